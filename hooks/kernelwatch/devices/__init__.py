@@ -1,0 +1,64 @@
+"""The devices that kernels run on. A runtime is imported only when its device is opened."""
+
+import ctypes
+from functools import cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from kernelwatch.errors import Skip
+from kernelwatch.options import Options
+
+if TYPE_CHECKING:
+    from kernelwatch.devices.base import Device
+
+KINDS = ("cpu", "opencl", "cuda")
+
+# What a variant needs beyond its device: the module, and the package that provides it.
+_VARIANT_NEEDS = {
+    "cpu/numba": ("numba", "numba"),
+    "cpu/numba-array": ("numba", "numba"),
+    "cuda/numba": ("numba_cuda", "'numba-cuda[cu{cuda}]' 'numpy<2.5'"),
+}
+
+
+@cache
+def open_device(kind: str) -> "Device":
+    """This process's device of a kind. Raises Skip, saying what to install, where there is none."""
+    options = Options.from_environment()
+    if kind == "cpu":
+        from kernelwatch.devices.cpu import CpuDevice
+
+        return CpuDevice(options)
+    if kind == "opencl":
+        _need("pyopencl", "pyopencl pocl-binary-distribution")
+        from kernelwatch.devices.opencl import OpenClDevice
+
+        return OpenClDevice(options)
+    if kind == "cuda":
+        _need("cupy", f"'cupy-cuda{_cuda_major()}x[ctk]'")
+        from kernelwatch.devices.cuda import CudaDevice
+
+        return CudaDevice(options)
+    raise ValueError(f"unknown device kind {kind!r}; choose from: {', '.join(KINDS)}")
+
+
+def check_variant(device: str) -> None:
+    """Raise Skip if the compiler of a `<kind>/<variant>` is not installed."""
+    if device in _VARIANT_NEEDS:
+        module, package = _VARIANT_NEEDS[device]
+        _need(module, package.format(cuda=_cuda_major()) if device.startswith("cuda") else package)
+
+
+def _need(module: str, package: str) -> None:
+    if find_spec(module) is None:
+        raise Skip(f"{module} is not installed: `pip install {package}`")
+
+
+def _cuda_major() -> int:
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        raise Skip("no NVIDIA driver: install it and the `cuda12` or `cuda13` extra on a GPU machine") from None
+    version = ctypes.c_int()
+    driver.cuDriverGetVersion(ctypes.byref(version))
+    return version.value // 1000

@@ -1,0 +1,17 @@
+"""The conditions that end a case or a command with a message instead of a traceback."""
+
+
+class BadInputError(Exception):
+    """A wrong argument, setting or input file. The message is one line that names the cause."""
+
+
+class Skip(NotImplementedError):
+    """A case cannot run here. asv reads a NotImplementedError from `setup` as a skip."""
+
+
+class WrongResultError(Exception):
+    """A kernel did not compute what its reference does."""
+
+    def __init__(self, reason: str, error: float) -> None:
+        super().__init__(reason)
+        self.error = error

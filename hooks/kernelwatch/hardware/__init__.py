@@ -1,0 +1,1 @@
+"""What this machine is made of, found without opening a device."""

@@ -1,0 +1,26 @@
+"""What the measuring side needs to know of the settings and the machine. It travels in one variable."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+
+_VARIABLE = "KERNELWATCH_OPTIONS"
+
+
+@dataclass(frozen=True)
+class Options:
+    cpu_name: str = "Generic CPU"
+    cpu_cache_bytes: int = 32 * 2**20
+    threads: int = os.cpu_count() or 1
+    memory_bytes: int | None = None
+    cuda_uuid: str | None = None
+    opencl_device: str | None = None
+    required: list[str] = field(default_factory=list)
+    cache_dir: str | None = None
+
+    def as_environment(self) -> dict[str, str]:
+        return {_VARIABLE: json.dumps(asdict(self))}
+
+    @classmethod
+    def from_environment(cls) -> "Options":
+        return cls(**json.loads(os.environ.get(_VARIABLE, "{}")))

@@ -1,0 +1,1 @@
+"""The code under test: one sub-package a family, one `prepare` function a workload."""
