@@ -1,0 +1,43 @@
+"""How a CPU's matrix product is cut into threads' shares and cache-sized blocks.
+
+A thread owns a rectangle of c. For each slice of DEPTH along k it packs up to BLOCK_ROWS of a into panels of
+TILE_ROWS, then packs b a block at a time into panels as wide as a tile. One panel of a stays in the
+first-level cache while the block of b streams from the second, and a tile of c accumulates in registers.
+"""
+
+from typing import NamedTuple
+
+from kernelzoo._geometry import LINE_BYTES, ceil_div, round_up
+
+TILE_ROWS = 6
+DEPTH = 256
+BLOCK_ROWS = 342 * TILE_ROWS
+BLOCK_ROW_BYTES = 1024  # of b, so that a block fills half of a 512 KiB cache
+
+
+class Shares(NamedTuple):
+    rows: int
+    columns: int
+    count: int
+    # Each thread's scratch holds a block of a, then a block of b. Both are whole cache lines.
+    packed_a_size: int
+    scratch_size: int
+
+
+def share_out(m: int, n: int, k: int, itemsize: int, tile_columns: int, threads: int) -> Shares:
+    """Cut c into at most `threads` rectangles of whole tiles, with the least work in each."""
+
+    def rectangle(down: int) -> tuple[int, int]:
+        return round_up(ceil_div(m, down), TILE_ROWS), round_up(ceil_div(n, threads // down), tile_columns)
+
+    def cost(shape: tuple[int, int]) -> int:
+        rows, columns = shape
+        packing_cost = 16  # of one element, in multiply-adds
+        return rows * columns + packing_cost * (rows + columns)
+
+    rows, columns = min(map(rectangle, range(1, threads + 1)), key=cost)
+    depth = min(k, DEPTH)
+    packed_a_size = round_up(min(rows, BLOCK_ROWS) * depth, LINE_BYTES // itemsize)
+    packed_b_size = round_up(min(columns, BLOCK_ROW_BYTES // itemsize) * depth, LINE_BYTES // itemsize)
+    count = ceil_div(m, rows) * ceil_div(n, columns)
+    return Shares(rows, columns, count, packed_a_size, packed_a_size + packed_b_size)

@@ -1,0 +1,70 @@
+"""The matrix product for OpenCL and CUDA: tiles in local memory on a GPU, packed panels on a CPU."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelzoo import _program
+from kernelzoo._geometry import ceil_div
+from kernelzoo.device import Array, Device, Launch
+from kernelzoo.linalg.gemm import _blocking
+
+
+class Tiling(NamedTuple):
+    """A work group's tile of c, its slice of k, each work item's part, and the groups a compute unit holds."""
+
+    rows: int
+    columns: int
+    depth: int
+    item_rows: int
+    item_columns: int
+    resident: int
+
+    def groups(self, m: int, n: int) -> int:
+        return ceil_div(m, self.rows) * ceil_div(n, self.columns)
+
+
+# By element size, largest first.
+TILINGS = {
+    4: (Tiling(128, 128, 8, 8, 8, 2), Tiling(64, 64, 16, 4, 4, 2), Tiling(32, 32, 16, 4, 4, 2)),
+    8: (Tiling(128, 64, 8, 8, 4, 1), Tiling(64, 64, 8, 4, 4, 2), Tiling(32, 32, 16, 2, 2, 2)),
+}
+
+
+def bind(device: Device, a: Array, b: Array, c: Array) -> Launch:
+    if not device.is_gpu:
+        return _bind_packed(device, a, b, c)
+    tilings = TILINGS[a.dtype.itemsize]
+    # Larger tiles reuse more, but only pay while there are enough of them to occupy the device.
+    enough = (tiling for tiling in tilings if tiling.groups(*c.shape) >= 0.9 * device.compute_units)
+    return bind_tiled(device, a, b, c, next(enough, tilings[-1]))
+
+
+def bind_tiled(device: Device, a: Array, b: Array, c: Array, tiling: Tiling) -> Launch:
+    (m, k), n = a.shape, b.shape[1]
+    items = (tiling.rows // tiling.item_rows) * (tiling.columns // tiling.item_columns)
+    constants = {name.upper(): value for name, value in tiling._asdict().items()}
+    program = _program.build(
+        device, a.dtype, _program.read(__package__, "tiled.cl"), ITEMS=items, **constants
+    )
+    return device.launcher(
+        program, "gemm", (tiling.groups(m, n),), (items,), (a, b, c, *map(np.int64, (m, n, k)))
+    )
+
+
+def _bind_packed(device: Device, a: Array, b: Array, c: Array) -> Launch:
+    (m, k), n = a.shape, b.shape[1]
+    itemsize = a.dtype.itemsize
+    shares = _blocking.share_out(m, n, k, itemsize, _program.lanes(device, a.dtype), device.compute_units)
+    program = _program.build(
+        device,
+        a.dtype,
+        _program.read(__package__, "packed.cl"),
+        TILE_ROWS=_blocking.TILE_ROWS,
+        DEPTH=_blocking.DEPTH,
+        BLOCK_ROWS=_blocking.BLOCK_ROWS,
+        BLOCK_COLUMNS=_blocking.BLOCK_ROW_BYTES // itemsize,
+    )
+    scratch = device.empty((shares.count, shares.scratch_size), a.dtype)
+    sizes = (m, n, k, shares.rows, shares.columns, shares.packed_a_size, shares.scratch_size)
+    return device.launcher(program, "gemm", (shares.count,), (1,), (a, b, c, scratch, *map(np.int64, sizes)))
