@@ -7,6 +7,7 @@
 #define RESIDENT_KERNEL(items, groups) extern "C" __global__ __launch_bounds__(items, groups) void
 #define FUNCTION __device__ __forceinline__
 #define GLOBAL
+#define LOCAL
 #define LOCAL_ARRAY __shared__ __align__(16)
 #define RESTRICT __restrict__
 #define BARRIER() __syncthreads()
@@ -18,6 +19,7 @@ typedef long long int64;
 #define RESIDENT_KERNEL(items, groups) KERNEL(items)
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
+#define LOCAL __local
 #define LOCAL_ARRAY __local __attribute__((aligned(16)))
 #define RESTRICT restrict
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
@@ -42,6 +44,8 @@ typedef long int64;
 #define REAL(constant) constant
 #endif
 typedef REAL_NAME real;
+
+FUNCTION int64 smaller(int64 left, int64 right) { return left < right ? left : right; }
 
 // load_part and store_part touch at most `count` reals, which may be none. Lanes not read are zero.
 #if LANES == 1

@@ -1,4 +1,4 @@
-"""Option prices for Numba, on explicit vectors: its own exp, log and erf are calls that stop vectorisation."""
+"""Option prices for Numba, on explicit vectors, since `math.exp` and its like stop vectorisation."""
 
 import math
 from functools import partial

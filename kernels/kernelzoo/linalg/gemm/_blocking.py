@@ -18,7 +18,7 @@ BLOCK_ROW_BYTES = 1024  # of b, so that a block fills half of a 512 KiB cache
 class Shares(NamedTuple):
     rows: int
     columns: int
-    count: int
+    threads: int
     # Each thread's scratch holds a block of a, then a block of b. Both are whole cache lines.
     packed_a_size: int
     scratch_size: int
@@ -39,5 +39,5 @@ def share_out(m: int, n: int, k: int, itemsize: int, tile_columns: int, threads:
     depth = min(k, DEPTH)
     packed_a_size = round_up(min(rows, BLOCK_ROWS) * depth, LINE_BYTES // itemsize)
     packed_b_size = round_up(min(columns, BLOCK_ROW_BYTES // itemsize) * depth, LINE_BYTES // itemsize)
-    count = ceil_div(m, rows) * ceil_div(n, columns)
-    return Shares(rows, columns, count, packed_a_size, packed_a_size + packed_b_size)
+    used = ceil_div(m, rows) * ceil_div(n, columns)
+    return Shares(rows, columns, used, packed_a_size, packed_a_size + packed_b_size)

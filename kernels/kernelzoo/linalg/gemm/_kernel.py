@@ -11,7 +11,7 @@ from kernelzoo.linalg.gemm import _blocking
 
 
 class Tiling(NamedTuple):
-    """A work group's tile of c, its slice of k, each work item's part, and the groups a compute unit holds."""
+    """A work group's tile of c, its slice of k, each work item's part, and the groups on a compute unit."""
 
     rows: int
     columns: int
@@ -45,11 +45,24 @@ def bind_tiled(device: Device, a: Array, b: Array, c: Array, tiling: Tiling) -> 
     items = (tiling.rows // tiling.item_rows) * (tiling.columns // tiling.item_columns)
     constants = {name.upper(): value for name, value in tiling._asdict().items()}
     program = _program.build(
-        device, a.dtype, _program.read(__package__, "tiled.cl"), ITEMS=items, **constants
+        device,
+        a.dtype,
+        _program.read(__package__, "tiled.cl"),
+        ITEMS=items,
+        CHUNK=_chunk(device, a, b, c),
+        **constants,
     )
     return device.launcher(
         program, "gemm", (tiling.groups(m, n),), (items,), (a, b, c, *map(np.int64, (m, n, k)))
     )
+
+
+def _chunk(device: Device, *matrices: Array) -> int:
+    """The reals in one access: 16 bytes of them if every row starts at a multiple of that, else one."""
+    offsets = [matrix.shape[1] * matrix.dtype.itemsize for matrix in matrices]
+    if device.kind == "cuda":  # a CuPy view may start anywhere; an OpenCL buffer is always aligned
+        offsets += [matrix.data.ptr for matrix in matrices]
+    return 1 if any(offset % 16 for offset in offsets) else int(16 // matrices[0].dtype.itemsize)
 
 
 def _bind_packed(device: Device, a: Array, b: Array, c: Array) -> Launch:
@@ -65,6 +78,8 @@ def _bind_packed(device: Device, a: Array, b: Array, c: Array) -> Launch:
         BLOCK_ROWS=_blocking.BLOCK_ROWS,
         BLOCK_COLUMNS=_blocking.BLOCK_ROW_BYTES // itemsize,
     )
-    scratch = device.empty((shares.count, shares.scratch_size), a.dtype)
+    scratch = device.empty((shares.threads, shares.scratch_size), a.dtype)
     sizes = (m, n, k, shares.rows, shares.columns, shares.packed_a_size, shares.scratch_size)
-    return device.launcher(program, "gemm", (shares.count,), (1,), (a, b, c, scratch, *map(np.int64, sizes)))
+    return device.launcher(
+        program, "gemm", (shares.threads,), (1,), (a, b, c, scratch, *map(np.int64, sizes))
+    )

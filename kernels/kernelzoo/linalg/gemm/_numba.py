@@ -27,7 +27,7 @@ _ROW = REGISTER_COUNT // 8
 def bind(device: Device, a: Array, b: Array, c: Array) -> Launch:
     (m, k), n = a.shape, b.shape[1]
     shares = share_out(m, n, k, a.itemsize, _ROW * REGISTER_BYTES // a.itemsize, device.compute_units)
-    scratch = device.empty((shares.count, shares.scratch_size), a.dtype)
+    scratch = device.empty((shares.threads, shares.scratch_size), a.dtype)
     return partial(_gemm, a, b, c, scratch, shares.packed_a_size, shares.rows, shares.columns)
 
 

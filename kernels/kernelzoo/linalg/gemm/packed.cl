@@ -1,7 +1,5 @@
 // The matrix product on a CPU, laid out as `_blocking.py` says. A work group is one work item: a thread.
 
-FUNCTION int64 smaller(int64 left, int64 right) { return left < right ? left : right; }
-
 FUNCTION void pack_a(GLOBAL real *RESTRICT packed, const GLOBAL real *RESTRICT a, int64 k, int rows,
                      int depth) {
     for (int row = 0; row < rows; row += TILE_ROWS)
