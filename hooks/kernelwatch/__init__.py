@@ -1,1 +1,20 @@
-"""The kernelwatch harness."""
+"""Continuous benchmarking of CPU and GPU kernels. These three names are the whole Python interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kernelwatch.accuracy.sampled import sampled
+    from kernelwatch.benchmark.base import Benchmark
+    from kernelwatch.benchmark.cost import Cost
+
+__all__ = ["Benchmark", "Cost", "sampled"]
+
+# Imported on first use: the plugin and workers for plain asv classes run without NumPy.
+_HOMES = {"Benchmark": "benchmark.base", "Cost": "benchmark.cost", "sampled": "accuracy.sampled"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -49,6 +49,18 @@ def check_variant(device: str) -> None:
         _need(module, package.format(cuda=_cuda_major()) if device.startswith("cuda") else package)
 
 
+def missing_variants(kind: str) -> dict[str, str]:
+    """The variants of a kind that cannot run here, each with the reason."""
+    missing = {}
+    for device in _VARIANT_NEEDS:
+        if device.startswith(f"{kind}/"):
+            try:
+                check_variant(device)
+            except Skip as absence:
+                missing[device] = str(absence)
+    return missing
+
+
 def _need(module: str, package: str) -> None:
     if find_spec(module) is None:
         raise Skip(f"{module} is not installed: `pip install {package}`")
@@ -58,7 +70,9 @@ def _cuda_major() -> int:
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
-        raise Skip("no NVIDIA driver: install it and the `cuda12` or `cuda13` extra on a GPU machine") from None
+        raise Skip(
+            "no NVIDIA driver: install it and the `cuda12` or `cuda13` extra on a GPU machine"
+        ) from None
     version = ctypes.c_int()
     driver.cuDriverGetVersion(ctypes.byref(version))
     return version.value // 1000

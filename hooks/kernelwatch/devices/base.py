@@ -1,26 +1,15 @@
 """What every device does: move data, launch, wait, time and describe itself."""
 
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import DTypeLike, NDArray
 
+from kernelwatch.devices.description import Description
+
 Array = Any
 Launch = Callable[[], object]
-
-_LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "pyopencl", "cupy", "numba_cuda")
-
-
-@dataclass(frozen=True)
-class Description:
-    architecture: str  # the processor's name; reference rows are matched on it
-    name: str
-    driver: str
-    cache_bytes: int
-    compute_units: int
 
 
 class Device(ABC):
@@ -90,7 +79,3 @@ class Device(ABC):
     def throttling(self) -> str | None:
         """Why the device is running below its normal clock, if it is."""
         return None
-
-
-def library_versions() -> dict[str, str]:
-    return {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}

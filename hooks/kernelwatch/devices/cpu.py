@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from kernelwatch.devices.base import Array, Description, Device
+from kernelwatch.devices.base import Array, Device
+from kernelwatch.devices.description import Description
 from kernelwatch.options import Options
 
 _PAGE = 4096

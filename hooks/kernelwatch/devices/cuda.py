@@ -3,25 +3,19 @@
 import os
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import cupy
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from kernelwatch.devices.base import Array, Description, Device, Launch
+from kernelwatch.devices.base import Array, Device, Launch
+from kernelwatch.devices.description import Description
 from kernelwatch.errors import Skip
 from kernelwatch.hardware import nvidia
 from kernelwatch.options import Options
 
-_HOLD_SOURCE = r"""
-extern "C" __global__ void hold(unsigned long long nanoseconds) {
-    unsigned long long start, now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
-    do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-    while (now - start < nanoseconds);
-}
-"""
 _SHORTEST_HOLD = 100e-6
 _LONGEST_HOLD = 10e-3
 
@@ -43,10 +37,10 @@ class CudaDevice(Device):
         name = properties["name"].decode()
         self.compute_units = properties["multiProcessorCount"]
         self.description = Description(
-            name, name, nvidia.driver_version(), properties["l2CacheSize"], self.compute_units
+            name, name, nvidia.driver_version(), properties["l2CacheSize"], self.compute_units, is_gpu=True
         )
         self._start, self._end = cupy.cuda.Event(), cupy.cuda.Event()
-        self._hold = self.build(_HOLD_SOURCE).get_function("hold")
+        self._hold = self.build(Path(__file__).with_name("hold.cu").read_text()).get_function("hold")
         self._eviction: Array = None
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike) -> Array:

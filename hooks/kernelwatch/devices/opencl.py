@@ -9,8 +9,9 @@ import pyopencl as cl
 import pyopencl.array
 from numpy.typing import DTypeLike, NDArray
 
-from kernelwatch.devices.base import Array, Description, Device, Launch
+from kernelwatch.devices.base import Array, Device, Launch
 from kernelwatch.devices.choice import choose
+from kernelwatch.devices.description import Description
 from kernelwatch.devices.opencl_choice import find_devices
 from kernelwatch.errors import Skip
 from kernelwatch.options import Options
@@ -44,6 +45,7 @@ class OpenClDevice(Device):
             driver=self._device.driver_version,
             cache_bytes=_GPU_CACHE_BYTES if self.is_gpu else options.cpu_cache_bytes,
             compute_units=self.compute_units,
+            is_gpu=self.is_gpu,
         )
         self._programs: dict[tuple[str, ...], Any] = {}
         self._events: list[Any] | None = None
@@ -94,7 +96,7 @@ class OpenClDevice(Device):
         self, program: Any, name: str, groups: Sequence[int], group_size: Sequence[int], args: Sequence[Any]
     ) -> Launch:
         kernel = cl.Kernel(program, name)
-        values = [arg.data if isinstance(arg, pyopencl.array.Array) else arg for arg in args]
+        values: list[Any] = [arg.data if isinstance(arg, pyopencl.array.Array) else arg for arg in args]
         if len(values) != kernel.num_args:
             raise TypeError(f"kernel {name} takes {kernel.num_args} arguments, not {len(values)}")
         for position, value in enumerate(values):

@@ -1,10 +1,12 @@
 """NVIDIA GPUs as the management library sees them."""
 
 import os
+import sys
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+_CUPY_TOOLKITS = (12, 13)
 # The bits of nvmlClocksEventReasons that mean a forced slowdown, as against idling or a user's own setting.
 _THROTTLES = {
     0x04: "power cap",
@@ -62,9 +64,12 @@ def driver_version() -> str:
     return str(_nvml().nvmlSystemGetDriverVersion()) if _nvml() else ""
 
 
-def cuda_major() -> int:
-    """The newest major version of CUDA that the driver runs."""
-    return int(_nvml().nvmlSystemGetCudaDriverVersion()) // 1000
+def toolkit_major() -> int | None:
+    """The newest major version of CUDA that both the driver and CuPy support, if there is a GPU."""
+    if not visible_gpus():
+        return None
+    driver = int(_nvml().nvmlSystemGetCudaDriverVersion()) // 1000
+    return max((major for major in _CUPY_TOOLKITS if major <= driver), default=None)
 
 
 def throttling(uuid: str) -> str | None:
@@ -76,3 +81,7 @@ def throttling(uuid: str) -> str | None:
     except nvml.NVMLError:  # virtual and some consumer GPUs do not say
         return None
     return ", ".join(sorted({reason for bit, reason in _THROTTLES.items() if bits & bit})) or None
+
+
+if __name__ == "__main__":  # the Makefile asks which extra to install
+    print(toolkit_major() or sys.exit("no NVIDIA GPU with a driver for CUDA 12 or later"))

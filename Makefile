@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Optional arguments, such as: make bench ARGS="--bench Gemm"
+ARGS ?=
+
+.PHONY: bench test lint site gpu-check
+
+bench: .venv/base.stamp
+	@test -z "$$(git status --porcelain -- kernels)" || \
+	  echo "warning: kernels/ has uncommitted changes. This measures HEAD; 'kernelwatch run' times the working tree." >&2
+	$(BIN)/asv run HEAD $(ARGS)
+
+site: .venv/base.stamp
+	$(BIN)/asv publish
+
+test: .venv/dev.stamp
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# A Python that already has CuPy and the harness's dependencies is used as it is, so no network is needed.
+FROM_SOURCE := PYTHONPATH="hooks:kernels$${PYTHONPATH:+:$$PYTHONPATH}"
+gpu-check:
+	@python=$(PYTHON); \
+	$(FROM_SOURCE) $$python -c "import cupy, numba_cuda, asv_runner, kernelwatch.cli.run" 2>/dev/null || \
+	  { $(MAKE) .venv/cuda.stamp && python=$(BIN)/python; } && \
+	$(FROM_SOURCE) KERNELWATCH_REQUIRE=cuda $$python -m kernelwatch run --device cuda --preset all --check-outputs $(ARGS)
+
+.venv/base.stamp: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/dev.stamp: .venv/base.stamp
+	$(INSTALL) --editable ".[dev]"
+	@touch $@
+
+.venv/cuda.stamp: .venv/base.stamp
+	@major=$$($(BIN)/python -m kernelwatch.hardware.nvidia) && $(INSTALL) --editable ".[cuda$$major]"
+	@touch $@

@@ -1,0 +1,5 @@
+import sys
+
+from kernelwatch.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Deciding whether a kernel computed the right thing."""

@@ -1,0 +1,108 @@
+"""The check that surrounds every timing: one input before it, another after it."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelwatch.accuracy.cache import ReferenceCache, References
+from kernelwatch.accuracy.error import WORST_ERROR, deviation
+from kernelwatch.accuracy.sampled import Sampled
+from kernelwatch.benchmark.naming import TIME_PREFIX, hook_for
+from kernelwatch.benchmark.operands import is_exact
+from kernelwatch.errors import WrongResultError
+
+if TYPE_CHECKING:
+    from kernelwatch.benchmark.base import Benchmark
+
+
+class AccuracyCheck:
+    """Checks one timing method of a benchmark that has been set up."""
+
+    def __init__(
+        self, benchmark: "Benchmark", method: str, params: Sequence[str], cache: ReferenceCache | None = None
+    ) -> None:
+        self._benchmark, self._method, self._cache = benchmark, method, cache
+        self._operands = benchmark._operands
+        self._call = partial(getattr(benchmark, method), *params)
+        self._name = repr((type(benchmark), method, params[1:]))  # without the device: variants share it
+        self.first_call_seconds = 0.0
+
+    def first_input(self) -> float:
+        """Call the kernel on poisoned outputs. Returns its error, or raises WrongResultError."""
+        references = self._references()
+        self._operands.poison(references)
+        self.first_call_seconds = self._timed_call()
+        return self._judge(references, "")
+
+    def second_input(self) -> float:
+        """Call it on other values. The old outputs stay: poison would tell a kernel to forget its result."""
+        self._require_unchanged_inputs()
+        self._operands.redraw()
+        references = self._references()
+        self._timed_call()
+        return self._judge(references, "on a second input, ")
+
+    def _timed_call(self) -> float:
+        self._operands.restore()
+        self._benchmark.device.sync()
+        started = time.perf_counter()
+        self._call()
+        self._benchmark.device.sync()
+        return time.perf_counter() - started
+
+    def _judge(self, references: References, context: str) -> float:
+        errors = []
+        for name, reference in references.items():
+            result = self._benchmark.device.read(self._operands.results[name])
+            found = deviation(result, reference)
+            allowed = 0.0 if is_exact(result.dtype) else self._tolerance(result.dtype)
+            if found.error > allowed:
+                size = (
+                    ""
+                    if found.error == WORST_ERROR
+                    else f" (error {found.error:.2g}, tolerance {allowed:.2g})"
+                )
+                raise WrongResultError(f"{context}{name} is wrong: {found.detail}{size}", found.error)
+            errors.append(found.error)
+        self._require_unchanged_inputs()
+        return max(errors)
+
+    def _tolerance(self, result_dtype: np.dtype[Any]) -> float:
+        dtype = result_dtype if is_exact(self._benchmark.dtype) else self._benchmark.dtype
+        tolerance = hook_for(self._benchmark, "tolerance", self._method) * float(np.finfo(dtype).eps)
+        if not 0 <= tolerance < 1:
+            raise ValueError(f"a tolerance of {tolerance:g} times the result would let zeros pass")
+        return float(tolerance)
+
+    def _require_unchanged_inputs(self) -> None:
+        if name := self._operands.overwritten_input():
+            raise WrongResultError(f"the kernel changed its input {name}", WORST_ERROR)
+
+    def _references(self) -> References:
+        if self._cache is None:
+            return self._compute_references()
+        return self._cache.get(self._name, self._operands.host_inputs, self._compute_references)
+
+    def _compute_references(self) -> References:
+        inputs = {name: _widen(values) for name, values in self._operands.host_inputs.items()}
+        references = hook_for(self._benchmark, "reference", self._method)(**inputs)
+        declared = set(self._operands.results)
+        given = set(references) if isinstance(references, dict) else set()
+        # With several timing methods, each has only some of the outputs.
+        alone = sum(name.startswith(TIME_PREFIX) for name in dir(self._benchmark)) == 1
+        if not given or given - declared or (alone and given != declared):
+            raise ValueError(f"the reference must return a dict with the outputs {sorted(declared)}")
+        return {
+            name: value if isinstance(value, Sampled) else np.atleast_1d(value)
+            for name, value in references.items()
+        }
+
+
+def _widen(values: NDArray[Any]) -> NDArray[Any]:
+    if is_exact(values.dtype):
+        return values
+    return values.astype(np.complex128 if values.dtype.kind == "c" else np.float64, copy=False)

@@ -1,0 +1,31 @@
+"""References that are too costly to compute whole."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_FEWEST_POSITIONS = 4096
+_POSITIONS_PER_LINE = 2
+_CHUNK = 256  # positions a call, so that a reference which gathers whole rows stays small
+
+
+@dataclass(frozen=True)
+class Sampled:
+    shape: tuple[int, ...]
+    index: tuple[NDArray[np.intp], ...]
+    values: NDArray[Any]
+
+
+def sampled(shape: Sequence[int], compute: Callable[..., NDArray[Any]]) -> Sampled:
+    """A reference at seeded positions that touch every index of every axis: each row, each column.
+
+    `compute` takes one array of indices for each axis and returns the true values there.
+    """
+    count = max(_FEWEST_POSITIONS, _POSITIONS_PER_LINE * max(shape))
+    generator = np.random.default_rng(list(shape))
+    index = tuple(generator.permutation(np.arange(count) % extent) for extent in shape)
+    chunks = [compute(*(axis[start : start + _CHUNK] for axis in index)) for start in range(0, count, _CHUNK)]
+    return Sampled(tuple(shape), index, np.concatenate(chunks))

@@ -1,0 +1,71 @@
+"""Fitting out asv's environments, and starting workers in them."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from asv.console import log
+from asv.environment import ExistingEnvironment
+
+import kernelwatch
+from kernelwatch.engine.interpreter import Interpreter
+from kernelwatch.errors import BadInputError
+from kernelwatch.hardware import nvidia
+from kernelwatch.settings import Settings
+
+_PRINT_SITE_PACKAGES = "import sysconfig; print(sysconfig.get_path('purelib'))"
+
+
+def provision(environment: Any, settings: Settings) -> None:
+    """Add the harness and the requirements. A user's own environment is left as it is."""
+    if isinstance(environment, ExistingEnvironment):
+        return
+    environment.create()
+    _link_harness(environment)
+    _install_requirements(environment, settings)
+
+
+def site_packages(environment: Any) -> Path:
+    return Path(environment.run(["-c", _PRINT_SITE_PACKAGES], dots=False).strip())
+
+
+def interpreter_of(environment: Any) -> Interpreter:
+    if isinstance(environment, ExistingEnvironment):
+        return Interpreter(environment._executable, Interpreter.current(None).variables, environment.env_vars)
+    python = environment.find_executable("python")
+    variables = {**os.environ, **environment._global_env_vars}
+    variables["PATH"] = os.pathsep.join([str(Path(python).parent), *os.get_exec_path()])
+    variables["PYTHONPATH"] = variables.get("ASV_PYTHONPATH", "")
+    return Interpreter(python, variables, environment.env_vars)
+
+
+def _link_harness(environment: Any) -> None:
+    """Through a folder that holds nothing else: the harness's neighbours may include the kernels."""
+    link = Path(environment._path, "harness", "kernelwatch")
+    link.parent.mkdir(exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(Path(kernelwatch.__file__).resolve().parent)
+    (site_packages(environment) / "kernelwatch-harness.pth").write_text(f"{link.parent}\n")
+
+
+def _install_requirements(environment: Any, settings: Settings) -> None:
+    """These stay out of asv's matrix, where each new pin would start a new series."""
+    requirements = [*settings.requirements, *cuda_requirements(settings)]
+    if not requirements:
+        return
+    arguments, pins = ["-m", "pip", "install", *requirements], b""
+    if settings.constraints:
+        if not settings.constraints.is_file():
+            raise BadInputError(f"kernelwatch.constraints in asv.conf.json: no file {settings.constraints}")
+        arguments += ["--constraint", str(settings.constraints.resolve())]
+        pins = settings.constraints.read_bytes()
+    stamp, wanted = Path(environment._path, "kernelwatch-requirements"), repr(requirements).encode() + pins
+    if not stamp.exists() or stamp.read_bytes() != wanted:
+        log.info(f"Installing {', '.join(requirements)}")
+        environment.run(arguments)
+        stamp.write_bytes(wanted)
+
+
+def cuda_requirements(settings: Settings) -> list[str]:
+    major = nvidia.toolkit_major()
+    return [each.replace("{cuda}", str(major)) for each in settings.cuda_requirements] if major else []

@@ -1,0 +1,45 @@
+"""Naming the machine after its hardware, without questions and without writing to the home folder."""
+
+from pathlib import Path
+from typing import Any
+
+from asv import util
+from asv.console import log
+from asv.machine import Machine, MachineCollection
+
+from kernelwatch.asv_plugin import session
+from kernelwatch.asv_plugin.patching import wrap
+
+_GPU_TAGS = ("gpu", "gpu_arch")
+
+
+def install() -> None:
+    wrap(Machine, "load", _load)
+    wrap(Machine, "save", _save)
+
+
+def _load(original: Any, interactive: bool = False, **arguments: Any) -> Any:
+    if not interactive:  # `asv machine`, with which users write an entry of their own
+        return original(**arguments)
+    name = arguments.get("machine_name")
+    try:
+        fields = MachineCollection.load(
+            name or Machine.get_unique_machine_name(), _path=arguments.get("_path")
+        )
+    except util.UserError:
+        fields = session.current().hardware.tags() | ({"machine": name} if name else {})
+    machine = Machine()
+    vars(machine).update(fields)
+    return machine
+
+
+def _save(original: Any, machine: Any, results_dir: str) -> None:
+    """A user's own entry gains the GPU tags in machine.json only: in a result they would split the series."""
+    tags = session.current().hardware.tags()
+    stored = Path(results_dir, machine.machine, "machine.json")
+    tagged = Machine()
+    vars(tagged).update({key: tags[key] for key in _GPU_TAGS} | vars(machine))
+    earlier = util.load_json(stored).get("gpu", tagged.gpu) if stored.exists() else tagged.gpu
+    if earlier != tagged.gpu:
+        log.warning(f"The results of {machine.machine} so far had the GPU {earlier!r}, not {tagged.gpu!r}.")
+    original(tagged, results_dir)

@@ -1,0 +1,57 @@
+"""What the plugin knows during one asv command."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from kernelwatch.asv_plugin.environments import interpreter_of
+from kernelwatch.engine.case import Case
+from kernelwatch.engine.engine import Engine
+from kernelwatch.hardware.survey import Hardware, measuring_options, survey
+from kernelwatch.options import Options
+from kernelwatch.project import Project
+from kernelwatch.settings import read_settings
+
+
+class Session:
+    def __init__(self, conf: Any, resources: ExitStack) -> None:
+        self.settings = read_settings(getattr(conf, "kernelwatch", {}))
+        self.project = Project(
+            Path(conf.benchmark_dir).resolve(), self.settings, conf.default_benchmark_timeout
+        )
+        self.cases: dict[tuple[str, int], Case] = {}  # by asv's benchmark name and parameter index
+        self.results_dir: str | None = None  # set while a run stores its results
+        self._resources = resources
+        self._engines: dict[str, Engine] = {}
+
+    @cached_property
+    def hardware(self) -> Hardware:
+        return survey(self.settings)
+
+    @cached_property
+    def options(self) -> Options:
+        return measuring_options(self.hardware, self.settings)
+
+    def engine_in(self, environment: Any) -> Engine:
+        if environment.name not in self._engines:
+            engine = Engine(self.project, interpreter_of(environment), self.options)
+            self._engines[environment.name] = self._resources.enter_context(engine)
+        return self._engines[environment.name]
+
+
+# asv's functions have no argument through which the session could reach their wrappers.
+_sessions: list[Session] = []
+
+
+def current() -> Session:
+    return _sessions[-1]
+
+
+@contextmanager
+def session_for(conf: Any) -> Iterator[Session]:
+    with ExitStack() as resources:
+        _sessions.append(Session(conf, resources))
+        resources.callback(_sessions.pop)
+        yield current()

@@ -1,0 +1,106 @@
+"""The base class of timing classes. A subclass is an ordinary asv class, and runs under stock asv too."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from kernelwatch.accuracy.check import AccuracyCheck
+from kernelwatch.benchmark.cost import Cost
+from kernelwatch.benchmark.memory import skip_unless_it_fits
+from kernelwatch.benchmark.naming import MARK, TIME_PREFIX, error_series
+from kernelwatch.benchmark.operands import Draw, Operands
+from kernelwatch.devices import check_variant, open_device
+from kernelwatch.devices.base import Array, Device
+from kernelwatch.errors import Skip
+from kernelwatch.options import Options
+
+
+class Benchmark:
+    """Times and checks one workload. docs/timing-classes.md describes what a subclass supplies."""
+
+    param_names = ("device", "dtype", "size")
+    params: Sequence[Sequence[str]]
+    version: str
+    tags: Sequence[str] = ()
+    presets: Mapping[str, Mapping[str, Sequence[str]]] = {}
+    tolerance: float  # in epsilons of the dtype, relative to the result's largest value
+
+    device: Device
+    variant: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    def __init_subclass__(cls) -> None:
+        for name, method in inspect.getmembers(cls, inspect.isfunction):
+            if name.startswith(TIME_PREFIX):
+                setattr(method, MARK, True)
+                setattr(cls, error_series(name), _error_tracker(name))
+
+    def setup(self, device: str, dtype: str, size: str) -> None:
+        """Open the device, or skip. A subclass calls this first, then declares its arrays."""
+        options = Options.from_environment()
+        kind, _, self.variant = device.partition("/")
+        try:
+            self.device = open_device(kind)
+            check_variant(device)
+        except Skip as absence:
+            if kind in options.required:
+                raise RuntimeError(f"{kind} is required: {absence}") from None
+            raise
+        self.dtype = np.dtype(dtype)
+        extents = re.match(r"\d+(x\d+)*", size)
+        self.shape = tuple(map(int, extents[0].split("x"))) if extents else ()
+        if self.device.lacks(self.dtype):
+            raise Skip(f"{self.device.description.name} has no {dtype}")
+        skip_unless_it_fits(self.cost(), self.dtype.itemsize, self.device, options.memory_bytes)
+        self._operands = Operands(self.device, self.dtype)
+        self._sync: Callable[[], None] = self.device.sync
+
+    def teardown(self, device: str, dtype: str, size: str) -> None:
+        vars(self).clear()
+
+    def require(self, module: str) -> Any:
+        """Import a workload, or skip where the commit being measured does not have it."""
+        try:
+            return import_module(module)
+        except ModuleNotFoundError as error:
+            if error.name and "." in error.name and f"{module}.".startswith(f"{error.name}."):
+                raise Skip(f"this commit has no {module}") from None
+            raise
+
+    def input(self, name: str, draw: Draw, dtype: DTypeLike | None = None) -> Array:
+        """Upload what `draw` makes of a seeded generator. The kernel must leave it unchanged."""
+        return self._operands.add_input(name, draw, dtype, in_place=False)
+
+    def inout(self, name: str, draw: Draw, dtype: DTypeLike | None = None) -> Array:
+        """An input that the kernel overwrites with a result. It is restored before every call."""
+        return self._operands.add_input(name, draw, dtype, in_place=True)
+
+    def output(self, name: str, shape: int | Sequence[int], dtype: DTypeLike | None = None) -> Array:
+        """Allocate an array of which the kernel must write every element."""
+        return self._operands.add_output(name, shape, dtype)
+
+    def sync(self) -> None:
+        """Wait for the device. The harness may put this off to the end of a batch."""
+        self._sync()
+
+    def cost(self) -> Cost:
+        """The work of one call, from `self.shape` and `self.dtype`."""
+        raise TypeError(f"{type(self).__name__} must define cost()")
+
+
+def _error_tracker(method: str) -> Callable[..., float]:
+    """The `track_` twin of a timing method. Only stock asv calls it: the engine checks as it times."""
+
+    def track_error(self: Benchmark, *params: str) -> float:
+        """The largest error against the float64 reference, relative to its largest value."""
+        check = AccuracyCheck(self, method, params)
+        return max(check.first_input(), check.second_input())
+
+    vars(track_error).update({MARK: True, "unit": "relative error"})
+    return track_error

@@ -1,0 +1,48 @@
+"""The `kernelwatch` command: one module a subcommand."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from kernelwatch.errors import BadInputError
+from kernelwatch.exit_codes import ExitCode
+from kernelwatch.terminal import printable
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInputError(message)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    from kernelwatch.cli import doctor, listing, run
+
+    # No abbreviations: one that works today would break when a flag is added.
+    parser = _Parser(
+        prog="kernelwatch", description="Time and check CPU and GPU kernels.", allow_abbrev=False
+    )
+    commands = parser.add_subparsers(required=True)
+    for name, module in {"run": run, "list": listing, "doctor": doctor}.items():
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.set_defaults(execute=module.execute, command=command)
+    try:
+        args, unknown = parser.parse_known_args(arguments)
+        if unknown:
+            flags = ", ".join(flag for flag in args.command._option_string_actions if flag.startswith("--"))
+            raise BadInputError(f"unknown argument {unknown[0]!r}; choose from: {flags}")
+        code = args.execute(args)
+        sys.stdout.flush()
+        return int(code)
+    except BadInputError as error:
+        print(f"kernelwatch: {printable(str(error))}", file=sys.stderr)
+        return ExitCode.BAD_INPUT
+    except KeyboardInterrupt:
+        return ExitCode.INTERRUPTED
+    except BrokenPipeError:  # as under `| head`; Python would otherwise complain again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return ExitCode.OUTPUT_CLOSED

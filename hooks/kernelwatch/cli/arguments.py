@@ -1,0 +1,68 @@
+"""The flags that several subcommands share."""
+
+import argparse
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from kernelwatch.engine.selection import DEFAULT_PRESET, EVERYTHING, Selection
+from kernelwatch.settings import Settings
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "selection", "A case must pass every filter, and any one value of each."
+    )
+    group.add_argument("--name", metavar="TEXT", help="names that contain this")
+    for flag, help_text in {
+        "--device": "a kind, such as cuda, or a variant, such as cpu/numba",
+        "--dtype": "such as float32",
+        "--size": "as `kernelwatch list` prints it; looks in every preset",
+    }.items():
+        group.add_argument(flag, nargs="+", action="extend", default=[], help=help_text)
+    group.add_argument("--tags", nargs="*", action="extend", default=[], metavar="TAG", help="such as linalg")
+    group.add_argument("--preset", help=f"{DEFAULT_PRESET}, {EVERYTHING}, or one that the suite defines")
+    group.add_argument("--shard", metavar="I/N", help="the I-th of N parts, counting from 1")
+
+
+def selection_from(args: argparse.Namespace, settings: Settings) -> Selection:
+    return Selection(
+        name=args.name,
+        tags=_split(args.tags),
+        devices=_split(args.device),
+        dtypes=_split(args.dtype),
+        sizes=_split(args.size),
+        preset=args.preset or (EVERYTHING if args.size else settings.preset),
+        shard=args.shard or settings.shard,
+    )
+
+
+def at_least(lowest: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < lowest:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of {lowest} or more")
+        return int(text)
+
+    return parse
+
+
+def fraction(text: str) -> float:
+    try:
+        if 0 <= float(text) < 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a fraction from 0 to below 1, such as 0.05 for 5%")
+
+
+def output_file(text: str) -> Path:
+    """Checked now, so that a long run does not end with nowhere to save."""
+    path = Path(text).expanduser()
+    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if path.is_dir() or not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
+        raise argparse.ArgumentTypeError(f"cannot write a file at {text!r}")
+    return path
+
+
+def _split(values: list[str]) -> list[str]:
+    return [part for value in values for part in value.split(",")]

@@ -1,0 +1,1 @@
+"""Running cases in long-lived worker processes. `asv run` and every command share it."""

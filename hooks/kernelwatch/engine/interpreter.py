@@ -1,0 +1,46 @@
+"""Where workers run, and the variables that make their timings repeatable."""
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernelwatch.options import Options
+
+_THREAD_COUNTS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "POCL_MAX_PTHREAD_COUNT",  # PoCL 3
+    "POCL_CPU_MAX_CU_COUNT",  # PoCL 4 and later
+)
+_FIXED = {
+    # glibc adapts these to what was freed earlier, so a case's page faults would depend on the cases
+    # before it. These are the values of a process that has run for a while.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
+    # Merely installing TBB would otherwise change Numba's threading layer, and its times.
+    "NUMBA_THREADING_LAYER_PRIORITY": "omp workqueue tbb",
+    "NUMBA_CACHE_LOCATOR_CLASSES": "kernelwatch.worker.numba_cache.ContentLocator",
+}
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    python: str
+    variables: Mapping[str, str]
+    overrides: Mapping[str, str] = field(default_factory=dict)  # from asv's matrix, so part of the series
+
+    @classmethod
+    def current(cls, source_dir: Path | None) -> "Interpreter":
+        """This Python, with the working tree's package ahead of any installed copy."""
+        folders = [source_dir, *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+        path = os.pathsep.join(str(Path(folder).resolve()) for folder in folders if folder)
+        return cls(sys.executable, {**os.environ, "PYTHONPATH": path})
+
+    def worker_variables(self, options: Options) -> dict[str, str]:
+        threads = dict.fromkeys(_THREAD_COUNTS, str(options.threads))
+        return {**self.variables, **threads, **_FIXED, **options.as_environment(), **self.overrides}

@@ -1,0 +1,117 @@
+"""One worker process, as its parent sees it."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from multiprocessing.connection import Pipe, wait
+from pathlib import Path
+from typing import Any, Literal
+
+import psutil
+
+_KEPT_OUTPUT_BYTES = 8000
+_EXIT_GRACE_SECONDS = 2.0
+
+
+class WorkerLostError(Exception):
+    """The worker crashed or hung, and has been ended."""
+
+    def __init__(self, status: Literal["failed", "timeout"], reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class TaskError(Exception):
+    """A task raised. The worker is still there."""
+
+
+class Worker:
+    def __init__(self, python: str, variables: Mapping[str, str], suite_dir: Path, scratch: Path) -> None:
+        self._connection, theirs = Pipe()
+        self._printed, output = os.pipe()
+        os.set_blocking(self._printed, False)
+        self._output = b""
+        arguments = (theirs.fileno(), os.getpid(), suite_dir, scratch)
+        # A session of its own keeps Ctrl-C away from it, and lets one signal reach all that it starts.
+        self._process = subprocess.Popen(
+            [python, "-u", "-m", "kernelwatch.worker", *map(str, arguments)],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=[theirs.fileno()],
+            env=variables,
+            cwd=scratch,
+            start_new_session=True,
+        )
+        theirs.close()
+        os.close(output)
+
+    def call(self, task: str, *arguments: object, timeout: float) -> Any:
+        """Run a task of `kernelwatch.worker.tasks` and return its value."""
+        deadline = time.monotonic() + timeout
+        sources: list[Any] = [self._connection, self._printed]
+        try:
+            self._connection.send((task, arguments))
+            while self._connection not in wait(sources, max(0, deadline - time.monotonic())):
+                if not self._read_output():
+                    sources = [self._connection]
+                if time.monotonic() >= deadline:
+                    self.kill()
+                    raise WorkerLostError("timeout", f"no answer within {timeout:g} s")
+            succeeded, value = self._connection.recv()
+        except (EOFError, ConnectionError):
+            raise WorkerLostError("failed", self._cause_of_death()) from None
+        self._read_output()
+        if not succeeded:
+            raise TaskError(value)
+        return value
+
+    def take_output(self) -> str:
+        """The end of what was printed since the last time."""
+        output, self._output = self._output, b""
+        return output.decode(errors="replace")
+
+    def resident_bytes(self) -> int:
+        return int(psutil.Process(self._process.pid).memory_info().rss)
+
+    def suspend(self) -> None:
+        """Stop its thread pools from spinning on the cores that another worker is timed on."""
+        self._signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._signal(signal.SIGCONT)
+
+    def kill(self) -> None:
+        if self._connection.closed:
+            return
+        self._signal(signal.SIGKILL)
+        self._process.wait()
+        self._read_output()
+        self._connection.close()
+        os.close(self._printed)
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of dead processes
+            os.killpg(self._process.pid, number)
+
+    def _read_output(self) -> bool:
+        """Whether more may come."""
+        try:
+            chunk = os.read(self._printed, 2**20)
+        except BlockingIOError:
+            return True
+        self._output = (self._output + chunk)[-_KEPT_OUTPUT_BYTES:]
+        return bool(chunk)
+
+    def _cause_of_death(self) -> str:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_GRACE_SECONDS)
+        self.kill()
+        code = self._process.returncode
+        if code >= 0:
+            return f"the worker exited with status {code}"
+        hint = ", perhaps for lack of memory" if -code == signal.SIGKILL else ""
+        return f"the worker died of {signal.Signals(-code).name} ({signal.strsignal(-code)}){hint}"

@@ -1,0 +1,65 @@
+"""Choosing cases."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from kernelwatch.engine.case import Case
+from kernelwatch.errors import BadInputError
+
+DEFAULT_PRESET = "default"
+EVERYTHING = "all"
+
+
+@dataclass(frozen=True)
+class Shard:
+    number: int
+    count: int
+
+    @classmethod
+    def parse(cls, text: str | None) -> "Shard":
+        match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text or "1/1")
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise BadInputError(f"bad shard {text!r}; write I/N with I from 1 to N, such as 2/4")
+        return cls(int(match[1]), int(match[2]))
+
+    def share(self, names: Iterable[str]) -> set[str]:
+        return set(sorted(set(names))[self.number - 1 :: self.count])
+
+
+@dataclass(frozen=True)
+class Selection:
+    name: str | None = None
+    tags: Sequence[str] = ()
+    devices: Sequence[str] = ()
+    dtypes: Sequence[str] = ()
+    sizes: Sequence[str] = ()
+    preset: str | None = None
+    shard: str | None = None
+
+    def apply(self, cases: Sequence[Case]) -> list[Case]:
+        """The cases that pass every filter. A value that no case of the suite has is a mistake."""
+        filters: list[tuple[str, Sequence[str], Callable[[Case], Collection[str]]]] = [
+            ("tag", self.tags, lambda case: case.tags),
+            ("device", self.devices, lambda case: (case.kind, case.device)),
+            ("dtype", self.dtypes, lambda case: (case.dtype,)),
+            ("size", self.sizes, lambda case: (case.size,)),
+            ("preset", [self.preset or DEFAULT_PRESET], lambda case: case.presets),
+        ]
+        chosen = [case for case in cases if (self.name or "") in case.record_name]
+        for label, wanted, values_of in filters:
+            known = {value for case in cases for value in values_of(case)}
+            _require_known(
+                label, wanted, known | ({DEFAULT_PRESET, EVERYTHING} if label == "preset" else set())
+            )
+            if wanted:
+                chosen = [case for case in chosen if any(value in values_of(case) for value in wanted)]
+        share = Shard.parse(self.shard).share(case.record_name for case in chosen)
+        return [case for case in chosen if case.record_name in share]
+
+
+def _require_known(label: str, wanted: Iterable[str], known: Collection[str]) -> None:
+    for value in wanted:
+        if value not in known:
+            ordered = sorted(known, key=lambda text: re.sub(r"\d+", lambda digits: digits[0].zfill(20), text))
+            raise BadInputError(f"unknown {label} {value!r}; choose from: {', '.join(ordered) or 'none'}")

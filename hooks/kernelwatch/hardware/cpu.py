@@ -1,0 +1,51 @@
+"""The processor and the memory, as far as this process may use them."""
+
+import math
+import os
+import re
+from pathlib import Path
+
+import psutil
+
+_CGROUP = Path("/sys/fs/cgroup")
+_TYPICAL_CACHE_BYTES = 32 * 2**20
+
+
+def cpu_name() -> str:
+    """The model's name as torch-harmonics writes it: no trademarks, no clock speed."""
+    listed = re.search(r"^model name\s*:(.*)", _read(Path("/proc/cpuinfo")), re.MULTILINE)
+    if listed:
+        name = listed[1]
+    else:
+        import cpuinfo  # takes a second, but knows macOS and Arm
+
+        name = cpuinfo.get_cpu_info().get("brand_raw", "")
+    return " ".join(re.sub(r"\((R|TM)\)|(CPU )?@.*", "", name, flags=re.IGNORECASE).split()) or "Generic CPU"
+
+
+def cpu_count() -> int:
+    """The processors left by the affinity mask and by a container's quota."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota, _, period = _read(_CGROUP / "cpu.max").partition(" ")
+    return min(count, math.ceil(int(quota) / int(period))) if quota.isdecimal() else count
+
+
+def cache_bytes() -> int:
+    """All second- and third-level caches together."""
+    caches = {
+        (_read(index / "level"), _read(index / "shared_cpu_list")): _read(index / "size")
+        for index in Path("/sys/devices/system/cpu").glob("cpu[0-9]*/cache/index[2-9]")
+    }
+    return (
+        sum(1024 * int(size[:-1]) for size in caches.values() if size.endswith("K")) or _TYPICAL_CACHE_BYTES
+    )
+
+
+def free_memory_bytes() -> int:
+    free = int(psutil.virtual_memory().available)
+    limit = _read(_CGROUP / "memory.max")
+    return min(free, int(limit)) if limit.isdecimal() else free
+
+
+def _read(path: Path) -> str:
+    return path.read_text().strip() if path.exists() else ""

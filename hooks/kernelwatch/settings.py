@@ -1,0 +1,89 @@
+"""The `kernelwatch` key of asv.conf.json, and the environment variables that override it."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import platformdirs
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
+
+from kernelwatch.devices import KINDS
+from kernelwatch.errors import BadInputError
+
+_FROM_ENVIRONMENT = (
+    "preset",
+    "shard",
+    "stock",
+    "require",
+    "cuda_device",
+    "opencl_device",
+    "threads",
+    "cold_cache",
+    "memory_gb",
+    "cache_dir",
+)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    preset: str | None = None
+    shard: str | None = None
+    stock: bool = False
+    require: list[str] = []
+    cuda_device: str | None = None
+    opencl_device: str | None = None
+    threads: PositiveInt | None = None
+    cold_cache: bool = False
+    memory_gb: Annotated[PositiveFloat, Field(allow_inf_nan=False)] | None = None
+    worker_memory_gb: PositiveFloat = 2.0
+    cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("kernelwatch"))
+    requirements: list[str] = []
+    cuda_requirements: list[str] = []
+    constraints: Path | None = None
+
+    @field_validator("cache_dir")
+    @classmethod
+    def _make_absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().resolve()  # workers start in another folder
+
+    @field_validator("require", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: Any) -> Any:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("require")
+    @classmethod
+    def _name_kinds(cls, kinds: list[str]) -> list[str]:
+        for kind in kinds:
+            if kind not in KINDS:
+                raise ValueError(f"unknown device kind {kind!r}; choose from: {', '.join(KINDS)}")
+        return kinds
+
+
+def read_settings(section: object) -> Settings:
+    if not isinstance(section, dict):
+        raise BadInputError('"kernelwatch" in asv.conf.json must be an object')
+    overrides = {key: value for key in _FROM_ENVIRONMENT if (value := os.environ.get(_variable(key)))}
+    try:
+        return Settings.model_validate(section | overrides)
+    except ValidationError as invalid:
+        problem = invalid.errors()[0]
+        key = str(problem["loc"][0])
+        where = _variable(key) if key in overrides else f"kernelwatch.{key} in asv.conf.json"
+        cause = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            cause = f"unknown setting; choose from: {', '.join(Settings.model_fields)}"
+        raise BadInputError(f"{where}: {cause}") from None
+
+
+def _variable(key: str) -> str:
+    return f"KERNELWATCH_{key.upper()}"

@@ -1,0 +1,46 @@
+"""The worker's loop: receive a task, run it, answer."""
+
+import ctypes
+import faulthandler
+import os
+import signal
+import sys
+import traceback
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from kernelwatch.worker.tasks import Tasks
+
+_PR_SET_PDEATHSIG = 1
+_libc = ctypes.CDLL(None)
+
+
+def serve(descriptor: int, parent: int, suite_dir: Path, scratch: Path) -> None:
+    if sys.platform == "linux":  # a suspended or hung worker cannot notice that its parent has gone
+        _libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    if os.getppid() != parent:
+        return
+    faulthandler.enable()
+    os.set_inheritable(descriptor, False)
+    connection, tasks = Connection(descriptor), Tasks(suite_dir, scratch)
+    while True:
+        try:
+            name, arguments = connection.recv()
+        except EOFError:
+            return
+        try:
+            answer = True, getattr(tasks, name)(*arguments)
+        except Exception as error:
+            traceback.print_exc()
+            answer = False, _one_line(error)
+        _libc.fflush(None)  # so that what C code printed is put down to this task
+        connection.send(answer)
+
+
+def _one_line(error: Exception) -> str:
+    lines = str(error).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]), Path(sys.argv[4]))

@@ -1,0 +1,81 @@
+"""One case from start to end: set up, check, time, check again, tear down."""
+
+import sys
+import time
+from functools import partial
+
+from asv_runner.benchmarks.mark import SkipNotImplemented
+
+from kernelwatch.accuracy.cache import ReferenceCache
+from kernelwatch.accuracy.check import AccuracyCheck
+from kernelwatch.benchmark.base import Benchmark
+from kernelwatch.benchmark.naming import hook_for
+from kernelwatch.devices import open_device
+from kernelwatch.engine.case import Case, Outcome
+from kernelwatch.errors import WrongResultError
+from kernelwatch.timing.plan import Sampling
+from kernelwatch.timing.sampler import take_timing
+from kernelwatch.timing.stopwatch import Stopwatch
+
+_LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "pyopencl", "cupy", "numba_cuda")
+
+
+def measure(
+    owner: type[Benchmark], case: Case, sampling: Sampling | None, cache: ReferenceCache | None
+) -> Outcome:
+    benchmark = owner()
+    if case.params in getattr(getattr(owner, case.method), "skip_params", getattr(owner, "skip_params", ())):
+        return Outcome("skipped", "listed in skip_params")
+    try:
+        try:
+            open_device(case.kind)  # so that creating a context does not count as compiling
+            started = time.perf_counter()
+            benchmark.setup(*case.params)
+        except NotImplementedError as skip:
+            return Outcome("skipped", str(skip) or "setup raised NotImplementedError")
+        return _check_and_time(benchmark, case, sampling, cache, time.perf_counter() - started)
+    except SkipNotImplemented as skip:
+        return Outcome("skipped", str(skip))
+    except WrongResultError as wrong:
+        return Outcome("wrong", str(wrong), error=wrong.error)
+    finally:
+        benchmark.teardown(*case.params)
+
+
+def _check_and_time(
+    benchmark: Benchmark,
+    case: Case,
+    sampling: Sampling | None,
+    cache: ReferenceCache | None,
+    setup_seconds: float,
+) -> Outcome:
+    if not hasattr(benchmark, "_operands"):
+        raise TypeError(
+            f"{type(benchmark).__name__}.setup must first call super().setup(device, dtype, size)"
+        )
+    check = AccuracyCheck(benchmark, case.method, case.params, cache)
+    error = check.first_input()
+    timing = compile_seconds = None
+    if sampling is not None:
+        timing = take_timing(stopwatch_for(benchmark, case, sampling.cold_cache), sampling)
+        first_call_excess = max(0.0, check.first_call_seconds - timing.host_seconds)
+        compile_seconds = setup_seconds - benchmark._operands.own_seconds + first_call_excess
+    return Outcome(
+        "ok",
+        timing=timing,
+        error=max(error, check.second_input()),
+        cost=hook_for(benchmark, "cost", case.method)(),
+        compile_seconds=compile_seconds,
+        transfer_seconds=benchmark._operands.transfer_seconds,
+        libraries={name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules},
+    )
+
+
+def stopwatch_for(benchmark: Benchmark, case: Case, cold_cache: bool) -> Stopwatch:
+    """Takes the benchmark's `sync` over: from here on, only the harness waits for the device."""
+    benchmark._sync = lambda: None
+    restore = [benchmark._operands.restore] if benchmark._operands.in_place else []
+    flush = [benchmark.device.flush_cache] if cold_cache else []
+    return Stopwatch(
+        benchmark.device, partial(getattr(benchmark, case.method), *case.params), (*restore, *flush)
+    )
