@@ -23,8 +23,11 @@ REGISTER_COUNT = 32 if "+avx512f" in _FEATURES or "+neon" in _FEATURES else 16
 
 _INT32 = ir.IntType(32)
 
-# For helpers, which LLVM then inlines. Numba's own inlining gives the same code, but compiles slowly.
-inlined = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+# For functions that only compiled code calls. They allocate nothing, so they need no reference counts.
+_HELPER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "error_model": "numpy"}
+helper = njit(**_HELPER)
+# LLVM inlines these. Numba's own inlining gives the same code, but compiles slowly.
+inlined = njit(forceinline=True, **_HELPER)
 
 
 class Vector(types.Type):  # type: ignore[misc]

@@ -10,7 +10,7 @@ from kernelzoo._vector_math import erf, exp, log
 from kernelzoo.device import Array, Device, Launch
 
 # The polynomials are long chains of dependent operations. Several side by side keep the processor busy.
-_REGISTERS = 4
+_REGISTERS = 2
 
 
 def bind(device: Device, arrays: tuple[Array, ...], scalars: tuple[float, ...]) -> Launch:

@@ -14,14 +14,13 @@ _HALF = np.float32(0.5)  # a Python float would make float32 expressions float64
 
 
 def bind(device: Device, arrays: tuple[Array, ...], scalars: tuple[float, ...]) -> Launch:
-    args = (*(cuda.as_cuda_array(array, sync=False) for array in arrays), *scalars)
-    # Specialising spares each launch the search for a signature.
-    kernel = black_scholes.specialize(*args)
-    return partial(kernel[ceil_div(arrays[0].size, _THREADS), _THREADS], *args)
+    # Given CuPy's arrays, Numba would wrap them, and wait for their stream, on every launch.
+    wrapped = [cuda.as_cuda_array(array, sync=False) for array in arrays]
+    return partial(_black_scholes[ceil_div(arrays[0].size, _THREADS), _THREADS], *wrapped, *scalars)
 
 
 @cuda.jit(cache=True)
-def black_scholes(
+def _black_scholes(
     prices: Array,
     strikes: Array,
     maturities: Array,

@@ -24,10 +24,11 @@ class Tiling(NamedTuple):
         return ceil_div(m, self.rows) * ceil_div(n, self.columns)
 
 
-# By element size, largest first.
+# By element size, largest first. None spills registers on sm_90, and each fits the 32 KiB of local memory
+# that OpenCL guarantees.
 TILINGS = {
-    4: (Tiling(128, 128, 8, 8, 8, 2), Tiling(64, 64, 16, 4, 4, 2), Tiling(32, 32, 16, 4, 4, 2)),
-    8: (Tiling(128, 64, 8, 8, 4, 1), Tiling(64, 64, 8, 4, 4, 2), Tiling(32, 32, 16, 2, 2, 2)),
+    4: (Tiling(128, 128, 8, 8, 8, 2), Tiling(128, 64, 16, 8, 4, 1), Tiling(32, 32, 32, 4, 4, 2)),
+    8: (Tiling(128, 64, 8, 8, 8, 2), Tiling(64, 64, 8, 4, 4, 2), Tiling(32, 32, 16, 2, 2, 2)),
 }
 
 

@@ -1,14 +1,14 @@
 """The matrix product for Numba: packed panels and a register-blocked tile, laid out as `_blocking` says."""
 
 from functools import partial
-from typing import Any
 
+import numpy as np
 from numba import njit, prange
 
 from kernelzoo._simd import (
     REGISTER_BYTES,
     REGISTER_COUNT,
-    inlined,
+    helper,
     lanes,
     load,
     load_part,
@@ -33,21 +33,28 @@ def bind(device: Device, a: Array, b: Array, c: Array) -> Launch:
 
 @njit(parallel=True, cache=True)
 def _gemm(a: Array, b: Array, c: Array, scratch: Array, packed_a_size: int, rows: int, columns: int) -> None:
-    for share in prange(len(scratch)):
-        _multiply_share(a, b, c, scratch, packed_a_size, rows, columns, share)
-
-
-@inlined
-def _multiply_share(
-    a: Array, b: Array, c: Array, scratch: Array, packed_a_size: int, rows: int, columns: int, share: int
-) -> None:
-    (m, k), n = a.shape, b.shape[1]
-    packed_a, packed_b = scratch[share, :packed_a_size], scratch[share, packed_a_size:]
-    width = lanes(c, _ROW)
-    block_columns = BLOCK_ROW_BYTES // c.itemsize
+    m, n = c.shape
     across = (n + columns - 1) // columns
-    first_row, first_column = int(share) // across * rows, int(share) % across * columns
-    end_row, end_column = min(first_row + rows, m), min(first_column + columns, n)
+    for share in prange(len(scratch)):
+        top, left = np.int64(share) // across * rows, np.int64(share) % across * columns
+        packed_a, packed_b = scratch[share, :packed_a_size], scratch[share, packed_a_size:]
+        _multiply_share(a, b, c, packed_a, packed_b, top, min(top + rows, m), left, min(left + columns, n))
+
+
+@helper
+def _multiply_share(
+    a: Array,
+    b: Array,
+    c: Array,
+    packed_a: Array,
+    packed_b: Array,
+    first_row: int,
+    end_row: int,
+    first_column: int,
+    end_column: int,
+) -> None:
+    k = len(b)
+    block_columns = BLOCK_ROW_BYTES // c.itemsize
     for top in range(first_row, end_row, BLOCK_ROWS):
         bottom = min(top + BLOCK_ROWS, end_row)
         for front in range(0, k, DEPTH):
@@ -57,23 +64,22 @@ def _multiply_share(
                 right = min(left + block_columns, end_column)
                 _pack_b(packed_b, b, left, right, front, depth)
                 for row in range(top, bottom, TILE_ROWS):
-                    panel_a = packed_a[(row - top) * depth :]
-                    for column in range(left, right, width):
-                        panel_b = packed_b[(column - left) * depth :]
-                        _multiply_tile(panel_a, panel_b, depth, c, row, column, front > 0)
+                    panel = packed_a[(row - top) * depth :]
+                    _multiply_panel(panel, packed_b, depth, c, row, left, right, front > 0)
 
 
-@inlined
+@helper
 def _pack_a(packed: Array, a: Array, top: int, bottom: int, front: int, depth: int) -> None:
     for row in range(top, bottom, TILE_ROWS):
-        panel = packed[(row - top) * depth :]
         for step in range(depth):
             for i in range(TILE_ROWS):
-                # A panel that overhangs repeats the last row, whose products are never stored.
-                panel[step * TILE_ROWS + i] = a[min(row + i, bottom - 1), front + step]
+                # A panel that overhangs repeats the last row, whose products are never stored. Unsigned
+                # indices spare Numba's test for negative ones.
+                value = a[np.uint64(min(row + i, bottom - 1)), np.uint64(front + step)]
+                packed[np.uint64((row - top) * depth + step * TILE_ROWS + i)] = value
 
 
-@inlined
+@helper
 def _pack_b(packed: Array, b: Array, left: int, right: int, front: int, depth: int) -> None:
     width = lanes(b, _ROW)
     for step in range(depth):
@@ -82,32 +88,27 @@ def _pack_b(packed: Array, b: Array, left: int, right: int, front: int, depth: i
             store(packed, (column - left) * depth + step * width, values)
 
 
-@inlined
-def _multiply_tile(a: Array, b: Array, depth: int, c: Array, row: int, column: int, adds: bool) -> None:
-    width = lanes(c, _ROW)
-    for i in range(TILE_ROWS):
-        prefetch(c, (row + i) * c.shape[1] + column)
-    c0 = c1 = c2 = c3 = c4 = c5 = zeros(c, _ROW)
-    for step in range(depth):
-        values = load(b, step * width, _ROW)
-        c0 += a[step * TILE_ROWS] * values
-        c1 += a[step * TILE_ROWS + 1] * values
-        c2 += a[step * TILE_ROWS + 2] * values
-        c3 += a[step * TILE_ROWS + 3] * values
-        c4 += a[step * TILE_ROWS + 4] * values
-        c5 += a[step * TILE_ROWS + 5] * values
-    _write_row(c, row, column, c0, adds)
-    _write_row(c, row + 1, column, c1, adds)
-    _write_row(c, row + 2, column, c2, adds)
-    _write_row(c, row + 3, column, c3, adds)
-    _write_row(c, row + 4, column, c4, adds)
-    _write_row(c, row + 5, column, c5, adds)
-
-
-@inlined
-def _write_row(c: Array, row: int, column: int, values: Any, adds: bool) -> None:
+@helper
+def _multiply_panel(
+    panel: Array, block: Array, depth: int, c: Array, row: int, left: int, right: int, adds: bool
+) -> None:
+    """A row of tiles: one panel of a times a block of b."""
     m, n = c.shape
-    if row < m:
-        if adds:
-            values += load_part(c, row * n + column, n - column, _ROW)
-        store_part(c, row * n + column, n - column, values)
+    width = lanes(c, _ROW)
+    for column in range(left, right, width):
+        for i in range(TILE_ROWS):
+            prefetch(c, (row + i) * n + column)
+        c0 = c1 = c2 = c3 = c4 = c5 = zeros(c, _ROW)
+        for step in range(depth):
+            values = load(block, (column - left) * depth + step * width, _ROW)
+            c0 += panel[step * TILE_ROWS] * values
+            c1 += panel[step * TILE_ROWS + 1] * values
+            c2 += panel[step * TILE_ROWS + 2] * values
+            c3 += panel[step * TILE_ROWS + 3] * values
+            c4 += panel[step * TILE_ROWS + 4] * values
+            c5 += panel[step * TILE_ROWS + 5] * values
+        tile = (c0, c1, c2, c3, c4, c5)
+        for i in range(min(TILE_ROWS, m - row)):
+            start = (row + i) * n + column
+            earlier = load_part(c, start, right - column, _ROW) if adds else zeros(c, _ROW)
+            store_part(c, start, right - column, earlier + tile[i])

@@ -19,10 +19,10 @@ FUNCTION void multiply_tile(const GLOBAL real *a, const GLOBAL realv *b, int dep
                             int rows, int columns, bool adds) {
     realv sums[TILE_ROWS];
     UNROLL for (int i = 0; i < TILE_ROWS; i++) sums[i] = 0;
-    _Pragma("unroll 4") for (int64 step = 0; step < depth; step++)
-        UNROLL for (int i = 0; i < TILE_ROWS; i++) sums[i] += a[step * TILE_ROWS + i] * b[step];
+    for (const GLOBAL realv *end = b + depth; b != end; a += TILE_ROWS, b++)
+        UNROLL for (int i = 0; i < TILE_ROWS; i++) sums[i] += a[i] * *b;
     UNROLL for (int i = 0; i < TILE_ROWS; i++) {
-        if (i >= rows) break;
+        if (i >= rows) continue;
         if (adds) sums[i] += load_part(c + i * n, columns);
         store_part(c + i * n, columns, sums[i]);
     }

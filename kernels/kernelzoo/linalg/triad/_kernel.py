@@ -8,7 +8,7 @@ from kernelzoo.device import Array, Device, Launch
 
 
 def bind(device: Device, a: Array, b: Array, c: Array, scalar: float) -> Launch:
-    # A GPU needs 16 bytes of each input in flight from every work item to fill its memory bus.
+    # On a GPU each work item keeps 16 bytes of each input in flight, to cover the latency of memory.
     items, steps = (256, 16 // a.dtype.itemsize) if device.is_gpu else (256, 1)
     streams = not device.is_gpu and 3 * a.size * a.dtype.itemsize > CACHE_BYTES
     source = _program.read(__package__, "triad.cl")
