@@ -9,6 +9,8 @@ from kernelwatch.timing.plan import Timing
 
 Status = Literal["ok", "skipped", "failed", "wrong", "timeout"]
 
+_BUSY_LOAD = 0.2  # well above the scheduler's rounding on a case of a quarter of a second
+
 
 @dataclass(frozen=True)
 class Case:
@@ -68,6 +70,7 @@ class Outcome:
     libraries: dict[str, str] = field(default_factory=dict)
     output: str = ""  # the end of what the case printed, a traceback included
     wall_seconds: float = 0.0
+    load: float = 0.0  # the share of the processors that other work took meanwhile
 
     @property
     def is_failure(self) -> bool:
@@ -80,4 +83,5 @@ class Outcome:
             return ()
         lines = self.output.strip().splitlines()
         printed = [f"printed, which may be in its time: {lines[-1][:200]}"] if lines else []
-        return (*(self.timing.notes if self.timing else ()), *printed)
+        busy = ["other processes kept the machine busy"] if self.load > _BUSY_LOAD else []
+        return (*(self.timing.notes if self.timing else ()), *printed, *busy)

@@ -13,6 +13,7 @@ from kernelwatch.engine.interpreter import Interpreter
 from kernelwatch.engine.pool import Pool, runtime_of
 from kernelwatch.engine.process import TaskError, WorkerLostError
 from kernelwatch.errors import BadInputError
+from kernelwatch.hardware.cpu import busy_seconds, usable_cores
 from kernelwatch.options import Options
 from kernelwatch.project import Project
 from kernelwatch.timing.plan import Sampling
@@ -84,16 +85,21 @@ class Engine:
 
         started, runtime = time.monotonic(), runtime_of(case.device)
         worker = self._pool.wake(runtime)
+        others_before = busy_seconds() - worker.cpu_seconds()
         try:
             outcome: Outcome = worker.call("measure", case, sampling, timeout=self.timeout_of(case))
         except WorkerLostError as loss:
             outcome = Outcome(loss.status, str(loss))
         except TaskError as error:
             outcome = Outcome("failed", str(error))
+        wall_seconds = time.monotonic() - started
+        if outcome.timing:
+            others = busy_seconds() - worker.cpu_seconds() - others_before
+            outcome = replace(outcome, load=max(0.0, others / wall_seconds / len(usable_cores())))
         # A kernel that went wrong may have damaged the process or its context.
         if outcome.is_failure or worker.resident_bytes() > 1e9 * self._project.settings.worker_memory_gb:
             self._pool.retire(runtime)
-        return replace(outcome, output=worker.take_output(), wall_seconds=time.monotonic() - started)
+        return replace(outcome, output=worker.take_output(), wall_seconds=wall_seconds)
 
     def timeout_of(self, case: Case) -> float:
         return case.timeout or self._project.timeout

@@ -77,6 +77,10 @@ class Worker:
     def resident_bytes(self) -> int:
         return int(psutil.Process(self._process.pid).memory_info().rss)
 
+    def cpu_seconds(self) -> float:
+        times = psutil.Process(self._process.pid).cpu_times()
+        return float(times.user + times.system + times.children_user + times.children_system)
+
     def suspend(self) -> None:
         """Stop its thread pools from spinning on the cores that another worker is timed on."""
         self._signal(signal.SIGSTOP)

@@ -23,11 +23,24 @@ def cpu_name() -> str:
     return " ".join(re.sub(r"\((R|TM)\)|(CPU )?@.*", "", name, flags=re.IGNORECASE).split()) or "Generic CPU"
 
 
+def usable_cores() -> set[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+
+
 def cpu_count() -> int:
     """The processors left by the affinity mask and by a container's quota."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = len(usable_cores())
     quota, _, period = _read(_CGROUP / "cpu.max").partition(" ")
     return min(count, math.ceil(int(quota) / int(period))) if quota.isdecimal() else count
+
+
+def busy_seconds() -> float:
+    """The running total of time in which this process's processors worked, for any process or host."""
+    times, ours = psutil.cpu_times(percpu=True), usable_cores()
+    kinds = ("user", "nice", "system", "steal")
+    return float(
+        sum(getattr(each, kind, 0) for core, each in enumerate(times) if core in ours for kind in kinds)
+    )
 
 
 def cache_bytes() -> int:

@@ -1,0 +1,29 @@
+"""The workers' memory between cases, over several passes of the default preset in one engine."""
+
+import psutil
+
+from kernelwatch.engine.selection import Selection
+from kernelwatch.timing.plan import Sampling
+from scripts.common import open_engine
+
+PASSES = 6
+BRIEF = Sampling(warmup=1, iters=1, warmup_seconds=0)
+
+
+def main() -> None:
+    with open_engine() as engine:
+        cases = Selection().apply(engine.discover())
+        measured, largest = 0, 0
+        for _ in range(PASSES):
+            for case in cases:
+                measured += engine.measure(case, BRIEF).status == "ok"
+                workers = psutil.Process().children()
+                largest = max(largest, sum(worker.memory_info().rss for worker in workers))
+            print(
+                f"after {measured:4} cases: {len(workers)} workers, at most {largest / 1e6:.0f} MB together"
+            )
+            largest = 0
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""The error measure, sampled references and the reference cache."""
+
+import time
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kernelwatch import sampled
+from kernelwatch.accuracy.cache import ReferenceCache
+from kernelwatch.accuracy.error import WORST_ERROR, deviation
+
+
+@given(st.integers(1, 100_000), st.integers(-250, 250), st.data())
+def test_one_wrong_element_shows_at_any_place_and_scale(size, exponent, data):
+    position = data.draw(st.integers(0, size - 1))
+    reference = np.full(size, 10.0**exponent)
+    result = reference.copy()
+    result[position] *= 1.001
+    found = deviation(result, reference)
+    assert found.error == pytest.approx(0.001)
+    assert f"at [{position}]" in found.detail
+
+
+@pytest.mark.parametrize(
+    ("result", "reference"), [(np.nan, 1.0), (np.inf, 1.0), (1e-300, 0.0), (1e308, -1e308), (1e300, 1e-300)]
+)
+def test_the_error_is_never_infinite(result, reference):
+    assert deviation(np.array([result]), np.array([reference])).error == WORST_ERROR
+
+
+def test_large_integers_and_imaginary_parts_count():
+    assert deviation(np.array([2**62 + 1]), np.array([2**62])).error > 0
+    assert deviation(np.array([1 + 1j], np.complex64), np.array([1 + 0j])).error == 1
+
+
+@pytest.mark.parametrize(
+    ("reference", "cause"), [(np.array([np.nan, 1]), "not finite"), (np.ones(1), "shape")]
+)
+def test_a_faulty_reference_is_not_blamed_on_the_kernel(reference, cause):
+    with pytest.raises(ValueError, match=cause):
+        deviation(np.ones(2), reference)
+
+
+@given(st.lists(st.integers(1, 5000), min_size=1, max_size=3))
+def test_samples_touch_every_row_and_column(shape):
+    reference = sampled(shape, lambda *index: np.sum(index, axis=0))
+    assert [len(set(axis)) for axis in reference.index] == shape
+    assert np.array_equal(reference.values, np.sum(reference.index, axis=0))
+
+
+def test_an_unwritten_element_shows_outside_the_samples():
+    reference = sampled((300, 300), lambda rows, columns: np.ones(len(rows)))
+    result = np.ones((300, 300))
+    unsampled = result.astype(bool)
+    unsampled[reference.index] = False
+    result[tuple(np.argwhere(unsampled)[0])] = np.nan
+    assert deviation(result, reference).error == WORST_ERROR
+
+
+def test_a_costly_reference_is_computed_once_for_the_same_inputs(tmp_path):
+    calls = []
+
+    def lookup(values):
+        def compute():
+            calls.append(values)
+            time.sleep(0.05)
+            return {"y": 2 * values}
+
+        return ReferenceCache(tmp_path).get("toy", {"x": values}, compute)["y"].tolist()
+
+    assert [lookup(np.ones(1)), lookup(np.ones(1)), lookup(np.zeros(1))] == [[2], [2], [0]]
+    assert len(calls) == 2

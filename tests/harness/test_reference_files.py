@@ -1,0 +1,123 @@
+"""Reference CSVs as people save them, and saving into them."""
+
+import csv
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kernelwatch.errors import BadInputError
+from kernelwatch.results.csv_reader import read_rows
+from kernelwatch.results.records import Record
+from kernelwatch.results.reference import Reference, Speedups
+from kernelwatch.results.saving import save_csv
+from support.projects import ROOT
+
+PUBLISHED = ROOT.parent / "shared/data/torch-harmonics/reference_results.csv"
+
+
+def record(name="a", architecture="NVIDIA H100", status="ok", **fields):
+    described = {"device": "cuda", "dtype": "float32", "workload": "w", "variant": "v", "size": "1"}
+    return Record(name=name, architecture=architecture, status=status, **described, **fields)
+
+
+def saved(tmp_path, text):
+    path = tmp_path / "reference.csv"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,architecture,fwd_ms,bwd_ms\na,NVIDIA H100,0.5,1234.5\n",
+        "\ufeffname,architecture,fwd_ms,bwd_ms\r\na,NVIDIA H100,0.5,1234.5\r\n",
+        "name;architecture;fwd_ms;bwd_ms\ra;NVIDIA H100;0,5;1234,5\r",
+        "sep=;\nname;architecture;fwd_ms;bwd_ms\na;NVIDIA H100;5,0E-01;1.234,5\n",
+        'name,architecture,fwd_ms,bwd_ms\na,NVIDIA H100,"0,5","1 234,5"\n',
+        'name,architecture,fwd_ms,bwd_ms\na,NVIDIA H100,0.5,"1,234.50"\n',
+        "Timings,,,\n\nName , ARCHITECTURE,Fwd ms,BWD_MS,\n,,,\n A , nvidia h100 ,0.5,1234.5,\n\n",
+        "bwd_ms\tname\tfwd_ms\n1234.5\ta\t0.5",
+    ],
+)
+def test_every_saving_reads_the_same(tmp_path, text):
+    reference = Reference(saved(tmp_path, text), None, 0.05)
+    assert reference.speedups(record(fwd_ms=1.0, bwd_ms=1.0)) == Speedups(0.5, 1234.5)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no header row"),
+        ("title,fwd_ms\na,1\n", "no header row"),
+        ("name,fwd_ms\na,1\n".encode("utf-16"), "not UTF-8"),
+        ("name,fwd_ms\na,fast\n", "line 2, fwd_ms: 'fast'"),
+        ("name,fwd_ms\na,-1\n", "'-1' is not"),
+        ("name,fwd_ms\na,inf\n", "'inf' is not"),
+        ("name,fwd_ms\na,1,5\n", "line 2: more cells than columns"),
+        ('name,fwd_ms\na,"1,234"\n', "thousands or decimals"),
+        ("name;fwd_ms\na;1.234\n", "thousands or decimals"),
+        ("name,fwd_ms,FWD_MS\na,1,2\n", "two columns"),
+    ],
+)
+def test_an_unreadable_or_ambiguous_file_is_refused_with_the_cause(tmp_path, text, cause):
+    with pytest.raises(BadInputError, match=cause):
+        read_rows(saved(tmp_path, text))
+
+
+def test_other_numbers_settle_an_ambiguous_one(tmp_path):
+    rows = read_rows(saved(tmp_path, "name;fwd_ms\na;1.234\nb;0,5\nc;1,234\n"))
+    assert [row["fwd_ms"] for row in rows] == [1234, 0.5, 1.234]
+
+
+def test_the_first_row_of_the_same_or_of_no_architecture_is_used(tmp_path):
+    path = saved(tmp_path, "name,architecture,fwd_ms\na,,None\na,NVIDIA GB200,1\na,H100,2\na,H100,3\nb,,4\n")
+    own, chosen = Reference(path, None, 0.05), Reference(path, "GB200", 0.05)
+    assert [own.speedups(record(name, fwd_ms=1.0)).forward for name in "abc"] == [2, 4, None]
+    assert chosen.speedups(record(fwd_ms=1.0)).forward == 1
+
+
+@pytest.mark.parametrize(("now", "regressed"), [(105.2, 0), (105.3, 1)])
+def test_the_tolerance_is_on_the_speed_up_and_a_record_counts_once(tmp_path, now, regressed):
+    reference = Reference(saved(tmp_path, "name,fwd_ms,bwd_ms\na,100,100\n"), None, 0.05)
+    assert reference.regressed([record(fwd_ms=now, bwd_ms=now)]) == regressed
+
+
+def test_saving_into_a_reference_keeps_all_that_was_not_measured_again(tmp_path):
+    text = "name;architecture;fwd_ms;remark\na;GB200;1,5;theirs\na;H100;2,5;mine\nb;H100;3,5;\nc;H100;4,5;\n"
+    path = saved(tmp_path, text)
+    save_csv(path, [record(fwd_ms=9.0), record("b", status="wrong"), record("d", None, "skipped")], True)
+    assert [(row["name"], row["fwd_ms"], row["remark"]) for row in read_rows(path)] == [
+        ("a", 1.5, "theirs"),
+        ("a", 9.0, "mine"),
+        ("b", 3.5, None),
+        ("c", 4.5, None),
+    ]
+
+
+def test_an_ordinary_file_shows_the_latest_status(tmp_path):
+    path = tmp_path / "out.csv"
+    save_csv(path, [record(fwd_ms=1.0), record("b", None, "skipped")], False)
+    save_csv(path, [record(status="wrong"), record("b", fwd_ms=2.0)], False)
+    assert [(row["status"], row["fwd_ms"]) for row in read_rows(path)] == [("wrong", None), ("ok", 2.0)]
+
+
+@given(
+    reason=st.from_regex(r'[-=+@a"][-=+@a",;\n ]*z', fullmatch=True),
+    time=st.floats(min_value=1e-9, max_value=1e9),
+)
+def test_text_stays_text_and_numbers_come_back_exactly(tmp_path_factory, reason, time):
+    path = tmp_path_factory.mktemp("csv") / "out.csv"
+    save_csv(path, [record(reason=reason, fwd_ms=time)], False)
+    with path.open(newline="") as file:
+        assert next(csv.DictReader(file))["reason"][0] not in "=+-@"
+    (row,) = read_rows(path)
+    assert (row["reason"], row["fwd_ms"]) == (reason, time)
+
+
+@pytest.mark.skipif(not PUBLISHED.exists(), reason="torch-harmonics' published timings are not at hand")
+def test_the_published_file_of_torch_harmonics_is_read():
+    reference = Reference(PUBLISHED, "H100 80GB HBM3", 0.05)
+    found = reference.speedups(record("sht_fwd_bwd_hdeg_b1_float32_cuda", fwd_ms=1.0, bwd_ms=1.0))
+    assert (round(found.forward, 3), round(found.backward, 3)) == (0.201, 0.297)
+    assert len(read_rows(PUBLISHED)) == 339
