@@ -1,15 +1,13 @@
 // The matrix product on a CPU, laid out as `_blocking.py` says. A work group is one work item: a thread.
 
-FUNCTION void pack_a(GLOBAL real *RESTRICT packed, const GLOBAL real *RESTRICT a, int64 k, int rows,
-                     int depth) {
+FUNCTION void pack_a(GLOBAL real *packed, const GLOBAL real *a, int64 k, int rows, int depth) {
     for (int row = 0; row < rows; row += TILE_ROWS)
         for (int step = 0; step < depth; step++)
             // A panel that overhangs repeats the last row, whose products are never stored.
             UNROLL for (int i = 0; i < TILE_ROWS; i++) *packed++ = a[smaller(row + i, rows - 1) * k + step];
 }
 
-FUNCTION void pack_b(GLOBAL realv *RESTRICT packed, const GLOBAL real *RESTRICT b, int64 n, int columns,
-                     int depth) {
+FUNCTION void pack_b(GLOBAL realv *packed, const GLOBAL real *b, int64 n, int columns, int depth) {
     for (int step = 0; step < depth; step++)
         for (int column = 0; column < columns; column += LANES)
             packed[column / LANES * depth + step] = load_part(b + step * n + column, columns - column);
