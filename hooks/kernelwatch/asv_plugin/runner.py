@@ -55,7 +55,8 @@ class _EngineRun:
         try:
             with log.indent():
                 for name in names:
-                    log.step()
+                    for _ in range(self._steps_each()):
+                        log.step()
                     log.info(name, reserve_space=True)
                     self._run_one(name)
                 self._log_remarks()
@@ -93,6 +94,11 @@ class _EngineRun:
         for name, benchmark in self._benchmarks.items():
             if is_ours(benchmark) and name not in self._results.errcode:
                 self._store(name)
+
+    def _steps_each(self) -> int:
+        """asv's percentage counts every benchmark once for each round of the one with the most."""
+        most = max(benchmark.get("rounds", 1) for benchmark in self._benchmarks.values())
+        return 1 if self._how.get("run_rounds") else int(self._attributes.get("rounds", most))
 
     def _pass_round(self, names: list[str]) -> None:
         for name in names:
