@@ -20,7 +20,7 @@ extern "C" __global__ void wait(unsigned long long *out, unsigned long long tick
 _OPENCL = """
 __kernel void wait(__global ulong *out, ulong ticks) {
     ulong start = __builtin_readcyclecounter();
-    while (__builtin_readcyclecounter() - start < ticks);
+    while ((ulong)__builtin_readcyclecounter() - start < ticks);
     out[0] = 1;
 }
 __kernel void now(__global ulong *out) { out[0] = __builtin_readcyclecounter(); }

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from kernelwatch.hardware.cpu import usable_cores
 from kernelwatch.options import Options
 
 _THREAD_COUNTS = (
@@ -43,4 +44,6 @@ class Interpreter:
 
     def worker_variables(self, options: Options) -> dict[str, str]:
         threads = dict.fromkeys(_THREAD_COUNTS, str(options.threads))
-        return {**self.variables, **threads, **_FIXED, **options.as_environment(), **self.overrides}
+        # PoCL's threads sleep between kernels, and often wake on one core. It pins the i-th to core i.
+        pinned = {"POCL_AFFINITY": str(int(usable_cores() == set(range(options.threads))))}
+        return {**self.variables, **threads, **pinned, **_FIXED, **options.as_environment(), **self.overrides}

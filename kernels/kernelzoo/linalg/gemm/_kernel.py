@@ -69,7 +69,8 @@ def _chunk(device: Device, *matrices: Array) -> int:
 def _bind_packed(device: Device, a: Array, b: Array, c: Array) -> Launch:
     (m, k), n = a.shape, b.shape[1]
     itemsize = a.dtype.itemsize
-    shares = _blocking.share_out(m, n, k, itemsize, _program.lanes(device, a.dtype), device.compute_units)
+    widest_tile = 2 * _program.lanes(device, a.dtype)
+    shares = _blocking.share_out(m, n, k, itemsize, widest_tile, device.compute_units)
     program = _program.build(
         device,
         a.dtype,

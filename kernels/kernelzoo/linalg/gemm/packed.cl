@@ -1,5 +1,14 @@
 // The matrix product on a CPU, laid out as `_blocking.py` says. A work group is one work item: a thread.
 
+// A tile has twelve registers of sums, enough to hide the latency of a multiply-add.
+#ifdef __AVX512F__
+#define TILE_LINES 2
+#else
+#define TILE_LINES 1
+#endif
+#define TILE_COLUMNS (TILE_LINES * LANES)
+#define FOR_TILE(i, j) UNROLL for (int i = 0; i < TILE_ROWS; i++) UNROLL for (int j = 0; j < TILE_LINES; j++)
+
 FUNCTION void pack_a(GLOBAL real *packed, const GLOBAL real *a, int64 k, int rows, int depth) {
     for (int row = 0; row < rows; row += TILE_ROWS)
         for (int step = 0; step < depth; step++)
@@ -9,20 +18,22 @@ FUNCTION void pack_a(GLOBAL real *packed, const GLOBAL real *a, int64 k, int row
 
 FUNCTION void pack_b(GLOBAL realv *packed, const GLOBAL real *b, int64 n, int columns, int depth) {
     for (int step = 0; step < depth; step++)
-        for (int column = 0; column < columns; column += LANES)
-            packed[column / LANES * depth + step] = load_part(b + step * n + column, columns - column);
+        for (int column = 0; column < columns; column += TILE_COLUMNS)
+            UNROLL for (int j = 0; j < TILE_LINES; j++)
+                packed[column / LANES * depth + step * TILE_LINES + j] =
+                    load_part(b + step * n + column + j * LANES, columns - column - j * LANES);
 }
 
 FUNCTION void multiply_tile(const GLOBAL real *a, const GLOBAL realv *b, int depth, GLOBAL real *c, int64 n,
                             int rows, int columns, bool adds) {
-    realv sums[TILE_ROWS];
-    UNROLL for (int i = 0; i < TILE_ROWS; i++) sums[i] = 0;
-    for (const GLOBAL realv *end = b + depth; b != end; a += TILE_ROWS, b++)
-        UNROLL for (int i = 0; i < TILE_ROWS; i++) sums[i] += a[i] * *b;
-    UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+    realv sums[TILE_ROWS][TILE_LINES];
+    FOR_TILE(i, j) sums[i][j] = 0;
+    for (const GLOBAL realv *end = b + depth * TILE_LINES; b != end; a += TILE_ROWS, b += TILE_LINES)
+        FOR_TILE(i, j) sums[i][j] += a[i] * b[j];
+    FOR_TILE(i, j) {
         if (i >= rows) continue;
-        if (adds) sums[i] += load_part(c + i * n, columns);
-        store_part(c + i * n, columns, sums[i]);
+        if (adds) sums[i][j] += load_part(c + i * n + j * LANES, columns - j * LANES);
+        store_part(c + i * n + j * LANES, columns - j * LANES, sums[i][j]);
     }
 }
 
@@ -44,7 +55,7 @@ KERNEL(1) gemm(const GLOBAL real *a, const GLOBAL real *b, GLOBAL real *c, GLOBA
                 const int columns = smaller(BLOCK_COLUMNS, end_column - left);
                 pack_b(packed_b, b + front * n + left, n, columns, depth);
                 for (int row = 0; row < rows; row += TILE_ROWS)
-                    for (int column = 0; column < columns; column += LANES)
+                    for (int column = 0; column < columns; column += TILE_COLUMNS)
                         multiply_tile(packed_a + row * depth, packed_b + column / LANES * depth, depth,
                                       c + (top + row) * n + left + column, n, rows - row, columns - column,
                                       front > 0);
