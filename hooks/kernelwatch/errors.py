@@ -5,6 +5,14 @@ class BadInputError(Exception):
     """A wrong argument, setting or input file. The message is one line that names the cause."""
 
 
+class NotComparableError(Exception):
+    """Two commits cannot be set side by side, as when one does not build."""
+
+    def __init__(self, reason: str, log: str | None = None) -> None:
+        super().__init__(reason)
+        self.log = log
+
+
 class Skip(NotImplementedError):
     """A case cannot run here. asv reads a NotImplementedError from `setup` as a skip."""
 
@@ -15,3 +23,8 @@ class WrongResultError(Exception):
     def __init__(self, reason: str, error: float) -> None:
         super().__init__(reason)
         self.error = error
+
+
+def one_line(error: BaseException) -> str:
+    lines = str(error).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__

@@ -13,6 +13,8 @@ class Options:
     cpu_cache_bytes: int = 32 * 2**20
     threads: int = os.cpu_count() or 1
     memory_bytes: int | None = None
+    # Fixed where two commits share a device: what is free would depend on which of them asked first.
+    device_memory_share: float | None = None
     cuda_uuid: str | None = None
     opencl_device: str | None = None
     required: list[str] = field(default_factory=list)

@@ -1,5 +1,6 @@
 """The repository that a command runs in, or the built-in suite where there is none."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +16,10 @@ _BUILT_IN_TIMEOUT = 180.0
 _ASV_TIMEOUT = 60.0
 
 
+class _NoConfigError(BadInputError):
+    pass
+
+
 @dataclass(frozen=True)
 class Project:
     suite_dir: Path
@@ -24,11 +29,17 @@ class Project:
     source_dir: Path | None = None  # the folder that holds the working tree's package
 
 
-def find_project(start: Path) -> Project:
+def find_config(start: Path) -> Path:
     for folder in (start, *start.parents):
         for name in _CONFIG_NAMES:
             if (folder / name).is_file():
-                return _read_project(folder / name)
+                return folder / name
+    raise _NoConfigError(f"no asv.conf.json in {start} or above it")
+
+
+def find_project(start: Path) -> Project:
+    with suppress(_NoConfigError):
+        return _read_project(find_config(start))
     suite = find_spec(_BUILT_IN_SUITE)
     if suite is None or suite.origin is None:
         raise BadInputError(f"no asv.conf.json in {start} or above it, and no built-in suite is installed")

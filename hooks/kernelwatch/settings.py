@@ -1,6 +1,7 @@
 """The `kernelwatch` key of asv.conf.json, and the environment variables that override it."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,6 +32,8 @@ _FROM_ENVIRONMENT = (
     "cache_dir",
 )
 
+Threshold = Annotated[float, Field(gt=0, lt=1)]
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
@@ -46,6 +49,8 @@ class Settings(BaseModel):
     memory_gb: Annotated[PositiveFloat, Field(allow_inf_nan=False)] | None = None
     worker_memory_gb: PositiveFloat = 2.0
     cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("kernelwatch"))
+    threshold: Threshold = 0.05
+    thresholds: dict[re.Pattern[str], Threshold] = {}
     requirements: list[str] = []
     cuda_requirements: list[str] = []
     constraints: Path | None = None

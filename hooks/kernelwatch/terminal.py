@@ -33,8 +33,13 @@ def significant(value: float) -> str:
 
 
 @contextmanager
-def progress(total: int) -> Iterator[Callable[[str], None]]:
-    """Gives a function to call as each step starts. It draws only then, never while a kernel is timed."""
+def progress(total: int, title: str | None = None) -> Iterator[Callable[[str], None]]:
+    """Gives a function to call as each step starts. It draws only then, never while a kernel is timed.
+
+    Away from a terminal it prints a line a step, or the title alone where there is one.
+    """
+    if title:
+        print(title, file=sys.stderr)
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -52,7 +57,7 @@ def progress(total: int) -> Iterator[Callable[[str], None]]:
         nonlocal done
         if live:
             bar.update(task, completed=done, description=printable(description), refresh=True)
-        else:
+        elif not title:
             print(f"[{done + 1}/{total}] {printable(description)}", file=sys.stderr)
         done += 1
 

@@ -30,6 +30,7 @@ class AccuracyCheck:
         self._call = partial(getattr(benchmark, method), *params)
         self._name = repr((type(benchmark), method, params[1:]))  # without the device: variants share it
         self.first_call_seconds = 0.0
+        self.epsilon = 0.0  # of the least precise result; 0 where all are exact
 
     def first_input(self) -> float:
         """Call the kernel on poisoned outputs. Returns its error, or raises WrongResultError."""
@@ -73,7 +74,9 @@ class AccuracyCheck:
 
     def _tolerance(self, result_dtype: np.dtype[Any]) -> float:
         dtype = result_dtype if is_exact(self._benchmark.dtype) else self._benchmark.dtype
-        tolerance = hook_for(self._benchmark, "tolerance", self._method) * float(np.finfo(dtype).eps)
+        epsilon = float(np.finfo(dtype).eps)
+        self.epsilon = max(self.epsilon, epsilon)
+        tolerance = hook_for(self._benchmark, "tolerance", self._method) * epsilon
         if not 0 <= tolerance < 1:
             raise ValueError(f"a tolerance of {tolerance:g} times the result would let zeros pass")
         return float(tolerance)

@@ -1,13 +1,14 @@
 """What changes in asv's commands: a session around each, and which of them may store results."""
 
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import psutil
 from asv import util
-from asv.commands import Command, find, run
-from asv.commands.continuous import Continuous
+from asv.commands import Command, run
 from asv.commands.setup import Setup
 from asv.console import log
 
@@ -17,52 +18,55 @@ from kernelwatch.asv_plugin.patching import wrap
 from kernelwatch.asv_plugin.runner import run_benchmarks
 from kernelwatch.errors import BadInputError
 from kernelwatch.exit_codes import ExitCode
+from kernelwatch.reports.report import Report
+from kernelwatch.reports.saving import save_latest
+from kernelwatch.settings import read_settings
+from kernelwatch.terminal import printable
+
+# Replaced whole, each by the function and module of its name. Those are imported late, as they need SciPy.
+_ON_THE_GATE = ("continuous", "find")
 
 
 def install() -> None:
     wrap(run.Run, "run", _run)
+    wrap(run, "run_benchmarks", run_benchmarks)
     wrap(Setup, "run", _setup)
-    wrap(Continuous, "run", _continuous)
-    wrap(find.Find, "run", _find)
-    for module in (run, find):
-        wrap(module, "run_benchmarks", run_benchmarks)
     for command in util.iter_subclasses(Command):
-        wrap(command, "run_from_conf_args", _in_a_session)
+        wrap(command, "run_from_conf_args", partial(_start, command.__name__.lower()))
 
 
-def _in_a_session(original: Any, conf: Any, args: Any, **kwargs: Any) -> Any:
+def _start(name: str, original: Callable[..., Any], conf: Any, args: Any, **kwargs: Any) -> Any:
     if cores := (getattr(args, "attribute", None) or {}).get("cpu_affinity"):
         psutil.Process().cpu_affinity(cores)  # workers inherit it, and count their threads by it
     try:
-        with session.session_for(conf) as state:
-            if state.settings.stock:
-                conf.results_dir = f"{Path(conf.results_dir)}-stock"
-                conf.html_dir = f"{Path(conf.html_dir)}-stock"
-            return original(conf, args, **kwargs)
+        if read_settings(getattr(conf, "kernelwatch", {})).stock:
+            conf.results_dir = f"{Path(conf.results_dir)}-stock"
+            conf.html_dir = f"{Path(conf.html_dir)}-stock"
+        elif name in _ON_THE_GATE:
+            original = getattr(import_module(f"{__package__}.{name}"), name)
+        with session.session_for(conf):
+            result = original(conf, args, **kwargs)
+        return 0 if name == "setup" else result  # asv would exit with its list of environments, so with 1
     except BadInputError as error:
-        log.error(str(error))
+        if name == "continuous":  # an earlier report must not stand for this run
+            save_latest(Report.refusal(args.base or "", args.branch, str(error)))
+        log.error(printable(str(error)))
         return int(ExitCode.BAD_INPUT)
     except KeyboardInterrupt:
         raise util.UserError("Interrupted.") from None
 
 
 def _run(original: Any, conf: Any, **arguments: Any) -> Any:
-    if arguments.get("quick") and "_returns" not in arguments:  # `asv continuous` reads its results back
+    if (
+        arguments.get("quick") and "_returns" not in arguments
+    ):  # stock `asv continuous` reads its results back
         arguments |= {"dry_run": True, "interleave_rounds": False}
     session.current().results_dir = None if arguments.get("dry_run") else conf.results_dir
     return original(conf, **arguments)
 
 
-def _setup(original: Any, conf: Any, **arguments: Any) -> None:
-    for environment in original(conf, **arguments):
+def _setup(original: Any, conf: Any, **arguments: Any) -> Any:
+    environments = original(conf, **arguments)
+    for environment in environments:
         provision(environment, session.current().settings)
-
-
-def _continuous(original: Any, conf: Any, **arguments: Any) -> Any:
-    """A comparison leaves the history alone."""
-    with TemporaryDirectory(prefix="kernelwatch-") as conf.results_dir:
-        return original(conf, **arguments)
-
-
-def _find(original: Any, conf: Any, *args: Any, **arguments: Any) -> Any:
-    return original(conf, *args, **(arguments | {"skip_save": True}))
+    return environments

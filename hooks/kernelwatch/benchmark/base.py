@@ -57,7 +57,7 @@ class Benchmark:
         self.shape = tuple(map(int, extents[0].split("x"))) if extents else ()
         if self.device.lacks(self.dtype):
             raise Skip(f"{self.device.description.name} has no {dtype}")
-        skip_unless_it_fits(self.cost(), self.dtype.itemsize, self.device, options.memory_bytes)
+        skip_unless_it_fits(self.cost(), self.dtype.itemsize, self.device, options)
         self._operands = Operands(self.device, self.dtype)
         self._sync: Callable[[], None] = self.device.sync
 

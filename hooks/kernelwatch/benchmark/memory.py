@@ -3,13 +3,15 @@
 from kernelwatch.benchmark.cost import Cost
 from kernelwatch.devices.base import Device
 from kernelwatch.errors import Skip
+from kernelwatch.options import Options
 
 
-def skip_unless_it_fits(cost: Cost, itemsize: int, device: Device, host_bytes: int | None) -> None:
+def skip_unless_it_fits(cost: Cost, itemsize: int, device: Device, options: Options) -> None:
+    host_bytes = options.memory_bytes
     arrays = cost.bytes if cost.memory is None else cost.memory
     # The check holds a copy of each array, and the reference works on float64 copies with temporaries.
     on_host = arrays * (1 + 2 * max(1, 8 / itemsize))
-    device_bytes = device.free_bytes()
+    device_bytes = device.free_bytes(options.device_memory_share)
     if device_bytes is None:
         on_host += arrays
     elif arrays > device_bytes:

@@ -17,14 +17,15 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    from kernelwatch.cli import doctor, listing, run
+    from kernelwatch.cli import calibrate, compare, doctor, listing, run
 
     # No abbreviations: one that works today would break when a flag is added.
     parser = _Parser(
         prog="kernelwatch", description="Time and check CPU and GPU kernels.", allow_abbrev=False
     )
+    modules = {"run": run, "list": listing, "compare": compare, "calibrate": calibrate, "doctor": doctor}
     commands = parser.add_subparsers(required=True)
-    for name, module in {"run": run, "list": listing, "doctor": doctor}.items():
+    for name, module in modules.items():
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )

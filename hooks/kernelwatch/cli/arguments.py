@@ -3,10 +3,13 @@
 import argparse
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from kernelwatch.engine.selection import DEFAULT_PRESET, EVERYTHING, Selection
 from kernelwatch.settings import Settings
+
+_LONGEST_SECONDS = 10**7
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +26,19 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--tags", nargs="*", action="extend", default=[], metavar="TAG", help="such as linalg")
     group.add_argument("--preset", help=f"{DEFAULT_PRESET}, {EVERYTHING}, or one that the suite defines")
     group.add_argument("--shard", metavar="I/N", help="the I-th of N parts, counting from 1")
+
+
+def add_gate_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("the gate")
+    group.add_argument("--bench", "-b", action="append", default=[], metavar="REGEX", help="as in asv")
+    group.add_argument("--environment", "-E", action="append", default=[], metavar="SPEC", help="as in asv")
+    group.add_argument(
+        "--threshold", type=positive_fraction, metavar="F", help="the least change that counts (0.05)"
+    )
+    group.add_argument(
+        "--budget", type=seconds, metavar="SECONDS", help="end within this time, builds included"
+    )
+    return group
 
 
 def selection_from(args: argparse.Namespace, settings: Settings) -> Selection:
@@ -53,6 +69,21 @@ def fraction(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not a fraction from 0 to below 1, such as 0.05 for 5%")
+
+
+def positive_fraction(text: str) -> float:
+    if not fraction(text):
+        raise argparse.ArgumentTypeError(f"{text!r} must be above 0, such as 0.05 for 5%")
+    return float(text)
+
+
+def seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < _LONGEST_SECONDS:
+            return float(text)
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a number of seconds above 0 and below {_LONGEST_SECONDS}"
+    )
 
 
 def output_file(text: str) -> Path:

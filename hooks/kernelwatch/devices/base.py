@@ -66,8 +66,8 @@ class Device(ABC):
         """
         raise TypeError(f"a {self.kind} device has no events")
 
-    def free_bytes(self) -> int | None:
-        """Free memory, for a device that does not use the host's."""
+    def free_bytes(self, share: float | None = None) -> int | None:
+        """Free memory, or a share of all of it, for a device that does not use the host's."""
         return None
 
     def largest_array_bytes(self) -> int | None:

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from kernelwatch.devices.base import Array, Device, Launch
 from kernelwatch.devices.description import Description
+from kernelwatch.devices.headers import with_header_digest
 from kernelwatch.errors import Skip
 from kernelwatch.hardware import nvidia
 from kernelwatch.options import Options
@@ -73,7 +74,7 @@ class CudaDevice(Device):
         cupy.get_default_pinned_memory_pool().free_all_blocks()
 
     def build(self, source: str, options: Sequence[str] = ()) -> Any:
-        return cupy.RawModule(code=source, options=tuple(options))
+        return cupy.RawModule(code=source, options=tuple(with_header_digest(source, options)))
 
     def launcher(
         self, program: Any, name: str, groups: Sequence[int], group_size: Sequence[int], args: Sequence[Any]
@@ -92,8 +93,9 @@ class CudaDevice(Device):
         self.sync()
         return 1e-3 * float(cupy.cuda.get_elapsed_time(self._start, self._end))
 
-    def free_bytes(self) -> int | None:
-        return int(cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes())
+    def free_bytes(self, share: float | None = None) -> int | None:
+        free, total = cupy.cuda.runtime.memGetInfo()
+        return int(share * total if share else free + cupy.get_default_memory_pool().free_bytes())
 
     def throttling(self) -> str | None:
         return nvidia.throttling(self._uuid) if self._uuid else None

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from kernelwatch.devices.base import Array, Device, Launch
 from kernelwatch.devices.choice import choose
 from kernelwatch.devices.description import Description
+from kernelwatch.devices.headers import with_header_digest
 from kernelwatch.devices.opencl_choice import find_devices
 from kernelwatch.errors import Skip
 from kernelwatch.options import Options
@@ -85,6 +86,7 @@ class OpenClDevice(Device):
         self._events = None
 
     def build(self, source: str, options: Sequence[str] = ()) -> Any:
+        options = with_header_digest(source, options)
         key = (source, *options)
         if key not in self._programs:
             with warnings.catch_warnings():
@@ -123,8 +125,8 @@ class OpenClDevice(Device):
         except cl.Error:
             return 0.0
 
-    def free_bytes(self) -> int | None:
-        return int(self._device.global_mem_size) if self.is_gpu else None
+    def free_bytes(self, share: float | None = None) -> int | None:
+        return int((share or 1) * self._device.global_mem_size) if self.is_gpu else None
 
     def largest_array_bytes(self) -> int | None:
         return int(self._device.max_mem_alloc_size)

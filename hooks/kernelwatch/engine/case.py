@@ -37,6 +37,10 @@ class Case:
         return self.device, self.dtype, self.size
 
     @property
+    def asv_name(self) -> str:
+        return f"{self.benchmark}{self.params!r}"
+
+    @property
     def method(self) -> str:
         return self.benchmark.rpartition(".")[2]
 
@@ -64,6 +68,7 @@ class Outcome:
     reason: str | None = None
     timing: Timing | None = None  # never present for a wrong result
     error: float | None = None
+    epsilon: float = 0.0  # of the dtype in which the error arose
     cost: Cost | None = None
     compile_seconds: float | None = None
     transfer_seconds: float | None = None

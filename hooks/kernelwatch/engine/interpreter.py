@@ -25,8 +25,8 @@ _FIXED = {
     "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
     # Merely installing TBB would otherwise change Numba's threading layer, and its times.
     "NUMBA_THREADING_LAYER_PRIORITY": "omp workqueue tbb",
-    "NUMBA_CACHE_LOCATOR_CLASSES": "kernelwatch.worker.numba_cache.ContentLocator",
 }
+_NUMBA_CACHE = {"NUMBA_CACHE_LOCATOR_CLASSES": "kernelwatch.worker.numba_cache.ContentLocator"}
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,12 @@ class Interpreter:
         path = os.pathsep.join(str(Path(folder).resolve()) for folder in folders if folder)
         return cls(sys.executable, {**os.environ, "PYTHONPATH": path})
 
+    def plain_variables(self, options: Options) -> dict[str, str]:
+        """A plain benchmark keeps the user's own threads and allocator, as under asv."""
+        return {**self.variables, **_NUMBA_CACHE, **options.as_environment(), **self.overrides}
+
     def worker_variables(self, options: Options) -> dict[str, str]:
         threads = dict.fromkeys(_THREAD_COUNTS, str(options.threads))
         # PoCL's threads sleep between kernels, and often wake on one core. It pins the i-th to core i.
         pinned = {"POCL_AFFINITY": str(int(usable_cores() == set(range(options.threads))))}
-        return {**self.variables, **threads, **pinned, **_FIXED, **options.as_environment(), **self.overrides}
+        return {**self.plain_variables(options), **threads, **pinned, **_FIXED, **self.overrides}

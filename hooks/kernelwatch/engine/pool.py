@@ -1,23 +1,13 @@
 """The workers of one interpreter: one for each runtime, of which only one is awake."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Callable
 
 from kernelwatch.engine.process import Worker
 
-# These bring a thread pool or a compiler of their own, which would compete with their device's usual one.
-_OWN_RUNTIME = ("numba",)
-
-
-def runtime_of(device: str) -> str:
-    kind, _, variant = device.partition("/")
-    family = variant.partition("-")[0]
-    return f"{kind}/{family}" if family in _OWN_RUNTIME else kind
-
 
 class Pool:
-    def __init__(self, python: str, variables: Mapping[str, str], suite_dir: Path, scratch: Path) -> None:
-        self._arguments = python, variables, suite_dir, scratch
+    def __init__(self, start_worker: Callable[[str], Worker]) -> None:
+        self._start_worker = start_worker
         self._workers: dict[str, Worker] = {}
         self._awake: str | None = None
 
@@ -27,7 +17,7 @@ class Pool:
             if runtime in self._workers:
                 self._workers[runtime].resume()
             else:
-                self._workers[runtime] = Worker(*self._arguments)
+                self._workers[runtime] = self._start_worker(runtime)
             self._awake = runtime
         return self._workers[runtime]
 

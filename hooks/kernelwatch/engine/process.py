@@ -51,10 +51,17 @@ class Worker:
 
     def call(self, task: str, *arguments: object, timeout: float) -> Any:
         """Run a task of `kernelwatch.worker.tasks` and return its value."""
+        self.start(task, *arguments)
+        return self.finish(timeout)
+
+    def start(self, task: str, *arguments: object) -> None:
+        with suppress(ConnectionError):  # `finish` names the cause
+            self._connection.send((task, arguments))
+
+    def finish(self, timeout: float) -> Any:
         deadline = time.monotonic() + timeout
         sources: list[Any] = [self._connection, self._printed]
         try:
-            self._connection.send((task, arguments))
             while self._connection not in wait(sources, max(0, deadline - time.monotonic())):
                 if not self._read_output():
                     sources = [self._connection]

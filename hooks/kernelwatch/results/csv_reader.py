@@ -7,11 +7,11 @@ import re
 from pathlib import Path
 
 from kernelwatch.errors import BadInputError
+from kernelwatch.files import FORMULA_STARTS
 from kernelwatch.results.records import NUMBER_COLUMNS
 
 Row = dict[str, str | float | None]
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LARGEST_FILE_BYTES = 50 * 10**6
 _MISSING = ("", "none", "n/a", "#n/a", "na", "null", "nan", "-")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")

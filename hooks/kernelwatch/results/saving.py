@@ -1,13 +1,11 @@
 """Writing records as JSON and CSV."""
 
-import csv
-import io
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from kernelwatch.files import write_atomically, write_json
-from kernelwatch.results.csv_reader import FORMULA_STARTS, Row, read_rows
+from kernelwatch.files import write_csv, write_json
+from kernelwatch.results.csv_reader import Row, read_rows
 from kernelwatch.results.records import COLUMNS, Record
 from kernelwatch.results.reference import has_time, row_key
 
@@ -42,13 +40,4 @@ def save_csv(path: Path, records: Sequence[Record], is_reference: bool) -> None:
             rows.append(row)
     rows += fresh.values()
 
-    text = io.StringIO()
-    writer = csv.DictWriter(text, dict.fromkeys([*COLUMNS, *(column for row in rows for column in row)]))
-    writer.writeheader()
-    writer.writerows({column: _as_text(value) for column, value in row.items()} for row in rows)
-    write_atomically(path, text.getvalue().encode())
-
-
-def _as_text(value: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+    write_csv(path, dict.fromkeys([*COLUMNS, *(column for row in rows for column in row)]), rows)

@@ -32,7 +32,7 @@ def take_timing(stopwatch: Stopwatch, sampling: Sampling) -> Timing:
     samples = (
         _collect(stopwatch.by_events, number, stopwatch, sampling) if stopwatch.device.has_events else []
     )
-    if not _plausible(samples, host_seconds):
+    if not events_are_plausible(samples, host_seconds):
         if samples:
             notes.append("timed on the host: the device's events did not account for the call")
         timer, samples = "host", _collect(stopwatch.by_host, number, stopwatch, sampling)
@@ -75,7 +75,7 @@ def _collect(
     return samples
 
 
-def _plausible(event_samples: list[float], host_seconds: float) -> bool:
+def events_are_plausible(event_samples: list[float], host_seconds: float) -> bool:
     """Some drivers give zeros or nonsense, and no event sees work that a method does on the host."""
     if not event_samples or not all(sample > 0 for sample in event_samples):
         return False

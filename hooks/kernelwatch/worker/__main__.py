@@ -9,6 +9,7 @@ import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from kernelwatch.errors import one_line
 from kernelwatch.worker.tasks import Tasks
 
 _PR_SET_PDEATHSIG = 1
@@ -32,14 +33,9 @@ def serve(descriptor: int, parent: int, suite_dir: Path, scratch: Path) -> None:
             answer = True, getattr(tasks, name)(*arguments)
         except Exception as error:
             traceback.print_exc()
-            answer = False, _one_line(error)
+            answer = False, one_line(error)
         _libc.fflush(None)  # so that what C code printed is put down to this task
         connection.send(answer)
-
-
-def _one_line(error: Exception) -> str:
-    lines = str(error).strip().splitlines()
-    return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
 
 
 if __name__ == "__main__":

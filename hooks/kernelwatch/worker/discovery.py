@@ -4,20 +4,20 @@ import inspect
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from types import ModuleType
 
 from kernelwatch.benchmark.base import Benchmark
 from kernelwatch.benchmark.naming import TIME_PREFIX
 from kernelwatch.devices import KINDS
 from kernelwatch.engine.case import Case
 from kernelwatch.engine.selection import DEFAULT_PRESET, EVERYTHING
-from kernelwatch.worker.suite import Suite
 
 
-def find_cases(suite: Suite) -> list[Case]:
+def find_cases(modules: Iterable[ModuleType]) -> list[Case]:
     cases = [
         case
-        for module in suite.modules()
+        for module in modules
         for name, member in vars(module).items()
         if _is_timing_class(member) and member.__module__ == module.__name__ and name == member.__name__
         for case in _cases_of(member, ".".join([*module.__name__.split(".")[1:], name]))

@@ -4,15 +4,13 @@ import sys
 import time
 from functools import partial
 
-from asv_runner.benchmarks.mark import SkipNotImplemented
-
 from kernelwatch.accuracy.cache import ReferenceCache
 from kernelwatch.accuracy.check import AccuracyCheck
 from kernelwatch.benchmark.base import Benchmark
 from kernelwatch.benchmark.naming import hook_for
-from kernelwatch.devices import open_device
 from kernelwatch.engine.case import Case, Outcome
-from kernelwatch.errors import WrongResultError
+from kernelwatch.errors import Skip
+from kernelwatch.timing.pinning import Pinning
 from kernelwatch.timing.plan import Sampling
 from kernelwatch.timing.sampler import take_timing
 from kernelwatch.timing.stopwatch import Stopwatch
@@ -24,22 +22,27 @@ def measure(
     owner: type[Benchmark], case: Case, sampling: Sampling | None, cache: ReferenceCache | None
 ) -> Outcome:
     benchmark = owner()
-    if case.params in getattr(getattr(owner, case.method), "skip_params", getattr(owner, "skip_params", ())):
-        return Outcome("skipped", "listed in skip_params")
     try:
-        try:
-            open_device(case.kind)  # so that creating a context does not count as compiling
-            started = time.perf_counter()
-            benchmark.setup(*case.params)
-        except NotImplementedError as skip:
-            return Outcome("skipped", str(skip) or "setup raised NotImplementedError")
+        started = time.perf_counter()
+        set_up(benchmark, case)
         return _check_and_time(benchmark, case, sampling, cache, time.perf_counter() - started)
-    except SkipNotImplemented as skip:
-        return Outcome("skipped", str(skip))
-    except WrongResultError as wrong:
-        return Outcome("wrong", str(wrong), error=wrong.error)
     finally:
         benchmark.teardown(*case.params)
+
+
+def set_up(benchmark: Benchmark, case: Case) -> None:
+    """Raises Skip where asv would skip."""
+    method = getattr(benchmark, case.method)
+    if case.params in getattr(method, "skip_params", getattr(benchmark, "skip_params", ())):
+        raise Skip("listed in skip_params")
+    try:
+        benchmark.setup(*case.params)
+    except NotImplementedError as skip:
+        raise Skip(str(skip) or "setup raised NotImplementedError") from None
+    if not hasattr(benchmark, "_operands"):
+        raise TypeError(
+            f"{type(benchmark).__name__}.setup must first call super().setup(device, dtype, size)"
+        )
 
 
 def _check_and_time(
@@ -49,15 +52,17 @@ def _check_and_time(
     cache: ReferenceCache | None,
     setup_seconds: float,
 ) -> Outcome:
-    if not hasattr(benchmark, "_operands"):
-        raise TypeError(
-            f"{type(benchmark).__name__}.setup must first call super().setup(device, dtype, size)"
-        )
     check = AccuracyCheck(benchmark, case.method, case.params, cache)
     error = check.first_input()
     timing = compile_seconds = None
     if sampling is not None:
-        timing = take_timing(stopwatch_for(benchmark, case, sampling.cold_cache), sampling)
+        stopwatch, pinning = stopwatch_for(benchmark, case, sampling.cold_cache), Pinning()
+        try:
+            if sampling.warmup_seconds and not sampling.cold_cache:  # a flush has threads of its own
+                pinning.pin(partial(stopwatch.by_host, 1))
+            timing = take_timing(stopwatch, sampling)
+        finally:
+            pinning.release()
         first_call_excess = max(0.0, check.first_call_seconds - timing.host_seconds)
         compile_seconds = setup_seconds - benchmark._operands.own_seconds + first_call_excess
     return Outcome(

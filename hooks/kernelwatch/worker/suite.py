@@ -2,7 +2,7 @@
 
 import pkgutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -14,14 +14,32 @@ class Suite:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def modules(self) -> Iterator[ModuleType]:
-        yield self._package()
-        for found in pkgutil.walk_packages([str(self.folder)], f"{self.folder.name}."):
-            yield import_module(found.name)
+    def modules(self, on_error: Callable[[str, Exception], None] | None = None) -> Iterator[ModuleType]:
+        """Given `on_error`, a module that does not import is reported to it and passed over."""
+        names = [self.folder.name]
+        for name in names:
+            try:
+                module = self._package() if name == self.folder.name else import_module(name)
+            except Exception as error:
+                if on_error is None:
+                    raise
+                on_error(name, error)
+                continue
+            yield module
+            names += [
+                found.name for found in pkgutil.iter_modules(vars(module).get("__path__", []), f"{name}.")
+            ]
 
     def class_of(self, benchmark: str) -> Any:
         *module, name, _method = benchmark.split(".")
         return getattr(import_module(".".join([self._package().__name__, *module])), name)
+
+    def preload(self, benchmark: str) -> None:
+        """Import the module that a benchmark's name leads to, if it leads to one."""
+        package, parts = self._package().__name__, benchmark.split(".")
+        for count in range(1, len(parts)):
+            if self.folder.joinpath(*parts[:count]).with_suffix(".py").is_file():
+                import_module(".".join([package, *parts[:count]]))
 
     def _package(self) -> ModuleType:
         name = self.folder.name

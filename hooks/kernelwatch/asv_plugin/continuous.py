@@ -1,0 +1,50 @@
+"""`asv continuous` on the paired gate."""
+
+import argparse
+from typing import Any
+
+from asv import util
+from asv.commands import common_args
+from asv.console import log
+
+from kernelwatch.asv_plugin import session
+from kernelwatch.asv_plugin.comparison import Request, compare
+from kernelwatch.engine.selection import Selection
+from kernelwatch.errors import BadInputError
+from kernelwatch.reports import text
+from kernelwatch.reports.report import Report
+from kernelwatch.reports.saving import save_latest
+from kernelwatch.terminal import show
+
+
+def continuous(conf: Any, args: argparse.Namespace) -> int:
+    # As in asv, a lone commit is compared with its parent.
+    report = Report(args.base or f"{args.branch}^", args.branch, machine=args.machine)
+    settings = session.current().settings
+    request = Request(
+        selection=Selection(preset=settings.preset, shard=settings.shard),
+        bench=args.bench or (),
+        env_spec=args.env_spec,
+        threshold=_typed_threshold(args.factor),
+        attributes=args.attribute or {},
+        quick=args.quick,
+    )
+    try:
+        compare(conf, report, request)
+    except util.UserError as error:  # asv would exit with 1, which here means a regression
+        raise BadInputError(str(error)) from None
+    save_latest(report)
+    log.flush()
+    show(text.render(report, text.Layout(args.split, args.only_changed, by_name=args.sort == "name")))
+    return int(report.exit_code)
+
+
+def _typed_threshold(factor: float) -> float | None:
+    """asv's default of 1.1 is set before plugins load. A typed 1.1 is equal to it, but another object."""
+    parser = argparse.ArgumentParser()
+    common_args.add_compare(parser)
+    if factor is parser.get_default("factor"):
+        return None
+    if not 1 < factor < float("inf"):
+        raise BadInputError(f"--factor {factor:g} must be above 1, such as 1.05 for 5%")
+    return round(factor - 1, 12)

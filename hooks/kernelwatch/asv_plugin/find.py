@@ -1,0 +1,113 @@
+"""`asv find` on the paired gate."""
+
+import argparse
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from asv import util
+from asv.console import log
+from asv.repo import get_repo
+
+from kernelwatch.asv_plugin import commits, session
+from kernelwatch.asv_plugin.comparison import Request
+from kernelwatch.asv_plugin.workbench import Workbench, workbenches
+from kernelwatch.engine.selection import EVERYTHING, Selection
+from kernelwatch.errors import BadInputError, NotComparableError
+from kernelwatch.gate.bisection import Trace, trace
+from kernelwatch.gate.choice import choose_subjects, compile_patterns
+from kernelwatch.gate.rounds import Gate
+from kernelwatch.gate.verdicts import BASE_FAILS_TOO, FAILING, PASSING, Comparison
+from kernelwatch.reports.cells import figures
+from kernelwatch.reports.report import Report
+from kernelwatch.terminal import show
+
+
+def find(conf: Any, args: argparse.Namespace) -> int:
+    repo = get_repo(conf)
+    repo.pull()
+    line = _commits_of(repo, args.range)
+    bench = workbenches(conf, repo, args.env_spec)[0]
+    request = Request(selection=Selection(preset=session.current().settings.preset), bench=[args.bench])
+    try:
+        overall = Report(line[0], line[-1], cases=_compare(bench, line[0], line[-1], request))
+    except NotComparableError as error:
+        show([*(error.log or "").splitlines(), f"{error}; choose a range whose ends can be measured."])
+        return 1
+    if not overall.cases:
+        raise util.UserError(f"{args.bench!r} benchmark not found")
+    wanted = ("faster",) if args.invert else FAILING
+    # A case that fails at both ends did not break in between.
+    changed = [
+        case for case in overall.worst_first() if case.verdict in wanted and not _fails_at_both_ends(case)
+    ]
+    if not changed:
+        show([f"No commit is to blame. From first to last: {overall.headline().partition(': ')[2]}"])
+        show(filter(None, [overall.sensitivity()]))
+        return 0 if any(case.verdict in (*PASSING, "slower") for case in overall.cases) else 1
+
+    worst = changed[0]
+    show([f"Tracing {worst.name}: {_summary(worst)}"])
+    alone = Request(selection=Selection(preset=EVERYTHING), bench=[f"^{re.escape(worst.name)}$"])
+    found = trace(line, worst, lambda good, other: _step(bench, good, other, alone))
+    show(_conclusion(repo, worst, found))
+    return 0
+
+
+def _commits_of(repo: Any, span: str) -> list[str]:
+    """Oldest first, after the commit that the range starts from: its first commit can be to blame too."""
+    try:
+        line: list[str] = repo.get_hashes_from_range(span)[::-1]
+    except util.ProcessError:
+        raise BadInputError(f"unknown range {span!r}; write it as FROM..TO") from None
+    try:
+        line = [commits.resolve(repo, f"{line[0]}^"), *line] if line else line
+    except BadInputError:
+        log.info("The range starts at the first commit, which serves as the baseline")
+    if len(line) < 2:
+        raise util.UserError("No commit hashes selected")
+    return line
+
+
+def _compare(bench: Workbench, base: str, head: str, request: Request) -> list[Comparison]:
+    log.info(f"Comparing {base[:8]} with {head[:8]}")
+    with bench.pair(base, head) as pair:
+        patterns = compile_patterns(request.bench)
+        subjects = choose_subjects(pair.base.catalogue, pair.head.catalogue, request.selection, patterns)
+        gate = Gate(pair.base, pair.head, subjects, request.rules())
+        gate.run()
+        return gate.comparisons()
+
+
+def _step(bench: Workbench, base: str, head: str, request: Request) -> Comparison | None:
+    try:
+        cases = _compare(bench, base, head, request)
+    except NotComparableError as error:
+        log.warning(f"Passed over: {error}")
+        return None
+    found = next((case for case in cases if re.search(request.bench[0], case.name)), None)
+    show([f"  {_summary(found)}"] if found else [])
+    return found
+
+
+def _fails_at_both_ends(case: Comparison) -> bool:
+    return (case.reason or "").endswith(BASE_FAILS_TOO)
+
+
+def _summary(case: Comparison) -> str:
+    _, _, ratio, interval, _ = figures(case)
+    return ", ".join(filter(None, [case.verdict, ratio and f"{ratio} ({interval})", case.reason]))
+
+
+def _conclusion(repo: Any, overall: Comparison, found: Trace) -> Iterator[str]:
+    names: Sequence[str] = [repo.get_decorated_hash(commit, 8) for commit in found.suspects]
+    if found.step is None or found.step.verdict != overall.verdict:
+        yield "No single commit is to blame: the change is spread over several."
+        yield f"The search ended at {names[-1]}" + (f": {_summary(found.step)}" if found.step else "")
+        return
+    what = "improvement" if overall.verdict == "faster" else "regression"
+    if len(names) == 1:
+        yield f"Greatest {what} found: {names[0]}: {_summary(found.step)}"
+    else:
+        yield f"The {what} is in one of {', '.join(names)}: {_summary(found.step)}"
+        yield "Only the last of them could be measured."

@@ -1,0 +1,53 @@
+"""Compare two commits, or a commit and the working tree: did a kernel get slower, or wrong?"""
+
+import argparse
+from pathlib import Path
+
+from kernelwatch.cli.arguments import add_gate_options, add_selection, output_file, selection_from
+from kernelwatch.errors import BadInputError
+from kernelwatch.exit_codes import ExitCode
+from kernelwatch.project import find_config, find_project
+from kernelwatch.terminal import show
+
+_FORMATS = ("json", "markdown", "csv")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("base", metavar="BASE")
+    parser.add_argument("head", metavar="HEAD", nargs="?", help="the working tree, if left out")
+    add_selection(parser)
+    group = add_gate_options(parser)
+    group.add_argument("--strict", action="store_true", help="an inconclusive case fails")
+    group = parser.add_argument_group("output", "The report always goes to .asv/reports as well.")
+    group.add_argument("--split", action="store_true", help="a table for each verdict")
+    for kind in _FORMATS:
+        group.add_argument(f"--save-{kind}", type=output_file, metavar="PATH")
+
+
+def execute(args: argparse.Namespace) -> ExitCode:
+    from kernelwatch.asv_plugin.comparison import Request, compare
+    from kernelwatch.asv_plugin.launcher import asv_project
+    from kernelwatch.reports import saving, text
+    from kernelwatch.reports.report import Report
+
+    config = find_config(Path.cwd())
+    report = Report(args.base, args.head or "", head_is_working_tree=args.head is None, strict=args.strict)
+    try:
+        with asv_project(config) as conf:
+            request = Request(
+                selection=selection_from(args, find_project(config.parent).settings),
+                bench=args.bench,
+                env_spec=args.environment,
+                threshold=args.threshold,
+                budget=args.budget,
+            )
+            compare(conf, report, request)
+    except BadInputError as error:  # an earlier report must not stand for this run
+        saving.save_latest(Report.refusal(args.base, args.head or "", str(error)), config.parent)
+        raise
+    saving.save_latest(report, config.parent)
+    for kind in _FORMATS:
+        if path := getattr(args, f"save_{kind}"):
+            getattr(saving, f"save_{kind}")(path, report)
+    show(text.render(report, text.Layout(split=args.split)))
+    return report.exit_code

@@ -1,0 +1,1 @@
+"""Comparing two commits that are alive at once and take turns. Nothing here knows asv."""

@@ -1,0 +1,36 @@
+"""Ending a comparison within its time budget, whatever it is doing then."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+
+_RESERVE_SECONDS = 1.5  # for ending a build or the workers, and writing the report
+
+
+class BudgetSpent(BaseException):
+    """Like Ctrl-C, it passes through handlers of ordinary errors."""
+
+
+@contextmanager
+def time_budget(seconds: float | None, afterwards: float = 0.0) -> Iterator[None]:
+    """The budget counts from the start of this process, and leaves time for what comes `afterwards`."""
+    if seconds is None:
+        yield
+        return
+
+    def stop(*_: object) -> None:
+        raise BudgetSpent
+
+    left = seconds - _RESERVE_SECONDS - afterwards - (time.time() - psutil.Process().create_time())
+    if left <= 0:
+        raise BudgetSpent
+    earlier = signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, left)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, earlier)

@@ -1,0 +1,88 @@
+"""Deciding from process pairs. These are pure functions; docs/gate.md gives the reasoning.
+
+A process keeps a bias of its own, so each pair of processes counts as one observation: the logarithm of
+head's time over base's.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+from typing import Literal
+
+from scipy.special import stdtrit
+
+Finding = Literal["slower", "faster", "unchanged", "inconclusive"]
+Turns = Sequence[Sequence[float]]  # the samples of each turn of one side
+
+FALSE_ALARM_BUDGET = 0.01
+CONFIDENCE = 0.99
+LOOKS = (4, 6, 9, 13, 18, 25)  # the numbers of pairs at which a case may be decided
+# The most likely that a kernel with two speeds, drawn anew in each process, is fast on base and slow on head.
+_UNLUCKY_PAIR = 0.25
+
+
+@dataclass(frozen=True)
+class Estimate:
+    ratio: float
+    low: float
+    high: float
+
+
+def are_positive(base: Turns, head: Turns) -> bool:
+    """Whether there is a ratio: a tracked value may be zero or less, and so may a coarse timer's reading."""
+    return all(0 < sample < math.inf for turn in (*base, *head) for sample in turn)
+
+
+def pair_log_ratio(base: Turns, head: Turns) -> tuple[float, float]:
+    """One pair's observation and its standard error: the median over neighbouring turns' best samples."""
+    ratios = sorted(math.log(min(new) / min(old)) for old, new in zip(base, head, strict=True))
+    # As many ranks as the median's own rank varies by, to either side.
+    reach = math.ceil(math.sqrt(len(ratios)) / 2)
+    lower, upper = max(0, (len(ratios) - 1) // 2 - reach), min(len(ratios) - 1, len(ratios) // 2 + reach)
+    return median(ratios), (ratios[upper] - ratios[lower]) / 2
+
+
+def alarm_level(cases: int) -> float:
+    """The chance of a false alarm that one look at one case may take."""
+    return FALSE_ALARM_BUDGET / max(cases, 1) / len(LOOKS)
+
+
+def estimate(log_ratios: Sequence[float]) -> Estimate | None:
+    if len(log_ratios) < 2:
+        return None
+    centre, margin = _interval(log_ratios, (1 - CONFIDENCE) / 2)
+    return Estimate(*(math.exp(min(value, 700)) for value in (centre, centre - margin, centre + margin)))
+
+
+def decide(log_ratios: Sequence[float], threshold: float, level: float, cut_short: bool = False) -> Finding:
+    """`cut_short` says that no more pairs will come, although the schedule has more."""
+    if len(log_ratios) < 2:
+        return "inconclusive"
+    limit = math.log1p(threshold)
+    centre, margin = _interval(log_ratios, (1 - CONFIDENCE) / 2)
+    if centre >= -limit and centre + margin <= limit:
+        return "unchanged"
+    # A few unlucky pairs would agree closely, and a t interval would take that for certainty.
+    enough = cut_short or _UNLUCKY_PAIR ** len(log_ratios) <= level
+    if enough and abs(centre) > max(limit, _interval(log_ratios, level)[1]):
+        return "slower" if centre > 0 else "faster"
+    return "inconclusive"
+
+
+def decide_in_looks(log_ratios: Sequence[float], threshold: float, level: float) -> tuple[Finding, int]:
+    """What the gate would find if these pairs came in turn, and how many it would take."""
+    for pairs in LOOKS:
+        if (finding := decide(log_ratios[:pairs], threshold, level)) != "inconclusive":
+            break
+    return finding, pairs
+
+
+def _interval(values: Sequence[float], tail: float) -> tuple[float, float]:
+    count = len(values)
+    return fmean(values), -float(stdtrit(count - 1, tail)) * _deviation(values) / math.sqrt(count)
+
+
+def _deviation(values: Sequence[float]) -> float:
+    mean = fmean(values)  # statistics.stdev works in exact fractions, fifty times more slowly
+    return math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1))
