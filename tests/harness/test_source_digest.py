@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from kernelwatch.devices.headers import with_header_digest
 from kernelwatch.worker.source_digest import digest_for
 from support.projects import make_project, run_records, write
 
@@ -64,3 +65,13 @@ def test_a_cached_numba_kernel_sees_an_edit_in_another_file(tmp_path):
     assert "cache hits: 0" in seen[0]["notes"]
     assert "cache hits: 1" in seen[1]["notes"]
     assert seen[2]["status"] == "wrong"
+
+
+def test_build_options_change_with_any_header_that_is_included(tmp_path):
+    def options(inner):
+        (tmp_path / "inner.h").write_text(inner)
+        return with_header_digest('#include "outer.h"', [f"-I{tmp_path}"])
+
+    (tmp_path / "outer.h").write_text('#include "inner.h"\n#include "outer.h"')
+    assert options("1") == options("1") != options("2")
+    assert with_header_digest("#include <cuda_fp16.h>", ["-DA=1"]) == ["-DA=1"]

@@ -14,6 +14,12 @@ UNINSTALL = f'python -c "import shutil, sysconfig; shutil.rmtree({_SITE}, ignore
 RIGHT = "def double(x, y):\n    y[:] = 2 * x\n"
 
 
+def _output_of(process, expected_code):
+    result = finish(process)
+    assert result.returncode == expected_code, result.stdout + result.stderr
+    return result.stdout + result.stderr
+
+
 class Repository:
     def __init__(self, folder, env_dir):
         self.folder, self._env_dir = folder / "repo", env_dir
@@ -54,9 +60,16 @@ class Repository:
         return start(self.folder, "asv", *arguments, HOME=self.home, **variables)
 
     def asv(self, *arguments, expect=0, **variables):
-        result = finish(self.start_asv(*arguments, **variables))
-        assert result.returncode == expect, result.stdout + result.stderr
-        return result.stdout + result.stderr
+        return _output_of(self.start_asv(*arguments, **variables), expect)
+
+    def kernelwatch(self, *arguments, expect=0, **variables):
+        return _output_of(start(self.folder, "kernelwatch", *arguments, HOME=self.home, **variables), expect)
+
+    def report(self):
+        return json.loads((self.folder / ".asv/reports/latest.json").read_text())
+
+    def verdicts(self):
+        return {case["name"]: case["verdict"] for case in self.report()["cases"]}
 
     def results(self, folder="results"):
         """By commit, as stock asv reads them."""

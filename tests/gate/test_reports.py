@@ -1,0 +1,101 @@
+import csv
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from kernelwatch.gate.verdicts import WORST_FIRST, Comparison
+from kernelwatch.reports import markdown, saving, text
+from kernelwatch.reports.report import Report
+from kernelwatch.terminal import printable
+
+PARSER = MarkdownIt("commonmark").enable("table")
+MARKUP = [*"`|\\<>&*_[]()@#!$~ \n\r\x1b\u202ea", "</details>", "```", "@all"]
+
+
+def case(verdict, name="a", ratio=1.0, **fields):
+    figures = {"ratio": ratio, "low": ratio - 0.02, "high": ratio + 0.02, "threshold": 0.05}
+    return Comparison(name=name, verdict=verdict, **figures | fields)
+
+
+def report(*cases, **fields):
+    return Report("b" * 40, "c" * 40, cases=list(cases), **fields)
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "fields", "code"),
+    [
+        ([], {}, 3),
+        (["skipped", "new"], {}, 3),
+        (["inconclusive"], {}, 3),
+        (["unchanged", "inconclusive", "new", "skipped"], {}, 0),
+        (["unchanged", "inconclusive"], {"strict": True}, 1),
+        (["unchanged"], {"problem": "the second environment does not build"}, 3),
+        *[(["faster", bad], {}, 1) for bad in ("slower", "wrong", "less-accurate", "failed", "missing")],
+    ],
+)
+def test_exit_codes(verdicts, fields, code):
+    assert report(*map(case, verdicts), **fields).exit_code == code
+
+
+def test_the_answer_is_first_the_worst_next_and_the_unchanged_folded():
+    cases = [
+        case("unchanged", "same"),
+        case("slower", "bit", 1.1),
+        case("slower", "lot", 2, reproduce="again"),
+    ]
+    page = markdown.render(report(*cases, case("inconclusive"), case("new"), case("wrong", "bad")))
+    assert page.splitlines()[0] == (
+        "**Failed: 1 wrong, 2 slower, 1 inconclusive, 1 unchanged, 1 not compared (1 new).**"
+    )
+    order = ["more than 2.0% is ruled out", "`bad`", "`lot`", "`bit`", "again", "<details>", "`same`"]
+    assert sorted(order, key=page.index) == order
+
+
+def test_five_thousand_cases_fit_in_a_comment_with_the_worst_kept():
+    cases = [
+        case(WORST_FIRST[n % 11], f"{n}_" + "é|" * 300, reason="界" * 900, reproduce="x" * 300)
+        for n in range(5000)
+    ]
+    page = markdown.render(report(*cases, notes=["界" * 900] * 50, log="界\n" * 9000))
+    assert len(page.encode()) < 65_536
+    assert f"{5000 - page.count('| wrong |')} more cases" in page
+
+
+@given(st.lists(st.sampled_from(MARKUP), min_size=1).map("".join))
+def test_users_text_stays_text_in_markdown(name):
+    def tokens(value):
+        found = case("failed", value, reason=value, reproduce=value)
+        page = markdown.render(report(found, notes=[value], machine=value, log=f"x{value}", problem=value))
+        return [token for block in PARSER.parse(page) for token in block.children or [block]]
+
+    assert [token.type for token in tokens(name)] == [token.type for token in tokens("plain")]
+    spans = [token.content.strip() for token in tokens(name) if token.type == "code_inline"]
+    assert spans.count(printable(name).strip()) == 5
+
+
+def test_files_are_strict_json_and_csv_without_formulas(tmp_path):
+    found = report(case("failed", "=cmd()", reason="@sum\n\udc80"))
+    saving.save_json(tmp_path / "r.json", found)
+    saving.save_csv(tmp_path / "r.csv", found)
+    saving.save_markdown(tmp_path / "r.md", found)
+    data = json.loads((tmp_path / "r.json").read_text())
+    assert (data["format"], data["base"], data["head"], data["exit_code"]) == (1, "b" * 40, "c" * 40, 1)
+    assert list(data["cases"][0])[:5] == ["name", "verdict", "ratio", "low", "high"]
+    with (tmp_path / "r.csv").open(newline="") as file:
+        (row,) = csv.DictReader(file)
+    assert (row["name"], row["reason"][:5]) == ("'=cmd()", "'@sum")
+
+
+def test_the_terminal_splits_by_verdict_and_may_hide_the_unchanged():
+    found = report(case("unchanged", "same"), case("slower", "slow", 1.5), case("faster", "fast", 0.5))
+
+    def shown(**layout):
+        return "\n".join(text.render(found, text.Layout(**layout)))
+
+    assert (shown().count("99% interval "), shown(split=True).count("99% interval ")) == (1, 3)
+    assert "same" in shown()
+    assert "same" not in shown(only_changed=True)
+    assert "1.500x  1.480 to 1.520" in shown()

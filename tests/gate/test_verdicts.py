@@ -1,0 +1,133 @@
+"""From what the two sides did to a verdict, with invented observations."""
+
+import math
+import re
+
+import pytest
+
+from kernelwatch.engine.case import Case, Outcome
+from kernelwatch.engine.selection import Selection
+from kernelwatch.gate.bisection import trace
+from kernelwatch.gate.choice import choose_subjects
+from kernelwatch.gate.edits import edited_aspects
+from kernelwatch.gate.evidence import Evidence
+from kernelwatch.gate.subject import Catalogue, Subject
+from kernelwatch.gate.verdicts import Comparison
+from kernelwatch.gate.visit import Observation
+
+OK = Outcome("ok")
+
+
+def judged(pairs, base=OK, head=OK, style="timed"):
+    evidence = Evidence(Subject("a.b", "a.b", style=style), 0.05)
+    for old, new in pairs:
+        if evidence.is_open:
+            evidence.add(Observation({"base": base, "head": head}, {"base": [[old]], "head": [[new]]}))
+            evidence.look(0.001)
+    return evidence.comparison("undecided")
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "verdict"),
+    [
+        ("ok", "wrong", "wrong"),
+        ("skipped", "wrong", "wrong"),
+        ("ok", "timeout", "failed"),
+        ("failed", "failed", "failed"),
+        ("ok", "skipped", "missing"),
+        ("wrong", "skipped", "missing"),
+        ("wrong", "ok", "fixed"),
+        ("skipped", "ok", "new"),
+        ("skipped", "skipped", "skipped"),
+    ],
+)
+def test_statuses_decide_whatever_the_time(base, head, verdict):
+    assert judged([(2, 1)] * 9, Outcome(base, "why"), Outcome(head, "why")).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "epsilon", "verdict"),
+    [
+        (1e-8, 2e-8, 2e-16, "faster"),
+        (1e-8, 1e-6, 2e-16, "less-accurate"),
+        (0.0, 1e-15, 2e-16, "faster"),
+        (0.0, 3e-15, 2e-16, "less-accurate"),
+    ],
+)
+def test_less_accurate_is_ten_times_the_earlier_error_or_epsilon(before, after, epsilon, verdict):
+    found = judged([(2, 1)] * 9, *(Outcome("ok", error=error, epsilon=epsilon) for error in (before, after)))
+    assert (found.verdict, found.ratio) == (verdict, pytest.approx(0.5))
+
+
+@pytest.mark.parametrize(
+    ("values", "verdict", "pairs"),
+    [
+        ([(7, 7)], "unchanged", 1),
+        ([(0, 0)], "unchanged", 1),
+        ([(100, 101)], "unchanged", 2),
+        ([(100, 120)], "slower", 2),
+        ([(0, 3)], "slower", 2),
+        ([(-10, -20)], "faster", 2),
+        ([(1, math.inf)], "slower", 2),
+        ([(100, 130), (130, 100)], "inconclusive", 24),
+    ],
+)
+def test_a_tracked_value_is_exact_only_if_it_repeats(values, verdict, pairs):
+    found = judged(values * 12, style="value")
+    assert (found.verdict, found.pairs) == (verdict, pairs)
+
+
+def test_choosing_takes_both_sides_cases_and_shards_them_without_overlap():
+    def ours(size, presets):
+        case = Case("m.Toy.time_toy", 0, "toy", "cpu/numpy", "float32", size, frozenset(["toy"]), presets)
+        return Subject(case.asv_name, case.benchmark, case=case)
+
+    def names(*patterns, **selection):
+        chosen = choose_subjects(base, head, Selection(**selection), [*map(re.compile, patterns)])
+        return {subject.name for subject in chosen}
+
+    small, large = ours("1", frozenset(["default", "all"])), ours("9", frozenset(["all"]))
+    base = Catalogue({each.name: each for each in (small, large, Subject("m.time_old", "m.time_old"))})
+    head = Catalogue({each.name: each for each in (small, large, Subject("m.time_new", "m.time_new"))})
+    assert names() == {small.name, "m.time_old", "m.time_new"}
+    assert names(tags=["toy"]) == names("Toy") == names("track_toy_error") == {small.name}
+    assert names("'9'") == {large.name}
+    assert names(shard="1/2") ^ names(shard="2/2") == names()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "aspects"),
+    [
+        ("tolerance = 1", "tolerance = 9", ["tolerance"]),
+        ("def setup(self): self.tolerance = 1", "def setup(self): self.tolerance = 9", ["tolerance"]),
+        ("def reference(x): return x", "def reference(x): return -x", ["reference"]),
+        ("def time_a(): f(9)", "def time_a(): f(1)", ["benchmark"]),
+        ("def time_a(): f(9)", "def time_a():\n    f( 9 )  # tidied", []),
+        ("", "def (", ["benchmark"]),
+    ],
+)
+def test_an_edit_to_the_yardstick_is_named(old, new, aspects):
+    assert edited_aspects(old, new) == aspects
+
+
+def traced(times):
+    def compare(base, head):
+        if None in (times[base], times[head]):
+            return None
+        ratio = times[head] / times[base]
+        return Comparison(name="a", verdict="slower" if ratio > 1.05 else "unchanged", ratio=ratio)
+
+    commits = list(range(len(times)))
+    found = trace(commits, compare(0, commits[-1]), compare)
+    return list(found.suspects), found.step.verdict
+
+
+@pytest.mark.parametrize("culprit", range(1, 9))
+def test_a_search_finds_the_step_wherever_it_is(culprit):
+    assert traced([1.0] * culprit + [1.3] * (9 - culprit)) == ([culprit], "slower")
+
+
+def test_a_search_takes_the_larger_step_and_blames_no_drift():
+    assert traced([1, 1.1, 1.1, 1.1, 1.1, 2, 2]) == ([5], "slower")
+    assert traced([1, 1, None, None, 2, 2]) == ([2, 3, 4], "slower")
+    assert traced([1.02**step for step in range(9)])[1] == "unchanged"
