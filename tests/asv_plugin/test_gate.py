@@ -125,7 +125,7 @@ def test_bad_arguments_get_one_line_and_a_commit_that_does_not_build_its_log(rep
     for arguments in (["nowhere", "main"], ["main", "main", "-b", "("], ["main", "main", "-f", "0.5"]):
         assert len(repo.asv("continuous", *arguments, expect=2).strip().splitlines()) == 1
         assert repo.report()["exit_code"] == 2
-    assert repo.kernelwatch("compare", "main", "nowhere", expect=2).count("\n") == 1
+    assert repo.kernelwatch("compare", "main..main", expect=2).count("\n") == 1
     repo.git("rm", "-r", "toy")
     repo.git("commit", "--message", "Lose the package")
     output = repo.asv("continuous", "HEAD", expect=3)
@@ -169,10 +169,10 @@ def test_find_blames_the_commit_or_says_that_none_is_to_blame(repo):
 def test_calibrate_counts_what_the_workers_found(repo):
     repo.configure(CLASSES)
     repo.commit(kernel())
-    options = ["--trials", "1", "--threshold", "0.3", "--slowdowns", "0.01", "0.9", "--size", "1", "2"]
+    options = ["--trials", "3", "--threshold", "0.3", "--slowdowns", "0.01", "0.9", "--size", "1", "2"]
     output = repo.kernelwatch("calibrate", *options)
     rows = [line.split() for line in output.splitlines()]
-    assert "False alarms: 0 of 1 comparisons" in output
-    assert ["+1.0%", "0", "of", "1", "0%", "0"] in rows
-    assert ["+90.0%", "1", "of", "1", "100%", "0"] in rows
+    assert "False alarms: 0 of 3 comparisons" in output
+    assert ["+1.0%", "0", "of", "3", "0%", "0"] in rows
+    assert ["+90.0%", "3", "of", "3", "100%", "0"] in rows
     assert "supports a threshold of" in output

@@ -5,7 +5,7 @@ import json
 from support.projects import write
 
 SUITE = """
-    import os, time
+    import fcntl, os, time
     from asv_runner.benchmarks.mark import SkipNotImplemented
     import toy
 
@@ -32,8 +32,15 @@ SUITE = """
             assert not hasattr(toy, "spoilt")
             time.sleep(0.002)
 
+    class Exclusive:
+        def setup(self):
+            self.lock = open(__file__)
+            fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        def teardown(self): self.lock.close()
+        def time_locked(self): time.sleep(0.002)
+
     def time_hang(): time.sleep(toy.HANG)
-    time_hang.timeout = 3
+    time_hang.timeout = 2
     def time_unsupported(): raise SkipNotImplemented("not here")
     def track_count(): return toy.COUNT
     def peakmem_bytes(): b"x" * toy.COUNT
@@ -59,6 +66,7 @@ def test_a_plain_suite_runs_under_asvs_own_rules(repo):
         "toy.FromTheCommit.track_length('newer')": "new",
         "toy.Polluter.time_first": "unchanged",
         "toy.Polluter.time_second": "unchanged",
+        "toy.Exclusive.time_locked": "unchanged",
         "toy.time_hang": "failed",
         "toy.time_unsupported": "skipped",
         "toy.track_count": "slower",

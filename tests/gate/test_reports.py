@@ -17,6 +17,7 @@ MARKUP = [*"`|\\<>&*_[]()@#!$~ \n\r\x1b\u202ea", "</details>", "```", "@all"]
 
 def case(verdict, name="a", ratio=1.0, **fields):
     figures = {"ratio": ratio, "low": ratio - 0.02, "high": ratio + 0.02, "threshold": 0.05}
+    figures |= {"pairs": 4, "timer": "host"}
     return Comparison(name=name, verdict=verdict, **figures | fields)
 
 
@@ -38,6 +39,14 @@ def report(*cases, **fields):
 )
 def test_exit_codes(verdicts, fields, code):
     assert report(*map(case, verdicts), **fields).exit_code == code
+
+
+def test_a_case_that_never_ran_forbids_a_pass():
+    found = report(case("unchanged"), case("inconclusive", pairs=0))
+    assert (found.exit_code, found.headline()) == (
+        3,
+        "No verdict: 1 inconclusive (1 never run), 1 unchanged.",
+    )
 
 
 def test_the_answer_is_first_the_worst_next_and_the_unchanged_folded():

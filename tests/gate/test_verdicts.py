@@ -77,6 +77,17 @@ def test_a_tracked_value_is_exact_only_if_it_repeats(values, verdict, pairs):
     assert (found.verdict, found.pairs) == (verdict, pairs)
 
 
+@pytest.mark.parametrize(("turns", "ratio"), [([[1, 4, 4]] * 8, 3), ([[1, 1, 1]] * 7 + [[1, 1, 25]], 2)])
+def test_a_slowdown_that_spares_the_fastest_calls_is_caught(turns, ratio):
+    evidence = Evidence(Subject("a.b", "a.b"), 0.05)
+    while evidence.is_open:
+        evidence.add(Observation({"base": OK, "head": OK}, {"base": [[1, 1, 1]] * 8, "head": turns}))
+        evidence.look(0.001)
+    found = evidence.comparison("undecided")
+    assert (found.verdict, found.ratio) == ("slower", pytest.approx(ratio))
+    assert "on average" in found.reason
+
+
 def test_choosing_takes_both_sides_cases_and_shards_them_without_overlap():
     def ours(size, presets):
         case = Case("m.Toy.time_toy", 0, "toy", "cpu/numpy", "float32", size, frozenset(["toy"]), presets)

@@ -34,8 +34,10 @@ _WATCHED_SETTINGS = {
 
 
 def resolve(repo: Any, name: str | None) -> str:
+    if name and ".." in name:  # asv would take the range's last commit
+        raise BadInputError(f"{name!r} is a range; name the two commits apart, as in `main HEAD`")
     try:
-        if name and name.startswith("-"):  # git would read it as an option
+        if name and name.startswith(("-", "^")):  # git would read an option, or an exclusion
             raise NoSuchNameError(name)
         return str(repo.get_hash_from_name(name))
     except (NoSuchNameError, util.ProcessError, IndexError):

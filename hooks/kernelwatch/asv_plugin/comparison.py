@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import signal
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from kernelwatch.gate.rounds import Gate, Rules
 from kernelwatch.gate.statistics import LOOKS
 from kernelwatch.gate.verdicts import Comparison
 from kernelwatch.reports.report import Report
+from kernelwatch.reports.saving import save_latest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +49,9 @@ class Request:
 def compare(conf: Any, report: Report, request: Request) -> None:
     """Fill in a report, which arrives with the commits as the user named them."""
     started = time.monotonic()
+    # If this process is killed, an earlier report must not stand for it.
+    save_latest(Report(report.base, report.head, problem="the comparison did not finish"))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a CI job's time limit sends
     gates: dict[str, Gate | None] = {}
     why_stopped = ""
     try:

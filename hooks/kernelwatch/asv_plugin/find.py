@@ -17,10 +17,12 @@ from kernelwatch.errors import BadInputError, NotComparableError
 from kernelwatch.gate.bisection import Trace, trace
 from kernelwatch.gate.choice import choose_subjects, compile_patterns
 from kernelwatch.gate.rounds import Gate
-from kernelwatch.gate.verdicts import BASE_FAILS_TOO, FAILING, PASSING, Comparison
+from kernelwatch.gate.verdicts import BASE_FAILS_TOO, FAILING, Comparison
 from kernelwatch.reports.cells import figures
 from kernelwatch.reports.report import Report
 from kernelwatch.terminal import show
+
+_DECIDED = ("unchanged", "faster", "slower")
 
 
 def find(conf: Any, args: argparse.Namespace) -> int:
@@ -41,10 +43,14 @@ def find(conf: Any, args: argparse.Namespace) -> int:
     changed = [
         case for case in overall.worst_first() if case.verdict in wanted and not _fails_at_both_ends(case)
     ]
+    if not changed and not any(case.verdict in _DECIDED for case in overall.cases):
+        show([f"{case.name}: {_summary(case)}" for case in overall.cases])
+        show(["The two ends of the range could not be compared, so no commit can be named."])
+        return 1
     if not changed:
         show([f"No commit is to blame. From first to last: {overall.headline().partition(': ')[2]}"])
         show(filter(None, [overall.sensitivity()]))
-        return 0 if any(case.verdict in (*PASSING, "slower") for case in overall.cases) else 1
+        return 0
 
     worst = changed[0]
     show([f"Tracing {worst.name}: {_summary(worst)}"])

@@ -38,7 +38,7 @@ class Workbench:
         homes = self._install(base, head)
         log.flush()
         state = session.current()
-        memory = int(_MEMORY_SHARE * (state.options.memory_bytes or 0)) or None
+        memory = state.options.memory_bytes and int(_MEMORY_SHARE * state.options.memory_bytes)
         options = replace(state.options, memory_bytes=memory, device_memory_share=_MEMORY_SHARE)
         with ExitStack() as engines:
             sides, sources = {}, {}

@@ -61,13 +61,14 @@ def execute(args: argparse.Namespace) -> ExitCode:
                     print(f"Trial {trial + 1} of {args.trials}", file=sys.stderr)
                     found.add_trial(pair.base, pair.head, subjects, rules, args.slowdowns)
         except (BudgetSpent, KeyboardInterrupt) as stop:
-            stopped = stop  # what was counted so far still holds
+            stopped = stop
+            show(["Stopped early. What follows counts the comparisons that had finished."])
         except NotComparableError as error:
             show([*(error.log or "").splitlines(), str(error)])
     figures = summary.figures_of(found, rules.threshold)
     if args.save_json:
         write_json(args.save_json, figures)
-    show(summary.render(found, figures))
+    show(summary.render(found, figures, args.slowdowns))
     if isinstance(stopped, KeyboardInterrupt):
         return ExitCode.INTERRUPTED
     return ExitCode.OK if found.runs else ExitCode.UNDECIDED

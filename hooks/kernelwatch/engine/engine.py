@@ -129,8 +129,11 @@ class Engine:
             worker.take_output()  # a banner printed on import is not the next case's doing
 
     def _start_worker(self, runtime: str) -> Worker:
-        interpreter = self._interpreter
+        interpreter, own_folder = self._interpreter, {"TMPDIR": self._scratch.name}
         variables = interpreter.plain_variables if runtime == PLAIN_RUNTIME else interpreter.worker_variables
         return Worker(
-            interpreter.python, variables(self.options), self.project.suite_dir, Path(self._scratch.name)
+            interpreter.python,
+            variables(self.options) | own_folder,
+            self.project.suite_dir,
+            Path(self._scratch.name),
         )

@@ -14,6 +14,7 @@ from kernelwatch.gate.verdicts import Comparison
 
 CANDIDATE_THRESHOLDS = (0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5)
 RELIABLE = 0.95
+FEWEST_PAIRS = 12  # of each case, to say anything of its noise
 _REPLAYS = 1000
 _TIMED_VERDICTS = ("slower", "faster", "unchanged", "inconclusive")
 
@@ -50,6 +51,10 @@ class Calibration:
         gate.run()
         for found in self._timed(gate):
             self.planted[sizes[found.name]][found.verdict] += 1
+
+    @property
+    def knows_the_noise(self) -> bool:
+        return bool(self.noise) and min(map(len, self.noise.values())) >= FEWEST_PAIRS
 
     def _usable(self, subjects: Sequence[Subject]) -> list[Subject]:
         return [each for each in subjects if each.style == "timed" and each.name not in self.left_out]

@@ -1,5 +1,6 @@
 """What the pairs of processes have shown of one case so far."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from statistics import median
 
@@ -17,7 +18,10 @@ class Evidence:
     def __init__(self, subject: Subject, threshold: float) -> None:
         self.subject, self.threshold = subject, threshold
         self.pace: Pace | None = None
+        self.apart = False  # whether the two sides must not be set up at once
         self.log_ratios: list[float] = []
+        self._averages: list[tuple[float, float]] = []
+        self._basis: Sequence[float] = self.log_ratios  # the reading that the finding rests on
         self._values: list[tuple[float, float]] = []
         self._outcomes: dict[Role, Outcome] = {}  # those of the check, unless a later visit went badly
         self._finding: Finding = "inconclusive"
@@ -43,6 +47,7 @@ class Evidence:
         self._values.append((base, head))
         if statistics.are_positive(*turns):
             self.log_ratios.append(statistics.pair_log_ratio(*turns)[0])
+            self._averages.append(statistics.average_log_ratios(*turns))
         else:
             self._has_ratio = False
             self.log_ratios.append((head - base) / (max(abs(base), abs(head)) or 1))
@@ -53,7 +58,10 @@ class Evidence:
         if self._is_exact():
             self._finding = statistics.decide(2 * self.log_ratios, self.threshold, level, cut_short=True)
         elif cut_short or len(self.log_ratios) in LOOKS:
-            self._finding = statistics.decide(self.log_ratios, self.threshold, level, cut_short)
+            averages = list(zip(*self._averages, strict=True)) if self._has_ratio else []
+            self._finding, self._basis = statistics.decide_with_averages(
+                self.log_ratios, averages, self.threshold, level, cut_short
+            )
 
     def comparison(self, why_undecided: str) -> Comparison:
         found = Comparison(
@@ -80,6 +88,8 @@ class Evidence:
             )
         elif found.verdict == "inconclusive":
             found.reason = why_undecided
+        elif self._basis is not self.log_ratios:
+            found.reason = "on average; its fastest calls are not the ones that changed"
         elif found.verdict != "unchanged" and self.subject.style != "timed":
             found.reason = f"the value {'rose' if found.verdict == 'slower' else 'fell'}"
         return found
@@ -88,7 +98,7 @@ class Evidence:
         found.pairs = len(self._values)
         found.timer = self.pace.timer if self.pace else None
         found.base_value, found.head_value = map(median, zip(*self._values, strict=True))
-        estimate = statistics.estimate(2 * self.log_ratios if self._is_exact() else self.log_ratios)
+        estimate = statistics.estimate(2 * self.log_ratios if self._is_exact() else self._basis)
         if estimate and self._has_ratio:
             vars(found).update(asdict(estimate))
 

@@ -41,7 +41,6 @@ class Gate:
         self._sides: dict[Role, Side] = {BASE: base, HEAD: head}
         self._rules = rules
         self._chance = Random()
-        self._retried: set[str] = set()
         self._finished = False
         self.evidence = [Evidence(subject, rules.threshold_for(subject)) for subject in subjects]
 
@@ -87,14 +86,15 @@ class Gate:
             return visit.read_values()
         seconds = min(_VISIT_SECONDS * max(1, pair / LOOKS[0]), _LONGEST_VISIT_SECONDS)
         effort = Effort(_PRECISION * evidence.threshold, seconds)
-        seen = visit.time(self._conditions(subject, check=pair == 1), evidence.pace, effort)
-        failed = any(outcome.status == "failed" for outcome in seen.outcomes.values())
-        if failed and subject.case is None and subject.name not in self._retried:
-            # asv gives each plain case a process of its own, so an earlier case may be the cause.
-            self._retried.add(subject.name)
+        if evidence.apart:
             self._stop_workers()
-            return self._observe(evidence, pair)
-        return seen
+        take = visit.time_apart if evidence.apart else visit.time
+        seen = take(self._conditions(subject, check=pair == 1), evidence.pace, effort)
+        if subject.case or evidence.apart or not any(each.is_failure for each in seen.outcomes.values()):
+            return seen
+        # asv gives a plain case a process and the machine to itself. Sharing either may be the cause.
+        evidence.apart = True
+        return self._observe(evidence, pair)
 
     def _conditions(self, subject: Subject, check: bool) -> dict[Role, Conditions]:
         both = Conditions(check=check, cold_cache=self._rules.cold_cache, number=self._rules.number)

@@ -5,7 +5,7 @@ head's time over base's.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Literal
@@ -20,6 +20,8 @@ CONFIDENCE = 0.99
 LOOKS = (4, 6, 9, 13, 18, 25)  # the numbers of pairs at which a case may be decided
 # The most likely that a kernel with two speeds, drawn anew in each process, is fast on base and slow on head.
 _UNLUCKY_PAIR = 0.25
+_READINGS = 3  # the best samples, and the two averages
+_SUSPICION = 0.05  # the level at which a slow average is worth more pairs
 
 
 @dataclass(frozen=True)
@@ -36,16 +38,22 @@ def are_positive(base: Turns, head: Turns) -> bool:
 
 def pair_log_ratio(base: Turns, head: Turns) -> tuple[float, float]:
     """One pair's observation and its standard error: the median over neighbouring turns' best samples."""
-    ratios = sorted(math.log(min(new) / min(old)) for old, new in zip(base, head, strict=True))
+    ratios = sorted(_turn_by_turn(base, head, min))
     # As many ranks as the median's own rank varies by, to either side.
     reach = math.ceil(math.sqrt(len(ratios)) / 2)
     lower, upper = max(0, (len(ratios) - 1) // 2 - reach), min(len(ratios) - 1, len(ratios) // 2 + reach)
     return median(ratios), (ratios[upper] - ratios[lower]) / 2
 
 
+def average_log_ratios(base: Turns, head: Turns) -> tuple[float, float]:
+    """Noisier, but they see what spares the best sample: a cost in most turns, and a rare long stall."""
+    overall = math.log(fmean(map(fmean, head)) / fmean(map(fmean, base)))
+    return median(_turn_by_turn(base, head, fmean)), overall
+
+
 def alarm_level(cases: int) -> float:
-    """The chance of a false alarm that one look at one case may take."""
-    return FALSE_ALARM_BUDGET / max(cases, 1) / len(LOOKS)
+    """The chance of a false alarm that one look at one reading of one case may take."""
+    return FALSE_ALARM_BUDGET / max(cases, 1) / len(LOOKS) / _READINGS
 
 
 def estimate(log_ratios: Sequence[float]) -> Estimate | None:
@@ -70,12 +78,37 @@ def decide(log_ratios: Sequence[float], threshold: float, level: float, cut_shor
     return "inconclusive"
 
 
+def decide_with_averages(
+    best: Sequence[float],
+    averages: Sequence[Sequence[float]],
+    threshold: float,
+    level: float,
+    cut_short: bool,
+) -> tuple[Finding, Sequence[float]]:
+    """The finding, and the reading that it rests on. An average can only fail a case, or hold it open."""
+    finding = decide(best, threshold, level, cut_short)
+    if finding == "slower" or len(best) < 2:
+        return finding, best
+    for average in averages:
+        if decide(average, threshold, level, cut_short) == "slower":
+            return "slower", average
+    for average in averages:
+        centre, margin = _interval(average, _SUSPICION)
+        if centre > max(math.log1p(threshold), margin):
+            return "inconclusive", average
+    return finding, best
+
+
 def decide_in_looks(log_ratios: Sequence[float], threshold: float, level: float) -> tuple[Finding, int]:
     """What the gate would find if these pairs came in turn, and how many it would take."""
     for pairs in LOOKS:
         if (finding := decide(log_ratios[:pairs], threshold, level)) != "inconclusive":
             break
     return finding, pairs
+
+
+def _turn_by_turn(base: Turns, head: Turns, summary: Callable[[Sequence[float]], float]) -> list[float]:
+    return [math.log(summary(new) / summary(old)) for old, new in zip(base, head, strict=True)]
 
 
 def _interval(values: Sequence[float], tail: float) -> tuple[float, float]:

@@ -58,26 +58,43 @@ class Visit:
         return self._seen
 
     def time(self, conditions: Mapping[Role, Conditions], pace: Pace | None, effort: Effort) -> Observation:
-        def opening(role: Role) -> tuple[object, ...]:
-            return self._own[role], replace(conditions[role], cache_dir=self._caches[role])
-
         if self._subject.case:
-            self._ask_together("open_trial", opening)
+            self._ask_together("open_trial", lambda role: self._opening(role, conditions))
         else:  # a plain setup may write to a fixed path, so only the imports run side by side
             self._ask_together("load", lambda role: (self._own[role],))
             for role in self._live():
-                self._ask(role, "open_trial", *opening(role))
+                self._ask(role, "open_trial", *self._opening(role, conditions))
         first_core = self._chance.randrange(_MOST_CORES)
         for role in self._live():
             self._ask(role, "settle", first_core)
-        self._seen.pace = pace = pace or self._agree_on_pace()
-        if pace and len(self._live()) == len(self._sides):
-            self._alternate(pace, effort)
+        self._seen.pace = pace or self._agree([self._ask(role, "propose_pace") for role in self._live()])
+        self._alternate(lambda role: self._ask(role, "take_turn", self._seen.pace), effort)
         if self._subject.case:
             self._ask_together("close_trial", lambda role: (self._own[role],))
         for role in self._live():
             self._ask(role, "close_trial", self._own[role])
         return self._seen
+
+    def time_apart(
+        self, conditions: Mapping[Role, Conditions], pace: Pace | None, effort: Effort
+    ) -> Observation:
+        """For a benchmark that holds a file or a port: each turn has a setup and a teardown of its own."""
+
+        def alone(role: Role, task: str, *arguments: object) -> Any:
+            self._ask(role, "open_trial", *self._opening(role, conditions))
+            answer = self._ask(role, task, *arguments)
+            self._ask(role, "close_trial", self._own[role])
+            if self._seen.outcomes[role].status == "ok":
+                del self._seen.outcomes[role]
+            return answer
+
+        self._seen.pace = pace or self._agree([alone(role, "propose_pace") for role in self._live()])
+        self._alternate(lambda role: alone(role, "take_turn", self._seen.pace), effort)
+        self._seen.outcomes |= dict.fromkeys(self._live(), Outcome("ok"))
+        return self._seen
+
+    def _opening(self, role: Role, conditions: Mapping[Role, Conditions]) -> tuple[Subject, Conditions]:
+        return self._own[role], replace(conditions[role], cache_dir=self._caches[role])
 
     def _admit(self, role: Role, side: Side) -> Outcome | None:
         own = side.catalogue.subjects.get(self._subject.name)
@@ -95,27 +112,31 @@ class Visit:
         self._caches[role] = cache
         return None
 
-    def _agree_on_pace(self) -> Pace | None:
-        paces: list[Pace] = list(filter(None, [self._ask(role, "propose_pace") for role in self._live()]))
+    @staticmethod
+    def _agree(proposals: list[Pace | None]) -> Pace | None:
+        paces = list(filter(None, proposals))
         if not paces:
             return None
         slower = max(paces, key=lambda pace: pace.seconds)
         return slower if all(pace.timer == "events" for pace in paces) else replace(slower, timer="host")
 
-    def _alternate(self, pace: Pace, effort: Effort) -> None:
-        """Each side goes first once in every two alternations, which cancels a drift."""
+    def _alternate(self, take_turn: Callable[[Role], list[float] | None], effort: Effort) -> None:
+        """Each side goes first once in a block of four turns, which cancels a drift.
+
+        A side that is left alone ends its block, so a fault that both have shows on both.
+        """
         started = time.monotonic()
-        while not self._has_enough(time.monotonic() - started, effort):
-            first, second = self._live()
-            for role in (first, second, second, first):
-                samples = self._ask(role, "take_turn", pace)
-                if samples is None:
-                    return
-                self._seen.turns[role].append(samples)
+        while True:
+            order = self._live()
+            for role in (*order, *reversed(order)):
+                if role not in self._seen.outcomes and (samples := take_turn(role)):
+                    self._seen.turns[role].append(samples)
+            if self._seen.outcomes or self._has_enough(time.monotonic() - started, effort):
+                return
 
     def _has_enough(self, seconds: float, effort: Effort) -> bool:
         base, head = self._seen.turns[BASE], self._seen.turns[HEAD]
-        if base and seconds >= effort.seconds:
+        if seconds >= effort.seconds:
             return True
         if len(base) < _FEWEST_ALTERNATIONS or seconds < _SHORTEST_SECONDS:
             return False
@@ -127,6 +148,9 @@ class Visit:
         return self._chance.sample(live, len(live))
 
     def _ask(self, role: Role, task: str, *arguments: object) -> Any:
+        """None once the case is over on that side."""
+        if role in self._seen.outcomes:
+            return None
         return self._keep(role, self._sides[role].ask(self._subject, task, *arguments))
 
     def _ask_together(self, task: str, arguments: Callable[[Role], tuple[object, ...]]) -> None:

@@ -1,12 +1,18 @@
 """A calibration as figures and as text."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from scipy.special import betaincinv
 
-from kernelwatch.gate.calibration import CANDIDATE_THRESHOLDS, RELIABLE, Calibration, supported_threshold
+from kernelwatch.gate.calibration import (
+    CANDIDATE_THRESHOLDS,
+    FEWEST_PAIRS,
+    RELIABLE,
+    Calibration,
+    supported_threshold,
+)
 from kernelwatch.terminal import aligned
 
 FORMAT = 1
@@ -29,11 +35,11 @@ def figures_of(found: Calibration, threshold: float) -> dict[str, Any]:
             }
             for size, counts in sorted(found.planted.items())
         ],
-        "supported_threshold": supported_threshold(found.noise) if found.noise else None,
+        "supported_threshold": supported_threshold(found.noise) if found.knows_the_noise else None,
     }
 
 
-def render(found: Calibration, figures: dict[str, Any]) -> Iterator[str]:
+def render(found: Calibration, figures: dict[str, Any], slowdowns: Sequence[float]) -> Iterator[str]:
     for (verdict, reason), count in Counter(
         (each.verdict, each.reason) for each in found.left_out.values()
     ).items():
@@ -59,7 +65,11 @@ def render(found: Calibration, figures: dict[str, Any]) -> Iterator[str]:
         for row in figures["planted"]
     ]
     yield from (f"  {line}" for line in aligned([["slowdown", "caught", "rate", "inconclusive"], *rows], 0))
-    if supported := figures["supported_threshold"]:
+    if untried := sorted(set(slowdowns) - set(found.planted)):
+        yield f"Not planted, for lack of trials or time: {', '.join(f'+{size:.1%}' for size in untried)}."
+    if not found.knows_the_noise:
+        yield f"Naming a threshold takes {FEWEST_PAIRS} pairs of each case, which three trials give."
+    elif supported := figures["supported_threshold"]:
         yield (
             f"This machine supports a threshold of {supported:.0%}: its noise lets the gate clear an "
             f"unchanged case, and catch +{2 * supported:.0%}, at least {RELIABLE:.0%} of the time."

@@ -33,18 +33,23 @@ class Report:
         return Counter({verdict: found[verdict] for verdict in WORST_FIRST if found[verdict]})
 
     @property
+    def never_run(self) -> int:
+        """Cases that the time ran out before. Any of them may be wrong, so there is no pass."""
+        return sum(case.verdict == "inconclusive" and not case.pairs for case in self.cases)
+
+    @property
     def exit_code(self) -> ExitCode:
         if self.problem and self.problem_code != ExitCode.UNDECIDED:
             return self.problem_code
         if any(map(self.fails, self.cases)):
             return ExitCode.WORSE
         decided = any(case.verdict in PASSING for case in self.cases)
-        return ExitCode.OK if decided and not self.problem else ExitCode.UNDECIDED
+        return ExitCode.OK if decided and not self.problem and not self.never_run else ExitCode.UNDECIDED
 
     @property
     def detectable(self) -> float | None:
         """The largest slowdown that the interval of an unchanged case leaves room for."""
-        bounds = [case.high - 1 for case in self.cases if case.verdict == "unchanged" and case.high]
+        bounds = [case.high - 1 for case in self._unchanged_times() if case.high]
         return max(0.0, *bounds) if bounds else None
 
     def fails(self, case: Comparison) -> bool:
@@ -66,6 +71,8 @@ class Report:
             parts.append(
                 f"{sum(counts[verdict] for verdict in NOT_COMPARED)} not compared ({', '.join(apart)})"
             )
+        if self.never_run:
+            parts[list(counts).index("inconclusive")] += f" ({self.never_run} never run)"
         if not parts:
             parts = ["nothing was compared" if self.problem else "no case is selected"]
         return f"{answer}: {', '.join(parts)}."
@@ -73,12 +80,15 @@ class Report:
     def sensitivity(self) -> str | None:
         if self.detectable is None:
             return None
-        thresholds = sorted({case.threshold or 0.0 for case in self.cases if case.verdict == "unchanged"})
+        thresholds = sorted({case.threshold or 0.0 for case in self._unchanged_times()})
         span = " to ".join(f"{100 * each:.3g}%" for each in dict.fromkeys([thresholds[0], thresholds[-1]]))
         return (
-            f"A slowdown of more than {self.detectable:.1%} is ruled out in each unchanged case "
+            f"A slowdown of more than {self.detectable:.1%} is ruled out in each unchanged timing "
             f"(99% intervals; threshold {span})."
         )
 
     def commits(self) -> str:
         return f"{self.base[:10]} -> {'the working tree' if self.head_is_working_tree else self.head[:10]}"
+
+    def _unchanged_times(self) -> list[Comparison]:
+        return [case for case in self.cases if case.verdict == "unchanged" and case.timer]

@@ -18,7 +18,7 @@ from kernelwatch.worker.suite import Suite
 def take_catalogue(suite: Suite) -> Catalogue:
     broken: dict[str, str] = {}
 
-    def note(module: str, error: Exception) -> None:
+    def note(module: str, error: BaseException) -> None:
         traceback.print_exception(error)
         broken[module.partition(".")[2]] = one_line(error)
 

@@ -14,10 +14,12 @@ from kernelwatch.timing.pinning import Pinning
 from kernelwatch.timing.plan import Sampling
 from kernelwatch.timing.sampler import take_timing
 from kernelwatch.timing.stopwatch import Stopwatch
+from kernelwatch.worker.endings import may_end_the_case
 
 _LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "pyopencl", "cupy", "numba_cuda")
 
 
+@may_end_the_case
 def measure(
     owner: type[Benchmark], case: Case, sampling: Sampling | None, cache: ReferenceCache | None
 ) -> Outcome:

@@ -29,7 +29,7 @@ class PlainTrial(Trial):
         self._number = conditions.number or benchmark.number or (1 if isolated else None)
         try:
             if conditions.planted is not None:
-                if not benchmark._setup_isolates_timed_calls:
+                if type(benchmark).__name__ == "TimerawBenchmark":
                     raise Skip("no slowdown can be planted in a timeraw benchmark")
                 benchmark.func = slowed(benchmark.func, lambda: None, conditions.planted)
             self.call_once()  # a first call may compile, or fill a cache
@@ -93,7 +93,9 @@ def _set_up(suite_dir: Path, scratch: Path, subject: Subject, conditions: Condit
     if benchmark.params:
         benchmark.set_param_idx(subject.index)
     if conditions.cache_dir:
-        benchmark.set_cache(pickle.loads(Path(_CACHE_FILE).read_bytes()))
+        cache = pickle.loads(Path(_CACHE_FILE).read_bytes())
+        if cache is not None:  # asv_runner 0.2, which an older environment may hold, has no set_cache
+            getattr(benchmark, "set_cache", benchmark.insert_param)(cache)
     if benchmark.do_setup():
         benchmark.do_teardown()
         raise Skip("skipped by its setup or by skip_params")

@@ -14,13 +14,13 @@ class Suite:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def modules(self, on_error: Callable[[str, Exception], None] | None = None) -> Iterator[ModuleType]:
+    def modules(self, on_error: Callable[[str, BaseException], None] | None = None) -> Iterator[ModuleType]:
         """Given `on_error`, a module that does not import is reported to it and passed over."""
         names = [self.folder.name]
         for name in names:
             try:
                 module = self._package() if name == self.folder.name else import_module(name)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 if on_error is None:
                     raise
                 on_error(name, error)

@@ -1,43 +1,19 @@
 """What a worker can be asked to do. Imports are local, so that it loads only what its tasks need."""
 
 import gc
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
 
 from kernelwatch.devices import open_device
 from kernelwatch.devices.description import Ceilings, Description
 from kernelwatch.engine.case import Case, Outcome
-from kernelwatch.errors import Skip, WrongResultError
+from kernelwatch.errors import Skip
 from kernelwatch.gate.subject import Catalogue, Conditions, Pace, Subject
 from kernelwatch.options import Options
 from kernelwatch.timing.pinning import Pinning
 from kernelwatch.timing.plan import Sampling
+from kernelwatch.worker.endings import may_end_the_case
 from kernelwatch.worker.suite import Suite
 from kernelwatch.worker.trial import Trial
-
-_Arguments = ParamSpec("_Arguments")
-_Answer = TypeVar("_Answer")
-
-
-def _may_end_the_case(task: Callable[_Arguments, _Answer]) -> Callable[_Arguments, _Answer | Outcome]:
-    """A skip or a wrong result is an answer, not an error."""
-
-    @wraps(task)
-    def guarded(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Answer | Outcome:
-        try:
-            return task(*args, **kwargs)
-        except WrongResultError as wrong:
-            return Outcome("wrong", str(wrong), error=wrong.error)
-        except NotImplementedError as error:
-            from asv_runner.benchmarks.mark import SkipNotImplemented
-
-            if isinstance(error, Skip | SkipNotImplemented):
-                return Outcome("skipped", str(error))
-            raise
-
-    return guarded
 
 
 class Tasks:
@@ -65,12 +41,11 @@ class Tasks:
         open_device(kind).release()
         return ceilings
 
-    @_may_end_the_case
     def measure(self, case: Case, sampling: Sampling | None) -> Outcome:
         from kernelwatch.accuracy.cache import ReferenceCache
         from kernelwatch.worker.measurement import measure
 
-        _free_memory(case.kind)  # also opens the device, so that this does not count as compiling
+        open_device(case.kind)  # so that creating a context does not count as compiling
         owner = self._suite.class_of(case.benchmark)
         outcome = measure(owner, case, sampling, ReferenceCache(self._references))
         _free_memory(case.kind)
@@ -99,13 +74,13 @@ class Tasks:
 
         return set_up_cache(self._suite.folder, self._scratch, subject)
 
-    @_may_end_the_case
+    @may_end_the_case
     def read_value(self, subject: Subject, conditions: Conditions) -> float:
         from kernelwatch.worker.plain import read_value
 
         return read_value(self._suite.folder, self._scratch, subject, conditions)
 
-    @_may_end_the_case
+    @may_end_the_case
     def open_trial(self, subject: Subject, conditions: Conditions) -> None:
         self._pinning.release()
         if subject.case is None:
@@ -119,19 +94,19 @@ class Tasks:
         owner = self._suite.class_of(subject.benchmark)
         self._trial = CheckedTrial(owner, subject.case, conditions, ReferenceCache(self._references))
 
-    @_may_end_the_case
+    @may_end_the_case
     def settle(self, first_core: int) -> None:
         self._pinning.pin(self._trial.call_once, first_core)
 
-    @_may_end_the_case
+    @may_end_the_case
     def propose_pace(self) -> Pace:
         return self._trial.propose_pace()
 
-    @_may_end_the_case
+    @may_end_the_case
     def take_turn(self, pace: Pace) -> list[float]:
         return self._trial.take_turn(pace)
 
-    @_may_end_the_case
+    @may_end_the_case
     def close_trial(self, subject: Subject) -> Outcome:
         self._pinning.release()
         outcome = self._trial.close()

@@ -34,9 +34,13 @@ class Trial(ABC):
 
     def take_turn(self, pace: Pace) -> list[float]:
         """The first sample finds the caches taken by the other side, so all but long calls get more."""
-        length = pace.seconds * pace.number
-        fewest = 4 if length < _SHORT_CALL_SECONDS else 2 if length < _LONG_CALL_SECONDS else 1
-        return _repeat(lambda: self.sample(pace), _TURN_SECONDS, fewest)
+        started = time.perf_counter()
+        first = self.sample(pace)
+        spent = time.perf_counter() - started  # with its preparation, which can be the longer part
+        if spent > _LONG_CALL_SECONDS:
+            return [first]
+        more = 3 if pace.seconds * pace.number < _SHORT_CALL_SECONDS else 1
+        return [first, *_repeat(lambda: self.sample(pace), _TURN_SECONDS - spent, more)]
 
 
 def gauge(read: Callable[[int], float], number: int | None) -> Pace:
