@@ -10,16 +10,15 @@ from kernelwatch.terminal import aligned, show
 from scripts.gate_figures.repository import BRANCHES, prepare_clone
 from scripts.gate_figures.runs import Plan, Result, run
 
-_SAME, _NUMBA, _BOTH = BRANCHES
+_SAME, _SLOWED = BRANCHES
 
 
 def schedule() -> Iterator[Plan]:
+    yield from (Plan(_SAME, False, stock, cases=102) for stock in (False, True))
     for block in range(10):
         busy = bool(block % 2)
-        yield from (Plan(branch, busy) for branch in (_SAME, _NUMBA, _SAME, _BOTH, _SAME))
-        yield Plan((_SAME, _BOTH, _SAME, _NUMBA, _SAME)[block // 2], busy, stock=True)
-        if block == 1:
-            yield from (Plan(_SAME, False, stock, cases=102) for stock in (False, True))
+        yield from (Plan(branch, busy) for branch in (_SAME, _SLOWED, _SAME, _SAME))
+        yield Plan(_SLOWED if block // 2 % 2 else _SAME, busy, stock=True)
 
 
 def _share(values: Sequence[bool]) -> str:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from scripts.common import ROOT
 
-# Each branch prices a further share of the options again, in float32, on the variants that it names.
+# Each branch slows the variants that it names, in float32, by pricing some of the options again.
 BRANCHES: dict[str, dict[str, float]] = {
     "same": {},
-    "numba+10": {"cpu/numba": 0.1},
-    "opencl+10-numba+3": {"opencl/kernel": 0.1, "cpu/numba": 0.03},
+    "slowed": {"cpu/numpy": 0.1, "opencl/kernel": 0.1, "cpu/numba": 0.03},
 }
+_SECOND_LAUNCH = {"opencl/kernel": 0.008, "cpu/numba": 0.011}  # what it costs, as a share of the first
 _EXTRA_WORK = """
 
 _prepare = prepare
@@ -56,7 +56,8 @@ def prepare_clone(clone: Path) -> None:
     subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
     (clone / "benchmarks/many.py").write_text(_HUNDRED_CASES)
     git("checkout", "-B", "main")
-    for branch, shares in BRANCHES.items():
+    for branch, slowdowns in BRANCHES.items():
+        shares = {device: size - _SECOND_LAUNCH.get(device, 0) for device, size in slowdowns.items()}
         git("checkout", "-b", branch, "main")
         with (clone / "kernels/kernelzoo/applications/black_scholes/__init__.py").open("a") as module:
             module.write(_EXTRA_WORK.format(shares=shares) if shares else "# A comment.\n")

@@ -14,7 +14,7 @@ from support.projects import ROOT
 
 SUITE = Suite(ROOT / "benchmarks")
 SMALLEST = {}
-for found in find_cases(SUITE):
+for found in find_cases(SUITE.modules()):
     if found.device == "cpu/numpy":
         SMALLEST.setdefault((found.benchmark, found.dtype), found)
 
