@@ -11,7 +11,7 @@ BRANCHES: dict[str, dict[str, float]] = {
     "same": {},
     "slowed": {"cpu/numpy": 0.1, "opencl/kernel": 0.1, "cpu/numba": 0.03},
 }
-_SECOND_LAUNCH = {"opencl/kernel": 0.008, "cpu/numba": 0.011}  # what it costs, as a share of the first
+_SECOND_LAUNCH = {"opencl/kernel": 0.008, "cpu/numba": 0.005}  # what it costs, as a share of the first
 _EXTRA_WORK = """
 
 _prepare = prepare

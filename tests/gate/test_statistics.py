@@ -70,6 +70,12 @@ def test_the_interval_is_students_at_99_percent():
     assert estimate(pairs[:1]) is None
 
 
+@pytest.mark.parametrize(("change", "wanted"), [(0, "unchanged"), (0.1, "slower")])
+def test_one_freak_pair_does_not_leave_a_case_undecided(change, wanted):
+    pairs = [-2.5, *np.random.default_rng(6).normal(change, 0.01, LOOKS[-1])]
+    assert decide_in_looks(pairs, 0.05, alarm_level(12)) == (wanted, 13)
+
+
 def test_a_few_agreeing_pairs_decide_a_change_only_when_no_more_can_come():
     pairs, level = [0.7, 0.701, 0.699, 0.7], alarm_level(12)
     assert decide(pairs, 0.05, level) == "inconclusive"

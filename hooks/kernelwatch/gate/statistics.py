@@ -20,6 +20,7 @@ CONFIDENCE = 0.99
 LOOKS = (4, 6, 9, 13, 18, 25)  # the numbers of pairs at which a case may be decided
 # The most likely that a kernel with two speeds, drawn anew in each process, is fast on base and slow on head.
 _UNLUCKY_PAIR = 0.25
+_PAIRS_PER_CUT = 10  # one pair in so many is cut from each end, or a freak would leave a case undecided
 _READINGS = 3  # the best samples, and the two averages
 _SUSPICION = 0.05  # the level at which a slow average is worth more pairs
 
@@ -72,7 +73,8 @@ def decide(log_ratios: Sequence[float], threshold: float, level: float, cut_shor
     if centre >= -limit and centre + margin <= limit:
         return "unchanged"
     # A few unlucky pairs would agree closely, and a t interval would take that for certainty.
-    enough = cut_short or _UNLUCKY_PAIR ** len(log_ratios) <= level
+    count, cut = len(log_ratios), len(log_ratios) // _PAIRS_PER_CUT
+    enough = cut_short or math.comb(count, cut) * _UNLUCKY_PAIR ** (count - cut) <= level
     if enough and abs(centre) > max(limit, _interval(log_ratios, level)[1]):
         return "slower" if centre > 0 else "faster"
     return "inconclusive"
@@ -112,8 +114,12 @@ def _turn_by_turn(base: Turns, head: Turns, summary: Callable[[Sequence[float]],
 
 
 def _interval(values: Sequence[float], tail: float) -> tuple[float, float]:
-    count = len(values)
-    return fmean(values), -float(stdtrit(count - 1, tail)) * _deviation(values) / math.sqrt(count)
+    """The trimmed mean and Yuen's margin, which are the mean and Student's while nothing is cut."""
+    count, cut = len(values), len(values) // _PAIRS_PER_CUT
+    kept = sorted(values)[cut : count - cut]
+    winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
+    error = _deviation(winsorised) * math.sqrt((count - 1) / len(kept) / (len(kept) - 1))
+    return fmean(kept), -float(stdtrit(len(kept) - 1, tail)) * error
 
 
 def _deviation(values: Sequence[float]) -> float:

@@ -13,7 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 _WATCH_SECONDS = 0.02  # several time slices, so that threads which share a core all show
-_LEAST_SHARE = 0.2  # of the busiest thread's time
+_PATIENCE_SECONDS = 0.4  # OpenBLAS spins on for a while after it has computed a reference
+_LEAST_SHARE = 0.1  # of the busiest thread's time
 _ACCOUNTED_FOR = 0.9
 
 
@@ -26,11 +27,16 @@ class Pinning:
         """Without `first_core`, only a kernel that fills every core is pinned."""
         if len(self._cores) < 2:
             return
-        busy = _busy_threads(call)
+        patience = time.perf_counter() + _PATIENCE_SECONDS
         with suppress(OSError):  # a thread may have ended
-            placed_already = any(len(os.sched_getaffinity(thread)) < len(self._cores) for thread in busy)
+            while True:
+                busy = _busy_threads(call)
+                if any(len(os.sched_getaffinity(thread)) < len(self._cores) for thread in busy):
+                    return  # the runtime or the user has placed them
+                if len(busy) <= len(self._cores) or time.perf_counter() > patience:
+                    break
             fits = len(busy) == len(self._cores) or (first_core is not None and len(busy) < len(self._cores))
-            if fits and not placed_already:
+            if fits:
                 self._pinned = True
                 for position, thread in enumerate(busy, first_core or 0):
                     os.sched_setaffinity(thread, {self._cores[position % len(self._cores)]})
