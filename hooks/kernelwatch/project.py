@@ -53,6 +53,9 @@ def _read_project(path: Path) -> Project:
         raise BadInputError(f"cannot read {path}: {error}") from None
     if not isinstance(config, dict):
         raise BadInputError(f"cannot read {path}: it must hold one object")
+    for key in ("benchmark_dir", "repo", "repo_subdir", "project"):
+        if not isinstance(config.get(key, ""), str):
+            raise BadInputError(f'cannot read {path}: "{key}" must be a string')
     suite_dir = path.parent / config.get("benchmark_dir", "benchmarks")
     if not (suite_dir / "__init__.py").is_file():
         raise BadInputError(f"{path} names the benchmark folder {suite_dir}, which has no __init__.py")

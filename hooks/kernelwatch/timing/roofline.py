@@ -8,11 +8,14 @@ import numpy as np
 from kernelwatch.devices.base import Device, Launch
 from kernelwatch.devices.cpu import CpuDevice
 from kernelwatch.devices.description import Ceilings
+from kernelwatch.timing.pinning import Pinning
 from kernelwatch.timing.plan import Sampling
 from kernelwatch.timing.sampler import take_timing
 from kernelwatch.timing.stopwatch import Stopwatch
 
 _SAMPLING = Sampling(warmup=1, iters=8, warmup_seconds=0, sampling_seconds=0.5)
+# A virtual core does half the arithmetic while its twin is busy, which can last for a second.
+_LONG_SAMPLING = Sampling(warmup=1, iters=100, warmup_seconds=0, sampling_seconds=1.5)
 _CACHES_PER_ARRAY = 4
 _GPU_ARRAY_BYTES = 2**30  # long enough that a copy's start and end do not count
 _FMA_CHAINS, _FMA_STEPS, _FMA_GROUP = 16, 2048, 64
@@ -58,7 +61,13 @@ def _matmul_rate(device: Device, dtype: str) -> float:
     matrix = device.upload(np.random.default_rng(0).random((order, order)).astype(dtype))
     other, product = device.empty(matrix.shape, dtype), device.empty(matrix.shape, dtype)
     device.copy(other, matrix)
-    return float(2 * order**3 / _best_seconds(device, partial(device.xp.matmul, matrix, other, out=product)))
+    multiply, pinning = partial(device.xp.matmul, matrix, other, out=product), Pinning()
+    try:
+        if not device.is_gpu:
+            pinning.pin(multiply)
+        return float(2 * order**3 / _best_seconds(device, multiply, _LONG_SAMPLING))
+    finally:
+        pinning.release()
 
 
 def _fma_rate(device: Device, dtype: str) -> float:
@@ -73,5 +82,5 @@ def _fma_rate(device: Device, dtype: str) -> float:
     return 2 * _FMA_CHAINS * _FMA_STEPS * groups * _FMA_GROUP / _best_seconds(device, launch)
 
 
-def _best_seconds(device: Device, launch: Launch) -> float:
-    return min(take_timing(Stopwatch(device, launch), _SAMPLING).samples)
+def _best_seconds(device: Device, launch: Launch, sampling: Sampling = _SAMPLING) -> float:
+    return min(take_timing(Stopwatch(device, launch), sampling).samples)
