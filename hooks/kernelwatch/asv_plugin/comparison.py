@@ -63,7 +63,7 @@ def compare(conf: Any, report: Report, request: Request) -> None:
     except BudgetSpent:
         why_stopped = f"the budget of {request.budget:g} s ran out"
         if not gates or None in gates.values():
-            report.problem = f"{why_stopped} before the commits were installed"
+            report.problem = f"{why_stopped} while the commits were being installed or the suite imported"
     except KeyboardInterrupt:
         why_stopped = report.problem = "interrupted"
         report.problem_code = ExitCode.INTERRUPTED

@@ -36,6 +36,7 @@ class Workbench:
     @contextmanager
     def pair(self, base: str, head: str, timeout: float | None = None) -> Iterator[Pair]:
         homes = self._install(base, head)
+        log.info("Discovering benchmarks")
         log.flush()
         state = session.current()
         memory = state.options.memory_bytes and int(_MEMORY_SHARE * state.options.memory_bytes)
@@ -45,8 +46,9 @@ class Workbench:
             for role, home in homes.items():
                 engine = engines.enter_context(Engine(state.project, interpreter_of(home), options))
                 sides[role] = Side(engine, timeout)
+            for role, home in homes.items():
                 sources[role] = _sources_of(sides[role], home)
-                engine.stop_workers()
+                sides[role].engine.stop_workers()
             notes = dependencies.notes_on_dependencies(**homes)
             yield Pair(sides["base"], sides["head"], sources, notes)
 

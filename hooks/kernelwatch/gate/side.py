@@ -1,7 +1,7 @@
 """One commit in a comparison: its workers, and the suite as it imports there."""
 
-from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from kernelwatch.engine.case import Outcome
@@ -10,16 +10,25 @@ from kernelwatch.engine.process import TaskError, WorkerLostError
 from kernelwatch.engine.runtimes import PLAIN_RUNTIME
 from kernelwatch.gate.subject import Catalogue, Subject
 
+_IMPORT_TIMEOUT_SECONDS = 1200.0  # some suites build large inputs as they are imported
+
 
 class Side:
     def __init__(self, engine: Engine, timeout: float | None = None) -> None:
         self.engine = engine
         self._timeout = timeout
         self._caches: dict[str, str | Outcome] = {}
+        # Started now, so that the two sides import the suite at the same time.
+        engine.pool.wake(PLAIN_RUNTIME).start("catalogue")
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
         try:
-            self.catalogue: Catalogue = engine.ask(PLAIN_RUNTIME, "catalogue")
+            found: Catalogue = self.engine.pool.wake(PLAIN_RUNTIME).finish(_IMPORT_TIMEOUT_SECONDS)
         except (TaskError, WorkerLostError) as error:
-            self.catalogue = Catalogue(broken={"": str(error)})
+            self.engine.pool.retire(PLAIN_RUNTIME)
+            return Catalogue(broken={"": str(error)})
+        return found
 
     def start(self, subject: Subject, task: str, *arguments: object) -> None:
         self.engine.pool.wake(subject.runtime).start(task, *arguments)
@@ -57,6 +66,6 @@ class Side:
 
     def locate(self, modules: list[str]) -> dict[str, str]:
         """Where a worker that has imported the suite finds these top-level modules."""
-        with suppress(TaskError, WorkerLostError):  # the catalogue has the reason
-            return dict(self.engine.ask(PLAIN_RUNTIME, "locate", modules))
-        return {}
+        if "" in self.catalogue.broken:
+            return {}
+        return dict(self.engine.ask(PLAIN_RUNTIME, "locate", modules))

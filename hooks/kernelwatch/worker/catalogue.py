@@ -3,6 +3,7 @@
 import itertools
 import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,11 @@ def take_catalogue(suite: Suite) -> Catalogue:
 
 def locate(names: list[str]) -> dict[str, str]:
     """Where each of these top-level modules would be imported from."""
-    specs = {name: spec for name in names if (spec := find_spec(name))}
+    specs = {}
+    for name in names:
+        with suppress(ValueError):  # a module that has replaced itself in sys.modules has no spec
+            if spec := find_spec(name):
+                specs[name] = spec
     return {
         name: str(Path(next(iter(spec.submodule_search_locations or [spec.origin or ""]))))
         for name, spec in specs.items()
