@@ -1,10 +1,26 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    default = Path(__file__).parent / "data/golden"
+    parser.addoption("--golden-dir", type=Path, default=default, help="the .npz files of the golden tests")
+
+
+def pytest_generate_tests(metafunc):
+    """A test marked `golden(PATTERN, ...)` gets each matching file of --golden-dir as `golden_file`."""
+    if marker := metafunc.definition.get_closest_marker("golden"):
+        folder = metafunc.config.getoption("golden_dir")
+        if not any(folder.glob("*.npz")):
+            raise pytest.UsageError(f"--golden-dir: {folder} holds no .npz file")
+        files = sorted({path for pattern in marker.args for path in folder.glob(pattern)})
+        metafunc.parametrize("golden_file", files, ids=[path.stem for path in files])
 
 
 @pytest.fixture(scope="session", autouse=True)

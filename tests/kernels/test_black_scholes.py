@@ -3,7 +3,8 @@ import pytest
 
 from kernelzoo.applications import black_scholes
 from tests.kernels.devices import open_or_skip
-from tests.kernels.problems import DTYPES, WORKLOADS, black_scholes_problem, option_prices
+from tests.kernels.families.applications import black_scholes_problem, option_prices
+from tests.kernels.problems import DTYPES, WORKLOADS
 
 pytestmark = pytest.mark.parametrize("name", WORKLOADS["black_scholes"].variants)
 
