@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,6 +36,7 @@ class AccuracyCheck:
     def first_input(self) -> float:
         """Call the kernel on poisoned outputs. Returns its error, or raises WrongResultError."""
         references = self._references()
+        self._catch_up()
         self._operands.poison(references)
         self.first_call_seconds = self._timed_call()
         return self._judge(references, "")
@@ -44,8 +46,14 @@ class AccuracyCheck:
         self._require_unchanged_inputs()
         self._operands.redraw()
         references = self._references()
+        self._catch_up()
         self._timed_call()
         return self._judge(references, "on a second input, ")
+
+    def _catch_up(self) -> None:
+        """New inputs outdate what a method takes over from other work, as a backward pass does."""
+        if before := getattr(self._benchmark, f"before_{self._method.removeprefix(TIME_PREFIX)}", None):
+            before()
 
     def _timed_call(self) -> float:
         self._operands.restore()
@@ -74,7 +82,7 @@ class AccuracyCheck:
 
     def _tolerance(self, result_dtype: np.dtype[Any]) -> float:
         dtype = result_dtype if is_exact(self._benchmark.dtype) else self._benchmark.dtype
-        epsilon = float(np.finfo(dtype).eps)
+        epsilon = float(ml_dtypes.finfo(dtype).eps)  # type: ignore[no-untyped-call]
         self.epsilon = max(self.epsilon, epsilon)
         tolerance = hook_for(self._benchmark, "tolerance", self._method) * epsilon
         if not 0 <= tolerance < 1:

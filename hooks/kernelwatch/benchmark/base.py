@@ -2,10 +2,11 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
+import ml_dtypes  # noqa: F401  (NumPy knows the name "bfloat16" only after this)
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -40,6 +41,11 @@ class Benchmark:
             if name.startswith(TIME_PREFIX):
                 setattr(method, MARK, True)
                 setattr(cls, error_series(name), _error_tracker(name))
+
+    @classmethod
+    def tags_of(cls, device: str, dtype: str, size: str) -> Iterable[str]:
+        """The tags that one case has beside `tags`."""
+        return ()
 
     def setup(self, device: str, dtype: str, size: str) -> None:
         """Open the device, or skip. A subclass calls this first, then declares its arrays."""

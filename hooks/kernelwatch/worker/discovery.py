@@ -46,7 +46,7 @@ def _cases_of(owner: type[Benchmark], path: str) -> Iterator[Case]:
         timeout = getattr(method, "timeout", getattr(owner, "timeout", None))
         for index, (device, dtype, size) in enumerate(itertools.product(*owner.params)):
             presets = _presets_with(owner, {"device": device, "dtype": dtype, "size": size})
-            tags = frozenset([workload, *owner.tags])
+            tags = frozenset([workload, *owner.tags, *owner.tags_of(device, dtype, size)])
             yield Case(f"{path}.{name}", index, workload, device, dtype, size, tags, presets, timeout)
 
 
