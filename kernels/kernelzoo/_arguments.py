@@ -19,10 +19,15 @@ def check_variant(workload: str, variant: str, device: Device, offered: Sequence
 
 def check_leading(name: str, array: Array, dimensions: int) -> None:
     """Check the argument that sets the dtype and the size for the others."""
-    if array.dtype not in (np.float32, np.float64):
-        raise ValueError(f"{name} has dtype {array.dtype}; expected float32 or float64")
+    check_dtype(name, array, ("float32", "float64"))
     check_dimensions(name, array, dimensions)
     _check_contiguous(name, array)
+
+
+def check_dtype(name: str, array: Array, offered: Sequence[str]) -> None:
+    if str(array.dtype) not in offered:
+        *others, last = offered
+        raise ValueError(f"{name} has dtype {array.dtype}; expected {', '.join(others)} or {last}")
 
 
 def check_dimensions(name: str, array: Array, dimensions: int) -> None:

@@ -136,6 +136,45 @@ def load_part(typing: Any, array: Any, start: Any, count: Any, registers: Any) -
 
 
 @intrinsic
+def load_doubled(typing: Any, array: Any, start: Any) -> Any:
+    """Half a register of elements, each in two neighbouring lanes: real factors for complex numbers."""
+    vector = Vector(array.dtype, REGISTER_BYTES * 8 // array.dtype.bitwidth)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, args, Vector(array.dtype, vector.lanes // 2))
+        half = builder.load(address, align=1)
+        order = ir.VectorType(_INT32, vector.lanes)([_INT32(lane // 2) for lane in range(vector.lanes)])
+        return builder.shuffle_vector(half, half, order)
+
+    return vector(array, types.intp), emit
+
+
+@intrinsic
+def element(typing: Any, array: Any, position: Any) -> Any:
+    """`array[position]`, without the test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        return builder.load(builder.gep(data, [args[1]], inbounds=True))
+
+    return array.dtype(array, types.intp), emit
+
+
+@intrinsic
+def sum_lanes(typing: Any, vector: Any) -> Any:
+    """The sum of a vector's lanes, taken in pairs."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total, count = args[0], vector.lanes
+        while count := count // 2:
+            halves = (ir.VectorType(_INT32, count)(list(range(first, first + count))) for first in (0, count))
+            total = builder.fadd(*(builder.shuffle_vector(total, total, half) for half in halves))
+        return builder.extract_element(total, _INT32(0))
+
+    return vector.element(vector), emit
+
+
+@intrinsic
 def store(typing: Any, array: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, array, args, vector), align=1)
