@@ -1,7 +1,9 @@
 """Every workload's check, in every dtype, against kernels that are wrong on purpose."""
 
 import math
+import re
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -13,6 +15,8 @@ from kernelwatch.worker.suite import Suite
 from support.projects import ROOT
 
 SUITE = Suite(ROOT / "benchmarks")
+# Scaling these would not scale the result: a maturity is no amount of money, and scores go through a softmax.
+UNSCALED = re.compile(r"maturity|query|key|[qk]_.*|proj_weights|weight")
 SMALLEST = {}
 for found in find_cases(SUITE.modules()):
     if found.device == "cpu/numpy":
@@ -45,17 +49,18 @@ def last_element_unwritten(run, outputs, inputs, memory):
 
 def input_returned(run, outputs, inputs, memory):
     run()
-    outputs[0][...] = np.resize(inputs[0], outputs[0].shape)
+    outputs[0][...] = np.resize(inputs[0].real, outputs[0].shape)
 
 
 def one_element_off(run, outputs, inputs, memory):
     run()
-    outputs[-1][middle(outputs[-1])] += 1e-4 * np.abs(outputs[-1]).max()
+    share = max(1e-4, 2 * float(ml_dtypes.finfo(outputs[-1].dtype).eps))
+    outputs[-1][middle(outputs[-1])] += share * np.abs(outputs[-1]).max()
 
 
 def input_overwritten(run, outputs, inputs, memory):
     run()
-    inputs[-1].flat[-1] = np.nextafter(inputs[-1].flat[-1], np.inf)
+    inputs[-1].reshape(-1)[-1:].view(np.uint8)[0] += 1  # the lowest bits
 
 
 def result_remembered(run, outputs, inputs, memory):
@@ -86,8 +91,7 @@ def status_with(fault, case, scale=1.0, **members):
     owner, memory = SUITE.class_of(case.benchmark), []
 
     def scaled_input(self, name, draw, dtype=None):
-        # A maturity is no amount of money: scaling it would not scale the prices.
-        factor = 1.0 if name == "maturity" else scale
+        factor = 1.0 if UNSCALED.fullmatch(name) else scale
         self.seen_inputs = [
             *getattr(self, "seen_inputs", []),
             owner.input(self, name, lambda rng: factor * draw(rng), dtype),
@@ -95,7 +99,11 @@ def status_with(fault, case, scale=1.0, **members):
         return self.seen_inputs[-1]
 
     def faulty(self, *params):
-        outputs = list(self._operands.results.values())
+        outputs = [
+            array
+            for name, array in self._operands.results.items()
+            if name.startswith("grad_") == case.is_backward
+        ]
         fault(lambda: getattr(owner, case.method)(self, *params), outputs, self.seen_inputs, memory)
 
     planted = type("Planted", (owner,), {case.method: faulty, "input": scaled_input, **members})
@@ -105,6 +113,8 @@ def status_with(fault, case, scale=1.0, **members):
 @pytest.mark.parametrize("scale", [1.0, 2.0**-40], ids=["ordinary", "tiny"])
 @pytest.mark.parametrize("case", SMALLEST.values(), ids=lambda case: case.name)
 def test_the_right_kernel_passes_and_each_wrong_one_fails(case, scale):
+    if case.dtype == "float16":
+        scale = max(scale, 2.0**-4)  # its range is narrow, and a weight's gradient goes with the square
     assert status_with(no_fault, case, scale) == "ok"
     assert [fault.__name__ for fault in FAULTS if status_with(fault, case, scale) != "wrong"] == []
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from kernelwatch.errors import BadInputError
 from kernelwatch.results.csv_reader import Row, read_rows
 from kernelwatch.results.records import Record
+from kernelwatch.results.torch_harmonics import Shape, shape_of
 
 _TIMES = ("fwd_ms", "bwd_ms")
 
@@ -34,11 +35,13 @@ class Reference:
     def __init__(self, path: Path, architecture: str | None, tolerance: float) -> None:
         self.tolerance = tolerance
         self._architecture = architecture
-        self._rows: dict[str, list[tuple[str, Row]]] = {}
+        self._rows: dict[str | Shape, list[tuple[str, Row]]] = {}
         rows = [row for row in read_rows(path) if has_time(row)]
         for row in rows:
             name, measured_on = row_key(row.get("name"), row.get("architecture"))
             self._rows.setdefault(name, []).append((measured_on, row))
+            if shape := shape_of(name):
+                self._rows.setdefault(shape, []).append((measured_on, row))
         self.architectures = sorted({short_architecture(str(row.get("architecture") or "")) for row in rows})
         known = [each.casefold() for each in self.architectures]
         if architecture and rows and "" not in known and row_key("", architecture)[1] not in known:
@@ -48,7 +51,8 @@ class Reference:
 
     def speedups(self, record: Record) -> Speedups:
         name, target = row_key(record.name, self._architecture or record.architecture)
-        row = next((row for measured_on, row in self._rows.get(name, []) if measured_on in ("", target)), {})
+        alike = self._rows.get(name, []) + self._rows.get((record.workload, record.size, record.dtype), [])
+        row = next((row for measured_on, row in alike if measured_on in ("", target)), {})
         return Speedups(_ratio(row.get("fwd_ms"), record.fwd_ms), _ratio(row.get("bwd_ms"), record.bwd_ms))
 
     def is_regression(self, speedup: float | None) -> bool:

@@ -1,0 +1,1 @@
+"""The operators that torch-harmonics benchmarks, on equiangular grids. The large preset has its shapes."""

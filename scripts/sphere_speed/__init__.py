@@ -1,0 +1,1 @@
+"""The spherical operators beside torch-harmonics and ducc0."""
