@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from support.repositories import Repository
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -27,7 +29,18 @@ def pytest_generate_tests(metafunc):
 def own_settings(tmp_path_factory):
     """A developer's settings and caches do not reach the tests, nor the tests' theirs."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("KERNELWATCH_")]:
+        for name in [name for name in os.environ if name.startswith(("KERNELWATCH_", "GITHUB_"))]:
             patch.delenv(name)
         patch.setenv("KERNELWATCH_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def env_dir(tmp_path_factory):
+    """One asv environment serves every test."""
+    return tmp_path_factory.mktemp("env")
+
+
+@pytest.fixture
+def repo(tmp_path, env_dir):
+    return Repository(tmp_path, env_dir)

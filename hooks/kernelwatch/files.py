@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -25,6 +26,22 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """A folder to create and fill, which takes the place of `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as beside:
+        draft, previous = Path(beside, "draft"), Path(beside, "previous")
+        yield draft
+        try:
+            if path.exists():
+                path.rename(previous)
+            draft.rename(path)
+        finally:
+            if previous.exists() and not path.exists():
+                previous.rename(path)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

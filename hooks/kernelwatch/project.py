@@ -4,13 +4,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import json5
 
 from kernelwatch.errors import BadInputError
 from kernelwatch.settings import Settings, read_settings
 
-_CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
+CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 _BUILT_IN_SUITE = "kernelwatch_suite"
 _BUILT_IN_TIMEOUT = 180.0
 _ASV_TIMEOUT = 60.0
@@ -27,11 +28,12 @@ class Project:
     timeout: float
     config: Path | None = None
     source_dir: Path | None = None  # the folder that holds the working tree's package
+    results_dir: Path | None = None
 
 
 def find_config(start: Path) -> Path:
     for folder in (start, *start.parents):
-        for name in _CONFIG_NAMES:
+        for name in CONFIG_NAMES:
             if (folder / name).is_file():
                 return folder / name
     raise _NoConfigError(f"no asv.conf.json in {start} or above it")
@@ -46,16 +48,29 @@ def find_project(start: Path) -> Project:
     return Project(Path(suite.origin).parent, read_settings({}), _BUILT_IN_TIMEOUT)
 
 
-def _read_project(path: Path) -> Project:
+def read_config(path: Path) -> dict[str, Any]:
     try:
         config = json5.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise BadInputError(f"cannot read {path}: {error}") from None
     if not isinstance(config, dict):
         raise BadInputError(f"cannot read {path}: it must hold one object")
-    for key in ("benchmark_dir", "repo", "repo_subdir", "project"):
+    for key in ("benchmark_dir", "repo", "repo_subdir", "project", "results_dir"):
         if not isinstance(config.get(key, ""), str):
             raise BadInputError(f'cannot read {path}: "{key}" must be a string')
+    return config
+
+
+def results_dir_of(path: Path) -> Path:
+    return _results_dir(path, read_config(path))
+
+
+def _results_dir(path: Path, config: dict[str, Any]) -> Path:
+    return path.parent / str(config.get("results_dir", "results"))
+
+
+def _read_project(path: Path) -> Project:
+    config = read_config(path)
     suite_dir = path.parent / config.get("benchmark_dir", "benchmarks")
     if not (suite_dir / "__init__.py").is_file():
         raise BadInputError(f"{path} names the benchmark folder {suite_dir}, which has no __init__.py")
@@ -70,4 +85,5 @@ def _read_project(path: Path) -> Project:
         timeout=config.get("default_benchmark_timeout", _ASV_TIMEOUT),
         config=path,
         source_dir=next(sources, None),
+        results_dir=_results_dir(path, config),
     )

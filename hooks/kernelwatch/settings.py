@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +23,7 @@ from kernelwatch.errors import BadInputError
 _FROM_ENVIRONMENT = (
     "preset",
     "shard",
+    "runner",
     "stock",
     "require",
     "cuda_device",
@@ -31,6 +33,7 @@ _FROM_ENVIRONMENT = (
     "memory_gb",
     "cache_dir",
 )
+_MOST_SHARDS = 255  # GitHub allows 256 jobs in a matrix, and one is the GPU's
 
 Threshold = Annotated[float, Field(gt=0, lt=1)]
 
@@ -40,6 +43,8 @@ class Settings(BaseModel):
 
     preset: str | None = None
     shard: str | None = None
+    runner: str | None = None
+    shards: Annotated[int, Field(ge=1, le=_MOST_SHARDS)] = 1
     stock: bool = False
     require: list[str] = []
     cuda_device: str | None = None
@@ -72,6 +77,11 @@ class Settings(BaseModel):
             if kind not in KINDS:
                 raise ValueError(f"unknown device kind {kind!r}; choose from: {', '.join(KINDS)}")
         return kinds
+
+
+def threshold_for(names: Sequence[str], by_pattern: Mapping[re.Pattern[str], float], default: float) -> float:
+    """That of the first pattern which is found in any of a case's names."""
+    return next((value for pattern, value in by_pattern.items() if any(map(pattern.search, names))), default)
 
 
 def read_settings(section: object) -> Settings:

@@ -9,6 +9,7 @@ from typing import Any
 import psutil
 from asv import util
 from asv.commands import Command, run
+from asv.commands.publish import Publish
 from asv.commands.setup import Setup
 from asv.console import log
 
@@ -18,6 +19,9 @@ from kernelwatch.asv_plugin.patching import wrap
 from kernelwatch.asv_plugin.runner import run_benchmarks
 from kernelwatch.errors import BadInputError
 from kernelwatch.exit_codes import ExitCode
+from kernelwatch.history.details import DetailsFile
+from kernelwatch.history.durations import durations_in, record_durations
+from kernelwatch.history.result_file import ResultFile
 from kernelwatch.reports.report import Report
 from kernelwatch.reports.saving import save_latest
 from kernelwatch.settings import read_settings
@@ -31,6 +35,7 @@ def install() -> None:
     wrap(run.Run, "run", _run)
     wrap(run, "run_benchmarks", run_benchmarks)
     wrap(Setup, "run", _setup)
+    wrap(Publish, "run", _publish)
     for command in util.iter_subclasses(Command):
         wrap(command, "run_from_conf_args", partial(_start, command.__name__.lower()))
 
@@ -62,7 +67,23 @@ def _run(original: Any, conf: Any, **arguments: Any) -> Any:
     ):  # stock `asv continuous` reads its results back
         arguments |= {"dry_run": True, "interleave_rounds": False}
     session.current().results_dir = None if arguments.get("dry_run") else conf.results_dir
-    return original(conf, **arguments)
+    code = original(conf, **arguments)
+    try:
+        if finished := [ResultFile.read(path) for path in session.current().finished if path.exists()]:
+            newest = max(finished, key=lambda result: result.header["date"])
+            record_durations(Path(conf.results_dir), durations_in(newest, DetailsFile(newest.path).stored))
+    except BadInputError as error:
+        log.warning(printable(f"The durations are not recorded: {error}"))
+    return code
+
+
+def _publish(original: Any, conf: Any, *arguments: Any, **options: Any) -> None:
+    from kernelwatch.asv_plugin.publish import publish
+
+    try:
+        publish(original, conf, *arguments, **options)
+    except BadInputError as error:
+        raise util.UserError(printable(str(error))) from None
 
 
 def _setup(original: Any, conf: Any, **arguments: Any) -> Any:

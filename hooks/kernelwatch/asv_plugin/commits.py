@@ -1,8 +1,6 @@
 """Naming commits, uncommitted work among them, and saying what else a change edits."""
 
-import os
 import shutil
-import subprocess
 from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
@@ -15,6 +13,7 @@ from asv.repo import NoSuchNameError
 
 from kernelwatch.errors import BadInputError
 from kernelwatch.gate.edits import edited_aspects
+from kernelwatch.git import git
 from kernelwatch.settings import Settings
 
 # Fixed, so that the same files give the same commit, which then needs no new build.
@@ -55,12 +54,12 @@ def snapshot(conf: Any, repo: Any) -> str:
     excluded = [
         f"--exclude=/{folder.relative_to(root)}/" for folder in outputs if folder.is_relative_to(root)
     ]
-    files = _git(repo, "ls-files", "-z", "--cached", "--others", "--exclude-standard", *excluded)
+    files = git(repo._path, "ls-files", "-z", "--cached", "--others", "--exclude-standard", *excluded)
     with TemporaryDirectory() as folder:
         index = Path(folder, "index")
-        shutil.copy2(root / _git(repo, "rev-parse", "--git-path", "index").strip(), index)
-        _git(
-            repo,
+        shutil.copy2(root / git(repo._path, "rev-parse", "--git-path", "index").strip(), index)
+        git(
+            repo._path,
             "update-index",
             "--add",
             "--remove",
@@ -70,11 +69,11 @@ def snapshot(conf: Any, repo: Any) -> str:
             feed=files,
             GIT_INDEX_FILE=str(index),
         )
-        tree = _git(repo, "write-tree", GIT_INDEX_FILE=str(index)).strip()
-    if tree == _git(repo, "rev-parse", "HEAD^{tree}").strip():
+        tree = git(repo._path, "write-tree", GIT_INDEX_FILE=str(index)).strip()
+    if tree == git(repo._path, "rev-parse", "HEAD^{tree}").strip():
         return resolve(repo, "HEAD")
-    return _git(
-        repo,
+    return git(
+        repo._path,
         "commit-tree",
         "--no-gpg-sign",
         "-p",
@@ -91,7 +90,9 @@ def notes_on_edits(conf: Any, settings: Settings, repo: Any, base: str, head: st
     if repo.dvcs != "git":
         return []
     edits: dict[str, list[str]] = {}
-    for name in _git(repo, "diff", "--name-only", "--no-renames", "-z", base, head, "--").split("\0")[:-1]:
+    for name in git(repo._path, "diff", "--name-only", "--no-renames", "-z", base, head, "--").split("\0")[
+        :-1
+    ]:
         for what in _edits_in(conf, settings, repo, name, (base, head)):
             edits.setdefault(what, []).append(name)
     return [
@@ -101,7 +102,7 @@ def notes_on_edits(conf: Any, settings: Settings, repo: Any, base: str, head: st
 
 def _edits_in(conf: Any, settings: Settings, repo: Any, name: str, commits: tuple[str, str]) -> Iterator[str]:
     def versions() -> list[str]:
-        return [_git(repo, "cat-file", "blob", f"{commit}:{name}", check=False) for commit in commits]
+        return [git(repo._path, "cat-file", "blob", f"{commit}:{name}", check=False) for commit in commits]
 
     path = Path(repo._path).resolve() / name
     pins = settings.constraints and settings.constraints.resolve()
@@ -125,16 +126,3 @@ def _flat_settings(text: str) -> dict[str, Any]:
         return dict(config.get("kernelwatch", {}), matrix=config.get("matrix"))
     except (ValueError, AttributeError, TypeError):
         return {}  # absent or broken at that commit
-
-
-def _git(repo: Any, *arguments: str, feed: str = "", check: bool = True, **variables: str) -> str:
-    done = subprocess.run(
-        ["git", *arguments],
-        cwd=repo._path,
-        env=os.environ | variables,
-        input=os.fsencode(feed),
-        capture_output=True,
-    )
-    if check and done.returncode:
-        raise BadInputError(f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout)

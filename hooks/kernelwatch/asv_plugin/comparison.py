@@ -5,7 +5,8 @@ import shlex
 import signal
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from asv.repo import get_repo
@@ -39,7 +40,7 @@ class Request:
         return Rules(
             threshold=self.threshold or settings.threshold,
             thresholds=settings.thresholds,
-            parts=environments * Shard.parse(self.selection.shard).count,
+            parts=environments * Shard.parse(self.selection.shard).count * Shard.parse(settings.runner).count,
             most_pairs=1 if self.quick else LOOKS[-1],
             cold_cache=settings.cold_cache,
             number=self.attributes.get("number"),
@@ -49,8 +50,12 @@ class Request:
 def compare(conf: Any, report: Report, request: Request) -> None:
     """Fill in a report, which arrives with the commits as the user named them."""
     started = time.monotonic()
+    report.shard, report.runner = (
+        text and str(Shard.parse(text))
+        for text in (request.selection.shard, session.current().settings.runner)
+    )
     # If this process is killed, an earlier report must not stand for it.
-    save_latest(Report(report.base, report.head, problem="the comparison did not finish"))
+    save_latest(replace(report, problem="the comparison did not finish"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a CI job's time limit sends
     gates: dict[str, Gate | None] = {}
     why_stopped = ""
@@ -80,8 +85,6 @@ def compare(conf: Any, report: Report, request: Request) -> None:
 
 def _resolve(conf: Any, report: Report, request: Request) -> list[Workbench]:
     compile_patterns(request.bench)
-    report.shard = request.selection.shard
-    Shard.parse(report.shard)
     repo = get_repo(conf)
     repo.pull()
     report.head = (
@@ -102,7 +105,9 @@ def _compare_on(bench: Workbench, report: Report, request: Request, gates: dict[
             report.sources[role] += sources
         report.notes += [note for note in pair.notes if note not in report.notes]
         patterns = compile_patterns(request.bench)
-        subjects = choose_subjects(pair.base.catalogue, pair.head.catalogue, request.selection, patterns)
+        choose = partial(choose_subjects, pair.base.catalogue, pair.head.catalogue, patterns=patterns)
+        report.selected += len(choose(replace(request.selection, shard=None)))
+        subjects = choose(request.selection)
         gate = gates[bench.name] = Gate(pair.base, pair.head, subjects, request.rules(len(gates)))
         gate.run()
 

@@ -9,7 +9,6 @@ from asv.console import log
 
 from kernelwatch.asv_plugin import session
 from kernelwatch.asv_plugin.comparison import Request, compare
-from kernelwatch.engine.selection import Selection
 from kernelwatch.errors import BadInputError
 from kernelwatch.reports import text
 from kernelwatch.reports.report import Report
@@ -20,9 +19,8 @@ from kernelwatch.terminal import show
 def continuous(conf: Any, args: argparse.Namespace) -> int:
     # As in asv, a lone commit is compared with its parent.
     report = Report(args.base or f"{args.branch}^", args.branch, machine=args.machine)
-    settings = session.current().settings
     request = Request(
-        selection=Selection(preset=settings.preset, shard=settings.shard),
+        selection=session.current().selection,
         bench=args.bench or (),
         env_spec=args.env_spec,
         threshold=_typed_threshold(args.factor),

@@ -12,7 +12,7 @@ from kernelwatch.asv_plugin.patching import wrap
 from kernelwatch.asv_plugin.session import Session
 from kernelwatch.benchmark.naming import MARK, error_series
 from kernelwatch.engine.case import Case
-from kernelwatch.engine.selection import Selection, Shard
+from kernelwatch.engine.selection import Selection
 
 
 def install() -> None:
@@ -29,9 +29,7 @@ def _discover(original: Any, conf: Any, repo: Any, environments: list[Any], *arg
         provision(environment, state.settings)
     benchmarks = original(conf, repo, environments, *args, **kwargs)
 
-    plain = [name for name, benchmark in benchmarks.items() if not is_ours(benchmark)]
-    for name in set(plain) - Shard.parse(state.settings.shard).share(plain):
-        del benchmarks[name]
+    cases: list[Case] = []
     if any(map(is_ours, benchmarks._all_benchmarks.values())):
         os.environ.update(state.options.as_environment())  # for the processes that stock asv starts
         engine = state.engine_in(environments[0])
@@ -42,7 +40,7 @@ def _discover(original: Any, conf: Any, repo: Any, environments: list[Any], *arg
                 error_series(case.benchmark), case.index
             ] = case
         _describe_method(benchmarks, cases, state)
-        _select(benchmarks, cases, state, by_pattern=bool(kwargs.get("regex")))
+    _select(benchmarks, cases, state, by_pattern=bool(kwargs.get("regex")))
     return benchmarks
 
 
@@ -62,10 +60,14 @@ def _select(benchmarks: Any, cases: list[Case], state: Session, by_pattern: bool
     ours = [name for name, benchmark in benchmarks.items() if is_ours(benchmark)]
     selection = benchmarks.benchmark_selection
     matched = {state.cases.get((name, index)) for name in ours for index in selection[name]}
-    chosen = [case for case in Selection(preset=state.settings.preset).apply(cases) if case in matched]
+    in_preset = Selection(preset=state.settings.preset).apply(cases) if cases else []
+    chosen = [case for case in in_preset if case in matched]
     if not chosen and by_pattern and state.settings.preset is None:
         chosen = [case for case in cases if case in matched]  # --bench asked for nothing but these
-    share = Shard.parse(state.settings.shard).share(case.record_name for case in chosen)
+    plain = set(benchmarks) - set(ours)
+    share = state.selection.share([*plain, *(case.record_name for case in chosen)])
+    for name in plain - share:
+        del benchmarks[name]
     wanted = {case for case in chosen if case.record_name in share}
     for name in ours:
         if (name, 0) not in state.cases and not name.rpartition(".")[2].startswith("track_"):

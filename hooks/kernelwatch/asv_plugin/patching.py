@@ -1,7 +1,8 @@
 """asv has no hooks for what the plugin does, so its functions are wrapped."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any
 
@@ -15,3 +16,13 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
         return wrapper(original, *args, **kwargs)
 
     setattr(owner, name, staticmethod(replacement) if inspect.ismethod(original) else replacement)
+
+
+@contextmanager
+def wrapped(owner: Any, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
+    original = vars(owner)[name]
+    wrap(owner, name, wrapper)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)

@@ -14,7 +14,8 @@ from kernelwatch.asv_plugin.discovery import is_ours
 from kernelwatch.asv_plugin.rows import add_row
 from kernelwatch.engine.case import Case, Outcome
 from kernelwatch.engine.engine import Engine
-from kernelwatch.results.details import DetailsFile
+from kernelwatch.engine.selection import Shard
+from kernelwatch.history.details import DetailsFile
 from kernelwatch.timing.plan import Sampling
 
 _QUICK = Sampling(warmup=0, iters=1, warmup_seconds=0, number=1)
@@ -25,9 +26,9 @@ def run_benchmarks(original: Any, benchmarks: Any, env: Any, results: Any, **how
     ours = [] if state.settings.stock else sorted(name for name in benchmarks if is_ours(benchmarks[name]))
     # asv gives no commit, and stores nothing, for an existing environment without --set-commit-hash.
     results_dir = state.results_dir if results.commit_hash else None
+    details = DetailsFile(Path(results_dir, results._filename)) if results_dir else None
     try:
         if ours:
-            details = DetailsFile(Path(results_dir, results._filename)) if results_dir else None
             _EngineRun(state.engine_in(env), benchmarks, results, how).run(ours, env, details)
         if plain := benchmarks.filter_out(ours):
             original(plain, env, results=results, **how)
@@ -35,6 +36,11 @@ def run_benchmarks(original: Any, benchmarks: Any, env: Any, results: Any, **how
         if results_dir:  # asv saves only after a whole commit
             results.save(results_dir)
         raise
+    if details and state.settings.shard:
+        details.add_shards([Shard.parse(state.settings.shard)])
+        details.save()
+    elif details:
+        state.finished.append(details.path.with_suffix(".json"))
     return results
 
 

@@ -9,7 +9,9 @@ from typing import Any
 from kernelwatch.asv_plugin.environments import interpreter_of
 from kernelwatch.engine.case import Case
 from kernelwatch.engine.engine import Engine
+from kernelwatch.engine.selection import Selection
 from kernelwatch.hardware.survey import Hardware, measuring_options, survey
+from kernelwatch.history.durations import read_durations
 from kernelwatch.options import Options
 from kernelwatch.project import Project
 from kernelwatch.settings import read_settings
@@ -23,8 +25,16 @@ class Session:
         )
         self.cases: dict[tuple[str, int], Case] = {}  # by asv's benchmark name and parameter index
         self.results_dir: str | None = None  # set while a run stores its results
+        self.finished: list[Path] = []  # the result files of a run that is not a shard
+        self._history = Path(conf.results_dir)
         self._resources = resources
         self._engines: dict[str, Engine] = {}
+
+    @cached_property
+    def selection(self) -> Selection:
+        """asv's commands take no new flags, so the preset and the shard come from the settings."""
+        durations = read_durations(self._history) if self.settings.shard else {}
+        return Selection(preset=self.settings.preset, shard=self.settings.shard, durations=durations)
 
     @cached_property
     def hardware(self) -> Hardware:

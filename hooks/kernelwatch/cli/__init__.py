@@ -17,13 +17,22 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    from kernelwatch.cli import calibrate, compare, doctor, listing, run
+    from kernelwatch.cli import calibrate, ci, compare, doctor, init, listing, merge, run
 
     # No abbreviations: one that works today would break when a flag is added.
     parser = _Parser(
         prog="kernelwatch", description="Time and check CPU and GPU kernels.", allow_abbrev=False
     )
-    modules = {"run": run, "list": listing, "compare": compare, "calibrate": calibrate, "doctor": doctor}
+    modules = {
+        "run": run,
+        "list": listing,
+        "compare": compare,
+        "calibrate": calibrate,
+        "doctor": doctor,
+        "init": init,
+        "merge": merge,
+        "ci": ci,
+    }
     commands = parser.add_subparsers(required=True)
     for name, module in modules.items():
         command = commands.add_parser(

@@ -7,9 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from kernelwatch.engine.selection import DEFAULT_PRESET, EVERYTHING, Selection
-from kernelwatch.settings import Settings
+from kernelwatch.history.durations import read_durations
+from kernelwatch.project import Project
+from kernelwatch.reports import saving
+from kernelwatch.reports.report import Report
 
 _LONGEST_SECONDS = 10**7
+_REPORT_FORMATS = {"json": saving.save_json, "markdown": saving.save_markdown, "csv": saving.save_csv}
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -41,15 +45,32 @@ def add_gate_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup
     return group
 
 
-def selection_from(args: argparse.Namespace, settings: Settings) -> Selection:
+def add_report_outputs(
+    parser: argparse.ArgumentParser, description: str | None = None
+) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("output", description)
+    for kind in _REPORT_FORMATS:
+        group.add_argument(f"--save-{kind}", type=output_file, metavar="PATH")
+    return group
+
+
+def save_report_outputs(args: argparse.Namespace, report: Report) -> None:
+    for kind, save in _REPORT_FORMATS.items():
+        if path := getattr(args, f"save_{kind}"):
+            save(path, report)
+
+
+def selection_from(args: argparse.Namespace, project: Project) -> Selection:
+    shard = args.shard or project.settings.shard
     return Selection(
         name=args.name,
         tags=_split(args.tags),
         devices=_split(args.device),
         dtypes=_split(args.dtype),
         sizes=_split(args.size),
-        preset=args.preset or (EVERYTHING if args.size else settings.preset),
-        shard=args.shard or settings.shard,
+        preset=args.preset or (EVERYTHING if args.size else project.settings.preset),
+        shard=shard,
+        durations=read_durations(project.results_dir) if shard and project.results_dir else {},
     )
 
 

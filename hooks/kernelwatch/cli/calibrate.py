@@ -46,7 +46,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
     from kernelwatch.reports import calibration as summary
 
     config = find_config(Path.cwd())
-    selection = selection_from(args, find_project(config.parent).settings)
+    selection = selection_from(args, find_project(config.parent))
     request = Request(selection=selection, env_spec=args.environment, threshold=args.threshold)
     patterns, found, stopped = compile_patterns(args.bench), Calibration(), None
     with asv_project(config) as conf:

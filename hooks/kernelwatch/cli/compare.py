@@ -3,13 +3,17 @@
 import argparse
 from pathlib import Path
 
-from kernelwatch.cli.arguments import add_gate_options, add_selection, output_file, selection_from
+from kernelwatch.cli.arguments import (
+    add_gate_options,
+    add_report_outputs,
+    add_selection,
+    save_report_outputs,
+    selection_from,
+)
 from kernelwatch.errors import BadInputError
 from kernelwatch.exit_codes import ExitCode
 from kernelwatch.project import find_config, find_project
 from kernelwatch.terminal import show
-
-_FORMATS = ("json", "markdown", "csv")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,10 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_selection(parser)
     group = add_gate_options(parser)
     group.add_argument("--strict", action="store_true", help="an inconclusive case fails")
-    group = parser.add_argument_group("output", "The report always goes to .asv/reports as well.")
+    group = add_report_outputs(parser, "The report always goes to .asv/reports as well.")
     group.add_argument("--split", action="store_true", help="a table for each verdict")
-    for kind in _FORMATS:
-        group.add_argument(f"--save-{kind}", type=output_file, metavar="PATH")
 
 
 def execute(args: argparse.Namespace) -> ExitCode:
@@ -35,7 +37,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
     try:
         with asv_project(config) as conf:
             request = Request(
-                selection=selection_from(args, find_project(config.parent).settings),
+                selection=selection_from(args, find_project(config.parent)),
                 bench=args.bench,
                 env_spec=args.environment,
                 threshold=args.threshold,
@@ -46,8 +48,6 @@ def execute(args: argparse.Namespace) -> ExitCode:
         saving.save_latest(Report.refusal(args.base, args.head or "", str(error)), config.parent)
         raise
     saving.save_latest(report, config.parent)
-    for kind in _FORMATS:
-        if path := getattr(args, f"save_{kind}"):
-            getattr(saving, f"save_{kind}")(path, report)
+    save_report_outputs(args, report)
     show(text.render(report, text.Layout(split=args.split)))
     return report.exit_code

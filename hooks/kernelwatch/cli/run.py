@@ -67,7 +67,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
 
     with Engine(project, Interpreter.current(project.source_dir), options) as engine:
         known = engine.discover()
-        cases = selection_from(args, project.settings).apply(known)
+        cases = selection_from(args, project).apply(known)
         if not cases:
             return report_empty_selection(known)
         records, interrupted = _measure(engine, cases, sampling, args.iters)

@@ -1,14 +1,19 @@
 """Choosing cases."""
 
+import heapq
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from statistics import median
 
 from kernelwatch.engine.case import Case
 from kernelwatch.errors import BadInputError
 
 DEFAULT_PRESET = "default"
 EVERYTHING = "all"
+_LEAST_SECONDS = 0.001  # so that skipped cases are spread too
+_MOST_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -23,8 +28,29 @@ class Shard:
             raise BadInputError(f"bad shard {text!r}; write I/N with I from 1 to N, such as 2/4")
         return cls(int(match[1]), int(match[2]))
 
-    def share(self, names: Iterable[str]) -> set[str]:
-        return set(sorted(set(names))[self.number - 1 :: self.count])
+    @staticmethod
+    def missing(found: Collection[str], count: int) -> str:
+        """Those of `count` shards that are not among the found, as text."""
+        absent = (name for number in range(1, count + 1) if (name := f"{number}/{count}") not in found)
+        listed = list(islice(absent, _MOST_LISTED + 1))
+        return ", ".join(listed[:_MOST_LISTED]) + (" and more" if len(listed) > _MOST_LISTED else "")
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.count}"
+
+    def share(self, names: Iterable[str], durations: Mapping[str, float]) -> set[str]:
+        """Longest first, each goes to the shard that has the least so far. Unknown ones count as typical."""
+        names = set(names)
+        typical = median([durations[name] for name in names if durations.get(name)] or [1.0])
+        seconds = {name: max(durations.get(name, typical), _LEAST_SECONDS) for name in names}
+        loads = [(0.0, number) for number in range(1, min(self.count, len(names)) + 1)]
+        own = set()
+        for name in sorted(names, key=lambda name: (-seconds[name], name)):
+            load, number = loads[0]
+            heapq.heapreplace(loads, (load + seconds[name], number))
+            if number == self.number:
+                own.add(name)
+        return own
 
 
 @dataclass(frozen=True)
@@ -36,6 +62,7 @@ class Selection:
     sizes: Sequence[str] = ()
     preset: str | None = None
     shard: str | None = None
+    durations: Mapping[str, float] = field(default_factory=dict)  # by which shards are balanced
 
     def apply(self, cases: Sequence[Case]) -> list[Case]:
         """The cases that pass every filter. A value that no case of the suite has is a mistake."""
@@ -54,8 +81,11 @@ class Selection:
             )
             if wanted:
                 chosen = [case for case in chosen if any(value in values_of(case) for value in wanted)]
-        share = Shard.parse(self.shard).share(case.record_name for case in chosen)
+        share = self.share(case.record_name for case in chosen)
         return [case for case in chosen if case.record_name in share]
+
+    def share(self, names: Iterable[str]) -> set[str]:
+        return Shard.parse(self.shard).share(names, self.durations)
 
 
 def _require_known(label: str, wanted: Iterable[str], known: Collection[str]) -> None:

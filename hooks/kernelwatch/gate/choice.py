@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kernelwatch.benchmark.naming import error_series
-from kernelwatch.engine.selection import EVERYTHING, Selection, Shard
+from kernelwatch.engine.selection import EVERYTHING, Selection
 from kernelwatch.errors import BadInputError
 from kernelwatch.gate.subject import Catalogue, Subject
 
@@ -32,7 +32,7 @@ def choose_subjects(
         for module in head.broken
         if not any(Catalogue(broken={module: ""}).import_error_of(subject) for subject in chosen)
     ]
-    share = Shard.parse(selection.shard).share(map(_unit_of, chosen))
+    share = selection.share(map(_unit_of, chosen))
     return [subject for subject in chosen if _unit_of(subject) in share]
 
 
@@ -54,4 +54,4 @@ def _matches(subject: Subject, patterns: Sequence[re.Pattern[str]]) -> bool:
 
 
 def _unit_of(subject: Subject) -> str:
-    return subject.case.record_name if subject.case else subject.name
+    return subject.case.record_name if subject.case else subject.benchmark

@@ -12,6 +12,7 @@ from kernelwatch.gate.statistics import LOOKS, alarm_level
 from kernelwatch.gate.subject import Conditions, Subject
 from kernelwatch.gate.verdicts import Comparison
 from kernelwatch.gate.visit import BASE, HEAD, Effort, Observation, Role, Visit
+from kernelwatch.settings import threshold_for
 from kernelwatch.terminal import progress
 
 _VISIT_SECONDS = 0.8  # at most, up to the first look; later visits may last longer
@@ -23,17 +24,14 @@ _PRECISION = 0.12  # of the threshold: four such pairs put a 99% interval well i
 class Rules:
     threshold: float
     thresholds: Mapping[re.Pattern[str], float] = field(default_factory=dict)
-    parts: int = 1  # the shards and environments that share the false-alarm budget
+    parts: int = 1  # the shards, runners and environments that share the false-alarm budget
     most_pairs: int = LOOKS[-1]
     cold_cache: bool = False
     number: int | None = None
     planted: Mapping[str, float] = field(default_factory=dict)  # slowdowns of head, by name
 
     def threshold_for(self, subject: Subject) -> float:
-        for pattern, threshold in self.thresholds.items():
-            if pattern.search(subject.name) or pattern.search(subject.asv_name):
-                return threshold
-        return self.threshold
+        return threshold_for([subject.name, subject.asv_name], self.thresholds, self.threshold)
 
 
 class Gate:

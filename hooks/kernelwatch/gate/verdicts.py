@@ -24,7 +24,7 @@ PASSING: tuple[Verdict, ...] = ("fixed", "faster", "unchanged")
 NOT_COMPARED: tuple[Verdict, ...] = ("new", "skipped")
 
 BASE_FAILS_TOO = " (base fails too)"
-_LESS_ACCURATE_FACTOR = 10
+LESS_ACCURATE_FACTOR = 10
 
 
 @dataclass(kw_only=True)
@@ -52,7 +52,7 @@ class Comparison:
 
 
 def is_less_accurate(before: float, after: float, epsilon: float) -> bool:
-    return after > _LESS_ACCURATE_FACTOR * max(before, epsilon)
+    return after > LESS_ACCURATE_FACTOR * max(before, epsilon)
 
 
 def verdict_without_times(base: Outcome, head: Outcome) -> tuple[Verdict, str] | None:

@@ -14,6 +14,8 @@ class Report:
     head_is_working_tree: bool = False
     machine: str | None = None
     shard: str | None = None
+    runner: str | None = None  # I/N, where N machines each compare the whole selection
+    selected: int = 0  # the cases of all shards together
     strict: bool = False
     seconds: float = 0.0
     sources: dict[str, list[str]] = field(default_factory=lambda: {"base": [], "head": []})

@@ -71,6 +71,7 @@ def _check_and_time(
         "ok",
         timing=timing,
         error=max(error, check.second_input()),
+        epsilon=check.epsilon,
         cost=hook_for(benchmark, "cost", case.method)(),
         compile_seconds=compile_seconds,
         transfer_seconds=benchmark._operands.transfer_seconds,

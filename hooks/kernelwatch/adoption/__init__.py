@@ -1,0 +1,1 @@
+"""Setting kernelwatch up in another repository."""

@@ -1,0 +1,42 @@
+"""asv's step detector, for the dashboard."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from asv import step_detect, util
+
+from kernelwatch.site.regressions import Level
+
+
+class StepDetector:
+    """Detection is most of a publish, so a series that asv has just been through is not done again."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[float, ...], list[Level]] = {}
+
+    def learn(self, graphs: Any) -> None:
+        for _, graph in graphs:
+            found = {revision: each for revision, each in sorted(graph.data_points.items()) if each}
+            if "summary" in graph.params or not found or any(len(each) > 1 for each in found.values()):
+                continue
+            all_steps = [graph.get_steps()] if graph.scalar_series else graph.get_steps()
+            columns = zip(*(each[0] for each in found.values()), strict=True)
+            for steps, column in zip(all_steps, columns, strict=True):
+                valid = {
+                    revision: value
+                    for revision, value in zip(found, column, strict=True)
+                    if not util.is_na(value)
+                }
+                revisions = list(valid)
+                self._known[tuple(valid.values())] = [
+                    Level(bisect_left(revisions, start), bisect_left(revisions, end), *rest)
+                    for start, end, *rest in steps
+                ]
+
+    def levels(self, values: Sequence[float], weights: Callable[[], list[float | None]]) -> list[Level]:
+        known = self._known.get(tuple(values))
+        return known or [Level(*step) for step in step_detect.detect_steps(values, weights())]
+
+    def rises(self, levels: Sequence[Level], threshold: float) -> list[tuple[int, int, float, float]]:
+        return list(step_detect.detect_regressions(levels, threshold)[2] or ())

@@ -1,0 +1,72 @@
+"""The steps of the GitHub workflows that `init` writes."""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from kernelwatch.cli.merge import announce
+from kernelwatch.exit_codes import ExitCode
+from kernelwatch.github import context
+from kernelwatch.github.job import run_job
+from kernelwatch.github.plan import Job, plan
+from kernelwatch.history import branch
+from kernelwatch.history.merging import results_folders
+from kernelwatch.project import find_config, find_project, results_dir_of
+from kernelwatch.terminal import show
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    steps = parser.add_subparsers(required=True)
+    for name, step in {"plan": _plan, "measure": _measure, "store": _store, "comment": _comment}.items():
+        command = steps.add_parser(name, help=step.__doc__, description=step.__doc__, allow_abbrev=False)
+        command.set_defaults(step=step)
+        if step is not _plan:
+            command.add_argument("path", type=Path, metavar="PATH")
+
+
+def execute(args: argparse.Namespace) -> ExitCode:
+    return ExitCode(args.step(args))
+
+
+def _plan(args: argparse.Namespace) -> ExitCode:
+    """Decide the commits and the jobs for this event."""
+    root = find_config(Path.cwd()).parent
+    event_name, shards = context.variable("GITHUB_EVENT_NAME"), find_project(root).settings.shards
+    jobs = plan(root, event_name, context.event(), shards, context.has_gpu_runner())
+    context.set_output("matrix", {"include": [asdict(job) for job in jobs]})
+    against = f" against {jobs[0].base}" if jobs[0].base else ""
+    show([f"Measuring {', '.join(jobs[0].commits)}{against} in {', '.join(job.name for job in jobs)}."])
+    return ExitCode.OK
+
+
+def _measure(args: argparse.Namespace) -> ExitCode:
+    """Run one job of the plan, and leave its report or its results in the folder PATH."""
+    config = find_config(Path.cwd())
+    job = Job(**json.loads(context.variable("KERNELWATCH_JOB")))
+    return run_job(job, config, results_dir_of(config), args.path.resolve())
+
+
+def _store(args: argparse.Namespace) -> ExitCode:
+    """Add the results below PATH to the results branch, and fetch the whole history for `asv publish`."""
+    config = find_config(Path.cwd())
+    sources = results_folders([args.path.resolve()])
+    merged = branch.store(config.parent, sources, results_dir_of(config))
+    context.set_output("stored", True)
+    if not sources:
+        merged.problems.append("no job left results")
+    return announce(merged, f"the branch {branch.NAME}")
+
+
+def _comment(args: argparse.Namespace) -> ExitCode:
+    """Put the report at PATH in the pull request's comment."""
+    from kernelwatch.github.api import Api, ApiError
+    from kernelwatch.github.comment import comment_on
+
+    api = Api(*map(context.variable, ("GITHUB_API_URL", "GITHUB_REPOSITORY", "GITHUB_TOKEN")))
+    try:
+        show(comment_on(api, context.event()["workflow_run"], args.path, context.has_gpu_runner()))
+    except ApiError as error:
+        show([str(error)])
+        return ExitCode.UNDECIDED
+    return ExitCode.OK

@@ -1,0 +1,29 @@
+"""Set kernelwatch up in this repository. Nothing that exists is overwritten."""
+
+import argparse
+from pathlib import Path
+
+from kernelwatch.adoption.scaffold import Scaffold
+from kernelwatch.errors import BadInputError
+from kernelwatch.exit_codes import ExitCode
+from kernelwatch.terminal import show
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--source",
+        metavar="REQUIREMENT",
+        help="where the workflows get kernelwatch, as pip reads it (this copy's git address)",
+    )
+
+
+def execute(args: argparse.Namespace) -> ExitCode:
+    scaffold = Scaffold(Path.cwd(), args.source)
+    try:
+        show(scaffold.build())
+    except OSError as error:
+        raise BadInputError(f"cannot write {error.filename}: {error.strerror}") from None
+    show(
+        ["", *scaffold.to_do, "Commit these files. `kernelwatch compare HEAD` then judges uncommitted work."]
+    )
+    return ExitCode.OK

@@ -1,0 +1,1 @@
+"""What the workflows in `.github/` do, as commands that can be tested without GitHub."""

@@ -1,0 +1,75 @@
+"""The one comment on a pull request.
+
+This runs with a token that can write, on a report that a fork's code may have made. So the pull request is
+found from GitHub's own record of the run, and the text is rendered here, from the report's checked data.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from kernelwatch.errors import BadInputError
+from kernelwatch.github.api import Api
+from kernelwatch.github.plan import FULL_HASH
+from kernelwatch.reports import markdown
+from kernelwatch.reports.reading import read_report
+from kernelwatch.reports.report import Report
+
+MARKER = "<!-- kernelwatch: gate -->"
+_AUTHOR = "github-actions[bot]"  # anyone can type the marker
+
+
+def comment_on(api: Api, run: Any, report_path: Path, has_gpu: bool) -> Iterator[str]:
+    """Says what it does. `run` is the `workflow_run` of the event."""
+    commit, requests = _pull_requests(api, run)
+    if not requests:
+        yield f"No open pull request is at {commit[:10]}, so there is nothing to comment on."
+    blocks = [MARKER, markdown.render(_report_of(report_path, commit)).strip()]
+    is_fork = (run["head_repository"] or {}).get("id") != run["repository"]["id"]
+    if has_gpu and is_fork:
+        blocks.append(
+            "The GPU runner was left out, as this is a fork. A maintainer who has read it can run: "
+            f"`gh workflow run kernelwatch-gate.yml -f commit={commit}`"
+        )
+    body = "\n\n".join([*blocks, f"[The run, with the full report]({run['html_url']})"])
+    for request in requests:
+        comments = f"issues/{request['number']}/comments"
+        if own := next(filter(_is_ours, api.every(comments)), None):
+            api.write("PATCH", f"issues/comments/{own['id']}", body=body)
+        else:
+            api.write("POST", comments, body=body)
+        yield f"{'Updated' if own else 'Added'} the comment on pull request {request['number']}."
+
+
+def _pull_requests(api: Api, run: Any) -> tuple[str, list[Any]]:
+    """Those whose head is still the commit that was compared. The run's own list is empty for a fork."""
+    if run["event"] == "workflow_dispatch":
+        # The title comes from the maintainer's input, which the event does not carry otherwise.
+        approved = re.search(FULL_HASH, run["display_title"])
+        if not approved:
+            raise BadInputError(f"the run's title names no commit: {run['display_title']!r}")
+        commit, requests = approved[0], api.every("pulls", state="open")
+    elif source := run["head_repository"]:
+        commit = run["head_sha"]
+        requests = api.every("pulls", state="open", head=f"{source['owner']['login']}:{run['head_branch']}")
+    else:
+        return run["head_sha"], []
+    return commit, [request for request in requests if request["head"]["sha"] == commit]
+
+
+def _report_of(path: Path, commit: str) -> Report:
+    """An earlier verdict must not stay up for a commit that has none."""
+    if not path.exists():
+        return Report("", commit, problem="the run left no report")
+    try:
+        report = read_report(path)
+    except BadInputError as error:
+        return Report("", commit, problem=str(error).replace(str(path), "the report"))
+    if report.cases and report.head != commit:
+        return Report("", commit, problem="the report is of another commit")
+    return report
+
+
+def _is_ours(comment: Any) -> bool:
+    return (comment["user"] or {}).get("login") == _AUTHOR and (comment.get("body") or "").startswith(MARKER)

@@ -1,0 +1,44 @@
+"""One job of the matrix: asv on its share of the cases."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from kernelwatch.exit_codes import ExitCode
+from kernelwatch.files import write_atomically
+from kernelwatch.git import git
+from kernelwatch.github.plan import Job
+from kernelwatch.history import durations
+from kernelwatch.reports import saving
+
+
+def run_job(job: Job, config: Path, results_dir: Path, output: Path) -> ExitCode:
+    """Leaves the report, or the results, in `output`."""
+    root = config.parent
+    if job.history and (
+        known := git(root, "cat-file", "blob", f"{job.history}:{durations.FILE}", check=False)
+    ):
+        write_atomically(results_dir / durations.FILE, known.encode())
+    variables = os.environ | {"KERNELWATCH_SHARD": job.shard, "KERNELWATCH_RUNNER": job.runner}
+
+    def asv(*arguments: str, feed: str = "") -> int:
+        command = [sys.executable, "-m", "asv", *arguments, "--config", str(config)]
+        return subprocess.run(command, cwd=root, env=variables, input=feed, text=True).returncode
+
+    output.mkdir(parents=True, exist_ok=True)
+    if job.base is None:
+        failed = asv("run", "--show-stderr", "HASHFILE:-", feed="\n".join(job.commits))
+        if results_dir.is_dir():
+            shutil.copytree(results_dir, output, dirs_exist_ok=True)
+        return ExitCode.WORSE if failed else ExitCode.OK
+
+    report = root / saving.FOLDER / "latest.json"
+    report.unlink(missing_ok=True)
+    asv("continuous", job.base, job.commits[0])
+    if not report.exists():
+        return ExitCode.UNDECIDED
+    # The verdict is for `merge` to give: one shard may have nothing to compare while the whole passes.
+    shutil.copy(report, output / f"{job.name}.json")
+    return ExitCode.OK

@@ -1,0 +1,70 @@
+"""From an event to the jobs of a matrix. All is decided here, once, so that the jobs cannot disagree."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelwatch.errors import BadInputError
+from kernelwatch.git import git
+from kernelwatch.history import branch
+
+FULL_HASH = "[0-9a-f]{40}"
+_MOST_COMMITS = 10  # of one push: a hosted job ends after six hours
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    gpu: bool
+    shard: str
+    runner: str
+    base: str | None  # with a base the job is the gate, and without one it adds to the history
+    commits: list[str]  # newest first
+    history: str | None  # the commit of the results branch whose durations balance the shards
+
+
+def plan(checkout: Path, event_name: str, event: Any, shards: int, has_gpu: bool) -> list[Job]:
+    history = branch.fetched_tip(checkout)
+    if event_name == "pull_request":
+        request = event["pull_request"]
+        commits = [request["head"]["sha"]]
+        base = _merge_base(checkout, request["base"]["sha"], commits[0])
+        # The repository is null once a fork has been deleted.
+        has_gpu &= (request["head"]["repo"] or {}).get("id") == event["repository"]["id"]
+    elif event_name == "workflow_dispatch":
+        commits = [event["inputs"]["commit"]]
+        if not re.fullmatch(FULL_HASH, commits[0]):  # a name could move after its code was approved
+            raise BadInputError(
+                f"{commits[0]!r} is not a full hash; give all 40 digits of the approved commit"
+            )
+        base = _merge_base(
+            checkout, f"refs/remotes/origin/{event['repository']['default_branch']}", commits[0]
+        )
+    elif event_name == "push":
+        base, commits = None, _new_commits(checkout, event["after"], history)
+    else:
+        raise BadInputError(
+            f"no plan for the event {event_name!r}; use pull_request, push or workflow_dispatch"
+        )
+    runners = 2 if has_gpu else 1
+    jobs = [
+        Job(f"cpu-{number}", False, f"{number}/{shards}", f"1/{runners}", base, commits, history)
+        for number in range(1, shards + 1)
+    ]
+    return jobs + [Job("gpu", True, "1/1", "2/2", base, commits, history)] * has_gpu
+
+
+def _merge_base(checkout: Path, target: str, head: str) -> str:
+    if found := git(checkout, "merge-base", target, head, check=False).strip():
+        return found
+    raise BadInputError(f"{target} and {head} have no merge base here; check out with `fetch-depth: 0`")
+
+
+def _new_commits(checkout: Path, head: str, history: str | None) -> list[str]:
+    """Those since the last one measured, which makes up for runs that GitHub dropped from its queue."""
+    measured = branch.measured_commits(checkout, history) if history else set()
+    line = git(checkout, "rev-list", "--first-parent", head, "--").split()
+    count = next((index for index, commit in enumerate(line) if commit[:8] in measured), 0) or 1
+    taken = min(count, _MOST_COMMITS)
+    return [line[step * count // taken] for step in range(taken)]

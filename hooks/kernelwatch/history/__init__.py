@@ -1,0 +1,1 @@
+"""Stored results: reading them, joining them, and keeping them on a branch."""

@@ -1,0 +1,106 @@
+"""What has got worse in a series, and is worse still."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Literal, NamedTuple, Protocol
+
+from kernelwatch.gate.verdicts import is_less_accurate
+from kernelwatch.site.series import Point
+
+Kind = Literal["not running", "less accurate", "slower"]
+_FEWEST_POINTS = 2  # of a level: one alone is a spike
+_UNRECORDED_EPSILON = 2.0**-23  # float32's, which raises no alarm that float64's would not
+
+
+class Level(NamedTuple):
+    """A constant piece, as asv's detector gives it. `start` and `end` count values."""
+
+    start: int
+    end: int
+    value: float
+    least: float
+    deviation: float
+
+
+class Detector(Protocol):
+    def levels(self, values: Sequence[float], weights: Callable[[], list[float | None]]) -> list[Level]: ...
+
+    def rises(self, levels: Sequence[Level], threshold: float) -> list[tuple[int, int, float, float]]:
+        """Those that have not been undone: the positions around each, and the values before and since."""
+
+
+@dataclass(frozen=True)
+class Regression:
+    kind: Kind
+    before: Point | None  # the last good measurement
+    after: Point  # the first bad one
+    old: float | None = None
+    new: float | None = None
+    reason: str | None = None
+
+
+def open_regressions(
+    points: Sequence[Point], newest_commit: str, threshold: float, detector: Detector
+) -> Iterator[Regression]:
+    """`points` are oldest first. `newest_commit` is the last one that their machine measured."""
+    points = [
+        each
+        for each in points
+        if each.conditions.state != "unexplained" or points[-1].commit == newest_commit
+    ]
+    if stopped := _stopped(points):
+        yield stopped
+        return
+    good = [each for each in points if each.conditions.state == "ok"]
+    if comparable := [each for each in good if each.conditions.method == good[-1].conditions.method]:
+        # The timer has no bearing on the error.
+        version = good[-1].conditions.version
+        yield from _less_accurate([each for each in good if each.conditions.version == version], detector)
+        yield from _slower(comparable, threshold, detector)
+
+
+def _stopped(points: Sequence[Point]) -> Regression | None:
+    bad = list(takewhile(lambda each: each.conditions.state != "ok", reversed(points)))
+    before = points[-len(bad) - 1] if len(bad) < len(points) else None
+    if not bad or (before is None and bad[0].conditions.state != "failed"):
+        return None
+    unrecorded = {"skipped": "skipped", "failed": "failed"}.get(
+        bad[0].conditions.state, "failed, or did not build"
+    )
+    return Regression("not running", before, bad[-1], reason=bad[0].conditions.reason or unrecorded)
+
+
+def _less_accurate(points: Sequence[Point], detector: Detector) -> Iterator[Regression]:
+    points = [each for each in points if each.error is not None]
+    errors = [each.error or 0.0 for each in points]
+    epsilon = (points and points[-1].conditions.epsilon) or _UNRECORDED_EPSILON
+    if not errors or not is_less_accurate(min(errors), max(errors), epsilon):
+        return
+    levels = _lasting(detector.levels(errors, lambda: [None] * len(errors)))
+    for index, level in reversed(list(enumerate(levels))):
+        later = reversed(levels[index + 1 :])
+        if worse := list(takewhile(lambda each: is_less_accurate(level.value, each.value, epsilon), later)):  # noqa: B023
+            yield Regression(
+                "less accurate", points[level.end - 1], points[worse[-1].start], level.value, worse[0].value
+            )
+            return
+
+
+def _slower(points: Sequence[Point], threshold: float, detector: Detector) -> Iterator[Regression]:
+    levels = detector.levels([each.value or 0.0 for each in points], lambda: [*map(_weight, points)])
+    for before, after, old, new in detector.rises(_lasting(levels), threshold):
+        drivers = points[before].conditions.driver, points[after].conditions.driver
+        changed = all(drivers) and drivers[0] != drivers[1]
+        reason = "the driver changed here too, from {} to {}".format(*drivers) if changed else None
+        yield Regression("slower", points[before], points[after], old, new, reason)
+
+
+def _lasting(levels: Sequence[Level]) -> list[Level]:
+    return [level for level in levels if level.end - level.start >= _FEWEST_POINTS]
+
+
+def _weight(point: Point) -> float | None:
+    """As asv weighs a result: by the narrowness of its interval."""
+    low, high = point.statistic("ci_99_a"), point.statistic("ci_99_b")
+    return None if low is None or high is None or low == high else 2 / abs(high - low)

@@ -1,0 +1,74 @@
+"""Time `asv publish` with and without the dashboard, on 200 cases and 2 machines."""
+
+import argparse
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from kernelwatch.engine.case import Case
+from scripts.site_figures.generated import PLUGINS, Generated, Reading
+
+_WORKLOADS = [f"kernel{number}" for number in range(10)]
+_PARAMS = (
+    ["cpu/numpy", "cpu/numba", "opencl/kernel", "cuda/cupy", "cuda/kernel"],
+    ["float32", "float64"],
+    ["1000", "100000"],
+)
+_MACHINES = {"first": "sm_80", "second": "sm_90"}
+
+
+def generate(folder: Path, commits: int) -> Generated:
+    """Times have 2% of noise. Each case has one step, up or down, and the driver changes twice."""
+    noise = random.Random(0)
+    steps: dict[Case, tuple[int, float]] = {}
+
+    def reading(position: int, machine: str, case: Case) -> Reading:
+        at, factor = steps.get(case) or steps.setdefault(
+            case, (noise.randrange(commits), noise.choice([0.8, 1.3]))
+        )
+        seconds = 1e-3 * (factor if position >= at else 1) * noise.lognormvariate(0, 0.02)
+        return Reading(
+            seconds, error=1e-7 * (factor if position >= at else 1), driver=str(3 * position // commits)
+        )
+
+    generated = Generated(folder, _WORKLOADS, _PARAMS, _MACHINES)
+    generated.make([f"Change number {number} of the generated history" for number in range(commits)], reading)
+    return generated
+
+
+def publish_seconds(generated: Generated, plugins: list[str]) -> float:
+    generated.configure(plugins=plugins)
+    started = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-m", "asv", "publish"], cwd=generated.folder, check=True, capture_output=True
+    )
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--commits", type=int, nargs="+", default=[100, 1000])
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    print("| Commits | Stock | With the dashboard | Ratio | First view |\n|--:|--:|--:|--:|--:|")
+    for commits in args.commits:
+        with TemporaryDirectory() as folder:
+            generated = generate(Path(folder), commits)
+            pairs = [
+                (publish_seconds(generated, []), publish_seconds(generated, PLUGINS))
+                for _ in range(args.repeats)
+            ]
+            size = Path(folder, ".asv/html/dashboard/data/overview.js").stat().st_size
+        stock, ours = map(median, zip(*pairs, strict=True))
+        print(
+            f"| {commits} | {stock:.1f} s | {ours:.1f} s | {ours / stock:.2f} | {size / 1e3:.0f} kB |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
