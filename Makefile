@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Optional arguments, such as: make bench ARGS="--bench Gemm"
 ARGS ?=
 
-.PHONY: bench test lint site gpu-check
+.PHONY: bench test lint lint-workflows site gpu-check
 
 bench: .venv/base.stamp
 	@test -z "$$(git status --porcelain -- kernels)" || \
@@ -15,13 +15,18 @@ site: .venv/base.stamp
 	$(BIN)/asv publish
 
 test: .venv/dev.stamp
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# actionlint is a Go program, which must be on the path.
+lint-workflows: .venv/dev.stamp
+	actionlint
+	$(BIN)/zizmor --offline --quiet .github
 
 # A Python that already has CuPy and the harness's dependencies is used as it is, so no network is needed.
 FROM_SOURCE := PYTHONPATH="hooks:kernels$${PYTHONPATH:+:$$PYTHONPATH}"

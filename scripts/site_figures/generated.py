@@ -56,7 +56,7 @@ class Generated:
             found = {case: readings(position, machine, case) for case in self._cases()}
             if any(each.status != "absent" for each in found.values()):
                 self._store(position, commit, machine, found)
-                versions = {case.benchmark: each.version for case, each in found.items()}
+                versions = {case.benchmark: each.version for case, each in reversed(found.items())}
         self._describe_suite(versions)
         return commits
 

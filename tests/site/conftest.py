@@ -27,11 +27,15 @@ def reading(position, machine, case):
     if case.workload == "stencil":
         found = replace(found, seconds=seconds * 1.5, version="2") if position >= 6 else found
         if case.device == "cpu/numba" and machine == "hopper":
-            found = replace(found, status="failed", reason=f"ValueError: {HOSTILE}") if position == 10 else found
+            found = (
+                replace(found, status="failed", reason=f"ValueError: {HOSTILE}") if position == 10 else found
+            )
             found = replace(found, seconds=found.seconds * 1.25) if position >= 15 else found
     elif (case.device, case.size, machine) == ("cuda/kernel", "1000000", "ampere") and position >= 27:
         found = replace(found, status="wrong", reason=f"out {HOSTILE}")
-    elif (case.device, case.size) == ("cpu/numba", "10000") and MACHINES[machine] == "none" and position >= 22:
+    elif (
+        (case.device, case.size) == ("cpu/numba", "10000") and MACHINES[machine] == "none" and position >= 22
+    ):
         found = replace(found, error=3e-5)
     return found
 
@@ -39,7 +43,9 @@ def reading(position, machine, case):
 @pytest.fixture(scope="session")
 def published(tmp_path_factory):
     params = (list(SPEED_UPS), ["float32"], ["10000", "1000000"])
-    generated = Generated(tmp_path_factory.mktemp("published"), ["stencil", f"sum{HOSTILE}"], params, MACHINES)
+    generated = Generated(
+        tmp_path_factory.mktemp("published"), ["stencil", f"sum{HOSTILE}"], params, MACHINES
+    )
     subjects = [f"Change {number}" for number in range(COMMITS)]
     subjects[15] = f"Unroll </script>{HOSTILE}"
     commits = generated.make(subjects, reading)

@@ -48,7 +48,9 @@ def test_each_file_that_cannot_be_read_is_named_and_the_rest_is_published(tmp_pa
     }.items():
         path.write_bytes(content)
         named.append(path)
-    file_of(generated, commits[10]).write_text(file_of(generated, commits[10]).read_text(), encoding="utf-8-sig")
+    file_of(generated, commits[10]).write_text(
+        file_of(generated, commits[10]).read_text(), encoding="utf-8-sig"
+    )
     before = contents(generated.results)
 
     output = publish(tmp_path)
@@ -63,12 +65,16 @@ def test_each_file_that_cannot_be_read_is_named_and_the_rest_is_published(tmp_pa
 def test_infinity_and_nan_neither_crash_nor_hang(tmp_path, spoilt):
     generated, commits = small_history(tmp_path, commits=12)
     for position in spoilt:
-        edit_rows(generated, commits[position], result=[[math.inf, -math.inf, 1e308, math.nan][position % 4 - 1]])
+        edit_rows(
+            generated, commits[position], result=[[math.inf, -math.inf, 1e308, math.nan][position % 4 - 1]]
+        )
     edit_rows(generated, commits[1], stats_ci_99_a=[0.0], stats_ci_99_b=[1e-320], stats_q_25=[math.nan])
     edit_rows(generated, commits[2], stats_ci_99_a=[-math.inf], stats_q_75=[math.inf])
     assert "holds an infinite value" in publish(tmp_path)
     series = history_of(tmp_path / ".asv/html", "kernel")
-    assert [x for x, value in zip(series["x"], series["value"], strict=True) if value] == sorted({*range(12)} - {*spoilt})
+    assert [x for x, value in zip(series["x"], series["value"], strict=True) if value] == sorted(
+        {*range(12)} - {*spoilt}
+    )
 
 
 def test_a_commit_that_did_not_build_counts_only_while_it_is_the_last(tmp_path):
@@ -89,7 +95,9 @@ def test_a_failed_publish_leaves_the_previous_site_whole(tmp_path):
     assert data_of(tmp_path / ".asv/html")["commit_url"] == "https://example.invalid/a/b/commit/"
     before = contents(tmp_path / ".asv")
 
-    generated.configure(regressions_thresholds={"suite": "lots"})  # asv finds this after writing most of its site
+    generated.configure(
+        regressions_thresholds={"suite": "lots"}
+    )  # asv finds this after writing most of its site
     assert "Non-float threshold" in publish(tmp_path, expect=1)
     generated.configure(branches=["trunk"])
     assert "no branch 'trunk'" in publish(tmp_path, expect=1)

@@ -1,3 +1,4 @@
+import json
 import re
 from urllib.parse import parse_qs, urlsplit
 
@@ -25,7 +26,9 @@ def test_the_first_view_names_what_got_worse_and_links_its_commit(visitor, publi
     links = page.locator(".card h2 a").evaluate_all("links => links.map(link => link.href)")
     assert links == [f"https://example.invalid/commit/{published.commits[at]}" for at in (27, 22, 15)]
     assert page.locator(".spark").count() == 4
-    assert [url.rpartition("/")[2] for url in visitor.requests if re.search("/data/|plotly", url)] == ["overview.js"]
+    assert [url.rpartition("/")[2] for url in visitor.requests if re.search("/data/|plotly", url)] == [
+        "overview.js"
+    ]
 
 
 def test_a_history_has_its_spread_its_error_and_its_marks(visitor):
@@ -38,7 +41,11 @@ def test_a_history_has_its_spread_its_error_and_its_marks(visitor):
     assert medians["y"][0] == pytest.approx(3.71, abs=0.01)  # ms
     assert band["y"][0] < medians["y"][0] < band["y"][11]
     assert (errors["yaxis"], errors["y"][0]) == ("y2", 1e-7)
-    assert {mark["name"]: mark["x"] for mark in marks} == {"New version": [6], "Failure": [10], "Driver update": [20]}
+    assert {mark["name"]: mark["x"] for mark in marks} == {
+        "New version": [6],
+        "Failure": [10],
+        "Driver update": [20],
+    }
     assert "550.1 to 580.2" in page.get_by_role("region", name="Events").inner_text()
     assert page.locator(".chart .scatterlayer .point").count() > 30
 
@@ -50,8 +57,16 @@ def test_a_history_has_its_spread_its_error_and_its_marks(visitor):
 
 def test_variants_are_shown_as_speed_ups_and_against_size(visitor):
     page = visitor.open("?view=variants&machine=hopper&workload=stencil")
-    assert page.get_by_role("columnheader").all_inner_texts() == ["Workload", "cpu/numpy", "cpu/numba", "cuda/kernel"]
-    figures = [re.match(r"[\d.]+", cell)[0] + "*" * ("★" in cell) for cell in cells_of(page, "stencil 1000000 float32")]
+    assert page.get_by_role("columnheader").all_inner_texts() == [
+        "Workload",
+        "cpu/numpy",
+        "cpu/numba",
+        "cuda/kernel",
+    ]
+    figures = [
+        re.match(r"[\d.]+", cell)[0] + "*" * ("★" in cell)
+        for cell in cells_of(page, "stencil 1000000 float32")
+    ]
     assert figures == ["1", "6.4", "100*"]
     assert [trace["x"] for trace in visitor.traces()] == [[10_000, 1_000_000]] * 3
 
@@ -71,7 +86,11 @@ def test_machines_stand_side_by_side_by_architecture(visitor):
     assert page.locator("th[scope=colgroup]").all_inner_texts() == ["No GPU", "sm_80", "sm_90"]
     assert cells_of(page, "stencil_1000000_float32_cpu_numpy") == ["90 ms", "90 ms", "45 ms ★"]
     speeds = {trace["name"]: trace["x"] for trace in visitor.traces()}
-    assert speeds == {"No GPU": [pytest.approx(1)], "sm_80": [pytest.approx(1)], "sm_90": [pytest.approx(2, rel=1e-3)]}
+    assert speeds == {
+        "No GPU": [pytest.approx(1)],
+        "sm_80": [pytest.approx(1)],
+        "sm_90": [pytest.approx(2, rel=1e-3)],
+    }
 
 
 def test_filters_live_in_the_address_under_a_sub_path(visitor, served):
@@ -116,18 +135,33 @@ def test_a_view_fits_a_phone_and_users_text_stays_text(visitor, published, view)
     assert published.hostile in page.inner_text("#project")
     assert published.hostile in page.inner_text("main")
     if view:
-        assert published.hostile in "".join(page.locator(".chart text").all_text_contents() + page.locator("h3").all_inner_texts())
+        assert published.hostile in "".join(
+            page.locator(".chart text").all_text_contents() + page.locator("h3").all_inner_texts()
+        )
 
 
 def test_lines_differ_in_more_than_colour(visitor):
     visitor.open(f"?view=history&case={CASE}")
     lines = [trace for trace in visitor.traces() if trace.get("showlegend") and "line" in trace]
-    assert len({trace["line"]["dash"] for trace in lines}) == len({trace["marker"]["symbol"] for trace in lines}) == 3
+    assert (
+        len({trace["line"]["dash"] for trace in lines})
+        == len({trace["marker"]["symbol"] for trace in lines})
+        == 3
+    )
+
+
+def test_asvs_own_pages_get_no_markup_from_a_name(published):
+    index = json.loads((published.site / "index.json").read_text())
+    names = json.dumps([index["benchmarks"], index["machines"], index["params"]])
+    assert names.count("img src") > 3
+    assert "<" not in names
 
 
 def test_the_feeds_links_lead_to_asvs_own_page(visitor, published):
-    link = re.search(r'<link href="(index.html#[^"]+)"', (published.site / "regressions.xml").read_text())[1]
-    visitor.page.route("**/asv.html", lambda route: route.fulfill(content_type="text/html", body="asv's page"))
+    link = re.search(r'href="(index.html#[^"]+)"', (published.site / "regressions.xml").read_text())[1]
+    visitor.page.route(
+        "**/asv.html", lambda route: route.fulfill(content_type="text/html", body="asv's page")
+    )
     visitor.page.goto(visitor.root + link, wait_until="commit")
     visitor.page.get_by_text("asv's page", exact=True).wait_for()
     assert visitor.page.url == visitor.root + link.replace("index.html", "asv.html")

@@ -34,7 +34,7 @@ def data_of(site, name="overview"):
 
 
 def regressions_of(site):
-    """By case: each one's kind, the position of its first bad measurement, and the commits that may be to blame."""
+    """By case: each one's kind, where it was first measured, and how many commits may be to blame."""
     overview, found = data_of(site), {}
     for change in overview["changes"]:
         for each in change["regressions"]:

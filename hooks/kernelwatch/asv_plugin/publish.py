@@ -24,6 +24,7 @@ from kernelwatch.gate.verdicts import LESS_ACCURATE_FACTOR
 from kernelwatch.git import git
 from kernelwatch.github.context import commit_url
 from kernelwatch.settings import threshold_for
+from kernelwatch.site.asv_copy import save_for_asv
 from kernelwatch.site.data import Alarm, Commit, SiteData, Source
 from kernelwatch.site.inputs import Inputs
 from kernelwatch.site.series import CaseKey
@@ -54,7 +55,7 @@ def publish(original: Any, conf: Any, range_spec: str | list[str] | None = None,
         detector.learn(graphs)
 
     with replacing_folder(site) as draft, TemporaryDirectory() as checked:
-        inputs.save_for_asv(Path(checked))
+        save_for_asv(inputs, Path(checked))
         staged = _configured(conf, inputs.suite, results_dir=checked, html_dir=str(draft))
         with wrapped(GraphSet, "detect_steps", detect_steps):
             original(staged, pull=False)

@@ -1,7 +1,7 @@
 """Join the reports of shards into one verdict, or their results into one history."""
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from kernelwatch.cli.arguments import add_report_outputs, save_report_outputs
@@ -12,6 +12,7 @@ from kernelwatch.project import find_config, results_dir_of
 from kernelwatch.reports import text
 from kernelwatch.reports.merging import merge_reports
 from kernelwatch.reports.reading import read_report
+from kernelwatch.reports.report import Report
 from kernelwatch.terminal import show
 
 
@@ -31,13 +32,19 @@ def execute(args: argparse.Namespace) -> ExitCode:
         if not source.exists():
             raise BadInputError(f"there is no {source}")
     folders = results_folders(args.sources)
-    reports = [path for path in _json_files(args.sources) if not set(folders) & set(path.parents)]
-    if not folders:
-        return _conclude(reports, args)
-    if reports:
-        raise BadInputError(f"{folders[0]} holds results, and {reports[0]} does not; merge reports apart")
-    target = args.results_dir or results_dir_of(find_config(Path.cwd()))
-    return announce(merge_results(folders, target), str(target))
+    reports, unreadable = _read_reports(args.sources, folders)
+    if folders and reports:
+        raise BadInputError(f"there are reports as well as the results in {folders[0]}; merge them apart")
+    if folders:
+        if args.strict or args.save_json or args.save_markdown or args.save_csv:
+            raise BadInputError(f"--strict and --save-* are for reports, and {folders[0]} holds results")
+        target = args.results_dir or results_dir_of(find_config(Path.cwd()))
+        return announce(merge_results(folders, target), str(target))
+    report = merge_reports(reports, unreadable)
+    report.strict |= args.strict
+    save_report_outputs(args, report)
+    show(text.render(report, text.Layout()))
+    return report.exit_code
 
 
 def announce(merged: Merged, where: str) -> ExitCode:
@@ -50,24 +57,13 @@ def announce(merged: Merged, where: str) -> ExitCode:
     return ExitCode.UNDECIDED if merged.problems else ExitCode.OK
 
 
-def _json_files(sources: Sequence[Path]) -> Iterator[Path]:
-    found = (
-        path
-        for source in sources
-        for path in (sorted(source.rglob("*.json")) if source.is_dir() else [source])
-    )
-    yield from {path.resolve(): path for path in found}.values()
-
-
-def _conclude(paths: Sequence[Path], args: argparse.Namespace) -> ExitCode:
+def _read_reports(sources: Sequence[Path], results: Sequence[Path]) -> tuple[list[Report], list[str]]:
+    """Those outside the folders of results, and what is wrong with the other JSON files there."""
+    found = (path for each in sources for path in (sorted(each.rglob("*.json")) if each.is_dir() else [each]))
     reports, unreadable = [], []
-    for path in paths:
+    for path in {path.resolve(): path for path in found if not set(results) & set(path.parents)}.values():
         try:
             reports.append(read_report(path))
         except BadInputError as error:
             unreadable.append(str(error))
-    report = merge_reports(reports, unreadable)
-    report.strict |= args.strict
-    save_report_outputs(args, report)
-    show(text.render(report, text.Layout()))
-    return report.exit_code
+    return reports, unreadable

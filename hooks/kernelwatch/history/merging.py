@@ -37,7 +37,8 @@ class Merged:
 
 def results_folders(places: Sequence[Path]) -> list[Path]:
     """Every folder of asv results at or below these places."""
-    return list(dict.fromkeys(path.parent for place in places for path in sorted(place.rglob(SUITE_FILE))))
+    machines = (path for place in places for path in sorted(place.rglob(f"*/{MACHINE_FILE}")))
+    return list(dict.fromkeys(path.parents[1] for path in machines))
 
 
 def merge_results(sources: Sequence[Path], target: Path) -> Merged:

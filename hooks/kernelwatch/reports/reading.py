@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from kernelwatch.documents import read_versioned, reading
+from kernelwatch.engine.selection import Shard
 from kernelwatch.errors import BadInputError
 from kernelwatch.reports.report import Report
 from kernelwatch.reports.saving import FORMAT
@@ -22,6 +23,13 @@ def read_report(path: Path) -> Report:
         stored = read_versioned(path, "a report of the gate", "format", FORMAT)
         stored.pop("problem_code", None)
         report = _REPORT.validate_python(stored)
+    try:
+        report.shard, report.runner = (
+            text and str(Shard.parse(text)) for text in (report.shard, report.runner)
+        )
+    except BadInputError as error:
+        raise BadInputError(f"{path}: {error}") from None
+    report.sources = {role: report.sources.get(role, []) for role in ("base", "head")}
     values = (value for each in (report, *report.cases) for value in vars(each).values())
     if not all(math.isfinite(value) for value in values if isinstance(value, float)):
         raise BadInputError(f"{path} holds a number that is not finite")

@@ -1,7 +1,5 @@
 """The results that can be published. Whatever cannot is named, and costs only itself."""
 
-import math
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +8,6 @@ from pydantic import BaseModel, TypeAdapter
 
 from kernelwatch.documents import read_versioned, reading
 from kernelwatch.errors import BadInputError
-from kernelwatch.files import write_json
 from kernelwatch.history.details import Details, DetailsFile
 from kernelwatch.history.result_file import (
     ASV_FORMAT,
@@ -41,8 +38,8 @@ class Inputs:
         self.warnings: list[str] = []
         self.suite = _read_suite(results_dir)
         self.history = History(self.suite)
-        self._results: list[ResultFile] = []
-        self._machines: dict[str, dict[str, Any]] = {}
+        self.results: list[ResultFile] = []
+        self.machines: dict[str, dict[str, Any]] = {}
         for path in result_paths(results_dir):
             try:
                 result = ResultFile.read(path)
@@ -56,15 +53,6 @@ class Inputs:
             if wanted is None or result.commit in wanted:
                 self._add(result)
 
-    def save_for_asv(self, folder: Path) -> None:
-        """A copy that asv can trust. Call this last: it blanks values that the dashboard shows."""
-        self._blank_other_timers()
-        write_json(folder / SUITE_FILE, self.suite | {"version": ASV_FORMAT})
-        for name, fields in self._machines.items():
-            write_json(folder / name / MACHINE_FILE, fields)
-        for result in self._results:
-            result.save(folder)
-
     def _add(self, result: ResultFile) -> None:
         if spoilt := list(_make_finite(result)):
             self.warnings.append(
@@ -75,10 +63,10 @@ class Inputs:
         except BadInputError as error:
             self.warnings.append(f"Passed over: {error}")
             details = Details()
-        if result.machine not in self._machines:
-            self._machines[result.machine] = self._machine_of(result)
-        self._results.append(result)
-        self.history.add(result, details, self._machines[result.machine])
+        if result.machine not in self.machines:
+            self.machines[result.machine] = self._machine_of(result)
+        self.results.append(result)
+        self.history.add(result, details, self.machines[result.machine])
 
     def _machine_of(self, result: ResultFile) -> dict[str, Any]:
         """A result repeats its machine's fields, which stand in for a file that cannot be read."""
@@ -91,20 +79,6 @@ class Inputs:
             fields = result.header["params"]
         text = {key: str(value) for key, value in fields.items()}
         return text | {"machine": result.machine, "version": _MACHINE_FORMAT}
-
-    def _blank_other_timers(self) -> None:
-        """asv knows of versions but not of timers, and would report a change of timer as a regression."""
-        dates = {result.commit: result.header["date"] for result in self._results}
-        for points in self.history.points.values():
-            timers = defaultdict(list)
-            for point in points:
-                if point.conditions.timer:
-                    timers[point.conditions.version].append(point)
-            for timed in timers.values():
-                current = max(timed, key=lambda point: dates[point.commit]).conditions.timer
-                for point in timed:
-                    if point.conditions.timer != current and point.value is not None:
-                        point.row["result"][point.position] = math.nan
 
 
 def _read_suite(results_dir: Path) -> dict[str, Any]:

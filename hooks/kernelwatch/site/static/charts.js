@@ -34,7 +34,7 @@ function logAxis(title, values, more = {}) {
   const positive = values.filter((value) => value > 0);
   const decades = Math.log10(positive.reduce((a, b) => Math.max(a, b), 0) / positive.reduce((a, b) => Math.min(a, b), Infinity));
   const dtick = decades > 2.5 ? Math.ceil(decades / 6) : decades > 0.7 ? "D2" : undefined;
-  return axis(title, { type: "log", dtick, minorloglabels: "complete", ...more });
+  return axis(title, { type: "log", dtick, minorloglabels: "complete", exponentformat: "none", ...more });
 }
 
 const undrawn = [];

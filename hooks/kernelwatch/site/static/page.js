@@ -84,5 +84,6 @@ function folded(summary, build) {
 
 function bar(share, isBest, ...children) {
   const width = `width: ${Math.max(1, Math.min(100, 100 * share))}%`;
-  return element("div", { class: isBest ? "bar best" : "bar" }, element("div", {}, children), element("i", { style: width }));
+  const track = element("span", {}, element("i", { style: width }));
+  return element("div", { class: isBest ? "bar best" : "bar" }, children, track);
 }

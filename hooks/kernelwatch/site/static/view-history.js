@@ -81,7 +81,7 @@ function historyChart(kernel, shown, commits, metric) {
   };
   // An exact result has no logarithm.
   const errorAxis = errors.every((error) => error > 0) ? logAxis : (title, _, more) => axis(title, { ...more, rangemode: "tozero" });
-  if (errors.length) layout.yaxis2 = errorAxis("error", errors, { domain: [0, 0.26], ...errorRange(errors) });
+  if (errors.length) layout.yaxis2 = errorAxis("error", errors, { domain: [0, 0.24], exponentformat: "power", ...errorRange(errors) });
   const open = (hash) => hash && hasCommitPages() && location.assign(site.commit_url + hash);
   const description = `${kernel.label} across commits. The tables below have the same data.`;
   return chart(description, [...traces, ...markTraces(shown, commits, convert)], layout, open);

@@ -56,7 +56,7 @@ function sizeChart(workload, results, variants) {
   const isScale = new Set(sizes.map(elementsIn).filter(Boolean)).size === sizes.length;
   const place = (size) => (isScale ? elementsIn(size) : sizes.indexOf(size));
   const dtypes = distinct(results.map(({ kernel }) => kernel.dtype));
-  const [scale, unit] = scaleFor(Math.min(...results.map((each) => each.value)), "seconds");
+  const [scale, unit] = scaleFor(Math.min(...results.map((each) => each.value)) * 10, "seconds");
   const traces = groupBy(results, ({ kernel }) => `${kernel.device} ${kernel.dtype}`).map(([name, members]) => {
     members.sort((a, b) => place(a.kernel.size) - place(b.kernel.size));
     const { line, marker } = look(variants.indexOf(members[0].kernel.device));

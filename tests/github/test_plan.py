@@ -1,0 +1,58 @@
+import shutil
+
+import pytest
+
+from kernelwatch.errors import BadInputError
+from kernelwatch.git import git
+from kernelwatch.github.plan import plan
+from kernelwatch.history import branch
+from scripts.site_figures.generated import Reading
+from support.sites import small_history
+
+REPOSITORY = {"repository": {"id": 1, "default_branch": "main"}}
+
+
+@pytest.fixture
+def clone(tmp_path):
+    """Forty commits, of which the sixth has results."""
+    git(tmp_path, "init", "--bare", "remote")
+    measured = lambda position, *_: Reading(status="ok" if position == 5 else "absent")  # noqa: E731
+    generated, commits = small_history(tmp_path / "clone", 40, measured)
+    git(generated.folder, "remote", "add", "origin", str(tmp_path / "remote"))
+    git(generated.folder, "push", "origin", "main")
+    shutil.move(generated.results, tmp_path / "shard")
+    return generated.folder, commits
+
+
+def pull_request(commits, source):
+    request = {"head": {"sha": commits[9], "repo": source}, "base": {"sha": commits[3]}}
+    return REPOSITORY | {"pull_request": request}
+
+
+@pytest.mark.parametrize(("source", "gets_gpu"), [({"id": 1}, True), ({"id": 2}, False), (None, False)])
+def test_the_gpu_joins_unless_the_code_is_a_forks(clone, source, gets_gpu):
+    folder, commits = clone
+    jobs = plan(folder, "pull_request", pull_request(commits, source), shards=2, has_gpu=True)
+    hosted = [(False, shard, "1/2" if gets_gpu else "1/1") for shard in ("1/2", "2/2")]
+    assert [(job.gpu, job.shard, job.runner) for job in jobs] == hosted + [(True, "1/1", "2/2")] * gets_gpu
+
+
+def test_an_approval_names_one_commit_for_good(clone):
+    folder, commits = clone
+    jobs = plan(folder, "workflow_dispatch", REPOSITORY | {"inputs": {"commit": commits[9]}}, 1, has_gpu=True)
+    assert [(job.gpu, job.commits) for job in jobs] == [(False, [commits[9]]), (True, [commits[9]])]
+    with pytest.raises(BadInputError, match="not a full hash"):
+        plan(folder, "workflow_dispatch", REPOSITORY | {"inputs": {"commit": "main"}}, 1, has_gpu=True)
+
+
+def test_a_push_measures_what_is_new_up_to_a_limit(clone, tmp_path):
+    folder, commits = clone
+
+    def positions(head):
+        (job,) = plan(folder, "push", {"after": commits[head]}, shards=1, has_gpu=False)
+        return [commits.index(commit) for commit in job.commits]
+
+    assert positions(8) == [8]
+    branch.store(folder, [tmp_path / "shard"], tmp_path / "history")
+    assert (positions(8), positions(5), positions(3)) == ([8, 7, 6], [5], [3])
+    assert positions(35) == list(range(35, 5, -3))
