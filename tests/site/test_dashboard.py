@@ -1,3 +1,4 @@
+import html
 import json
 import re
 from urllib.parse import parse_qs, urlsplit
@@ -153,12 +154,13 @@ def test_lines_differ_in_more_than_colour(visitor):
 def test_asvs_own_pages_get_no_markup_from_a_name(published):
     index = json.loads((published.site / "index.json").read_text())
     names = json.dumps([index["benchmarks"], index["machines"], index["params"]])
-    assert names.count("img src") > 3
+    assert "img src" in names and "Img Src" in names
     assert "<" not in names
 
 
 def test_the_feeds_links_lead_to_asvs_own_page(visitor, published):
-    link = re.search(r'href="(index.html#[^"]+)"', (published.site / "regressions.xml").read_text())[1]
+    feed = (published.site / "regressions.xml").read_text()
+    link = html.unescape(re.search(r'href="(index.html#suite.Stencil[^"]+)"', feed)[1])
     visitor.page.route(
         "**/asv.html", lambda route: route.fulfill(content_type="text/html", body="asv's page")
     )
