@@ -1,4 +1,4 @@
-"""Continuous benchmarking of CPU and GPU kernels. These three names are the whole Python interface."""
+"""Continuous benchmarking of CPU and GPU kernels. These names are the whole Python interface."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,11 +7,17 @@ if TYPE_CHECKING:
     from kernelwatch.accuracy.sampled import sampled
     from kernelwatch.benchmark.base import Benchmark
     from kernelwatch.benchmark.cost import Cost
+    from kernelwatch.suites.classes import load_suites
 
-__all__ = ["Benchmark", "Cost", "sampled"]
+__all__ = ["Benchmark", "Cost", "load_suites", "sampled"]
 
 # Imported on first use: the plugin and workers for plain asv classes run without NumPy.
-_HOMES = {"Benchmark": "benchmark.base", "Cost": "benchmark.cost", "sampled": "accuracy.sampled"}
+_HOMES = {
+    "Benchmark": "benchmark.base",
+    "Cost": "benchmark.cost",
+    "sampled": "accuracy.sampled",
+    "load_suites": "suites.classes",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,7 @@ class Options:
     cpu_cache_bytes: int = 32 * 2**20
     threads: int = os.cpu_count() or 1
     memory_bytes: int | None = None
+    max_gflop: float = 20.0  # of one call of a GEMM suite's case: a tenth of a second on two cores
     # Fixed where two commits share a device: what is free would depend on which of them asked first.
     device_memory_share: float | None = None
     cuda_uuid: str | None = None

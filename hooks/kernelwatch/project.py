@@ -1,7 +1,7 @@
 """The repository that a command runs in, or the built-in suite where there is none."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -42,10 +42,21 @@ def find_config(start: Path) -> Path:
 def find_project(start: Path) -> Project:
     with suppress(_NoConfigError):
         return _read_project(find_config(start))
+    return Project(_built_in_suite(), read_settings({}), _BUILT_IN_TIMEOUT)
+
+
+def project_for_suites(start: Path) -> Project:
+    """A YAML file runs on the built-in suite's classes, with the settings of the project around it."""
+    project = find_project(start)
+    if (project.suite_dir / "gemm_suite").is_dir():  # a checkout of kernelwatch
+        return project
+    return replace(project, suite_dir=_built_in_suite(), timeout=max(project.timeout, _BUILT_IN_TIMEOUT))
+
+
+def _built_in_suite() -> Path:
     suite = find_spec(_BUILT_IN_SUITE)
-    if suite is None or suite.origin is None:
-        raise BadInputError(f"no asv.conf.json in {start} or above it, and no built-in suite is installed")
-    return Project(Path(suite.origin).parent, read_settings({}), _BUILT_IN_TIMEOUT)
+    # An editable install has it where the checkout does.
+    return Path(suite.origin).parent if suite and suite.origin else Path(__file__).parents[2] / "benchmarks"
 
 
 def read_config(path: Path) -> dict[str, Any]:

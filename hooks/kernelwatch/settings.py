@@ -19,6 +19,7 @@ from pydantic import (
 
 from kernelwatch.devices import KINDS
 from kernelwatch.errors import BadInputError
+from kernelwatch.options import Options
 
 _FROM_ENVIRONMENT = (
     "preset",
@@ -31,6 +32,7 @@ _FROM_ENVIRONMENT = (
     "threads",
     "cold_cache",
     "memory_gb",
+    "max_gflop",
     "cache_dir",
 )
 _MOST_SHARDS = 255  # GitHub allows 256 jobs in a matrix, and one is the GPU's
@@ -52,6 +54,7 @@ class Settings(BaseModel):
     threads: PositiveInt | None = None
     cold_cache: bool = False
     memory_gb: Annotated[PositiveFloat, Field(allow_inf_nan=False)] | None = None
+    max_gflop: PositiveFloat = Options.max_gflop
     worker_memory_gb: PositiveFloat = 2.0
     cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("kernelwatch"))
     threshold: Threshold = 0.05

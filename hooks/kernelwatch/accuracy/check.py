@@ -13,6 +13,7 @@ from kernelwatch.accuracy.error import WORST_ERROR, deviation
 from kernelwatch.accuracy.sampled import Sampled
 from kernelwatch.benchmark.naming import TIME_PREFIX, hook_for
 from kernelwatch.benchmark.operands import is_exact
+from kernelwatch.engine.case import Outcome
 from kernelwatch.errors import WrongResultError
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 class AccuracyCheck:
     """Checks one timing method of a benchmark that has been set up."""
+
+    keeps_outputs = False  # asked for by the gate; a check that has a reference need not
 
     def __init__(
         self, benchmark: "Benchmark", method: str, params: Sequence[str], cache: ReferenceCache | None = None
@@ -46,6 +49,9 @@ class AccuracyCheck:
         references = self._references()
         self._timed_call()
         return self._judge(references, "on a second input, ")
+
+    def outcome(self, error: float) -> Outcome:
+        return Outcome("ok", error=error, epsilon=self.epsilon)
 
     def _timed_call(self) -> float:
         self._operands.restore()

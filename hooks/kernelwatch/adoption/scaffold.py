@@ -19,6 +19,12 @@ from kernelwatch.project import CONFIG_NAMES, read_config
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _REQUIREMENTS = ".github/kernelwatch-requirements.txt"
+_SUITES = '''"""Each OpenCL suite in this folder, a YAML file, becomes benchmarks."""
+
+from kernelwatch import load_suites
+
+load_suites(__name__)
+'''
 _HEADING = "# What the workflows install: a git address with a commit, or a wheel's path from the root."
 
 
@@ -42,6 +48,7 @@ class Scaffold:
         if not existing or not any(each.name != "__init__.py" for each in suite.rglob("*.py")):
             yield self._create(suite / "__init__.py", "")
             yield self._create(suite / "example.py", (_TEMPLATES / "example.py").read_text())
+            yield self._create(suite / "suites/__init__.py", _SUITES)
             if existing and "kernelwatch" not in config:
                 self.to_do.append(
                     f'The example needs "kernelwatch": {{"requirements": ["numpy"]}} in {path.name}.'

@@ -89,5 +89,5 @@ def _publish(original: Any, conf: Any, *arguments: Any, **options: Any) -> None:
 def _setup(original: Any, conf: Any, **arguments: Any) -> Any:
     environments = original(conf, **arguments)
     for environment in environments:
-        provision(environment, session.current().settings)
+        provision(environment, session.current().project)
     return environments

@@ -114,6 +114,8 @@ def _edits_in(conf: Any, settings: Settings, repo: Any, name: str, commits: tupl
     elif path.is_relative_to(Path(conf.benchmark_dir).resolve()) and path.suffix not in (
         ".md",
         ".csv",
+        ".cl",  # a suite's kernel comes from each commit
+        ".h",
         ".pyc",
     ):
         aspects = edited_aspects(*versions()) if path.suffix == ".py" else ["benchmark"]

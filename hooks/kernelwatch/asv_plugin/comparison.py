@@ -94,6 +94,7 @@ def _resolve(conf: Any, report: Report, request: Request) -> list[Workbench]:
     state = session.current()
     report.machine = report.machine or state.hardware.tags()["machine"]
     report.notes += commits.notes_on_edits(conf, state.settings, repo, report.base, report.head)
+    report.notes += state.suite_warnings()
     if report.base == report.head:
         report.notes.append("Base and head are the same commit.")
     return workbenches(conf, repo, request.env_spec)

@@ -13,6 +13,7 @@ from kernelwatch.asv_plugin.session import Session
 from kernelwatch.benchmark.naming import MARK, error_series
 from kernelwatch.engine.case import Case
 from kernelwatch.engine.selection import Selection
+from kernelwatch.terminal import printable
 
 
 def install() -> None:
@@ -25,8 +26,10 @@ def is_ours(benchmark: dict[str, Any]) -> bool:
 
 def _discover(original: Any, conf: Any, repo: Any, environments: list[Any], *args: Any, **kwargs: Any) -> Any:
     state = session.current()
+    for warning in state.suite_warnings():
+        log.warning(printable(warning))
     for environment in environments:
-        provision(environment, state.settings)
+        provision(environment, state.project)
     benchmarks = original(conf, repo, environments, *args, **kwargs)
 
     cases: list[Case] = []

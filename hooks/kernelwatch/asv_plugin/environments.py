@@ -1,6 +1,7 @@
 """Fitting out asv's environments, and starting workers in them."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,21 @@ import kernelwatch
 from kernelwatch.engine.interpreter import Interpreter
 from kernelwatch.errors import BadInputError
 from kernelwatch.hardware import nvidia
+from kernelwatch.project import Project
 from kernelwatch.settings import Settings
+from kernelwatch.suites import folder
 
 _PRINT_SITE_PACKAGES = "import sysconfig; print(sysconfig.get_path('purelib'))"
 
 
-def provision(environment: Any, settings: Settings) -> None:
+def provision(environment: Any, project: Project) -> None:
     """Add the harness and the requirements. A user's own environment is left as it is."""
     if isinstance(environment, ExistingEnvironment):
         return
     environment.create()
     _link_harness(environment)
-    _install_requirements(environment, settings)
+    for_suites = folder.REQUIREMENTS if folder.suite_files(project.suite_dir / folder.PACKAGE) else ()
+    _install_requirements(environment, project.settings, for_suites)
 
 
 def site_packages(environment: Any) -> Path:
@@ -48,9 +52,9 @@ def _link_harness(environment: Any) -> None:
     (site_packages(environment) / "kernelwatch-harness.pth").write_text(f"{link.parent}\n")
 
 
-def _install_requirements(environment: Any, settings: Settings) -> None:
+def _install_requirements(environment: Any, settings: Settings, more: Sequence[str]) -> None:
     """These stay out of asv's matrix, where each new pin would start a new series."""
-    requirements = [*settings.requirements, *cuda_requirements(settings)]
+    requirements = list(dict.fromkeys([*settings.requirements, *more, *cuda_requirements(settings)]))
     if not requirements:
         return
     arguments, pins = ["-m", "pip", "install", *requirements], b""

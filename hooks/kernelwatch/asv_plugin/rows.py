@@ -8,7 +8,7 @@ from typing import Any
 from asv import util
 from asv.runner import BenchmarkResult
 
-from kernelwatch.engine.case import Case, Outcome
+from kernelwatch.engine.case import UNCHECKED, Case, Outcome
 
 
 def add_row(
@@ -24,7 +24,7 @@ def add_row(
         if is_time and outcome.timing:
             values[case.index] = outcome.timing.median
             timings[case.index], numbers[case.index] = list(outcome.timing.samples), outcome.timing.number
-        elif outcome.status != "skipped":
+        elif outcome.status != "skipped" and outcome.reason != UNCHECKED:
             values[case.index] = None if is_time else outcome.error
 
     failures = {case: outcome for case, outcome in outcomes.items() if outcome.is_failure}

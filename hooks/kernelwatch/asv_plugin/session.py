@@ -15,6 +15,8 @@ from kernelwatch.history.durations import read_durations
 from kernelwatch.options import Options
 from kernelwatch.project import Project
 from kernelwatch.settings import read_settings
+from kernelwatch.suites.folder import PACKAGE, suite_files
+from kernelwatch.suites.reading import read_suite
 
 
 class Session:
@@ -43,6 +45,11 @@ class Session:
     @cached_property
     def options(self) -> Options:
         return measuring_options(self.hardware, self.settings)
+
+    def suite_warnings(self) -> list[str]:
+        """Reading the YAML suites here refuses a faulty one before anything is built."""
+        paths = suite_files(self.project.suite_dir / PACKAGE).values()
+        return [each for path in paths for each in read_suite(path, self.project.suite_dir.parent).warnings]
 
     def engine_in(self, environment: Any) -> Engine:
         if environment.name not in self._engines:

@@ -54,7 +54,7 @@ class Workbench:
 
     def _install(self, base: str, head: str) -> dict[str, SideEnvironment]:
         try:
-            provision(self._shared, session.current().settings)
+            provision(self._shared, session.current().project)
         except util.ProcessError as error:
             raise NotComparableError(f"{self.name} cannot be set up", error.stdout + error.stderr) from None
         if self._shared.installed_commit_hash:  # a module that one commit lacks would be found there

@@ -35,6 +35,19 @@ class Benchmark:
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
 
+    # These let a YAML format bring its own rules.
+    _check_type: Callable[..., Any] = AccuracyCheck
+    _calls_a_sample: int | None = None
+    _fewest_warmups = 0
+
+    @staticmethod
+    def _label(size: str) -> str | None:
+        return None
+
+    def _preparations(self) -> list[Callable[[], None]]:
+        """What must happen before each sample, outside its time."""
+        return [self._operands.restore] if self._operands.in_place else []
+
     def __init_subclass__(cls) -> None:
         for name, method in inspect.getmembers(cls, inspect.isfunction):
             if name.startswith(TIME_PREFIX):
@@ -99,8 +112,9 @@ def _error_tracker(method: str) -> Callable[..., float]:
 
     def track_error(self: Benchmark, *params: str) -> float:
         """The largest error against the float64 reference, relative to its largest value."""
-        check = AccuracyCheck(self, method, params)
-        return max(check.first_input(), check.second_input())
+        check = self._check_type(self, method, params)
+        error = check.outcome(max(check.first_input(), check.second_input())).error
+        return float("nan") if error is None else float(error)
 
     vars(track_error).update({MARK: True, "unit": "relative error"})
     return track_error

@@ -17,7 +17,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    from kernelwatch.cli import calibrate, ci, compare, doctor, init, listing, merge, run
+    from kernelwatch.cli import calibrate, ci, compare, doctor, init, listing, merge, run, suite
 
     # No abbreviations: one that works today would break when a flag is added.
     parser = _Parser(
@@ -26,6 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     modules = {
         "run": run,
         "list": listing,
+        "suite": suite,
         "compare": compare,
         "calibrate": calibrate,
         "doctor": doctor,

@@ -98,6 +98,13 @@ def positive_fraction(text: str) -> float:
     return float(text)
 
 
+def positive_amount(text: str) -> float:
+    with suppress(ValueError):
+        if float(text) > 0:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+
+
 def seconds(text: str) -> float:
     with suppress(ValueError):
         if 0 < float(text) < _LONGEST_SECONDS:

@@ -103,8 +103,8 @@ class OpenClDevice(Device):
             raise TypeError(f"kernel {name} takes {kernel.num_args} arguments, not {len(values)}")
         for position, value in enumerate(values):
             kernel.set_arg(position, value)
-        local = tuple(group_size)
-        total = tuple(count * size for count, size in zip(groups, local, strict=True))
+        local = tuple(group_size) or None  # the driver then chooses, and `groups` counts work items
+        total = tuple(count * size for count, size in zip(groups, local or [1] * len(groups), strict=True))
 
         def launch(_buffers: object = values) -> None:  # a kernel does not keep its buffers alive
             self._record(cl.enqueue_nd_range_kernel(self.queue, kernel, total, local))

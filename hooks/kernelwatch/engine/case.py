@@ -8,6 +8,7 @@ from kernelwatch.benchmark.naming import TIME_PREFIX
 from kernelwatch.timing.plan import Timing
 
 Status = Literal["ok", "skipped", "failed", "wrong", "timeout"]
+UNCHECKED = "unchecked"  # the reason of a case that is ok, but has no reference
 
 _BUSY_LOAD = 0.2  # well above the scheduler's rounding on a case of a quarter of a second
 
@@ -23,6 +24,7 @@ class Case:
     tags: frozenset[str] = frozenset()
     presets: frozenset[str] = frozenset()
     timeout: float | None = None
+    label: str | None = None  # its name, where a file gives it one
 
     @property
     def kind(self) -> str:
@@ -51,6 +53,8 @@ class Case:
     @property
     def record_name(self) -> str:
         """Shared by a forward case and its backward twin."""
+        if self.label:
+            return self.label
         action = self.method.removeprefix(TIME_PREFIX)
         title = (
             self.workload if action in (self.workload, "forward", "backward") else f"{self.workload}_{action}"
@@ -63,12 +67,22 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Output:
+    """An array that an unchecked kernel wrote."""
+
+    path: str
+    tolerance: float  # relative to its largest value
+    is_steady: bool  # whether a second launch gave the same
+
+
+@dataclass(frozen=True)
 class Outcome:
     status: Status
     reason: str | None = None
     timing: Timing | None = None  # never present for a wrong result
     error: float | None = None
     epsilon: float = 0.0  # of the dtype in which the error arose
+    outputs: dict[str, Output] = field(default_factory=dict)  # kept only in the gate
     cost: Cost | None = None
     compile_seconds: float | None = None
     transfer_seconds: float | None = None
@@ -89,4 +103,5 @@ class Outcome:
         lines = self.output.strip().splitlines()
         printed = [f"printed, which may be in its time: {lines[-1][:200]}"] if lines else []
         busy = ["other processes kept the machine busy"] if self.load > _BUSY_LOAD else []
-        return (*(self.timing.notes if self.timing else ()), *printed, *busy)
+        unchecked = [UNCHECKED] if self.reason == UNCHECKED else []
+        return (*unchecked, *(self.timing.notes if self.timing else ()), *printed, *busy)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from statistics import median
 
-from kernelwatch.engine.case import Outcome
+from kernelwatch.engine.case import UNCHECKED, Outcome
 from kernelwatch.gate import statistics
 from kernelwatch.gate.statistics import LOOKS, Finding
 from kernelwatch.gate.subject import Pace, Subject
@@ -39,6 +39,7 @@ class Evidence:
         for role, outcome in seen.outcomes.items():
             if role not in self._outcomes or outcome.status != "ok":
                 self._outcomes[role] = outcome
+        self._compare_outputs(seen)
         if not self.is_comparable:
             return
         self.pace = seen.pace
@@ -92,7 +93,21 @@ class Evidence:
             found.reason = "on average; its fastest calls are not the ones that changed"
         elif found.verdict != "unchanged" and self.subject.style != "timed":
             found.reason = f"the value {'rose' if found.verdict == 'slower' else 'fell'}"
+        elif head.reason == UNCHECKED:
+            is_steady = all(each.is_steady for each in base.outputs.values())
+            found.reason = (
+                f"{UNCHECKED}; its output {'is as on base' if is_steady else 'varies from launch to launch'}"
+            )
         return found
+
+    def _compare_outputs(self, seen: Observation) -> None:
+        """For a kernel without a reference, base's result stands in for one."""
+        base, head = (seen.outcomes.get(role) for role in (BASE, HEAD))
+        if base and head and base.reason == head.reason == UNCHECKED:
+            from kernelwatch.accuracy.unchecked import changed_output
+
+            if change := changed_output(base.outputs, head.outputs):
+                self._outcomes[HEAD] = Outcome("wrong", f"{UNCHECKED}, and {change}")
 
     def _add_figures(self, found: Comparison) -> None:
         found.pairs = len(self._values)

@@ -76,6 +76,7 @@ def measuring_options(hardware: Hardware, settings: Settings) -> Options:
         cpu_cache_bytes=cpu.cache_bytes(),
         threads=settings.threads or hardware.cpu_count,
         memory_bytes=int(settings.memory_gb * 1e9) if settings.memory_gb else cpu.free_memory_bytes(),
+        max_gflop=settings.max_gflop,
         cuda_uuid=hardware.cuda.uuid if hardware.cuda else None,
         opencl_device=settings.opencl_device,
         required=settings.require,

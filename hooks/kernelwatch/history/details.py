@@ -37,6 +37,7 @@ class StoredCase(BaseModel):
     benchmark: str
     workload: str
     params: tuple[str, str, str]
+    label: str | None = None
     status: str
     reason: str | None = None
     timer: str | None = None
@@ -54,7 +55,7 @@ class StoredCase(BaseModel):
 
     @property
     def case(self) -> Case:
-        return Case(self.benchmark, 0, self.workload, *self.params)
+        return Case(self.benchmark, 0, self.workload, *self.params, label=self.label)
 
 
 class Details(BaseModel):
@@ -105,6 +106,7 @@ def entry_for(case: Case, outcome: Outcome) -> dict[str, Any]:
         "benchmark": case.benchmark,
         "workload": case.workload,
         "params": case.params,
+        "label": case.label,
         "status": outcome.status,
         "reason": outcome.reason,
         "notes": outcome.notes,

@@ -17,13 +17,13 @@ class Record:
 
     name: str
     architecture: str | None = None
-    device: str
+    device: str | None
     dtype: str
     fwd_ms: float | None = None
     bwd_ms: float | None = None
     ref_error: float | None = None
     workload: str
-    variant: str
+    variant: str | None
     size: str
     status: str
     reason: str | None = None

@@ -103,7 +103,11 @@ class History:
         is_retired = key not in self._current
         if stored := self._described.get(key):
             case = stored.case
-            workload = case.name.replace(f"_{case.size}_{case.dtype}_{case.kind}_{case.variant}", "")
+            workload = (
+                case.workload
+                if case.label
+                else case.name.replace(f"_{case.size}_{case.dtype}_{case.kind}_{case.variant}", "")
+            )
             return CaseInfo(case.name, "seconds", is_retired, workload, *case.params)
         is_time = name.rpartition(".")[2].startswith("time")
         unit = self._suite.get(name, {}).get("unit", "seconds" if is_time else "")

@@ -14,13 +14,20 @@ MOST_CASES = 200_000  # of one file
 class SuiteCase(Generic[Spec]):
     """Its name is `<workload>_<size>_<dtype>_<kind>_<variant>`, so none of these may depend on other entries."""
 
-    workload: str  # letters, digits and underscores
+    workload: str
     dtype: str
     size: str  # tells apart all cases of one workload and dtype that differ; equal cases may repeat it
     spec: Spec  # the timing class finds it as `self.specs[size]`
     parameters: Mapping[str, object]  # all of them, for --verbose
     invalid: str | None = None  # why it cannot run anywhere
     flops: float = 0.0  # of one call, for the cap on work
+    label: str | None = None  # its name instead, where the format has a rule for names
+    version: str | None = None  # where the name does not determine the inputs
+
+    def too_much_work(self, max_gflop: float) -> str | None:
+        if self.flops <= 1e9 * max_gflop:
+            return None
+        return f"a call takes {self.flops / 1e9:.3g} GFLOP, and max_gflop is {max_gflop:g}"
 
 
 class SuiteError(Exception):

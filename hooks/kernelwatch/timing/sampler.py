@@ -22,7 +22,7 @@ _MOST_EVENT_SHARE = 10.0
 def take_timing(stopwatch: Stopwatch, sampling: Sampling) -> Timing:
     host_seconds, settled = _warm_up(stopwatch, sampling)
     notes = [] if settled else [f"the time had not settled after {_LONGEST_WARMUP_SECONDS:g} s of warm-up"]
-    number = 1
+    number = stopwatch.unbatched_number
     if stopwatch.can_batch:
         number = sampling.number or math.ceil(
             _BATCH_SECONDS / max(host_seconds, _BATCH_SECONDS / _LARGEST_BATCH)

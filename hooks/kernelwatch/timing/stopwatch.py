@@ -16,11 +16,16 @@ class Stopwatch:
     # Run before each reading and outside it: restoring an input, flushing the cache.
     preparations: tuple[Callable[[], None], ...] = ()
     clock: Callable[[], float] = time.perf_counter
+    prescribed_number: int | None = None  # calls a sample, back to back, whatever they change
     _enqueue_seconds: float = 0.0
 
     @property
     def can_batch(self) -> bool:
-        return not self.preparations
+        return not self.preparations and not self.prescribed_number
+
+    @property
+    def unbatched_number(self) -> int:
+        return self.prescribed_number or 1
 
     def by_host(self, number: int) -> float:
         """Seconds a call. The wait is the stopwatch's, so a method that forgets its own is timed whole."""

@@ -22,11 +22,13 @@ class CheckedTrial(Trial):
         self, owner: type[Benchmark], case: Case, conditions: Conditions, cache: ReferenceCache
     ) -> None:
         self._benchmark, self._case, self._conditions = owner(), case, conditions
-        self._check, self._error = None, 0.0
+        self._check: AccuracyCheck | None = None
+        self._error = 0.0
         try:
             set_up(self._benchmark, case)
             if conditions.check:
-                self._check = AccuracyCheck(self._benchmark, case.method, case.params, cache)
+                self._check = owner._check_type(self._benchmark, case.method, case.params, cache)
+                self._check.keeps_outputs = True
                 self._error = self._check.first_input()
             self._stopwatch = stopwatch_for(self._benchmark, case, conditions.cold_cache)
             if conditions.planted is not None:
@@ -43,7 +45,9 @@ class CheckedTrial(Trial):
 
     def propose_pace(self) -> Pace:
         stopwatch = self._stopwatch
-        pace = gauge(stopwatch.by_host, self._conditions.number if stopwatch.can_batch else 1)
+        pace = gauge(
+            stopwatch.by_host, self._conditions.number if stopwatch.can_batch else stopwatch.unbatched_number
+        )
         if stopwatch.device.has_events and self._conditions.planted is None:
             events = [stopwatch.by_events(pace.number) for _ in range(_EVENT_READINGS)]
             launch_bound = median(events) < _LAUNCH_BOUND_SHARE * pace.seconds
@@ -59,7 +63,6 @@ class CheckedTrial(Trial):
         try:
             if self._check is None:
                 return Outcome("ok")
-            error = max(self._error, self._check.second_input())
-            return Outcome("ok", error=error, epsilon=self._check.epsilon)
+            return self._check.outcome(max(self._error, self._check.second_input()))
         finally:
             self._benchmark.teardown(*self._case.params)

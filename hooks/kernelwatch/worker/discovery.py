@@ -47,7 +47,18 @@ def _cases_of(owner: type[Benchmark], path: str) -> Iterator[Case]:
         for index, (device, dtype, size) in enumerate(itertools.product(*owner.params)):
             presets = _presets_with(owner, {"device": device, "dtype": dtype, "size": size})
             tags = frozenset([workload, *owner.tags])
-            yield Case(f"{path}.{name}", index, workload, device, dtype, size, tags, presets, timeout)
+            yield Case(
+                f"{path}.{name}",
+                index,
+                workload,
+                device,
+                dtype,
+                size,
+                tags,
+                presets,
+                timeout,
+                owner._label(size),
+            )
 
 
 def _presets_with(owner: type[Benchmark], values: dict[str, str]) -> frozenset[str]:

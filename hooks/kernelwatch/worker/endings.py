@@ -5,7 +5,7 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from kernelwatch.engine.case import Outcome
-from kernelwatch.errors import Skip, WrongResultError
+from kernelwatch.errors import BadInputError, Skip, WrongResultError
 
 _Arguments = ParamSpec("_Arguments")
 _Answer = TypeVar("_Answer")
@@ -18,6 +18,8 @@ def may_end_the_case(task: Callable[_Arguments, _Answer]) -> Callable[_Arguments
             return task(*args, **kwargs)
         except WrongResultError as wrong:
             return Outcome("wrong", str(wrong), error=wrong.error)
+        except BadInputError as fault:  # in a YAML suite, which a traceback would only hide
+            return Outcome("failed", str(fault))
         except NotImplementedError as error:
             from asv_runner.benchmarks.mark import SkipNotImplemented
 

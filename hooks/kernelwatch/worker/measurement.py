@@ -2,6 +2,7 @@
 
 import sys
 import time
+from dataclasses import replace
 from functools import partial
 
 from kernelwatch.accuracy.cache import ReferenceCache
@@ -54,7 +55,7 @@ def _check_and_time(
     cache: ReferenceCache | None,
     setup_seconds: float,
 ) -> Outcome:
-    check = AccuracyCheck(benchmark, case.method, case.params, cache)
+    check: AccuracyCheck = benchmark._check_type(benchmark, case.method, case.params, cache)
     error = check.first_input()
     timing = compile_seconds = None
     if sampling is not None:
@@ -62,19 +63,20 @@ def _check_and_time(
         try:
             if sampling.warmup_seconds and not sampling.cold_cache:  # a flush has threads of its own
                 pinning.pin(partial(stopwatch.by_host, 1))
-            timing = take_timing(stopwatch, sampling)
+            timing = take_timing(
+                stopwatch, replace(sampling, warmup=max(sampling.warmup, benchmark._fewest_warmups))
+            )
         finally:
             pinning.release()
         first_call_excess = max(0.0, check.first_call_seconds - timing.host_seconds)
         compile_seconds = setup_seconds - benchmark._operands.own_seconds + first_call_excess
-    return Outcome(
-        "ok",
+    transfer_seconds = benchmark._operands.transfer_seconds
+    return replace(
+        check.outcome(max(error, check.second_input())),
         timing=timing,
-        error=max(error, check.second_input()),
-        epsilon=check.epsilon,
         cost=hook_for(benchmark, "cost", case.method)(),
         compile_seconds=compile_seconds,
-        transfer_seconds=benchmark._operands.transfer_seconds,
+        transfer_seconds=transfer_seconds,
         libraries={name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules},
     )
 
@@ -82,8 +84,7 @@ def _check_and_time(
 def stopwatch_for(benchmark: Benchmark, case: Case, cold_cache: bool) -> Stopwatch:
     """Takes the benchmark's `sync` over: from here on, only the harness waits for the device."""
     benchmark._sync = lambda: None
-    restore = [benchmark._operands.restore] if benchmark._operands.in_place else []
     flush = [benchmark.device.flush_cache] if cold_cache else []
-    return Stopwatch(
-        benchmark.device, partial(getattr(benchmark, case.method), *case.params), (*restore, *flush)
-    )
+    call = partial(getattr(benchmark, case.method), *case.params)
+    number = None if cold_cache else benchmark._calls_a_sample  # only a sample's first call would be cold
+    return Stopwatch(benchmark.device, call, (*benchmark._preparations(), *flush), prescribed_number=number)

@@ -1,0 +1,140 @@
+"""Run an OpenCL suite in oclk's format, or a GEMM suite in AOCL-DLP's."""
+
+import argparse
+import json
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from kernelwatch.cli import measuring
+from kernelwatch.cli.arguments import add_selection, positive_amount, selection_from
+from kernelwatch.engine.case import Case
+from kernelwatch.engine.selection import DEFAULT_PRESET, EVERYTHING, Selection
+from kernelwatch.errors import BadInputError
+from kernelwatch.exit_codes import ExitCode
+from kernelwatch.project import Project, project_for_suites
+from kernelwatch.results.records import Record
+from kernelwatch.suites.cases import SuiteCase
+from kernelwatch.suites.folder import FILE_VARIABLE, FOLDER_VARIABLE
+from kernelwatch.suites.groups import engine_case
+from kernelwatch.suites.reading import DEVICES, SuiteFile, read_suite, schema_of
+from kernelwatch.terminal import printable, show
+
+_BRISK_FROM = 100  # cases of one variant; waiting for each time to settle would take most of such a run
+_Pairs = list[tuple[Case, SuiteCase[Any]]]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("file", type=Path, metavar="FILE", nargs="?")
+    what.add_argument("--schema", choices=DEVICES, help="print a format's JSON Schema")
+    parser.add_argument("--list", action="store_true", help="expand the file without running it")
+    parser.add_argument("--verbose", action="store_true", help="print each case's full parameters")
+    parser.add_argument(
+        "--max-gflop",
+        type=positive_amount,
+        metavar="N",
+        help="skip a GEMM with more work a call; inf lifts the cap",
+    )
+    add_selection(parser)
+    measuring.add_arguments(parser)
+
+
+def execute(args: argparse.Namespace) -> ExitCode:
+    if args.schema:
+        print(json.dumps(schema_of(args.schema), indent=2))
+        return ExitCode.OK
+    project = project_for_suites(Path.cwd())
+    if args.max_gflop:
+        project = replace(project, settings=project.settings.model_copy(update={"max_gflop": args.max_gflop}))
+    suite = read_suite(args.file, Path.cwd())
+    for warning in suite.warnings:
+        print(f"kernelwatch: warning: {printable(warning)}", file=sys.stderr)
+    run, chosen = measuring.Measuring(args, project), _select(suite, args, project)
+    if not chosen:
+        print(f"kernelwatch: no case is selected, of the file's {len(suite.cases)}", file=sys.stderr)
+        return ExitCode.UNDECIDED
+    if args.list:
+        run.save(_list(chosen, suite, args.verbose, project.settings.max_gflop))
+        return ExitCode.OK
+    if suite.format == "opencl":
+        from kernelwatch.suites.opencl.sources import require_sources
+
+        require_sources(described.spec for _, described in chosen)
+
+    once = dict(chosen)
+    if args.verbose:
+        show(_parameters(case.name, described.parameters) for case, described in once.items())
+    cap = project.settings.max_gflop
+    skips = {
+        case: reason for case, each in once.items() if (reason := each.invalid or each.too_much_work(cap))
+    }
+    cases = sorted(once, key=lambda case: DEVICES[suite.format].index(case.device))
+    is_brisk = (
+        max(Counter(case.device for case in cases if case not in skips).values(), default=0) >= _BRISK_FROM
+    )
+    with run.engine(**{FILE_VARIABLE: str(args.file.absolute()), FOLDER_VARIABLE: str(Path.cwd())}) as engine:
+        records = run.measure(engine, cases, skips, is_brisk)
+    order = {case.name: position for position, case in enumerate(once)}
+    return run.conclude(sorted(records, key=lambda record: order[record.name]))
+
+
+def _select(suite: SuiteFile, args: argparse.Namespace, project: Project) -> _Pairs:
+    """A listing has each of the file's cases once, whatever the variants that would run it."""
+    if args.preset not in (None, DEFAULT_PRESET, EVERYTHING):
+        raise BadInputError(f"a file has no preset {args.preset!r}")
+    selection, devices = replace(selection_from(args, project), preset=EVERYTHING), DEVICES[suite.format]
+    if suite.cases:
+        probes = [engine_case(suite.cases[0], device) for device in devices]
+        devices = [case.device for case in Selection(devices=selection.devices).apply(probes)]
+    pairs = [
+        (engine_case(described, device), described)
+        for described in suite.cases
+        for device in (devices[:1] if args.list else devices)
+    ]
+    wanted = set(replace(selection, devices=()).apply([case for case, _ in pairs]))
+    return [pair for pair in pairs if pair[0] in wanted]
+
+
+def _list(chosen: _Pairs, suite: SuiteFile, is_verbose: bool, max_gflop: float) -> list[Record]:
+    records, lines, seen = [], [], Counter[str]()
+    has_one_variant = len(DEVICES[suite.format]) == 1
+    for case, described in chosen:
+        name = case.label or f"{case.workload}_{case.size}_{case.dtype}"
+        seen[name] += 1
+        records.append(
+            record := Record(
+                name=name if seen[name] == 1 else f"{name}#{seen[name]}",
+                device=case.kind if has_one_variant else None,
+                dtype=case.dtype,
+                workload=case.workload,
+                variant=case.variant if has_one_variant else None,
+                size=case.size,
+                status="skipped" if described.invalid else "listed",
+                reason=described.invalid,
+                notes=described.too_much_work(max_gflop),
+            )
+        )
+        remark = (
+            f"  skipped: {record.reason}" if record.reason else f"  ({record.notes})" if record.notes else ""
+        )
+        lines.append(record.name + remark)
+        lines += [_parameters("   ", described.parameters)] if is_verbose else []
+    invalid = sum(record.status == "skipped" for record in records)
+    over = sum(record.status == "listed" and bool(record.notes) for record in records)
+    show(
+        [
+            *lines,
+            f"{len(records)} cases: {len(records) - invalid} listed, {invalid} invalid"
+            + f"; {over} over the cap on work" * bool(over)
+            + ".",
+        ]
+    )
+    return records
+
+
+def _parameters(title: str, parameters: Mapping[str, object]) -> str:
+    return " ".join([title, *(f"{key}={value}" for key, value in parameters.items())])

@@ -1,0 +1,27 @@
+"""The package of a benchmark folder that holds YAML files."""
+
+from pathlib import Path
+
+from kernelwatch.errors import BadInputError
+
+PACKAGE = "suites"
+# These make that package hold one file, from anywhere, in place of its own.
+FILE_VARIABLE, FOLDER_VARIABLE = "KERNELWATCH_SUITE_FILE", "KERNELWATCH_SUITE_FOLDER"
+# What asv's environments need, to read such files and to run their kernels.
+REQUIREMENTS = (
+    "ml_dtypes",
+    "numpy",
+    "pocl-binary-distribution; sys_platform == 'linux' and platform_machine == 'x86_64'",
+    "pydantic",
+    "pyopencl",
+    "pyyaml",
+)
+
+
+def suite_files(folder: Path) -> dict[str, Path]:
+    """By stem."""
+    found: dict[str, Path] = {}
+    for path in sorted(folder.glob("[!.]*")):
+        if path.suffix.lower() in (".yaml", ".yml") and found.setdefault(path.stem, path) != path:
+            raise BadInputError(f"{found[path.stem]} and {path.name} would give the same names; rename one")
+    return found

@@ -1,0 +1,1 @@
+"""OpenCL kernels from files in oclk's format."""

@@ -1,0 +1,95 @@
+"""A document against its format's model: errors with their line, and the nearest valid word."""
+
+import re
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, RootModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from kernelwatch.errors import BadInputError
+from kernelwatch.suites.cases import Location
+from kernelwatch.suites.document import Document
+
+Model = TypeVar("Model", bound=BaseModel)
+_WRONG_SHAPE = {
+    "model_type": "must be a map of keys",
+    "model_attributes_type": "must be a map of keys",
+    "dict_type": "must be a map of keys",
+    "list_type": "must be a list",
+    "tuple_type": "must be a list",
+}
+
+
+def validate(document: Document, model: type[Model]) -> Model:
+    try:
+        return model.model_validate(document.data)
+    except ValidationError as invalid:
+        problem = _most_telling(document, invalid.errors())
+        raise BadInputError(f"{document.where(problem['loc'])}: {_describe(document, problem)}") from None
+
+
+def unknown_keys(value: Any, data: Any, location: Location = ()) -> Iterator[tuple[Location, str]]:
+    """The keys of `data` that had no part in `value`, which was validated from it."""
+    if isinstance(value, RootModel):
+        yield from unknown_keys(value.root, data, location)
+    elif isinstance(value, BaseModel) and isinstance(data, dict):
+        known = {field.alias or name: name for name, field in type(value).model_fields.items()}
+        for key, member in data.items():
+            if key in known:
+                yield from unknown_keys(getattr(value, known[key]), member, (*location, key))
+            else:
+                yield (*location, key), f"this key is unknown, and ignored{suggestion(key, known)}"
+    elif isinstance(value, list | tuple) and isinstance(data, list):
+        for position, pair in enumerate(zip(value, data, strict=False)):
+            yield from unknown_keys(*pair, (*location, position))
+    elif isinstance(value, list | tuple) and value:  # a lone item, read as a list of one
+        yield from unknown_keys(value[0], data, location)
+
+
+def nearest(word: object, words: Iterable[str], cutoff: float = 0.6) -> str | None:
+    folded = {each.casefold(): each for each in reversed(list(words))}
+    return next((folded[each] for each in get_close_matches(str(word).casefold(), folded, 1, cutoff)), None)
+
+
+def suggestion(word: object, words: Iterable[str], cutoff: float = 0.6) -> str:
+    found = nearest(word, words, cutoff)
+    return f"; did you mean {found!r}?" if found else ""
+
+
+def _most_telling(document: Document, problems: list[ErrorDetails]) -> ErrorDetails:
+    """Of a union's complaints about the first fault, that of the member which got furthest."""
+    first = document.resolve(problems[0]["loc"])
+    related = [each for each in problems if document.resolve(each["loc"])[: len(first)] == first]
+    if problems[0]["type"] == "missing":
+        return problems[0]
+    return max(
+        related, key=lambda each: (len(document.resolve(each["loc"])), not each["type"].endswith("_type"))
+    )
+
+
+def _describe(document: Document, problem: ErrorDetails) -> str:
+    given, context = problem["input"], problem.get("ctx", {})
+    if problem["type"] in ("missing", "union_tag_not_found"):
+        key = str(context.get("discriminator", problem["loc"][-1])).strip("'")
+        typed = nearest(key, given, cutoff=0.7) if isinstance(given, dict) else None
+        if typed:
+            line = (
+                document.where((*document.resolve(problem["loc"]), typed)).split(": ")[0].rpartition(":")[2]
+            )
+            return f"{key} is missing; did you mean it by {typed!r}, on line {line}?"
+        return f"{key} is missing"
+    if listed := context.get("expected", context.get("expected_tags")):
+        words, given = re.findall(r"'([^']*)'", str(listed)), context.get("tag", given)
+        hint = suggestion(given, words, cutoff=0.4) or "."
+        return f"{_shown(given)} is unknown{hint} The choices are: {', '.join(words)}"
+    if problem["type"] in _WRONG_SHAPE:
+        return f"{_WRONG_SHAPE[problem['type']]}, not {_shown(given)}"
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    message = message.partition(", unable to")[0]
+    return message if problem["type"] == "value_error" else f"{message}, not {_shown(given)}"
+
+
+def _shown(given: object) -> str:
+    return {dict: "a map", list: "a list", type(None): "nothing"}.get(type(given)) or repr(given)[:80]
