@@ -1,4 +1,4 @@
-"""What the kernels of opencl_examples.yaml must compute. Each takes its kernel's arguments, but local memory."""
+"""What the kernels of opencl_examples.yaml must compute. Local memory is not among the arguments."""
 
 from typing import Any
 

@@ -82,7 +82,7 @@ class Measuring:
         skips: Mapping[Case, str] = MappingProxyType({}),
         is_brisk: bool = False,
     ) -> list[Record]:
-        """When brisk, only the first case of each variant waits for its time to settle: that wakes the device."""
+        """When brisk, only a variant's first case waits for its time to settle, which wakes the device."""
         outcomes: dict[Case, Outcome] = {}
         devices: dict[str, Description] = {}
         ceilings: dict[str, Ceilings | None] = {}

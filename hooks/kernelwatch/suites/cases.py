@@ -12,7 +12,7 @@ MOST_CASES = 200_000  # of one file
 
 @dataclass(frozen=True)
 class SuiteCase(Generic[Spec]):
-    """Its name is `<workload>_<size>_<dtype>_<kind>_<variant>`, so none of these may depend on other entries."""
+    """Its name is `<workload>_<size>_<dtype>_<kind>_<variant>`, so these depend on no other entry."""
 
     workload: str
     dtype: str

@@ -83,6 +83,5 @@ def _format_of(document: Document) -> Format:
     key, hint = next((pair for pair in hints if pair[1]), ("", ""))
     if "kernels" in keys:
         hint = "; start this one with `- `"
-    raise BadInputError(
-        f"{document.where((key,))}: a file holds a list of OpenCL suites, or a list under {' or '.join(_GEMM_KEYS)}{hint}"
-    )
+    expected = f"a list of OpenCL suites, or a list under {' or '.join(_GEMM_KEYS)}"
+    raise BadInputError(f"{document.where((key,))}: a file holds {expected}{hint}")

@@ -30,7 +30,7 @@ def draw(argument: Argument, rng: np.random.Generator) -> NDArray[Any]:
 def varied(argument: Argument, rng: np.random.Generator) -> NDArray[Any]:
     """For the second check. With constants such as 0 and 1, a plain copy would pass for a sum or a product.
 
-    A floating-point constant keeps its sign and does not grow, and zero stays below one, in case it is an index.
+    In case it is an index, a constant keeps its sign and does not grow, and zero stays below one.
     """
     values = draw(argument, rng)
     if argument.value.method == "random" or values.dtype.kind not in "fc":
