@@ -1,0 +1,179 @@
+"""From the entries of a file to its cases."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, cached_property
+from typing import Any
+
+from kernelwatch.suites.cases import MOST_CASES, Location, SuiteCase, SuiteError
+from kernelwatch.suites.gemm.fills import fills_of
+from kernelwatch.suites.gemm.models import Entry, GemmFile, Range, Tolerances, listed
+from kernelwatch.suites.gemm.naming import digest_of_fills, extras_of, size_of
+from kernelwatch.suites.gemm.operations import Chains
+from kernelwatch.suites.gemm.spec import (
+    DTYPES,
+    GemmSpec,
+    Operation,
+    canonical_type,
+    least_strides,
+    precision_of,
+)
+
+Warn = Callable[[Location, str], None]
+
+AXES = (
+    "a_type", "b_type", "c_type", "acc_type", "storage_format", "m", "n", "k", "lda", "ldb", "ldc",
+    "alpha", "beta", "transA", "transB", "mtagA", "mtagB", "group_size",
+)  # fmt: skip
+
+
+def expand(file: GemmFile, warn: Warn) -> Iterator[SuiteCase[GemmSpec]]:
+    """Checks and counts every entry at once, then makes the cases as they are asked for."""
+    sweeps, total = [], 0
+    for key in ("gemm_tests", "batch_gemm_tests"):
+        for index, entry in enumerate(getattr(file, key)):
+            sweeps.append(_Sweep(entry, (key, index), warn))
+            total += sweeps[-1].count
+            if total > MOST_CASES:
+                reached = f"{total:,}" if total < 10**15 else f"about 1e{math.log10(total):.0f}"
+                raise SuiteError(
+                    (key, index),
+                    f"this entry brings the file to {reached} cases; the limit is {MOST_CASES:,}",
+                )
+    return itertools.chain.from_iterable(sweep.cases() for sweep in sweeps if sweep.count)
+
+
+class _Sweep:
+    """One entry."""
+
+    def __init__(self, entry: Entry, location: Location, warn: Warn) -> None:
+        self._entry, self._location = entry, location
+        self._is_batch = location[0] == "batch_gemm_tests"
+        self._is_simple = listed(entry.product_type)[0] == "simple"
+        self._axes = {axis: getattr(entry, axis) for axis in AXES}
+        self._chains = Chains(entry, location, warn)
+        fills_of(entry, location)  # for its refusals; a file may have too many patterns to keep them all
+        lengths = {
+            axis: value.count if isinstance(value, Range) else len(value)
+            for axis, value in self._axes.items()
+            if isinstance(value, list | Range)
+        }
+        if self._is_batch and not self._is_simple and lengths.get("group_size", 1) > 1:
+            raise SuiteError((*location, "group_size"), "several groups need `product_type: simple`")
+        if empty := [axis for axis, length in lengths.items() if not length]:
+            warn((*location, empty[0]), "the range is empty, so the entry has no cases")
+            self.count = 0
+        elif self._is_simple:
+            self.count = self._count_in_step(lengths, warn)
+        elif self._chains.is_empty_list:
+            warn(self._chains.location, "the list of operations is empty, so the entry has no cases")
+            self.count = 0
+        else:
+            self.count = math.prod(lengths.values()) * self._chains.count
+
+    def _count_in_step(self, lengths: dict[str, int], warn: Warn) -> int:
+        count, variants = min(lengths.values(), default=1), self._chains.count
+        if cut := [f"{axis} ({length:,} items)" for axis, length in lengths.items() if length > count]:
+            shortest = min(lengths, key=lengths.__getitem__)
+            cases = f"{count:,} cases" if count > 1 else "1 case"
+            warn(
+                (*self._location, shortest),
+                f"`simple` stops at the end of its shortest list, {shortest}, after {cases}, "
+                f"which cuts short {', '.join(cut)}" + "; a plain value would repeat" * (count == 1),
+            )
+        if variants not in (1, count):
+            if count > 1 or variants > MOST_CASES:
+                raise SuiteError(
+                    self._chains.location,
+                    f"`simple` cannot pair {variants:,} variants of the operations with {count:,} cases",
+                )
+            warn(self._chains.location, f"`simple` takes only the first of {variants:,} operation variants")
+        return count
+
+    def cases(self) -> Iterator[SuiteCase[GemmSpec]]:
+        fills = fills_of(self._entry, self._location)
+        digest = digest_of_fills(fills)
+        extras = cache(lambda chain: extras_of(chain, digest))
+        stated = self._entry.tolerances
+        tolerances = cache(lambda *types: _stricter(stated, precision_of(*types)))
+        for values, chain in self._combinations():
+            *types, storage, m, n, k, lda, ldb, ldc, alpha, beta, trans_a, trans_b, tag_a, tag_b, group = (
+                values
+            )
+            a, b, c, acc = map(canonical_type, types)
+            column_major = storage[0] in "cC"
+            # Equal cases get equal specs, however they were written.
+            if acc == "s32":
+                alpha, beta = math.trunc(alpha), math.trunc(beta)
+            least_a, least_b, least_c = least_strides(m, n, k, column_major, trans_a, trans_b)
+            spec = GemmSpec(
+                a, b, c, acc, m, n, k, column_major,
+                -1 if lda == least_a else lda, -1 if ldb == least_b else ldb, -1 if ldc == least_c else ldc,
+                float(alpha), float(beta), trans_a, trans_b, tag_a, tag_b,
+                group if self._is_batch else 1, chain, fills, tolerances(a, b, c),
+            )  # fmt: skip
+            invalid = spec.fault()
+            yield SuiteCase(
+                f"gemm_{spec.combination}",
+                DTYPES[a],
+                size_of(spec, extras(chain)),
+                spec,
+                _Parameters(self._parameters, values, spec),
+                invalid,
+                0.0 if invalid else spec.flops,
+            )
+
+    def _parameters(self, values: tuple[Any, ...], spec: GemmSpec) -> dict[str, object]:
+        entry = self._entry
+        return {
+            "name": entry.name or f"yaml_{self._location[1]}",
+            **dict(zip(AXES, values, strict=True)),
+            **{f"ld{name}": storage.stride for name, storage in zip("abc", spec.storages, strict=True)},
+            "operations": " -> ".join(map(str, spec.operations)) or "none",
+            **{f"fill_{name}": str(fill) for name, fill in zip("ABC", spec.fills, strict=True)},
+            **({"tolerances": entry.tolerances.model_dump(exclude_none=True)} if entry.tolerances else {}),
+        }
+
+    def _combinations(self) -> Iterable[tuple[tuple[Any, ...], tuple[Operation, ...]]]:
+        if self._is_simple:
+            in_step = zip(*(_values(axis, self.count) for axis in self._axes.values()), strict=False)
+            return zip(in_step, itertools.cycle(self._chains), strict=False)
+        combinations = itertools.product(*(_values(axis, 1) for axis in self._axes.values()))
+        chains = list(self._chains)
+        return ((values, chain) for values in combinations for chain in chains)
+
+
+def _values(axis: object, repeats: int) -> Iterable[Any]:
+    if isinstance(axis, Range):
+        return axis.values()
+    return axis if isinstance(axis, list) else itertools.repeat(axis, repeats)
+
+
+def _stricter(stated: Tolerances | None, precision: str) -> tuple[float, float] | None:
+    """The format's own multiplier, or a larger one, is a file's way of asking for nothing stricter."""
+    if stated is None:
+        return None
+    usual = 10.0 if precision == "fp16" else 50.0
+    relative, absolute = (usual if each is None else each for each in (stated.relative, stated.absolute))
+    return (relative, absolute) if min(relative, absolute) < usual else None
+
+
+class _Parameters(Mapping[str, object]):
+    """Spelled out only when read, which would otherwise be half the cost of listing a file."""
+
+    def __init__(self, spell: Callable[..., dict[str, object]], *arguments: object) -> None:
+        self._spell, self._arguments = spell, arguments
+
+    @cached_property
+    def _items(self) -> dict[str, object]:
+        return self._spell(*self._arguments)
+
+    def __getitem__(self, key: str) -> object:
+        return self._items[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
