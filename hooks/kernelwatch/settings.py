@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,10 +19,12 @@ from pydantic import (
 
 from kernelwatch.devices import KINDS
 from kernelwatch.errors import BadInputError
+from kernelwatch.options import Options
 
 _FROM_ENVIRONMENT = (
     "preset",
     "shard",
+    "runner",
     "stock",
     "require",
     "cuda_device",
@@ -29,8 +32,10 @@ _FROM_ENVIRONMENT = (
     "threads",
     "cold_cache",
     "memory_gb",
+    "max_gflop",
     "cache_dir",
 )
+_MOST_SHARDS = 255  # GitHub allows 256 jobs in a matrix, and one is the GPU's
 
 Threshold = Annotated[float, Field(gt=0, lt=1)]
 
@@ -40,6 +45,8 @@ class Settings(BaseModel):
 
     preset: str | None = None
     shard: str | None = None
+    runner: str | None = None
+    shards: Annotated[int, Field(ge=1, le=_MOST_SHARDS)] = 1
     stock: bool = False
     require: list[str] = []
     cuda_device: str | None = None
@@ -47,6 +54,7 @@ class Settings(BaseModel):
     threads: PositiveInt | None = None
     cold_cache: bool = False
     memory_gb: Annotated[PositiveFloat, Field(allow_inf_nan=False)] | None = None
+    max_gflop: PositiveFloat = Options.max_gflop
     worker_memory_gb: PositiveFloat = 2.0
     cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("kernelwatch"))
     threshold: Threshold = 0.05
@@ -72,6 +80,11 @@ class Settings(BaseModel):
             if kind not in KINDS:
                 raise ValueError(f"unknown device kind {kind!r}; choose from: {', '.join(KINDS)}")
         return kinds
+
+
+def threshold_for(names: Sequence[str], by_pattern: Mapping[re.Pattern[str], float], default: float) -> float:
+    """That of the first pattern which is found in any of a case's names."""
+    return next((value for pattern, value in by_pattern.items() if any(map(pattern.search, names))), default)
 
 
 def read_settings(section: object) -> Settings:

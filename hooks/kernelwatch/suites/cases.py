@@ -1,0 +1,38 @@
+"""What a format makes of a file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+Location = tuple[str | int, ...]  # the keys and positions that lead to a value, from the top of the file
+Spec = TypeVar("Spec")
+
+MOST_CASES = 200_000  # of one file
+
+
+@dataclass(frozen=True)
+class SuiteCase(Generic[Spec]):
+    """Its name is `<workload>_<size>_<dtype>_<kind>_<variant>`, so these depend on no other entry."""
+
+    workload: str
+    dtype: str
+    size: str  # tells apart all cases of one workload and dtype that differ; equal cases may repeat it
+    spec: Spec  # the timing class finds it as `self.specs[size]`
+    parameters: Mapping[str, object]  # all of them, for --verbose
+    invalid: str | None = None  # why it cannot run anywhere
+    flops: float = 0.0  # of one call, for the cap on work
+    label: str | None = None  # its name instead, where the format has a rule for names
+    version: str | None = None  # where the name does not determine the inputs
+
+    def too_much_work(self, max_gflop: float) -> str | None:
+        if self.flops <= 1e9 * max_gflop:
+            return None
+        return f"a call takes {self.flops / 1e9:.3g} GFLOP, and max_gflop is {max_gflop:g}"
+
+
+class SuiteError(Exception):
+    """A fault that shows only across keys. The reader adds the file and the line."""
+
+    def __init__(self, location: Location, problem: str) -> None:
+        super().__init__(problem)
+        self.location = location
