@@ -8,7 +8,6 @@ from statistics import median
 from typing import Any, NamedTuple
 
 _TURN_SECONDS = 0.25
-_FEWEST_CALLS = 2
 
 
 class Pass(NamedTuple):
@@ -30,7 +29,7 @@ def serve(prepare: Callable[..., dict[str, Pass]]) -> None:
 def _take_turn(chosen: Pass) -> float:
     """The first call finds the caches taken by another contender, and does not count."""
     times: list[float] = []
-    while len(times) <= _FEWEST_CALLS or sum(times[1:]) < _TURN_SECONDS:
+    while sum(times[1:]) < _TURN_SECONDS:
         chosen.before()
         started = time.perf_counter()
         chosen.timed()

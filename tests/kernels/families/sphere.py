@@ -11,13 +11,18 @@ from tests.kernels.families import USUAL_VARIANTS, Problem, Workload
 from tests.sphere.running import PARAMETERS, TRANSFORM_VARIANTS, in_precision, prepare_both
 
 
+def as_complex(array):
+    if array.dtype.kind == "i":  # spoiled on purpose, so only its shape is mended
+        return array[..., ::2]
+    return array.view(np.result_type(array.dtype, np.complex64))
+
+
 def both_passes(workload, complex_names=()):
     """Stands in for the module. Complex arrays come as pairs of reals, which the shared checks can poison."""
 
     def prepare(variant, device, **arguments):
         for name in complex_names:
-            if arguments[name].dtype.kind == "f":
-                arguments[name] = arguments[name].view(np.result_type(arguments[name].dtype, np.complex64))
+            arguments[name] = as_complex(arguments[name])
         launches = prepare_both(workload, variant, device, **arguments)
         return lambda: [launch() for launch in launches]
 

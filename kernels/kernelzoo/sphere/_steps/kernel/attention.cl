@@ -2,6 +2,11 @@
 // of the other side a tile at a time, so only a tile's scores ever exist. Backward, queries gather their
 // gradient and then keys theirs: nothing is scattered, and a result does not depend on the schedule.
 
+#ifndef __CUDACC__  // Oclgrind cannot run an inlined function with restrict parameters
+#undef RESTRICT
+#define RESTRICT
+#endif
+
 #define NEVER REAL(-1e30)
 // A GPU needs many loads in flight. A global tile has enough of its own.
 #if IS_GLOBAL || LANES > 1
@@ -9,7 +14,6 @@
 #else
 #define FOR_PLANES(count) _Pragma("unroll 4") for (int plane = 0; plane < (count); plane++)
 #endif
-#define ATTENTION_KERNEL RESIDENT_KERNEL(ITEMS, 16 / REAL_BYTES)
 
 // `read_tile` takes one plane of a tile's points from the other side's array, of `depth` planes a head.
 #if IS_GLOBAL
@@ -114,7 +118,7 @@ FUNCTION void start_sums(GLOBAL real *own, int depth, int64 pitch) {
     FOR(t, TILE) weights[t] = EXISTS(t) ? weights[t] * scale + theirs[t] : (realv)NEVER
 
 // Sums are rescaled whenever a larger score turns up.
-ATTENTION_KERNEL attend(INPUT vectors, OUTPUT result, OUTPUT exponents, OTHER_SIDE, REACH, SIZES) {
+BUSY_KERNEL attend(INPUT vectors, OUTPUT result, OUTPUT exponents, OTHER_SIDE, REACH, SIZES) {
     FIND_SLAB();
     FOR_MY_COLUMNS(column, pitch) {
         GLOBAL real *sums = OWN(result, outputs);
@@ -169,12 +173,12 @@ FUNCTION void gradients(bool of_keys, OWN_SIDE, OTHER_SIDE, REACH, SIZES, OUTPUT
     vectors, values, exponents, other_vectors, other_values, other_exponents, REACH_NAMES, count, heads,  \
         depth, outputs, pitch, scale, means, grad_vectors, extra
 
-ATTENTION_KERNEL query_gradients(OWN_SIDE, OTHER_SIDE, REACH, SIZES, OUTPUT means, OUTPUT grad_vectors,
-                                 OUTPUT extra) {
+BUSY_KERNEL query_gradients(OWN_SIDE, OTHER_SIDE, REACH, SIZES, OUTPUT means, OUTPUT grad_vectors,
+                            OUTPUT extra) {
     gradients(false, ARGUMENTS);
 }
 
-ATTENTION_KERNEL key_gradients(OWN_SIDE, OTHER_SIDE, REACH, SIZES, OUTPUT means, OUTPUT grad_vectors,
-                               OUTPUT extra) {
+BUSY_KERNEL key_gradients(OWN_SIDE, OTHER_SIDE, REACH, SIZES, OUTPUT means, OUTPUT grad_vectors,
+                          OUTPUT extra) {
     gradients(true, ARGUMENTS);
 }

@@ -14,10 +14,10 @@ KERNEL(ITEMS) clear(GLOBAL real *array, int64 size) {
 #define WIDE 1
 #endif
 
-KERNEL(ITEMS) multiply(const GLOBAL real *matrices, const GLOBAL real *bias, INPUT source, OUTPUT target,
-                       int64 source_offset, int64 target_offset, int64 groups, int64 rows, int64 columns,
-                       int64 across, int64 down, int64 along, int64 slabs, int64 pitch, int64 has_bias,
-                       int64 adds) {
+BUSY_KERNEL multiply(const GLOBAL real *matrices, const GLOBAL real *bias, INPUT source, OUTPUT target,
+                     int64 source_offset, int64 target_offset, int64 groups, int64 rows, int64 columns,
+                     int64 across, int64 down, int64 along, int64 slabs, int64 pitch, int64 has_bias,
+                     int64 adds) {
     const int64 bands = (rows + ROWS - 1) / ROWS, slab = MY_ROW(pitch) / bands;
     if (slab >= slabs) return;
     const int top = MY_ROW(pitch) % bands * ROWS, group = slab % groups;
@@ -43,8 +43,8 @@ KERNEL(ITEMS) multiply(const GLOBAL real *matrices, const GLOBAL real *bias, INP
 }
 
 // A work group sums a square piece of one group's outer product, over one share of the slabs.
-KERNEL(ITEMS) outer(INPUT left, INPUT right, OUTPUT sums, int64 left_offset, int64 right_offset, int64 groups,
-                    int64 rows, int64 columns, int64 slabs, int64 shares, int64 pitch, int64 length) {
+BUSY_KERNEL outer(INPUT left, INPUT right, OUTPUT sums, int64 left_offset, int64 right_offset, int64 groups,
+                  int64 rows, int64 columns, int64 slabs, int64 shares, int64 pitch, int64 length) {
     const int down = (rows + SQUARE - 1) / SQUARE, along = (columns + SQUARE - 1) / SQUARE;
     const int top = GROUP_ID % down * SQUARE, side = GROUP_ID / down % along * SQUARE;
     const int64 matrix = GROUP_ID / down / along, share = matrix / groups;

@@ -1,8 +1,8 @@
 // A convolution's filters. Both directions gather, so neither needs an atomic.
 
 // A work item takes FUNCTIONS columns of the table, which is padded to a multiple of that, for two planes.
-KERNEL(ITEMS) expand(PATTERN, INPUT table, INPUT source, OUTPUT target, int64 offset, int64 count,
-                     int64 planes, int64 functions, int64 pitch, int64 length) {
+BUSY_KERNEL expand(PATTERN, INPUT table, INPUT source, OUTPUT target, int64 offset, int64 count, int64 planes,
+                   int64 functions, int64 pitch, int64 length) {
     const int bands = (functions + FUNCTIONS - 1) / FUNCTIONS, pairs = (planes + 1) / 2;
     if (MY_ROW(pitch) >= count * pairs * bands) return;
     const int row = MY_ROW(pitch), ring = poles_first(row / bands / pairs, count);
@@ -25,8 +25,8 @@ KERNEL(ITEMS) expand(PATTERN, INPUT table, INPUT source, OUTPUT target, int64 of
     }
 }
 
-KERNEL(ITEMS) collect(PATTERN, INPUT table, INPUT source, OUTPUT target, int64 offset, int64 count,
-                      int64 planes, int64 functions, int64 pitch, int64 length) {
+BUSY_KERNEL collect(PATTERN, INPUT table, INPUT source, OUTPUT target, int64 offset, int64 count,
+                    int64 planes, int64 functions, int64 pitch, int64 length) {
     if (MY_ROW(pitch) >= count * planes) return;
     const int ring = poles_first(MY_ROW(pitch) / planes, count), plane = MY_ROW(pitch) % planes;
     FOR_MY_COLUMNS(column, pitch) {

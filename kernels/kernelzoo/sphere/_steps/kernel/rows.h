@@ -1,6 +1,8 @@
 // How work items share rows of `pitch` reals. On a GPU each takes one point, so neighbours read neighbouring
 // addresses. On a CPU each takes a whole row, a vector at a time.
 
+// A stated share of the registers keeps NVIDIA's assembler from spilling to save a few.
+#define BUSY_KERNEL RESIDENT_KERNEL(ITEMS, 16 / REAL_BYTES)
 #define FOR(i, count) UNROLL for (int i = 0; i < (count); i++)
 
 #if LANES == 1
