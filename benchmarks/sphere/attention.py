@@ -75,8 +75,8 @@ class _Attention(Layer):
 
 
 class Attention(_Attention):
-    params = (DEVICES, STORAGE_DTYPES, ["6x12_c4_h2", "30x60_c64", "45x90_c64", "180x360_c64"])
-    presets = storage_presets(default=["30x60_c64"], large=["45x90_c64", "180x360_c64"])
+    params = (DEVICES, STORAGE_DTYPES, ["6x12_c4_h2", "24x48_c64", "45x90_c64", "180x360_c64"])
+    presets = storage_presets(default=["24x48_c64"], large=["45x90_c64", "180x360_c64"])
     tags = ["sphere", "global"]
     module = "kernelzoo.sphere.attention"
 

@@ -26,7 +26,7 @@ _PUBLISHED = [
     for cutoff in (0.017, 0.03)
 ]
 _SMALL = ["8x16_to4x8_c2_o12_g2_tc0.9"]
-_DEFAULT = ["90x180_c32_tc0.06", "90x180_c32_tc0.06_fused"]
+_DEFAULT = ["90x180_c16_tc0.06", "90x180_c16_tc0.06_fused"]
 _LARGE = [size + fused for size in (*_PUBLISHED, *_PRODUCTION) for fused in ("", "_fused")]
 
 
