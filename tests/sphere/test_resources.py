@@ -78,3 +78,14 @@ def test_a_device_with_a_blas_compiles_no_product():
     device, problem = posing(RecordingCuda(), xp=np, empty=np.empty, upload=np.array), case.problem()
     case.prepare("kernel", device, case.arrays(device, problem) | problem.scalars)
     assert {kernel.name for kernel in device.kernels} == {"pack", "unpack", "clear", "expand", "collect"}
+
+
+@pytest.mark.parametrize(
+    ("size", "mixes_first"),
+    [("8x16_c4_o2_tc0.9", False), ("8x16_c2_o4_tc0.9", True), ("8x16_to4x8_c4_tc0.9", True)],
+)
+def test_a_backward_convolution_takes_the_order_with_the_smaller_intermediate(size, mixes_first):
+    case, device = Case("disco", size, "float32"), RecordingCuda()
+    problem = case.problem()
+    case.prepare("kernel", device, case.arrays(device, problem) | problem.scalars)
+    assert any(kernel.name == "collect" for kernel in device.kernels) == mixes_first

@@ -49,12 +49,14 @@ class Convolution:
         upstream = sequence.read(grad_y, self._cut(self.y), self._pitch)
         downstream = sequence.write(grad_x, self._cut(self.x), self._pitch)
         sequence.sum_planes(upstream, self.pattern.length, grad_bias)
-        # Filtering and mixing commute, so the K-fold intermediate is made of the smaller field.
-        if self.y.size <= self.x.size:
+        # Filtering and mixing commute. The K-fold intermediate is the output's planes on the input's rings
+        # if filtering goes first, and otherwise the reverse.
+        filters_first = upstream.shape[1] * downstream.shape[0] <= downstream.shape[1] * upstream.shape[0]
+        if filters_first:
             self._filter_then_mix(sequence, upstream, downstream, grad_weight if self.fused else None)
         else:
             self._mix_then_filter(sequence, upstream, downstream)
-        if not self.fused or self.y.size > self.x.size:
+        if not (self.fused and filters_first):
             total = self._by_output(sequence.start_total(grad_weight))
             for rings, filtered in self._kept or self._filter(sequence, self.pattern, self.table, self._x):
                 sequence.then(
