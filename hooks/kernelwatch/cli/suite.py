@@ -89,7 +89,9 @@ def _select(suite: SuiteFile, args: argparse.Namespace, project: Project) -> _Pa
     selection, devices = replace(selection_from(args, project), preset=EVERYTHING), DEVICES[suite.format]
     if suite.cases:
         probes = [engine_case(suite.cases[0], device) for device in devices]
-        devices = [case.device for case in Selection(devices=selection.devices, preset=EVERYTHING).apply(probes)]
+        devices = [
+            case.device for case in Selection(devices=selection.devices, preset=EVERYTHING).apply(probes)
+        ]
     pairs = [
         (engine_case(described, device), described)
         for described in suite.cases

@@ -43,7 +43,7 @@ def _members(group: Any, base: type[Benchmark], stem: str) -> dict[str, Any]:
             raise Skip(reason)
         base.setup(self, device, dtype, size)
 
-    only_when_asked = {"default": {"size": []}, EXHAUSTIVE: {}}
+    only_when_asked: dict[str, Any] = {"default": {"size": []}, EXHAUSTIVE: {}}
     return {
         "workload": group.workload,
         "params": (group.devices, [group.dtype], list(group.cases)),

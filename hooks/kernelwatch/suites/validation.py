@@ -61,6 +61,8 @@ def suggestion(word: object, words: Iterable[str], cutoff: float = 0.6) -> str:
 def _most_telling(document: Document, problems: list[ErrorDetails]) -> ErrorDetails:
     """Of a union's complaints about the first fault, that of the member which got furthest."""
     first = document.resolve(problems[0]["loc"])
+    while first and isinstance(first[-1], int) and len(problems[0]["loc"]) > len(first):
+        first = first[:-1]  # the members may stumble on different items of one list
     related = [each for each in problems if document.resolve(each["loc"])[: len(first)] == first]
     if problems[0]["type"] == "missing":
         return problems[0]

@@ -51,10 +51,7 @@ class KernelCheck:
 
     def _check(self, context: str) -> float:
         results = self._launch()
-        before = self._benchmark.values
-        changed = {
-            position for position, values in results.items() if values.tobytes() != before[position].tobytes()
-        }
+        changed = self._benchmark.changed(results)
         self._written |= changed
         if not self._reference:
             if self.keeps_outputs:

@@ -1,12 +1,12 @@
 """Building a suite's kernel, and holding its arguments against its real signature."""
 
 import json
+import os
 import re
 import sys
 import warnings
 from contextlib import chdir, suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,11 +36,15 @@ class Program:
     def __init__(self, launch: Launch, device: Any) -> None:
         self._launch, self._device = launch, device
         path = kernel_path(launch)
+        folder = in_the_commit(launch, launch.working_dir)
+        self._folder = folder if folder.is_dir() else path.parent
         text = path.read_text(encoding="utf-8-sig", errors="replace")
         self._source = f"#line 1 {json.dumps(path.name)}\n{text}"  # so that the log names the file
         self._options = [launch.definition, "-cl-kernel-arg-info"]
         if "include" in text:
-            self._options.append(f'-I "{path.parent}"' if " " in str(path.parent) else f"-I {path.parent}")
+            # Relative, because PoCL takes no space in a path, even in quotes.
+            beside = os.path.relpath(path.parent, self._folder)
+            self._options.append(f'-I "{beside}"' if " " in beside else f"-I {beside}")
         try:
             self.built = self._build(self._source)
         except cl.Error as error:
@@ -57,14 +61,13 @@ class Program:
         self._check_signature()
 
     def _build(self, source: str) -> Any:
-        folder = in_the_commit(self._launch, self._launch.working_dir)
-        with chdir(folder if folder.is_dir() else Path()):  # a definition may hold a relative -I
+        with chdir(self._folder):  # a definition may hold a relative -I
             return _built(self._device.context, source, tuple(with_header_digest(source, self._options)))
 
     def _check_signature(self) -> None:
         launch, info = self._launch, cl.kernel_arg_info
         fields = (info.TYPE_NAME, info.NAME, info.ADDRESS_QUALIFIER)
-        parameters = [
+        parameters: list[Any] = [
             [self.kernel.get_arg_info(index, each) for each in fields]
             for index in range(self.kernel.num_args)
         ]
@@ -131,4 +134,4 @@ def _built(context: Any, source: str, options: tuple[str, ...]) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)
         # Never from pyopencl's cache of binaries, which have lost their signatures.
-        return cl.Program(context, source).build(list(options), cache_dir=False)
+        return cl.Program(context, source).build(list(options), cache_dir=False)  # type: ignore[arg-type]

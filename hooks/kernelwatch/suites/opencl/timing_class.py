@@ -37,7 +37,7 @@ class OpenClKernel(Benchmark):
         )
         self.values: dict[int, NDArray[Any]] = {}  # by position
         self._buffers: dict[int, Any] = {}
-        self._pristine: dict[int, Any] = {}
+        self._pristine: dict[int, Any] | None = None
         self.load(generation=0, constant=range(len(self.spec.kernel.args)))
 
     def time_forward(self, device: str, dtype: str, size: str) -> None:
@@ -78,16 +78,26 @@ class OpenClKernel(Benchmark):
             at: each[: self.values[at].size].reshape(self.values[at].shape) for at, each in arrays.items()
         }
 
+    def changed(self, results: Mapping[int, NDArray[Any]]) -> set[int]:
+        return {
+            position
+            for position, each in results.items()
+            if each.tobytes() != self.values[position].tobytes()
+        }
+
     def restore_before_samples(self, positions: Collection[int]) -> None:
         self._pristine = {
             position: self.device.upload(_padded(self.values[position])) for position in positions
         }
 
     def restore(self) -> None:
-        for position, pristine in self._pristine.items():
+        for position, pristine in (self._pristine or {}).items():
             self.device.copy(self._buffers[position], pristine)
 
     def _preparations(self) -> list[Any]:
+        if self._pristine is None:  # no check has shown which arrays the kernel writes
+            self.launch()
+            self.restore_before_samples(self.changed(self.read()))
         return [self.restore]
 
     def _upload(self, position: int) -> Any:
