@@ -13,6 +13,8 @@ def show(lines: Iterable[str]) -> None:
 
 def printable(text: str) -> str:
     """Names and error text come from users' code, and must not steer the terminal."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 

@@ -130,6 +130,7 @@ def test_a_name_that_looks_like_a_number_stays_as_typed(read):
         (OPENCL, "suffix: 1.10", "name: other", ":6: name is already given, on line 5"),
         (OPENCL, "suffix: 1.10", "suffix: *nowhere", ":6: *nowhere has no finished anchor"),
         (OPENCL, "      suffix", "\tsuffix", ":6: found a tab character"),
+        (OPENCL, "suffix: ", "suffix:\u00a0", ":6: this line has a no-break space"),
         (OPENCL, "- suite", "  suite", "start this one with `- `"),
         (
             GEMM,

@@ -4,11 +4,14 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from kernelwatch.errors import BadInputError
 from kernelwatch.exit_codes import ExitCode
 from kernelwatch.terminal import printable
+
+_COMMANDS = ("run", "list", "suite", "compare", "calibrate", "doctor", "init", "merge", "ci")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -17,25 +20,15 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    from kernelwatch.cli import calibrate, ci, compare, doctor, init, listing, merge, run, suite
-
+    arguments = sys.argv[1:] if arguments is None else arguments
     # No abbreviations: one that works today would break when a flag is added.
     parser = _Parser(
         prog="kernelwatch", description="Time and check CPU and GPU kernels.", allow_abbrev=False
     )
-    modules = {
-        "run": run,
-        "list": listing,
-        "suite": suite,
-        "compare": compare,
-        "calibrate": calibrate,
-        "doctor": doctor,
-        "init": init,
-        "merge": merge,
-        "ci": ci,
-    }
     commands = parser.add_subparsers(required=True)
-    for name, module in modules.items():
+    # Only the one that is named is imported.
+    for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
+        module = import_module(f"{__name__}.{'listing' if name == 'list' else name}")
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from kernelwatch.engine.selection import DEFAULT_PRESET, EVERYTHING, Selection
-from kernelwatch.history.durations import read_durations
 from kernelwatch.project import Project
 from kernelwatch.reports import saving
 from kernelwatch.reports.report import Report
@@ -61,7 +60,11 @@ def save_report_outputs(args: argparse.Namespace, report: Report) -> None:
 
 
 def selection_from(args: argparse.Namespace, project: Project) -> Selection:
-    shard = args.shard or project.settings.shard
+    shard, durations = args.shard or project.settings.shard, {}
+    if shard and project.results_dir:
+        from kernelwatch.history.durations import read_durations
+
+        durations = read_durations(project.results_dir)
     return Selection(
         name=args.name,
         tags=_split(args.tags),
@@ -70,7 +73,7 @@ def selection_from(args: argparse.Namespace, project: Project) -> Selection:
         sizes=_split(args.size),
         preset=args.preset or (EVERYTHING if args.size else project.settings.preset),
         shard=shard,
-        durations=read_durations(project.results_dir) if shard and project.results_dir else {},
+        durations=durations,
     )
 
 

@@ -97,8 +97,8 @@ def _select(suite: SuiteFile, args: argparse.Namespace, project: Project) -> _Pa
         for described in suite.cases
         for device in (devices[:1] if args.list else devices)
     ]
-    wanted = set(replace(selection, devices=()).apply([case for case, _ in pairs]))
-    return [pair for pair in pairs if pair[0] in wanted]
+    wanted = set(map(id, replace(selection, devices=()).apply([case for case, _ in pairs])))
+    return [pair for pair in pairs if id(pair[0]) in wanted]
 
 
 def _list(chosen: _Pairs, suite: SuiteFile, is_verbose: bool, max_gflop: float) -> list[Record]:

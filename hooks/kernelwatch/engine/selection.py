@@ -73,14 +73,15 @@ class Selection:
             ("size", self.sizes, lambda case: (case.size,)),
             ("preset", [self.preset or DEFAULT_PRESET], lambda case: case.presets),
         ]
-        chosen = [case for case in cases if (self.name or "") in case.record_name]
-        for label, wanted, values_of in filters:
+        chosen = [case for case in cases if not self.name or self.name in case.record_name]
+        for label, wanted, values_of in filter(lambda each: each[1], filters):
             known = {value for case in cases for value in values_of(case)}
             _require_known(
                 label, wanted, known | ({DEFAULT_PRESET, EVERYTHING} if label == "preset" else set())
             )
-            if wanted:
-                chosen = [case for case in chosen if any(value in values_of(case) for value in wanted)]
+            chosen = [case for case in chosen if any(value in values_of(case) for value in wanted)]
+        if not self.shard:
+            return chosen
         share = self.share(case.record_name for case in chosen)
         return [case for case in chosen if case.record_name in share]
 

@@ -79,6 +79,10 @@ class Document:
             ]
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
+            if (place := content.find("\N{NO-BREAK SPACE}".encode())) >= 0 and (
+                (own := content[:place].count(b"\n") + 1) in (line - 1, line)
+            ):
+                raise self._fault(own, "this line has a no-break space; type a plain one") from None
             raise self._fault(line, " ".join(filter(None, [error.problem, error.context]))) from None
         except yaml.reader.ReaderError as error:
             line = content[: error.position].count(b"\n") + 1
