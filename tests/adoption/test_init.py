@@ -68,6 +68,20 @@ def test_an_asv_project_gains_only_the_plugin_and_the_workflows(package, text):
     assert gate["defaults"] == {"run": {"working-directory": "bench"}}
 
 
+def test_a_folder_of_other_scripts_does_not_become_the_suite(package):
+    write(package / "benchmarks/plot.py", "raise SystemExit")
+    assert main(["init"]) == 0
+    assert json.loads((package / "asv.conf.json").read_text())["benchmark_dir"] == "asv_bench"
+    assert [path.name for path in (package / "benchmarks").iterdir()] == ["plot.py"]
+
+
+def test_what_the_workflows_do_not_cover_is_said(package, capsys):
+    write(package / "asv.conf.json", '{"branches": ["release"], "pythons": ["3.9"]}')
+    assert main(["init"]) == 0
+    said = capsys.readouterr().out
+    assert ("measures master" in said, "Python 3.11 only" in said) == (True, True)
+
+
 @pytest.mark.parametrize(
     ("origin", "expected"),
     [

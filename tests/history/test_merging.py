@@ -103,6 +103,16 @@ def test_rows_keep_cases_that_only_one_has_and_a_failed_build_yields():
     assert row["result"] == [1.0, None]
 
 
+def test_a_later_failure_stands_and_another_version_needs_an_outcome_to_take_over():
+    measured, failed = (
+        {"params": [], "result": [1.0], "version": "1"},
+        {"params": [], "result": None, "version": "1"},
+    )
+    assert join_rows(measured, failed | {"duration": 0.1})[0]["result"] is None
+    assert join_rows(measured, failed | {"version": "2"})[0] == measured
+    assert join_rows(measured, failed | {"version": "2", "result": [2.0]})[0]["result"] == [2.0]
+
+
 @given(st.lists(st.none() | st.floats(0, 1000), max_size=40), st.integers(1, 8))
 def test_shards_divide_the_names_and_differ_by_no_more_than_the_longest(seconds, count):
     names = [f"case{number}" for number in range(len(seconds))]

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from kernelwatch.git import git
 from kernelwatch.history.result_file import ResultFile
 from support.sites import data_of, history_of, publish, regressions_of, small_history
 
@@ -87,6 +88,29 @@ def test_a_commit_that_did_not_build_counts_only_while_it_is_the_last(tmp_path):
     publish(tmp_path, "main~1", "--html-dir", "earlier")
     assert regressions_of(tmp_path / "earlier") == {}
     assert history_of(tmp_path / "earlier", "kernel")["x"] == [0, 1, 2, 3, 4]
+
+
+def test_plain_cases_that_a_run_left_out_raise_no_alarm_on_a_branch_that_only_the_remote_has(tmp_path):
+    generated, commits = small_history(tmp_path, commits=3)
+    suite = json.loads((generated.results / "benchmarks.json").read_text())
+    for name in ("some", "all"):
+        suite[name] = {
+            "name": name,
+            "params": [["1", "2"]],
+            "param_names": ["n"],
+            "type": "track",
+            "unit": "x",
+        }
+    (generated.results / "benchmarks.json").write_text(json.dumps(suite))
+    for commit, value in zip(commits, [1.0, 1.0, math.nan], strict=True):
+        result = ResultFile.read(file_of(generated, commit))
+        for name, values in {"some": [1.0, value], "all": [value, value]}.items():
+            result.rows[name] = {"result": values, "params": [["1", "2"]]}
+        result.save(generated.results)
+    git(tmp_path, "update-ref", "refs/remotes/origin/release", "main")
+    generated.configure(branches=["release"])
+    publish(tmp_path)
+    assert sorted(regressions_of(tmp_path / ".asv/html")) == ["all(1)", "all(2)"]
 
 
 def test_a_failed_publish_leaves_the_previous_site_whole(tmp_path):

@@ -5,6 +5,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from scripts.site_figures.generated import Generated, Reading
+from support.sites import ONE_CASE, publish
+
 CASE = "stencil_1000000_float32_cpu_numba"
 HISTORY = f"?view=history&case={CASE}&machine=hopper"
 VIEWS = ["", "?view=history", "?view=variants", "?view=roofline", "?view=machines"]
@@ -30,6 +33,21 @@ def test_the_first_view_names_what_got_worse_and_links_its_commit(visitor, publi
     assert [url.rpartition("/")[2] for url in visitor.requests if re.search("/data/|plotly", url)] == [
         "overview.js"
     ]
+
+
+def test_a_failure_on_a_machine_that_has_gone_is_set_aside_once_a_similar_one_passes(visitor, tmp_path):
+    def reading(position, machine, case):
+        return Reading(status="ok" if machine == "usual" else ["ok", "failed", "absent"][position])
+
+    Generated(tmp_path, ["kernel"], ONE_CASE, {"rare": "none", "usual": "none"}).make(
+        ["a", "b", "c"], reading
+    )
+    publish(tmp_path)
+    visitor.root = f"{tmp_path.as_uri()}/.asv/html/"
+    page = visitor.open()
+    assert page.locator("h1").inner_text() == "No open regressions"
+    page.get_by_text("1 failure that a similar machine has since passed").click()
+    page.get_by_text("not running").wait_for()
 
 
 def test_a_history_has_its_spread_its_error_and_its_marks(visitor):

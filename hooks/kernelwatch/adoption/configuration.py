@@ -10,7 +10,7 @@ PLUGIN = ".kernelwatch.asv_plugin"
 _TOKEN = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|[{}\[\]:]""", re.DOTALL)
 
 
-def new_config(project: str, repo: str, subdir: str, branch: str) -> str:
+def new_config(project: str, repo: str, subdir: str, branch: str, suite: str) -> str:
     config = {
         "version": 1,
         "project": project,
@@ -21,7 +21,7 @@ def new_config(project: str, repo: str, subdir: str, branch: str) -> str:
         "environment_type": "virtualenv",
         # asv's own command also builds the dependencies, and then cannot tell which wheel to install.
         "build_command": ["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"],
-        "benchmark_dir": "benchmarks",
+        "benchmark_dir": suite,
         "env_dir": ".asv/env",
         "results_dir": ".asv/results",
         "html_dir": ".asv/html",

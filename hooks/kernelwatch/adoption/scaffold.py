@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from importlib.metadata import distribution
 from os.path import relpath
 from pathlib import Path
+from typing import Any
 
 from kernelwatch.adoption.configuration import PLUGIN, new_config, with_plugin
 from kernelwatch.documents import reading
@@ -53,10 +54,8 @@ class Scaffold:
                 self.to_do.append(
                     f'The example needs "kernelwatch": {{"requirements": ["numpy"]}} in {path.name}.'
                 )
-        branches = config.get("branches")
-        yield from self._add_workflows(
-            path.parent, branches[0] if branches and branches != ["HEAD"] else None
-        )
+        yield from self._add_workflows(path.parent)
+        self.to_do += _what_the_workflows_lack(config, self._main_branch())
         yield from self._ignore_outputs(path.parent)
 
     def _existing_config(self) -> Path | None:
@@ -73,9 +72,10 @@ class Scaffold:
 
     def _new_config(self) -> str:
         subdir = "/".join(self._folder.relative_to(self._root).parts)
-        return new_config(
-            _package_name(self._folder), relpath(self._root, self._folder), subdir, self._main_branch()
-        )
+        # asv would import whatever scripts are there. setuptools takes neither name for a package to build.
+        suite = "asv_bench" if any((self._folder / "benchmarks").rglob("*.py")) else "benchmarks"
+        repo = relpath(self._root, self._folder)
+        return new_config(_package_name(self._folder), repo, subdir, self._main_branch(), suite)
 
     def _main_branch(self) -> str:
         remote = git(self._root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD", check=False).strip()
@@ -96,10 +96,10 @@ class Scaffold:
             shutil.copymode(path, draft)
         return f"added    the plugin to {self._shown(path)}"
 
-    def _add_workflows(self, config_folder: Path, branch: str | None) -> Iterator[str]:
+    def _add_workflows(self, config_folder: Path) -> Iterator[str]:
         place = config_folder.relative_to(self._root).as_posix()
         for template in sorted(_TEMPLATES.glob("*.yml")):
-            text = template.read_text().replace("[main]", json.dumps([branch or self._main_branch()]))
+            text = template.read_text().replace("[main]", json.dumps([self._main_branch()]))
             text = text.replace("working-directory: . #", f"working-directory: {json.dumps(place)} #")
             yield self._create(self._root / ".github/workflows" / template.name, text)
         requirements = self._root / _REQUIREMENTS
@@ -130,6 +130,15 @@ class Scaffold:
 
     def _shown(self, path: Path) -> str:
         return relpath(path, self._folder)
+
+
+def _what_the_workflows_lack(config: dict[str, Any], branch: str) -> Iterator[str]:
+    if not {branch, f"origin/{branch}", "HEAD"} & set(config.get("branches", ["HEAD"])):
+        yield f'The history workflow measures {branch}; add it to "branches", or the site will not show it.'
+    if config.get("environment_type") not in (None, "virtualenv") or set(config.get("pythons", ())) - {
+        "3.11"
+    }:
+        yield 'The workflows set up Python 3.11 only; add what "environment_type" and "pythons" need to them.'
 
 
 def _package_name(folder: Path) -> str:

@@ -40,7 +40,7 @@ def publish(original: Any, conf: Any, range_spec: str | list[str] | None = None,
     repo = get_repo(conf)
     if pull:
         repo.pull()
-    branches = {repo.get_branch_name(name): _commits_of(repo, name) for name in conf.branches}
+    branches = {name: _commits_of(repo, name) for name in (_present(repo, each) for each in conf.branches)}
     wanted = set(repo.get_hashes_from_range(range_spec) if isinstance(range_spec, str) else range_spec or ())
     inputs = Inputs(
         Path(conf.results_dir), repo.get_revisions(_Everything()), None if range_spec is None else wanted
@@ -56,7 +56,9 @@ def publish(original: Any, conf: Any, range_spec: str | list[str] | None = None,
 
     with replacing_folder(site) as draft, TemporaryDirectory() as checked:
         save_for_asv(inputs, Path(checked))
-        staged = _configured(conf, inputs.suite, results_dir=checked, html_dir=str(draft))
+        staged = _configured(
+            conf, inputs.suite, results_dir=checked, html_dir=str(draft), branches=list(branches)
+        )
         with wrapped(GraphSet, "detect_steps", detect_steps):
             original(staged, pull=False)
         log.info("Writing the dashboard")
@@ -70,9 +72,9 @@ class _Everything:
         return True
 
 
-def _configured(conf: Any, suite: Mapping[str, Any], **folders: str) -> Any:
+def _configured(conf: Any, suite: Mapping[str, Any], **changes: object) -> Any:
     staged = copy.copy(conf)
-    vars(staged).update(folders)
+    vars(staged).update(changes)
     if conf.show_commit_url == "#":  # asv's default
         staged.show_commit_url = commit_url() or "#"
     errors = (name for name, each in suite.items() if each.get(MARK) and each.get("type") == "track")
@@ -82,12 +84,17 @@ def _configured(conf: Any, suite: Mapping[str, Any], **folders: str) -> Any:
     return staged
 
 
-def _commits_of(repo: Any, branch: str | None) -> list[Commit]:
+def _present(repo: Any, branch: str | None) -> str:
+    """A fresh clone has all but one of its branches only under the remote's name."""
     name = repo.get_branch_name(branch)
-    try:
-        tip = commits.resolve(repo, name)
-    except BadInputError:
-        raise BadInputError(f'this clone has no branch {name!r}; see "branches" in asv.conf.json') from None
+    for candidate in (name, f"origin/{name}"):
+        with suppress(BadInputError):
+            commits.resolve(repo, candidate)
+            return str(candidate)
+    raise BadInputError(f'this clone has no branch {name!r}; see "branches" in asv.conf.json')
+
+
+def _commits_of(repo: Any, branch: str) -> list[Commit]:
     if repo.dvcs != "git":
         return [Commit(each, None, "") for each in reversed(repo.get_branch_commits(branch))]
     listing = git(
@@ -98,7 +105,7 @@ def _commits_of(repo: Any, branch: str | None) -> list[Commit]:
         "--no-show-signature",
         "-z",
         "--format=%H %at %s",
-        tip,
+        branch,
         "--",
     )
     fields = (entry.split(" ", 2) for entry in listing.split("\0")[:-1])

@@ -28,6 +28,8 @@ from kernelwatch.history.result_file import (
     result_paths,
 )
 
+_SKIP, _NOT_BUILT, _OUTCOME = range(3)
+
 
 @dataclass
 class Merged:
@@ -73,7 +75,9 @@ def merge_results(sources: Sequence[Path], target: Path) -> Merged:
 def join_rows(earlier: Row, later: Row) -> tuple[Row, set[Params]]:
     """The joined row, and the cases that it has from the later one."""
     if earlier.get("version") != later.get("version") or len(earlier["params"]) != len(later["params"]):
-        return later, set(cases_of(later))  # asv has room for one version
+        # asv has room for one version.
+        has_outcome = any(_weight(later, cell) == _OUTCOME for cell in _cells(later).values())
+        return (later, set(cases_of(later))) if has_outcome else (earlier, set())
     old, new = _cells(earlier), _cells(later)
     taken = {
         case for case in new if case not in old or _weight(later, new[case]) >= _weight(earlier, old[case])
@@ -100,9 +104,9 @@ def _cells(row: Row) -> dict[Params, dict[str, Any]]:
 
 def _weight(row: Row, cell: dict[str, Any]) -> int:
     """A build that fails marks every case as failed, another shard's too, so it yields to an outcome."""
-    if row.get("result") is None:
-        return 1
-    return 0 if is_skip(cell["result"]) else 2
+    if row.get("result") is None and row.get("duration") is None:
+        return _NOT_BUILT
+    return _SKIP if is_skip(cell.get("result")) else _OUTCOME
 
 
 def _merge_file(path: Path, target: Path) -> tuple[ResultFile, DetailsFile] | None:
@@ -136,7 +140,7 @@ def _add_row(stored: ResultFile, name: str, row: Row) -> set[Params]:
         stored.rows[name], taken = join_rows(own, row)
         return taken
     stored.rows[name], kept = join_rows(row, own)
-    return set(cases_of(row)) - kept if row.get("version") == own.get("version") else set()
+    return set() if stored.rows[name] is own else set(cases_of(row)) - kept
 
 
 def _add_details(details: DetailsFile, incoming: DetailsFile, taken: set[tuple[str, Params]]) -> None:

@@ -1,15 +1,16 @@
 """What has got worse in a series, and is worse still."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from statistics import median
 from typing import Literal, NamedTuple, Protocol
 
 from kernelwatch.gate.verdicts import is_less_accurate
 from kernelwatch.site.series import Point
 
 Kind = Literal["not running", "less accurate", "slower"]
-_FEWEST_POINTS = 2  # of a level: one alone is a spike
 _UNRECORDED_EPSILON = 2.0**-23  # float32's, which raises no alarm that float64's would not
 
 
@@ -77,27 +78,38 @@ def _less_accurate(points: Sequence[Point], detector: Detector) -> Iterator[Regr
     epsilon = (points and points[-1].conditions.epsilon) or _UNRECORDED_EPSILON
     if not errors or not is_less_accurate(min(errors), max(errors), epsilon):
         return
-    levels = _lasting(detector.levels(errors, lambda: [None] * len(errors)))
-    for index, level in reversed(list(enumerate(levels))):
-        later = reversed(levels[index + 1 :])
-        if worse := list(takewhile(lambda each: is_less_accurate(level.value, each.value, epsilon), later)):  # noqa: B023
+    # In logarithms, or the noise of a period with large errors would hide every step among small ones.
+    logarithms = [math.log(max(error, epsilon)) for error in errors]
+    levels = _confirmed(detector.levels(logarithms, lambda: [None] * len(errors)))
+    heights = [math.exp(level.value) for level in levels]
+    for good in reversed(range(len(levels) - 1)):
+        if is_less_accurate(heights[good], heights[-1], epsilon):
+            bad = len(levels) - 1
+            while is_less_accurate(heights[good], heights[bad - 1], epsilon):
+                bad -= 1
+            before, after = levels[good].end - 1, levels[bad].start
             yield Regression(
-                "less accurate", points[level.end - 1], points[worse[-1].start], level.value, worse[0].value
+                "less accurate", points[before], points[after], errors[before], min(errors[after:])
             )
             return
 
 
 def _slower(points: Sequence[Point], threshold: float, detector: Detector) -> Iterator[Regression]:
     levels = detector.levels([each.value or 0.0 for each in points], lambda: [*map(_weight, points)])
-    for before, after, old, new in detector.rises(_lasting(levels), threshold):
+    for before, after, old, new in detector.rises(_confirmed(levels), threshold):
         drivers = points[before].conditions.driver, points[after].conditions.driver
         changed = all(drivers) and drivers[0] != drivers[1]
         reason = "the driver changed here too, from {} to {}".format(*drivers) if changed else None
         yield Regression("slower", points[before], points[after], old, new, reason)
 
 
-def _lasting(levels: Sequence[Level]) -> list[Level]:
-    return [level for level in levels if level.end - level.start >= _FEWEST_POINTS]
+def _confirmed(levels: Sequence[Level]) -> list[Level]:
+    """A level of one measurement counts only as far as a neighbour bears it out, so a spike vanishes."""
+    values = [math.inf, *(level.value for level in levels), -math.inf]
+    return [
+        level._replace(value=median(values[index : index + 3])) if level.end - level.start == 1 else level
+        for index, level in enumerate(levels)
+    ]
 
 
 def _weight(point: Point) -> float | None:

@@ -119,7 +119,8 @@ class History:
         """None for a case that the run left out, which asv stores as it does a skip."""
         state: State = "failed" if value is None else "skipped" if is_skip(value) else "ok"
         if case is None:
-            if name in self._ours and state == "skipped":
+            # Nothing tells a plain case that skipped from one that --bench left out, unless all of them did.
+            if state == "skipped" and (name in self._ours or not all(map(is_skip, row["result"]))):
                 return None
             found = Conditions(
                 "unexplained" if name in self._ours and value is None else state, row.get("version")

@@ -13,11 +13,14 @@ function regressionsView() {
   const lines = new Set(chosenLines().map((line) => line.number));
   const isChosen = (each) => cases.has(each.case) && lines.has(each.line);
   const worstFirst = (a, b) => severity(a) - severity(b) || b.new / b.old - a.new / a.old;
-  const changes = site.changes
-    .map((change) => ({ ...change, regressions: change.regressions.filter(isChosen).sort(worstFirst) }))
-    .filter((change) => change.regressions.length)
-    .sort((a, b) => severity(a.regressions[0]) - severity(b.regressions[0]) || b.position - a.position);
-  const count = changes.reduce((sum, change) => sum + change.regressions.length, 0);
+  const changesWith = (wanted) =>
+    site.changes
+      .map((change) => ({ ...change, regressions: change.regressions.filter(isChosen).filter(wanted).sort(worstFirst) }))
+      .filter((change) => change.regressions.length)
+      .sort((a, b) => severity(a.regressions[0]) - severity(b.regressions[0]) || b.position - a.position);
+  const [changes, doubtful] = [changesWith((each) => !hasRunSince(each)), changesWith(hasRunSince)];
+  const countIn = (some) => some.reduce((sum, change) => sum + change.regressions.length, 0);
+  const count = countIn(changes);
   const watched = chosenLines().flatMap((line) => Object.keys(line.latest).filter((each) => cases.has(+each)));
   const scope = `${counted(new Set(watched).size, "case")} on ${counted(lines.size, "machine")}`;
   return [
@@ -25,7 +28,19 @@ function regressionsView() {
     note(`Watching ${scope}. A slowdown or a loss of accuracy counts once two measurements show it.`),
     filterBar(["machine", ...names]),
     firstOf(changes, CHANGES_SHOWN, "earlier changes", changeCard),
+    doubtful.length > 0 &&
+      folded(`${counted(countIn(doubtful), "failure")} that a similar machine has since passed`, () =>
+        element("div", {}, doubtful.map(changeCard)),
+      ),
   ];
+}
+
+// Hosted runners come and go, so the machine on which a case failed may never measure its mending.
+function hasRunSince({ kind, case: kernel, line, last }) {
+  const own = site.lines[line];
+  const isAlike = (other) => ["branch", "gpu", "environment"].every((key) => other[key] === own[key]);
+  const passed = ({ latest }) => latest[kernel]?.state === "ok" && latest[kernel].x > last;
+  return kind === "not running" && site.lines.filter(isAlike).some(passed);
 }
 
 function firstOf(items, most, what, build) {
