@@ -1,0 +1,1 @@
+"""Kernels of weather and climate models."""

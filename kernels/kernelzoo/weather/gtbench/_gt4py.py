@@ -1,0 +1,120 @@
+"""GTBench's full step for GT4Py. Its fields have halos, so a solve copies `q` in first and `out` out last."""
+
+import os
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gt4py import storage
+from gt4py.cartesian import backend as backends
+from gt4py.cartesian import gtscript
+from llvmlite.binding import get_host_cpu_name
+
+from kernelzoo.device import Array, Launch
+from kernelzoo.weather.gtbench import _gt4py_stencils as stencils
+from kernelzoo.weather.gtbench._columns import negligible
+from kernelzoo.weather.gtbench._passes import HALO, Operator, Pass, Scheme, Solve
+from kernelzoo.weather.gtbench._problem import Problem
+
+_DEFAULT_BACKEND = "gt:cpu_ifirst"
+_INNER = np.s_[HALO:-HALO, HALO:-HALO]
+_PLANES = ("bottom_constant", "bottom_of_next", "bottom_of_top", "x_top")
+
+
+def solve(problem: Problem, scheme: Scheme, backend: str | None, validates: bool) -> Solve:
+    if problem.case != "advdiff":
+        raise NotImplementedError(f"gtbench has no cpu/gt4py variant of {problem.case}; it has advdiff")
+    kernels = _Kernels(problem, scheme.arithmetic, _checked(backend), validates)
+    q, out = kernels.allocate(), kernels.allocate()
+    steps = list(scheme.schedule(kernels.bind, problem.steps, q, q, out, kernels.allocate).steps)
+    steps[0] = Solve([*kernels.copies_in, partial(np.copyto, q[_INNER], _as_xyz(problem.q)), steps[0]])
+    steps[-1] = Solve([steps[-1], partial(np.copyto, _as_xyz(problem.out), out[_INNER])])
+    return Solve(steps)
+
+
+class _Kernels:
+    def __init__(self, problem: Problem, arithmetic: np.dtype[Any], backend: str, validates: bool) -> None:
+        self._backend, self._validates, self._dtype = backend, validates, problem.q.dtype
+        self._stencils = _compile(backend, self._dtype, arithmetic)
+        self._domain = nx, ny, _ = _as_xyz(problem.q).shape
+        self._shared = {
+            name: storage.zeros((nx, ny), arithmetic, backend=backend, dimensions=("I", "J")) for name in _PLANES
+        }
+        self._shared["tiny"] = negligible(arithmetic)
+        self.copies_in: list[Launch] = []
+        is_optimal = backends.from_name(backend).storage_info["is_optimal_layout"]
+        for name, component in problem.velocity.items():
+            self._shared[name] = view = _as_xyz(component)
+            if not is_optimal(view, ("I", "J", "K")):
+                self._shared[name] = storage.empty(view.shape, view.dtype, backend=backend)
+                self.copies_in.append(partial(np.copyto, self._shared[name], view))
+
+    def allocate(self) -> Array:
+        nx, ny, nz = self._domain
+        shape = (nx + 2 * HALO, ny + 2 * HALO, nz)
+        return storage.zeros(shape, self._dtype, backend=self._backend, aligned_index=(HALO, HALO, 0))
+
+    def bind(self, each: Pass) -> list[Launch]:
+        wx, wy, wz, mixing = each.weights
+        kernels: list[Launch] = [partial(_fill_halos, each.source)]
+        if each.operators == Operator.HDIFF:
+            return [*kernels, self._call(Operator.HDIFF, q=each.source, target=each.target, wx=wx, wy=wy)]
+
+        def vertical(operator: Operator, p: Array, base: Array, target: Array) -> Launch:
+            fields = {"p": p, "p_bottom": p[..., 0], "p_top": p[..., -1], "base": base, "target": target}
+            return self._call(operator, **fields, **self._shared, wx=wx, wy=wy, wz=wz, mixing=mixing)
+
+        kernels.append(vertical(Operator.VADV, each.source, each.base, each.target))
+        if Operator.VDIFF in each.operators:
+            kernels.append(vertical(Operator.VDIFF, each.target, each.target, each.target))
+        return kernels
+
+    def _call(self, operator: Operator, **arguments: Any) -> Launch:
+        stencil = self._stencils[operator]
+        origin = {}
+        for name in stencil.field_info:
+            halo = 0 if name in self._shared else HALO
+            origin[name] = (halo, halo, 0)[: arguments[name].ndim]
+        if self._validates:
+            return partial(stencil, **arguments, origin=origin, domain=self._domain, validate_args=True)
+        return partial(stencil.freeze(origin=origin, domain=self._domain), **arguments)
+
+
+def _checked(backend: str | None) -> str:
+    backend = backend or os.environ.get("KERNELZOO_GT4PY_BACKEND") or _DEFAULT_BACKEND
+    known = [name for name in backends.REGISTRY.names if backends.from_name(name).storage_info["device"] == "cpu"]
+    if backend not in known:
+        raise ValueError(f"unknown GT4Py back end {backend!r}; choose from: {', '.join(sorted(known))}")
+    return backend
+
+
+@cache
+def _compile(backend: str, stored: np.dtype[Any], arithmetic: np.dtype[Any]) -> dict[Operator, Any]:
+    # GT4Py would otherwise keep its builds in the working directory, which a worker throws away.
+    root = Path(os.environ.get("GT_CACHE_ROOT") or Path.home() / ".cache/kernelzoo")
+    root.mkdir(parents=True, exist_ok=True)
+    options: dict[str, Any] = {
+        "dtypes": {"stored": stored.type, "real": arithmetic.type},
+        "literal_float_precision": 8 * arithmetic.itemsize,
+        "cache_settings": {"root_path": str(root), "dir_name": f"gt4py-{get_host_cpu_name()}"},
+        "format_source": False,
+    }
+    if "extra_opt_flags" in backends.from_name(backend).options:
+        options["extra_opt_flags"] = "-march=native"
+    build = partial(gtscript.stencil, backend, **options)
+    return {
+        Operator.HDIFF: build(stencils.diffuse_horizontally),
+        Operator.VADV: build(stencils.step_vertically, externals={"ADVECTS": True}),
+        Operator.VDIFF: build(stencils.step_vertically, externals={"ADVECTS": False}),
+    }
+
+
+def _as_xyz(field: Array) -> Array:
+    return field.transpose(2, 0, 1)
+
+
+def _fill_halos(field: Array) -> None:
+    for view in (field[:, HALO:-HALO], field[HALO:-HALO].swapaxes(0, 1)):
+        view[:HALO] = view[-2 * HALO : -HALO]
+        view[-HALO:] = view[HALO : 2 * HALO]
