@@ -1,6 +1,7 @@
 """GTBench's full step for GT4Py. Its fields have halos, so a solve copies `q` in first and `out` out last."""
 
 import os
+from contextlib import chdir
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -92,7 +93,7 @@ def _checked(backend: str | None) -> str:
 @cache
 def _compile(backend: str, stored: np.dtype[Any], arithmetic: np.dtype[Any]) -> dict[Operator, Any]:
     # GT4Py would otherwise keep its builds in the working directory, which a worker throws away.
-    root = Path(os.environ.get("GT_CACHE_ROOT") or Path.home() / ".cache/kernelzoo")
+    root = Path(os.environ.get("GT_CACHE_ROOT") or Path.home() / ".cache/kernelzoo").resolve()
     root.mkdir(parents=True, exist_ok=True)
     options: dict[str, Any] = {
         "dtypes": {"stored": stored.type, "real": arithmetic.type},
@@ -103,11 +104,12 @@ def _compile(backend: str, stored: np.dtype[Any], arithmetic: np.dtype[Any]) -> 
     if "extra_opt_flags" in backends.from_name(backend).options:
         options["extra_opt_flags"] = "-march=native"
     build = partial(gtscript.stencil, backend, **options)
-    return {
-        Operator.HDIFF: build(stencils.diffuse_horizontally),
-        Operator.VADV: build(stencils.step_vertically, externals={"ADVECTS": True}),
-        Operator.VDIFF: build(stencils.step_vertically, externals={"ADVECTS": False}),
-    }
+    with chdir(root):  # it builds with setuptools, which would take the working directory for its project
+        return {
+            Operator.HDIFF: build(stencils.diffuse_horizontally),
+            Operator.VADV: build(stencils.step_vertically, externals={"ADVECTS": True}),
+            Operator.VDIFF: build(stencils.step_vertically, externals={"ADVECTS": False}),
+        }
 
 
 def _as_xyz(field: Array) -> Array:

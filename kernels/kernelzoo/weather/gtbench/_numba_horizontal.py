@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from kernelzoo._simd import helper, inlined, lanes, load, load_part, prefetch, store_part, where
+from kernelzoo._simd import helper, inlined, lanes, load, load_part, store_part, where
 from kernelzoo.device import Array
-from kernelzoo.weather.gtbench._numba_tiles import Fields, Layout, Tile, in_field, in_ring, in_w
+from kernelzoo.weather.gtbench._numba_tiles import Fields, Layout, Tile, in_field, in_ring, in_w, prefetch
 from kernelzoo.weather.gtbench._passes import HALO, Weights
 
 Vector = Any

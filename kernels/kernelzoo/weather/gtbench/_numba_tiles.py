@@ -1,6 +1,11 @@
 """How the Numba variant addresses a tile, in a field and in a thread's ring."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from kernelzoo._simd import helper, inlined, lanes, load_part, store, store_part
 from kernelzoo.device import Array
@@ -64,3 +69,17 @@ def fill_ring(ring: Array, source: Array, layout: Layout, tile: Tile) -> None:
             ring[to + tile.columns + cell] = source.flat[start + after]
         start += layout.nx
         to += layout.pitch
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, start: Any) -> Any:
+    """Start fetching a line into the second-level cache, which can wait for more lines than the first."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        for_reading, to_second_level, as_data = map(ir.IntType(32), (0, 2, 1))
+        operands = [builder.bitcast(address, cgutils.voidptr_t), for_reading, to_second_level, as_data]
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), operands)
+
+    return types.none(array, types.intp), emit

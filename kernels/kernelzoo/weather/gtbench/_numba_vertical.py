@@ -3,9 +3,9 @@
 from typing import Any
 
 from kernelzoo._geometry import LINE_BYTES
-from kernelzoo._simd import helper, inlined, lanes, load, load_part, prefetch, store, store_part, where, zeros
+from kernelzoo._simd import helper, inlined, lanes, load, load_part, store, store_part, where, zeros
 from kernelzoo.device import Array
-from kernelzoo.weather.gtbench._numba_tiles import STRIP, Fields, Layout, Tile, in_field, in_w
+from kernelzoo.weather.gtbench._numba_tiles import STRIP, Fields, Layout, Tile, in_field, in_w, prefetch
 
 Vector = Any
 
