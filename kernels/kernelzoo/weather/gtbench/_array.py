@@ -19,7 +19,9 @@ Shifted = Callable[[int], Array]
 
 
 class Kernels:
-    def __init__(self, device: Device, q: Array, velocity: dict[str, Array], arithmetic: np.dtype[Any]) -> None:
+    def __init__(
+        self, device: Device, q: Array, velocity: dict[str, Array], arithmetic: np.dtype[Any]
+    ) -> None:
         self._xp, self._velocity, self._arithmetic = device.xp, velocity, arithmetic
         ny, nz, nx = q.shape
         least = ceil_div(_SLAB_CELLS, nz * nx)

@@ -40,7 +40,8 @@ class _Kernels:
         self._stencils = _compile(backend, self._dtype, arithmetic)
         self._domain = nx, ny, _ = _as_xyz(problem.q).shape
         self._shared = {
-            name: storage.zeros((nx, ny), arithmetic, backend=backend, dimensions=("I", "J")) for name in _PLANES
+            name: storage.zeros((nx, ny), arithmetic, backend=backend, dimensions=("I", "J"))
+            for name in _PLANES
         }
         self._shared["tiny"] = negligible(arithmetic)
         self.copies_in: list[Launch] = []
@@ -84,7 +85,9 @@ class _Kernels:
 
 def _checked(backend: str | None) -> str:
     backend = backend or os.environ.get("KERNELZOO_GT4PY_BACKEND") or _DEFAULT_BACKEND
-    known = [name for name in backends.REGISTRY.names if backends.from_name(name).storage_info["device"] == "cpu"]
+    known = [
+        name for name in backends.REGISTRY.names if backends.from_name(name).storage_info["device"] == "cpu"
+    ]
     if backend not in known:
         raise ValueError(f"unknown GT4Py back end {backend!r}; choose from: {', '.join(sorted(known))}")
     return backend

@@ -15,7 +15,9 @@ _MOST_PER_PLANE = 2**31 - 1
 
 
 class Kernels:
-    def __init__(self, device: Device, q: Array, velocity: dict[str, Array], arithmetic: np.dtype[Any]) -> None:
+    def __init__(
+        self, device: Device, q: Array, velocity: dict[str, Array], arithmetic: np.dtype[Any]
+    ) -> None:
         ny, nz, nx = q.shape
         if (nz + 1) * nx > _MOST_PER_PLANE:
             raise ValueError(f"the domain is {nx}x{ny}x{nz}; nx * (nz + 1) must be below 2^31")
@@ -65,4 +67,6 @@ class Kernels:
         return self._launcher(name, self._column_groups, (*arguments, self._checkpoints, self._tiny))
 
     def _launcher(self, name: str, groups: int, arguments: tuple[Any, ...]) -> Launch:
-        return self._device.launcher(self._program, name, (groups,), (self._items,), (*arguments, *self._size))
+        return self._device.launcher(
+            self._program, name, (groups,), (self._items,), (*arguments, *self._size)
+        )

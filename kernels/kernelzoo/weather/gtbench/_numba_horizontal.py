@@ -1,57 +1,92 @@
-"""The horizontal operators on one tile, for Numba."""
+"""The horizontal operators for Numba.
+
+A thread takes a band of levels, and walks along y. It copies each row of the band, with its halos, into a
+ring of seven, which stays in the cache. So every field is read once, in long contiguous stretches.
+"""
 
 from typing import Any
 
-from kernelzoo._simd import helper, inlined, lanes, load, load_part, store_part, where
+from kernelzoo._simd import helper, inlined, lanes, load, load_part, store, store_part, where
 from kernelzoo.device import Array
-from kernelzoo.weather.gtbench._numba_tiles import Fields, Layout, Tile, in_field, in_ring, in_w, prefetch
-from kernelzoo.weather.gtbench._passes import HALO, Weights
+from kernelzoo.weather.gtbench._numba_prefetch import prefetch
+from kernelzoo.weather.gtbench._passes import HALO
 
 Vector = Any
 Offsets = tuple[int, ...]
 
+RING = 2 * HALO + 1
 _ALONG_X = tuple(range(-HALO, HALO + 1))
 
 
 @helper
-def advect(fields: Fields, layout: Layout, tile: Tile, weights: Weights, ring: Array, base: Array) -> None:
-    start, centre, along_y = in_field(layout, tile, 0), in_ring(layout, tile, 0), _along_y(layout, tile)
-    next_source, next_w = in_field(layout, tile, HALO + 1), in_w(layout, tile, 1)
-    for k in range(layout.nz):
-        for i in range(0, tile.columns, lanes(ring, 1)):
-            cell, level, rest = k * layout.nx + i, k * layout.pitch + i, tile.columns - i
-            prefetch(fields.source, next_source + cell)
-            prefetch(fields.w, next_w + cell)
-            u, v = load_part(fields.u, start + cell, rest, 1), load_part(fields.v, start + cell, rest, 1)
-            loss = _upwind(_seven(ring, centre + level, _ALONG_X), weights.x * u)
-            loss += _upwind(_seven(ring, level, along_y), weights.y * v)
-            store_part(fields.target, start + cell, rest, load_part(base, start + cell, rest, 1) - loss)
-
-
-@helper
-def diffuse(fields: Fields, layout: Layout, tile: Tile, weights: Weights, ring: Array) -> None:
-    start, centre, along_y = in_field(layout, tile, 0), in_ring(layout, tile, 0), _along_y(layout, tile)
-    next_source, next_target = in_field(layout, tile, HALO + 1), in_field(layout, tile, 1)
-    for k in range(layout.nz):
-        for i in range(0, tile.columns, lanes(ring, 1)):
-            cell, level = k * layout.nx + i, k * layout.pitch + i
-            prefetch(fields.source, next_source + cell)
-            prefetch(fields.target, next_target + cell)
-            x, y = _seven(ring, centre + level, _ALONG_X), _seven(ring, level, along_y)
-            gain = weights.x * (_flux(x[1:]) - _flux(x[:-1])) + weights.y * (_flux(y[1:]) - _flux(y[:-1]))
-            store_part(fields.target, start + cell, tile.columns - i, x[HALO] + gain)
+def step(
+    advects: bool,
+    source: Array,
+    base: Array,
+    target: Array,
+    u: Array,
+    v: Array,
+    wx: float,
+    wy: float,
+    ring: Array,
+    first: int,
+    end: int,
+) -> None:
+    """Advection or diffusion of the rows from `first` to `end`. `ring` is indexed [slot, level, x + margin]."""
+    ny, nz, nx = source.shape
+    _, depth, pitch = ring.shape
+    width, plane = lanes(ring, 1), nz * nx
+    for bottom in range(0, nz, depth):
+        levels = min(depth, nz - bottom)
+        for j in range(first - 2 * HALO, end):
+            slots = _slots(j, depth * pitch, width)
+            _copy_with_halos(ring, slots[-1], source, ((j + HALO) % ny * nz + bottom) * nx, levels)
+            ahead = ((j + HALO + 1) % ny * nz + bottom) * nx
+            for k in range(levels if j >= first else 0):
+                row = (j * nz + bottom + k) * nx
+                for i in range(0, nx, width):
+                    cell, rest = row + i, nx - i
+                    prefetch(source, ahead + k * nx + i)
+                    x = _seven(ring, slots[HALO] + k * pitch + i, _ALONG_X)
+                    y = _seven(ring, k * pitch + i, slots)
+                    prefetch(target, cell + plane)
+                    if advects:
+                        prefetch(u, cell + plane)
+                        prefetch(v, cell + plane)
+                        prefetch(base, cell + plane)
+                        loss = _upwind(x, wx * load_part(u, cell, rest, 1))
+                        loss += _upwind(y, wy * load_part(v, cell, rest, 1))
+                        result = load_part(base, cell, rest, 1) - loss
+                    else:
+                        gain = wx * (_flux(x[1:]) - _flux(x[:-1])) + wy * (_flux(y[1:]) - _flux(y[:-1]))
+                        result = x[HALO] + gain
+                    store_part(target, cell, rest, result)
 
 
 @inlined
-def _along_y(layout: Layout, tile: Tile) -> Offsets:
+def _copy_with_halos(ring: Array, to: int, source: Array, start: int, levels: int) -> None:
+    nx = source.shape[2]
+    for _ in range(levels):
+        for i in range(0, nx, lanes(ring, 1)):
+            store(ring, to + i, load_part(source, start + i, nx - i, 1))
+        for cell in range(HALO):
+            ring.flat[to - HALO + cell] = source.flat[start + nx - HALO + cell]
+            ring.flat[to + nx + cell] = source.flat[start + cell]
+        start += nx
+        to += ring.shape[2]
+
+
+@inlined
+def _slots(j: int, size: int, margin: int) -> Offsets:
+    """Where the rows from j - HALO to j + HALO start."""
     return (
-        in_ring(layout, tile, -3),
-        in_ring(layout, tile, -2),
-        in_ring(layout, tile, -1),
-        in_ring(layout, tile, 0),
-        in_ring(layout, tile, 1),
-        in_ring(layout, tile, 2),
-        in_ring(layout, tile, 3),
+        margin + j % RING * size,
+        margin + (j + 1) % RING * size,
+        margin + (j + 2) % RING * size,
+        margin + (j + 3) % RING * size,
+        margin + (j + 4) % RING * size,
+        margin + (j + 5) % RING * size,
+        margin + (j + 6) % RING * size,
     )
 
 

@@ -24,7 +24,9 @@ def choose_split(size: Sequence[int], ranks: int, wanted: Sequence[int] | None =
     elif len(wanted) == 2 and min(wanted) >= 1 and wanted[0] * wanted[1] == ranks:
         splits = [(wanted[0], wanted[1])]
     else:
-        raise ValueError(f"the split is {'x'.join(map(str, wanted))}; its two numbers must multiply to {ranks}, the ranks")
+        raise ValueError(
+            f"the split is {'x'.join(map(str, wanted))}; its two numbers must multiply to {ranks}, the ranks"
+        )
     if fitting := [(px, py) for px, py in splits if px <= nx // HALO and py <= ny // HALO]:
         return min(fitting, key=lambda split: _widest(nx, split[0]) * _widest(ny, split[1]))
     how = f"over {ranks} ranks" if wanted is None else f"{wanted[0]}x{wanted[1]}"
