@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernelwatch.devices import KINDS, missing_variants
+from kernelwatch.devices import KINDS, OPTIONAL_VARIANTS, missing_variants
 from kernelwatch.engine.engine import Engine
 from kernelwatch.engine.interpreter import Interpreter
 from kernelwatch.exit_codes import ExitCode
@@ -33,7 +33,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
     with Engine(project, Interpreter.current(project.source_dir), options) as engine:
         for kind in KINDS:
             show(["", *_about(kind, engine), *_choices(kind, hardware)])
-            if isinstance(engine.device(kind), str) or missing_variants(kind):
+            if isinstance(engine.device(kind), str) or missing_variants(kind).keys() - OPTIONAL_VARIANTS:
                 missing.add(kind)
     return ExitCode.WORSE if missing & set(options.required) else ExitCode.OK
 

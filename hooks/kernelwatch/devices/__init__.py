@@ -17,8 +17,11 @@ KINDS = ("cpu", "opencl", "cuda")
 _VARIANT_NEEDS = {
     "cpu/numba": ("numba", "numba"),
     "cpu/numba-array": ("numba", "numba"),
+    "cpu/gt4py": ("gt4py", "gt4py"),
     "cuda/numba": ("numba_cuda", "'numba-cuda[cu{cuda}]' 'numpy<2.5'"),
 }
+# Extras of their own: requiring a kind does not require these.
+OPTIONAL_VARIANTS = frozenset({"cpu/gt4py"})
 
 
 @cache

@@ -2,7 +2,7 @@
 
 PLAIN_RUNTIME = "plain"  # for benchmarks that are no timing classes
 # These bring a thread pool or a compiler of their own, which would compete with their device's usual one.
-_OWN_RUNTIME = ("numba",)
+_OWN_RUNTIME = ("numba", "gt4py")
 
 
 def runtime_of(device: str) -> str:

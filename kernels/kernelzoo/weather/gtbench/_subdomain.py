@@ -32,7 +32,7 @@ def choose_split(size: Sequence[int], ranks: int, wanted: Sequence[int] | None =
     how = f"over {ranks} ranks" if wanted is None else f"{wanted[0]}x{wanted[1]}"
     raise ValueError(
         f"{nx}x{ny}x{nz} cannot be split {how}: a rank needs at least {HALO} cells a side, "
-        f"which allows at most {nx // HALO} ranks along x and {ny // HALO} along y"
+        f"so the finest split is {nx // HALO}x{ny // HALO}"
     )
 
 

@@ -1,0 +1,1 @@
+"""The weather family: timing classes, and the studies that `python -m benchmarks.weather` runs."""

@@ -1,0 +1,78 @@
+"""The benchmark over MPI ranks, and its weak scaling."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from kernelwatch.errors import Skip
+from kernelwatch.terminal import aligned, significant
+from kernelzoo.weather.gtbench import Subdomain
+
+from .contenders import Arena, Program
+from .race import Times, race
+from .solutions import Grid, Size
+from .speed import written
+
+_ADVICE = "`pip install mpi4py`, and `pip install mpich` where the system has no MPI"
+
+
+def world() -> Any:
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError):  # the second where mpi4py finds no MPI library
+        raise Skip(f"MPI is not installed: {_ADVICE}") from None
+    return MPI.COMM_WORLD
+
+
+def on_ranks(size: Size, split: Sequence[int] | None, name: str, dtype: str, runs: int) -> Iterator[str]:
+    """Every rank calls it. A run's time, and the error, are the largest of any rank."""
+    ranks = world()
+    subdomain = Subdomain(ranks, size, split)
+    arena = Arena(replace(Grid.of_benchmark(size), i=subdomain.x, j=subdomain.y), dtype)
+    variant = arena.enter(name, subdomain=subdomain)
+    seconds = []
+    for _ in range(runs):
+        variant.first_step()
+        ranks.Barrier()
+        seconds.append(max(ranks.allgather(variant.other_steps())))
+    times, error = Times(seconds), max(ranks.allgather(arena.error_of(variant)))
+    lines = {
+        "Domain size": written(size),
+        "Variant": f"{name}, {dtype}",
+        "Ranks": "{}x{}".format(*subdomain.split),
+        "Median time": f"{times.median:.4g} s (interval: {times.interval} s)",
+        "Columns per second": significant(times.columns_per_second(size)),
+        "Effective bandwidth": f"{significant(times.gb_per_second(size, dtype))} GB/s",
+        "Error": f"{error:.1e}",
+    }
+    if ranks.rank == 0:
+        yield from aligned([[f"{label}:", text] for label, text in lines.items()], text_columns=2)
+
+
+def weak_scaling(size: Size, counts: Sequence[int], name: str, dtype: str, runs: int) -> Iterator[str]:
+    """Each rank has one thread and a domain of `size`, and the ranks are stacked along y."""
+    # The `mpich` wheel puts it beside Python, which need not be on the path.
+    mpiexec = shutil.which(
+        "mpiexec", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    )
+    if not mpiexec or not find_spec("mpi4py"):
+        raise Skip(f"MPI is not installed: {_ADVICE}")
+    sizes = [(size[0], size[1] * count, size[2]) for count in counts]
+    programs = []
+    for count, whole in zip(counts, sizes, strict=True):
+        study = ["mpi", "--size", written(whole), "--split", f"1x{count}", "--device", name, "--dtype", dtype]
+        command = [mpiexec, "-n", str(count), sys.executable, "-m", __package__.rpartition(".")[0], *study]
+        programs.append(Program(f"{count} ranks", [*command, "--runs", "3"], {"KERNELWATCH_THREADS": "1"}))
+    times = race(programs, runs)
+    rows = [["ranks", "size", "median s", "interval s", "columns/s", "GB/s", "efficiency"]]
+    for count, whole, each in zip(counts, sizes, times, strict=True):
+        rates = map(significant, (each.columns_per_second(whole), each.gb_per_second(whole, dtype)))
+        figures = [significant(each.median), each.interval, *rates, f"{times[0].median / each.median:.0%}"]
+        rows.append([str(count), written(whole), *figures])
+    yield from aligned(rows, text_columns=2)
+    yield f"Times are of 99 steps of {name} in {dtype}, with one thread a rank."
