@@ -126,7 +126,7 @@ class Step(_FullStep):
 
 
 class Solve(_FullStep):
-    """GTBench's timed steps, on waves that the flow moves by up to half a cell. The gate times Step instead."""
+    """GTBench's timed steps, on waves that the flow moves by about half a cell. The gate times Step."""
 
     params = ([*DEVICES, "cpu/gt4py"], DTYPES, [f"{TINY}_3steps", USUAL, LARGE])
     _quick = ["cpu/numba", "cuda/kernel"]
@@ -148,7 +148,7 @@ class Solve(_FullStep):
         """On noise, a flipped limiter would outweigh all other rounding."""
         y, z, x = np.ix_(*(2 * np.pi * np.arange(cells) / cells for cells in shape))
         waves = [x + y + z, x - y + 2 * z, x - z, y + z]
-        return np.asarray(sum(np.sin(wave + rng.uniform(0, 2 * np.pi)) for wave in waves)) / len(waves)
+        return np.asarray(sum(np.sin(wave + rng.uniform(0, 2 * np.pi)) for wave in waves) / len(waves))
 
     def time_solve(self, device: str, dtype: str, size: str) -> None:
         self.run()

@@ -2,6 +2,7 @@
 
 import importlib
 import re
+from functools import cache
 from unittest import mock
 
 import numpy as np
@@ -38,6 +39,7 @@ def kernels_of(case, is_gpu=True):
     return device.kernels
 
 
+@cache  # a workload's kernels may share one source
 def compile_to_ptx(source, options, architecture):
     """Compiles all the way to machine code. Returns the PTX and the assembler's report."""
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
@@ -60,7 +62,7 @@ def test_c_source_compiles_as_prepared(case, architecture):
     kernels = kernels_of(case)
     assert kernels
     for kernel in kernels:
-        ptx, log = compile_to_ptx(kernel.source, kernel.options, architecture)
+        ptx, log = compile_to_ptx(kernel.source, tuple(kernel.options), architecture)
         assert "warning" not in log
         assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", log)) == {"0"}
         assert bool(FLOAT64_INSTRUCTION.search(ptx)) == (case.dtype == "float64")

@@ -19,7 +19,8 @@ for name, workload in WORKLOADS.items():
 AS_AVX512 = "from kernelzoo import _simd; _simd.REGISTER_BYTES, _simd.REGISTER_COUNT = 64, 32"
 PRINT_IR = """
 from kernelzoo.applications.black_scholes._numba import _black_scholes
-print(*_black_scholes.inspect_llvm().values())
+from kernelzoo.weather.gtbench._numba import _pass
+print(*_black_scholes.inspect_llvm().values(), *_pass.inspect_llvm().values())
 """
 
 

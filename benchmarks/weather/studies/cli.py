@@ -66,14 +66,12 @@ def _lines(args: argparse.Namespace, options: Options) -> Iterator[str]:
         _require_memory([args.size], args.dtype, 1, options, 1 / distributed.world().size)
         return distributed.on_ranks(args.size, args.split, args.device, args.dtype, args.runs)
     if args.study == "scaling":
-        doubling = (2**power for power in range(options.threads.bit_length()))
-        counts = sorted({1, *(args.ranks or (*doubling, options.threads))})
+        counts = distributed.rank_counts(args.ranks, options.threads)
         _require_memory([args.size], args.dtype, 1, options, counts[-1])
         return distributed.weak_scaling(args.size, counts, args.device, args.dtype, args.runs)
     if args.study == "tuning":
         _require_memory([args.size], "float32", 4, options)
         name = args.device or _available(["cuda/kernel", "opencl/kernel", "cpu/numpy"], "float64")[0]
-        open_variant(name, "float64")
         return speed.tuning(
             Arena(Grid.of_benchmark(args.size), "float32", args.gt4py_backend), name, args.runs
         )

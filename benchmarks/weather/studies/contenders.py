@@ -1,4 +1,4 @@
-"""What the studies time: a variant in this process, or another program. Each gives one run's seconds a step."""
+"""What the studies time: a variant in this process, or another program. A run gives its seconds a step."""
 
 import os
 import re

@@ -98,7 +98,11 @@ def _solved(refinement: Refinement, variant: str, device: Device, dtype: str) ->
     grid = Grid(SOLUTIONS[refinement.case], size)
     q, u, v, w = map(device.upload, grid.initial_fields(dtype).values())
     out = device.empty(q.shape, dtype)
-    scheme: dict[str, Any] = {"spacing": grid.spacing, "dt": refinement.end / steps, "diffusivity": DIFFUSIVITY}
+    scheme: dict[str, Any] = {
+        "spacing": grid.spacing,
+        "dt": refinement.end / steps,
+        "diffusivity": DIFFUSIVITY,
+    }
     gtbench.prepare(variant, device, q, out, u, v, w, case=refinement.case, steps=steps, **scheme)()
     device.sync()
     return grid, device.read(out)

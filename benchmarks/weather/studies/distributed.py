@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from kernelwatch.errors import Skip
+from kernelwatch.errors import BadInputError, Skip
 from kernelwatch.terminal import aligned, significant
 from kernelzoo.weather.gtbench import Subdomain
 
@@ -27,6 +27,14 @@ def world() -> Any:
     except (ImportError, RuntimeError):  # the second where mpi4py finds no MPI library
         raise Skip(f"MPI is not installed: {_ADVICE}") from None
     return MPI.COMM_WORLD
+
+
+def find_mpiexec() -> str:
+    # The `mpich` wheel puts it beside Python, which need not be on the path.
+    folders = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    if not (mpiexec := shutil.which("mpiexec", path=folders)) or not find_spec("mpi4py"):
+        raise Skip(f"MPI is not installed: {_ADVICE}")
+    return mpiexec
 
 
 def on_ranks(size: Size, split: Sequence[int] | None, name: str, dtype: str, runs: int) -> Iterator[str]:
@@ -54,14 +62,16 @@ def on_ranks(size: Size, split: Sequence[int] | None, name: str, dtype: str, run
         yield from aligned([[f"{label}:", text] for label, text in lines.items()], text_columns=2)
 
 
+def rank_counts(wanted: Sequence[int] | None, cores: int) -> list[int]:
+    """One rank is always among them, as the yardstick."""
+    if wanted and max(wanted) > cores:
+        raise BadInputError(f"{max(wanted)} ranks would share cores; the `threads` setting allows {cores}")
+    return sorted({1, *(wanted or (cores, *(2**power for power in range(cores.bit_length()))))})
+
+
 def weak_scaling(size: Size, counts: Sequence[int], name: str, dtype: str, runs: int) -> Iterator[str]:
     """Each rank has one thread and a domain of `size`, and the ranks are stacked along y."""
-    # The `mpich` wheel puts it beside Python, which need not be on the path.
-    mpiexec = shutil.which(
-        "mpiexec", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-    )
-    if not mpiexec or not find_spec("mpi4py"):
-        raise Skip(f"MPI is not installed: {_ADVICE}")
+    mpiexec = find_mpiexec()
     sizes = [(size[0], size[1] * count, size[2]) for count in counts]
     programs = []
     for count, whole in zip(counts, sizes, strict=True):

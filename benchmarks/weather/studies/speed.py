@@ -8,16 +8,10 @@ from pathlib import Path
 from kernelwatch.terminal import aligned, significant
 from kernelzoo.weather.gtbench._solver import Tuning
 
-from .contenders import Arena, Contender, Program, Variant
+from .contenders import Arena, Contender, Program, Variant, open_variant
 from .race import race, require_agreement
 from .solutions import Grid, Size
 
-_TUNINGS = {
-    "untuned": Tuning(validates=True, syncs=True, computes_in_float64=True),
-    "without argument validation": Tuning(syncs=True, computes_in_float64=True),
-    "and without needless syncs": Tuning(computes_in_float64=True),
-    "and in strict single precision": Tuning(),
-}
 _SMALLEST_WIDTH = 3
 _SWEEP_STEPS = 21
 
@@ -52,11 +46,18 @@ def variants(arenas: Sequence[Arena], names: Sequence[str], cpp: Path | None, ru
 
 def tuning(arena: Arena, name: str, runs: int) -> Iterator[str]:
     print(f"Preparing {name}", file=sys.stderr)
-    contenders = [arena.enter(name, label, each) for label, each in _TUNINGS.items()]
+    sync = open_variant(name, "float64")[1].sync
+    tunings = {
+        "untuned": Tuning(validates=True, sync=sync, computes_in_float64=True),
+        "without argument validation": Tuning(sync=sync, computes_in_float64=True),
+        "and without needless syncs": Tuning(computes_in_float64=True),
+        "and in strict single precision": Tuning(),
+    }
+    contenders = [arena.enter(name, label, each) for label, each in tunings.items()]
     times = race(contenders, runs)
     require_agreement(contenders)
     rows = [[f"{name}, {written(arena.grid.size)}", "median s", "interval s", "relative"]]
-    for label, each in zip(_TUNINGS, times, strict=True):
+    for label, each in zip(tunings, times, strict=True):
         rows.append([label, significant(each.median), each.interval, f"{each.median / times[-1].median:.1%}"])
     yield from aligned(rows, text_columns=1)
 
@@ -78,7 +79,7 @@ def sweep(largest: Arena, names: Sequence[str], cpp: Path | None, runs: int) -> 
         require_agreement(group)
 
     rows = [["size", *(contender.label for contender in groups[0])]]
-    dominated = {}
+    dominated: dict[int, str] = {}
     for size, row in zip(sizes, steps, strict=True):
         shares = [min(1, fixed / step) for fixed, step in zip(steps[0], row, strict=True)]
         dominated |= {column: written(size) for column, share in enumerate(shares) if share >= 0.5}
@@ -89,7 +90,7 @@ def sweep(largest: Arena, names: Sequence[str], cpp: Path | None, runs: int) -> 
         rows.append([written(size), *cells])
     rows.append(["half or more up to", *(dominated[column] for column in range(len(groups[0])))])
     yield from aligned(rows, text_columns=1)
-    yield f"Microseconds a step in {largest.dtype}, and overhead's share: the time at {written(sizes[0])} over this."
+    yield f"Microseconds a step in {largest.dtype}, and the share of it that the smallest domain takes too."
 
 
 def _contenders(arena: Arena, names: Sequence[str], cpp: Path | None) -> list[Contender]:

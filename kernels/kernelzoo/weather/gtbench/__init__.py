@@ -22,7 +22,7 @@ def prepare(
     *,
     spacing: Sequence[float],
     dt: float,
-    diffusivity: float = 0.0,
+    diffusivity: float | None = None,
     case: str = "advdiff",
     steps: int = 1,
     base: Array = None,

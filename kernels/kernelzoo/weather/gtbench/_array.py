@@ -15,7 +15,7 @@ _SLAB_CELLS = 2**16
 # The horizontal operators hold about ten temporaries, and the vertical ones three.
 _HORIZONTAL_SLABS, _VERTICAL_SLABS = 12, 2
 
-Shifted = Callable[[int], Array]
+Faces = Callable[[int], Array]
 
 
 class Kernels:
@@ -49,8 +49,8 @@ class Kernels:
     def _diffuse_horizontally(self, source: Array, base: Array, target: Array, weights: Weights) -> None:
         for slab, rows in self._horizontal_slabs:
             along_x, along_y = self._with_halos(source, slab, rows)
-            increment = weights.x * self._flux_difference(along_x.swapaxes(0, 2)).swapaxes(0, 2)
-            increment += weights.y * self._flux_difference(along_y)
+            increment = weights.x * _flux_difference(along_x.swapaxes(0, 2)).swapaxes(0, 2)
+            increment += weights.y * _flux_difference(along_y)
             self._xp.add(base[slab], increment, out=target[slab])
 
     def _advect_horizontally(self, source: Array, base: Array, target: Array, weights: Weights) -> None:
@@ -78,14 +78,7 @@ class Kernels:
         along_y = field[slab.start - HALO : slab.stop + HALO] if is_inside else field[rows]
         return along_x.astype(self._arithmetic, copy=False), along_y.astype(self._arithmetic, copy=False)
 
-    def _flux_difference(self, q: Array) -> Array:
-        """Along the first axis, which has halos."""
-        rise = q[3:-2] - q[2:-3]
-        flux = 49 / 36 * rise - 5 / 36 * (q[4:-1] - q[1:-4]) + 1 / 90 * (q[5:] - q[:-5])
-        flux *= flux * rise >= 0
-        return flux[1:] - flux[:-1]
-
-    def _solve_columns(self, p: Array, base: Array, target: Array, face: Shifted, sign: int) -> None:
+    def _solve_columns(self, p: Array, base: Array, target: Array, face: Faces, sign: int) -> None:
         """See `_columns.py`. Row k has `face(k)` as `below`, and `sign * face(k + 1)` as `above`."""
         top = p.shape[1] - 1
         one, zero = self._arithmetic.type(1), self._arithmetic.type(0)
@@ -123,8 +116,16 @@ def _carried(weight: Any, w: Array, k: int) -> Array:
     return weight * w[:, k]
 
 
+def _flux_difference(q: Array) -> Array:
+    """Along the first axis, which has halos."""
+    rise = q[3:-2] - q[2:-3]
+    flux = 49 / 36 * rise - 5 / 36 * (q[4:-1] - q[1:-4]) + 1 / 90 * (q[5:] - q[:-5])
+    flux *= flux * rise >= 0
+    return flux[1:] - flux[:-1]
+
+
 def _upwind(p: Array, speed: Array) -> Array:
-    """Along the first axis, which has halos: a centred difference, and damping that takes the speed's sign."""
+    """Along the first axis, which has halos: a centred difference, and damping with the speed's sign."""
     at = [p[start : len(p) - 2 * HALO + start] for start in range(2 * HALO + 1)]
     centred = 45 * (at[4] - at[2]) - 9 * (at[5] - at[1]) + (at[6] - at[0])
     damping = 20 * at[3] - 15 * (at[4] + at[2]) + 6 * (at[5] + at[1]) - (at[6] + at[0])

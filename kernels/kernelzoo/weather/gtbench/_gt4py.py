@@ -106,7 +106,7 @@ def _compile(backend: str, stored: np.dtype[Any], arithmetic: np.dtype[Any]) -> 
     }
     if "extra_opt_flags" in backends.from_name(backend).options:
         options["extra_opt_flags"] = "-march=native"
-    build = partial(gtscript.stencil, backend, **options)
+    build: Any = partial(gtscript.stencil, backend, **options)
     with chdir(root):  # it builds with setuptools, which would take the working directory for its project
         return {
             Operator.HDIFF: build(stencils.diffuse_horizontally),

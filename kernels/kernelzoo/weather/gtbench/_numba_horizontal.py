@@ -32,7 +32,7 @@ def step(
     first: int,
     end: int,
 ) -> None:
-    """Advection or diffusion of the rows from `first` to `end`. `ring` is indexed [slot, level, x + margin]."""
+    """Advect or diffuse the rows from `first` to `end`. `ring` is indexed [slot, level, margin + x]."""
     ny, nz, nx = source.shape
     _, depth, pitch = ring.shape
     width, plane = lanes(ring, 1), nz * nx

@@ -72,7 +72,7 @@ class Solve:
 @dataclass(frozen=True)
 class Scheme:
     operators: Operator
-    spacing: tuple[float, float, float]
+    spacing: tuple[float, ...]
     dt: float
     diffusivity: float
     arithmetic: np.dtype[Any]

@@ -6,7 +6,7 @@ from numbers import Integral
 
 from kernelzoo import _arguments
 from kernelzoo.device import Array
-from kernelzoo.weather.gtbench._passes import CASES, HALO, Operator
+from kernelzoo.weather.gtbench._passes import ADVECTION, CASES, HALO, Operator
 
 
 def check_size(nx: int, ny: int, nz: int) -> None:
@@ -24,7 +24,7 @@ class Problem:
     base: Array
     spacing: tuple[float, ...]
     dt: float
-    diffusivity: float
+    diffusivity: float | None
     case: str
     steps: int
 
@@ -45,7 +45,9 @@ class Problem:
             raise ValueError(f"spacing is {self.spacing}; expected three positive lengths, (dx, dy, dz)")
         if not 0 < self.dt < math.inf:
             raise ValueError(f"dt is {self.dt}; expected a positive number")
-        if not 0 <= self.diffusivity < math.inf:
+        if self.diffusivity is None and CASES[self.case] & ~ADVECTION:
+            raise ValueError(f"diffusivity is missing; the case {self.case} needs it")
+        if not 0 <= (self.diffusivity or 0) < math.inf:
             raise ValueError(f"diffusivity is {self.diffusivity}; expected zero or a positive number")
         if not isinstance(self.steps, Integral) or self.steps < 1:
             raise ValueError(f"steps is {self.steps}; expected a whole number of 1 or more")

@@ -25,7 +25,7 @@ class Tuning:
     """The habits of an untuned port, for the tuning study. `prepare` has none of them."""
 
     validates: bool = False  # checks the arguments before every kernel
-    syncs: bool = False  # waits for the device after every kernel
+    sync: Launch | None = None  # waits for the device after every kernel
     computes_in_float64: bool = False
 
 
@@ -48,7 +48,7 @@ def assemble(
     if tuning.computes_in_float64:
         _arguments.check_variant("gtbench in mixed precision", variant, device, _MIXED_PRECISION_VARIANTS)
     arithmetic = np.dtype(np.float64 if tuning.computes_in_float64 else q.dtype)
-    scheme = Scheme(CASES[problem.case], problem.spacing, problem.dt, problem.diffusivity, arithmetic)
+    scheme = Scheme(CASES[problem.case], problem.spacing, problem.dt, problem.diffusivity or 0, arithmetic)
     if variant == "gt4py":
         from kernelzoo.weather.gtbench._gt4py import solve
 
@@ -57,7 +57,7 @@ def assemble(
     module = import_module(f"{__package__}.{_MODULES[variant]}")
     kernels = module.Kernels(device, q, problem.velocity, arithmetic)
     before = [problem.check] if tuning.validates else []
-    after = [device.sync] if tuning.syncs else []
+    after = [tuning.sync] if tuning.sync else []
 
     def bind(each: Pass) -> Sequence[Launch]:
         launches = [launch for kernel in kernels.bind(each) for launch in (*before, kernel, *after)]

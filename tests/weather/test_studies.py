@@ -1,0 +1,175 @@
+"""The studies' command, as a user runs it. NumPy is the variant, since it compiles nothing."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from benchmarks.weather.studies import cli, convergence
+from benchmarks.weather.studies.arguments import parse
+from benchmarks.weather.studies.contenders import Arena, RunFailedError
+from benchmarks.weather.studies.distributed import find_mpiexec
+from benchmarks.weather.studies.race import Times, race, require_agreement
+from benchmarks.weather.studies.solutions import Grid
+from kernelwatch.errors import Skip
+from kernelwatch.options import Options
+from tests.kernels.devices import ROOT
+
+QUICK = "--device cpu/numpy --size 6x6x3 --runs 1"
+
+
+@pytest.fixture
+def study(capsys):
+    """Gives the exit code, the table's rows as lists of cells, and what went to standard error."""
+
+    def run(command, *more):
+        with mock.patch.object(cli, "_configure", return_value=Options()):  # it would change this process
+            code = cli.main([*command.split(), *map(str, more)])
+        printed = capsys.readouterr()
+        return code, [re.split(r"\s{2,}", line) for line in printed.out.splitlines()], printed.err
+
+    return run
+
+
+def program(folder, script):
+    path = folder / "a folder" / "benchmark"
+    path.parent.mkdir()
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path
+
+
+def test_the_summary_is_gtbenchs():
+    times = Times([each / 99 for each in np.random.default_rng(0).permutation(101) + 1])
+    assert (times.median, times.interval) == (pytest.approx(51), "3.00-99.0")
+    assert times.columns_per_second((10, 51, 7)) == pytest.approx(10)
+    assert times.gb_per_second((1000, 1000, 51), "float32") == pytest.approx(120 * 99 / 1000)
+
+
+def test_contenders_take_turns():
+    calls = mock.Mock(**{"a.label": "a", "b.label": "b", "a.run.return_value": 1, "b.run.return_value": 2})
+    assert race([calls.a, calls.b], 2) == [Times([1, 1]), Times([2, 2])]
+    assert calls.mock_calls == [mock.call.a.run(), mock.call.b.run()] * 2
+
+
+@pytest.mark.parametrize(("fault", "message"), [(1e-3, "differ by 0.001"), (np.nan, "is not finite")])
+def test_a_contender_with_another_result_is_reported(fault, message):
+    arena = Arena(Grid.of_benchmark((4, 4, 3)), "float32", steps=2)
+    variants = [arena.enter("cpu/numpy"), arena.enter("cpu/numpy")]
+    for variant in variants:
+        variant.solve()
+    require_agreement(variants)
+    variants[1].out[1, 1, 1] += fault
+    with pytest.raises(RunFailedError, match=message):
+        require_agreement(variants)
+
+
+def test_variants_are_relative_to_the_fastest(study):
+    code, (header, *rows, note), _ = study("benchmark --device cpu/numpy cpu/numba --size 6x6x3 --runs 1")
+    assert (code, header[2:6]) == (0, ["median s", "interval s", "columns/s", "GB/s"])
+    assert [row[0] for row in rows] == ["cpu/numpy", "cpu/numba"]
+    assert min(rows, key=lambda row: float(row[2]))[-1] == "100.0%"
+    assert "the fastest" in note[0]
+
+
+def test_variants_are_relative_to_the_cpp_program(study, tmp_path):
+    script = 'test "$*" = "--domain-size 6 6 3 --runs 1" && echo "Median time:   5e-01s"'
+    code, (_, cpp, ours, _), _ = study(f"benchmark {QUICK} --cpp", program(tmp_path, script))
+    assert (code, cpp[0], cpp[2], cpp[4], cpp[-1]) == (0, "C++", "0.500", "72.0", "100.0%")
+    assert float(ours[-1][:-1]) == pytest.approx(200 * float(ours[2]), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("script", "code", "message"),
+    [
+        ("echo hello", 2, "printed no 'Median time'"),
+        ("echo 'Floating-point type: double'; echo 'Median time: 1s'", 2, "built for double, but --dtype is"),
+        ("echo no memory >&2; exit 7", 1, "exited with status 7: no memory"),
+    ],
+)
+def test_a_program_that_is_not_the_peer_is_named(study, tmp_path, script, code, message):
+    found, rows, said = study(f"benchmark {QUICK} --cpp", program(tmp_path, script))
+    assert (found, rows) == (code, [])
+    assert message in said
+
+
+def test_the_tuning_study_has_its_four_rows(study):
+    code, (_, *rows), _ = study(f"tuning {QUICK}")
+    assert [row[0].split()[-1] for row in rows] == ["untuned", "validation", "syncs", "precision"]
+    assert (code, rows[-1][-1]) == (0, "100.0%")
+
+
+def test_the_sweep_says_where_overhead_takes_over(study):
+    times = [Times([seconds]) for seconds in (10e-6, 12.5e-6, 19e-6, 40e-6)]
+    with mock.patch("benchmarks.weather.studies.speed.race", lambda each, runs: race(each, runs) and times):
+        code, (_, *rows, _), _ = study("sweep --device cpu/numpy --size 16x20x3 --runs 1")
+    assert code == 0
+    assert [" ".join(row) for row in rows] == [
+        "3x3x3 10.0 (100%)",
+        "4x5x3 12.5 (80%)",
+        "8x10x3 19.0 (53%)",
+        "16x20x3 40.0 (25%)",
+        "half or more up to 8x10x3",
+    ]
+
+
+def test_the_convergence_table_and_its_exit_code(study):
+    code, rows, _ = study("convergence --case hdiff")
+    assert (code, rows[2][:3], rows[2][4:]) == (0, ["hdiff", "spatial", "32"], ["6.01", "6", "ok"])
+    with mock.patch.object(
+        convergence, "REFINEMENTS", [convergence.Refinement("hdiff", "spatial", 5, 0.001, 32)]
+    ):
+        code, rows, said = study("convergence")
+    assert (code, rows[2][-1], said.splitlines()[-1]) == (1, "FAILED", "gtbench: 1 of 1 tests failed")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("benchmark --size 128x2x60", "the domain is 128x2x60; it needs at least 3 cells a side"),
+        ("benchmark --size 128x128", "'128x128' is not 3 whole numbers such as 128x128x60"),
+        ("benchmark --device cpu/numpy --size 99999x99999x999", "GB of memory"),
+        ("benchmark --cpp nowhere", "'nowhere' is not a program"),
+        ("sweep --runs 0", "whole number of 1 or more"),
+        ("tuning --device cpu/numba", "invalid choice"),
+        ("scaling --ranks 2 99999", "99999 ranks would share cores"),
+        ("mpi --split 2", "'2' is not 2 whole numbers"),
+    ],
+)
+def test_bad_input_gets_one_line(study, command, message):
+    code, rows, said = study(command)
+    assert (code, rows, said.count("\n")) == (2, [], 1)
+    assert message in said
+
+
+def test_a_variant_that_is_absent_says_what_to_install(study):
+    with mock.patch("kernelwatch.devices.find_spec", return_value=None):
+        code, _, said = study("benchmark --device cpu/gt4py --size 6x6x3")
+    assert code == 3
+    assert "`pip install gt4py`" in said
+
+
+def test_weak_scaling_from_a_renamed_suite_as_in_the_wheel(tmp_path):
+    try:
+        find_mpiexec()
+    except Skip as reason:
+        pytest.skip(str(reason))
+    (tmp_path / "kernelwatch_suite").symlink_to(ROOT / "benchmarks")
+    command = [sys.executable, "-m", "kernelwatch_suite.weather", "scaling", *QUICK.split()]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path), "KERNELWATCH_THREADS": "2"}
+    printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True, timeout=300)
+    assert [line.split()[:2] for line in printed.splitlines()[1:3]] == [["1", "6x6x3"], ["2", "6x12x3"]]
+
+
+def test_the_documented_commands_parse_and_the_example_runs():
+    page = (ROOT / "docs/weather.md").read_text()
+    commands = re.findall(r"python -m benchmarks\.weather ([^`#\n]+)", page)
+    assert len(commands) >= 6
+    for command in commands:
+        parse(shlex.split(command.replace("PATH", sys.executable)), "weather")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
