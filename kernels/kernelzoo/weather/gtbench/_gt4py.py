@@ -28,7 +28,7 @@ def solve(problem: Problem, scheme: Scheme, backend: str | None, validates: bool
         raise NotImplementedError(f"gtbench has no cpu/gt4py variant of {problem.case}; it has advdiff")
     kernels = _Kernels(problem, scheme.arithmetic, _checked(backend), validates)
     q, out = kernels.allocate(), kernels.allocate()
-    steps = list(scheme.schedule(kernels.bind, problem.steps, q, q, out, kernels.allocate).steps)
+    steps = list(scheme.schedule(kernels.bind, problem.steps, q, q, out, kernels.allocate, spare=q).steps)
     steps[0] = Solve([*kernels.copies_in, partial(np.copyto, q[_INNER], _as_xyz(problem.q)), steps[0]])
     steps[-1] = Solve([steps[-1], partial(np.copyto, _as_xyz(problem.out), out[_INNER])])
     return Solve(steps)

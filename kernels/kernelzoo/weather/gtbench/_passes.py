@@ -78,12 +78,23 @@ class Scheme:
     arithmetic: np.dtype[Any]
 
     def schedule(
-        self, bind: Bind, steps: int, q: Array, base: Array, out: Array, allocate: Callable[[], Array]
+        self,
+        bind: Bind,
+        steps: int,
+        q: Array,
+        base: Array,
+        out: Array,
+        allocate: Callable[[], Array],
+        spare: Array = None,
     ) -> Solve:
-        """The steps' results alternate between two fields, so at most three different steps are bound."""
+        """The steps' results alternate between two fields, so at most three different steps are bound.
+
+        `spare` is for the second Runge-Kutta stage. The full step is done with `q` by then.
+        """
         has_stages = ADVECTION in self.operators
         other = allocate() if steps > 1 or (has_stages and self.operators != ADVECTION) else None
-        spare = allocate() if has_stages else None
+        if has_stages and spare is None:
+            spare = allocate()
 
         def step(source: Array, base: Array, target: Array, free: Array) -> Launch:
             passes = self._passes(source, base, target, free, spare)

@@ -2,7 +2,13 @@
 // A work item owns LANES neighbouring columns. A group is ACROSS items along x by ROWS along y.
 
 #define HALO 3
-#define INPUT const GLOBAL stored *RESTRICT
+
+// A GPU needs its arrays in registers. On a CPU, unrolling would only lengthen the build.
+#if LANES == 1
+#define UNROLL_ON_GPU UNROLL
+#else
+#define UNROLL_ON_GPU _Pragma("nounroll")
+#endif
 
 #if STORED_BYTES == REAL_BYTES
 typedef real stored;
@@ -34,6 +40,10 @@ FUNCTION void store_cells(GLOBAL stored *to, int count, realv value) {
 #endif
 #endif
 
+typedef const GLOBAL stored *field;
+// For kernels only: Oclgrind cannot run a function that was inlined with such a parameter.
+#define INPUT field RESTRICT
+
 typedef struct {
     int nx, ny, nz;
     int i, j, layer;  // `layer` counts the groups along z, where a kernel splits the columns
@@ -56,47 +66,52 @@ FUNCTION place locate(int nx, int ny, int nz, int layers) {
 // On a GPU an item outside the domain has returned, and saying so removes a test from every access.
 FUNCTION int width(place at) { return LANES == 1 ? 1 : at.count; }
 
-FUNCTION realv load_level(const GLOBAL stored *field, place at, int k) {
-    return load_cells(field + at.start + k * at.nx, width(at));
+FUNCTION realv load_level(field cells, place at, int k) {
+    return load_cells(cells + at.start + k * at.nx, width(at));
 }
 
-FUNCTION void store_level(GLOBAL stored *field, place at, int k, realv value) {
-    store_cells(field + at.start + k * at.nx, width(at), value);
+FUNCTION void store_level(GLOBAL stored *cells, place at, int k, realv value) {
+    store_cells(cells + at.start + k * at.nx, width(at), value);
 }
 
 // The index is less than one period outside.
-FUNCTION int wrapped(int index, int size) { return index < 0 ? index + size : index < size ? index : index - size; }
+FUNCTION int wrapped(int index, int size) {
+    return index < 0 ? index + size : index < size ? index : index - size;
+}
 
 // Both fill `line` with the cells from HALO before to HALO after, across the periodic boundary.
-FUNCTION void load_along_y(realv *line, INPUT field, place at, int k) {
+FUNCTION void load_along_y(realv *line, field cells, place at, int k) {
     UNROLL for (int shift = -HALO; shift <= HALO; shift++) {
         const int64 row = (int64)wrapped(at.j + shift, at.ny) * (at.nz * at.nx);
-        line[HALO + shift] = load_cells(field + row + at.i + k * at.nx, width(at));
+        line[HALO + shift] = load_cells(cells + row + at.i + k * at.nx, width(at));
     }
 }
 
-FUNCTION void load_along_x(realv *line, INPUT field, place at, int k) {
-    const GLOBAL stored *row = field + (at.start - at.i) + k * at.nx;
+FUNCTION void load_along_x(realv *line, field cells, place at, int k) {
+    const GLOBAL stored *row = cells + (at.start - at.i) + k * at.nx;
 #if LANES == 1
-    UNROLL for (int shift = -HALO; shift <= HALO; shift++) line[HALO + shift] = row[wrapped(at.i + shift, at.nx)];
+    UNROLL for (int shift = -HALO; shift <= HALO; shift++)
+        line[HALO + shift] = row[wrapped(at.i + shift, at.nx)];
 #else
-    real cells[LANES + 2 * HALO];
+    real window[LANES + 2 * HALO];
     if (at.count >= LANES) {  // the shifts become shuffles of registers
         const lanes own = {load_cells(row + at.i, LANES)};
-        UNROLL for (int cell = 0; cell < LANES; cell++) cells[HALO + cell] = own.lane[cell];
+        UNROLL for (int cell = 0; cell < LANES; cell++) window[HALO + cell] = own.lane[cell];
         UNROLL for (int cell = 0; cell < HALO; cell++) {
-            cells[cell] = row[wrapped(at.i - HALO + cell, at.nx)];
-            cells[HALO + LANES + cell] = row[wrapped(at.i + LANES + cell, at.nx)];
+            window[cell] = row[wrapped(at.i - HALO + cell, at.nx)];
+            window[HALO + LANES + cell] = row[wrapped(at.i + LANES + cell, at.nx)];
         }
         UNROLL for (int shift = 0; shift <= 2 * HALO; shift++) {
             lanes shifted = own;
-            UNROLL for (int lane = 0; lane < LANES; lane++) shifted.lane[lane] = cells[shift + lane];
+            UNROLL for (int lane = 0; lane < LANES; lane++) shifted.lane[lane] = window[shift + lane];
             line[shift] = shifted.whole;
         }
     } else {
         real tail[LANES + 2 * HALO] = {0};
-        for (int cell = 0; cell < at.count + 2 * HALO; cell++) tail[cell] = row[wrapped(at.i - HALO + cell, at.nx)];
-        UNROLL for (int shift = 0; shift <= 2 * HALO; shift++) line[shift] = *(unaligned_realv *)(tail + shift);
+        for (int cell = 0; cell < at.count + 2 * HALO; cell++)
+            tail[cell] = row[wrapped(at.i - HALO + cell, at.nx)];
+        UNROLL for (int shift = 0; shift <= 2 * HALO; shift++)
+            line[shift] = *(unaligned_realv *)(tail + shift);
     }
 #endif
 }

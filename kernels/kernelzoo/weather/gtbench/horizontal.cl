@@ -1,11 +1,5 @@
 // The horizontal operators. A work item takes LEVELS levels of its columns.
 
-#if LANES == 1
-#define UNROLL_ON_GPU UNROLL
-#else
-#define UNROLL_ON_GPU _Pragma("nounroll")
-#endif
-
 FUNCTION realv flux(const realv *q) {
     const realv rise = q[3] - q[2];
     const realv unlimited =
@@ -20,7 +14,7 @@ FUNCTION realv upwind(const realv *p, realv speed) {
     return speed * centred + fabs(speed) * damping;
 }
 
-FUNCTION realv horizontal_loss(INPUT p, INPUT u, INPUT v, real wx, real wy, place at, int k) {
+FUNCTION realv horizontal_loss(field p, field u, field v, real wx, real wy, place at, int k) {
     realv along_x[2 * HALO + 1], along_y[2 * HALO + 1];
     load_along_x(along_x, p, at, k);
     load_along_y(along_y, p, at, k);
@@ -42,8 +36,8 @@ KERNEL(ACROSS * ROWS) diffuse_horizontally(INPUT q, GLOBAL stored *RESTRICT targ
     }
 }
 
-KERNEL(ACROSS * ROWS) advect_horizontally(INPUT p, INPUT base, GLOBAL stored *RESTRICT target, INPUT u, INPUT v,
-                                          real wx, real wy, int nx, int ny, int nz) {
+KERNEL(ACROSS * ROWS) advect_horizontally(INPUT p, INPUT base, GLOBAL stored *RESTRICT target, INPUT u,
+                                          INPUT v, real wx, real wy, int nx, int ny, int nz) {
     const place at = locate(nx, ny, nz, (nz + LEVELS - 1) / LEVELS);
     if (at.count <= 0) return;
     UNROLL_ON_GPU for (int level = 0; level < LEVELS; level++) {

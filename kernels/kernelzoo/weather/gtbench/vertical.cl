@@ -21,7 +21,7 @@ FUNCTION realv flushed(realv weight, real tiny) { return fabs(weight) < tiny ? (
 
 // `top` is p's top level, and `over` the level over the chunk: in place, both may be overwritten by now.
 // Levels past the top repeat `over`, and what comes of them is not used.
-FUNCTION void load_chunk(chunk *levels, const GLOBAL stored *p, realv top, realv over, INPUT w, bool advects,
+FUNCTION void load_chunk(chunk *levels, field p, realv top, realv over, field w, bool advects,
                          real weight, place at, int first) {
     const realv under = load_level(p, at, max(first - 1, 0));
     levels->p[0] = first ? under : top;
@@ -55,7 +55,7 @@ FUNCTION GLOBAL real *checkpoint(GLOBAL real *checkpoints, place at, int first) 
 }
 
 // Returns x at the top level.
-FUNCTION realv sweep_up(const GLOBAL stored *p, realv bottom_p, realv top_p, INPUT w, bool advects, real weight,
+FUNCTION realv sweep_up(field p, realv bottom_p, realv top_p, field w, bool advects, real weight,
                         GLOBAL real *checkpoints, real tiny, place at) {
     row last = {(realv)0, (realv)0, (realv)1}, bottom = {(realv)0, (realv)1, (realv)0};
     equation top = {(realv)0, (realv)0, (realv)0};
@@ -79,13 +79,14 @@ FUNCTION realv sweep_up(const GLOBAL stored *p, realv bottom_p, realv top_p, INP
             }
         }
     }
-    return (top.right + top.below * last.constant_term + top.above * bottom.constant_term) /
-           (1 + top.below * (1 - last.of_next - last.of_top) + top.above * (1 - bottom.of_next - bottom.of_top));
+    const realv pivot =
+        1 + top.below * (1 - last.of_next - last.of_top) + top.above * (1 - bottom.of_next - bottom.of_top);
+    return (top.right + top.below * last.constant_term + top.above * bottom.constant_term) / pivot;
 }
 
 // `target` may be `base`, and without the horizontal part it may be `p` too.
-FUNCTION void step_columns(const GLOBAL stored *p, const GLOBAL stored *base, GLOBAL stored *target, INPUT u,
-                           INPUT v, INPUT w, bool horizontally, bool advects, real wx, real wy, real weight,
+FUNCTION void step_columns(field p, field base, GLOBAL stored *target, field u,
+                           field v, field w, bool horizontally, bool advects, real wx, real wy, real weight,
                            GLOBAL real *checkpoints, real tiny, int nx, int ny, int nz) {
     const place at = locate(nx, ny, nz, 1);
     if (at.count <= 0) return;
@@ -107,8 +108,8 @@ FUNCTION void step_columns(const GLOBAL stored *p, const GLOBAL stored *base, GL
         realv results[CHUNK];
         UNROLL_ON_GPU for (int level = CHUNK - 1; level >= 0; level--) {
             const int k = min(first + level, nz - 1);
-            const realv solved = rows[level].constant_term + rows[level].of_top * top_x + rows[level].of_next * x;
-            x = k < nz - 1 ? solved : top_x;
+            const row own = rows[level];
+            x = k < nz - 1 ? own.constant_term + own.of_top * top_x + own.of_next * x : top_x;
             realv change = 2 * x;
             if (horizontally) change -= horizontal_loss(p, u, v, wx, wy, at, k);
             results[level] = (advects ? load_level(base, at, k) : levels.p[level + 1]) + change;
@@ -121,7 +122,7 @@ FUNCTION void step_columns(const GLOBAL stored *p, const GLOBAL stored *base, GL
 #define COLUMN_PARAMETERS GLOBAL real *RESTRICT checkpoints, real tiny, int nx, int ny, int nz
 #define COLUMN_ARGUMENTS checkpoints, tiny, nx, ny, nz
 
-KERNEL(ACROSS * ROWS) advect(INPUT p, const GLOBAL stored *base, GLOBAL stored *target, INPUT u, INPUT v, INPUT w,
+KERNEL(ACROSS * ROWS) advect(INPUT p, field base, GLOBAL stored *target, INPUT u, INPUT v, INPUT w,
                              real wx, real wy, real wz, COLUMN_PARAMETERS) {
     step_columns(p, base, target, u, v, w, true, true, wx, wy, wz, COLUMN_ARGUMENTS);
 }
@@ -131,7 +132,7 @@ KERNEL(ACROSS * ROWS) advect_vertically(INPUT p, INPUT base, GLOBAL stored *REST
     step_columns(p, base, target, 0, 0, w, false, true, 0, 0, wz, COLUMN_ARGUMENTS);
 }
 
-KERNEL(ACROSS * ROWS) diffuse_vertically(const GLOBAL stored *q, GLOBAL stored *target, real mixing,
+KERNEL(ACROSS * ROWS) diffuse_vertically(field q, GLOBAL stored *target, real mixing,
                                          COLUMN_PARAMETERS) {
     step_columns(q, q, target, 0, 0, 0, false, false, 0, 0, mixing, COLUMN_ARGUMENTS);
 }
