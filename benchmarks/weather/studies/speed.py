@@ -2,6 +2,7 @@
 
 import math
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -46,6 +47,7 @@ def variants(arenas: Sequence[Arena], names: Sequence[str], cpp: Path | None, ru
 
 def tuning(arena: Arena, name: str, runs: int) -> Iterator[str]:
     print(f"Preparing {name}", file=sys.stderr)
+    warnings.filterwarnings("ignore", "The layout of the field")  # GT4Py, when it validates
     sync = open_variant(name, "float64")[1].sync
     tunings = {
         "untuned": Tuning(validates=True, sync=sync, computes_in_float64=True),
@@ -63,7 +65,7 @@ def tuning(arena: Arena, name: str, runs: int) -> Iterator[str]:
 
 
 def sweep(largest: Arena, names: Sequence[str], cpp: Path | None, runs: int) -> Iterator[str]:
-    """Halves nx and ny down to the smallest domain, whose time is nearly all in calls and launches."""
+    """Halves nx and ny down to the smallest domain, whose time is an upper bound on a step's overhead."""
     nx, ny, nz = largest.grid.size
     sizes = [(_SMALLEST_WIDTH, _SMALLEST_WIDTH, nz)]
     while min(nx, ny) >= _SMALLEST_WIDTH and max(nx, ny) > _SMALLEST_WIDTH:

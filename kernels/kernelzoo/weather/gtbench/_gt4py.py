@@ -12,6 +12,7 @@ from gt4py.cartesian import backend as backends
 from gt4py.cartesian import gtscript
 from llvmlite.binding import get_host_cpu_name
 
+from kernelzoo._geometry import ceil_div
 from kernelzoo.device import Array, Launch
 from kernelzoo.weather.gtbench import _gt4py_stencils as stencils
 from kernelzoo.weather.gtbench._columns import negligible
@@ -19,6 +20,8 @@ from kernelzoo.weather.gtbench._passes import HALO, Operator, Pass, Scheme, Solv
 from kernelzoo.weather.gtbench._problem import Problem
 
 _DEFAULT_BACKEND = "gt:cpu_ifirst"
+# On the whole domain at once, the vertical stencils' temporaries would take thirteen fields.
+_SLABS, _SLAB_CELLS = 16, 2**16
 _INNER = np.s_[HALO:-HALO, HALO:-HALO]
 _PLANES = ("bottom_constant", "bottom_of_next", "bottom_of_top", "x_top")
 
@@ -45,10 +48,13 @@ class _Kernels:
         }
         self._shared["tiny"] = negligible(arithmetic)
         self.copies_in: list[Launch] = []
-        is_optimal = backends.from_name(backend).storage_info["is_optimal_layout"]
+        # Compiled stencils take any strides, so long as their own innermost axis is contiguous.
+        x_is_innermost = (
+            np.argmax(backends.from_name(backend).storage_info["layout_map"](("I", "J", "K"))) == 0
+        )
         for name, component in problem.velocity.items():
             self._shared[name] = view = _as_xyz(component)
-            if not is_optimal(view, ("I", "J", "K")):
+            if not x_is_innermost:
                 self._shared[name] = storage.empty(view.shape, view.dtype, backend=backend)
                 self.copies_in.append(partial(np.copyto, self._shared[name], view))
 
@@ -73,14 +79,18 @@ class _Kernels:
         return kernels
 
     def _call(self, operator: Operator, **arguments: Any) -> Launch:
-        stencil = self._stencils[operator]
-        origin = {}
-        for name in stencil.field_info:
-            halo = 0 if name in self._shared else HALO
-            origin[name] = (halo, halo, 0)[: arguments[name].ndim]
-        if self._validates:
-            return partial(stencil, **arguments, origin=origin, domain=self._domain, validate_args=True)
-        return partial(stencil.freeze(origin=origin, domain=self._domain), **arguments)
+        nx, ny, nz = self._domain
+        stencil, calls = self._stencils[operator], []
+        rows = ny if operator == Operator.HDIFF else max(ceil_div(ny, _SLABS), ceil_div(_SLAB_CELLS, nx * nz))
+        for first in range(0, ny, rows):
+            halos = {name: 0 if name in self._shared else HALO for name in stencil.field_info}
+            origin = {name: (halo, halo + first, 0)[: arguments[name].ndim] for name, halo in halos.items()}
+            extent = {"origin": origin, "domain": (nx, min(rows, ny - first), nz)}
+            if self._validates:
+                calls.append(partial(stencil, **arguments, **extent, validate_args=True))
+            else:
+                calls.append(partial(stencil.freeze(**extent), **arguments))
+        return Solve(calls)
 
 
 def _checked(backend: str | None) -> str:

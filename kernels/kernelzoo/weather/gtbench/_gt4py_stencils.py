@@ -61,20 +61,21 @@ def step_vertically(
     """A Runge-Kutta stage if ADVECTS, and otherwise vertical diffusion."""
     with computation(FORWARD):
         with interval(0, 1):
-            below, above = faces(w, wz, mixing)
-            inverse = 1.0 / (1.0 + above + below)
-            constant = (above * (p[0, 0, 1] - p) + below * (p_top - p)) * inverse
-            of_next = above * inverse
-            of_top = below * inverse
+            constant, of_next, of_top = eliminated(p_top - p, p[0, 0, 1] - p, 0.0, 1.0, w, wz, mixing, tiny)
             bottom_constant = constant
             bottom_of_next = of_next
             bottom_of_top = of_top
         with interval(1, -1):
-            below, above = faces(w, wz, mixing)
-            inverse = 1.0 / (1.0 + above + below * (1.0 - of_next[0, 0, -1]))
-            constant = (above * (p[0, 0, 1] - p) + below * (p[0, 0, -1] - p + constant[0, 0, -1])) * inverse
-            of_next = above * inverse
-            of_top = flushed(below * inverse * of_top[0, 0, -1], tiny)
+            constant, of_next, of_top = eliminated(
+                p[0, 0, -1] - p + constant[0, 0, -1],
+                p[0, 0, 1] - p,
+                of_next[0, 0, -1],
+                of_top[0, 0, -1],
+                w,
+                wz,
+                mixing,
+                tiny,
+            )
             bottom_constant += bottom_of_next * constant
             bottom_of_top += bottom_of_next * of_top
             bottom_of_next = flushed(bottom_of_next * of_next, tiny)
@@ -107,6 +108,16 @@ def faces(w, wz, mixing):
         below = mixing
         above = mixing
     return below, above
+
+
+@function
+def eliminated(from_below, from_above, lower_of_next, lower_of_top, w, wz, mixing, tiny):
+    below, above = faces(w, wz, mixing)
+    inverse = 1.0 / (1.0 + above + below * (1.0 - lower_of_next))
+    constant = (above * from_above + below * from_below) * inverse
+    of_next = above * inverse
+    of_top = flushed(below * inverse * lower_of_top, tiny)
+    return constant, of_next, of_top
 
 
 @function

@@ -12,7 +12,7 @@ from kernelzoo.device import Array, Device, Launch
 from kernelzoo.weather.gtbench import _numba_horizontal as horizontal
 from kernelzoo.weather.gtbench import _numba_vertical as vertical
 from kernelzoo.weather.gtbench._columns import factor_diffusion, negligible
-from kernelzoo.weather.gtbench._passes import Operator, Pass, Weights
+from kernelzoo.weather.gtbench._passes import Operator, Pass
 
 _HDIFF, _HADV, _VADV, _VDIFF = map(int, Operator)
 # Of a band's row. Its ring, and the next row of five fields, then take a quarter of a 1 MiB cache.
@@ -35,7 +35,8 @@ class Kernels:
     def bind(self, each: Pass) -> list[Launch]:
         dtype, nz = each.target.dtype, each.target.shape[1]
         fields = (each.source, each.base, each.target, *self._velocity)
-        constants = (each.weights, factor_diffusion(float(each.weights.mixing), nz, dtype), negligible(dtype))
+        wx, wy, wz, mixing = each.weights  # Numba is slow to find the type of a named tuple
+        constants = (wx, wy, wz, factor_diffusion(float(mixing), nz, dtype), negligible(dtype))
         return [partial(_pass, int(each.operators), *fields, *constants, self._rings, self._rows)]
 
 
@@ -48,14 +49,15 @@ def _pass(
     u: Array,
     v: Array,
     w: Array,
-    weights: Weights,
+    wx: float,
+    wy: float,
+    wz: float,
     factors: Array,
     tiny: float,
     rings: Array,
     rows: Array,
 ) -> None:
     threads, ny = len(rings), len(source)
-    wx, wy, wz, _ = weights
     for thread in prange(threads):
         share = np.int64(thread)
         first, end = ny * share // threads, ny * (share + 1) // threads
