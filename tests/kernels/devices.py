@@ -40,6 +40,7 @@ class RecordingCuda:
     kind = "cuda"
     is_gpu = True
     compute_units = 132
+    xp = None
 
     def __init__(self):
         self.kernels = []

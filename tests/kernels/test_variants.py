@@ -43,8 +43,9 @@ def test_unaligned_views_are_right_and_their_surroundings_untouched(workload, na
 
 
 @pytest.mark.parametrize("threads", [1, 3, 12])
-@pytest.mark.parametrize("name", ["cpu/numba", "opencl/kernel"])
-@pytest.mark.parametrize("workload", WORKLOADS)
+@pytest.mark.parametrize(
+    ("workload", "name"), [pair for pair in PAIRS if pair[1] in ("cpu/numba", "opencl/kernel")]
+)
 def test_work_divides_among_any_number_of_threads(workload, name, threads):
     variant, device = open_or_skip(name)
     for size in WORKLOADS[workload].sizes:
@@ -58,7 +59,7 @@ def test_every_gpu_build_of_the_c_sources(name, case):
     case.check(variant, posing(device, is_gpu=True))
 
 
-@pytest.mark.parametrize("workload", WORKLOADS)
+@pytest.mark.parametrize("workload", [workload for workload, name in PAIRS if name == "opencl/kernel"])
 def test_gpu_builds_cover_many_work_groups(workload):
     variant, device = open_or_skip("opencl/kernel")
     for size in WORKLOADS[workload].sizes:
