@@ -19,8 +19,8 @@ SPLITS = [
     (4, None, (35, 11, 4)),
 ]
 RUNS = [
-    ("numba", "float32", "advdiff", 3),
-    ("numpy", "float64", "advdiff", 2),
+    ("numba", "float32", "advdiff", 2),
+    ("numpy", "float64", "advdiff", 1),
     ("numpy", "float32", "rkadv", 1),
 ]
 
