@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 from kernelwatch.accuracy.cache import ReferenceCache, References
 from kernelwatch.accuracy.error import WORST_ERROR, deviation
+from kernelwatch.accuracy.precision import epsilon_of
 from kernelwatch.accuracy.sampled import Sampled
 from kernelwatch.benchmark.naming import TIME_PREFIX, hook_for
 from kernelwatch.benchmark.operands import is_exact
@@ -88,7 +88,7 @@ class AccuracyCheck:
 
     def _tolerance(self, result_dtype: np.dtype[Any]) -> float:
         dtype = result_dtype if is_exact(self._benchmark.dtype) else self._benchmark.dtype
-        epsilon = float(ml_dtypes.finfo(dtype).eps)  # type: ignore[no-untyped-call]
+        epsilon = epsilon_of(dtype)
         self.epsilon = max(self.epsilon, epsilon)
         tolerance = hook_for(self._benchmark, "tolerance", self._method) * epsilon
         if not 0 <= tolerance < 1:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
-import ml_dtypes  # noqa: F401  (NumPy knows the name "bfloat16" only after this)
 import numpy as np
 from numpy.typing import DTypeLike
 
 from kernelwatch.accuracy.check import AccuracyCheck
+from kernelwatch.accuracy.precision import dtype_named
 from kernelwatch.benchmark.cost import Cost
 from kernelwatch.benchmark.memory import skip_unless_it_fits
 from kernelwatch.benchmark.naming import MARK, TIME_PREFIX, error_series
@@ -71,7 +71,7 @@ class Benchmark:
             if kind in options.required:
                 raise RuntimeError(f"{kind} is required: {absence}") from None
             raise
-        self.dtype = np.dtype(dtype)
+        self.dtype = dtype_named(dtype)
         extents = re.match(r"\d+(x\d+)*", size)
         self.shape = tuple(map(int, extents[0].split("x"))) if extents else ()
         if self.device.lacks(self.dtype):

@@ -9,7 +9,6 @@ PACKAGE = "suites"
 FILE_VARIABLE, FOLDER_VARIABLE = "KERNELWATCH_SUITE_FILE", "KERNELWATCH_SUITE_FOLDER"
 # What asv's environments need, to read such files and to run their kernels.
 REQUIREMENTS = (
-    "ml_dtypes",
     "numpy",
     "pocl-binary-distribution; sys_platform == 'linux' and platform_machine == 'x86_64'",
     "pydantic",
