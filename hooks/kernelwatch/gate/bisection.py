@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from kernelwatch.gate.verdicts import Comparison
+from kernelwatch.gate.verdicts import TIMED, Comparison
 
 # Compares two commits on the one case being traced. None means that one of them does not build.
 Compare = Callable[[str, str], Comparison | None]
-_TIMED = ("slower", "faster", "unchanged", "inconclusive", "less-accurate")
+_WITH_TIMES = (*TIMED, "less-accurate")
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ def _lies_in_first_half(overall: Comparison, found: Comparison | None, remaining
     if overall.verdict not in ("slower", "faster"):
         if found.verdict == overall.verdict:
             return True
-        return False if found.verdict in (*_TIMED, "new", "skipped") else None
-    if found.verdict not in _TIMED:
+        return False if found.verdict in (*_WITH_TIMES, "new", "skipped") else None
+    if found.verdict not in _WITH_TIMES:
         return None
     direction = 1 if overall.verdict == "slower" else -1
     return direction * _change(found) > direction * remaining / 2

@@ -10,13 +10,12 @@ from kernelwatch.gate.rounds import Gate, Rules
 from kernelwatch.gate.side import Side
 from kernelwatch.gate.statistics import LOOKS, alarm_level, decide_in_looks
 from kernelwatch.gate.subject import Subject
-from kernelwatch.gate.verdicts import Comparison
+from kernelwatch.gate.verdicts import TIMED, Comparison
 
 CANDIDATE_THRESHOLDS = (0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5)
 RELIABLE = 0.95
 FEWEST_PAIRS = 12  # of each case, to say anything of its noise
 _REPLAYS = 1000
-_TIMED_VERDICTS = ("slower", "faster", "unchanged", "inconclusive")
 
 
 @dataclass
@@ -61,8 +60,8 @@ class Calibration:
 
     def _timed(self, gate: Gate) -> list[Comparison]:
         comparisons = gate.comparisons()
-        self.left_out |= {found.name: found for found in comparisons if found.verdict not in _TIMED_VERDICTS}
-        return [found for found in comparisons if found.verdict in _TIMED_VERDICTS]
+        self.left_out |= {found.name: found for found in comparisons if found.verdict not in TIMED}
+        return [found for found in comparisons if found.verdict in TIMED]
 
 
 def supported_threshold(noise: Mapping[str, Sequence[float]]) -> float | None:

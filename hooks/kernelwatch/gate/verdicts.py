@@ -21,6 +21,7 @@ Verdict = Literal[
 WORST_FIRST: tuple[Verdict, ...] = get_args(Verdict)
 FAILING = WORST_FIRST[: WORST_FIRST.index("inconclusive")]
 PASSING: tuple[Verdict, ...] = ("fixed", "faster", "unchanged")
+TIMED: tuple[Verdict, ...] = ("slower", "faster", "unchanged", "inconclusive")  # by the times alone
 NOT_COMPARED: tuple[Verdict, ...] = ("new", "skipped")
 
 BASE_FAILS_TOO = " (base fails too)"
