@@ -89,14 +89,16 @@ def _select(suite: SuiteFile, args: argparse.Namespace, project: Project) -> _Pa
     selection, devices = replace(selection_from(args, project), preset=EVERYTHING), DEVICES[suite.format]
     if suite.cases:
         probes = [engine_case(suite.cases[0], device) for device in devices]
-        devices = [case.device for case in Selection(devices=selection.devices, preset=EVERYTHING).apply(probes)]
+        devices = [
+            case.device for case in Selection(devices=selection.devices, preset=EVERYTHING).apply(probes)
+        ]
     pairs = [
         (engine_case(described, device), described)
         for described in suite.cases
         for device in (devices[:1] if args.list else devices)
     ]
-    wanted = set(replace(selection, devices=()).apply([case for case, _ in pairs]))
-    return [pair for pair in pairs if pair[0] in wanted]
+    wanted = set(map(id, replace(selection, devices=()).apply([case for case, _ in pairs])))
+    return [pair for pair in pairs if id(pair[0]) in wanted]
 
 
 def _list(chosen: _Pairs, suite: SuiteFile, is_verbose: bool, max_gflop: float) -> list[Record]:
