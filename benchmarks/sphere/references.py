@@ -24,8 +24,13 @@ def colatitudes(rows: int) -> Values:
 
 def quadrature(rows: int) -> Values:
     """The weights that integrate the first `rows` Chebyshev polynomials exactly."""
-    integrals = [0 if degree % 2 else 2 / (1 - degree**2) for degree in range(rows)]
-    return np.linalg.solve(np.cos(np.outer(np.arange(rows), colatitudes(rows))), integrals)
+    from scipy.fft import dct  # here, so that other workloads do not wait for SciPy
+
+    # Extended precision, because the small weights near a pole are differences of large terms.
+    integrals = [0 if degree % 2 else np.longdouble(2) / (1 - degree**2) for degree in range(rows)]
+    weights = np.asarray(dct(np.array(integrals, np.longdouble), type=1) / (rows - 1), float)
+    weights[[0, -1]] /= 2
+    return weights
 
 
 def degrees_of(grid: Grid) -> int:
@@ -47,7 +52,7 @@ def isht(x: Values, grid: Grid, grad_y: Values | None = None) -> Results:
 
 def _harmonics(grid: Grid) -> tuple[Values, Values]:
     """Their two factors: (degree, order, row) and (order, column)."""
-    from scipy.special import sph_legendre_p_all  # here, so that other workloads do not wait for SciPy
+    from scipy.special import sph_legendre_p_all
 
     count, (rows, columns) = degrees_of(grid), grid
     turns = np.outer(np.arange(count), np.arange(columns)) % columns / columns
@@ -103,9 +108,12 @@ def _filters(source: Grid, target: Grid, cutoff: float) -> list[tuple[slice, Val
     The basis is not normalised, because that cancels against the mean.
     """
     found, radius, areas = [], _RADIUS_FACTOR * cutoff, quadrature(source[0])[:, None]
-    for colatitude, band, points in _bands(source, target[0], radius):
-        sine, cosine = math.sin(colatitude), math.cos(colatitude)
-        south, east, up = np.tensordot([[cosine, 0, -sine], [0, 1, 0], [sine, 0, cosine]], points, 1)
+    for colatitude, band, _ in _bands(source, target[0], radius):
+        # Extended precision, because the turn to the centre cancels most digits of a small neighbourhood.
+        points = _points(colatitudes(source[0])[band].astype(np.longdouble), source[1])
+        sine, cosine = np.sin(np.longdouble(colatitude)), np.cos(np.longdouble(colatitude))
+        turn = np.array([[cosine, 0, -sine], [0, 1, 0], [sine, 0, cosine]])
+        south, east, up = np.tensordot(turn, points, 1).astype(float)
         share, bearing = np.arctan2(np.hypot(south, east), up) / radius, np.arctan2(east, south)
         down, across = (
             np.stack([np.ones_like(angle), np.sin(angle), np.cos(angle)])
@@ -119,7 +127,7 @@ def _filters(source: Grid, target: Grid, cutoff: float) -> list[tuple[slice, Val
 
 def _points(rows: Values, columns: int) -> Values:
     """Unit vectors at these colatitudes, as (3, rows, columns)."""
-    down, around = np.meshgrid(rows, 2 * np.pi * np.arange(columns) / columns, indexing="ij")
+    down, around = np.meshgrid(rows, 2 * np.pi * np.fft.fftfreq(columns), indexing="ij")
     return np.stack([np.sin(down) * np.cos(around), np.sin(down) * np.sin(around), np.cos(down)])
 
 

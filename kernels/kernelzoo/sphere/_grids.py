@@ -35,7 +35,9 @@ def _clenshaw_curtis(rows: int) -> tuple[Values, Values]:
     colatitudes = np.linspace(0, np.pi, rows)
     waves = np.arange(1, gaps // 2 + 1)
     amplitudes = np.where(2 * waves == gaps, 1, 2) / (4 * waves**2 - 1)
-    weights = 2 / gaps * (1 - np.cos(2 * np.outer(colatitudes, waves)) @ amplitudes)
+    # 1 - sum(amplitude * cos(2 * wave * colatitude)) would cancel at the poles. These terms are all positive.
+    remainder = 1 / gaps if gaps % 2 else gaps / (gaps**2 - 1)
+    weights = 2 / gaps * (remainder + 2 * np.sin(np.outer(colatitudes, waves)) ** 2 @ amplitudes)
     weights[[0, -1]] /= 2
     return colatitudes, weights
 

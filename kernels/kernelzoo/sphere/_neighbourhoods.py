@@ -93,12 +93,13 @@ def _within(
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], Values, Values]:
     """The rows, columns, distances and bearings of the grid's points around a centre."""
     (band,) = np.nonzero(np.abs(grid.colatitudes - colatitude) <= RADIUS_FACTOR * radius)
-    sines, cosines = np.sin(grid.colatitudes[band, None]), np.cos(grid.colatitudes[band, None])
-    longitudes = 2 * np.pi * np.arange(grid.columns) / grid.columns - longitude
-    # The points, turned so that the centre is the north pole.
-    x = math.cos(colatitude) * sines * np.cos(longitudes) - math.sin(colatitude) * cosines
+    sines, apart = np.sin(grid.colatitudes[band, None]), grid.colatitudes[band, None] - colatitude
+    longitudes = 2 * np.pi * np.fft.fftfreq(grid.columns) - longitude
+    # The points, turned so that the centre is the north pole. Small angles keep their digits in this form.
+    sag = 2 * sines * np.sin(longitudes / 2) ** 2
+    x = np.sin(apart) - math.cos(colatitude) * sag
     y = sines * np.sin(longitudes)
-    z = math.sin(colatitude) * sines * np.cos(longitudes) + math.cos(colatitude) * cosines
+    z = np.cos(apart) - math.sin(colatitude) * sag
     distances = np.arctan2(np.sqrt(x * x + y * y), z)
     inside = np.nonzero(distances <= radius)
     return band[inside[0]], inside[1], distances[inside], np.arctan2(y[inside], x[inside])

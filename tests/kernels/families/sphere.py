@@ -111,8 +111,8 @@ WORKLOADS = {
             # Some input rows are in no neighbourhood. The backward pass takes one order, then the other.
             "11x36_to4x12_c9_o1_tc0.45_fused",
             "11x36_to4x12_c3_o1_tc0.45",
-            "9x34_to8x17_c2_o14_g2_tc0.6_fused",
             "6x10_b2_c6_o4_g2_tc0.9",
+            "9x34_to8x17_c2_o14_g2_tc0.6_fused",
             "13x70_c21_tc0.4_fused",  # several chunks
             "13x50_c21_o23_tc0.4",
         ),
