@@ -215,5 +215,5 @@ class GemmFile(_Model):
     batch_gemm_tests: list[Entry] = []
 
 
-def listed(value: T | list[T]) -> list[T]:
+def listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]

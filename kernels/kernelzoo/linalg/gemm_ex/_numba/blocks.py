@@ -1,0 +1,115 @@
+"""Between memory and scratch: packing blocks of the factors, and finishing strips of sums."""
+
+from typing import Any
+
+import numpy as np
+
+from kernelzoo._simd import helper, lanes, load, store, zeros
+from kernelzoo.device import Array
+from kernelzoo.linalg.gemm._blocking import TILE_ROWS
+from kernelzoo.linalg.gemm_ex._numba.arithmetic import combine_whole, transpose, whole_to_float
+from kernelzoo.linalg.gemm_ex._numba.conversions import fetch_ahead, read, write
+from kernelzoo.linalg.gemm_ex._numba.layout import (
+    GROUP_STRIP,
+    LEFT_SCALES,
+    LINES,
+    OPERANDS,
+    RESULT,
+    RESULT_STEPS,
+    RIGHT_SCALES,
+    ROW,
+    STRIP,
+    WIDEST,
+)
+from kernelzoo.linalg.gemm_ex._numba.steps import apply_step, copy_in, fetch
+
+_ROWS_AHEAD = 4
+
+
+@helper
+def pack(work: Array, view: Any, item: int, block: tuple[int, ...], area: tuple[int, ...]) -> None:
+    """Widen an area of a matrix into a block. It writes whole vectors, and whole squares if it transposes."""
+    start, row_stride, panel_stride = block
+    top, left, rows, columns = area
+    width, order = lanes(work, ROW), lanes(work, 1)
+    origin, stride = item * view.item_stride, view.row_stride
+    if not view.by_columns:
+        origin += top * stride + left // width * view.panel_stride
+        strides = (row_stride, panel_stride)
+        _copy_lines(work, view, origin, rows, columns, start, strides)
+        return
+    for first in range(0, rows, STRIP):
+        length = min(STRIP, rows - first)
+        for column in range(0, columns, order):
+            source = origin + (left + column) * stride + top + first
+            _copy_lines(work, view, source, min(order, columns - column), length, np.int64(LINES), (STRIP, width))
+            target = start + first * row_stride + column // width * panel_stride + column % width
+            for row in range(0, length, order):
+                transpose(work, LINES + row, STRIP, target + row * row_stride, row_stride)
+
+
+@helper
+def _copy_lines(
+    work: Array, view: Any, source: int, lines: int, length: int, target: int, strides: tuple[int, int]
+) -> None:
+    address, code, line_stride, panel_stride = view.address, view.format, view.row_stride, view.panel_stride
+    width = lanes(work, ROW)
+    for line in range(lines):
+        for panel in range((length + width - 1) // width):
+            position = source + line * line_stride + panel * panel_stride
+            fetch_ahead(work, address, position + _ROWS_AHEAD * line_stride, code)
+            values = read(work, address, position, length - panel * width, code)
+            store(work, target + line * strides[0] + panel * strides[1], values)
+
+
+@helper
+def clear(work: Array, strip: int, rows: int, columns: int) -> None:
+    for row in range(rows):
+        for column in range(0, columns, lanes(work, ROW)):
+            store(work, strip + row * STRIP + column, zeros(work, ROW))
+
+
+@helper
+def add_group(work: Array, views: Array, group: int, strip: int, area: tuple[int, ...]) -> None:
+    """Scale the sums of a group and add them to a strip. They are left zero, for the next group."""
+    top, left, rows, columns = area
+    by_row, by_column = OPERANDS, OPERANDS + WIDEST
+    for row in range(rows):
+        fetch(work, np.int64(by_column), views[LEFT_SCALES], group, top + row, np.int64(1))
+        work[by_row + row] = work[by_column]
+    for column in range(0, columns, lanes(work, ROW)):
+        fetch(work, np.int64(by_column), views[RIGHT_SCALES], group, left + column, columns - column)
+        for row in range(rows):
+            at = row * STRIP + column
+            scaled = load(work, GROUP_STRIP + at, ROW) * work[by_row + row] * load(work, by_column, ROW)
+            store(work, strip + at, load(work, strip + at, ROW) + scaled)
+    clear(work, np.int64(GROUP_STRIP), rows, columns)
+
+
+@helper
+def finish(work: Array, job: Any, views: Array, item: int, strip: int, area: tuple[int, ...]) -> None:
+    """Apply alpha, beta and the steps to a strip of sums, and store it in C."""
+    top, left, rows, columns = area
+    c, width = views[RESULT], lanes(work, ROW)
+    origin = item * c.item_stride + top * c.row_stride + left
+    if job.alpha != 1 or job.beta != 0 or (job.is_whole and not job.wraps):
+        for row in range(rows):
+            for column in range(0, columns, width):
+                at = strip + row * STRIP + column
+                x, old = load(work, at, ROW), zeros(work, ROW)
+                if job.beta != 0:
+                    copy_in(work, at, c, origin + row * c.row_stride + column, columns - column)
+                    old = load(work, at, ROW)
+                if job.wraps:
+                    x = combine_whole(x, np.int32(job.alpha), old, np.int32(job.beta))
+                else:
+                    x = (whole_to_float(x) if job.is_whole else x) * job.alpha + old * job.beta
+                store(work, at, x)
+    for step in range(RESULT_STEPS, len(views), 3):
+        apply_step(work, views, step, (strip, STRIP, width), area)
+    address, code, stride = c.address, c.format, c.row_stride
+    for row in range(rows):
+        for column in range(0, columns, width):
+            position = origin + row * stride + column
+            fetch_ahead(work, address, position + TILE_ROWS * stride, code)
+            write(address, position, columns - column, code, load(work, strip + row * STRIP + column, ROW))

@@ -1,0 +1,54 @@
+"""The records that describe a product to compiled code, and the parts of a thread's scratch."""
+
+import numpy as np
+
+from kernelzoo._simd import REGISTER_COUNT
+from kernelzoo.linalg.gemm._blocking import BLOCK_ROW_BYTES, TILE_ROWS
+
+# A tile's row, in registers. Every vector here has this many, and a panel of the right factor is as wide.
+ROW = REGISTER_COUNT // 8
+WIDEST = 64  # lanes of such a vector, on any processor
+# The sums of a thread wait in scratch from one slice of k to the next, for at most this much of C.
+SUM_ROWS = 171 * TILE_ROWS
+SUM_COLUMNS = 1024
+# They lie there in strips of TILE_ROWS by a block's columns, with rows this far apart.
+STRIP = BLOCK_ROW_BYTES // 4
+
+# A matrix or an operand. Element (row, column) of a batch's item is at position
+#     item * item_stride + row * row_stride + column // lanes * panel_stride + column % lanes
+# or, if it is stored by columns, at item * item_stride + column * row_stride + row.
+VIEW = np.dtype(
+    [
+        *((name, np.int64) for name in ("address", "format", "item_stride", "row_stride", "panel_stride")),
+        ("by_columns", np.int64),
+        ("is_packed", np.int64),  # already as the tiles read it
+        ("constant", np.float64),  # the value of an operand with no address
+        # A step is the three views of its operands, and the first of them holds these.
+        ("action", np.int64),
+        ("operands", np.int64),
+    ]
+)
+# Positions in the array of views.
+LEFT, RIGHT, RESULT, LEFT_SCALES, RIGHT_SCALES = range(5)
+LEFT_STEP, RIGHT_STEP, RESULT_STEPS = 5, 8, 11
+
+JOB = np.dtype(
+    [
+        *((name, np.int64) for name in ("m", "n", "k", "group_size", "is_whole", "wraps")),
+        ("alpha", np.float64),
+        ("beta", np.float64),
+        # A task is one rectangle of one item.
+        *((name, np.int64) for name in ("tasks", "share_rows", "share_columns")),
+        # For a left factor of very few rows: the columns and the steps of k to stream at a time, and how
+        # many elements ahead to prefetch. Otherwise 0.
+        *((name, np.int64) for name in ("stream_columns", "stream_depth", "stream_ahead")),
+        # Where the packed blocks and the sums start in scratch.
+        *((name, np.int64) for name in ("packed_left", "packed_right", "sums")),
+    ]
+)
+
+# The start of scratch.
+OPERANDS = 0  # three vectors
+GROUP_STRIP = OPERANDS + 3 * WIDEST  # the sums of one group
+LINES = GROUP_STRIP + TILE_ROWS * STRIP  # a register's lanes of lines, on their way to being transposed
+FIXED_SCRATCH = LINES + 16 * STRIP

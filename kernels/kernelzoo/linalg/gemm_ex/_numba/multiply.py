@@ -1,0 +1,196 @@
+"""The loops of the product: tiles over packed blocks, as in `gemm`, or a stream where C has very few rows.
+
+Bytes are multiplied as float32, which is exact over a slice of k; slices add up as 32-bit integers.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit, prange
+
+from kernelzoo._simd import helper, inlined, lanes, load, prefetch, store, zeros
+from kernelzoo.device import Array
+from kernelzoo.linalg.gemm._blocking import BLOCK_ROW_BYTES, DEPTH, TILE_ROWS
+from kernelzoo.linalg.gemm_ex._numba.arithmetic import add_whole
+from kernelzoo.linalg.gemm_ex._numba.blocks import add_group, clear, finish, pack
+from kernelzoo.linalg.gemm_ex._numba.conversions import array_at, fetch_ahead, read
+from kernelzoo.linalg.gemm_ex._numba.layout import (
+    GROUP_STRIP,
+    LEFT,
+    LEFT_STEP,
+    OPERANDS,
+    RIGHT,
+    RIGHT_STEP,
+    ROW,
+    STRIP,
+    SUM_COLUMNS,
+    SUM_ROWS,
+    WIDEST,
+)
+from kernelzoo.linalg.gemm_ex._numba.steps import apply_step, expand, fetch, operands_of
+
+
+@njit(parallel=True, cache=True)
+def multiply(jobs: Array, views: Array, scratch: Array) -> None:
+    """`jobs` holds one record, and `scratch` a row for each thread."""
+    if len(scratch) == 1:
+        _work(jobs, views, scratch, np.int64(0))
+    else:
+        for thread in prange(len(scratch)):
+            _work(jobs, views, scratch, np.int64(thread))
+
+
+@helper
+def _work(jobs: Array, views: Array, scratch: Array, thread: int) -> None:
+    job, work = jobs[0], scratch[thread]
+    across = (job.n + job.share_columns - 1) // job.share_columns
+    shares = (job.m + job.share_rows - 1) // job.share_rows * across
+    if job.group_size:
+        clear(work, np.int64(GROUP_STRIP), np.int64(TILE_ROWS), np.int64(STRIP))
+    for task in range(job.tasks * thread // len(scratch), job.tasks * (thread + 1) // len(scratch)):
+        item, share = task // shares, task % shares
+        top, left = share // across * job.share_rows, share % across * job.share_columns
+        bottom, right = min(top + job.share_rows, job.m), min(left + job.share_columns, job.n)
+        if job.stream_columns:
+            _stream(work, job, views, item, left, right)
+            continue
+        for row in range(top, bottom, SUM_ROWS):
+            for column in range(left, right, SUM_COLUMNS):
+                area = (row, column, min(SUM_ROWS, bottom - row), min(SUM_COLUMNS, right - column))
+                _multiply_area(work, job, views, item, area)
+
+
+@inlined
+def _end_of_run(job: Any, front: int, end: int) -> int:
+    """A run of k stops where its group does."""
+    return min(end, (front // job.group_size + 1) * job.group_size) if job.group_size else end
+
+
+@helper
+def _multiply_area(work: Array, job: Any, views: Array, item: int, area: tuple[int, ...]) -> None:
+    top, first_column, rows, all_columns = area
+    a, b, width = views[LEFT], views[RIGHT], lanes(work, ROW)
+    for front in range(0, job.k, DEPTH):
+        depth = min(DEPTH, job.k - front)
+        if a.is_packed:
+            panels = array_at(work, a.address, item * a.item_stride + front // DEPTH * a.panel_stride + top * DEPTH)
+        else:
+            block, part = (job.packed_left, DEPTH, width), (top, front, rows, depth)
+            pack(work, a, item, block, part)
+            apply_step(work, views, np.int64(LEFT_STEP), block, part)
+            panels = array_at(work, work.ctypes.data, job.packed_left)
+        strip = job.sums
+        for left in range(first_column, first_column + all_columns, BLOCK_ROW_BYTES // work.itemsize):
+            columns = min(BLOCK_ROW_BYTES // work.itemsize, first_column + all_columns - left)
+            if b.is_packed:
+                stride = b.panel_stride
+                values = array_at(work, b.address, item * b.item_stride + left // width * stride + front * width)
+            else:
+                stride = DEPTH * width
+                block, part = (job.packed_right, width, stride), (front, left, depth, columns)
+                pack(work, b, item, block, part)
+                apply_step(work, views, np.int64(RIGHT_STEP), block, part)
+                values = array_at(work, work.ctypes.data, job.packed_right)
+            for row in range(0, rows, TILE_ROWS):
+                part = (top + row, left, min(TILE_ROWS, rows - row), columns)
+                if front == 0:
+                    clear(work, strip, np.int64(TILE_ROWS), columns)
+                step = 0
+                while step < depth:
+                    end = _end_of_run(job, front + step, front + depth) - front
+                    sums = GROUP_STRIP if job.group_size else strip
+                    for column in range(0, columns, width):
+                        starts = (row * DEPTH + step, column // width * stride + step * width, sums + column)
+                        _multiply_tile(panels, values, work, starts, end - step, job.is_whole)
+                    if job.group_size:
+                        add_group(work, views, (front + step) // job.group_size, strip, part)
+                    step = end
+                if front + depth == job.k:
+                    finish(work, job, views, item, strip, part)
+                if job.k > DEPTH:
+                    strip += TILE_ROWS * STRIP
+
+
+@helper
+def _multiply_tile(a: Array, b: Array, work: Array, starts: tuple[int, ...], depth: int, is_whole: int) -> None:
+    """Add TILE_ROWS rows of a, times a panel of b, to the sums in scratch."""
+    in_a, in_b, sums = starts
+    width = lanes(work, ROW)
+    for row in range(TILE_ROWS):
+        for line in range(0, width, 64 // work.itemsize):
+            prefetch(work, sums + row * STRIP + line)
+    c0 = c1 = c2 = c3 = c4 = c5 = zeros(work, ROW)
+    for step in range(depth):
+        values = load(b, in_b + step * width, ROW)
+        c0 += a[np.uint64(in_a + step)] * values
+        c1 += a[np.uint64(in_a + step + DEPTH)] * values
+        c2 += a[np.uint64(in_a + step + 2 * DEPTH)] * values
+        c3 += a[np.uint64(in_a + step + 3 * DEPTH)] * values
+        c4 += a[np.uint64(in_a + step + 4 * DEPTH)] * values
+        c5 += a[np.uint64(in_a + step + 5 * DEPTH)] * values
+    _add(work, sums, c0, is_whole)
+    _add(work, sums + STRIP, c1, is_whole)
+    _add(work, sums + 2 * STRIP, c2, is_whole)
+    _add(work, sums + 3 * STRIP, c3, is_whole)
+    _add(work, sums + 4 * STRIP, c4, is_whole)
+    _add(work, sums + 5 * STRIP, c5, is_whole)
+
+
+@inlined
+def _add(work: Array, position: int, x: Any, is_whole: int) -> None:
+    sums = load(work, position, ROW)
+    store(work, position, add_whole(sums, x) if is_whole else sums + x)
+
+
+@helper
+def _stream(work: Array, job: Any, views: Array, item: int, first_column: int, end_column: int) -> None:
+    """With so few rows, a copy of the right factor would cost more than the product. It is read in place."""
+    a, width = views[LEFT], lanes(work, ROW)
+    length = (job.k + WIDEST - 1) // WIDEST * WIDEST
+    if a.is_packed:
+        rows = array_at(work, a.address, item * a.item_stride)
+    else:
+        block, part = (job.packed_left, length, width), (np.int64(0), np.int64(0), job.m, job.k)
+        pack(work, a, item, block, part)
+        apply_step(work, views, np.int64(LEFT_STEP), block, part)
+        rows = array_at(work, work.ctypes.data, job.packed_left)
+    for left in range(first_column, end_column, job.stream_columns):
+        columns = min(job.stream_columns, end_column - left)
+        front = 0
+        while front < job.k:
+            end = _end_of_run(job, front, min(front + job.stream_depth, job.k))
+            for first in range(0, columns, STRIP):
+                strip = job.sums + first * TILE_ROWS
+                part = (np.int64(0), left + first, job.m, min(STRIP, columns - first))
+                if front == 0:
+                    clear(work, strip, job.m, part[3])
+                sums = GROUP_STRIP if job.group_size else strip
+                _stream_run(work, job, views, rows, (item, length, front, end, sums), part)
+                if job.group_size:
+                    add_group(work, views, front // job.group_size, strip, part)
+                if end == job.k:
+                    finish(work, job, views, item, strip, part)
+            front = end
+
+
+@helper
+def _stream_run(work: Array, job: Any, views: Array, a: Array, run: tuple[int, ...], area: tuple[int, ...]) -> None:
+    item, length, front, end, sums = run
+    _, left, rows, columns = area
+    b, width, ahead = views[RIGHT], lanes(work, ROW), job.stream_ahead
+    address, code, stride, expands = b.address, b.format, b.row_stride, views[RIGHT_STEP].operands
+    for column in range(0, columns, width):
+        for index in range(expands):
+            view = views[RIGHT_STEP + index]
+            fetch(work, OPERANDS + index * WIDEST, view, np.int64(0), left + column, columns - column)
+        zero, scale, offset = operands_of(work)
+        origin = item * b.item_stride + (left + column) // width * b.panel_stride
+        for row in range(rows):
+            total = zeros(work, ROW)
+            for step in range(front, end):
+                fetch_ahead(work, address, origin + step * stride + ahead, code)
+                values = read(work, address, origin + step * stride, columns - column, code)
+                if expands:
+                    values = expand(values, zero, scale, offset)
+                total += a[np.uint64(row * length + step)] * values
+            _add(work, sums + row * STRIP + column, total, job.is_whole)
