@@ -35,32 +35,34 @@ TILINGS = {
 def bind(device: Device, a: Array, b: Array, c: Array) -> Launch:
     if not device.is_gpu:
         return _bind_packed(device, a, b, c)
-    tilings = TILINGS[a.dtype.itemsize]
+    return bind_tiled(device, a, b, c, (*c.shape, a.shape[1]))
+
+
+def bind_tiled(device: Device, a: Array, b: Array, c: Array, shape: tuple[int, int, int]) -> Launch:
+    """`shape` is m, n and k. The arrays may hold several products in turn, and may be int32."""
+    m, n, k = shape
+    batch, tilings = c.size // (m * n), TILINGS[a.dtype.itemsize]
     # Larger tiles reuse more, but only pay while there are enough of them to occupy the device.
-    enough = (tiling for tiling in tilings if tiling.groups(*c.shape) >= 0.9 * device.compute_units)
-    return bind_tiled(device, a, b, c, next(enough, tilings[-1]))
-
-
-def bind_tiled(device: Device, a: Array, b: Array, c: Array, tiling: Tiling) -> Launch:
-    (m, k), n = a.shape, b.shape[1]
+    enough = (tiling for tiling in tilings if batch * tiling.groups(m, n) >= 0.9 * device.compute_units)
+    tiling = next(enough, tilings[-1])
     items = (tiling.rows // tiling.item_rows) * (tiling.columns // tiling.item_columns)
     constants = {name.upper(): value for name, value in tiling._asdict().items()}
     program = _program.build(
         device,
         a.dtype,
-        _program.read(__package__, "tiled.cl"),
+        "#define real int\n" * (a.dtype == np.int32) + _program.read(__package__, "tiled.cl"),
         ITEMS=items,
-        CHUNK=_chunk(device, a, b, c),
+        CHUNK=_chunk(device, (n, k), a, b, c),
+        BATCHED=batch > 1,
         **constants,
     )
-    return device.launcher(
-        program, "gemm", (tiling.groups(m, n),), (items,), (a, b, c, *map(np.int64, (m, n, k)))
-    )
+    groups = batch * tiling.groups(m, n)
+    return device.launcher(program, "gemm", (groups,), (items,), (a, b, c, *map(np.int64, shape)))
 
 
-def _chunk(device: Device, *matrices: Array) -> int:
+def _chunk(device: Device, row_lengths: tuple[int, int], *matrices: Array) -> int:
     """The reals in one access: 16 bytes of them if every row starts at a multiple of that, else one."""
-    offsets = [matrix.shape[1] * matrix.dtype.itemsize for matrix in matrices]
+    offsets = [length * matrices[0].dtype.itemsize for length in row_lengths]
     if device.kind == "cuda":  # a CuPy view may start anywhere; an OpenCL buffer is always aligned
         offsets += [matrix.data.ptr for matrix in matrices]
     return 1 if any(offset % 16 for offset in offsets) else int(16 // matrices[0].dtype.itemsize)

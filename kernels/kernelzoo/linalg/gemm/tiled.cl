@@ -49,8 +49,14 @@ gemm(const GLOBAL real *RESTRICT a, const GLOBAL real *RESTRICT b, GLOBAL real *
     LOCAL_ARRAY real slice_b[2][DEPTH][COLUMNS];
 
     const unsigned across = (n + COLUMNS - 1) / COLUMNS;
-    const int64 top = (int64)((unsigned)GROUP_ID / across) * ROWS;
-    const int64 left = (int64)((unsigned)GROUP_ID % across) * COLUMNS;
+    unsigned tile = GROUP_ID;
+#if BATCHED  // the grid goes on over further products, whose matrices follow the first
+    const unsigned tiles = across * (unsigned)((m + ROWS - 1) / ROWS), earlier = tile / tiles;
+    tile %= tiles;
+    a += earlier * m * k, b += earlier * k * n, c += earlier * m * n;
+#endif
+    const int64 top = (int64)(tile / across) * ROWS;
+    const int64 left = (int64)(tile % across) * COLUMNS;
 
     const unsigned item = LOCAL_ID;
     const int item_row = item / WARP_ACROSS % ITEMS_DOWN;

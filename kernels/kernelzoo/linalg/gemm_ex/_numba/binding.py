@@ -14,7 +14,7 @@ from kernelzoo.linalg.gemm_ex import _array
 from kernelzoo.linalg.gemm_ex._formats import Format
 from kernelzoo.linalg.gemm_ex._interface import Prepared
 from kernelzoo.linalg.gemm_ex._numba import layout
-from kernelzoo.linalg.gemm_ex._numba.multiply import multiply
+from kernelzoo.linalg.gemm_ex._numba.threads import compiled, run
 from kernelzoo.linalg.gemm_ex._plan import Matrix, Operand, Plan, Step
 
 Fields = dict[str, Any]
@@ -46,10 +46,11 @@ def bind(device: Device, plan: Plan) -> Prepared:
         views += _step(step)
 
     job, scratch = _divide(device, plan, width, streams)
+    job.update(function=compiled(streams, plan.real).address, views=len(views))
     records = _records([job], layout.JOB), _records(views, layout.VIEW)
 
     def launch(_memory: object = views) -> None:  # the records hold only addresses
-        multiply(*records, scratch)
+        run(*records, scratch)
 
     return Prepared([launch], beforehand)
 
@@ -78,10 +79,10 @@ def _divide(device: Device, plan: Plan, width: int, streams: bool) -> tuple[Fiel
         else:  # a few rows side by side, each for a page or so
             job.update(stream_columns=layout.SUM_COLUMNS, stream_depth=8, stream_ahead=2 * width)
     starts = np.cumsum([layout.FIXED_SCRATCH, *sizes, strips * TILE_ROWS * layout.STRIP]).tolist()
-    job.update(packed_left=starts[0], packed_right=starts[1], sums=starts[2])
+    job.update(packed_left=starts[0], packed_right=starts[1], sums=starts[2], scratch=starts[3])
     scratch = device.empty((min(threads, job["tasks"]), starts[3]), plan.real)
     scratch.fill(0)  # tiles overhang into it, where a subnormal left-over would slow them
-    return job, scratch
+    return job, scratch.view(np.uint8)
 
 
 def _stored(matrix: Matrix, width: int) -> Fields:

@@ -38,11 +38,12 @@ def pack(work: Array, view: Any, item: int, block: tuple[int, ...], area: tuple[
         strides = (row_stride, panel_stride)
         _copy_lines(work, view, origin, rows, columns, start, strides)
         return
+    strides = (np.int64(STRIP), width)
     for first in range(0, rows, STRIP):
         length = min(STRIP, rows - first)
         for column in range(0, columns, order):
             source = origin + (left + column) * stride + top + first
-            _copy_lines(work, view, source, min(order, columns - column), length, np.int64(LINES), (STRIP, width))
+            _copy_lines(work, view, source, min(order, columns - column), length, np.int64(LINES), strides)
             target = start + first * row_stride + column // width * panel_stride + column % width
             for row in range(0, length, order):
                 transpose(work, LINES + row, STRIP, target + row * row_stride, row_stride)
@@ -106,7 +107,7 @@ def finish(work: Array, job: Any, views: Array, item: int, strip: int, area: tup
                     x = (whole_to_float(x) if job.is_whole else x) * job.alpha + old * job.beta
                 store(work, at, x)
     for step in range(RESULT_STEPS, len(views), 3):
-        apply_step(work, views, step, (strip, STRIP, width), area)
+        apply_step(work, views, step, (strip, np.int64(STRIP), width), area)
     address, code, stride = c.address, c.format, c.row_stride
     for row in range(rows):
         for column in range(0, columns, width):

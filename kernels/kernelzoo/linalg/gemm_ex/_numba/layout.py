@@ -35,6 +35,8 @@ LEFT_STEP, RIGHT_STEP, RESULT_STEPS = 5, 8, 11
 JOB = np.dtype(
     [
         *((name, np.int64) for name in ("m", "n", "k", "group_size", "is_whole", "wraps")),
+        ("function", np.int64),  # the address of the code for an area
+        *((name, np.int64) for name in ("views", "scratch")),  # their lengths
         ("alpha", np.float64),
         ("beta", np.float64),
         # A task is one rectangle of one item.

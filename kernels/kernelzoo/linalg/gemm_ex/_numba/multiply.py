@@ -1,12 +1,13 @@
 """The loops of the product: tiles over packed blocks, as in `gemm`, or a stream where C has very few rows.
 
 Bytes are multiplied as float32, which is exact over a slice of k; slices add up as 32-bit integers.
+Each of the two functions computes an area of one item of the batch. `threads` compiles and calls them.
 """
 
 from typing import Any
 
 import numpy as np
-from numba import njit, prange
+from numba import carray
 
 from kernelzoo._simd import helper, inlined, lanes, load, prefetch, store, zeros
 from kernelzoo.device import Array
@@ -23,41 +24,9 @@ from kernelzoo.linalg.gemm_ex._numba.layout import (
     RIGHT_STEP,
     ROW,
     STRIP,
-    SUM_COLUMNS,
-    SUM_ROWS,
     WIDEST,
 )
 from kernelzoo.linalg.gemm_ex._numba.steps import apply_step, expand, fetch, operands_of
-
-
-@njit(parallel=True, cache=True)
-def multiply(jobs: Array, views: Array, scratch: Array) -> None:
-    """`jobs` holds one record, and `scratch` a row for each thread."""
-    if len(scratch) == 1:
-        _work(jobs, views, scratch, np.int64(0))
-    else:
-        for thread in prange(len(scratch)):
-            _work(jobs, views, scratch, np.int64(thread))
-
-
-@helper
-def _work(jobs: Array, views: Array, scratch: Array, thread: int) -> None:
-    job, work = jobs[0], scratch[thread]
-    across = (job.n + job.share_columns - 1) // job.share_columns
-    shares = (job.m + job.share_rows - 1) // job.share_rows * across
-    if job.group_size:
-        clear(work, np.int64(GROUP_STRIP), np.int64(TILE_ROWS), np.int64(STRIP))
-    for task in range(job.tasks * thread // len(scratch), job.tasks * (thread + 1) // len(scratch)):
-        item, share = task // shares, task % shares
-        top, left = share // across * job.share_rows, share % across * job.share_columns
-        bottom, right = min(top + job.share_rows, job.m), min(left + job.share_columns, job.n)
-        if job.stream_columns:
-            _stream(work, job, views, item, left, right)
-            continue
-        for row in range(top, bottom, SUM_ROWS):
-            for column in range(left, right, SUM_COLUMNS):
-                area = (row, column, min(SUM_ROWS, bottom - row), min(SUM_COLUMNS, right - column))
-                _multiply_area(work, job, views, item, area)
 
 
 @inlined
@@ -66,16 +35,18 @@ def _end_of_run(job: Any, front: int, end: int) -> int:
     return min(end, (front // job.group_size + 1) * job.group_size) if job.group_size else end
 
 
-@helper
-def _multiply_area(work: Array, job: Any, views: Array, item: int, area: tuple[int, ...]) -> None:
-    top, first_column, rows, all_columns = area
+def multiply_by_tiles(
+    jobs: Any, records: Any, scratch: Any, item: int, top: int, first_column: int, rows: int, all_columns: int
+) -> None:
+    job = carray(jobs, 1)[0]
+    views, work = carray(records, job.views), carray(scratch, job.scratch)
     a, b, width = views[LEFT], views[RIGHT], lanes(work, ROW)
     for front in range(0, job.k, DEPTH):
         depth = min(DEPTH, job.k - front)
         if a.is_packed:
             panels = array_at(work, a.address, item * a.item_stride + front // DEPTH * a.panel_stride + top * DEPTH)
         else:
-            block, part = (job.packed_left, DEPTH, width), (top, front, rows, depth)
+            block, part = (job.packed_left, np.int64(DEPTH), width), (top, front, rows, depth)
             pack(work, a, item, block, part)
             apply_step(work, views, np.int64(LEFT_STEP), block, part)
             panels = array_at(work, work.ctypes.data, job.packed_left)
@@ -95,7 +66,7 @@ def _multiply_area(work: Array, job: Any, views: Array, item: int, area: tuple[i
                 part = (top + row, left, min(TILE_ROWS, rows - row), columns)
                 if front == 0:
                     clear(work, strip, np.int64(TILE_ROWS), columns)
-                step = 0
+                step = np.int64(0)
                 while step < depth:
                     end = _end_of_run(job, front + step, front + depth) - front
                     sums = GROUP_STRIP if job.group_size else strip
@@ -142,28 +113,31 @@ def _add(work: Array, position: int, x: Any, is_whole: int) -> None:
     store(work, position, add_whole(sums, x) if is_whole else sums + x)
 
 
-@helper
-def _stream(work: Array, job: Any, views: Array, item: int, first_column: int, end_column: int) -> None:
+def multiply_by_stream(
+    jobs: Any, records: Any, scratch: Any, item: int, top: int, first_column: int, m: int, all_columns: int
+) -> None:
     """With so few rows, a copy of the right factor would cost more than the product. It is read in place."""
+    job = carray(jobs, 1)[0]
+    views, work = carray(records, job.views), carray(scratch, job.scratch)
     a, width = views[LEFT], lanes(work, ROW)
     length = (job.k + WIDEST - 1) // WIDEST * WIDEST
     if a.is_packed:
         rows = array_at(work, a.address, item * a.item_stride)
     else:
-        block, part = (job.packed_left, length, width), (np.int64(0), np.int64(0), job.m, job.k)
+        block, part = (job.packed_left, length, width), (top, np.int64(0), m, job.k)
         pack(work, a, item, block, part)
         apply_step(work, views, np.int64(LEFT_STEP), block, part)
         rows = array_at(work, work.ctypes.data, job.packed_left)
-    for left in range(first_column, end_column, job.stream_columns):
-        columns = min(job.stream_columns, end_column - left)
-        front = 0
+    for left in range(first_column, first_column + all_columns, job.stream_columns):
+        columns = min(job.stream_columns, first_column + all_columns - left)
+        front = np.int64(0)
         while front < job.k:
             end = _end_of_run(job, front, min(front + job.stream_depth, job.k))
             for first in range(0, columns, STRIP):
                 strip = job.sums + first * TILE_ROWS
-                part = (np.int64(0), left + first, job.m, min(STRIP, columns - first))
+                part = (top, left + first, m, min(STRIP, columns - first))
                 if front == 0:
-                    clear(work, strip, job.m, part[3])
+                    clear(work, strip, m, part[3])
                 sums = GROUP_STRIP if job.group_size else strip
                 _stream_run(work, job, views, rows, (item, length, front, end, sums), part)
                 if job.group_size:
