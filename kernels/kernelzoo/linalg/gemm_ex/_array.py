@@ -109,7 +109,9 @@ def _to_bfloat16(x: Array) -> Array:
 _FORMULAS: dict[Action, Callable[..., Array]] = {
     Action.relu: lambda xp, x: xp.maximum(x, 0),
     Action.prelu: lambda xp, x, slope: xp.where(x < 0, slope * x, x),
-    Action.gelu_tanh: lambda xp, x: x / 2 * (1 + xp.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))),
+    Action.gelu_tanh: lambda xp, x: (
+        x / 2 * (1 + xp.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+    ),
     Action.gelu_erf: lambda xp, x: x / 2 * (1 + _erf(xp, x * math.sqrt(0.5))),
     Action.swish: lambda xp, x, slope: x / (1 + xp.exp(-slope * x)),
     Action.tanh: lambda xp, x: xp.tanh(x),

@@ -38,11 +38,16 @@ def _on_cpu(device: Device, plan: Plan, schedule: Callable[[Matrix, Launch], Non
     m, n, k = plan.shape
     program = _build(device, plan, "panels.cl", PANEL_ROWS=_PANEL_ROWS, DEPTH=EXACT_DEPTH)
     packed: list[Array] = []
-    for factor, width in ((plan.left, _PANEL_ROWS), (plan.right.transposed(), 2 * _program.lanes(device, plan.real))):
+    for factor, width in (
+        (plan.left, _PANEL_ROWS),
+        (plan.right.transposed(), 2 * _program.lanes(device, plan.real)),
+    ):
         panels = plan.batch * ceil_div(factor.rows, width)
         packed.append(device.empty(panels * width * k, plan.real))
         arguments = (*_factor(factor), packed[-1], np.int32(width))
-        schedule(factor, device.launcher(program, "pack", (panels * ceil_div(k, EXACT_DEPTH),), (1,), arguments))
+        schedule(
+            factor, device.launcher(program, "pack", (panels * ceil_div(k, EXACT_DEPTH),), (1,), arguments)
+        )
     most = min(_SHARE_BYTES // (k * plan.real.itemsize), max(m, n) // (2 * device.compute_units))
     share = max(1, most // _SHARE_STEP) * _SHARE_STEP
     groups = plan.batch * ceil_div(m, share) * ceil_div(n, share)

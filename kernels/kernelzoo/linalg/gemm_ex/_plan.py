@@ -141,7 +141,9 @@ def make_plan(a: Array, b: Array, c: Array, product: Product, operations: Sequen
     if right.format == Format.int8 and not left.format.is_integer and not plan.left.step.action:
         raise ValueError(f"b has dtype int8, which with a of {a.dtype} needs the operation a_quant")
     if product.column_major:
-        plan = plan._replace(left=plan.right.transposed(), right=plan.left.transposed(), c=result.transposed())
+        plan = plan._replace(
+            left=plan.right.transposed(), right=plan.left.transposed(), c=result.transposed()
+        )
     m, n, _ = plan.shape
     if n == 1 < m and plan.c.stride == 1:  # a column that is as well a row, which fills vectors
         row = plan.c._replace(rows=1, columns=m, stride=m)
@@ -171,7 +173,11 @@ def _matrices(a: Array, b: Array, c: Array, product: Product) -> tuple[Matrix, M
         _arguments.check_matching((size,), array.dtype, **{name: array})
         return found
 
-    return matrix("a", a, m, k, str(a.dtype)), matrix("b", b, k, n, b_type), matrix("c", c, m, n, str(c.dtype))
+    return (
+        matrix("a", a, m, k, str(a.dtype)),
+        matrix("b", b, k, n, b_type),
+        matrix("c", c, m, n, str(c.dtype)),
+    )
 
 
 def _with_operation(plan: Plan, operation: Operation, product: Product) -> Plan:
@@ -188,7 +194,10 @@ def _with_operation(plan: Plan, operation: Operation, product: Product) -> Plan:
             return defaults[name]
         _check_choice(f"{name} of {kind} has dtype", str(array.dtype), _OPERAND_DTYPES)
         _arguments.check_dimensions(f"{name} of {kind}", array, 2)
-        expected = 1 if array.shape[0] == 1 and not whole_rows else rows, 1 if array.shape[1] == 1 else columns
+        expected = (
+            1 if array.shape[0] == 1 and not whole_rows else rows,
+            1 if array.shape[1] == 1 else columns,
+        )
         _arguments.check_matching(expected, array.dtype, **{f"{name} of {kind}": array})
         return array
 
@@ -221,7 +230,9 @@ def _with_operation(plan: Plan, operation: Operation, product: Product) -> Plan:
     if kind in ("a_quant", "woq", "group_scale"):
         raise ValueError(f"{kind} does not go with {left.format.name} by {right.format.name}, or comes twice")
     stored = (n, m) if product.column_major else (m, n)
-    return plan._replace(steps=(*plan.steps, Step(action, tuple(operand(name, *stored) for name in defaults))))
+    return plan._replace(
+        steps=(*plan.steps, Step(action, tuple(operand(name, *stored) for name in defaults)))
+    )
 
 
 def _flipped(step: Step) -> Step:

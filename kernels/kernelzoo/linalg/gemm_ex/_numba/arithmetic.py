@@ -79,7 +79,9 @@ def combine_whole(typing: Any, x: Any, alpha: Any, y: Any, beta: Any) -> Any:
 
 
 @intrinsic
-def transpose(typing: Any, array: Any, source: Any, source_stride: Any, target: Any, target_stride: Any) -> Any:
+def transpose(
+    typing: Any, array: Any, source: Any, source_stride: Any, target: Any, target_stride: Any
+) -> Any:
     """Copy a square, as wide as a register, to its transpose elsewhere in the array."""
     order = REGISTER_BYTES * 8 // array.dtype.bitwidth
 
@@ -98,7 +100,9 @@ def transpose(typing: Any, array: Any, source: Any, source_stride: Any, target: 
             for first in (0, half)
         ]
         for _ in range(order.bit_length() - 1):  # so many perfect shuffles are a transposition
-            rows = [builder.shuffle_vector(rows[i], rows[i + half], lanes) for i in range(half) for lanes in zips]
+            rows = [
+                builder.shuffle_vector(rows[i], rows[i + half], lanes) for i in range(half) for lanes in zips
+            ]
         for index, values in enumerate(rows):
             builder.store(values, row(args[3], args[4], index), align=1)
 

@@ -15,12 +15,12 @@ from kernelzoo.linalg.gemm_ex._formats import Format
 from kernelzoo.linalg.gemm_ex._interface import Prepared
 from kernelzoo.linalg.gemm_ex._numba import layout
 from kernelzoo.linalg.gemm_ex._numba.threads import compiled, run
-from kernelzoo.linalg.gemm_ex._plan import Matrix, Operand, Plan, Step
+from kernelzoo.linalg.gemm_ex._plan import Action, Matrix, Operand, Plan, Step
 
 Fields = dict[str, Any]
 
 _LEAST_FOR_THREADS = 2**18  # multiply-adds: fewer take less time than waking a thread
-_MOST_STREAMED_ROWS = 3
+_MOST_STREAMED_ROWS = {Action.nothing: 3, Action.expand: 1}  # each row converts the right factor anew
 _SQUARE = 16  # the most rows that a transposing copy writes at once
 
 
@@ -29,8 +29,7 @@ def bind(device: Device, plan: Plan) -> Prepared:
     left, right = plan.left, plan.right
     width = layout.ROW * REGISTER_BYTES // plan.real.itemsize
     can_stream = right.tag == "reorder" or (right.tag == "none" and not right.by_columns)
-    # Each streamed row expands the weights anew.
-    streams = can_stream and m <= (1 if right.step.action else _MOST_STREAMED_ROWS)
+    streams = can_stream and m <= _MOST_STREAMED_ROWS.get(right.step.action, 0)
 
     views = [_stored(matrix, width) for matrix in (left, right, plan.c)]
     beforehand: list[Launch] = []
@@ -75,7 +74,9 @@ def _divide(device: Device, plan: Plan, width: int, streams: bool) -> tuple[Fiel
         sizes = [(_SQUARE if plan.left.by_columns else m) * round_up(k, layout.WIDEST), 0]
         strips = layout.SUM_COLUMNS // layout.STRIP
         if plan.right.tag == "reorder":  # panel after panel, in the order of memory
-            job.update(stream_columns=width, stream_depth=DEPTH, stream_ahead=2048 * 8 // plan.right.format.bits)
+            job.update(
+                stream_columns=width, stream_depth=DEPTH, stream_ahead=2048 * 8 // plan.right.format.bits
+            )
         else:  # a few rows side by side, each for a page or so
             job.update(stream_columns=layout.SUM_COLUMNS, stream_depth=8, stream_ahead=2 * width)
     starts = np.cumsum([layout.FIXED_SCRATCH, *sizes, strips * TILE_ROWS * layout.STRIP]).tolist()
@@ -101,7 +102,12 @@ def _reordered_left(device: Device, plan: Plan, depth: int, beforehand: list[Lau
         packed[...] = padded.reshape(*padded.shape[:2], -1, depth).swapaxes(1, 2)
 
     beforehand.append(reorder)
-    return {"array": packed, "is_packed": True, "item_stride": packed[0].size, "panel_stride": packed[0, 0].size}
+    return {
+        "array": packed,
+        "is_packed": True,
+        "item_stride": packed[0].size,
+        "panel_stride": packed[0, 0].size,
+    }
 
 
 def _reordered_right(device: Device, plan: Plan, width: int, beforehand: list[Launch]) -> Fields:

@@ -37,7 +37,9 @@ class Lanes:
 
     def rint(self, x: Any) -> Any:
         name = f"llvm.rint.v{self.count}f{32 if x.type.element == _FLOAT else 64}"
-        function = cgutils.get_or_insert_function(self.builder.module, ir.FunctionType(x.type, [x.type]), name)
+        function = cgutils.get_or_insert_function(
+            self.builder.module, ir.FunctionType(x.type, [x.type]), name
+        )
         return self.builder.call(function, [x])
 
     def rounded_off(self, bits: Any, dropped: int) -> Any:
@@ -108,7 +110,9 @@ class Lanes:
         return b.or_(half, b.and_(b.lshr(bits, self.integer(16)), self.integer(0x8000)))
 
 
-def _for_each_format(builder: Any, code: Any, formats: Iterable[Format], emit: Callable[[Format], None]) -> None:
+def _for_each_format(
+    builder: Any, code: Any, formats: Iterable[Format], emit: Callable[[Format], None]
+) -> None:
     """A switch. The last format also takes any other code."""
     blocks = {each: builder.append_basic_block(each.name) for each in formats}
     end = builder.append_basic_block("converted")

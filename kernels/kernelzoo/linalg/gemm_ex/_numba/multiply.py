@@ -44,7 +44,9 @@ def multiply_by_tiles(
     for front in range(0, job.k, DEPTH):
         depth = min(DEPTH, job.k - front)
         if a.is_packed:
-            panels = array_at(work, a.address, item * a.item_stride + front // DEPTH * a.panel_stride + top * DEPTH)
+            panels = array_at(
+                work, a.address, item * a.item_stride + front // DEPTH * a.panel_stride + top * DEPTH
+            )
         else:
             block, part = (job.packed_left, np.int64(DEPTH), width), (top, front, rows, depth)
             pack(work, a, item, block, part)
@@ -55,7 +57,9 @@ def multiply_by_tiles(
             columns = min(BLOCK_ROW_BYTES // work.itemsize, first_column + all_columns - left)
             if b.is_packed:
                 stride = b.panel_stride
-                values = array_at(work, b.address, item * b.item_stride + left // width * stride + front * width)
+                values = array_at(
+                    work, b.address, item * b.item_stride + left // width * stride + front * width
+                )
             else:
                 stride = DEPTH * width
                 block, part = (job.packed_right, width, stride), (front, left, depth, columns)
@@ -83,7 +87,9 @@ def multiply_by_tiles(
 
 
 @helper
-def _multiply_tile(a: Array, b: Array, work: Array, starts: tuple[int, ...], depth: int, is_whole: int) -> None:
+def _multiply_tile(
+    a: Array, b: Array, work: Array, starts: tuple[int, ...], depth: int, is_whole: int
+) -> None:
     """Add TILE_ROWS rows of a, times a panel of b, to the sums in scratch."""
     in_a, in_b, sums = starts
     width = lanes(work, ROW)
@@ -148,7 +154,9 @@ def multiply_by_stream(
 
 
 @helper
-def _stream_run(work: Array, job: Any, views: Array, a: Array, run: tuple[int, ...], area: tuple[int, ...]) -> None:
+def _stream_run(
+    work: Array, job: Any, views: Array, a: Array, run: tuple[int, ...], area: tuple[int, ...]
+) -> None:
     item, length, front, end, sums = run
     _, left, rows, columns = area
     b, width, ahead = views[RIGHT], lanes(work, ROW), job.stream_ahead

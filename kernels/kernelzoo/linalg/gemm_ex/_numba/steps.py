@@ -60,7 +60,11 @@ def expand(x: Any, zero: Any, scale: Any, offset: Any) -> Any:
 
 @inlined
 def operands_of(work: Array) -> tuple[Any, Any, Any]:
-    return load(work, OPERANDS, ROW), load(work, OPERANDS + WIDEST, ROW), load(work, OPERANDS + 2 * WIDEST, ROW)
+    return (
+        load(work, OPERANDS, ROW),
+        load(work, OPERANDS + WIDEST, ROW),
+        load(work, OPERANDS + 2 * WIDEST, ROW),
+    )
 
 
 @inlined

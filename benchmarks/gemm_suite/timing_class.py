@@ -1,0 +1,95 @@
+"""One case of a GEMM suite on one device."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from kernelwatch import Benchmark, Cost
+from kernelwatch.errors import Skip
+from kernelwatch.suites.gemm.spec import GemmSpec
+
+from ..common import DEVICES
+from .check import GemmCheck
+from .reference import operand_name
+from .values import buffer_size, dtype_of, matrix_draw, operand_draw, operand_shape
+
+
+class GemmCase(Benchmark, ABC):
+    """C = operations(alpha * op(A) * op(B) + beta * C), as a YAML file describes it."""
+
+    devices = DEVICES
+    version = "1"
+    tags = ["gemm_suite"]
+    _check_type = GemmCheck
+
+    @property
+    @abstractmethod
+    def specs(self) -> Mapping[str, GemmSpec]:
+        """By size. Without it the class is abstract, which discovery passes over."""
+
+    def setup(self, device: str, dtype: str, size: str) -> None:
+        self.spec = spec = self.specs[size]
+        super().setup(device, dtype, size)
+        gemm_ex = self.require("kernelzoo.linalg.gemm_ex")
+        a = self.input("a", matrix_draw(spec, 0), dtype_of(spec.a_type))
+        b = self.input("b", matrix_draw(spec, 1), dtype_of(spec.b_type))
+        if spec.beta:
+            c = self.inout("c", matrix_draw(spec, 2), dtype_of(spec.c_type))
+        else:
+            c = self.output(
+                "c", buffer_size(spec.storages[2], spec.batch, spec.c_type), dtype_of(spec.c_type)
+            )
+        operations = [
+            gemm_ex.Operation(operation.kind, self._operands_of(position), operation.group_size)
+            for position, operation in enumerate(spec.operations)
+        ]
+        alike = ("batch", "column_major", "trans_a", "trans_b", "alpha", "beta", "tag_a", "tag_b")
+        product = gemm_ex.Product(
+            *self.shape,
+            **{name: getattr(spec, name) for name in alike},
+            **{f"ld{name}": storage.stride for name, storage in zip("abc", spec.storages, strict=True)},
+            four_bit_b=spec.b_type in ("s4", "u4"),
+        )
+        try:
+            self.launch = gemm_ex.prepare(self.variant, self.device, a, b, c, product, operations)
+        except NotImplementedError as lack:
+            raise Skip(str(lack)) from None
+
+    def before_forward(self) -> None:
+        self.launch.reorder()
+
+    def time_forward(self, device: str, dtype: str, size: str) -> None:
+        self.launch()
+        self.sync()
+
+    def cost(self) -> Cost:
+        spec = self.spec
+        types = (spec.a_type, spec.b_type, spec.c_type)
+        sizes = [spec.batch * (0.5 if name in ("s4", "u4") else dtype_of(name).itemsize) for name in types]
+        a, b, c = (size * each.lines * each.length for size, each in zip(sizes, spec.storages, strict=True))
+        padded = sum(size * each.lines * each.stride for size, each in zip(sizes, spec.storages, strict=True))
+        operands = sum(
+            math.prod(operand_shape(spec, operation, operand)) * dtype_of(operand.type).itemsize
+            for operation in spec.operations
+            for operand in operation.operands
+        )
+        elements = spec.batch * (spec.m * spec.k + spec.k * spec.n + spec.m * spec.n)
+        return Cost(
+            flops=spec.flops,
+            bytes=a + b + c * (2 if spec.beta else 1) + operands,
+            memory=elements * self.dtype.itemsize + operands,
+            # The check copies the padding but does not widen it. A kernel may widen every element.
+            scratch=3 * (padded - a - b - c) + 4 * elements,
+        )
+
+    def _operands_of(self, position: int) -> dict[str, Any]:
+        operation = self.spec.operations[position]
+        return {
+            operand.role: self.input(
+                operand_name(position, operation, operand.role),
+                operand_draw(operand, operand_shape(self.spec, operation, operand)),
+                dtype_of(operand.type),
+            )
+            for operand in operation.operands
+        }
