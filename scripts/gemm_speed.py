@@ -63,7 +63,7 @@ def clblast(shape: tuple[int, int, int]) -> Call | None:
     )
     layout = (ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, *map(ctypes.c_size_t, shape))
 
-    def call() -> None:
+    def call(_buffers: object = (a, b)) -> None:  # the pointers do not keep them alive
         scaled = (ctypes.c_float(1), *first, *second, ctypes.c_float(0), *third)
         if status := sgemm(*layout, *scaled, ctypes.byref(queue), None):
             raise SystemExit(f"CLBlastSgemm returned {status}")

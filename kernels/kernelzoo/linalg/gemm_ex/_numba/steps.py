@@ -108,7 +108,7 @@ def _through_exp(action: int, x: Any, slope: Any) -> Any:
         power = x
     else:
         power = 0.0 - x
-    if action == Action.mish or action == Action.tanh:  # noqa: SIM109
+    if action == Action.mish or action == Action.tanh:
         power = where(power > 40.0, 40.0, power)  # the fraction is 1 by then, and later inf / inf
     e = exp(power)
     if action == Action.mish:
