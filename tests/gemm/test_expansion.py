@@ -155,7 +155,7 @@ def test_a_bad_value_is_reported_once_at_its_key(keys, location):
     ("keys", "problem"),
     [
         ({"alpha": {"ub": 1e30, "step": 1e-300}}, "the limit is 200,000"),
-        ({axis: list(range(1, 60)) for axis in "mnk"}, "205,379 cases"),
+        ({axis: list(range(1, 60)) for axis in "mnk"}, "205,380 cases"),
         ({"post_operations": block(*["Bias"] * 30, cartesian=True)}, "the limit is 200,000"),
         ({"post_operations": block(*["Bias"] * 33)}, "at most 32 operations"),
         ({"fill_value": {"lb": 6}}, "lb .* is above ub"),

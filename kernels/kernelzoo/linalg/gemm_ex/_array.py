@@ -36,7 +36,7 @@ def bind(device: Device, plan: Plan) -> Prepared:
         each_call.append(partial(xp.matmul, *factors, out=c))
         each_call += [partial(xp.multiply, c, plan.alpha, out=c)] * (plan.alpha != 1)
     else:
-        each_call.append(partial(_compute, xp, plan, *factors, c))
+        each_call.append(partial(_compute, xp, plan, factors[0], factors[1], c))
     return Prepared(each_call, beforehand)
 
 

@@ -100,7 +100,7 @@ class Plan(NamedTuple):
 
 _FROM_INTEGERS = ("int32", "int8", "uint8", "float32", "bfloat16", "float16")
 # The dtypes of c, by those of a and b.
-_RESULTS = {
+_RESULTS: dict[str, dict[str, tuple[str, ...]]] = {
     "float32": {"float32": ("float32",), "float16": ("float32",), "int8": _FROM_INTEGERS},
     "float64": {"float64": ("float64",)},
     "bfloat16": {

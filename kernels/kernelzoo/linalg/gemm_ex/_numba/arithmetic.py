@@ -32,11 +32,11 @@ def _for_float32(emit: Any, x: Any) -> Any:
 
 @intrinsic
 def to_bfloat16(typing: Any, x: Any) -> Any:
-    """The nearest to a finite x."""
+    """The nearest, ties to even, by Veltkamp's splitting. |x| is below 1e33."""
 
     def emit(builder: Any, lanes: Lanes, x: Any) -> Any:
-        bits = lanes.rounded_off(builder.bitcast(x, lanes.integers), 16)
-        return builder.bitcast(builder.and_(bits, lanes.integer(-(2**16))), lanes.floats)
+        large = builder.fmul(x, lanes.float(2.0**16 + 1))
+        return builder.fsub(large, builder.fsub(large, x))
 
     return x(x), _for_float32(emit, x)
 

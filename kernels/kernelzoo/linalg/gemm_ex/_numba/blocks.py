@@ -35,8 +35,7 @@ def pack(work: Array, view: Any, item: int, block: tuple[int, ...], area: tuple[
     origin, stride = item * view.item_stride, view.row_stride
     if not view.by_columns:
         origin += top * stride + left // width * view.panel_stride
-        strides = (row_stride, panel_stride)
-        _copy_lines(work, view, origin, rows, columns, start, strides)
+        _copy_lines(work, view, origin, rows, columns, start, (row_stride, panel_stride))
         return
     strides = (np.int64(STRIP), width)
     for first in range(0, rows, STRIP):

@@ -55,9 +55,11 @@ class Lanes:
             return b.load(b.bitcast(pointer, vector.as_pointer()), align=1)
 
         if stored_as.bits == 4:
-            pairs = load(ir.VectorType(_BYTE, self.count // 2))
-            doubled = b.shuffle_vector(pairs, pairs, self.integers([lane // 2 for lane in range(self.count)]))
-            on_top = b.shl(b.zext(doubled, self.integers), self.integers([28, 24] * (self.count // 2)))
+            each = min(8, self.count)  # elements in a word
+            words = load(ir.VectorType(ir.IntType(4 * each), self.count // each))
+            words = b.shuffle_vector(words, words, self.integers([i // each for i in range(self.count)]))
+            shifts = self.integers([28 - i % each * 4 for i in range(self.count)])
+            on_top = b.shl(b.zext(words, self.integers), shifts)
             return b.sitofp((b.ashr if stored_as == Format.int4 else b.lshr)(on_top, self.integer(28)), real)
         bits = load(self.of(ir.IntType(stored_as.bits)))
         if stored_as.is_integer:
@@ -207,10 +209,12 @@ def fetch_ahead(typing: Any, like: Any, address: Any, position: Any, code: Any) 
         pointer, _, size = _locate(builder, *args[1:])
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
         prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        last = builder.sub(_bytes_of(builder, _INT64(lanes), size, _INT64(0)), _INT64(1))
+        length = _bytes_of(builder, _INT64(lanes), size, _INT64(0))
         for line in range(0, ROW * REGISTER_BYTES, 64):
-            line_start = builder.gep(pointer, [builder.and_(_INT64(line), last)])
-            builder.call(prefetch, [line_start, _INT32(0), _INT32(3), _INT32(1)])
+            with builder.if_then(builder.icmp_signed("<", _INT64(line), length)):
+                builder.call(
+                    prefetch, [builder.gep(pointer, [_INT64(line)]), _INT32(0), _INT32(3), _INT32(1)]
+                )
 
     return types.none(like, *[types.int64] * 3), emit
 

@@ -12,7 +12,8 @@ from numba import carray
 from kernelzoo._simd import helper, inlined, lanes, load, prefetch, store, zeros
 from kernelzoo.device import Array
 from kernelzoo.linalg.gemm._blocking import BLOCK_ROW_BYTES, DEPTH, TILE_ROWS
-from kernelzoo.linalg.gemm_ex._numba.arithmetic import add_whole
+from kernelzoo.linalg.gemm_ex._formats import Format
+from kernelzoo.linalg.gemm_ex._numba.arithmetic import add_whole, rounded_product, to_bfloat16
 from kernelzoo.linalg.gemm_ex._numba.blocks import add_group, clear, finish, pack
 from kernelzoo.linalg.gemm_ex._numba.conversions import array_at, fetch_ahead, read
 from kernelzoo.linalg.gemm_ex._numba.layout import (
@@ -27,6 +28,10 @@ from kernelzoo.linalg.gemm_ex._numba.layout import (
     WIDEST,
 )
 from kernelzoo.linalg.gemm_ex._numba.steps import apply_step, expand, fetch, operands_of
+
+_INT4, _UINT4, _INT8, _BFLOAT16, _FLOAT32 = (
+    int(Format[name]) for name in ("int4", "uint4", "int8", "bfloat16", "float32")
+)
 
 
 @inlined
@@ -130,9 +135,9 @@ def multiply_by_stream(
     if a.is_packed:
         rows = array_at(work, a.address, item * a.item_stride)
     else:
-        block, part = (job.packed_left, length, width), (top, np.int64(0), m, job.k)
-        pack(work, a, item, block, part)
-        apply_step(work, views, np.int64(LEFT_STEP), block, part)
+        block, whole = (job.packed_left, length, width), (top, np.int64(0), m, job.k)
+        pack(work, a, item, block, whole)
+        apply_step(work, views, np.int64(LEFT_STEP), block, whole)
         rows = array_at(work, work.ctypes.data, job.packed_left)
     for left in range(first_column, first_column + all_columns, job.stream_columns):
         columns = min(job.stream_columns, first_column + all_columns - left)
@@ -159,20 +164,51 @@ def _stream_run(
 ) -> None:
     item, length, front, end, sums = run
     _, left, rows, columns = area
-    b, width, ahead = views[RIGHT], lanes(work, ROW), job.stream_ahead
-    address, code, stride, expands = b.address, b.format, b.row_stride, views[RIGHT_STEP].operands
+    b, width, expands = views[RIGHT], lanes(work, ROW), views[RIGHT_STEP].operands
+    code, stride, steps = b.format, b.row_stride, (end - front, job.stream_ahead)
     for column in range(0, columns, width):
+        count = columns - column
         for index in range(expands):
-            view = views[RIGHT_STEP + index]
-            fetch(work, OPERANDS + index * WIDEST, view, np.int64(0), left + column, columns - column)
-        zero, scale, offset = operands_of(work)
-        origin = item * b.item_stride + (left + column) // width * b.panel_stride
+            fetch(
+                work, OPERANDS + index * WIDEST, views[RIGHT_STEP + index], np.int64(0), left + column, count
+            )
+        origin = item * b.item_stride + (left + column) // width * b.panel_stride + front * stride
+        # With the format a constant, each of these loops is a few instructions and no branch.
+        is_plain = count >= width and ((origin | stride) % 2 == 0 or code > _UINT4)
         for row in range(rows):
-            total = zeros(work, ROW)
-            for step in range(front, end):
-                fetch_ahead(work, address, origin + step * stride + ahead, code)
-                values = read(work, address, origin + step * stride, columns - column, code)
-                if expands:
-                    values = expand(values, zero, scale, offset)
-                total += a[np.uint64(row * length + step)] * values
+            at = (row * length + front, b.address, origin, stride)
+            if is_plain and code == _BFLOAT16:
+                total = _dot(work, a, at, steps, width, np.int64(_BFLOAT16), np.int64(0))
+            elif is_plain and code == _INT8:
+                total = _dot(work, a, at, steps, width, np.int64(_INT8), np.int64(0))
+            elif is_plain and code == _FLOAT32:
+                total = _dot(work, a, at, steps, width, np.int64(_FLOAT32), np.int64(0))
+            elif is_plain and expands and code <= _UINT4:
+                at = (at[0], at[1], origin & -2, stride & -2)  # tells the compiler that they are even
+                if code == _UINT4:
+                    total = _dot(work, a, at, steps, width, np.int64(_UINT4), np.int64(1))
+                else:
+                    total = _dot(work, a, at, steps, width, np.int64(_INT4), np.int64(1))
+            else:
+                total = _dot(work, a, at, steps, count, code, expands)
             _add(work, sums + row * STRIP + column, total, job.is_whole)
+
+
+@inlined
+def _dot(
+    work: Array, a: Array, at: tuple[int, ...], steps: tuple[int, int], count: int, code: int, expands: int
+) -> Any:
+    """Part of a row of a, times as much of a panel that is still in its format."""
+    in_a, address, origin, stride = at
+    depth, ahead = steps
+    zero, scale, offset = operands_of(work)
+    total = zeros(work, ROW)
+    for step in range(depth):
+        fetch_ahead(work, address, origin + step * stride + ahead, code)
+        values = read(work, address, origin + step * stride, count, code)
+        if expands and code == _INT4:  # signed weights have no zero point
+            values = to_bfloat16(rounded_product(values, scale))
+        elif expands:
+            values = expand(values, zero, scale, offset)
+        total += a[np.uint64(in_a + step)] * values
+    return total
