@@ -1,0 +1,214 @@
+"""The loops of the product: tiles over packed blocks, as in `gemm`, or a stream where C has very few rows.
+
+Bytes are multiplied as float32, which is exact over a slice of k; slices add up as 32-bit integers.
+Each of the two functions computes an area of one item of the batch. `threads` compiles and calls them.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import carray
+
+from kernelzoo._simd import helper, inlined, lanes, load, prefetch, store, zeros
+from kernelzoo.device import Array
+from kernelzoo.linalg.gemm._blocking import BLOCK_ROW_BYTES, DEPTH, TILE_ROWS
+from kernelzoo.linalg.gemm_ex._formats import Format
+from kernelzoo.linalg.gemm_ex._numba.arithmetic import add_whole, rounded_product, to_bfloat16
+from kernelzoo.linalg.gemm_ex._numba.blocks import add_group, clear, finish, pack
+from kernelzoo.linalg.gemm_ex._numba.conversions import array_at, fetch_ahead, read
+from kernelzoo.linalg.gemm_ex._numba.layout import (
+    GROUP_STRIP,
+    LEFT,
+    LEFT_STEP,
+    OPERANDS,
+    RIGHT,
+    RIGHT_STEP,
+    ROW,
+    STRIP,
+    WIDEST,
+)
+from kernelzoo.linalg.gemm_ex._numba.steps import apply_step, expand, fetch, operands_of
+
+_INT4, _UINT4, _INT8, _BFLOAT16, _FLOAT32 = (
+    int(Format[name]) for name in ("int4", "uint4", "int8", "bfloat16", "float32")
+)
+
+
+@inlined
+def _end_of_run(job: Any, front: int, end: int) -> int:
+    """A run of k stops where its group does."""
+    return min(end, (front // job.group_size + 1) * job.group_size) if job.group_size else end
+
+
+def multiply_by_tiles(
+    jobs: Any, records: Any, scratch: Any, item: int, top: int, first_column: int, rows: int, all_columns: int
+) -> None:
+    job = carray(jobs, 1)[0]
+    views, work = carray(records, job.views), carray(scratch, job.scratch)
+    a, b, width = views[LEFT], views[RIGHT], lanes(work, ROW)
+    for front in range(0, job.k, DEPTH):
+        depth = min(DEPTH, job.k - front)
+        if a.is_packed:
+            panels = array_at(
+                work, a.address, item * a.item_stride + front // DEPTH * a.panel_stride + top * DEPTH
+            )
+        else:
+            block, part = (job.packed_left, np.int64(DEPTH), width), (top, front, rows, depth)
+            pack(work, a, item, block, part)
+            apply_step(work, views, np.int64(LEFT_STEP), block, part)
+            panels = array_at(work, work.ctypes.data, job.packed_left)
+        strip = job.sums
+        for left in range(first_column, first_column + all_columns, BLOCK_ROW_BYTES // work.itemsize):
+            columns = min(BLOCK_ROW_BYTES // work.itemsize, first_column + all_columns - left)
+            if b.is_packed:
+                stride = b.panel_stride
+                values = array_at(
+                    work, b.address, item * b.item_stride + left // width * stride + front * width
+                )
+            else:
+                stride = DEPTH * width
+                block, part = (job.packed_right, width, stride), (front, left, depth, columns)
+                pack(work, b, item, block, part)
+                apply_step(work, views, np.int64(RIGHT_STEP), block, part)
+                values = array_at(work, work.ctypes.data, job.packed_right)
+            for row in range(0, rows, TILE_ROWS):
+                part = (top + row, left, min(TILE_ROWS, rows - row), columns)
+                if front == 0:
+                    clear(work, strip, np.int64(TILE_ROWS), columns)
+                step = np.int64(0)
+                while step < depth:
+                    end = _end_of_run(job, front + step, front + depth) - front
+                    sums = GROUP_STRIP if job.group_size else strip
+                    for column in range(0, columns, width):
+                        starts = (row * DEPTH + step, column // width * stride + step * width, sums + column)
+                        _multiply_tile(panels, values, work, starts, end - step, job.is_whole)
+                    if job.group_size:
+                        add_group(work, views, (front + step) // job.group_size, strip, part)
+                    step = end
+                if front + depth == job.k:
+                    finish(work, job, views, item, strip, part)
+                if job.k > DEPTH:
+                    strip += TILE_ROWS * STRIP
+
+
+@helper
+def _multiply_tile(
+    a: Array, b: Array, work: Array, starts: tuple[int, ...], depth: int, is_whole: int
+) -> None:
+    """Add TILE_ROWS rows of a, times a panel of b, to the sums in scratch."""
+    in_a, in_b, sums = starts
+    width = lanes(work, ROW)
+    for row in range(TILE_ROWS):
+        for line in range(0, width, 64 // work.itemsize):
+            prefetch(work, sums + row * STRIP + line)
+    c0 = c1 = c2 = c3 = c4 = c5 = zeros(work, ROW)
+    for step in range(depth):
+        values = load(b, in_b + step * width, ROW)
+        c0 += a[np.uint64(in_a + step)] * values
+        c1 += a[np.uint64(in_a + step + DEPTH)] * values
+        c2 += a[np.uint64(in_a + step + 2 * DEPTH)] * values
+        c3 += a[np.uint64(in_a + step + 3 * DEPTH)] * values
+        c4 += a[np.uint64(in_a + step + 4 * DEPTH)] * values
+        c5 += a[np.uint64(in_a + step + 5 * DEPTH)] * values
+    _add(work, sums, c0, is_whole)
+    _add(work, sums + STRIP, c1, is_whole)
+    _add(work, sums + 2 * STRIP, c2, is_whole)
+    _add(work, sums + 3 * STRIP, c3, is_whole)
+    _add(work, sums + 4 * STRIP, c4, is_whole)
+    _add(work, sums + 5 * STRIP, c5, is_whole)
+
+
+@inlined
+def _add(work: Array, position: int, x: Any, is_whole: int) -> None:
+    sums = load(work, position, ROW)
+    store(work, position, add_whole(sums, x) if is_whole else sums + x)
+
+
+def multiply_by_stream(
+    jobs: Any, records: Any, scratch: Any, item: int, top: int, first_column: int, m: int, all_columns: int
+) -> None:
+    """With so few rows, a copy of the right factor would cost more than the product. It is read in place."""
+    job = carray(jobs, 1)[0]
+    views, work = carray(records, job.views), carray(scratch, job.scratch)
+    a, width = views[LEFT], lanes(work, ROW)
+    length = (job.k + WIDEST - 1) // WIDEST * WIDEST
+    if a.is_packed:
+        rows = array_at(work, a.address, item * a.item_stride)
+    else:
+        block, whole = (job.packed_left, length, width), (top, np.int64(0), m, job.k)
+        pack(work, a, item, block, whole)
+        apply_step(work, views, np.int64(LEFT_STEP), block, whole)
+        rows = array_at(work, work.ctypes.data, job.packed_left)
+    for left in range(first_column, first_column + all_columns, job.stream_columns):
+        columns = min(job.stream_columns, first_column + all_columns - left)
+        front = np.int64(0)
+        while front < job.k:
+            end = _end_of_run(job, front, min(front + job.stream_depth, job.k))
+            for first in range(0, columns, STRIP):
+                strip = job.sums + first * TILE_ROWS
+                part = (top, left + first, m, min(STRIP, columns - first))
+                if front == 0:
+                    clear(work, strip, m, part[3])
+                sums = GROUP_STRIP if job.group_size else strip
+                _stream_run(work, job, views, rows, (item, length, front, end, sums), part)
+                if job.group_size:
+                    add_group(work, views, front // job.group_size, strip, part)
+                if end == job.k:
+                    finish(work, job, views, item, strip, part)
+            front = end
+
+
+@helper
+def _stream_run(
+    work: Array, job: Any, views: Array, a: Array, run: tuple[int, ...], area: tuple[int, ...]
+) -> None:
+    item, length, front, end, sums = run
+    _, left, rows, columns = area
+    b, width, expands = views[RIGHT], lanes(work, ROW), views[RIGHT_STEP].operands
+    code, stride, steps = b.format, b.row_stride, (end - front, job.stream_ahead)
+    for column in range(0, columns, width):
+        count = columns - column
+        for index in range(expands):
+            fetch(
+                work, OPERANDS + index * WIDEST, views[RIGHT_STEP + index], np.int64(0), left + column, count
+            )
+        origin = item * b.item_stride + (left + column) // width * b.panel_stride + front * stride
+        # With the format a constant, each of these loops is a few instructions and no branch.
+        is_plain = count >= width and ((origin | stride) % 2 == 0 or code > _UINT4)
+        for row in range(rows):
+            at = (row * length + front, b.address, origin, stride)
+            if is_plain and code == _BFLOAT16:
+                total = _dot(work, a, at, steps, width, np.int64(_BFLOAT16), np.int64(0))
+            elif is_plain and code == _INT8:
+                total = _dot(work, a, at, steps, width, np.int64(_INT8), np.int64(0))
+            elif is_plain and code == _FLOAT32:
+                total = _dot(work, a, at, steps, width, np.int64(_FLOAT32), np.int64(0))
+            elif is_plain and expands and code <= _UINT4:
+                at = (at[0], at[1], origin & -2, stride & -2)  # tells the compiler that they are even
+                if code == _UINT4:
+                    total = _dot(work, a, at, steps, width, np.int64(_UINT4), np.int64(1))
+                else:
+                    total = _dot(work, a, at, steps, width, np.int64(_INT4), np.int64(1))
+            else:
+                total = _dot(work, a, at, steps, count, code, expands)
+            _add(work, sums + row * STRIP + column, total, job.is_whole)
+
+
+@inlined
+def _dot(
+    work: Array, a: Array, at: tuple[int, ...], steps: tuple[int, int], count: int, code: int, expands: int
+) -> Any:
+    """Part of a row of a, times as much of a panel that is still in its format."""
+    in_a, address, origin, stride = at
+    depth, ahead = steps
+    zero, scale, offset = operands_of(work)
+    total = zeros(work, ROW)
+    for step in range(depth):
+        fetch_ahead(work, address, origin + step * stride + ahead, code)
+        values = read(work, address, origin + step * stride, count, code)
+        if expands and code == _INT4:  # signed weights have no zero point
+            values = to_bfloat16(rounded_product(values, scale))
+        elif expands:
+            values = expand(values, zero, scale, offset)
+        total += a[np.uint64(in_a + step)] * values
+    return total
