@@ -2,4 +2,6 @@
 
 from kernelwatch import load_suites
 
-load_suites(__name__)
+from ..gemm_suite import GemmCase
+
+load_suites(__name__, gemm=GemmCase)

@@ -19,7 +19,8 @@ SUITE = Suite(ROOT / "benchmarks")
 UNSCALED = re.compile(r"maturity|query|key|[qk]_.*|proj_weights|weight")
 SMALLEST = {}
 for found in find_cases(SUITE.modules()):
-    if found.device == "cpu/numpy":
+    # tests/gemm plants these faults in the GEMM suites, whose arrays are padded buffers of any type.
+    if found.device == "cpu/numpy" and "gemm_suite" not in found.tags:
         SMALLEST.setdefault((found.benchmark, found.dtype), found)
 
 

@@ -15,7 +15,7 @@ from kernelwatch.benchmark.cost import Cost
 from kernelwatch.benchmark.memory import skip_unless_it_fits
 from kernelwatch.benchmark.naming import MARK, TIME_PREFIX, error_series
 from kernelwatch.benchmark.operands import Draw, Operands
-from kernelwatch.devices import check_variant, open_device
+from kernelwatch.devices import OPTIONAL_VARIANTS, check_variant, open_device
 from kernelwatch.devices.base import Array, Device
 from kernelwatch.errors import Skip
 from kernelwatch.options import Options
@@ -68,7 +68,7 @@ class Benchmark:
             self.device = open_device(kind)
             check_variant(device)
         except Skip as absence:
-            if kind in options.required:
+            if kind in options.required and device not in OPTIONAL_VARIANTS:
                 raise RuntimeError(f"{kind} is required: {absence}") from None
             raise
         self.dtype = dtype_named(dtype)

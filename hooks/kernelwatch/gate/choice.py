@@ -9,6 +9,8 @@ from kernelwatch.engine.selection import EVERYTHING, Selection
 from kernelwatch.errors import BadInputError
 from kernelwatch.gate.subject import Catalogue, Subject
 
+UNGATED = "ungated"  # the tag of cases that are too long to be timed in turns
+
 
 def compile_patterns(texts: Sequence[str]) -> list[re.Pattern[str]]:
     try:
@@ -26,6 +28,8 @@ def choose_subjects(
     chosen = _filtered(matched, known, unsharded)
     if not chosen and patterns and selection.preset is None:  # the patterns ask for nothing but these
         chosen = _filtered(matched, known, replace(unsharded, preset=EVERYTHING))
+    if UNGATED not in selection.tags:  # a selection of nothing else still gets them
+        chosen = [each for each in chosen if not (each.case and UNGATED in each.case.tags)] or chosen
     # A module that head cannot import fails the gate, even if base cannot name its cases either.
     chosen += [
         Subject(module or "the suite", module)
