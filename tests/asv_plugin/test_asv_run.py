@@ -151,5 +151,5 @@ def test_details_of_a_newer_format_are_not_overwritten(repo):
     repo.asv("run", "--bench", "100")
     (path,) = (repo.folder / ".asv/results").glob("*/*.kernelwatch")
     path.write_text('{"format": 2}')
-    assert "newer kernelwatch" in repo.asv("run", expect=2)
+    assert "only format 1 is read" in repo.asv("run", expect=2)
     assert path.read_text() == '{"format": 2}'
