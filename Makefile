@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Optional arguments, such as: make bench ARGS="--bench Gemm"
 ARGS ?=
 
-.PHONY: bench test lint lint-workflows site gpu-check
+.PHONY: bench test test-sycl lint lint-workflows site gpu-check
 
 bench: .venv/base.stamp
 	@test -z "$$(git status --porcelain -- kernels)" || \
@@ -16,6 +16,10 @@ site: .venv/base.stamp
 
 test: .venv/dev.stamp
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# Installs two environments of about 3 GB each under .asv/env.
+test-sycl: .venv/dev.stamp
+	$(BIN)/python -m pytest -m sycl tests/sycl $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -19,6 +19,7 @@ class Options:
     cuda_uuid: str | None = None
     opencl_device: str | None = None
     required: list[str] = field(default_factory=list)
+    devices: list[str] | None = None  # those that a toolchain is for
     cache_dir: str | None = None
 
     def as_environment(self) -> dict[str, str]:

@@ -14,6 +14,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
     field_validator,
 )
 
@@ -34,10 +35,22 @@ _FROM_ENVIRONMENT = (
     "memory_gb",
     "max_gflop",
     "cache_dir",
+    "toolchain",
 )
 _MOST_SHARDS = 255  # GitHub allows 256 jobs in a matrix, and one is the GPU's
 
 Threshold = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Toolchain(BaseModel):
+    """An asv environment of its own, for variants whose packages are large or need other pins."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    devices: Annotated[list[str], Field(min_length=1)]
+    requirements: list[str]
+    constraints: Path | None = None
+    python: str | None = None
 
 
 class Settings(BaseModel):
@@ -62,6 +75,21 @@ class Settings(BaseModel):
     requirements: list[str] = []
     cuda_requirements: list[str] = []
     constraints: Path | None = None
+    toolchains: dict[Annotated[str, Field(pattern=r"^\w+$")], Toolchain] = {}
+    toolchain: str | None = None
+
+    @property
+    def chosen_toolchain(self) -> Toolchain | None:
+        return self.toolchains[self.toolchain] if self.toolchain else None
+
+    @field_validator("toolchain")
+    @classmethod
+    def _name_a_toolchain(cls, name: str | None, info: ValidationInfo) -> str | None:
+        if name and name not in (known := info.data.get("toolchains", {})):
+            raise ValueError(
+                f"asv.conf.json has no toolchain {name!r}; choose from: {', '.join(known) or 'none'}"
+            )
+        return name
 
     @field_validator("cache_dir")
     @classmethod
@@ -98,8 +126,11 @@ def read_settings(section: object) -> Settings:
         key = str(problem["loc"][0])
         where = _variable(key) if key in overrides else f"kernelwatch.{key} in asv.conf.json"
         cause = problem["msg"].removeprefix("Value error, ")
+        if key == "toolchains":
+            where = f"kernelwatch.{'.'.join(map(str, problem['loc']))} in asv.conf.json"
         if problem["type"] == "extra_forbidden":
-            cause = f"unknown setting; choose from: {', '.join(Settings.model_fields)}"
+            known = Toolchain if key == "toolchains" else Settings
+            cause = f"unknown setting; choose from: {', '.join(known.model_fields)}"
         raise BadInputError(f"{where}: {cause}") from None
 
 

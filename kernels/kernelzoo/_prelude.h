@@ -1,5 +1,5 @@
-// What lets one source compile as OpenCL C and as CUDA C. `_program.build` puts it first, and defines
-// REAL_BYTES (4 or 8) and LANES (the reals in a `realv`: one on a GPU, a cache line of them on a CPU).
+// What lets one source compile as OpenCL C, CUDA C and SYCL. `_program.build` puts it first, and defines
+// REAL_BYTES (4 or 8) and LANES (the reals in a `realv`: one, or on OpenCL's CPUs a cache line of them).
 
 #ifdef __CUDACC__
 #define KERNEL(items) extern "C" __global__ __launch_bounds__(items) void
@@ -13,7 +13,26 @@
 #define BARRIER() __syncthreads()
 #define GROUP_ID ((int64)blockIdx.x)
 #define LOCAL_ID ((int)threadIdx.x)
+#define ATOMIC_MIN(address, value) atomicMin(address, value)
 typedef long long int64;
+#elif defined(SYCL_LANGUAGE_VERSION)
+#include <sycl/sycl.hpp>
+using sycl::cospi, sycl::erf, sycl::exp, sycl::log, sycl::sinpi, sycl::sqrt;
+#define KERNEL(items) \
+    extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((sycl::ext::oneapi::experimental::nd_range_kernel<1>)) void
+#define FUNCTION static inline __attribute__((always_inline))
+#define GLOBAL
+#define LOCAL
+#define THIS_ITEM sycl::ext::oneapi::this_work_item::get_nd_item<1>()
+#define LOCAL_REALS(name, count) \
+    real *name = *sycl::ext::oneapi::group_local_memory_for_overwrite<real[count]>(THIS_ITEM.get_group())
+#define RESTRICT __restrict__
+#define BARRIER() sycl::group_barrier(THIS_ITEM.get_group())
+#define GROUP_ID ((int64)THIS_ITEM.get_group(0))
+#define LOCAL_ID ((int)THIS_ITEM.get_local_id(0))
+#define ATOMIC_MIN(address, value) \
+    sycl::atomic_ref<int, sycl::memory_order::relaxed, sycl::memory_scope::device>(*(address)).fetch_min(value)
+typedef long int64;
 #else
 #define KERNEL(items) __kernel __attribute__((reqd_work_group_size(items, 1, 1))) void
 #define RESIDENT_KERNEL(items, groups) KERNEL(items)
@@ -25,10 +44,15 @@ typedef long long int64;
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define GROUP_ID ((int64)get_group_id(0))
 #define LOCAL_ID ((int)get_local_id(0))
+#define ATOMIC_MIN(address, value) atomic_min(address, value)
 typedef long int64;
 #if REAL_BYTES == 8
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
+#endif
+
+#ifndef LOCAL_REALS // SYCL has no qualifier to stand for LOCAL_ARRAY
+#define LOCAL_REALS(name, count) LOCAL_ARRAY real name[count]
 #endif
 
 #define UNROLL _Pragma("unroll")
@@ -50,6 +74,7 @@ FUNCTION int64 smaller(int64 left, int64 right) { return left < right ? left : r
 // load_part and store_part touch at most `count` reals, which may be none. Lanes not read are zero.
 #if LANES == 1
 typedef real realv;
+#define LANE(vector, lane) (vector)
 
 FUNCTION realv load_part(const GLOBAL real *from, int64 count) { return count > 0 ? *from : 0; }
 
@@ -60,6 +85,7 @@ FUNCTION void store_part(GLOBAL real *to, int64 count, realv value) {
 // Clang warns that passing vectors wider than a register changes the ABI, though every call is inlined.
 #pragma clang diagnostic ignored "-Wpsabi"
 typedef JOIN(REAL_NAME, LANES) realv;
+#define LANE(vector, lane) (vector)[lane]
 // PoCL splits vloadn and vstoren into narrower accesses, so whole vectors go through this type.
 typedef realv __attribute__((aligned(REAL_BYTES))) unaligned_realv;
 typedef union {

@@ -1,4 +1,4 @@
-"""Building the C sources that OpenCL and CUDA share."""
+"""Building the C sources that OpenCL, CUDA and SYCL share."""
 
 from importlib.resources import files
 from typing import Any
@@ -12,9 +12,14 @@ from kernelzoo.device import Device
 DType = np.dtype[Any]
 
 
+def has_item_lanes(device: Device) -> bool:
+    """Whether work items run side by side as the lanes of a vector: on a GPU, and under SYCL's compiler."""
+    return device.is_gpu or device.kind == "sycl"
+
+
 def lanes(device: Device, dtype: DType) -> int:
-    """The reals in the prelude's `realv`. A GPU's lanes are its work items, so there it is one."""
-    return 1 if device.is_gpu else LINE_BYTES // dtype.itemsize
+    """The reals in the prelude's `realv`."""
+    return 1 if has_item_lanes(device) else LINE_BYTES // dtype.itemsize
 
 
 def read(package: str, name: str) -> str:
@@ -23,12 +28,12 @@ def read(package: str, name: str) -> str:
 
 
 def vector_math(dtype: DType) -> str:
-    """The text to put before a source that calls vector_exp, vector_log or vector_erf."""
+    """The text to put before a source that calls the functions of `_vector_math.h`."""
     macros = {
         name: f"REAL({getattr(_series, name)!r})"
         for name in ("LN2_HIGH", "LN2_LOW", "ERF_PIVOT", "ERF_LIMIT")
     }
-    for name in ("EXP", "LOG", "ERF"):
+    for name in ("EXP", "LOG", "ERF", "SINE"):
         series = getattr(_series, name)
         macros[f"{name}_SERIES(x)"] = _horner(series.single if dtype == np.float32 else series.double)
     defines = "".join(f"#define {name} {text}\n" for name, text in macros.items())

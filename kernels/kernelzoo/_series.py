@@ -1,4 +1,4 @@
-"""The polynomials behind exp, log and erf, for both the Numba and the C versions.
+"""The polynomials behind exp, log, erf and the sine, for both the Numba and the C versions.
 
 Each interpolates the function in its comment at the Chebyshev nodes of the interval, computed to 60 digits
 by `mpmath.chebyfit(function, interval, terms)`. The constant term comes first.
@@ -69,6 +69,22 @@ ERF = Series(
 )
 ERF_PIVOT = 3.0
 ERF_LIMIT = 6.0
+
+# sin(2 pi t) / t in powers of t^2, for |t| <= 1/4
+SINE = Series(
+    (6.2831855, -41.341682, 81.60248, -76.58117, 39.759827),
+    (
+        6.283185307179586,
+        -41.341702240399755,
+        81.60524927607362,
+        -76.70585975282492,
+        42.058693925428685,
+        -15.0946416761179,
+        3.8199280942271643,
+        -0.7177337921413454,
+        0.10089695501646812,
+    ),
+)
 
 # ln(2) in two parts. The first has nine bits, so its product with any exponent is exact.
 LN2_HIGH = 0.693359375

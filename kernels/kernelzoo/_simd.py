@@ -175,6 +175,26 @@ def sum_lanes(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def any_lane(typing: Any, mask: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], ir.IntType(mask.lanes))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(mask), emit
+
+
+@intrinsic
+def interleave(typing: Any, even: Any, odd: Any) -> Any:
+    """A vector of twice the length, whose lanes come from the two in turn."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        order = [lane + half * even.lanes for lane in range(even.lanes) for half in (0, 1)]
+        return builder.shuffle_vector(*args, ir.VectorType(_INT32, len(order))(order))
+
+    return Vector(even.element, 2 * even.lanes)(even, odd), emit
+
+
+@intrinsic
 def store(typing: Any, array: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, array, args, vector), align=1)
@@ -240,6 +260,14 @@ def zeros(typing: Any, array: Any, registers: Any) -> Any:
     if (vector := _vector_for(array, registers)) is None:
         return None
     return vector(array, registers), lambda *_: vector.llvm(None)
+
+
+@intrinsic
+def repeat(typing: Any, scalar: Any, like: Any) -> Any:
+    """A vector of the type of `like`, with the scalar in every lane."""
+    return like(scalar, like), lambda context, builder, _, args: _as_vector(
+        context, builder, args[0], scalar, like
+    )
 
 
 @intrinsic

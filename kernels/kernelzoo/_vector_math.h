@@ -1,10 +1,12 @@
-// vector_exp, vector_log and vector_erf of a realv. A GPU uses its own library. On a CPU the driver's
-// versions may work lane by lane, so these are the algorithms of `_vector_math.py`, with the same limits.
+// exp, log, erf, and the sine and cosine of 2 pi x, of a realv. A GPU uses its own library. On a CPU the
+// driver's may work lane by lane, so these are the algorithms of `_vector_math.py`, with the same limits.
 
 #if LANES == 1
 #define vector_exp exp
 #define vector_log log
 #define vector_erf erf
+#define vector_sin_of_turns(x) sinpi(2 * (x))
+#define vector_cos_of_turns(x) cospi(2 * (x))
 #else
 
 #if REAL_BYTES == 4
@@ -56,5 +58,19 @@ FUNCTION realv vector_erf(realv x) {
     realv w = z / (z + ERF_PIVOT);
     realv size = 1 - vector_exp(-z * z) * (1 + w * ERF_SERIES(w));
     return x < 0 ? -size : size;
+}
+
+FUNCTION realv past_nearest_integer(realv x) { return x - (x + REAL(1.5) * UNIT - REAL(1.5) * UNIT); }
+
+FUNCTION realv vector_sin_of_turns(realv x) {
+    realv t = past_nearest_integer(x);
+    t = t > REAL(0.25) ? REAL(0.5) - t : t < -REAL(0.25) ? -REAL(0.5) - t : t;
+    return t * SINE_SERIES(t * t);
+}
+
+FUNCTION realv vector_cos_of_turns(realv x) {
+    realv t = past_nearest_integer(x);
+    t = REAL(0.25) - (t < 0 ? -t : t);
+    return t * SINE_SERIES(t * t);
 }
 #endif

@@ -1,4 +1,4 @@
-"""exp, log and erf for the vectors of `_simd`, without branches or calls. NaN gives NaN.
+"""exp, log, erf, sine and cosine for the vectors of `_simd`, without branches or calls. NaN gives NaN.
 
 `_vector_math.h` has the same algorithms in C.
 """
@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from kernelzoo._series import ERF, ERF_LIMIT, ERF_PIVOT, EXP, LN2_HIGH, LN2_LOW, LOG, Series
+from kernelzoo._series import ERF, ERF_LIMIT, ERF_PIVOT, EXP, LN2_HIGH, LN2_LOW, LOG, SINE, Series
 from kernelzoo._simd import Vector, inlined, where
 
 _LN2 = math.log(2)
@@ -70,6 +70,7 @@ def _polynomial(series: Series) -> Any:
 
 
 _exp_series, _log_series, _erf_series = _polynomial(EXP), _polynomial(LOG), _polynomial(ERF)
+_sine_series = _polynomial(SINE)
 
 
 @intrinsic
@@ -141,3 +142,12 @@ def erf(x: Any) -> Any:
     w = z / (z + ERF_PIVOT)
     size = 1.0 - exp(0.0 - z * z) * (1.0 + w * _erf_series(w))
     return where(x < 0.0, 0.0 - size, size)
+
+
+@inlined
+def sin_cos_of_turns(x: Any) -> Any:
+    """The sine and cosine of 2 pi x, for |x| below a million, with absolute errors within 2 eps."""
+    t = x - (x + _rounder(x) - _rounder(x))
+    rising = where(t > 0.25, 0.5 - t, where(t < -0.25, -0.5 - t, t))
+    falling = 0.25 - abs(t)
+    return rising * _sine_series(rising * rising), falling * _sine_series(falling * falling)

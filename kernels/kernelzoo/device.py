@@ -15,14 +15,14 @@ class Device(Protocol):
     kind: str
     is_gpu: bool
     compute_units: int
-    xp: Any  # the array module, where the device has one: NumPy or CuPy
+    xp: Any  # the array module, where the device has one: NumPy, CuPy or dpnp
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike) -> Array: ...
 
     def upload(self, host: NDArray[Any]) -> Array: ...
 
     def build(self, source: str, options: Sequence[str] = ()) -> Any:
-        """Compile OpenCL C or CUDA C to a program."""
+        """Compile OpenCL C, CUDA C or SYCL to a program."""
 
     def launcher(
         self, program: Any, name: str, groups: Sequence[int], group_size: Sequence[int], args: Sequence[Any]

@@ -23,6 +23,7 @@ def open_or_skip(name):
         device = open_device(kind)
         check_variant(name)
     except Skip as reason:
+        assert kind not in os.environ.get("REQUIRED_KINDS", "").split(), reason
         pytest.skip(str(reason))
     return variant, device
 

@@ -33,7 +33,7 @@ class Case:
 
     def arrays(self, device, problem):
         """The problem's inputs and poisoned outputs, on the device."""
-        poison = {name: np.full(like.shape, np.nan, self.dtype) for name, like in problem.expected.items()}
+        poison = {name: poisoned(like, self.dtype) for name, like in problem.expected.items()}
         return {name: device.upload(host) for name, host in (problem.inputs | poison).items()}
 
     def prepare(self, variant, device, arguments):
@@ -54,10 +54,24 @@ class Case:
             device.sync()
             for name, host in problem.inputs.items():
                 assert np.array_equal(device.read(arrays[name]), host), f"{self}: {name} changed"
-            for name, expected in problem.expected.items():
-                unit = np.finfo(self.dtype).eps * problem.largest.get(name, np.abs(expected).max())
-                error = np.abs(device.read(arrays[name]) - expected).max() / unit
-                assert error <= problem.tolerance, f"{self}: {name} is off by {error:.3g} eps"
+            compare(problem, {name: device.read(arrays[name]) for name in problem.expected}, self)
+
+
+def poisoned(like, dtype):
+    if like.dtype.kind == "i":
+        return np.full(like.shape, -99, f"i{np.dtype(dtype).itemsize}")
+    return np.full(like.shape, np.nan, dtype)
+
+
+def compare(problem, results, case):
+    for name, result in problem.normalise(results).items():
+        expected = problem.expected[name]
+        if expected.dtype.kind == "i" or not (expected.any() or name in problem.largest):
+            np.testing.assert_array_equal(result, expected, f"{case}: {name}")
+        else:
+            unit = np.finfo(result.dtype).eps * problem.largest.get(name, np.abs(expected).max())
+            error = np.abs(result - expected).max() / unit
+            assert error <= problem.tolerance, f"{case}: {name} is off by {error:.3g} eps"
 
 
 def build_cases(is_gpu):

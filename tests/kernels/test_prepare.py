@@ -27,7 +27,7 @@ def test_a_variant_that_the_device_lacks_is_refused_with_the_choices(workload, v
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda array: np.zeros_like(array, np.int32), "has dtype int32"),
+        (lambda array: np.zeros_like(array, np.int16), "has dtype int16"),
         (lambda array: array[None], "has shape"),
         (lambda array: array[:0], "has shape"),
         (lambda array: array[::-1], "is not C-contiguous"),
@@ -37,6 +37,8 @@ def test_a_variant_that_the_device_lacks_is_refused_with_the_choices(workload, v
 def test_a_bad_array_is_named(workload, spoil, cause):
     case, device, arrays, scalars = small_call(workload)
     for name, array in arrays.items():
+        if array.size == 1 and "contiguous" in cause:
+            continue
         with pytest.raises(ValueError, match=f"^{name} {cause}"):
             case.prepare("numpy", device, arrays | scalars | {name: spoil(array)})
 

@@ -1,4 +1,4 @@
-"""Our exp, log and erf, in Numba and in C, against NumPy's and SciPy's."""
+"""Our exp, log, erf, sine and cosine, in Numba and in C, against NumPy's and SciPy's."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from numba import njit
 from kernelzoo import _program
 from kernelzoo._geometry import ceil_div
 from kernelzoo._simd import lanes, load_part, store_part
-from kernelzoo._vector_math import erf, exp, log
+from kernelzoo._vector_math import erf, exp, log, sin_cos_of_turns
 from tests.kernels.devices import open_or_skip, posing
 from tests.kernels.problems import DTYPES
 
@@ -22,6 +22,8 @@ KERNEL(1) apply(const GLOBAL real *x, GLOBAL real *results, int64 size) {
     store_part(results + i, size - i, vector_exp(values));
     store_part(results + size + i, size - i, vector_log(values));
     store_part(results + 2 * size + i, size - i, vector_erf(values));
+    store_part(results + 3 * size + i, size - i, vector_sin_of_turns(values));
+    store_part(results + 4 * size + i, size - i, vector_cos_of_turns(values));
 }
 """
 
@@ -33,10 +35,12 @@ def apply(x, results):
         store_part(results, i, x.size - i, exp(values))
         store_part(results, x.size + i, x.size - i, log(values))
         store_part(results, 2 * x.size + i, x.size - i, erf(values))
+        for row, wave in enumerate(sin_cos_of_turns(values)):
+            store_part(results, (3 + row) * x.size + i, x.size - i, wave)
 
 
 def in_numba(x):
-    results = np.empty((3, x.size), x.dtype)
+    results = np.empty((5, x.size), x.dtype)
     apply(x, results)
     return results
 
@@ -44,7 +48,7 @@ def in_numba(x):
 def in_c(x):
     device = posing(open_or_skip("opencl/kernel")[1], is_gpu=False)
     program = _program.build(device, x.dtype, _program.vector_math(x.dtype) + SOURCE)
-    results = device.empty((3, x.size), x.dtype)
+    results = device.empty((5, x.size), x.dtype)
     groups = ceil_div(x.size, _program.lanes(device, x.dtype))
     device.launcher(program, "apply", (groups,), (1,), (device.upload(x), results, np.int64(x.size)))()
     return device.read(results)
@@ -52,7 +56,9 @@ def in_c(x):
 
 @pytest.fixture(params=[in_numba, in_c])
 def evaluate(request, dtype):
-    return lambda name, x: request.param(np.asarray(x, dtype))[("exp", "log", "erf").index(name)]
+    return lambda name, x: request.param(np.asarray(x, dtype))[
+        ("exp", "log", "erf", "sin", "cos").index(name)
+    ]
 
 
 def uniform(*ranges):
@@ -78,6 +84,13 @@ def test_erf_is_within_2_eps_of_one(evaluate, dtype):
     result = evaluate("erf", x)
     assert np.abs(result - scipy.special.erf(x.astype(float))).max() <= 2 * np.finfo(dtype).eps
     assert np.abs(result).max() == 1
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_sine_and_cosine_of_turns_are_within_2_eps_of_one(evaluate, dtype, name):
+    x = uniform((0, 1), (-1e6, 1e6)).astype(dtype)
+    angle = (x - np.round(x)).astype(np.longdouble) * 8 * np.arctan(np.longdouble(1))
+    assert np.abs(evaluate(name, x) - getattr(np, name)(angle)).max() <= 2 * np.finfo(dtype).eps
 
 
 def test_special_values(evaluate, dtype):

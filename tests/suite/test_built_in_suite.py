@@ -14,11 +14,22 @@ from support.projects import ROOT, kernelwatch, make_project, run_records, write
 
 def test_every_variant_that_this_machine_has_is_right_and_timed(tmp_path):
     sizes = ["65536", "256x256x256", "524288"]
-    result = kernelwatch(ROOT, "run", "--size", *sizes, "--iters", "3", "--save-json", tmp_path / "out.json")
+    result = kernelwatch(
+        ROOT,
+        "run",
+        "--preset",
+        "default",
+        "--size",
+        *sizes,
+        "--iters",
+        "3",
+        "--save-json",
+        tmp_path / "out.json",
+    )
     assert result.returncode == 0, result.stdout + result.stderr
     records = json.loads((tmp_path / "out.json").read_text())
     measured = [record for record in records if record["status"] == "ok"]
-    assert {record["device"] for record in records if record not in measured} <= {"cuda"}
+    assert {record["device"] for record in records if record not in measured} <= {"cuda", "sycl"}
     assert len(measured) >= 18
     assert all(record["fwd_ms"] > 0 and record["roofline_share"] > 0 for record in measured)
     assert {record["timer"] for record in measured if record["device"] == "opencl"} == {"events"}

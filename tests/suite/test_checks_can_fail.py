@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from benchmarks.applications.neighbours import Gpairs
 from benchmarks.linalg import Gemm
 from kernelwatch.engine.case import Case
 from kernelwatch.worker.discovery import find_cases
@@ -16,7 +17,7 @@ from support.projects import ROOT
 
 SUITE = Suite(ROOT / "benchmarks")
 # Scaling these would not scale the result: a maturity is no amount of money, and scores go through a softmax.
-UNSCALED = re.compile(r"maturity|query|key|[qk]_.*|proj_weights|weight")
+UNSCALED = re.compile(r"maturity|query|key|[qk]_.*|proj_weights|weight|polar|azimuth|product|labels")
 SMALLEST = {}
 for found in find_cases(SUITE.modules()):
     # tests/gemm plants these faults in the GEMM suites, whose arrays are padded buffers of any type.
@@ -35,7 +36,7 @@ def zeros(run, outputs, inputs, memory):
 
 def one_nan(run, outputs, inputs, memory):
     run()
-    outputs[-1][middle(outputs[-1])] = np.nan
+    outputs[-1][middle(outputs[-1])] = -99 if outputs[-1].dtype.kind == "i" else np.nan
 
 
 def nothing_written(run, outputs, inputs, memory):
@@ -55,6 +56,9 @@ def input_returned(run, outputs, inputs, memory):
 
 def one_element_off(run, outputs, inputs, memory):
     run()
+    if outputs[-1].dtype.kind == "i":
+        outputs[-1][middle(outputs[-1])] += 1
+        return
     share = max(1e-4, 2 * float(ml_dtypes.finfo(outputs[-1].dtype).eps))
     outputs[-1][middle(outputs[-1])] += share * np.abs(outputs[-1]).max()
 
@@ -92,7 +96,7 @@ def status_with(fault, case, scale=1.0, **members):
     owner, memory = SUITE.class_of(case.benchmark), []
 
     def scaled_input(self, name, draw, dtype=None):
-        factor = 1.0 if UNSCALED.fullmatch(name) else scale
+        factor = 1 if UNSCALED.fullmatch(name) else scale
         self.seen_inputs = [
             *getattr(self, "seen_inputs", []),
             owner.input(self, name, lambda rng: factor * draw(rng), dtype),
@@ -116,8 +120,10 @@ def status_with(fault, case, scale=1.0, **members):
 def test_the_right_kernel_passes_and_each_wrong_one_fails(case, scale):
     if case.dtype == "float16":
         scale = max(scale, 2.0**-4)  # its range is narrow, and a weight's gradient goes with the square
-    assert status_with(no_fault, case, scale) == "ok"
-    assert [fault.__name__ for fault in FAULTS if status_with(fault, case, scale) != "wrong"] == []
+    lengths = {"dbscan": {"eps": 0.6 * scale}, "gpairs": {"radii": Gpairs.radii * scale**0.5}}
+    members = lengths.get(case.workload, {})
+    assert status_with(no_fault, case, scale, **members) == "ok"
+    assert [each.__name__ for each in FAULTS if status_with(each, case, scale, **members) != "wrong"] == []
 
 
 def gemm_case(dtype, size):

@@ -33,6 +33,7 @@ class AccuracyCheck:
         self._operands = benchmark._operands
         self._call = partial(getattr(benchmark, method), *params)
         self._name = repr((type(benchmark), method, params[1:]))  # without the device: variants share it
+        self._nearest = getattr(benchmark, "nearest_reference", None)
         self.first_call_seconds = 0.0
         self.epsilon = 0.0  # of the least precise result; 0 where all are exact
 
@@ -40,7 +41,7 @@ class AccuracyCheck:
         """Call the kernel on poisoned outputs. Returns its error, or raises WrongResultError."""
         references = self._references()
         self._catch_up()
-        self._operands.poison(references)
+        self._operands.poison(self._outputs_of(references))
         self.first_call_seconds = self._timed_call()
         return self._judge(references, "")
 
@@ -71,8 +72,11 @@ class AccuracyCheck:
 
     def _judge(self, references: References, context: str) -> float:
         errors = []
-        for name, reference in references.items():
-            result = self._benchmark.device.read(self._operands.results[name])
+        results = {name: self._operands.read_result(name) for name in self._outputs_of(references)}
+        if self._nearest and all(np.isfinite(result).all() for result in results.values()):
+            references = references | self._nearest(results, references, **self._wide_inputs())
+        for name, result in results.items():
+            reference = references[name]
             found = deviation(result, reference)
             allowed = 0.0 if is_exact(result.dtype) else self._tolerance(result.dtype)
             if found.error > allowed:
@@ -104,11 +108,17 @@ class AccuracyCheck:
             return self._compute_references()
         return self._cache.get(self._name, self._operands.host_inputs, self._compute_references)
 
+    def _outputs_of(self, references: References) -> list[str]:
+        """Any other entries are notes for `nearest_reference`."""
+        return [name for name in references if not self._nearest or name in self._operands.results]
+
+    def _wide_inputs(self) -> dict[str, NDArray[Any]]:
+        return {name: _widen(values) for name, values in self._operands.host_inputs.items()}
+
     def _compute_references(self) -> References:
-        inputs = {name: _widen(values) for name, values in self._operands.host_inputs.items()}
-        references = hook_for(self._benchmark, "reference", self._method)(**inputs)
+        references = hook_for(self._benchmark, "reference", self._method)(**self._wide_inputs())
         declared = set(self._operands.results)
-        given = set(references) if isinstance(references, dict) else set()
+        given = set(self._outputs_of(references)) if isinstance(references, dict) else set()
         # With several timing methods, each has only some of the outputs.
         alone = sum(name.startswith(TIME_PREFIX) for name in dir(self._benchmark)) == 1
         if not given or given - declared or (alone and given != declared):

@@ -19,6 +19,13 @@ from kernelwatch.suites import folder
 _PRINT_SITE_PACKAGES = "import sysconfig; print(sysconfig.get_path('purelib'))"
 
 
+def choose_toolchain(conf: Any, settings: Settings) -> None:
+    """A build variable in the matrix gives the toolchain a folder, and series, of its own."""
+    if toolchain := settings.chosen_toolchain:
+        conf.matrix, conf.include, conf.exclude = {"env": {"TOOLCHAIN": [settings.toolchain]}}, [], []
+        conf.pythons = [toolchain.python] if toolchain.python else conf.pythons
+
+
 def provision(environment: Any, project: Project) -> None:
     """Add the harness and the requirements. A user's own environment is left as it is."""
     if isinstance(environment, ExistingEnvironment):
@@ -35,12 +42,15 @@ def site_packages(environment: Any) -> Path:
 
 def interpreter_of(environment: Any) -> Interpreter:
     if isinstance(environment, ExistingEnvironment):
-        return Interpreter(environment._executable, Interpreter.current(None).variables, environment.env_vars)
+        python, variables = environment._executable, Interpreter.current(None).variables
+        return Interpreter(python, variables, environment.env_vars, str(Path(python).parent.parent))
     python = environment.find_executable("python")
     variables = {**os.environ, **environment._global_env_vars}
     variables["PATH"] = os.pathsep.join([str(Path(python).parent), *os.get_exec_path()])
     variables["PYTHONPATH"] = variables.get("ASV_PYTHONPATH", "")
-    return Interpreter(python, variables, environment.env_vars)
+    return Interpreter(
+        python, variables, environment.env_vars, getattr(environment, "_shared", environment)._path
+    )
 
 
 def _link_harness(environment: Any) -> None:
@@ -54,15 +64,20 @@ def _link_harness(environment: Any) -> None:
 
 def _install_requirements(environment: Any, settings: Settings, more: Sequence[str]) -> None:
     """These stay out of asv's matrix, where each new pin would start a new series."""
-    requirements = list(dict.fromkeys([*settings.requirements, *more, *cuda_requirements(settings)]))
+    chosen = settings.chosen_toolchain or settings
+    for_gpu = [] if settings.toolchain else cuda_requirements(settings)
+    requirements, constraints = (
+        list(dict.fromkeys([*chosen.requirements, *more, *for_gpu])),
+        chosen.constraints,
+    )
     if not requirements:
         return
     arguments, pins = ["-m", "pip", "install", *requirements], b""
-    if settings.constraints:
-        if not settings.constraints.is_file():
-            raise BadInputError(f"kernelwatch.constraints in asv.conf.json: no file {settings.constraints}")
-        arguments += ["--constraint", str(settings.constraints.resolve())]
-        pins = settings.constraints.read_bytes()
+    if constraints:
+        if not constraints.is_file():
+            raise BadInputError(f"kernelwatch.constraints in asv.conf.json: no file {constraints}")
+        arguments += ["--constraint", str(constraints.resolve())]
+        pins = constraints.read_bytes()
     stamp, wanted = Path(environment._path, "kernelwatch-requirements"), repr(requirements).encode() + pins
     if not stamp.exists() or stamp.read_bytes() != wanted:
         log.info(f"Installing {', '.join(requirements)}")

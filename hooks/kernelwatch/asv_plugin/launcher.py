@@ -8,12 +8,15 @@ from typing import Any
 from asv import util
 from asv.config import Config
 from asv.console import log
+from asv.environment import get_environments
 from asv.plugin_manager import plugin_manager
 from asv.repo import get_repo
 
 from kernelwatch.asv_plugin import commits, session, setup
 from kernelwatch.asv_plugin.comparison import Request
+from kernelwatch.asv_plugin.environments import interpreter_of, provision
 from kernelwatch.asv_plugin.workbench import Pair, workbenches
+from kernelwatch.engine.interpreter import Interpreter
 from kernelwatch.errors import BadInputError
 
 
@@ -43,3 +46,13 @@ def commit_beside_itself(conf: Any, name: str | None, request: Request) -> Itera
     commit = commits.resolve(repo, name) if name else commits.snapshot(conf, repo)
     with workbenches(conf, repo, request.env_spec)[0].pair(commit, commit) as pair:
         yield pair
+
+
+def toolchain_interpreter(config: Path, source_dir: Path | None) -> Interpreter:
+    """The chosen toolchain's environment, set up if need be, with the working tree's package."""
+    with asv_project(config) as conf:
+        project = session.current().project
+        for environment in get_environments(conf, []):
+            provision(environment, project)
+            return interpreter_of(environment).importing_from(source_dir)
+    raise BadInputError(f"no Python {', '.join(conf.pythons)} was found for {project.settings.toolchain}")

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kernelwatch.asv_plugin.environments import interpreter_of
+from kernelwatch.asv_plugin.environments import choose_toolchain, interpreter_of
 from kernelwatch.engine.case import Case
 from kernelwatch.engine.engine import Engine
 from kernelwatch.engine.selection import Selection
@@ -22,6 +22,7 @@ from kernelwatch.suites.reading import read_suite
 class Session:
     def __init__(self, conf: Any, resources: ExitStack) -> None:
         self.settings = read_settings(getattr(conf, "kernelwatch", {}))
+        choose_toolchain(conf, self.settings)
         self.project = Project(
             Path(conf.benchmark_dir).resolve(), self.settings, conf.default_benchmark_timeout
         )

@@ -45,6 +45,10 @@ class Benchmark:
     def _label(size: str) -> str | None:
         return None
 
+    @classmethod
+    def _timeout_of(cls, size: str) -> float | None:
+        return None
+
     def _preparations(self) -> list[Callable[[], None]]:
         """What must happen before each sample, outside its time."""
         return [self._operands.restore] if self._operands.in_place else []

@@ -63,6 +63,12 @@ class Operands:
     def host_inputs(self) -> dict[str, NDArray[Any]]:
         return {name: entry.host for name, entry in self._inputs.items()}
 
+    def read_result(self, name: str) -> NDArray[Any]:
+        started = time.perf_counter()
+        values = self._device.read(self.results[name])
+        self.transfer_seconds += time.perf_counter() - started
+        return values
+
     def restore(self) -> None:
         for entry in self._inputs.values():
             if entry.pristine is not None:

@@ -11,7 +11,7 @@ from kernelwatch.errors import BadInputError
 from kernelwatch.exit_codes import ExitCode
 from kernelwatch.terminal import printable
 
-_COMMANDS = ("run", "list", "suite", "compare", "calibrate", "doctor", "init", "merge", "ci")
+_COMMANDS = ("run", "list", "suite", "report", "compare", "calibrate", "doctor", "init", "merge", "ci")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
+from kernelwatch.cli.interpreter import interpreter_for
 from kernelwatch.devices import KINDS, OPTIONAL_VARIANTS, missing_variants
 from kernelwatch.engine.engine import Engine
-from kernelwatch.engine.interpreter import Interpreter
 from kernelwatch.exit_codes import ExitCode
 from kernelwatch.hardware.survey import Hardware, measuring_options, survey
 from kernelwatch.project import find_project
@@ -30,7 +30,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
     show(aligned(rows, text_columns=2))
 
     missing = set()
-    with Engine(project, Interpreter.current(project.source_dir), options) as engine:
+    with Engine(project, interpreter_for(project), options) as engine:
         for kind in KINDS:
             show(["", *_about(kind, engine), *_choices(kind, hardware)])
             if isinstance(engine.device(kind), str) or missing_variants(kind).keys() - OPTIONAL_VARIANTS:

@@ -9,10 +9,10 @@ from pathlib import Path
 from types import MappingProxyType
 
 from kernelwatch.cli.arguments import at_least, fraction, output_file
+from kernelwatch.cli.interpreter import interpreter_for
 from kernelwatch.devices.description import Ceilings, Description
 from kernelwatch.engine.case import Case, Outcome
 from kernelwatch.engine.engine import Engine
-from kernelwatch.engine.interpreter import Interpreter
 from kernelwatch.errors import BadInputError
 from kernelwatch.exit_codes import ExitCode
 from kernelwatch.hardware.survey import measuring_options, survey
@@ -71,7 +71,7 @@ class Measuring:
         self._interrupted = False
 
     def engine(self, **variables: str) -> Engine:
-        project, interpreter = self._project, Interpreter.current(self._project.source_dir)
+        project, interpreter = self._project, interpreter_for(self._project)
         options = measuring_options(survey(project.settings), project.settings)
         return Engine(project, replace(interpreter, overrides=variables), options)
 

@@ -11,7 +11,7 @@ from kernelwatch.options import Options
 if TYPE_CHECKING:
     from kernelwatch.devices.base import Device
 
-KINDS = ("cpu", "opencl", "cuda")
+KINDS = ("cpu", "opencl", "cuda", "sycl")
 
 # What a variant needs beyond its device: the module, and the package that provides it.
 _VARIANT_NEEDS = {
@@ -20,8 +20,9 @@ _VARIANT_NEEDS = {
     "cpu/gt4py": ("gt4py", "gt4py"),
     "cuda/numba": ("numba_cuda", "'numba-cuda[cu{cuda}]' 'numpy<2.5'"),
 }
+_DPEX_VARIANTS = ("sycl/dpex-array", "sycl/dpex-prange", "sycl/dpex-kernel")
 # Extras of their own: requiring a kind does not require these.
-OPTIONAL_VARIANTS = frozenset({"cpu/gt4py"})
+OPTIONAL_VARIANTS = frozenset({"cpu/gt4py", *_DPEX_VARIANTS})
 
 
 @cache
@@ -42,6 +43,15 @@ def open_device(kind: str) -> "Device":
         from kernelwatch.devices.cuda import CudaDevice
 
         return CudaDevice(options)
+    if kind == "sycl":
+        if find_spec("dpnp") is None:
+            raise Skip("dpnp is not installed: add the `sycl` extra, or set KERNELWATCH_TOOLCHAIN=sycl")
+        from kernelwatch.devices.sycl_runtime import announce_cpu_driver
+
+        announce_cpu_driver()
+        from kernelwatch.devices.sycl import SyclDevice
+
+        return SyclDevice(options)
     raise ValueError(f"unknown device kind {kind!r}; choose from: {', '.join(KINDS)}")
 
 
@@ -50,12 +60,14 @@ def check_variant(device: str) -> None:
     if device in _VARIANT_NEEDS:
         module, package = _VARIANT_NEEDS[device]
         _need(module, package.format(cuda=_cuda_major()) if device.startswith("cuda") else package)
+    elif device in _DPEX_VARIANTS and find_spec("numba_dpex") is None:
+        raise Skip("numba-dpex needs an environment of its own: set KERNELWATCH_TOOLCHAIN=dpex")
 
 
 def missing_variants(kind: str) -> dict[str, str]:
     """The variants of a kind that cannot run here, each with the reason."""
     missing = {}
-    for device in _VARIANT_NEEDS:
+    for device in (*_VARIANT_NEEDS, *_DPEX_VARIANTS):
         if device.startswith(f"{kind}/"):
             try:
                 check_variant(device)

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# Many GPU drivers report their first-level cache as the global one. This covers the largest last level.
+GPU_CACHE_BYTES = 256 * 2**20
+
 
 @dataclass(frozen=True)
 class Description:

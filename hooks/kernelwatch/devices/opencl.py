@@ -11,14 +11,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from kernelwatch.devices.base import Array, Device, Launch
 from kernelwatch.devices.choice import choose
-from kernelwatch.devices.description import Description
+from kernelwatch.devices.description import GPU_CACHE_BYTES, Description
 from kernelwatch.devices.headers import with_header_digest
 from kernelwatch.devices.opencl_choice import find_devices
 from kernelwatch.errors import Skip
 from kernelwatch.options import Options
 
-# Many GPU drivers report their first-level cache as the global one. This covers the largest last level.
-_GPU_CACHE_BYTES = 256 * 2**20
 _EVICT_SOURCE = """
 __kernel void evict(__global uint *words) {
     if (words[get_global_id(0)]) words[0] = 0;
@@ -44,7 +42,7 @@ class OpenClDevice(Device):
             architecture=listing.name if self.is_gpu else options.cpu_name,
             name=listing.label,
             driver=self._device.driver_version,
-            cache_bytes=_GPU_CACHE_BYTES if self.is_gpu else options.cpu_cache_bytes,
+            cache_bytes=GPU_CACHE_BYTES if self.is_gpu else options.cpu_cache_bytes,
             compute_units=self.compute_units,
             is_gpu=self.is_gpu,
         )

@@ -129,11 +129,13 @@ class Engine:
             worker.take_output()  # a banner printed on import is not the next case's doing
 
     def _start_worker(self, runtime: str) -> Worker:
-        interpreter, own_folder = self._interpreter, {"TMPDIR": self._scratch.name}
+        interpreter, own = self._interpreter, {"TMPDIR": self._scratch.name}
+        if runtime == "sycl":
+            own |= interpreter.sycl_variables()
         variables = interpreter.plain_variables if runtime == PLAIN_RUNTIME else interpreter.worker_variables
         return Worker(
             interpreter.python,
-            variables(self.options) | own_folder,
+            variables(self.options) | own,
             self.project.suite_dir,
             Path(self._scratch.name),
         )

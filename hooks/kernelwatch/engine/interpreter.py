@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kernelwatch.hardware.cpu import usable_cores
@@ -17,6 +17,7 @@ _THREAD_COUNTS = (
     "NUMBA_NUM_THREADS",
     "POCL_MAX_PTHREAD_COUNT",  # PoCL 3
     "POCL_CPU_MAX_CU_COUNT",  # PoCL 4 and later
+    "DPCPP_CPU_NUM_CUS",  # Intel's CPU runtime
 )
 _FIXED = {
     # glibc adapts these to what was freed earlier, so a case's page faults would depend on the cases
@@ -34,17 +35,26 @@ class Interpreter:
     python: str
     variables: Mapping[str, str]
     overrides: Mapping[str, str] = field(default_factory=dict)  # from asv's matrix, so part of the series
+    prefix: str = sys.prefix  # of the environment that holds the dependencies
 
     @classmethod
     def current(cls, source_dir: Path | None) -> "Interpreter":
-        """This Python, with the working tree's package ahead of any installed copy."""
-        folders = [source_dir, *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+        return cls(sys.executable, os.environ).importing_from(source_dir)
+
+    def importing_from(self, source_dir: Path | None) -> "Interpreter":
+        """With the working tree's package ahead of any installed copy."""
+        folders = [source_dir, *self.variables.get("PYTHONPATH", "").split(os.pathsep)]
         path = os.pathsep.join(str(Path(folder).resolve()) for folder in folders if folder)
-        return cls(sys.executable, {**os.environ, "PYTHONPATH": path})
+        return replace(self, variables={**self.variables, "PYTHONPATH": path})
 
     def plain_variables(self, options: Options) -> dict[str, str]:
         """A plain benchmark keeps the user's own threads and allocator, as under asv."""
         return {**self.variables, **_NUMBA_CACHE, **options.as_environment(), **self.overrides}
+
+    def sycl_variables(self) -> dict[str, str]:
+        """numba-dpex finds Intel's libraries only along a path that is set before its process starts."""
+        folders = [str(Path(self.prefix, "lib")), self.variables.get("LD_LIBRARY_PATH")]
+        return {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}
 
     def worker_variables(self, options: Options) -> dict[str, str]:
         threads = dict.fromkeys(_THREAD_COUNTS, str(options.threads))

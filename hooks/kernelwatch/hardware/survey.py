@@ -80,6 +80,7 @@ def measuring_options(hardware: Hardware, settings: Settings) -> Options:
         cuda_uuid=hardware.cuda.uuid if hardware.cuda else None,
         opencl_device=settings.opencl_device,
         required=settings.require,
+        devices=settings.chosen_toolchain.devices if settings.chosen_toolchain else None,
         cache_dir=str(settings.cache_dir),
     )
 

@@ -12,6 +12,7 @@ from kernelwatch.benchmark.naming import TIME_PREFIX
 from kernelwatch.devices import KINDS
 from kernelwatch.engine.case import Case
 from kernelwatch.engine.selection import DEFAULT_PRESET, EVERYTHING
+from kernelwatch.options import Options
 
 
 def find_cases(modules: Iterable[ModuleType]) -> list[Case]:
@@ -42,10 +43,13 @@ def _cases_of(owner: type[Benchmark], path: str) -> Iterator[Case]:
     if methods:
         _validate(owner, path)
     workload = getattr(owner, "workload", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", owner.__name__).lower())
+    served = Options.from_environment().devices
     for name, method in methods.items():
         timeout = getattr(method, "timeout", getattr(owner, "timeout", None))
         for index, (device, dtype, size) in enumerate(itertools.product(*owner.params)):
             presets = _presets_with(owner, {"device": device, "dtype": dtype, "size": size})
+            if served and not {device, device.partition("/")[0]} & set(served):
+                presets = frozenset()
             tags = frozenset([workload, *owner.tags, *owner.tags_of(device, dtype, size)])
             yield Case(
                 f"{path}.{name}",
@@ -56,7 +60,7 @@ def _cases_of(owner: type[Benchmark], path: str) -> Iterator[Case]:
                 size,
                 tags,
                 presets,
-                timeout,
+                timeout or owner._timeout_of(size),
                 owner._label(size),
             )
 

@@ -17,7 +17,7 @@ from kernelwatch.timing.sampler import take_timing
 from kernelwatch.timing.stopwatch import Stopwatch
 from kernelwatch.worker.endings import may_end_the_case
 
-_LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "pyopencl", "cupy", "numba_cuda")
+_LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "pyopencl", "cupy", "numba_cuda", "dpnp", "numba_dpex")
 
 
 @may_end_the_case
@@ -57,6 +57,7 @@ def _check_and_time(
 ) -> Outcome:
     check: AccuracyCheck = benchmark._check_type(benchmark, case.method, case.params, cache)
     error = check.first_input()
+    transfer_seconds = benchmark._operands.transfer_seconds
     timing = compile_seconds = None
     if sampling is not None:
         stopwatch, pinning = stopwatch_for(benchmark, case, sampling.cold_cache), Pinning()
@@ -70,7 +71,6 @@ def _check_and_time(
             pinning.release()
         first_call_excess = max(0.0, check.first_call_seconds - timing.host_seconds)
         compile_seconds = setup_seconds - benchmark._operands.own_seconds + first_call_excess
-    transfer_seconds = benchmark._operands.transfer_seconds
     return replace(
         check.outcome(max(error, check.second_input())),
         timing=timing,

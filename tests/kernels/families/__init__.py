@@ -14,6 +14,7 @@ class Problem:
     scalars: dict
     tolerance: float  # in eps of an output's largest value
     largest: dict = field(default_factory=dict)  # stands in for that value
+    normalise: Callable = dict  # takes out what is arbitrary in the results, such as signs
 
 
 @dataclass(frozen=True)

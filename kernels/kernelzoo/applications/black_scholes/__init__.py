@@ -8,11 +8,10 @@ With N the normal distribution function and D = strike * exp(-rate * maturity):
 """
 
 from kernelzoo import _arguments
+from kernelzoo.applications._shared import styles
 from kernelzoo.device import Array, Device, Launch
 
 __all__ = ["prepare"]
-
-_VARIANTS = (*_arguments.USUAL_VARIANTS, "cuda/numba")
 
 
 def prepare(
@@ -26,21 +25,13 @@ def prepare(
     rate: float,
     volatility: float,
 ) -> Launch:
-    """Return a launch that fills the vectors `call` and `put`, which overlap no other argument."""
-    _arguments.check_variant("black_scholes", variant, device, _VARIANTS)
+    """Return a launch that fills the vectors `call` and `put`."""
+    bind = styles.binder(__name__, variant, device, styles.EVERY)
     _arguments.check_leading("price", price, dimensions=1)
     _arguments.check_matching(price.shape, price.dtype, strike=strike, maturity=maturity, call=call, put=put)
     if not volatility > 0:
         raise ValueError(f"volatility is {volatility}; expected a positive number")
-    if variant == "numba" and device.kind == "cuda":
-        from kernelzoo.applications.black_scholes._numba_cuda import bind
-    elif variant == "numba":
-        from kernelzoo.applications.black_scholes._numba import bind
-    elif variant == "kernel":
-        from kernelzoo.applications.black_scholes._kernel import bind
-    else:
-        from kernelzoo.applications.black_scholes._array import bind
     # Every variant works with x = d / sqrt(2), which is what erf takes: N(d) = (1 + erf(x)) / 2.
     drift, spread = rate + volatility**2 / 2, volatility * 2**0.5
     scalars = tuple(map(price.dtype.type, (rate, drift, spread)))
-    return bind(device, (price, strike, maturity, call, put), scalars)
+    return bind((price, strike, maturity, call, put), scalars)

@@ -1,14 +1,14 @@
-"""Option prices for NumPy and CuPy."""
+"""Option prices in the array style."""
+
+from importlib import import_module
 
 from kernelzoo.device import Array, Device, Launch
 
+_SPECIAL_FUNCTIONS = {"cpu": "scipy.special", "cuda": "cupyx.scipy.special", "sycl": "dpnp.scipy.special"}
+
 
 def bind(device: Device, arrays: tuple[Array, ...], scalars: tuple[float, ...]) -> Launch:
-    if device.kind == "cuda":
-        from cupyx.scipy.special import erf
-    else:
-        from scipy.special import erf
-    xp = device.xp
+    xp, erf = device.xp, import_module(_SPECIAL_FUNCTIONS[device.kind]).erf
     price, strike, maturity, call, put = arrays
     rate, drift, spread = scalars
 

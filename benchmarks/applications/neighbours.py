@@ -1,0 +1,142 @@
+"""Applications that decide by distances. A decision within rounding of a tie may go either way."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from kernelwatch import Cost
+
+from .base import BASIC, FROM_C, Arrays, Values, _Application
+
+_BLOCK = 2**20  # distances held at once
+
+
+def square_blocks(first: Values, second: Values) -> Iterator[tuple[slice, Values]]:
+    """The squared distances, a block of rows at a time."""
+    from scipy.spatial.distance import cdist
+
+    rows = max(1, _BLOCK // len(second))
+    for start in range(0, len(first), rows):
+        yield slice(start, start + rows), cdist(first[start : start + rows], second, "sqeuclidean")
+
+
+def tie_width(points: Values, epsilon: float) -> float:
+    """The relative error that rounding can leave in a squared distance, and in its reference."""
+    return float((points.shape[1] + 3) * epsilon)
+
+
+class Gpairs(_Application):
+    """Weighted counts of the pairs within 20 radii. The size is the number of points in each set."""
+
+    variants = [*BASIC, *FROM_C, "cuda/numba"]
+    sizes = {"tiny": "40", "S": "128", "styles": "8192", "M": "8192", "L": "524288"}
+    tags = ["applications", "compute"]
+    tolerance = 8
+    radii = np.geomspace(0.1, 50, 20)
+
+    def setup(self, device: str, dtype: str, size: str) -> None:
+        super().setup(device, dtype, size)
+
+        def draw_weights(rng: np.random.Generator) -> Values:
+            weights = rng.random(self.n)
+            return np.asarray(weights / weights.sum())
+
+        sets = []
+        for name in ("first", "second"):
+            sets.append(self.input(name, lambda rng: rng.standard_normal((self.n, 3))))
+            sets.append(self.input(f"{name}_weights", draw_weights))
+        squared_radii = self.input("squared_radii", lambda _: self.radii**2)
+        self.prepare("gpairs", *sets, squared_radii, self.output("counts", self.radii.size))
+
+    def time_gpairs(self, device: str, dtype: str, size: str) -> None:
+        self.launch()
+        self.sync()
+
+    def reference(
+        self,
+        first: Values,
+        first_weights: Values,
+        second: Values,
+        second_weights: Values,
+        squared_radii: Values,
+    ) -> Arrays:
+        """The counts with every tie outside its radius, and with every tie inside."""
+        from scipy.spatial import KDTree
+
+        width = tie_width(first, self.epsilon)
+        radii = np.sqrt(np.outer(squared_radii, [1 - width, 1 + width])).ravel()
+        # A tree adds its pairs one after another. Weights in whole pieces make those sums exact.
+        pieces = itertools.product(_pieces(first_weights), _pieces(second_weights))
+        trees = KDTree(first), KDTree(second)
+        counts = sum(
+            trees[0].count_neighbors(trees[1], radii, weights=pair, cumulative=False).cumsum()
+            for pair in pieces
+        )
+        fewest, most = np.reshape(counts, (-1, 2)).T
+        return {"counts": fewest, "most": most}
+
+    def nearest_reference(self, result: Arrays, reference: Arrays, **inputs: Values) -> Arrays:
+        return {"counts": np.clip(result["counts"], reference["counts"], reference["most"])}
+
+    def cost(self) -> Cost:
+        (n,) = self.shape
+        array = n * self.dtype.itemsize
+        return Cost(
+            flops=(8 + 2 * self.radii.size) * n * n, bytes=8 * array, scratch=2 * self.radii.size * array
+        )
+
+
+def _pieces(weights: Values) -> tuple[Values, Values]:
+    """Multiples of 2^-26, whose products add up exactly while below 2, and the small remainders."""
+    coarse = np.round(weights * 2**26) / 2**26
+    return coarse, weights - coarse
+
+
+class Knn(_Application):
+    """Three classes, by the 5 nearest of 1024 points in 16 dimensions. The size is the number of queries."""
+
+    variants = [*BASIC, *FROM_C, "cuda/numba"]
+    sizes = {"tiny": "20", "S": "1024", "styles": "65536", "M": "8388608", "L": "16777216"}
+    tags = ["applications", "compute"]
+    training_points, axes, classes, k = 1024, 16, 3, 5
+
+    def setup(self, device: str, dtype: str, size: str) -> None:
+        super().setup(device, dtype, size)
+        training = self.input("training", lambda rng: rng.random((self.training_points, self.axes)))
+        labels = self.input(
+            "labels", lambda rng: rng.integers(self.classes, size=self.training_points), self.whole
+        )
+        queries = self.input("queries", lambda rng: rng.random((self.n, self.axes)))
+        self.prepare("knn", training, labels, queries, self.output("predictions", self.n, self.whole), self.k)
+
+    def time_knn(self, device: str, dtype: str, size: str) -> None:
+        self.launch()
+        self.sync()
+
+    def reference(self, training: Values, labels: Values, queries: Values) -> Arrays:
+        """With `allowed`: for each query and class, whether some way of settling its ties predicts that."""
+        predictions = np.empty(len(queries), int)
+        allowed = np.zeros((len(queries), self.classes), bool)
+        width, members = 2 * tie_width(training, self.epsilon), np.eye(self.classes)[labels]
+        for rows, squares in square_blocks(queries, training):
+            last = np.partition(squares, self.k - 1, axis=1)[:, self.k - 1, None]
+            votes = (squares <= last * (1 + width)) @ members
+            predictions[rows] = votes.argmax(axis=1)
+            for row in np.flatnonzero(votes.sum(axis=1) > self.k):
+                sure = squares[row] < last[row] * (1 - width)
+                tied = np.flatnonzero(~sure & (squares[row] <= last[row] * (1 + width)))
+                for chosen in itertools.combinations(tied, self.k - sure.sum()):
+                    winner = (sure @ members + members[list(chosen)].sum(axis=0)).argmax()
+                    allowed[rows.start + row, winner], predictions[rows.start + row] = True, winner
+        return {"predictions": predictions, "allowed": allowed}
+
+    def nearest_reference(self, result: Arrays, reference: Arrays, **inputs: Values) -> Arrays:
+        given = result["predictions"].clip(0, self.classes - 1)
+        is_allowed = reference["allowed"][np.arange(len(given)), given]
+        return {"predictions": np.where(is_allowed, given, reference["predictions"])}
+
+    def cost(self) -> Cost:
+        (n,) = self.shape
+        moved = (n + self.training_points) * (self.axes + 1) * self.dtype.itemsize
+        return Cost(flops=3 * self.axes * self.training_points * n, bytes=moved, scratch=3 * moved)

@@ -1,0 +1,74 @@
+"""Compare the variants of each workload, from the CSV files that `run` and `suite` save."""
+
+import argparse
+from dataclasses import asdict, fields
+from pathlib import Path
+
+from kernelwatch.cli.arguments import output_file
+from kernelwatch.errors import BadInputError
+from kernelwatch.exit_codes import ExitCode
+from kernelwatch.files import write_atomically, write_csv
+from kernelwatch.results.csv_reader import Row, read_rows
+from kernelwatch.results.variant_tables import as_markdown, as_text
+from kernelwatch.results.variants import Entry, compare_variants
+from kernelwatch.terminal import show
+
+_NEEDED_COLUMNS = ("workload", "device", "variant", "dtype", "size", "status", "fwd_ms")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files", metavar="CSV", nargs="+", type=Path, help="a later row replaces an earlier one"
+    )
+    parser.add_argument(
+        "--baseline", metavar="KIND/VARIANT", help="such as cpu/numpy (each variant's natural one)"
+    )
+    parser.add_argument(
+        "--architecture",
+        metavar="TEXT",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="only the rows of processors whose names contain one of these",
+    )
+    parser.add_argument("--save-csv", type=output_file, metavar="PATH")
+    parser.add_argument("--save-markdown", type=output_file, metavar="PATH")
+
+
+def execute(args: argparse.Namespace) -> ExitCode:
+    for target in filter(None, (args.save_csv, args.save_markdown)):
+        if target.resolve() in map(Path.resolve, args.files):
+            raise BadInputError(f"{target} holds the measurements; save the report under another name")
+    rows = [row for path in args.files for row in _records_in(path)]
+    entries = compare_variants(_of_architectures(rows, args.architecture), args.baseline)
+    if args.save_csv:
+        write_csv(args.save_csv, (field.name for field in fields(Entry)), map(asdict, entries))
+    if args.save_markdown:
+        write_atomically(args.save_markdown, as_markdown(entries, args.baseline).encode())
+    show(as_text(entries, args.baseline))
+    if any(entry.status in ("failed", "wrong", "timeout") for entry in entries):
+        return ExitCode.WORSE
+    if any(entry.median_ms for entry in entries):
+        return ExitCode.OK
+    show(["Nothing was measured."])
+    return ExitCode.UNDECIDED
+
+
+def _records_in(path: Path) -> list[Row]:
+    rows = read_rows(path)
+    for row in rows:
+        if missing := [column for column in _NEEDED_COLUMNS if column not in row]:
+            raise BadInputError(
+                f"{path}: {row.get('name')} has no {missing[0]}; save it with `run --save-csv`"
+            )
+    return [row for row in rows if row["variant"]]  # a file may also hold another program's rows
+
+
+def _of_architectures(rows: list[Row], wanted: list[str]) -> list[Row]:
+    known = dict.fromkeys(str(row["architecture"]) for row in rows if row.get("architecture"))
+    chosen = set()
+    for text in wanted:
+        if not (found := {name for name in known if text.casefold() in name.casefold()}):
+            raise BadInputError(f"unknown architecture {text!r}; choose from: {', '.join(known) or 'none'}")
+        chosen |= found
+    return [row for row in rows if not wanted or row.get("architecture") in chosen]

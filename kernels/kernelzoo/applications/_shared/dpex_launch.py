@@ -1,0 +1,17 @@
+"""What the numba-dpex variants share."""
+
+from functools import partial
+from typing import Any
+
+import numba_dpex
+from numba import njit
+
+from kernelzoo.device import Launch
+
+# A Python function of one element becomes part of the loop that calls it.
+loop_body = njit(inline="always")
+
+
+def launcher(kernel: Any, extents: tuple[int, ...], *arguments: Any) -> Launch:
+    """One work item for each index."""
+    return partial(numba_dpex.call_kernel, kernel, numba_dpex.Range(*extents), *arguments)

@@ -1,0 +1,26 @@
+"""k-means in the array style."""
+
+from kernelzoo.applications._shared.blocks import row_blocks, squares_between
+from kernelzoo.device import Array, Device, Launch
+
+
+def bind(
+    device: Device, points: Array, assignments: Array, centroids: Array, counts: Array, iterations: int
+) -> Launch:
+    xp, blocks, size = device.xp, row_blocks(device, points, 2 * len(centroids)), len(centroids)
+
+    def launch() -> None:
+        columns = xp.ascontiguousarray(points.T)
+        centroids[...] = points[:size]
+        for _ in range(iterations):
+            for rows in blocks:
+                assignments[rows] = squares_between(columns[:, rows], centroids.T[:, :, None]).argmin(axis=0)
+            counts[...] = xp.bincount(assignments, minlength=size)
+            for axis, column in enumerate(columns):
+                # Offsets from the centroid nearly cancel, so their sum loses few digits.
+                offsets = xp.bincount(
+                    assignments, column - centroids[:, axis].take(assignments), minlength=size
+                )
+                centroids[:, axis] += offsets / xp.maximum(counts, 1)
+
+    return launch

@@ -1,0 +1,44 @@
+"""Lengths for numba-dpex, in its three styles."""
+
+from functools import partial
+from typing import Any
+
+import dpnp
+from numba_dpex import device_func, dpjit, kernel, prange
+
+from kernelzoo.applications._shared.dpex_launch import launcher, loop_body
+from kernelzoo.applications.l2_norm._python import measure_row
+from kernelzoo.device import Array, Device, Launch
+
+_in_loop, _in_kernel = loop_body(measure_row), device_func(measure_row)
+
+
+def bind_array(device: Device, points: Array, norms: Array) -> Launch:
+    return partial(_as_arrays, points, norms)
+
+
+def bind_prange(device: Device, points: Array, norms: Array) -> Launch:
+    return partial(_as_loop, points, norms)
+
+
+def bind_kernel(device: Device, points: Array, norms: Array) -> Launch:
+    return launcher(_as_kernel, norms.shape, points, norms)
+
+
+@dpjit
+def _as_arrays(points: Array, norms: Array) -> None:
+    norms[:] = points[:, 0] * points[:, 0]
+    for axis in range(1, points.shape[1]):  # the compiler has no `sum`
+        norms[:] = norms + points[:, axis] * points[:, axis]
+    norms[:] = dpnp.sqrt(norms)
+
+
+@dpjit
+def _as_loop(points: Array, norms: Array) -> None:
+    for i in prange(norms.size):
+        _in_loop(i, points, norms)
+
+
+@kernel
+def _as_kernel(item: Any, points: Array, norms: Array) -> None:
+    _in_kernel(item.get_id(0), points, norms)

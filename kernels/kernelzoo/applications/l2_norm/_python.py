@@ -1,0 +1,20 @@
+"""Lengths in plain loops. Numba's compilers for devices take the same function."""
+
+import math
+
+from kernelzoo.device import Array, Device, Launch
+
+
+def bind(device: Device, points: Array, norms: Array) -> Launch:
+    def launch() -> None:
+        for i in range(norms.size):
+            measure_row(i, points, norms)
+
+    return launch
+
+
+def measure_row(i: int, points: Array, norms: Array) -> None:
+    total = points[i, 0] * points[i, 0]
+    for axis in range(1, points.shape[1]):
+        total += points[i, axis] * points[i, axis]
+    norms[i] = math.sqrt(total)

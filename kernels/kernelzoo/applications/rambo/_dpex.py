@@ -1,0 +1,48 @@
+"""Momenta for numba-dpex, in its three styles."""
+
+from functools import partial
+from typing import Any
+
+import dpnp
+import numpy as np
+from numba_dpex import device_func, dpjit, kernel, prange
+
+from kernelzoo.applications._shared.dpex_launch import launcher, loop_body
+from kernelzoo.applications.rambo._python import arguments_of, emit_particle
+from kernelzoo.device import Array, Device, Launch
+
+_in_loop, _in_kernel = loop_body(emit_particle), device_func(emit_particle)
+_ONE, _TWO = np.float32(1), np.float32(2)
+
+
+def bind_array(device: Device, *arrays: Array) -> Launch:
+    return partial(_as_arrays, *arguments_of(*arrays))
+
+
+def bind_prange(device: Device, *arrays: Array) -> Launch:
+    return partial(_as_loop, *arguments_of(*arrays))
+
+
+def bind_kernel(device: Device, *arrays: Array) -> Launch:
+    return launcher(_as_kernel, (arrays[0].size,), *arguments_of(*arrays))
+
+
+@dpjit
+def _as_arrays(polar: Array, azimuth: Array, product: Array, momenta: Array, turn: float) -> None:
+    energy = -dpnp.log(product)
+    across = _TWO * energy * dpnp.sqrt(polar * (_ONE - polar))
+    momenta[:, 0] = energy
+    momenta[:, 1] = across * dpnp.sin(turn * azimuth)
+    momenta[:, 2] = across * dpnp.cos(turn * azimuth)
+    momenta[:, 3] = energy * (_TWO * polar - _ONE)
+
+
+@dpjit
+def _as_loop(polar: Array, azimuth: Array, product: Array, momenta: Array, turn: float) -> None:
+    for i in prange(polar.size):
+        _in_loop(i, polar, azimuth, product, momenta, turn)
+
+
+@kernel
+def _as_kernel(item: Any, polar: Array, azimuth: Array, product: Array, momenta: Array, turn: float) -> None:
+    _in_kernel(item.get_id(0), polar, azimuth, product, momenta, turn)

@@ -1,0 +1,33 @@
+"""Momenta in plain loops. Numba's compilers for devices take the same function."""
+
+import math
+
+import numpy as np
+
+from kernelzoo.applications.rambo._shapes import by_particle
+from kernelzoo.device import Array, Device, Launch
+
+_ONE, _TWO = np.float32(1), np.float32(2)  # compiled, Python's numbers would make float32 expressions float64
+
+
+def bind(device: Device, *arrays: Array) -> Launch:
+    arguments = arguments_of(*arrays)
+
+    def launch() -> None:
+        for i in range(arrays[0].size):
+            emit_particle(i, *arguments)
+
+    return launch
+
+
+def arguments_of(*arrays: Array) -> tuple[Array, ...]:
+    return *by_particle(*arrays), arrays[0].dtype.type(2 * math.pi)
+
+
+def emit_particle(i: int, polar: Array, azimuth: Array, product: Array, momenta: Array, turn: float) -> None:
+    u, angle, energy = polar[i], turn * azimuth[i], -math.log(product[i])
+    across = energy * math.sqrt(_TWO * u * (_TWO - _TWO * u))
+    momenta[i, 0] = energy
+    momenta[i, 1] = across * math.sin(angle)
+    momenta[i, 2] = across * math.cos(angle)
+    momenta[i, 3] = energy * (_TWO * u - _ONE)
