@@ -12,12 +12,13 @@ import pytest
 
 from benchmarks.weather.studies import cli, convergence
 from benchmarks.weather.studies.arguments import parse
-from benchmarks.weather.studies.contenders import Arena, RunFailedError
+from benchmarks.weather.studies.contenders import Arena, RunFailedError, Variant
 from benchmarks.weather.studies.distributed import find_mpiexec
 from benchmarks.weather.studies.race import Times, race, require_agreement
 from benchmarks.weather.studies.solutions import Grid
 from kernelwatch.errors import Skip
 from kernelwatch.options import Options
+from kernelzoo.weather.gtbench import Solve
 from tests.kernels.devices import ROOT
 
 QUICK = "--device cpu/numpy --size 6x6x3 --runs 1"
@@ -55,6 +56,13 @@ def test_contenders_take_turns():
     calls = mock.Mock(**{"a.label": "a", "b.label": "b", "a.run.return_value": 1, "b.run.return_value": 2})
     assert race([calls.a, calls.b], 2) == [Times([1, 1]), Times([2, 2])]
     assert calls.mock_calls == [mock.call.a.run(), mock.call.b.run()] * 2
+
+
+def test_a_variants_threads_have_started_before_they_are_pinned():
+    calls = mock.Mock()
+    with mock.patch("benchmarks.weather.studies.contenders.Pinning", lambda: calls):
+        Variant("any", mock.Mock(), Solve([calls.untimed, calls.timed]), None).run()
+    assert [name for name, *_ in calls.mock_calls] == ["untimed", "pin", "untimed", "timed", "release"]
 
 
 @pytest.mark.parametrize(("fault", "message"), [(1e-3, "differ by 0.001"), (np.nan, "is not finite")])

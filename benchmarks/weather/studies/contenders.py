@@ -46,6 +46,7 @@ class Variant:
     out: Array
 
     def run(self) -> float:
+        self.first_step()  # threads that start while they are watched would not be pinned
         pinning = Pinning()
         try:
             pinning.pin(self.first_step)
