@@ -60,6 +60,16 @@ def test_stiff_diffusion_ties_the_ends_of_a_tall_column_together(name):
     np.testing.assert_allclose(result, q * (1 - damping) / (1 + damping), rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("argument", SCHEME)
+def test_a_float32_scalar_costs_a_float64_solve_no_digits(argument):
+    given, single = problem(dtype="float64"), np.float32(SCHEME[argument])
+    results = [
+        solved(*open_or_skip("cpu/numpy"), "float64", given.inputs, **SCHEME | {argument: value})
+        for value in (single, single.tolist())
+    ]
+    np.testing.assert_array_equal(*results)
+
+
 def test_the_steps_can_be_taken_one_by_one():
     variant, device = open_or_skip("cpu/numpy")
     given = problem(steps=5, dtype="float64")
@@ -193,6 +203,7 @@ def test_a_domain_under_three_cells_a_side_is_refused(size):
     ("change", "message"),
     [
         (lambda fields: {"case": "advection"}, "unknown case 'advection'; choose from: hdiff, vdiff"),
+        (lambda fields: {"spacing": 0.5}, "spacing is .*; expected three"),
         (lambda fields: {"spacing": (1, 1)}, "spacing is"),
         (lambda fields: {"spacing": (1, 0, 1)}, "spacing is"),
         (lambda fields: {"dt": np.nan}, "dt is nan"),

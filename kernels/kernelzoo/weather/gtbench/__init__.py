@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from kernelzoo.device import Array, Device
 from kernelzoo.weather.gtbench._passes import Solve
 from kernelzoo.weather.gtbench._problem import Problem
@@ -34,5 +36,5 @@ def prepare(
     Fields are indexed `[y, z, x]` and have no halos. `w` lies half a level lower and has one level more.
     `spacing` is `(dx, dy, dz)`. docs/weather.md describes the cases and the other arguments.
     """
-    problem = Problem(q, out, u, v, w, base, tuple(spacing), dt, diffusivity, case, steps)
+    problem = Problem(q, out, u, v, w, base, tuple(np.ravel(spacing).tolist()), dt, diffusivity, case, steps)
     return assemble(variant, device, problem, gt4py_backend=gt4py_backend, subdomain=subdomain)

@@ -48,7 +48,9 @@ def assemble(
     if tuning.computes_in_float64:
         _arguments.check_variant("gtbench in mixed precision", variant, device, _MIXED_PRECISION_VARIANTS)
     arithmetic = np.dtype(np.float64 if tuning.computes_in_float64 else q.dtype)
-    scheme = Scheme(CASES[problem.case], problem.spacing, problem.dt, problem.diffusivity or 0, arithmetic)
+    # NumPy's float32 scalars would round the weights of a float64 solve to their own precision.
+    dt, diffusivity = float(problem.dt), float(problem.diffusivity or 0)
+    scheme = Scheme(CASES[problem.case], problem.spacing, dt, diffusivity, arithmetic)
     if variant == "gt4py":
         from kernelzoo.weather.gtbench._gt4py import solve
 
