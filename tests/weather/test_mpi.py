@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.weather.studies.distributed import find_mpiexec
-from kernelwatch.errors import Skip
+from benchmarks.weather.studies.distributed import ANY_RANK_COUNT
 from kernelzoo.weather import gtbench
 from kernelzoo.weather.gtbench._subdomain import choose_split
 from tests.kernels.devices import open_or_skip, run_python
 from tests.kernels.families.weather import SCHEME
 from tests.kernels.problems import Case
 from tests.weather.fields import solved
+from tests.weather.mpi import AS_ANY_USER, mpiexec_or_skip
 from tests.weather.on_ranks import RUNS, SPLITS
 
 
@@ -25,14 +25,11 @@ def subdomain_at(row, column, size, split):
 
 
 def test_the_field_is_that_of_a_single_process():
-    try:
-        mpiexec = find_mpiexec()
-    except Skip as reason:
-        pytest.skip(str(reason))
+    mpiexec, variables = mpiexec_or_skip(), {"NUMBA_NUM_THREADS": "1", **ANY_RANK_COUNT, **AS_ANY_USER}
     Case("gtbench", (3, 3, 3, "advdiff", 1), "float32").check(*open_or_skip("cpu/numba"))  # compiles it once
     # Started through mpi4py, a rank that fails ends the others.
     printed = run_python(
-        "-m", "mpi4py", "-m", "tests.weather.on_ranks", under=(mpiexec, "-n", "4"), NUMBA_NUM_THREADS="1"
+        "-m", "mpi4py", "-m", "tests.weather.on_ranks", under=(mpiexec, "-n", "4"), **variables
     )
     assert printed.splitlines() == [f"{ranks} 0.0" for ranks, _, _ in SPLITS for _ in RUNS]
 

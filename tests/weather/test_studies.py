@@ -13,13 +13,12 @@ import pytest
 from benchmarks.weather.studies import cli, convergence
 from benchmarks.weather.studies.arguments import parse
 from benchmarks.weather.studies.contenders import Arena, RunFailedError, Variant
-from benchmarks.weather.studies.distributed import find_mpiexec
 from benchmarks.weather.studies.race import Times, race, require_agreement
 from benchmarks.weather.studies.solutions import Grid
-from kernelwatch.errors import Skip
 from kernelwatch.options import Options
 from kernelzoo.weather.gtbench import Solve
 from tests.kernels.devices import ROOT
+from tests.weather.mpi import AS_ANY_USER, mpiexec_or_skip
 
 QUICK = "--device cpu/numpy --size 6x6x3 --runs 1"
 
@@ -97,13 +96,13 @@ def test_variants_are_relative_to_the_cpp_program(study, tmp_path):
     [
         ("echo hello", 2, "printed no 'Median time'"),
         ("echo 'Floating-point type: double'; echo 'Median time: 1s'", 2, "built for double, but --dtype is"),
-        ("echo no memory >&2; exit 7", 1, "exited with status 7: no memory"),
+        ("echo no memory >&2; echo ---- >&2; exit 7", 1, "no memory\n----\n.* exited with status 7"),
     ],
 )
 def test_a_program_that_is_not_the_peer_is_named(study, tmp_path, script, code, message):
     found, rows, said = study(f"benchmark {QUICK} --cpp", program(tmp_path, script))
     assert (found, rows) == (code, [])
-    assert message in said
+    assert re.search(message, said)
 
 
 def test_the_tuning_study_has_its_four_rows(study):
@@ -163,13 +162,10 @@ def test_a_variant_that_is_absent_says_what_to_install(study):
 
 
 def test_weak_scaling_from_a_renamed_suite_as_in_the_wheel(tmp_path):
-    try:
-        find_mpiexec()
-    except Skip as reason:
-        pytest.skip(str(reason))
+    mpiexec_or_skip()
     (tmp_path / "kernelwatch_suite").symlink_to(ROOT / "benchmarks")
     command = [sys.executable, "-m", "kernelwatch_suite.weather", "scaling", *QUICK.split()]
-    environment = os.environ | {"PYTHONPATH": str(tmp_path), "KERNELWATCH_THREADS": "2"}
+    environment = os.environ | AS_ANY_USER | {"PYTHONPATH": str(tmp_path), "KERNELWATCH_THREADS": "2"}
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True, timeout=300)
     assert [line.split()[:2] for line in printed.splitlines()[1:3]] == [["1", "6x6x3"], ["2", "6x12x3"]]
 

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from pathlib import Path
 from kernelwatch.devices import check_variant, open_device
 from kernelwatch.devices.base import Array, Device
 from kernelwatch.errors import BadInputError, Skip
+from kernelwatch.terminal import printable
 from kernelwatch.timing.pinning import Pinning
 from kernelzoo.weather.gtbench import Solve, Subdomain
 from kernelzoo.weather.gtbench._problem import Problem
@@ -129,8 +131,10 @@ class Program:
         except OSError as error:
             raise BadInputError(f"cannot run {program}: {error.strerror}") from None
         if done.returncode:
-            said = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]
-            raise RunFailedError(f"{program} exited with status {done.returncode}: {said}")
+            # All of it: a traceback ends with the cause, and Open MPI's messages begin with it.
+            for line in (done.stderr.strip() or done.stdout.strip()).splitlines():
+                print(printable(line), file=sys.stderr)
+            raise RunFailedError(f"{program} exited with status {done.returncode}")
         if not (median := _MEDIAN.search(done.stdout)):
             raise BadInputError(f"{program} printed no 'Median time'; name GTBench's `benchmark` program")
         built_for = re.search(r"^Floating-point type:\s*(\w+)", done.stdout, re.MULTILINE)

@@ -19,6 +19,11 @@ from .solutions import Grid, Size
 from .speed import written
 
 _ADVICE = "`pip install mpi4py`, and `pip install mpich` where the system has no MPI"
+# Open MPI 4 and 5 otherwise refuse more ranks than physical cores, while `threads` counts hardware threads.
+ANY_RANK_COUNT = {
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
 
 
 def world() -> Any:
@@ -73,11 +78,11 @@ def weak_scaling(size: Size, counts: Sequence[int], name: str, dtype: str, runs:
     """Each rank has one thread and a domain of `size`, and the ranks are stacked along y."""
     mpiexec = find_mpiexec()
     sizes = [(size[0], size[1] * count, size[2]) for count in counts]
-    programs = []
+    programs, variables = [], {"KERNELWATCH_THREADS": "1", **ANY_RANK_COUNT}
     for count, whole in zip(counts, sizes, strict=True):
         study = ["mpi", "--size", written(whole), "--split", f"1x{count}", "--device", name, "--dtype", dtype]
         command = [mpiexec, "-n", str(count), sys.executable, "-m", __package__.rpartition(".")[0], *study]
-        programs.append(Program(f"{count} ranks", [*command, "--runs", "3"], {"KERNELWATCH_THREADS": "1"}))
+        programs.append(Program(f"{count} ranks", [*command, "--runs", "3"], variables))
     times = race(programs, runs)
     rows = [["ranks", "size", "median s", "interval s", "columns/s", "GB/s", "efficiency"]]
     for count, whole, each in zip(counts, sizes, times, strict=True):

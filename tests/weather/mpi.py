@@ -1,0 +1,16 @@
+"""Starting ranks with MPICH or Open MPI."""
+
+import pytest
+
+from benchmarks.weather.studies.distributed import find_mpiexec
+from kernelwatch.errors import Skip
+
+# Tests in a container run as root, which Open MPI wants confirmed.
+AS_ANY_USER = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+
+
+def mpiexec_or_skip():
+    try:
+        return find_mpiexec()
+    except Skip as reason:
+        pytest.skip(str(reason))
