@@ -13,6 +13,7 @@ import pytest
 from benchmarks.weather.studies import cli, convergence
 from benchmarks.weather.studies.arguments import parse
 from benchmarks.weather.studies.contenders import Arena, RunFailedError, Variant
+from benchmarks.weather.studies.distributed import ANY_RANK_COUNT
 from benchmarks.weather.studies.race import Times, race, require_agreement
 from benchmarks.weather.studies.solutions import Grid
 from kernelwatch.options import Options
@@ -168,6 +169,23 @@ def test_weak_scaling_from_a_renamed_suite_as_in_the_wheel(tmp_path):
     environment = os.environ | AS_ANY_USER | {"PYTHONPATH": str(tmp_path), "KERNELWATCH_THREADS": "2"}
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True, timeout=300)
     assert [line.split()[:2] for line in printed.splitlines()[1:3]] == [["1", "6x6x3"], ["2", "6x12x3"]]
+
+
+def test_ranks_share_their_machines_memory_and_refuse_together():
+    """The domain needs 10.5 MB, so half of it would fit. The first rank's limit is far above."""
+    rank = ["-n", "1", "env", "KERNELWATCH_MEMORY_GB={}", sys.executable, "-m", "benchmarks.weather", "mpi"]
+    rank += ["--device", "cpu/numpy", "--size", "64x64x32"]
+    first, second = ([word.format(limit) for word in rank] for limit in (1, 0.008))
+    done = subprocess.run(
+        [mpiexec_or_skip(), *first, ":", *second],
+        cwd=ROOT,
+        env=os.environ | AS_ANY_USER | ANY_RANK_COUNT,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "this needs 0.0105 GB of memory; 0.008 GB is free" in done.stderr
 
 
 def test_the_documented_commands_parse_and_the_example_runs():

@@ -52,7 +52,10 @@ def _configure(is_a_rank: bool) -> Options:
     """Give this process a worker's threads, devices and compile cache, before any runtime is loaded."""
     settings = find_project(Path.cwd()).settings
     if is_a_rank:
-        options = Options(threads=settings.threads or 1, cache_dir=str(settings.cache_dir))
+        memory = int(settings.memory_gb * 1e9) if settings.memory_gb else None
+        options = Options(
+            threads=settings.threads or 1, memory_bytes=memory, cache_dir=str(settings.cache_dir)
+        )
     else:
         options = measuring_options(survey(settings), settings)
     os.environ.update(Interpreter(sys.executable, {}).worker_variables(options))
@@ -63,7 +66,8 @@ def _lines(args: argparse.Namespace, options: Options) -> Iterator[str]:
     if args.study == "convergence":
         return _convergence(args)
     if args.study == "mpi":
-        _require_memory([args.size], args.dtype, 1, options, 1 / distributed.world().size)
+        with distributed.refusing_together():
+            _require_memory([args.size], args.dtype, 1, options, distributed.share_of_this_machine())
         return distributed.on_ranks(args.size, args.split, args.device, args.dtype, args.runs)
     if args.study == "scaling":
         counts = distributed.rank_counts(args.ranks, options.threads)

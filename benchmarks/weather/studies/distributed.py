@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import socket
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,6 +34,24 @@ def world() -> Any:
     except (ImportError, RuntimeError):  # the second where mpi4py finds no MPI library
         raise Skip(f"MPI is not installed: {_ADVICE}") from None
     return MPI.COMM_WORLD
+
+
+def share_of_this_machine() -> float:
+    """The part of all the ranks that draws on the same memory as this one. Every rank calls it."""
+    names = world().allgather(socket.gethostname())
+    return float(names.count(socket.gethostname()) / len(names))
+
+
+@contextmanager
+def refusing_together() -> Iterator[None]:
+    """If one rank alone refused its input, the others would wait for it for ever."""
+    own = None
+    try:
+        yield
+    except BadInputError as refusal:
+        own = str(refusal)
+    if refusals := list(filter(None, world().allgather(own))):
+        raise BadInputError(refusals[0])
 
 
 def find_mpiexec() -> str:
