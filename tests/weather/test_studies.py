@@ -16,6 +16,7 @@ from benchmarks.weather.studies.contenders import Arena, RunFailedError, Variant
 from benchmarks.weather.studies.distributed import ANY_RANK_COUNT
 from benchmarks.weather.studies.race import Times, race, require_agreement
 from benchmarks.weather.studies.solutions import Grid
+from kernelwatch.errors import Skip
 from kernelwatch.options import Options
 from kernelzoo.weather.gtbench import Solve
 from tests.kernels.devices import ROOT
@@ -160,6 +161,19 @@ def test_a_variant_that_is_absent_says_what_to_install(study):
         code, _, said = study("benchmark --device cpu/gt4py --size 6x6x3")
     assert code == 3
     assert "`pip install gt4py`" in said
+
+
+def test_a_kind_stands_for_its_variants_that_run_here(study):
+    def only_numpy(name, dtype):
+        if name != "cpu/numpy":
+            raise Skip("it is absent")
+
+    with mock.patch.object(cli, "open_variant", only_numpy):
+        code, (_, *rows, _), said = study(f"benchmark --device cpu {QUICK}")
+        assert (code, [row[0] for row in rows]) == (0, ["cpu/numpy"])
+        assert re.findall(r"(\S+) is left out", said) == ["cpu/numba", "cpu/gt4py"]
+        code, _, said = study("benchmark --device cuda")
+        assert (code, said.splitlines()[-1]) == (3, "gtbench: no variant of cuda runs here")
 
 
 def test_weak_scaling_from_a_renamed_suite_as_in_the_wheel(tmp_path):

@@ -16,6 +16,7 @@ from ..gtbench import USUAL
 from .solutions import SOLUTIONS, Size
 
 VARIANTS = [*DEVICES, "cpu/gt4py"]
+_KINDS = list(dict.fromkeys(name.partition("/")[0] for name in VARIANTS))
 _ON_RANKS = ["cpu/numba", "cpu/numpy"]
 _STUDIES = {
     "convergence": "The errors and orders of the seven cases.",
@@ -46,7 +47,14 @@ def parse(arguments: Sequence[str] | None, program: str) -> argparse.Namespace:
 
     usual, size = _size(USUAL), {"type": _size, "metavar": "NXxNYxNZ"}
     add("convergence", "--device", choices=DEVICES, default="cpu/numba", help="default: %(default)s")
-    add("benchmark sweep", "--device", choices=VARIANTS, nargs="+", help="default: all that run here")
+    add(
+        "benchmark sweep",
+        "--device",
+        choices=[*_KINDS, *VARIANTS],
+        nargs="+",
+        action="extend",
+        help="a kind stands for its variants that run here; default: all kinds",
+    )
     add(
         "tuning",
         "--device",

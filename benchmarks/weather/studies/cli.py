@@ -79,7 +79,7 @@ def _lines(args: argparse.Namespace, options: Options) -> Iterator[str]:
         return speed.tuning(
             Arena(Grid.of_benchmark(args.size), "float32", args.gt4py_backend), name, args.runs
         )
-    names = list(dict.fromkeys(args.device or _available(VARIANTS, args.dtype)))
+    names = _selected(args.device, args.dtype) if args.device else _available(VARIANTS, args.dtype)
     sizes = args.size if args.study == "benchmark" else [args.size]
     _require_memory(sizes, args.dtype, len(names), options)
     arenas = [Arena(Grid.of_benchmark(size), args.dtype, args.gt4py_backend) for size in sizes]
@@ -99,6 +99,16 @@ def _convergence(args: argparse.Namespace) -> Iterator[str]:
     yield from convergence.table(findings)
     if failed := sum(not finding.passed for finding in findings):
         raise RunFailedError(f"{failed} of {len(findings)} tests failed")
+
+
+def _selected(filters: Sequence[str], dtype: str) -> list[str]:
+    names = []
+    for wanted in filters:
+        of_kind = [name for name in VARIANTS if name.startswith(f"{wanted}/")]
+        names += _available(of_kind, dtype) if of_kind else [wanted]
+    if not names:
+        raise Skip(f"no variant of {' or '.join(filters)} runs here")
+    return list(dict.fromkeys(names))
 
 
 def _available(names: Sequence[str], dtype: str) -> list[str]:
