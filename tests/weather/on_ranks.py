@@ -42,7 +42,7 @@ def main():
             )
             assert np.array_equal(part, subdomain.cut(alone)), f"the halos of {split} are stale"
             if world.rank == 0:
-                print(ranks, np.abs(whole - alone).max(), flush=True)
+                print(f"{ranks} ranks differ by {np.abs(whole - alone).max()}", flush=True)
 
 
 if __name__ == "__main__":

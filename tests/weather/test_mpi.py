@@ -1,5 +1,6 @@
 """The domain split over MPI ranks."""
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -31,7 +32,8 @@ def test_the_field_is_that_of_a_single_process():
     printed = run_python(
         "-m", "mpi4py", "-m", "tests.weather.on_ranks", under=(mpiexec, "-n", "4"), **variables
     )
-    assert printed.splitlines() == [f"{ranks} 0.0" for ranks, _, _ in SPLITS for _ in RUNS]
+    distances = re.findall(r"(\d+) ranks differ by (\S+)", printed)  # MPI may print notices of its own
+    assert distances == [(str(ranks), "0.0") for ranks, _, _ in SPLITS for _ in RUNS]
 
 
 @given(st.integers(1, 5), st.integers(1, 5), st.integers(0, 9), st.integers(0, 9))

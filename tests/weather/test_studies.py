@@ -180,7 +180,7 @@ def test_weak_scaling_from_a_renamed_suite_as_in_the_wheel(tmp_path):
     mpiexec_or_skip()
     (tmp_path / "kernelwatch_suite").symlink_to(ROOT / "benchmarks")
     command = [sys.executable, "-m", "kernelwatch_suite.weather", "scaling", *QUICK.split()]
-    environment = os.environ | AS_ANY_USER | {"PYTHONPATH": str(tmp_path), "KERNELWATCH_THREADS": "2"}
+    environment = os.environ | AS_ANY_USER | {"KERNELWATCH_THREADS": "2"}
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True, timeout=300)
     assert [line.split()[:2] for line in printed.splitlines()[1:3]] == [["1", "6x6x3"], ["2", "6x12x3"]]
 
