@@ -32,7 +32,7 @@ class Times:
 
     @property
     def interval(self) -> str:
-        """It holds the central 95% of the runs, which up to 40 is all of them."""
+        """It holds the central 95% of the runs, which up to 39 is all of them."""
         ends = (sorted(self.runs)[len(self.runs) * per_mille // 1000] for per_mille in (25, 975))
         return "-".join(significant(TIMED_STEPS * end) for end in ends)
 
