@@ -15,7 +15,7 @@ from tests.kernels.devices import open_or_skip, run_python
 from tests.kernels.families.weather import SCHEME
 from tests.kernels.problems import Case
 from tests.weather.fields import solved
-from tests.weather.mpi import AS_ANY_USER, mpiexec_or_skip
+from tests.weather.mpi import MPI_VARIABLES, mpiexec_or_skip
 from tests.weather.on_ranks import RUNS, SPLITS
 
 
@@ -26,7 +26,7 @@ def subdomain_at(row, column, size, split):
 
 
 def test_the_field_is_that_of_a_single_process():
-    mpiexec, variables = mpiexec_or_skip(), {"NUMBA_NUM_THREADS": "1", **ANY_RANK_COUNT, **AS_ANY_USER}
+    mpiexec, variables = mpiexec_or_skip(), {"NUMBA_NUM_THREADS": "1", **ANY_RANK_COUNT, **MPI_VARIABLES}
     Case("gtbench", (3, 3, 3, "advdiff", 1), "float32").check(*open_or_skip("cpu/numba"))  # compiles it once
     # Started through mpi4py, a rank that fails ends the others.
     printed = run_python(

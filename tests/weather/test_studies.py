@@ -20,7 +20,7 @@ from kernelwatch.errors import Skip
 from kernelwatch.options import Options
 from kernelzoo.weather.gtbench import Solve
 from tests.kernels.devices import ROOT
-from tests.weather.mpi import AS_ANY_USER, mpiexec_or_skip
+from tests.weather.mpi import MPI_VARIABLES, mpiexec_or_skip
 
 QUICK = "--device cpu/numpy --size 6x6x3 --runs 1"
 
@@ -180,7 +180,7 @@ def test_weak_scaling_from_a_renamed_suite_as_in_the_wheel(tmp_path):
     mpiexec_or_skip()
     (tmp_path / "kernelwatch_suite").symlink_to(ROOT / "benchmarks")
     command = [sys.executable, "-m", "kernelwatch_suite.weather", "scaling", *QUICK.split()]
-    environment = os.environ | AS_ANY_USER | {"KERNELWATCH_THREADS": "2"}
+    environment = os.environ | MPI_VARIABLES | {"KERNELWATCH_THREADS": "2"}
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True, timeout=300)
     assert [line.split()[:2] for line in printed.splitlines()[1:3]] == [["1", "6x6x3"], ["2", "6x12x3"]]
 
@@ -193,7 +193,7 @@ def test_ranks_share_their_machines_memory_and_refuse_together():
     done = subprocess.run(
         [mpiexec_or_skip(), *first, ":", *second],
         cwd=ROOT,
-        env=os.environ | AS_ANY_USER | ANY_RANK_COUNT,
+        env=os.environ | MPI_VARIABLES | ANY_RANK_COUNT,
         capture_output=True,
         text=True,
         timeout=120,
