@@ -12,13 +12,15 @@ import pytest
 
 from benchmarks.weather.studies import cli, convergence
 from benchmarks.weather.studies.arguments import parse
-from benchmarks.weather.studies.contenders import Arena, RunFailedError
-from benchmarks.weather.studies.distributed import find_mpiexec
+from benchmarks.weather.studies.contenders import Arena, RunFailedError, Variant
+from benchmarks.weather.studies.distributed import ANY_RANK_COUNT
 from benchmarks.weather.studies.race import Times, race, require_agreement
 from benchmarks.weather.studies.solutions import Grid
 from kernelwatch.errors import Skip
 from kernelwatch.options import Options
+from kernelzoo.weather.gtbench import Solve
 from tests.kernels.devices import ROOT
+from tests.weather.mpi import MPI_VARIABLES, mpiexec_or_skip
 
 QUICK = "--device cpu/numpy --size 6x6x3 --runs 1"
 
@@ -57,6 +59,13 @@ def test_contenders_take_turns():
     assert calls.mock_calls == [mock.call.a.run(), mock.call.b.run()] * 2
 
 
+def test_a_variants_threads_have_started_before_they_are_pinned():
+    calls = mock.Mock()
+    with mock.patch("benchmarks.weather.studies.contenders.Pinning", lambda: calls):
+        Variant("any", mock.Mock(), Solve([calls.untimed, calls.timed]), None).run()
+    assert [name for name, *_ in calls.mock_calls] == ["untimed", "pin", "untimed", "timed", "release"]
+
+
 @pytest.mark.parametrize(("fault", "message"), [(1e-3, "differ by 0.001"), (np.nan, "is not finite")])
 def test_a_contender_with_another_result_is_reported(fault, message):
     arena = Arena(Grid.of_benchmark((4, 4, 3)), "float32", steps=2)
@@ -89,13 +98,13 @@ def test_variants_are_relative_to_the_cpp_program(study, tmp_path):
     [
         ("echo hello", 2, "printed no 'Median time'"),
         ("echo 'Floating-point type: double'; echo 'Median time: 1s'", 2, "built for double, but --dtype is"),
-        ("echo no memory >&2; exit 7", 1, "exited with status 7: no memory"),
+        ("echo no memory >&2; echo ---- >&2; exit 7", 1, "no memory\n----\n.* exited with status 7"),
     ],
 )
 def test_a_program_that_is_not_the_peer_is_named(study, tmp_path, script, code, message):
     found, rows, said = study(f"benchmark {QUICK} --cpp", program(tmp_path, script))
     assert (found, rows) == (code, [])
-    assert message in said
+    assert re.search(message, said)
 
 
 def test_the_tuning_study_has_its_four_rows(study):
@@ -154,16 +163,43 @@ def test_a_variant_that_is_absent_says_what_to_install(study):
     assert "`pip install gt4py`" in said
 
 
+def test_a_kind_stands_for_its_variants_that_run_here(study):
+    def only_numpy(name, dtype):
+        if name != "cpu/numpy":
+            raise Skip("it is absent")
+
+    with mock.patch.object(cli, "open_variant", only_numpy):
+        code, (_, *rows, _), said = study(f"benchmark --device cpu {QUICK}")
+        assert (code, [row[0] for row in rows]) == (0, ["cpu/numpy"])
+        assert re.findall(r"(\S+) is left out", said) == ["cpu/numba", "cpu/gt4py"]
+        code, _, said = study("benchmark --device cuda")
+        assert (code, said.splitlines()[-1]) == (3, "gtbench: no variant of cuda runs here")
+
+
 def test_weak_scaling_from_a_renamed_suite_as_in_the_wheel(tmp_path):
-    try:
-        find_mpiexec()
-    except Skip as reason:
-        pytest.skip(str(reason))
+    mpiexec_or_skip()
     (tmp_path / "kernelwatch_suite").symlink_to(ROOT / "benchmarks")
     command = [sys.executable, "-m", "kernelwatch_suite.weather", "scaling", *QUICK.split()]
-    environment = os.environ | {"PYTHONPATH": str(tmp_path), "KERNELWATCH_THREADS": "2"}
+    environment = os.environ | MPI_VARIABLES | {"KERNELWATCH_THREADS": "2"}
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True, timeout=300)
     assert [line.split()[:2] for line in printed.splitlines()[1:3]] == [["1", "6x6x3"], ["2", "6x12x3"]]
+
+
+def test_ranks_share_their_machines_memory_and_refuse_together():
+    """The domain needs 10.5 MB, so half of it would fit. The first rank's limit is far above."""
+    rank = ["-n", "1", "env", "KERNELWATCH_MEMORY_GB={}", sys.executable, "-m", "benchmarks.weather", "mpi"]
+    rank += ["--device", "cpu/numpy", "--size", "64x64x32"]
+    first, second = ([word.format(limit) for word in rank] for limit in (1, 0.008))
+    done = subprocess.run(
+        [mpiexec_or_skip(), *first, ":", *second],
+        cwd=ROOT,
+        env=os.environ | MPI_VARIABLES | ANY_RANK_COUNT,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "this needs 0.0105 GB of memory; 0.008 GB is free" in done.stderr
 
 
 def test_the_documented_commands_parse_and_the_example_runs():

@@ -52,7 +52,10 @@ def _configure(is_a_rank: bool) -> Options:
     """Give this process a worker's threads, devices and compile cache, before any runtime is loaded."""
     settings = find_project(Path.cwd()).settings
     if is_a_rank:
-        options = Options(threads=settings.threads or 1, cache_dir=str(settings.cache_dir))
+        memory = int(settings.memory_gb * 1e9) if settings.memory_gb else None
+        options = Options(
+            threads=settings.threads or 1, memory_bytes=memory, cache_dir=str(settings.cache_dir)
+        )
     else:
         options = measuring_options(survey(settings), settings)
     os.environ.update(Interpreter(sys.executable, {}).worker_variables(options))
@@ -63,7 +66,8 @@ def _lines(args: argparse.Namespace, options: Options) -> Iterator[str]:
     if args.study == "convergence":
         return _convergence(args)
     if args.study == "mpi":
-        _require_memory([args.size], args.dtype, 1, options, 1 / distributed.world().size)
+        with distributed.refusing_together():
+            _require_memory([args.size], args.dtype, 1, options, distributed.share_of_this_machine())
         return distributed.on_ranks(args.size, args.split, args.device, args.dtype, args.runs)
     if args.study == "scaling":
         counts = distributed.rank_counts(args.ranks, options.threads)
@@ -75,7 +79,7 @@ def _lines(args: argparse.Namespace, options: Options) -> Iterator[str]:
         return speed.tuning(
             Arena(Grid.of_benchmark(args.size), "float32", args.gt4py_backend), name, args.runs
         )
-    names = list(dict.fromkeys(args.device or _available(VARIANTS, args.dtype)))
+    names = _selected(args.device, args.dtype) if args.device else _available(VARIANTS, args.dtype)
     sizes = args.size if args.study == "benchmark" else [args.size]
     _require_memory(sizes, args.dtype, len(names), options)
     arenas = [Arena(Grid.of_benchmark(size), args.dtype, args.gt4py_backend) for size in sizes]
@@ -95,6 +99,16 @@ def _convergence(args: argparse.Namespace) -> Iterator[str]:
     yield from convergence.table(findings)
     if failed := sum(not finding.passed for finding in findings):
         raise RunFailedError(f"{failed} of {len(findings)} tests failed")
+
+
+def _selected(filters: Sequence[str], dtype: str) -> list[str]:
+    names = []
+    for wanted in filters:
+        of_kind = [name for name in VARIANTS if name.startswith(f"{wanted}/")]
+        names += _available(of_kind, dtype) if of_kind else [wanted]
+    if not names:
+        raise Skip(f"no variant of {' or '.join(filters)} runs here")
+    return list(dict.fromkeys(names))
 
 
 def _available(names: Sequence[str], dtype: str) -> list[str]:

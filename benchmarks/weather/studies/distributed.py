@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import socket
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,6 +21,11 @@ from .solutions import Grid, Size
 from .speed import written
 
 _ADVICE = "`pip install mpi4py`, and `pip install mpich` where the system has no MPI"
+# Open MPI 4 and 5 otherwise refuse more ranks than physical cores, while `threads` counts hardware threads.
+ANY_RANK_COUNT = {
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
 
 
 def world() -> Any:
@@ -27,6 +34,24 @@ def world() -> Any:
     except (ImportError, RuntimeError):  # the second where mpi4py finds no MPI library
         raise Skip(f"MPI is not installed: {_ADVICE}") from None
     return MPI.COMM_WORLD
+
+
+def share_of_this_machine() -> float:
+    """The part of all the ranks that draws on the same memory as this one. Every rank calls it."""
+    names = world().allgather(socket.gethostname())
+    return float(names.count(socket.gethostname()) / len(names))
+
+
+@contextmanager
+def refusing_together() -> Iterator[None]:
+    """If one rank alone refused its input, the others would wait for it for ever."""
+    own = None
+    try:
+        yield
+    except BadInputError as refusal:
+        own = str(refusal)
+    if refusals := list(filter(None, world().allgather(own))):
+        raise BadInputError(refusals[0])
 
 
 def find_mpiexec() -> str:
@@ -73,11 +98,11 @@ def weak_scaling(size: Size, counts: Sequence[int], name: str, dtype: str, runs:
     """Each rank has one thread and a domain of `size`, and the ranks are stacked along y."""
     mpiexec = find_mpiexec()
     sizes = [(size[0], size[1] * count, size[2]) for count in counts]
-    programs = []
+    programs, variables = [], {"KERNELWATCH_THREADS": "1", **ANY_RANK_COUNT}
     for count, whole in zip(counts, sizes, strict=True):
         study = ["mpi", "--size", written(whole), "--split", f"1x{count}", "--device", name, "--dtype", dtype]
         command = [mpiexec, "-n", str(count), sys.executable, "-m", __package__.rpartition(".")[0], *study]
-        programs.append(Program(f"{count} ranks", [*command, "--runs", "3"], {"KERNELWATCH_THREADS": "1"}))
+        programs.append(Program(f"{count} ranks", [*command, "--runs", "3"], variables))
     times = race(programs, runs)
     rows = [["ranks", "size", "median s", "interval s", "columns/s", "GB/s", "efficiency"]]
     for count, whole, each in zip(counts, sizes, times, strict=True):
