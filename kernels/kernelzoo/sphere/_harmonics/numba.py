@@ -7,6 +7,7 @@ northern rows are tabled, and even and odd degrees are summed apart.
 The threads are Python's. SciPy cannot be called from those of `prange`, which would spin beside its own.
 """
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -84,6 +85,9 @@ def _on_threads(work: Callable[[int], None], threads: int) -> None:
 def _helper_thread(thread: int) -> ThreadPoolExecutor:
     """Always the same one, so that its share of a table stays in one core's cache."""
     return ThreadPoolExecutor(1)
+
+
+os.register_at_fork(after_in_child=_helper_thread.cache_clear)  # a child would wait for threads that it lacks
 
 
 def _plan_rows(
