@@ -25,6 +25,9 @@ def zeros(*shape):
 REFUSALS = [
     (TRANSFORMS, {"grid": "healpix"}, "grid is 'healpix'; choose from: equiangular, legendre-gauss, lobatto"),
     (TRANSFORMS, {"norm": "unit"}, "norm is 'unit'; choose from: ortho"),
+    (TRANSFORMS, {"grid": ["lobatto"]}, r"grid is \['lobatto'\]; choose from"),
+    (TRANSFORMS, {"csphase": "false"}, "csphase is 'false'; expected True or False"),
+    (TRANSFORMS, {"y": zeros(4, 8)}, r"x has shape \(3, .*\) and y has shape .*; they must have the same"),
     (TRANSFORMS, {"lmax": 0}, "lmax is 0; expected a whole number"),
     (TRANSFORMS, {"mmax": 2.5}, "mmax is 2.5; expected a whole number"),
     (TRANSFORMS, {"lmax": 9, "mmax": 8}, "mmax is 8, but the 12 columns of . hold only 7 orders"),
@@ -38,6 +41,7 @@ REFUSALS = [
     (["disco"], {"groups": 3}, "groups is 3, which does not divide the 4 channels of y"),
     (["disco"], {"groups": 0}, "groups is 0; expected a whole number"),
     (["disco"], {"groups": 1}, r"weight has shape \(4, 3, 9\); expected \(4, 6, 9\)"),
+    (["disco"], {"fused": "no"}, "fused is 'no'; expected True or False"),
     (["disco"], {"kernel_shape": 3}, "kernel_shape is 3; expected a pair"),
     (["disco"], {"kernel_shape": (-3, -3)}, r"kernel_shape\[0\] is -3"),
     (["disco"], {"basis_norm_mode": "modal"}, "basis_norm_mode is 'modal'; choose from: mean, nodal, none"),
@@ -87,3 +91,10 @@ def test_missing_parameters_are_listed():
     x = zeros(1, 2, 3, 4)
     with pytest.raises(ValueError, match=r"^parameters must map exactly these names to arrays: q_weights, "):
         attention.prepare(*open_or_skip("cpu/numpy"), x, x, x, {"q_weights": zeros(2, 2)}, zeros(1, 2, 3, 4))
+
+
+@pytest.mark.parametrize("workload", ATTENTIONS)
+def test_two_views_of_one_gradient_are_refused(workload):
+    key = zeros(1, 4, 9, 12)
+    with pytest.raises(ValueError, match=r"^grad_value overlaps grad_key; pass one array object for both"):
+        prepare(workload, {"grad_key": key, "grad_value": key[:]})

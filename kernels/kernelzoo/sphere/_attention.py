@@ -75,11 +75,12 @@ class Attention:
     ) -> Launch:
         grad_inputs = {"q": grad_query, "k": grad_key, "v": grad_value}
         _check_names("grad_parameters", grad_parameters)
-        pairs = {"y": (self.y, grad_y)}
-        pairs |= {role: (self.inputs[name], grad_inputs[name]) for name, role in _ROLES.items()}
-        pairs |= {name: (self.parameters[name], grad_parameters[name]) for name in _PARAMETERS}
+        _arguments.check_matching(self.y.shape, self.y.dtype, grad_y=grad_y)
+        pairs = {f"grad_{role}": (self.inputs[name], grad_inputs[name]) for name, role in _ROLES.items()}
+        pairs |= {f"grad_{name}": (self.parameters[name], grad_parameters[name]) for name in _PARAMETERS}
         for name, (array, gradient) in pairs.items():
-            _arguments.check_matching(array.shape, array.dtype, **{f"grad_{name}": gradient})
+            _arguments.check_matching(array.shape, array.dtype, **{name: gradient})
+        _checks.check_same_or_apart(self.steps.device, {name: pair[1] for name, pair in pairs.items()})
 
         sequence = Sequence(self.steps)
         queries = self._queries._replace(values=sequence.empty(*self._queries.values.shape))

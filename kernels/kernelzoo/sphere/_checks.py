@@ -1,17 +1,24 @@
 """The refusals that the spherical operators share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from itertools import combinations
 from numbers import Integral
 
 from kernelzoo import _arguments
-from kernelzoo.device import Array
+from kernelzoo.device import Array, Device
 
 STORAGE_DTYPES = ("float16", "bfloat16", "float32", "float64")
 
 
 def check_choice(name: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
+    if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} is {value!r}; choose from: {', '.join(choices)}")
+
+
+def check_flag(name: str, value: object) -> None:
+    """Text such as "false" would count as true."""
+    if value not in (False, True):
+        raise ValueError(f"{name} is {value!r}; expected True or False")
 
 
 def check_count(name: str, value: object) -> None:
@@ -47,3 +54,12 @@ def check_columns_divide(name: str, field: Array, other_name: str, other: Array)
             f"{name} has shape {field.shape}; "
             f"its {field.shape[-1]} columns must divide the {other.shape[-1]} of {other_name}"
         )
+
+
+def check_same_or_apart(device: Device, gradients: Mapping[str, Array]) -> None:
+    """Roles are summed only where they are one object. Of two views, one would overwrite the other."""
+    if device.xp is None:  # OpenCL's kernels take no slices
+        return
+    for (earlier, first), (name, second) in combinations(gradients.items(), 2):
+        if first is not second and device.xp.may_share_memory(first, second):
+            raise ValueError(f"{name} overlaps {earlier}; pass one array object for both, or separate arrays")

@@ -11,6 +11,7 @@ class Sequence:
         self._steps = steps
         self._launches: list[Launch] = []
         self._deliveries: list[Launch] = []
+        self._totals: dict[int, Array] = {}
 
     def then(self, launch: Launch) -> None:
         self._launches.append(launch)
@@ -40,12 +41,12 @@ class Sequence:
         return self.read(parameter, *_as_it_is(parameter))
 
     def start_total(self, gradient: Array) -> Array:
-        """Zeros in the working precision, to add a parameter's gradient to."""
-        total = gradient
-        if gradient.dtype != self._steps.dtype:
-            total = self.write(gradient, *_as_it_is(gradient))
-        self.then(self._steps.clear(total))
-        return total
+        """Zeros in the working precision, to add a parameter's gradient to. Tied parameters share them."""
+        if id(gradient) not in self._totals:
+            is_narrow = gradient.dtype != self._steps.dtype
+            self._totals[id(gradient)] = self.write(gradient, *_as_it_is(gradient)) if is_narrow else gradient
+            self.then(self._steps.clear(self._totals[id(gradient)]))
+        return self._totals[id(gradient)]
 
     def sum_planes(self, rings: Array, length: int, gradient: Array) -> None:
         """A bias's gradient: each channel's sum over the batch and the points."""

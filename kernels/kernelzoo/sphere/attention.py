@@ -28,7 +28,7 @@ def prepare(
 
     `parameters` has `q_weights` (outputs, inputs) and `q_bias`, and likewise for `k`, `v` and `proj`.
     The layer's `prepare_backward` takes `grad_y, grad_query, grad_key, grad_value, grad_parameters`.
-    One array may have several roles; as a gradient it then gets their sum.
+    One array may have several roles, as a field or a parameter; as a gradient it then gets their sum.
     """
     _arguments.check_variant("attention", variant, device, _arguments.USUAL_VARIANTS)
     _attention.check_arguments(query, key, value, parameters, y, num_heads)

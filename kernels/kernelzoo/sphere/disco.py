@@ -44,6 +44,7 @@ def prepare(
     for axis, count in enumerate(kernel_shape):
         _checks.check_count(f"kernel_shape[{axis}]", count)
     _checks.check_choice("basis_norm_mode", basis_norm_mode, NORM_MODES)
+    _checks.check_flag("fused", fused)
     outputs = y.shape[1]
     _arguments.check_matching(
         (outputs, x.shape[1] // groups, math.prod(kernel_shape)), x.dtype, weight=weight

@@ -4,6 +4,7 @@ Each pass of each is an analysis (an FFT along the rows, then a sum over them wi
 synthesis (the reverse). The four differ only in the factors of their tables.
 """
 
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -39,13 +40,23 @@ def _check(
     """The table of the forward pass."""
     (field_name, field), (name, coefficients) = (("y", y), ("x", x)) if inverse else (("x", x), ("y", y))
     _arguments.check_dtype(field_name, field, ("float32", "float64"))
-    # Either may have any leading axes, so one with more than the other is the one that is named.
-    for label, array in (("x", x), ("y", y)):
-        _arguments.check_dimensions(label, array, max(2, min(len(x.shape), len(y.shape))))
+    _check_axes(x=x, y=y)
     _arguments.check_matching(field.shape, field.dtype, **{field_name: field})
     _checks.check_rows(field_name, field)
     _checks.check_choice("norm", norm, NORMS)
+    _checks.check_flag("csphase", csphase)
     degrees = resolve_degrees(field_name, field.shape, grid, lmax, mmax)
     shape, dtype = (*field.shape[:-2], degrees, degrees), np.result_type(field.dtype, np.complex64)
     _arguments.check_matching(shape, dtype, **{name: coefficients})
     return Table(make_grid("grid", grid, field.shape), degrees, norm, csphase, inverse)
+
+
+def _check_axes(**arrays: Array) -> None:
+    for name, array in arrays.items():
+        _arguments.check_dimensions(name, array, max(2, len(array.shape)))
+    for (name, array), (other_name, other) in permutations(arrays.items()):
+        if len(array.shape) > len(other.shape):
+            raise ValueError(
+                f"{name} has shape {array.shape} and {other_name} has shape {other.shape}; "
+                "they must have the same leading axes"
+            )
