@@ -5,13 +5,16 @@ Each contender has a process. They take turns, and all but the one being timed a
 
 import argparse
 import json
+import shutil
 import signal
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from statistics import median
 
+from benchmarks.common import DEVICES
 from benchmarks.sphere.sizes import Size
 from kernelwatch.engine.interpreter import Interpreter
 from kernelwatch.hardware.survey import measuring_options, survey
@@ -54,13 +57,28 @@ class Contender:
         self._process.wait()
 
 
-def main() -> None:
+def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m scripts.sphere_speed", description=__doc__)
     parser.add_argument("python", help="a Python that has torch-harmonics and ducc0")
-    parser.add_argument("--device", nargs="+", default=["cpu/numba"], help="our variants (%(default)s)")
+    parser.add_argument(
+        "--device", nargs="+", choices=DEVICES, default=["cpu/numba"], help="our variants (%(default)s)"
+    )
     parser.add_argument("--name", default="", help="only the cases whose workload_size contains this")
     parser.add_argument("--rounds", type=int, default=7, help="turns of each contender (%(default)s)")
     args = parser.parse_args()
+    if not (python := shutil.which(args.python)):
+        parser.error(f"{args.python} is not a program; pass the peer environment's bin/python")
+    args.python = str(Path(python).absolute())  # contenders start in another folder
+    args.cases = [case for case in CASES if args.name in "_".join(case)]
+    if not args.cases:
+        parser.error(f"--name {args.name} is in none of: {', '.join(map('_'.join, CASES))}")
+    if args.rounds < 1:
+        parser.error(f"--rounds is {args.rounds}; expected 1 or more")
+    return args
+
+
+def main() -> None:
+    args = _parse_arguments()
     project = find_project(ROOT)
     options = measuring_options(survey(project.settings), project.settings)
     # All get a worker's thread counts and allocator settings.
@@ -72,9 +90,8 @@ def main() -> None:
         for python, module, name in [*peers, *((sys.executable, "ours", device) for device in args.device)]:
             contenders.append(Contender(python, module, name, variables))
             stack.callback(contenders[-1].end)
-        for workload, size in CASES:
-            if args.name in f"{workload}_{size}":
-                rows += _compare(contenders, workload, size, args.rounds)
+        for workload, size in args.cases:
+            rows += _compare(contenders, workload, size, args.rounds)
     show(aligned(rows, text_columns=4))
 
 
