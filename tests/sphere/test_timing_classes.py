@@ -3,11 +3,17 @@
 import csv
 import json
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from benchmarks.sphere import references
+from benchmarks.sphere.attention import Attention, NeighborhoodAttention
+from benchmarks.sphere.convolution import Disco
+from benchmarks.sphere.transforms import Isht, Sht
+from kernelwatch.accuracy.check import AccuracyCheck
+from kernelwatch.errors import WrongResultError
 from kernelwatch.results.records import Record
 from kernelwatch.results.reference import Reference
 from kernelwatch.worker.discovery import find_cases
@@ -43,6 +49,34 @@ def test_the_references_agree_with_torch_harmonics(name):
     assert set(found) == {"y", *(label for label in stored if label.startswith("grad_"))}
     for label, values in found.items():
         np.testing.assert_allclose(values, stored[label], rtol=0, atol=1e-10, err_msg=label)
+
+
+@pytest.mark.parametrize(
+    ("timing_class", "dtype"),
+    [
+        (each, dtype)
+        for each in (Sht, Isht, Disco, Attention, NeighborhoodAttention)
+        for dtype in each.params[1]
+    ],
+)
+def test_the_accuracy_check_rejects_a_small_fault_in_any_result(timing_class, dtype):
+    benchmark, params = timing_class(), ("cpu/numpy", dtype, timing_class.params[2][0])
+    benchmark.setup(*params)
+    fault = 0.03 if "16" in dtype else 1e-4 if dtype == "float32" else 1e-11
+    for name, result in benchmark._operands.results.items():
+        direction = "forward" if name == "y" else "backward"
+        check, launch = AccuracyCheck(benchmark, f"time_{direction}", params), getattr(benchmark, direction)
+        check.first_input()
+
+        def faulty(launch=launch, result=result):
+            launch()
+            result.reshape(-1)[-1] += fault * (np.abs(result).max() or 1)
+
+        with (
+            mock.patch.object(benchmark, direction, faulty),
+            pytest.raises(WrongResultError, match=f"^{name} is"),
+        ):
+            check.first_input()
 
 
 @pytest.mark.parametrize(
