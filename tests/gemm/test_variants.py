@@ -54,10 +54,10 @@ SHAPES = [(1, 1, 1), (1, 300, 270), (3, 67, 19), (70, 1, 530), (7, 17, 257), (45
 CPU = ["cpu/numpy", "cpu/numba"]
 
 
-def assorted(types, *operations, rounds=2):
+def assorted(types, *operations, shapes=SHAPES, rounds=2, **fixed):
     """Each shape so many times, with seeded choices of everything else."""
     choose = random.Random(repr((types, operations))).choice
-    for m, n, k in SHAPES * rounds:
+    for m, n, k in shapes * rounds:
         keys = {
             "storage_format": choose(["row-major", "column-major"]),
             "alpha": choose([1, 1, -2.5, 0.03 if "s32" not in types else 3]),
@@ -66,6 +66,7 @@ def assorted(types, *operations, rounds=2):
             **{f"trans{name}": choose([False, True]) for name in "AB"},
             **{f"mtag{name}": choose(["none", "pack", "reorder"]) for name in "AB"},
             **{f"ld{name}": choose([-1, -1, max(m, n, k) + choose([1, 2])]) for name in "abc"},
+            **fixed,
         }
         yield choose(cases_of(entry(types, *operations, m=m, n=n, k=k, **keys), key="batch_gemm_tests"))
 
@@ -96,6 +97,21 @@ def test_the_gpu_layout_on_opencl(types, monkeypatch):
 @pytest.mark.parametrize("device", CPU)
 def test_pre_operations(device, types, operation):
     assert_right(assorted(types, operation), device)
+
+
+@pytest.mark.parametrize("b", ["s4", "u4"])
+@pytest.mark.parametrize(
+    "operation",
+    [
+        ("WOQ", {"scale_factor_len": [1, "n"], "zero_point_len": "n", "zero_point_type": ["s8", "bf16"]}),
+        "Elementwise-RELU",
+    ],
+    ids=["woq", "plain"],
+)
+def test_long_columns_of_four_bit_weights(b, operation):
+    shapes = [(1, 300, 512), (1, 1, 513), (2, 67, 639), (3, 17, 700), (1, 1100, 520)]
+    cases = assorted(f"bf16 {b} f32 f32", operation, shapes=shapes, rounds=4, mtagB="reorder")
+    assert_right(cases, "cpu/numba")
 
 
 @pytest.mark.parametrize("operation", POST_OPERATIONS, ids=str)

@@ -13,7 +13,7 @@ from kernelzoo.linalg.gemm._blocking import BLOCK_ROW_BYTES, DEPTH, TILE_ROWS, s
 from kernelzoo.linalg.gemm_ex import _array
 from kernelzoo.linalg.gemm_ex._formats import Format
 from kernelzoo.linalg.gemm_ex._interface import Prepared
-from kernelzoo.linalg.gemm_ex._numba import layout
+from kernelzoo.linalg.gemm_ex._numba import layout, tables
 from kernelzoo.linalg.gemm_ex._numba.threads import compiled, run
 from kernelzoo.linalg.gemm_ex._plan import Action, Matrix, Operand, Plan, Step
 
@@ -29,14 +29,17 @@ def bind(device: Device, plan: Plan) -> Prepared:
     left, right = plan.left, plan.right
     width = layout.ROW * REGISTER_BYTES // plan.real.itemsize
     can_stream = right.tag == "reorder" or (right.tag == "none" and not right.by_columns)
-    streams = can_stream and m <= _MOST_STREAMED_ROWS.get(right.step.action, 0)
+    looks_up = tables.suits(right) and m <= _MOST_STREAMED_ROWS[Action.nothing]
+    streams = looks_up or (can_stream and m <= _MOST_STREAMED_ROWS.get(right.step.action, 0))
 
     views = [_stored(matrix, width) for matrix in (left, right, plan.c)]
     beforehand: list[Launch] = []
     if left.tag == "reorder":
         depth = round_up(k, layout.WIDEST) if streams else DEPTH
         views[layout.LEFT] = _reordered_left(device, plan, depth, beforehand)
-    if right.tag == "reorder":
+    if looks_up:
+        views[layout.RIGHT] = _reordered_for_tables(device, plan, beforehand)
+    elif right.tag == "reorder":
         views[layout.RIGHT] = _reordered_right(device, plan, width, beforehand)
     if plan.wraps:  # C's integers pass through as the bits of floats, like the sums
         views[layout.RESULT]["format"] = Format.float32
@@ -45,6 +48,8 @@ def bind(device: Device, plan: Plan) -> Prepared:
         views += _step(step)
 
     job, scratch = _divide(device, plan, width, streams)
+    if looks_up:
+        job.update(looks_up=True, stream_depth=k)
     job.update(function=compiled(streams, plan.real).address, views=len(views))
     records = _records([job], layout.JOB), _records(views, layout.VIEW)
 
@@ -124,6 +129,14 @@ def _reordered_right(device: Device, plan: Plan, width: int, beforehand: list[La
         "panel_stride": k * width,
         "row_stride": width,
     }
+
+
+def _reordered_for_tables(device: Device, plan: Plan, beforehand: list[Launch]) -> Fields:
+    _, n, k = plan.shape
+    depth = round_up(k, tables.BLOCK)
+    packed = device.empty((plan.batch, n, depth // 2), plan.right.array.dtype)
+    beforehand.append(partial(tables.lay_out_columns, plan.right, packed))
+    return {"array": packed, "format": plan.right.format, "item_stride": n * depth, "row_stride": depth}
 
 
 def _lay_out_panels(matrix: Matrix, packed: Array, width: int) -> None:

@@ -44,6 +44,7 @@ JOB = np.dtype(
         # For a left factor of very few rows: the columns and the steps of k to stream at a time, and how
         # many elements ahead to prefetch. Otherwise 0.
         *((name, np.int64) for name in ("stream_columns", "stream_depth", "stream_ahead")),
+        ("looks_up", np.int64),  # whether the stream goes through `tables`
         # Where the packed blocks and the sums start in scratch.
         *((name, np.int64) for name in ("packed_left", "packed_right", "sums")),
     ]
@@ -52,5 +53,5 @@ JOB = np.dtype(
 # The start of scratch.
 OPERANDS = 0  # three vectors
 GROUP_STRIP = OPERANDS + 3 * WIDEST  # the sums of one group
-LINES = GROUP_STRIP + TILE_ROWS * STRIP  # a register's lanes of lines, on their way to being transposed
+LINES = GROUP_STRIP + TILE_ROWS * STRIP  # 16 lines on their way to being transposed, or tables of weights
 FIXED_SCRATCH = LINES + 16 * STRIP

@@ -28,6 +28,7 @@ from kernelzoo.linalg.gemm_ex._numba.layout import (
     WIDEST,
 )
 from kernelzoo.linalg.gemm_ex._numba.steps import apply_step, expand, fetch, operands_of
+from kernelzoo.linalg.gemm_ex._numba.tables import look_up_run
 
 _INT4, _UINT4, _INT8, _BFLOAT16, _FLOAT32 = (
     int(Format[name]) for name in ("int4", "uint4", "int8", "bfloat16", "float32")
@@ -138,6 +139,9 @@ def multiply_by_stream(
         block, whole = (job.packed_left, length, width), (top, np.int64(0), m, job.k)
         pack(work, a, item, block, whole)
         apply_step(work, views, np.int64(LEFT_STEP), block, whole)
+        for row in range(m):  # a transposing copy leaves anything here, and tables read whole blocks
+            for step in range(job.k, length):
+                work[job.packed_left + row * length + step] = 0
         rows = array_at(work, work.ctypes.data, job.packed_left)
     for left in range(first_column, first_column + all_columns, job.stream_columns):
         columns = min(job.stream_columns, first_column + all_columns - left)
@@ -150,7 +154,10 @@ def multiply_by_stream(
                 if front == 0:
                     clear(work, strip, m, part[3])
                 sums = GROUP_STRIP if job.group_size else strip
-                _stream_run(work, job, views, rows, (item, length, front, end, sums), part)
+                if job.looks_up:
+                    look_up_run(work, views, rows, (item, length, sums), part)
+                else:
+                    _stream_run(work, job, views, rows, (item, length, front, end, sums), part)
                 if job.group_size:
                     add_group(work, views, front // job.group_size, strip, part)
                 if end == job.k:
