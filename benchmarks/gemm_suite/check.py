@@ -40,6 +40,8 @@ class GemmCheck(AccuracyCheck):
 
     def _judge(self, references: References, context: str) -> float:
         spec: GemmSpec = self._benchmark.spec
+        if not self._has_the_files_fill:  # its tolerances were chosen for its own values
+            spec = spec._replace(tolerances=None)
         buffer = self._benchmark.device.read(self._operands.results["c"])
         try:
             error = judge(spec, buffer, references["c"])

@@ -104,6 +104,16 @@ def test_a_files_tolerances_tighten_the_rule():
     assert "by the file's tolerances" in statuses[1].reason
 
 
+def test_a_file_may_demand_exact_results_of_its_whole_numbers():
+    def one_bit_off(launch, arrays, c):
+        launch()
+        c[0, 0, 0] = np.nextafter(c[0, 0, 0], np.inf)
+
+    exact = entry(tolerances={"relative": 0, "absolute": 0})
+    trials = [(right, exact), (one_bit_off, exact), (one_bit_off, entry())]
+    assert [outcome_with(*trial).status for trial in trials] == ["ok", "wrong", "ok"]
+
+
 def test_pairs_of_bytes_that_saturate_at_16_bits_fail():
     def saturating(launch, arrays, c):
         products = arrays["a"].reshape(7, -1, 2, 1).astype(int) * arrays["b"].reshape(-1, 2, 70)
