@@ -146,6 +146,8 @@ def test_a_name_that_looks_like_a_number_stays_as_typed(read):
         ),
         (GEMM, "[1000, 2]", "[]", ":8: gemm_tests[0].m: "),
         (GEMM, "gemm_tests", "gem_tests", ":1: gem_tests: a file holds a list of OpenCL suites, or"),
+        (GEMM, "  - name", "\t- name", ":2: a tab, backtick, @ or % cannot stand here"),
+        (GEMM, GEMM, f"```yaml\n{GEMM}```\n", ":1: a tab, backtick, @ or % cannot stand here"),
         (GEMM, GEMM, "# nothing\n", "is empty"),
         (GEMM, "beta: 0\n", "beta: 0\n---\na: 1\n", ":14: a second document"),
     ],

@@ -30,7 +30,10 @@ def load_suites(module_name: str, gemm: type[Benchmark] | None = None) -> None:
         suite = read_suite(path, working_dir)
         base = OpenClKernel if suite.format == "opencl" else gemm
         if base is None:
-            raise BadInputError(f"{path} is a GEMM suite, which only kernelwatch's own benchmarks can hold")
+            raise BadInputError(
+                f"{path} is a GEMM suite, which times kernelwatch's kernels and not this project's; "
+                "move it out of this folder, and run it with `kernelwatch suite`"
+            )
         for group in groups_of(suite, stem):
             members = _members(group, base, stem) | {"__module__": module_name}
             name = class_name(group.workload, group.dtype)

@@ -83,7 +83,10 @@ class Document:
                 (own := content[:place].count(b"\n") + 1) in (line - 1, line)
             ):
                 raise self._fault(own, "this line has a no-break space; type a plain one") from None
-            raise self._fault(line, " ".join(filter(None, [error.problem, error.context]))) from None
+            problem = " ".join(filter(None, [error.problem, error.context]))
+            if "cannot start any token" in problem:  # the parser does not say which character it means
+                problem = "a tab, backtick, @ or % cannot stand here; indent with spaces, and quote such text"
+            raise self._fault(line, problem) from None
         except yaml.reader.ReaderError as error:
             line = content[: error.position].count(b"\n") + 1
             raise self._fault(line, f"{error.reason}; save the file as UTF-8") from None
