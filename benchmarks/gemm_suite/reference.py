@@ -33,6 +33,15 @@ def operand_name(position: int, operation: Operation, role: str) -> str:
     return f"{role} of {operation.kind} {position + 1}"
 
 
+def working_bytes(spec: GemmSpec) -> int:
+    """Values, limits and their temporaries come to a dozen float64 arrays of C's shape."""
+    return 12 * 8 * spec.batch * spec.m * spec.n if _is_whole(spec) else 0
+
+
+def _is_whole(spec: GemmSpec) -> bool:
+    return spec.batch * spec.m * spec.n <= _MOST_WHOLE_ELEMENTS and spec.flops <= _MOST_WHOLE_FLOPS
+
+
 def compute_reference(spec: GemmSpec, inputs: Mapping[str, Values], is_random: bool) -> Reference:
     """`is_random` says whether the factors' values vary enough for their rounding errors to cancel."""
     real = np.finfo(np.float64 if spec.c_type == "f64" else np.float32)
@@ -122,7 +131,7 @@ def _factors(
 
 
 def _product(spec: GemmSpec, a: Values, b: Values) -> tuple[Any, Values]:
-    if spec.batch * spec.m * spec.n <= _MOST_WHOLE_ELEMENTS and spec.flops <= _MOST_WHOLE_FLOPS:
+    if _is_whole(spec):
         return ..., a @ b
 
     def compute(lines: Values, columns: Values) -> Values:

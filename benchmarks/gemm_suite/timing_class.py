@@ -11,7 +11,7 @@ from kernelwatch.suites.gemm.spec import GemmSpec
 
 from ..common import DEVICES
 from .check import GemmCheck
-from .reference import operand_name
+from .reference import operand_name, working_bytes
 from .values import buffer_size, dtype_of, matrix_draw, operand_draw, operand_shape
 
 
@@ -68,7 +68,10 @@ class GemmCase(Benchmark, ABC):
         types = (spec.a_type, spec.b_type, spec.c_type)
         sizes = [spec.batch * (0.5 if name in ("s4", "u4") else dtype_of(name).itemsize) for name in types]
         a, b, c = (size * each.lines * each.length for size, each in zip(sizes, spec.storages, strict=True))
-        padded = sum(size * each.lines * each.stride for size, each in zip(sizes, spec.storages, strict=True))
+        paddings = [
+            size * each.lines * (each.stride - each.length)
+            for size, each in zip(sizes, spec.storages, strict=True)
+        ]
         operands = sum(
             math.prod(operand_shape(spec, operation, operand)) * dtype_of(operand.type).itemsize
             for operation in spec.operations
@@ -79,8 +82,8 @@ class GemmCase(Benchmark, ABC):
             flops=spec.flops,
             bytes=a + b + c * (2 if spec.beta else 1) + operands,
             memory=elements * self.dtype.itemsize + operands,
-            # The check copies the padding but does not widen it. A kernel may widen every element.
-            scratch=3 * (padded - a - b - c) + 4 * elements,
+            # Padding is copied, that of a restored C once more, but not widened. A kernel may widen the rest.
+            scratch=3 * sum(paddings) + paddings[2] * bool(spec.beta) + 4 * elements + working_bytes(spec),
         )
 
     def _operands_of(self, position: int) -> dict[str, Any]:

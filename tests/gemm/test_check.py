@@ -1,5 +1,7 @@
 """The suite's check against kernels that are wrong on purpose."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -179,6 +181,25 @@ def test_a_case_too_large_for_memory_is_skipped_with_its_size(monkeypatch):
     outcome = outcome_of(*cases_of(entry(k=1000, ldb=2**30)))
     assert outcome.status == "skipped"
     assert "needs 1.29e+04 GB" in outcome.reason
+
+
+@pytest.mark.parametrize(
+    "described",
+    [
+        entry("u8 s8 s32 s32", m=20, ldc=160_000, beta=1),
+        entry(k=20, ldb=160_000),
+        entry("u8 s8 s32 f32", "Bias", "Elementwise-GELU-TANH", m=600, n=600, k=8),
+    ],
+)
+def test_a_case_is_skipped_when_a_little_less_is_free_than_it_takes(described, monkeypatch):
+    (case,) = cases_of(described)
+    outcome_of(case)  # for its imports
+    tracemalloc.start()
+    assert outcome_of(case).status == "ok"
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    monkeypatch.setattr(Options, "from_environment", lambda: Options(memory_bytes=int(0.95 * peak)))
+    assert outcome_of(case).status == "skipped"
 
 
 def test_only_a_subclass_with_specs_is_a_benchmark():
