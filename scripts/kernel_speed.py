@@ -6,14 +6,13 @@ The two take turns for several rounds, in fresh workers. Arguments name the devi
 import sys
 from statistics import median
 
-from kernelwatch.devices import KINDS
 from kernelwatch.engine.case import Case
 from kernelwatch.engine.engine import Engine
 from kernelwatch.terminal import aligned, show, significant
 from scripts.common import open_engine, seconds
 
 CPU_SIZES = {"triad": "16777216", "gemm": "1024x1024x1024", "black_scholes": "524288"}
-GPU_SIZES = {"triad": "16777216", "gemm": "4096x4096x4096", "black_scholes": "4194304"}
+GPU_SIZES = {"triad": "16777216", "gemm": "4096x4096x4096", "black_scholes": "8388608"}
 PEERS = {"cpu": "cpu/numpy", "opencl": "cpu/numpy", "cuda": "cuda/cupy"}
 ROUNDS = 5
 
@@ -25,7 +24,7 @@ def main(kinds: list[str]) -> None:
         present = [kind for kind in kinds if not isinstance(engine.device(kind), str)]
         for (workload, device, dtype, size), case in cases.items():
             sizes = GPU_SIZES if case.kind == "cuda" else CPU_SIZES
-            if case.kind in present and sizes.get(workload) == size and device not in PEERS.values():
+            if case.kind in present and sizes.get(workload) == size and case.variant in ("numba", "kernel"):
                 peer = None if workload == "triad" else cases[workload, PEERS[case.kind], dtype, size]
                 ours, theirs = zip(*(_round(engine, case, peer) for _ in range(ROUNDS)), strict=True)
                 ratios = [peers / own for own, peers in zip(ours, theirs, strict=True)]
@@ -50,4 +49,4 @@ def _round(engine: Engine, case: Case, peer: Case | None) -> tuple[float, float]
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(KINDS))
+    main(sys.argv[1:] or list(PEERS))

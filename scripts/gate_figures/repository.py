@@ -27,7 +27,8 @@ def prepare(variant, device, *arguments):
     return lambda: (whole(), part())
 """
 _HUNDRED_CASES = """
-from . import applications, linalg
+from . import linalg
+from .applications import elementwise
 
 DEVICES = ["cpu/numpy", "cpu/numba", "opencl/kernel"]
 
@@ -42,9 +43,12 @@ class ManyTriads(linalg.Triad):
     presets = {}
 
 
-class ManyOptions(applications.BlackScholes):
-    params = (DEVICES, ["float32", "float64"], [str(n * 2**15) for n in range(1, 6)])
-    presets = {}
+class ManyOptions(elementwise.BlackScholes):
+    workload = "many_options"
+
+
+ManyOptions.params = (DEVICES, ["float32", "float64"], [str(n * 2**15) for n in range(1, 6)])
+ManyOptions.presets = {}
 """
 
 

@@ -49,7 +49,7 @@ class SyclDevice(Device):
         return dpnp.empty(shape, dtype=dtype, sycl_queue=self._queue)
 
     def write(self, array: Array, host: NDArray[Any]) -> None:
-        array[...] = np.require(host, requirements="CW")
+        array[...] = np.require(host, requirements=["C", "W"])
 
     def read(self, array: Array) -> NDArray[Any]:
         self.sync()

@@ -7,7 +7,7 @@ import numpy as np
 from kernelzoo.device import Array, Device
 
 # NumPy is fastest where a block stays in the cache. A device is fastest with few launches.
-_HOST_BLOCK_BYTES = 2**20
+_HOST_BLOCK_BYTES = 2**21
 _DEVICE_BLOCK_BYTES = 2**25
 
 

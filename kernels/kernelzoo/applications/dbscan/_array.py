@@ -1,8 +1,10 @@
-"""DBSCAN in the array style: count the neighbours, then grow one cluster after another, a ring at a time."""
+"""DBSCAN in the array style."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from kernelzoo.applications._shared.blocks import Expansion, places_of, row_blocks, squares_between
+from kernelzoo.applications.dbscan._rings import grow_clusters
 from kernelzoo.device import Array, Device, Launch
 
 
@@ -22,20 +24,24 @@ def bind(
                 within[i, j] = squares_between(points[rows[block][i]].T, points[columns[j]].T) <= limit
             yield within
 
+    def reached_from(expansion: Expansion, ring: Array, free: Array) -> Array:
+        box, others = points[ring].T[:, :, None], xp.ascontiguousarray(points[free].T)
+        near = (
+            xp.maximum(box.min(axis=1) - others, others - box.max(axis=1)).max(axis=0).clip(0, None) ** 2
+            <= limit
+        )
+        candidates, reached = xp.flatnonzero(near), xp.zeros_like(near)
+        if len(candidates):
+            for within in adjacency(expansion, ring, free[candidates]):
+                reached[candidates] |= within.any(axis=0)
+        return reached
+
     def launch() -> None:
-        expansion, free = Expansion(xp, points, points), xp.arange(len(points))
-        neighbours = [within.sum(axis=1, dtype="int32") for within in adjacency(expansion, free, free)]
+        expansion, everyone = Expansion(xp, points, points), xp.arange(len(points))
+        neighbours = [
+            within.sum(axis=1, dtype="int32") for within in adjacency(expansion, everyone, everyone)
+        ]
         is_core = xp.concatenate(neighbours) >= min_points
-        labels[...], cluster = -1, 0
-        while len(ring := free[is_core[free]][:1]):
-            while len(ring) and len(free):
-                reached = xp.zeros_like(free, dtype=bool)
-                for within in adjacency(expansion, ring, free):
-                    reached |= within.any(axis=0)
-                found, free = free[reached], free[~reached]
-                labels[found] = cluster
-                ring = found[is_core[found]]
-            cluster += 1
-        clusters[...] = cluster
+        clusters[...] = grow_clusters(xp, is_core, partial(reached_from, expansion), labels)
 
     return launch

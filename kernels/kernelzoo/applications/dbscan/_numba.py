@@ -1,14 +1,9 @@
-"""DBSCAN for Numba: count the neighbours, then grow one cluster after another, a ring at a time.
-
-The points that no cluster has yet are kept together, so each ring meets fewer of them.
-"""
-
-from functools import partial
+"""DBSCAN for Numba, on one loop that counts a panel's neighbours until it has enough."""
 
 import numpy as np
 from numba import njit, prange
 
-from kernelzoo._simd import any_lane, helper, lanes, store, where, zeros
+from kernelzoo._simd import any_lane, lanes, store, where, zeros
 from kernelzoo.applications._shared.panels import (
     REGISTERS,
     empty_panels,
@@ -17,9 +12,12 @@ from kernelzoo.applications._shared.panels import (
     squares_to_four,
     width_of,
 )
+from kernelzoo.applications.dbscan._rings import grow_clusters
 from kernelzoo.device import Array, Device, Launch
 
 _MOST_POINTS = 2**24  # which float32 counts exactly
+# A panel stops only when all its points have enough. So most points are settled against a part of the others.
+_PARTS = (16, 4, 1)
 
 
 def bind(
@@ -29,47 +27,31 @@ def bind(
         raise ValueError(f"min_points is {min_points}; expected at most {_MOST_POINTS} in this variant")
     panels = empty_panels(device, points, device.compute_units)
     counts = device.empty(len(points) + width_of(points), points.dtype)
-    return partial(_dbscan, points, labels, clusters, limit, min_points, panels, counts)
+
+    def have(enough: int, chosen: Array, others: Array) -> Array:
+        _count_within(points.take(chosen, axis=0), others, limit, enough, panels, counts)
+        return counts[: len(chosen)] >= enough
+
+    def reached_from(ring: Array, free: Array) -> Array:
+        ring_points, near = points.take(ring, axis=0), np.empty(len(free), bool)
+        _mark_near_box(points, free, ring_points.min(axis=0), ring_points.max(axis=0), limit, near)
+        near[near] = have(1, free[near], ring_points)
+        return near
+
+    def launch() -> None:
+        is_core = np.zeros(len(points), bool)
+        for part in _PARTS:
+            unsettled = np.flatnonzero(~is_core)
+            is_core[unsettled] = have(min_points, unsettled, points[: len(points) // part])
+        clusters[0] = grow_clusters(np, is_core, reached_from, labels)
+
+    return launch
 
 
-@njit(cache=True)
-def _dbscan(
-    points: Array, labels: Array, clusters: Array, limit: float, min_points: int, panels: Array, counts: Array
-) -> None:
-    _count_within(points, points, limit, min_points, panels, counts)
-    is_core, free = np.empty(len(points), np.bool_), np.empty(len(points), np.intp)
-    free_points, ring = np.empty_like(points), np.empty_like(points)
-    for i in range(len(points)):
-        is_core[i], free[i], labels[i] = counts[i] >= min_points, i, -1
-        _copy_row(points, i, free_points, i)
-    free_size, clusters[0] = len(points), 0
-    for seed in range(len(points)):
-        if not is_core[seed] or labels[seed] >= 0:
-            continue
-        _copy_row(points, seed, ring, 0)
-        ring_size = 1
-        while ring_size and free_size:
-            _count_within(free_points[:free_size], ring[:ring_size], limit, 1, panels, counts)
-            kept = ring_size = 0
-            for place in range(free_size):
-                i = free[place]
-                if not counts[place]:
-                    _copy_row(free_points, place, free_points, kept)
-                    free[kept] = i
-                    kept += 1
-                else:
-                    labels[i] = clusters[0]
-                    _copy_row(points, i, ring, ring_size)
-                    ring_size += is_core[i]
-            free_size = kept
-        clusters[0] += 1
-
-
-@njit(parallel=True)
+@njit(parallel=True, cache=True)
 def _count_within(
     points: Array, others: Array, limit: float, enough: int, panels: Array, counts: Array
 ) -> None:
-    """For each point, how many others are within reach. Counting may stop once there are enough."""
     width, threads = lanes(points, REGISTERS), len(panels)
     for thread in prange(threads):
         begin, end = share_of((len(points) + width - 1) // width, thread, threads)
@@ -86,7 +68,13 @@ def _count_within(
             store(counts, top, count)
 
 
-@helper
-def _copy_row(source: Array, row: int, target: Array, target_row: int) -> None:
-    for axis in range(source.shape[1]):
-        target[target_row, axis] = source[row, axis]
+@njit(cache=True)
+def _mark_near_box(
+    points: Array, chosen: Array, lowest: Array, highest: Array, limit: float, near: Array
+) -> None:
+    for place in range(len(chosen)):
+        widest = limit - limit
+        for axis in range(points.shape[1]):
+            value = points[chosen[place], axis]
+            widest = max(widest, max(lowest[axis] - value, value - highest[axis]))
+        near[place] = widest * widest <= limit

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import njit, prange, uintp
 
-from kernelzoo._simd import helper, inlined, lanes, repeat, store, where, zeros
+from kernelzoo._simd import element, helper, inlined, lanes, repeat, store, where, zeros
 from kernelzoo.applications._shared.panels import (
     REGISTERS,
     empty_panels,
@@ -17,15 +17,14 @@ from kernelzoo.applications._shared.panels import (
 )
 from kernelzoo.device import Array, Device, Launch
 
-_BATCH = 64  # panels that are assigned before they are added up
-
 
 def bind(
     device: Device, points: Array, assignments: Array, centroids: Array, counts: Array, iterations: int
 ) -> Launch:
     threads, panels = device.compute_units, empty_panels(device, points)
-    nearest = device.empty((threads, _BATCH * width_of(points)), points.dtype)
-    # For each thread and centroid, the points' offsets from it and their number. Threads share no cache line.
+    # Both scratch arrays are padded, so that threads share no cache line.
+    nearest = device.empty((threads, 4 * width_of(points)), points.dtype)
+    # For each thread and centroid, the points' offsets from it and their number.
     sums = np.empty((threads, len(centroids) + 8, points.shape[1] + 1))
 
     def launch() -> None:
@@ -60,16 +59,29 @@ def _kmeans(
 def _assign(
     panels: Array, begin: int, end: int, centroids: Array, assignments: Array, nearest: Array, sums: Array
 ) -> None:
-    width, axes = lanes(panels, REGISTERS), centroids.shape[1]
     sums.fill(0)
     for panel in range(begin, end):
         store(nearest, 0, _nearest(panels, panel, centroids))
-        for lane in range(min(width, assignments.size - panel * width)):
-            c = uintp(np.int32(nearest[lane]))
-            assignments[uintp(panel * width + lane)] = c
-            for axis in range(axes):
-                sums[c, axis] += panels[uintp(panel), axis, lane] - centroids[c, axis]
-            sums[c, uintp(axes)] += 1
+        if centroids.shape[1] == 2:  # LLVM unrolls the short loop only where its length is a constant
+            _add_panel(panels, panel, 2, nearest, centroids, assignments, sums)
+        else:
+            _add_panel(panels, panel, centroids.shape[1], nearest, centroids, assignments, sums)
+
+
+@inlined
+def _add_panel(
+    panels: Array, panel: int, axes: int, nearest: Array, centroids: Array, assignments: Array, sums: Array
+) -> None:
+    width = lanes(panels, REGISTERS)
+    for lane in range(min(width, assignments.size - panel * width)):
+        c = np.int32(element(nearest, lane))
+        assignments[uintp(panel * width + lane)] = c
+        for axis in range(axes):
+            offset = element(panels, (panel * axes + axis) * width + lane) - element(
+                centroids, c * axes + axis
+            )
+            sums[uintp(c), uintp(axis)] += offset
+        sums[uintp(c), uintp(axes)] += 1
 
 
 @inlined

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numba import njit, prange
+from threadpoolctl import ThreadpoolController
 
 from kernelzoo._geometry import round_up
 from kernelzoo._simd import REGISTER_BYTES, element, helper, lanes, load, load_part, store, sum_lanes, zeros
@@ -19,6 +20,7 @@ def bind(device: Device, data: Array, projection: Array, eigenvalues: Array, com
     blocks = device.empty((threads, padded // width, _ROWS, width), data.dtype)
     products = device.empty((threads, padded, padded), data.dtype)
     sums = device.empty((threads, padded), data.dtype)
+    blas = ThreadpoolController().select(user_api="blas")
 
     def launch() -> None:
         # One pass gives the mean and the covariance. Working from a guess at the mean avoids cancellation.
@@ -28,7 +30,8 @@ def bind(device: Device, data: Array, projection: Array, eigenvalues: Array, com
         _multiply(data, guess, blocks, products, sums)
         offset = sums.sum(axis=0)[:columns] / rows
         scatter = products.sum(axis=0)[:columns, :columns] - rows * np.outer(offset, offset)
-        values, vectors = np.linalg.eigh(scatter / (rows - 1), UPLO="U")
+        with blas.limit(limits=1):  # its threads would go on spinning, on the cores that Numba's need
+            values, vectors = np.linalg.eigh(scatter / (rows - 1), UPLO="U")
         eigenvalues[:] = values[::-1]
         components[:] = vectors[:, ::-1][:, : components.shape[1]]
         _project(data, guess + offset, components.T.copy(), projection)
