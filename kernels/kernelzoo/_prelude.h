@@ -15,19 +15,15 @@
 #define LOCAL_ID ((int)threadIdx.x)
 #define ATOMIC_MIN(address, value) atomicMin(address, value)
 typedef long long int64;
-#elif defined(SYCL_LANGUAGE_VERSION)
+#elif defined(SYCL_LANGUAGE_VERSION) // without local arrays, on which the run-time compiler crashes
 #include <sycl/sycl.hpp>
 using sycl::cospi, sycl::erf, sycl::exp, sycl::log, sycl::sinpi, sycl::sqrt;
 #define KERNEL(items) \
     extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((sycl::ext::oneapi::experimental::nd_range_kernel<1>)) void
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL
-#define LOCAL
 #define THIS_ITEM sycl::ext::oneapi::this_work_item::get_nd_item<1>()
-#define LOCAL_REALS(name, count) \
-    real *name = *sycl::ext::oneapi::group_local_memory_for_overwrite<real[count]>(THIS_ITEM.get_group())
 #define RESTRICT __restrict__
-#define BARRIER() sycl::group_barrier(THIS_ITEM.get_group())
 #define GROUP_ID ((int64)THIS_ITEM.get_group(0))
 #define LOCAL_ID ((int)THIS_ITEM.get_local_id(0))
 #define ATOMIC_MIN(address, value) \
@@ -49,10 +45,6 @@ typedef long int64;
 #if REAL_BYTES == 8
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
-#endif
-
-#ifndef LOCAL_REALS // SYCL has no qualifier to stand for LOCAL_ARRAY
-#define LOCAL_REALS(name, count) LOCAL_ARRAY real name[count]
 #endif
 
 #define UNROLL _Pragma("unroll")

@@ -1,4 +1,4 @@
-"""A SYCL device, through dpctl and dpnp. All variants work on one queue, which runs in order."""
+"""A SYCL device, through dpctl and dpnp. All variants work on one queue."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -30,7 +30,8 @@ class SyclDevice(Device):
             raise Skip(
                 "no SYCL device: install your GPU's driver, or `pip install intel-opencl-rt`"
             ) from None
-        self._queue = dpctl.SyclQueue(self._device, property=("in_order", "enable_profiling"))
+        # Not `in_order`: dpnp would deadlock, waiting for a kernel behind a host task that needs the GIL.
+        self._queue = dpctl.SyclQueue(self._device, property="enable_profiling")
         self._cache_dir = options.cache_dir
         self.is_gpu, self.compute_units = self._device.is_gpu, self._device.max_compute_units
         name = self._device.name.strip()
@@ -49,6 +50,7 @@ class SyclDevice(Device):
         return dpnp.empty(shape, dtype=dtype, sycl_queue=self._queue)
 
     def write(self, array: Array, host: NDArray[Any]) -> None:
+        self.sync()
         array[...] = np.require(host, requirements=["C", "W"])
 
     def read(self, array: Array) -> NDArray[Any]:
@@ -56,9 +58,12 @@ class SyclDevice(Device):
         return np.asarray(dpnp.asnumpy(array))
 
     def copy(self, target: Array, source: Array) -> None:
+        self.sync()
         target[...] = source
+        self.sync()
 
     def fill_bytes(self, array: Array, byte: int) -> None:
+        self.sync()
         array.get_array().usm_data.memset(byte)
 
     def sync(self) -> None:

@@ -24,8 +24,8 @@ const char *last_error() { return message.c_str(); }
 
 void *build(sycl::queue *queue, const char *text, int count, const char **options) {
     return guarded([&] {
-        auto source =
-            experimental::create_kernel_bundle_from_source(queue->get_context(), experimental::source_language::sycl, text);
+        const auto language = experimental::source_language::sycl;
+        auto source = experimental::create_kernel_bundle_from_source(queue->get_context(), language, text);
         experimental::build_options flags(std::vector<std::string>(options, options + count));
         return new Program(experimental::build(source, experimental::properties{flags}));
     });
@@ -35,12 +35,17 @@ void *find_kernel(Program *program, const char *name) {
     return guarded([&] { return new sycl::kernel(program->ext_oneapi_get_kernel(name)); });
 }
 
-// Each argument fills the first `sizes[i]` bytes of an eight-byte word.
+// Each argument fills the first `sizes[i]` bytes of an eight-byte word. A size of 0 marks a pointer.
 void *launch(sycl::queue *queue, sycl::kernel *kernel, size_t groups, size_t group_size, int count,
-             const char *words, const unsigned char *sizes) {
+             void **words, const unsigned char *sizes) {
     return guarded([&] {
-        queue->submit([&](sycl::handler &handler) {
-            for (int i = 0; i < count; i++) handler.set_arg(i, experimental::raw_kernel_arg(words + 8 * i, sizes[i]));
+        static auto *previous = new sycl::event; // the queue keeps no order of its own
+        *previous = queue->submit([&](sycl::handler &handler) {
+            handler.depends_on(*previous);
+            for (int i = 0; i < count; i++) {
+                if (sizes[i]) handler.set_arg(i, experimental::raw_kernel_arg(words + i, sizes[i]));
+                else handler.set_arg(i, words[i]);
+            }
             handler.parallel_for(sycl::nd_range<1>(groups * group_size, group_size), *kernel);
         });
         return kernel;

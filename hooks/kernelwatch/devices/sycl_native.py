@@ -30,7 +30,7 @@ class Compiler:
         kernel = self._call("find_kernel", program, name.encode())
         values = [arg if isinstance(arg, np.generic) else np.uint64(arg.data.ptr) for arg in args]
         words = b"".join(value.tobytes().ljust(8, b"\0") for value in values)
-        sizes = bytes(value.itemsize for value in values)
+        sizes = bytes(arg.itemsize if isinstance(arg, np.generic) else 0 for arg in args)
         grid = (ctypes.c_size_t(groups), ctypes.c_size_t(group_size))
 
         def launch(_arrays: object = args) -> None:  # an address does not keep its array alive

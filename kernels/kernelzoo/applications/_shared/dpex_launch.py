@@ -1,4 +1,8 @@
-"""What the numba-dpex variants share."""
+"""What the numba-dpex variants share.
+
+Its array expressions cannot slice, broadcast, reduce or assign to an array, so dpnp does those around them.
+They also misread a view of a column, and get a copy.
+"""
 
 from functools import partial
 from typing import Any

@@ -65,8 +65,15 @@ FUNCTION realv squares_to(const GLOBAL real *RESTRICT point, const GLOBAL real *
     return total;
 }
 
-// The sum over a work group, for its first item. Every item must call it.
-FUNCTION real sum_items(real own, LOCAL real *scratch) {
+// The sum over a work group, for its first item. Every item must call it, in a kernel that has SUMS_ITEMS.
+#ifdef SYCL_LANGUAGE_VERSION
+#define SUMS_ITEMS
+#define sum_items(own) sycl::reduce_over_group(THIS_ITEM.get_group(), own, sycl::plus<real>())
+#else
+#define SUMS_ITEMS LOCAL_ARRAY real scratch[ITEMS]
+#define sum_items(own) sum_through(own, scratch)
+
+FUNCTION real sum_through(real own, LOCAL real *scratch) {
 #if ITEMS > 1
     scratch[LOCAL_ID] = own;
     for (int reach = ITEMS / 2; reach > 0; reach /= 2) {
@@ -77,6 +84,7 @@ FUNCTION real sum_items(real own, LOCAL real *scratch) {
 #endif
     return own;
 }
+#endif
 
 KERNEL(ITEMS) transpose(const GLOBAL real *RESTRICT points, GLOBAL real *RESTRICT columns, int64 count,
                         int64 stride) {

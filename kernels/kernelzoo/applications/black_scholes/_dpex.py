@@ -16,7 +16,12 @@ _HALF = np.float32(0.5)
 
 
 def bind_array(device: Device, arrays: tuple[Array, ...], scalars: tuple[float, ...]) -> Launch:
-    return partial(_as_arrays, *arrays, *scalars)
+    *inputs, calls, puts = arrays
+
+    def launch() -> None:
+        calls[...], puts[...] = _as_arrays(*inputs, *scalars)
+
+    return launch
 
 
 def bind_prange(device: Device, arrays: tuple[Array, ...], scalars: tuple[float, ...]) -> Launch:
@@ -29,22 +34,14 @@ def bind_kernel(device: Device, arrays: tuple[Array, ...], scalars: tuple[float,
 
 @dpjit
 def _as_arrays(
-    prices: Array,
-    strikes: Array,
-    maturities: Array,
-    calls: Array,
-    puts: Array,
-    rate: float,
-    drift: float,
-    spread: float,
-) -> None:
+    prices: Array, strikes: Array, maturities: Array, rate: float, drift: float, spread: float
+) -> tuple[Array, Array]:
     width = spread * dpnp.sqrt(maturities)
     upper = (dpnp.log(prices / strikes) + drift * maturities) / width
     discounted = strikes * dpnp.exp(-rate * maturities)
     forward = prices - discounted
     call = _HALF * (prices * dpnp.erf(upper) - discounted * dpnp.erf(upper - _HALF * width) + forward)
-    calls[:] = call
-    puts[:] = call - forward
+    return call, call - forward
 
 
 @dpjit

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
 from kernelzoo.applications._shared.blocks import Expansion, places_of, row_blocks, squares_between
 from kernelzoo.applications.dbscan._rings import grow_clusters
 from kernelzoo.device import Array, Device, Launch
@@ -11,7 +13,7 @@ from kernelzoo.device import Array, Device, Launch
 def bind(
     device: Device, points: Array, labels: Array, clusters: Array, limit: float, min_points: int
 ) -> Launch:
-    xp = device.xp
+    xp, everyone = device.xp, device.upload(np.arange(len(points)))
 
     def adjacency(expansion: Expansion, rows: Array, columns: Array) -> Iterator[Array]:
         """Which of the points `columns` are within reach, for a block of the points `rows` at a time."""
@@ -37,11 +39,11 @@ def bind(
         return reached
 
     def launch() -> None:
-        expansion, everyone = Expansion(xp, points, points), xp.arange(len(points))
+        expansion = Expansion(xp, points, points)
         neighbours = [
             within.sum(axis=1, dtype="int32") for within in adjacency(expansion, everyone, everyone)
         ]
         is_core = xp.concatenate(neighbours) >= min_points
-        clusters[...] = grow_clusters(xp, is_core, partial(reached_from, expansion), labels)
+        clusters[...] = grow_clusters(everyone, is_core, partial(reached_from, expansion), labels)
 
     return launch

@@ -43,7 +43,7 @@ def bind(
         for part in _PARTS:
             unsettled = np.flatnonzero(~is_core)
             is_core[unsettled] = have(min_points, unsettled, points[: len(points) // part])
-        clusters[0] = grow_clusters(np, is_core, reached_from, labels)
+        clusters[0] = grow_clusters(np.arange(len(points)), is_core, reached_from, labels)
 
     return launch
 

@@ -7,7 +7,7 @@ KERNEL(ITEMS) count(const GLOBAL real *RESTRICT columns, const GLOBAL real *REST
                     const GLOBAL real *RESTRICT second, const GLOBAL real *RESTRICT second_weights,
                     const GLOBAL real *RESTRICT squared_radii, GLOBAL real *RESTRICT partials, int64 first_size,
                     int64 second_size, int64 stride, int64 groups, int64 lowest, int64 all_radii) {
-    LOCAL_REALS(scratch, ITEMS);
+    SUMS_ITEMS;
     const int64 runs = (second_size + RUN - 1) / RUN;
     const int64 tiles = (first_size + ITEMS * LANES - 1) / (ITEMS * LANES) * runs;
     real limit[RADII];
@@ -28,20 +28,20 @@ KERNEL(ITEMS) count(const GLOBAL real *RESTRICT columns, const GLOBAL real *REST
         EACH_RADIUS total[b] += own_weights * within[b];
     }
     EACH_RADIUS {
-        const real sum = sum_items(sum_lanes(total[b]), scratch);
+        const real sum = sum_items(sum_lanes(total[b]));
         if (LOCAL_ID == 0 && lowest + b < all_radii) partials[(lowest + b) * groups + GROUP_ID] = sum;
     }
 }
 
 // One work group a radius, with Kahan's summation.
 KERNEL(ITEMS) add_up(const GLOBAL real *RESTRICT partials, GLOBAL real *RESTRICT counts, int64 groups) {
-    LOCAL_REALS(scratch, ITEMS);
+    SUMS_ITEMS;
     real total = 0, dropped = 0;
     for (int64 group = LOCAL_ID; group < groups; group += ITEMS) {
         const real term = partials[GROUP_ID * groups + group] + dropped, sum = total + term;
         dropped = term - (sum - total);
         total = sum;
     }
-    total = sum_items(total, scratch);
+    total = sum_items(total);
     if (LOCAL_ID == 0) counts[GROUP_ID] = total;
 }

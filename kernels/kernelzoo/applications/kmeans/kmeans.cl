@@ -23,7 +23,7 @@ FUNCTION wholev nearest_to(const GLOBAL real *RESTRICT columns, const GLOBAL rea
 KERNEL(ITEMS) assign(const GLOBAL real *RESTRICT columns, const GLOBAL real *RESTRICT centroids,
                      GLOBAL whole *RESTRICT assignments, GLOBAL real *RESTRICT partials, int64 size, int64 stride,
                      int64 clusters, int64 groups) {
-    LOCAL_REALS(scratch, ITEMS);
+    SUMS_ITEMS;
     const int64 tile_size = ITEMS * STEPS * LANES;
     for (int64 tile = GROUP_ID; tile * tile_size < size; tile += groups) {
         const int64 first = tile * tile_size + LOCAL_ID * LANES;
@@ -45,7 +45,7 @@ KERNEL(ITEMS) assign(const GLOBAL real *RESTRICT columns, const GLOBAL real *RES
                         own += nearest[step] == c ? offset : (realv)0;
                     }
                 }
-                const real sum = sum_items(sum_lanes(own), scratch);
+                const real sum = sum_items(sum_lanes(own));
                 GLOBAL real *partial = partials + (GROUP_ID * clusters + c) * (AXES + 1) + axis;
                 if (LOCAL_ID == 0) *partial = tile < groups ? sum : *partial + sum;
             }

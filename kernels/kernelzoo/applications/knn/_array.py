@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from kernelzoo.applications._shared.blocks import Expansion, row_blocks, squares_between
 from kernelzoo.device import Array, Device, Launch
 
@@ -13,23 +15,24 @@ def bind(
     xp, blocks = device.xp, row_blocks(device, queries, len(training))
     nearest = device.empty((k, len(queries)), labels.dtype)
     gaps = device.empty(len(queries), queries.dtype)
+    counting = device.upload(np.arange(len(queries[blocks[0]])))
 
     def launch() -> None:
         expansion = Expansion(xp, queries, training)
         for rows in blocks:
-            nearest[:, rows], gaps[rows] = _select(xp, expansion.left[rows] @ expansion.right, k)
+            nearest[:, rows], gaps[rows] = _select(xp, expansion.left[rows] @ expansion.right, k, counting)
         doubtful = xp.flatnonzero(gaps <= 2 * expansion.error)
-        for rows in row_blocks(device, doubtful, len(training)):
+        for rows in row_blocks(device, queries[: len(doubtful)], len(training)):
             squares = squares_between(queries[doubtful[rows]].T[:, :, None], training.T)
-            nearest[:, doubtful[rows]] = _select(xp, squares, k)[0]
+            nearest[:, doubtful[rows]] = _select(xp, squares, k, counting)[0]
         predictions[...] = _commonest(xp, labels[nearest])
 
     return launch
 
 
-def _select(xp: Any, squares: Array, k: int) -> tuple[Array, Array]:
+def _select(xp: Any, squares: Array, k: int, counting: Array) -> tuple[Array, Array]:
     """Each row's k smallest, and their lead over the rest. Unlike `argpartition`, it keeps ties in order."""
-    rows, nearest = xp.arange(len(squares)), []
+    rows, nearest = counting[: len(squares)], []
     for _ in range(k):
         nearest.append(squares.argmin(axis=1))
         last = squares[rows, nearest[-1]]

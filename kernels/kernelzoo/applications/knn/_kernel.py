@@ -12,7 +12,7 @@ def bind(
 ) -> Launch:
     if k > _LARGEST_K:
         raise ValueError(f"k is {k}; expected at most {_LARGEST_K} in this variant")
-    program = PointsProgram(device, __package__, training, K=k)
+    program = PointsProgram(device, __package__, training, PLACES=k)
     columns, stride = program.columns_of(queries)
     size = queries.shape[0]
     program.add(

@@ -1,9 +1,9 @@
 // Each work item ranks the training points for one vector of queries.
 
-#if K <= 16
-#define EACH_PLACE(place) UNROLL for (int place = 0; place < K; place++)
+#if PLACES <= 16
+#define EACH_PLACE(place) UNROLL for (int place = 0; place < PLACES; place++)
 #else
-#define EACH_PLACE(place) for (int place = 0; place < K; place++)
+#define EACH_PLACE(place) for (int place = 0; place < PLACES; place++)
 #endif
 
 KERNEL(ITEMS) knn(const GLOBAL real *RESTRICT training, const GLOBAL whole *RESTRICT labels,
@@ -11,15 +11,15 @@ KERNEL(ITEMS) knn(const GLOBAL real *RESTRICT training, const GLOBAL whole *REST
                   int64 size, int64 stride) {
     const int64 i = ITEM * LANES;
     if (i >= size) return;
-    realv squares[K];
-    wholev votes[K];
+    realv squares[PLACES];
+    wholev votes[PLACES];
     EACH_PLACE(place) {
         squares[place] = FAR;
         votes[place] = 0;
     }
     for (int64 j = 0; j < training_size; j++) {
         const realv square = squares_to(training + j * AXES, columns + i, stride);
-        if (!ANY(square < squares[K - 1])) continue;
+        if (!ANY(square < squares[PLACES - 1])) continue;
         realv rising = square;
         wholev rising_vote = labels[j];
         EACH_PLACE(place) { // a point goes behind its equals, which came earlier

@@ -14,7 +14,13 @@ _in_loop, _in_kernel = loop_body(measure_row), device_func(measure_row)
 
 
 def bind_array(device: Device, points: Array, norms: Array) -> Launch:
-    return partial(_as_arrays, points, norms)
+    def launch() -> None:
+        norms.fill(0)
+        for axis in range(points.shape[1]):
+            _add_square(norms, points[:, axis].copy())
+        dpnp.sqrt(norms, out=norms)
+
+    return launch
 
 
 def bind_prange(device: Device, points: Array, norms: Array) -> Launch:
@@ -26,11 +32,8 @@ def bind_kernel(device: Device, points: Array, norms: Array) -> Launch:
 
 
 @dpjit
-def _as_arrays(points: Array, norms: Array) -> None:
-    norms[:] = points[:, 0] * points[:, 0]
-    for axis in range(1, points.shape[1]):  # the compiler has no `sum`
-        norms[:] = norms + points[:, axis] * points[:, axis]
-    norms[:] = dpnp.sqrt(norms)
+def _add_square(total: Array, column: Array) -> None:
+    total += column * column
 
 
 @dpjit

@@ -14,7 +14,14 @@ _in_loop, _in_kernel = loop_body(measure_pair), device_func(measure_pair)
 
 
 def bind_array(device: Device, first: Array, second: Array, distances: Array) -> Launch:
-    return partial(_as_arrays, first, second, distances)
+    def launch() -> None:
+        distances.fill(0)
+        for axis in range(first.shape[1]):
+            pair = first[:, axis, None].copy(), second[:, axis].copy()
+            _add_square(distances, *(dpnp.broadcast_to(each, distances.shape) for each in pair))
+        dpnp.sqrt(distances, out=distances)
+
+    return launch
 
 
 def bind_prange(device: Device, first: Array, second: Array, distances: Array) -> Launch:
@@ -26,12 +33,8 @@ def bind_kernel(device: Device, first: Array, second: Array, distances: Array) -
 
 
 @dpjit
-def _as_arrays(first: Array, second: Array, distances: Array) -> None:
-    distances[:] = 0
-    for axis in range(first.shape[1]):
-        difference = first[:, axis : axis + 1] - second[:, axis]
-        distances[:] = distances + difference * difference
-    distances[:] = dpnp.sqrt(distances)
+def _add_square(total: Array, left: Array, right: Array) -> None:
+    total += (left - right) * (left - right)
 
 
 @dpjit

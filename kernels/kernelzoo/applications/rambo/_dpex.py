@@ -16,7 +16,13 @@ _ONE, _TWO = np.float32(1), np.float32(2)
 
 
 def bind_array(device: Device, *arrays: Array) -> Launch:
-    return partial(_as_arrays, *arguments_of(*arrays))
+    *inputs, momenta, turn = arguments_of(*arrays)
+
+    def launch() -> None:
+        for column, values in enumerate(_as_arrays(*inputs, turn)):
+            momenta[:, column] = values
+
+    return launch
 
 
 def bind_prange(device: Device, *arrays: Array) -> Launch:
@@ -28,13 +34,11 @@ def bind_kernel(device: Device, *arrays: Array) -> Launch:
 
 
 @dpjit
-def _as_arrays(polar: Array, azimuth: Array, product: Array, momenta: Array, turn: float) -> None:
+def _as_arrays(polar: Array, azimuth: Array, product: Array, turn: float) -> tuple[Array, ...]:
     energy = -dpnp.log(product)
     across = _TWO * energy * dpnp.sqrt(polar * (_ONE - polar))
-    momenta[:, 0] = energy
-    momenta[:, 1] = across * dpnp.sin(turn * azimuth)
-    momenta[:, 2] = across * dpnp.cos(turn * azimuth)
-    momenta[:, 3] = energy * (_TWO * polar - _ONE)
+    angle = turn * azimuth
+    return energy, across * dpnp.sin(angle), across * dpnp.cos(angle), energy * (_TWO * polar - _ONE)
 
 
 @dpjit
