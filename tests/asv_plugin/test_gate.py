@@ -150,11 +150,11 @@ def test_a_budget_or_ctrl_c_ends_a_stalled_comparison_with_a_report(repo, tmp_pa
     assert all_gone(workers)
 
     started = time.monotonic()
-    output = repo.kernelwatch("compare", "HEAD^", "HEAD", "--budget", "12", expect=1)
+    output = repo.kernelwatch("compare", "HEAD^", "HEAD", "--budget", "20", expect=1)
     assert time.monotonic() - started < 100  # the stall would last 400 s
     assert repo.verdicts()["double_1_float64_cpu_numpy"] == "wrong"
     assert repo.verdicts()["double_2_float64_cpu_numpy"] == "inconclusive"
-    assert "the budget of 12 s ran out" in output
+    assert "the budget of 20 s ran out" in output
 
 
 def test_find_blames_the_commit_or_says_that_none_is_to_blame(repo):

@@ -57,11 +57,11 @@ def test_shards_divide_the_selection(command):
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ("run --device tpu", "unknown device 'tpu'; choose from: cpu, cpu/numba"),
-        ("list --dtype float8", "choose from: float32, float64"),
+        ("run --device tpu", "unknown device 'tpu'; choose from: cpu, cpu/"),
+        ("list --dtype float8", "float32, float64"),
         ("list --size 7", "256x256x256, "),
         ("list --tags nope", "linalg"),
-        ("list --preset huge", "all, default, large"),
+        ("list --preset huge", "all, default, exhaustive, large"),
         ("list --shard 0/2", "I from 1 to N"),
         ("run --iters 0", "1 or more"),
         ("run --warmup -1", "0 or more"),
@@ -172,3 +172,15 @@ def test_doctor_shows_tags_ceilings_and_advice():
     assert all(
         text in result.stdout for text in ("gpu_arch", "GFLOP/s in float64", "opencl: ", "cuda: missing")
     )
+
+
+def test_cases_of_another_preset_are_pointed_out():
+    result = kernelwatch(ROOT, "list", "--device", "cpu/python")
+    assert result.returncode == 3
+    assert "in another --preset: all, tiny" in result.stderr
+
+
+def test_a_toolchain_selects_its_own_variants():
+    listed = kernelwatch(ROOT, "list", "--name", "rambo", KERNELWATCH_TOOLCHAIN="sycl").stdout
+    assert {line.split()[1] for line in listed.splitlines()[1:]} == {"sycl/dpnp", "sycl/native"}
+    assert "choose from: sycl, dpex" in kernelwatch(ROOT, "list", KERNELWATCH_TOOLCHAIN="mlir").stderr

@@ -126,7 +126,7 @@ def test_users_text_stays_text(report, tmp_path):
     page = MarkdownIt().enable("table").render((tmp_path / "out.md").read_text())
     assert "<b>" not in page
     assert "<i>" not in page
-    assert page.count("=&lt;b&gt;a|b&lt;/b&gt;") == 4
+    assert page.count("=&lt;b&gt;a|b&lt;/b&gt;") == 5  # three rows, and twice in the remark
 
 
 def test_other_files_are_refused_and_the_measurements_are_never_overwritten(report, tmp_path, capsys):

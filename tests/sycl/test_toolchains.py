@@ -1,4 +1,4 @@
-"""The SYCL variants, really run on Intel's CPU runtime, in the two environments that asv.conf.json declares."""
+"""The SYCL variants, on Intel's CPU runtime, in the two toolchains of asv.conf.json."""
 
 import json
 import os

@@ -3,12 +3,14 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from kernelwatch.cli.arguments import add_selection, selection_from
 from kernelwatch.engine.case import Case
 from kernelwatch.engine.engine import Engine
 from kernelwatch.engine.interpreter import Interpreter
+from kernelwatch.engine.selection import EVERYTHING, Selection
 from kernelwatch.exit_codes import ExitCode
 from kernelwatch.options import Options
 from kernelwatch.project import find_project
@@ -21,12 +23,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> ExitCode:
     project = find_project(Path.cwd())
-    options = Options(cache_dir=str(project.settings.cache_dir))
+    toolchain = project.settings.chosen_toolchain
+    options = Options(
+        cache_dir=str(project.settings.cache_dir), devices=toolchain.devices if toolchain else None
+    )
     with Engine(project, Interpreter.current(project.source_dir), options) as engine:
         known = engine.discover()
-    cases = selection_from(args, project).apply(known)
-    if not cases:
-        return report_empty_selection(known)
+    selection = selection_from(args, project)
+    if not (cases := selection.apply(known)):
+        return report_empty_selection(known, selection)
     rows = {
         case.record_name: [case.record_name, case.device, case.dtype, case.size, " ".join(sorted(case.tags))]
         for case in cases
@@ -35,8 +40,11 @@ def execute(args: argparse.Namespace) -> ExitCode:
     return ExitCode.OK
 
 
-def report_empty_selection(known: Sequence[Case]) -> ExitCode:
+def report_empty_selection(known: Sequence[Case], selection: Selection) -> ExitCode:
     workloads = ", ".join(sorted({case.workload for case in known}))
     reason = f"the workloads are {workloads}" if known else "the suite has no kernelwatch.Benchmark class"
+    if elsewhere := replace(selection, preset=EVERYTHING).apply(known):
+        presets = sorted({name for case in elsewhere for name in case.presets})
+        reason = f"those that match are in another --preset: {', '.join(presets)}"
     print(f"kernelwatch: no case is selected; {printable(reason)}", file=sys.stderr)
     return ExitCode.UNDECIDED

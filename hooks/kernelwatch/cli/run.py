@@ -19,9 +19,8 @@ def execute(args: argparse.Namespace) -> ExitCode:
     project = find_project(Path.cwd())
     run = measuring.Measuring(args, project)
     with run.engine() as engine:
-        known = engine.discover()
-        cases = selection_from(args, project).apply(known)
-        if not cases:
-            return report_empty_selection(known)
+        known, selection = engine.discover(), selection_from(args, project)
+        if not (cases := selection.apply(known)):
+            return report_empty_selection(known, selection)
         records = run.measure(engine, cases)
     return run.conclude(records)

@@ -14,6 +14,7 @@ DEFAULT_PRESET = "default"
 EVERYTHING = "all"
 _LEAST_SECONDS = 0.001  # so that skipped cases are spread too
 _MOST_LISTED = 20
+_MOST_CHOICES = 60
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,8 @@ class Selection:
         chosen = [case for case in cases if not self.name or self.name in case.record_name]
         for label, wanted, values_of in filter(lambda each: each[1], filters):
             known = {value for case in cases for value in values_of(case)}
-            _require_known(
-                label, wanted, known | ({DEFAULT_PRESET, EVERYTHING} if label == "preset" else set())
-            )
+            known |= {DEFAULT_PRESET, EVERYTHING} if label == "preset" else set()
+            _require_known(label, wanted, known, {value for case in chosen for value in values_of(case)})
             chosen = [case for case in chosen if any(value in values_of(case) for value in wanted)]
         if not self.shard:
             return chosen
@@ -89,8 +89,14 @@ class Selection:
         return Shard.parse(self.shard).share(names, self.durations)
 
 
-def _require_known(label: str, wanted: Iterable[str], known: Collection[str]) -> None:
+def _require_known(label: str, wanted: Iterable[str], known: Collection[str], left: Collection[str]) -> None:
+    """Among many choices, it names those that the earlier filters have left."""
     for value in wanted:
         if value not in known:
-            ordered = sorted(known, key=lambda text: re.sub(r"\d+", lambda digits: digits[0].zfill(20), text))
-            raise BadInputError(f"unknown {label} {value!r}; choose from: {', '.join(ordered) or 'none'}")
+            choices = left if len(known) > _MOST_CHOICES and left else known
+            ordered = sorted(
+                choices, key=lambda text: re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)
+            )
+            more = " and more; see `kernelwatch list --preset all`" if len(ordered) > _MOST_CHOICES else ""
+            listed = ", ".join(ordered[:_MOST_CHOICES]) or "none"
+            raise BadInputError(f"unknown {label} {value!r}; choose from: {listed}{more}")

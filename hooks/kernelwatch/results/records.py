@@ -88,6 +88,8 @@ def _record_of(case: Case, group: Mapping[Case, Outcome]) -> Record:
 
 
 def _add_times(record: Record, group: Mapping[Case, Outcome]) -> None:
+    # Whichever twin runs first compiles what they share.
+    record.compile_ms = 1e3 * sum(outcome.compile_seconds or 0.0 for outcome in group.values())
     for case, outcome in group.items():
         if outcome.timing:
             setattr(record, "bwd_ms" if case.is_backward else "fwd_ms", 1e3 * outcome.timing.median)
@@ -99,7 +101,6 @@ def _add_rates(record: Record, outcome: Outcome, ceilings: Ceilings | None) -> N
         return
     record.spread, record.samples, record.timer = timing.spread, len(timing.samples), timing.timer
     record.host_ms = 1e3 * timing.host_seconds
-    record.compile_ms = 1e3 * (outcome.compile_seconds or 0.0)
     record.transfer_ms = 1e3 * (outcome.transfer_seconds or 0.0)
     record.gflops = float(cost.flops) / timing.median / 1e9 or None
     record.gb_per_s = float(cost.bytes) / timing.median / 1e9 or None
