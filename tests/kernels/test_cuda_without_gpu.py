@@ -16,6 +16,10 @@ nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="NVRTC comes with the 
 
 JIT_WORKLOADS = [name for name, workload in WORKLOADS.items() if "cuda/numba" in workload.variants]
 FLOAT64_INSTRUCTION = re.compile(r"\.f64\b")
+# NVIDIA's float32 sine reduces angles past 1e5 with one product in float64.
+HUGE_ANGLES = re.compile(
+    r"\.reg \.f64|cvt\.rn\.f64\.s64[^;]*;\s*mul\.f64[^;]*0d3BF921FB54442D19;\s*cvt\.rn\.f32\.f64"
+)
 SIMULATE = """
 from numba import cuda
 from kernelwatch.devices import open_device
@@ -97,7 +101,7 @@ def test_every_jit_kernel_compiles_for_the_arguments_that_it_gets(dtype):
         def launch(*args):
             for capability in ((8, 0), (9, 0)):
                 ptx, _ = cuda.compile_ptx(kernel, tuple(map(typeof, args)), cc=capability)
-                assert bool(FLOAT64_INSTRUCTION.search(ptx)) == (dtype == "float64")
+                assert bool(FLOAT64_INSTRUCTION.search(HUGE_ANGLES.sub("", ptx))) == (dtype == "float64")
             compiled.add(kernel)
 
         return launch

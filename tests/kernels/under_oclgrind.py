@@ -14,7 +14,9 @@ def main(layout, workload=None, original="", planted=""):
 
     def build(source, options):
         assert original in source
-        return real.build(source.replace(original, planted), options)
+        # Optimised, these sources' vectors of masks come out wrong on Oclgrind, though not on PoCL.
+        plain = ["-cl-opt-disable"] if "wholev" in source and not is_gpu else []
+        return real.build(source.replace(original, planted), [*options, *plain])
 
     device = posing(real, is_gpu=is_gpu, compute_units=2, build=build)
     cases = build_cases(is_gpu)

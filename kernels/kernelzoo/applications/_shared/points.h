@@ -55,8 +55,8 @@ FUNCTION real sum_lanes(realv vector) {
     return total;
 }
 
-// The squared distances from one point to a vector of them.
-FUNCTION realv squares_to(const GLOBAL real *RESTRICT point, const GLOBAL real *RESTRICT columns, int64 stride) {
+// The squared distances from one point to a vector of them. (Oclgrind cannot inline a RESTRICT argument.)
+FUNCTION realv squares_to(const GLOBAL real *point, const GLOBAL real *columns, int64 stride) {
     realv total = 0;
     EACH_AXIS {
         const realv difference = load_whole_vector(columns + axis * stride) - point[axis];

@@ -8,8 +8,7 @@ KERNEL(ITEMS) start(const GLOBAL real *RESTRICT points, GLOBAL real *RESTRICT ce
 }
 
 // The index of each lane's nearest centroid, or -1 for a lane past the end.
-FUNCTION wholev nearest_to(const GLOBAL real *RESTRICT columns, const GLOBAL real *RESTRICT centroids,
-                           int64 stride, int64 clusters) {
+FUNCTION wholev nearest_to(const GLOBAL real *columns, const GLOBAL real *centroids, int64 stride, int64 clusters) {
     realv least = FAR;
     wholev nearest = -1;
     for (whole c = 0; c < clusters; c++) {
