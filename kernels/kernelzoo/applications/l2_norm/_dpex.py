@@ -15,7 +15,7 @@ _in_loop, _in_kernel = loop_body(measure_row), device_func(measure_row)
 
 def bind_array(device: Device, points: Array, norms: Array) -> Launch:
     def launch() -> None:
-        norms.fill(0)
+        norms[...] = 0  # this release of dpnp has a `fill` that loops in Python
         for axis in range(points.shape[1]):
             _add_square(norms, points[:, axis].copy())
         dpnp.sqrt(norms, out=norms)

@@ -15,7 +15,7 @@ _in_loop, _in_kernel = loop_body(measure_pair), device_func(measure_pair)
 
 def bind_array(device: Device, first: Array, second: Array, distances: Array) -> Launch:
     def launch() -> None:
-        distances.fill(0)
+        distances[...] = 0
         for axis in range(first.shape[1]):
             pair = first[:, axis, None].copy(), second[:, axis].copy()
             _add_square(distances, *(dpnp.broadcast_to(each, distances.shape) for each in pair))
