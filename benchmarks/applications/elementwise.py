@@ -108,7 +108,7 @@ class L2Norm(_Application):
 class PairwiseDistance(_Application):
     """The distances between two sets of points in space. The size is the number of points in each."""
 
-    variants = EVERY
+    variants = [name for name in EVERY if name != "sycl/dpex-array"]
     sizes = {"tiny": "50", "S": "1024", "styles": "8192", "M": "32768", "L": "44032"}
     tags = ["applications", "bandwidth"]
     tolerance = 16  # what a matrix product gives, once its close pairs are repaired

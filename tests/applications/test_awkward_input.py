@@ -5,7 +5,6 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from kernelzoo.applications.pairwise_distance import _numba as pairwise_numba
 from tests.applications.running import prepared, solve, variants_of
 from tests.kernels.families import applications as problems
 from tests.kernels.problems import WORKLOADS
@@ -72,7 +71,7 @@ def test_data_far_from_the_origin_and_a_constant_column(name, random):
 
 @pytest.mark.parametrize("columns", [48, 40])
 def test_distances_that_bypass_the_cache(monkeypatch, random, columns):
-    monkeypatch.setattr(pairwise_numba, "CACHE_BYTES", 0)
+    monkeypatch.setattr("kernelzoo.applications.pairwise_distance._numba.CACHE_BYTES", 0)
     solve(
         "pairwise_distance",
         "cpu/numba",

@@ -160,7 +160,7 @@ def dbscan_problem(random, size, dtype):
 
 def pca_problem(random, size, dtype):
     rows, columns, wanted = size
-    spreads = np.maximum(0.5 ** np.arange(columns), 0.05)
+    spreads = np.maximum(1 - 0.25 * np.arange(columns), 0.05)
     rotation = np.linalg.qr(random.standard_normal((columns, columns)))[0]
     return pca_of((random.standard_normal((rows, columns)) * spreads @ rotation + 1).astype(dtype), wanted)
 
@@ -182,7 +182,7 @@ WORKLOADS = {
     "pairwise_distance": Workload(
         pairwise_distance,
         pairwise_distance_problem,
-        EVERY,
+        tuple(name for name in EVERY if name != "sycl/dpex-array"),
         ((2, 1, 3), (1, 17, 5), (16, 32, 3), (19, 21, 3), (67, 301, 3)),
         always((19, 131, 3)),
     ),

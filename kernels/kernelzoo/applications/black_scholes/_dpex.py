@@ -11,7 +11,8 @@ from kernelzoo.applications._shared.dpex_launch import launcher, loop_body
 from kernelzoo.applications.black_scholes._python import price_option
 from kernelzoo.device import Array, Device, Launch
 
-_in_loop, _in_kernel = loop_body(price_option), device_func(price_option)
+# By default a division by zero, as for an expired option, would silently end the work item.
+_in_loop, _in_kernel = loop_body(price_option), device_func(price_option, error_model="numpy")
 _HALF = np.float32(0.5)
 
 
@@ -32,7 +33,7 @@ def bind_kernel(device: Device, arrays: tuple[Array, ...], scalars: tuple[float,
     return launcher(_as_kernel, arrays[0].shape, *arrays, *scalars)
 
 
-@dpjit
+@dpjit(error_model="numpy")
 def _as_arrays(
     prices: Array, strikes: Array, maturities: Array, rate: float, drift: float, spread: float
 ) -> tuple[Array, Array]:
@@ -44,7 +45,7 @@ def _as_arrays(
     return call, call - forward
 
 
-@dpjit
+@dpjit(error_model="numpy")
 def _as_loop(
     prices: Array,
     strikes: Array,

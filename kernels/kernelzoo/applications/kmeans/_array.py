@@ -10,7 +10,7 @@ def bind(
     device: Device, points: Array, assignments: Array, centroids: Array, counts: Array, iterations: int
 ) -> Launch:
     xp, blocks, size = device.xp, row_blocks(device, points, 2 * len(centroids)), len(centroids)
-    priorities = device.upload(np.arange(size, 0, -1, dtype=np.min_scalar_type(size))[:, None])
+    priorities = device.upload(np.arange(size, 0, -1, dtype=np.min_scalar_type(-size - 1))[:, None])
 
     def launch() -> None:
         columns = xp.ascontiguousarray(points.T)

@@ -1,9 +1,8 @@
-"""Distances for numba-dpex, in its three styles."""
+"""Distances for numba-dpex. Its array expressions cannot broadcast, so that style is missing."""
 
 from functools import partial
 from typing import Any
 
-import dpnp
 from numba_dpex import device_func, dpjit, kernel, prange
 
 from kernelzoo.applications._shared.dpex_launch import launcher, loop_body
@@ -13,28 +12,12 @@ from kernelzoo.device import Array, Device, Launch
 _in_loop, _in_kernel = loop_body(measure_pair), device_func(measure_pair)
 
 
-def bind_array(device: Device, first: Array, second: Array, distances: Array) -> Launch:
-    def launch() -> None:
-        distances[...] = 0
-        for axis in range(first.shape[1]):
-            pair = first[:, axis, None].copy(), second[:, axis].copy()
-            _add_square(distances, *(dpnp.broadcast_to(each, distances.shape) for each in pair))
-        dpnp.sqrt(distances, out=distances)
-
-    return launch
-
-
 def bind_prange(device: Device, first: Array, second: Array, distances: Array) -> Launch:
     return partial(_as_loop, first, second, distances)
 
 
 def bind_kernel(device: Device, first: Array, second: Array, distances: Array) -> Launch:
     return launcher(_as_kernel, distances.shape, first, second, distances)
-
-
-@dpjit
-def _add_square(total: Array, left: Array, right: Array) -> None:
-    total += (left - right) * (left - right)
 
 
 @dpjit
