@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 # Optional arguments, such as: make bench ARGS="--bench Gemm"
 ARGS ?=
 
@@ -38,7 +38,7 @@ gpu-check:
 	@python=$(PYTHON); \
 	$(FROM_SOURCE) $$python -c "import cupy, numba_cuda, asv_runner, kernelwatch.cli.run" 2>/dev/null || \
 	  { $(MAKE) .venv/cuda.stamp && python=$(BIN)/python; } && \
-	$(FROM_SOURCE) KERNELWATCH_REQUIRE=cuda $$python -m kernelwatch run --device cuda --preset all --check-outputs $(ARGS)
+	$(FROM_SOURCE) KERNELWATCH_REQUIRE=cuda $$python -m kernelwatch run --device cuda --check-outputs $(ARGS)
 
 .venv/base.stamp: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

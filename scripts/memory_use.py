@@ -1,4 +1,4 @@
-"""The workers' memory between cases, over several passes of the default preset in one engine."""
+"""The workers' memory between cases, over several passes of thirty cases in one engine."""
 
 import psutil
 
@@ -7,12 +7,15 @@ from kernelwatch.timing.plan import Sampling
 from scripts.common import open_engine
 
 PASSES = 6
+THIRTY_CASES = Selection(
+    tags=["triad", "gemm", "black_scholes"], devices=["cpu/numpy", "cpu/numba", "opencl/kernel"]
+)
 BRIEF = Sampling(warmup=1, iters=1, warmup_seconds=0)
 
 
 def main() -> None:
     with open_engine() as engine:
-        cases = Selection().apply(engine.discover())
+        cases = THIRTY_CASES.apply(engine.discover())
         measured, largest = 0, 0
         for _ in range(PASSES):
             for case in cases:

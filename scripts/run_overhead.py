@@ -1,6 +1,6 @@
 """The wall time of `asv run` beside stock asv on the same cases, environments built and caches warm.
 
-It works in a scratch clone of HEAD. Arguments are passed on to `asv run`.
+It works in a scratch clone of HEAD. Arguments are passed on to `asv run`, in place of its selection.
 """
 
 import os
@@ -11,6 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from scripts.common import ROOT
+
+THIRTY_CASES = r"^(linalg|.*BlackScholes).*'(cpu/numpy|cpu/numba|opencl/kernel|cuda/\w+)'"
 
 
 def asv_run(clone: Path, *arguments: str, stock: bool) -> float:
@@ -36,4 +38,4 @@ def main(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(sys.argv[1:] or ["--bench", THIRTY_CASES])

@@ -13,7 +13,8 @@ from pathlib import Path
 from scripts.gate_figures.repository import BRANCHES, set_thresholds
 
 SUITES = {
-    12: r"^(?!many).*'(cpu|opencl)/.*('float32', '(524288|65536)'|'256x256x256')",
+    12: r"^(linalg|.*BlackScholes).*'(cpu/numpy|cpu/numba|opencl/kernel)'"
+    r".*('float32', '(524288|65536)'|'256x256x256')",
     102: r"^many\.",
 }
 

@@ -117,7 +117,8 @@ def test_the_c_source_refuses_a_ranking_that_private_memory_cannot_hold(random):
 @pytest.mark.parametrize(
     ("workload", "size"), [("gpairs", (3000, 3000, 2)), ("knn", (3000, 3000, 5)), ("dbscan", (3000, 5))]
 )
-def test_no_table_of_all_pairs_is_held(workload, size, name, random):
+def test_no_table_of_all_pairs_is_held(workload, size, name, random, monkeypatch):
+    monkeypatch.setattr("kernelzoo.applications._shared.blocks._HOST_BLOCK_BYTES", 2**18)
     problem = WORKLOADS[workload].problem(random, size, "float32")
     solve(workload, name, problem)
     tracemalloc.start()

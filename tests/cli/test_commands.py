@@ -59,7 +59,7 @@ def test_shards_divide_the_selection(command):
     [
         ("run --device tpu", "unknown device 'tpu'; choose from: cpu, cpu/"),
         ("list --dtype float8", "float32, float64"),
-        ("list --size 7", "256x256x256, "),
+        ("list --tags gemm --size 7", "256x256x256, "),
         ("list --tags nope", "linalg"),
         ("list --preset huge", "all, default, exhaustive, large"),
         ("list --shard 0/2", "I from 1 to N"),
