@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Optional arguments, such as: make bench ARGS="--bench Gemm"
 ARGS ?=
 
@@ -14,7 +14,9 @@ bench: .venv/base.stamp
 site: .venv/base.stamp
 	$(BIN)/asv publish
 
+# The tests start hundreds of interpreters, which PYTHONDONTWRITEBYTECODE would leave compiling these each time.
 test: .venv/dev.stamp
+	$(BIN)/python -m compileall -q hooks kernels benchmarks
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # Installs two environments of about 3 GB each under .asv/env.

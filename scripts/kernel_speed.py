@@ -11,8 +11,8 @@ from kernelwatch.engine.engine import Engine
 from kernelwatch.terminal import aligned, show, significant
 from scripts.common import open_engine, seconds
 
-CPU_SIZES = {"triad": "16777216", "gemm": "1024x1024x1024", "black_scholes": "524288"}
-GPU_SIZES = {"triad": "16777216", "gemm": "4096x4096x4096", "black_scholes": "8388608"}
+CPU_SIZES = {"triad": "16777216", "gemm": "1024x1024x1024"}
+GPU_SIZES = {"triad": "16777216", "gemm": "4096x4096x4096"}
 PEERS = {"cpu": "cpu/numpy", "opencl": "cpu/numpy", "cuda": "cuda/cupy"}
 ROUNDS = 5
 

@@ -32,9 +32,6 @@ def own_settings(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith(("KERNELWATCH_", "GITHUB_"))]:
             patch.delenv(name)
         patch.setenv("KERNELWATCH_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        # pip would spend half of each installation compiling modules that no test imports.
-        patch.setenv("PIP_COMPILE", "0")
-        patch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
         # GT4Py's other back ends compile C++ for minutes.
         patch.setenv("KERNELZOO_GT4PY_BACKEND", os.environ.get("KERNELZOO_GT4PY_BACKEND", "numpy"))
         patch.setenv("GT_CACHE_ROOT", str(tmp_path_factory.mktemp("gt4py")))

@@ -37,7 +37,7 @@ class Kmeans(_Application):
         distance by which that lets a point miss its nearest centroid; without ties it is only rounding.
         """
         rounding = 2 * self.epsilon * np.abs(points).max()
-        lean = np.where(np.arange(self.clusters) % 2, rounding, -rounding)
+        lean = rounding * np.arange(self.clusters)
         exact, *leaning = (self._lloyd(points, side * lean) for side in (0, 1, -1))
         drift = max(np.abs(run["previous"] - exact["previous"]).max() for run in leaning)
         return exact | {"slack": np.array(2 * rounding + self.drift_margin * drift)}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kernelwatch import Cost
+from kernelwatch.errors import WrongResultError
 
 from .base import BASIC, FROM_C, Arrays, Values, _Application
 
@@ -77,7 +78,13 @@ class Gpairs(_Application):
         return {"counts": fewest, "most": most}
 
     def nearest_reference(self, result: Arrays, reference: Arrays, **inputs: Values) -> Arrays:
-        return {"counts": np.clip(result["counts"], reference["counts"], reference["most"])}
+        """Each count is also judged by its own size, since the first is a ten-thousandth of the last."""
+        given = result["counts"]
+        nearest = np.clip(given, reference["counts"], reference["most"])
+        for b in np.flatnonzero(np.abs(given - nearest) > self.tolerance * self.epsilon * nearest):
+            error = float(abs(given[b] - nearest[b]) / (nearest[b] or abs(given[b])))
+            raise WrongResultError(f"counts is wrong: {given[b]} at [{b}] should be {nearest[b]}", error)
+        return {"counts": nearest}
 
     def cost(self) -> Cost:
         (n,) = self.shape

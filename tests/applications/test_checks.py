@@ -128,6 +128,13 @@ def test_a_pair_on_a_radius_may_count_or_not(dtype, count, expected):
     assert status(Gpairs, dtype, recount, draws, size="1") == expected
 
 
+def test_a_small_count_is_judged_by_its_own_size(dtype):
+    def nudge(counts):
+        counts[1] *= 1 + 100 * np.finfo(dtype).eps
+
+    assert status(Gpairs, dtype, nudge) == "wrong"
+
+
 def test_python_runs_only_at_the_tiny_size(dtype):
     case = Case("time_knn", 0, "knn", "cpu/python", dtype, Knn.sizes["M"])
     assert "only in the preset tiny" in measure(Knn, case, None, None).reason

@@ -37,15 +37,15 @@ def names(output):
         ("--name triad --device cpu/numba --dtype float32", ["triad_65536", "triad_16777216"]),
         (
             "--tags compute transcendental --device opencl --dtype float64 --size 524288,256x256x256",
-            ["black_scholes_524288", "gemm_256x256x256"],
+            ["black_scholes_524288", "gemm_256x256x256", "gpairs_524288"],
         ),
         ("--name gemm --preset large --device cuda/cupy --dtype float32", ["gemm_4096x4096x4096"]),
-        ("--size 268435456 --device cpu/numpy --dtype float32", ["triad_268435456"]),
+        ("--tags linalg --size 268435456 --device cpu/numpy --dtype float32", ["triad_268435456"]),
     ],
 )
 def test_filters_combine(command, filters, expected):
     code, out, _ = command(f"list {filters}")
-    assert (code, [name.rsplit("_", 3)[0] for name in names(out)]) == (0, expected)
+    assert (code, sorted(name.rsplit("_", 3)[0] for name in names(out))) == (0, sorted(expected))
 
 
 def test_shards_divide_the_selection(command):

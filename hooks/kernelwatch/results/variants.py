@@ -98,7 +98,7 @@ def _prevailing(earlier: Entry | None, later: Entry) -> Entry:
         return later
     if later.status == "skipped":
         return earlier
-    if earlier.architecture != later.architecture:
+    if earlier.architecture and later.architecture and earlier.architecture != later.architecture:
         raise BadInputError(
             f"{' '.join(later.problem)} {later.variant} was measured on both {earlier.architecture} and "
             f"{later.architecture}; choose with --architecture"

@@ -31,6 +31,11 @@ def squares_between(first: Array, second: Array) -> Array:
     return total
 
 
+def squares_of_pairs(first: Array, i: Array, second: Array, j: Array) -> Array:
+    """Between the points `first[i]` and `second[j]`, which are gathered one axis at a time."""
+    return squares_between((column[i] for column in first.T), (column[j] for column in second.T))
+
+
 class Expansion:
     """Squared distances as one matrix product: |x|^2 + |y|^2 - 2 x.y.
 

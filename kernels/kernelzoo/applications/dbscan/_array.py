@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from kernelzoo.applications._shared.blocks import Expansion, places_of, row_blocks, squares_between
+from kernelzoo.applications._shared.blocks import Expansion, places_of, row_blocks, squares_of_pairs
 from kernelzoo.applications.dbscan._rings import grow_clusters
 from kernelzoo.device import Array, Device, Launch
 
@@ -23,7 +23,7 @@ def bind(
             within = squares <= limit - expansion.error
             i, j = places_of(xp, (squares <= limit + expansion.error) ^ within)
             if len(i):
-                within[i, j] = squares_between(points[rows[block][i]].T, points[columns[j]].T) <= limit
+                within[i, j] = squares_of_pairs(points, rows[block][i], points, columns[j]) <= limit
             yield within
 
     def reached_from(expansion: Expansion, ring: Array, free: Array) -> Array:

@@ -17,11 +17,13 @@ def bind(
 
     def launch() -> None:
         columns = xp.ascontiguousarray(second.T)
-        by_point = xp.empty_like(first, shape=(counts.size, len(first)))
+        part, total, dropped = (xp.zeros_like(counts) for _ in range(3))
         for rows in blocks:
             squares = squares_between(first[rows].T[:, :, None], columns)
             for b, limit in enumerate(squared_radii):  # faster than `searchsorted` and `bincount`
-                by_point[b, rows] = (squares <= limit).astype(first.dtype) @ second_weights
-        xp.sum(by_point * first_weights, axis=1, out=counts)
+                part[b] = first_weights[rows] @ ((squares <= limit).astype(first.dtype) @ second_weights)
+            term = part + dropped  # Kahan's summation
+            total, dropped = total + term, term - (total + term - total)
+        counts[...] = total
 
     return launch

@@ -13,19 +13,18 @@ def bind(
     device: Device, training: Array, labels: Array, queries: Array, predictions: Array, k: int
 ) -> Launch:
     xp, blocks = device.xp, row_blocks(device, queries, len(training))
-    nearest = device.empty((k, len(queries)), labels.dtype)
     gaps = device.empty(len(queries), queries.dtype)
     counting = device.upload(np.arange(len(queries[blocks[0]])))
 
     def launch() -> None:
         expansion = Expansion(xp, queries, training)
         for rows in blocks:
-            nearest[:, rows], gaps[rows] = _select(xp, expansion.left[rows] @ expansion.right, k, counting)
+            nearest, gaps[rows] = _select(xp, expansion.left[rows] @ expansion.right, k, counting)
+            predictions[rows] = _commonest(xp, labels[nearest])
         doubtful = xp.flatnonzero(gaps <= 2 * expansion.error)
         for rows in row_blocks(device, queries[: len(doubtful)], len(training)):
             squares = squares_between(queries[doubtful[rows]].T[:, :, None], training.T)
-            nearest[:, doubtful[rows]] = _select(xp, squares, k, counting)[0]
-        predictions[...] = _commonest(xp, labels[nearest])
+            predictions[doubtful[rows]] = _commonest(xp, labels[_select(xp, squares, k, counting)[0]])
 
     return launch
 
