@@ -69,7 +69,8 @@ def _entries_of(row: Row) -> Iterable[Entry]:
     def number(column: str) -> float | None:
         return value if isinstance(value := row.get(column), float) else None
 
-    kind, size, dtype, status = text("device"), text("size"), text("dtype"), text("status").casefold()
+    kind, dtype, status = (text(column).casefold() for column in ("device", "dtype", "status"))
+    size = text("size")
     # The name also tells a class's timing methods apart.
     title, found, _ = text("name").rpartition(f"_{size}_{dtype}_{kind}_")
     workload = title if found else text("workload")
