@@ -30,6 +30,11 @@ helper = njit(**_HELPER)
 inlined = njit(forceinline=True, **_HELPER)
 
 
+@inlined
+def share_of(count: int, thread: int, threads: int) -> tuple[int, int]:
+    return count * thread // threads, count * (thread + 1) // threads
+
+
 class Vector(types.Type):  # type: ignore[misc]
     """`lanes` floats, or the booleans that comparing them gives."""
 

@@ -66,10 +66,8 @@ def _install_requirements(environment: Any, settings: Settings, more: Sequence[s
     """These stay out of asv's matrix, where each new pin would start a new series."""
     chosen = settings.chosen_toolchain or settings
     for_gpu = [] if settings.toolchain else cuda_requirements(settings)
-    requirements, constraints = (
-        list(dict.fromkeys([*chosen.requirements, *more, *for_gpu])),
-        chosen.constraints,
-    )
+    requirements = list(dict.fromkeys([*chosen.requirements, *more, *for_gpu]))
+    constraints = chosen.constraints
     if not requirements:
         return
     arguments, pins = ["-m", "pip", "install", *requirements], b""

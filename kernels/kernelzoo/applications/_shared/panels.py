@@ -45,8 +45,3 @@ def squares_to_four(panels: Array, panel: int, points: Array, first: int, end: i
 @inlined
 def _plus_square(total: Any, difference: Any) -> Any:
     return total + difference * difference
-
-
-@inlined
-def share_of(count: int, thread: int, threads: int) -> tuple[int, int]:
-    return count * thread // threads, count * (thread + 1) // threads

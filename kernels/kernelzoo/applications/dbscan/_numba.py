@@ -3,12 +3,11 @@
 import numpy as np
 from numba import njit, prange
 
-from kernelzoo._simd import any_lane, lanes, store, where, zeros
+from kernelzoo._simd import any_lane, lanes, share_of, store, where, zeros
 from kernelzoo.applications._shared.panels import (
     REGISTERS,
     empty_panels,
     pack,
-    share_of,
     squares_to_four,
     width_of,
 )

@@ -3,12 +3,23 @@
 import numpy as np
 from numba import njit, prange
 
-from kernelzoo._simd import element, helper, lanes, load, load_part, repeat, store, sum_lanes, where, zeros
+from kernelzoo._simd import (
+    element,
+    helper,
+    lanes,
+    load,
+    load_part,
+    repeat,
+    share_of,
+    store,
+    sum_lanes,
+    where,
+    zeros,
+)
 from kernelzoo.applications._shared.panels import (
     REGISTERS,
     empty_panels,
     pack,
-    share_of,
     squares_to_four,
     width_of,
 )

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from numba import njit, prange, uintp
 
-from kernelzoo._simd import element, helper, inlined, lanes, repeat, store, where, zeros
+from kernelzoo._simd import element, helper, inlined, lanes, repeat, share_of, store, where, zeros
 from kernelzoo.applications._shared.panels import (
     REGISTERS,
     empty_panels,
     pack,
-    share_of,
     squares_to_four,
     width_of,
 )

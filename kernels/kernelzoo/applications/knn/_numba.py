@@ -6,12 +6,11 @@ from typing import Any
 
 from numba import njit, prange
 
-from kernelzoo._simd import any_lane, element, helper, inlined, lanes, load, repeat, store, where
+from kernelzoo._simd import any_lane, element, helper, inlined, lanes, load, repeat, share_of, store, where
 from kernelzoo.applications._shared.panels import (
     REGISTERS,
     empty_panels,
     pack,
-    share_of,
     squares_to_four,
     width_of,
 )

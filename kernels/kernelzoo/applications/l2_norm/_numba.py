@@ -5,8 +5,7 @@ from functools import partial
 
 from numba import njit, prange, uintp
 
-from kernelzoo._simd import element, inlined
-from kernelzoo.applications._shared.panels import share_of
+from kernelzoo._simd import element, inlined, share_of
 from kernelzoo.device import Array, Device, Launch
 
 

@@ -6,8 +6,8 @@ from functools import partial
 from numba import njit, prange
 
 from kernelzoo._geometry import CACHE_BYTES, LINE_BYTES
-from kernelzoo._simd import fence, lanes, store_part, stream
-from kernelzoo.applications._shared.panels import REGISTERS, empty_panels, pack, share_of, squares_to_four
+from kernelzoo._simd import fence, lanes, share_of, store_part, stream
+from kernelzoo.applications._shared.panels import REGISTERS, empty_panels, pack, squares_to_four
 from kernelzoo.device import Array, Device, Launch
 
 

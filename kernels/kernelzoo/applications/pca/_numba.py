@@ -5,8 +5,18 @@ from numba import njit, prange
 from threadpoolctl import ThreadpoolController
 
 from kernelzoo._geometry import round_up
-from kernelzoo._simd import REGISTER_BYTES, element, helper, lanes, load, load_part, store, sum_lanes, zeros
-from kernelzoo.applications._shared.panels import share_of
+from kernelzoo._simd import (
+    REGISTER_BYTES,
+    element,
+    helper,
+    lanes,
+    load,
+    load_part,
+    share_of,
+    store,
+    sum_lanes,
+    zeros,
+)
 from kernelzoo.device import Array, Device, Launch
 
 _ROWS = 128  # of a block

@@ -5,7 +5,7 @@ from functools import partial
 from numba import njit, prange
 
 from kernelzoo._geometry import CACHE_BYTES, LINE_BYTES
-from kernelzoo._simd import REGISTER_BYTES, fence, lanes, load, store, stream
+from kernelzoo._simd import REGISTER_BYTES, fence, lanes, load, share_of, store, stream
 from kernelzoo.device import Array, Device, Launch
 
 _LINE = LINE_BYTES // REGISTER_BYTES  # in registers
@@ -23,7 +23,8 @@ def _triad(a: Array, b: Array, c: Array, scalar: float, head: int, streams: bool
     width = lanes(a, _LINE)
     lines = (a.size - head) // width
     for thread in prange(threads):
-        for line in range(lines * thread // threads, lines * (thread + 1) // threads):
+        first, end = share_of(lines, thread, threads)
+        for line in range(first, end):
             start = head + line * width
             result = load(b, start, _LINE) + scalar * load(c, start, _LINE)
             if streams:
