@@ -69,9 +69,6 @@ def compare(
                     report.selected += len(cases)
                     own = Gate(pair.suites, selection.share(cases), rules)
                     gates[environment] = own
-                    if not rules.measures_all:
-                        own.set_aside(pair.sieve.identical(list(own.evidence), rules.timeout))
-                        report.notes += pair.sieve.notes(bool(own.identical))
                     own.run(gate_text.announce)
                     own_compiled = compiled[environment] = []
                     watch = CudaWatch(own, pair.suites, pair.change, rules, is_first=parts[0].number == 1)

@@ -16,14 +16,13 @@ from kernelwatch.asv_plugin import dependencies, session
 from kernelwatch.asv_plugin.building import build, notes_on_build
 from kernelwatch.asv_plugin.environments import interpreter_of, provision, require_recent_python
 from kernelwatch.asv_plugin.recipes import recipes_for
-from kernelwatch.asv_plugin.side_environment import SideEnvironment, python_of
+from kernelwatch.asv_plugin.side_environment import SideEnvironment
 from kernelwatch.asv_plugin.suite_versions import suite_versions
 from kernelwatch.model.cases import PLAIN_RUNTIME
 from kernelwatch.model.descriptions import Description
 from kernelwatch.model.errors import NotComparableError
 from kernelwatch.runner.explaining.change import Change
 from kernelwatch.runner.identical.files import Files
-from kernelwatch.runner.identical.sieve import Sieve, conditions_of
 from kernelwatch.runner.judging import Suites
 from kernelwatch.runner.side import Side
 from kernelwatch.store.locks import locked
@@ -36,23 +35,12 @@ class Pair(NamedTuple):
     suites: Suites
     sources: dict[str, list[str]]
     notes: list[str]
-    sieve: Sieve
     change: Change
 
 
-class Lone(NamedTuple):
-    side: Side
-    files: Files
-    conditions: str
-
-
-@contextmanager
-def installed_alone(conf: Any, repo: Any, environment: Any, commit: str) -> Iterator[Lone]:
-    """One commit as a side, under the working tree's suite. The caller holds the environment's lock."""
-    state = session.current()
-    (home, _), _ = _install(conf, repo, environment, [commit, commit])
-    with Side(state.project, interpreter_of(home, state.settings), state.options) as side:
-        yield Lone(side, _files_of(conf, home, side), conditions_of(side, python_of(environment)))
+def require_a_build(conf: Any, repo: Any, environment: Any, commit: str) -> None:
+    """Raises NotComparableError if the commit does not build. The caller holds the environment's lock."""
+    _install(conf, repo, environment, [commit, commit])
 
 
 @contextmanager
@@ -96,10 +84,8 @@ def installed_pair(conf: Any, repo: Any, environment: Any, base: str, head: str)
             notes += catalogue.warnings
         suites = Suites(judging, edited, later)
         files = [_files_of(conf, home, side, scratch) for home, side in zip(homes, judging, strict=True)]
-        files += [_files_of(conf, homes[-1], side, scratch) for side in (edited or ())[-1:]]
-        sieve = Sieve(suites, files, python_of(environment), Path(environment._path, "footprints"))
         own = {each.name for home in homes for each in home.own_distributions()}
-        yield Pair(suites, sources, notes, sieve, Change(Path(repo._path), [base, head], files[:2], own))
+        yield Pair(suites, sources, notes, Change(Path(repo._path), [base, head], files, own))
 
 
 def _files_of(conf: Any, home: SideEnvironment, side: Side, scratch: Path | None = None) -> Files:

@@ -1,8 +1,7 @@
-"""`asv run` under `paired_history`: identical cases are spared, and the rest also timed beside an anchor."""
+"""`asv run` under `paired_history`: each case is also timed beside its anchor."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ from kernelwatch.asv_plugin import commits, session
 from kernelwatch.asv_plugin.discovering import is_ours
 from kernelwatch.asv_plugin.kept_results import KeptResults
 from kernelwatch.asv_plugin.paired_history.anchors import Anchors
-from kernelwatch.asv_plugin.paired_history.sparing import Sparing
 from kernelwatch.asv_plugin.paired_history.visit import Visit
 from kernelwatch.model.cases import Case, plain_cases
 from kernelwatch.model.errors import BadInputError, NotComparableError
@@ -22,9 +20,6 @@ from kernelwatch.runner.judging import UNGATED
 from kernelwatch.store.neighbours import neighbours_of
 from kernelwatch.verdicts.anchoring import Pairing
 from kernelwatch.views.terminal import printable
-
-# With these the user asks for new samples, or for a particular way of taking them.
-_ASKS_FOR_SAMPLES = ("extra_params", "record_samples", "append_samples", "profile")
 
 
 @contextmanager
@@ -38,23 +33,14 @@ def paired_history(benchmarks: Any, env: Any, results: KeptResults, how: dict[st
     around = neighbours_of(Path(results.folder, results._filename), commits.around(repo, results.commit_hash))
     versions = {case: benchmarks[case.benchmark]["version"] for case in _timed_cases(benchmarks)}
     visit = Visit(repo, env, results.commit_hash, versions, around)
-    sparing, spared = Sparing(visit), set[Case]()
-    if not state.settings.measure_all and not any(how.get(name) for name in _ASKS_FOR_SAMPLES):
-        with _without_ending_the_run("No case counts as identical"):
-            spared = sparing.take_over(benchmarks, results)
-    left = _without(benchmarks, spared)
-    if left or state.settings.cuda_architectures:  # it may have made way for a side, also of a sibling
-        env.install_project(state.conf, repo, visit.commit)
-    yield left
+    env.install_project(state.conf, repo, visit.commit)  # it may have made way for a side, also of a sibling
+    yield benchmarks
 
-    timed = [case for case in versions if case not in spared and results.has_timed(case)]
+    timed = [case for case in versions if results.has_timed(case)]
     found: dict[Case, Pairing] = {}
     try:
         with _without_ending_the_run("The times of this commit stay plain"):
             Anchors(visit, found).pair(timed)
-            if found and not state.settings.measure_all:
-                for case, footprint in sparing.footprints(list(found), results):
-                    found[case] = replace(found[case], **footprint)
     finally:
         results.add_pairings(found)
 
@@ -76,15 +62,3 @@ def _timed_cases(benchmarks: Any) -> Iterator[Case]:
         is_chosen = case.benchmark in benchmarks and (chosen is None or case.index in chosen)
         if is_chosen and case.index is not None and case.style == "timed" and UNGATED not in case.tags:
             yield case
-
-
-def _without(benchmarks: Any, spared: set[Case]) -> Any:
-    left = benchmarks.filter_out(())
-    for case in spared:
-        for name in (name for name in case.series if name in left):
-            chosen = left.benchmark_selection.get(name)
-            chosen = [each.index for each in plain_cases(left[name])] if chosen is None else chosen
-            left.benchmark_selection[name] = [index for index in chosen if index != case.index]
-            if not left.benchmark_selection[name]:
-                del left[name]
-    return left

@@ -13,7 +13,7 @@ from asv.console import log
 
 from kernelwatch.asv_plugin import commits, session
 from kernelwatch.asv_plugin.paired_history.visit import Visit
-from kernelwatch.asv_plugin.workbench import installed_alone, installed_pair
+from kernelwatch.asv_plugin.workbench import installed_pair, require_a_build
 from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError, NotComparableError
 from kernelwatch.runner.gate import Gate, Rules
@@ -87,8 +87,8 @@ class Anchors:
     def _move(self, nearest: Mapping[Case, Pairing], lost: Mapping[Case, str]) -> None:
         """This commit becomes the anchor. It is linked to the old one through points that are stored."""
         visit = self._visit
-        with installed_alone(session.current().conf, visit.repo, visit.shared, visit.commit):
-            pass  # it raises if the fault lies with this commit, and the anchor then stays
+        # If the fault lies with this commit, the anchor stays.
+        require_a_build(session.current().conf, visit.repo, visit.shared, visit.commit)
         ways = {case: dict(self._bridges_for(case, nearest[case])) for case in lost}
         bridges: dict[Case, list[tuple[Pairing, Ratios]]] = defaultdict(list)
         pairs: dict[Case, int] = defaultdict(int)

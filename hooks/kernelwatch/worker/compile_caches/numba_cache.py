@@ -13,15 +13,13 @@ from numba.core.caching import _CacheLocator
 
 from kernelwatch.model.options import Options
 from kernelwatch.worker.compile_caches.source_digest import digest_for
-from kernelwatch.worker.observers.footprint import harness_reading
 
 
 class ContentLocator(_CacheLocator):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], source: str) -> None:
         self._py_file = source  # Numba reads it for its warnings
         self._line = inspect.unwrap(function).__code__.co_firstlineno
-        with harness_reading():
-            self._digest = digest_for(Path(source).resolve())
+        self._digest = digest_for(Path(source).resolve())
         cache_dir = Options.from_environment().cache_dir or "."
         self._folder = Path(cache_dir, "numba", self._digest, function.__module__)
 
