@@ -139,7 +139,7 @@ class Tally:
         return tally
 
 
-UNCUT = LOOKS[-1] + 1
+UNCUT = LOOKS[-1] + 2
 SIZES = ((1, 10_000), (12, 1000))  # cases, comparisons
 SLOWED = 12, 200
 

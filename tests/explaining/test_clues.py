@@ -5,10 +5,10 @@ import pytest
 
 from kernelwatch.model.sights import ALLOCATIONS, DEVICE_ACTIVITY, RESOURCES, STACKS, Blind, Frame, Resources
 from kernelwatch.runner.explaining import activity, edits, profile, resources
-from kernelwatch.runner.explaining.change import Edit
 from kernelwatch.runner.explaining.disassembly import kinds_of
 from kernelwatch.runner.explaining.ranking import ranked
 from kernelwatch.runner.explaining.study import Clue, shifts
+from kernelwatch.runner.impact.change import Edit
 from tests.support.studies import study
 
 LOOPS = "for i in range(n):\n    for j in range(m):\n        y[i, j] = x[i, j]\n"

@@ -67,9 +67,10 @@ def compare(
                     report.notes += [note for note in pair.notes if note not in report.notes]
                     cases = pair.suites.cases(selection)
                     report.selected += len(cases)
-                    own = Gate(pair.suites, selection.share(cases), rules)
+                    own = Gate(pair.suites, selection.share(cases), rules, pair.change)
                     gates[environment] = own
                     own.run(gate_text.announce)
+                    report.notes += own.notes()
                     own_compiled = compiled[environment] = []
                     watch = CudaWatch(own, pair.suites, pair.change, rules, is_first=parts[0].number == 1)
                     report.notes += [note for note in watch.compare(own_compiled) if note not in report.notes]

@@ -28,7 +28,7 @@ def continuous(conf: Any, args: argparse.Namespace) -> int:
     report = Report(args.base or f"{args.branch}^", args.branch, machine=args.machine)
     attributes = args.attribute or {}
     rules = Rules(_typed_threshold(args.factor), attributes.get("number"), attributes.get("timeout"))
-    rules = replace(rules, is_quick=args.quick)
+    rules = replace(rules, is_quick=args.quick, stores_plain=True)
     selection = replace(session.current().selection, patterns=args.bench or ())
     try:
         gates = compare(conf, report, selection, rules, args.env_spec)

@@ -10,15 +10,14 @@ from asv.machine import Machine
 from asv.runner import BenchmarkResult
 
 from kernelwatch.asv_plugin.kept_results import KeptResults, Tally, keys_of
-from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.timing import Timing
 from kernelwatch.runner.gate import Gate
 
 
 def store_plain(
     conf: Any, args: Any, repo: Any, environment: Any, gate: Gate, commits: Sequence[str]
 ) -> None:
+    identical = {case for case, each in gate.evidence.items() if each.ran_same_code}
     for role, commit in enumerate(commits):
         if not (rows := _by_benchmark(gate, role)):
             continue
@@ -32,11 +31,11 @@ def store_plain(
         )
         results.load_data(conf.results_dir)
         for benchmark, visits in rows:
-            # Those few samples must not replace a result that was measured with care.
+            # The few samples of one pair must not replace a result that was measured with care.
             if visits := [
                 each
                 for each in visits
-                if each[0].case not in gate.identical or not results.has_result(each[0].case)
+                if each[0].case not in identical or not results.has_result(each[0].case)
             ]:
                 _add_row(results, benchmark, visits, args)
         results.save(conf.results_dir)
@@ -45,21 +44,12 @@ def store_plain(
 def _by_benchmark(gate: Gate, role: int) -> list[tuple[dict[str, Any], list[list[Measurement]]]]:
     """asv's description of each, with the visits to each of its cases."""
     described, visits = {}, defaultdict(list)
-    for case, pairs in (gate.plain_visits | _of_identical(gate)).items():
+    for case, pairs in gate.plain_visits.items():
         catalogue = gate.sides_of(case)[role].catalogue
         if catalogue and case.name in catalogue.cases:
             described[case.benchmark] = catalogue.described[case.benchmark]
             visits[case.benchmark].append([pair[role] for pair in pairs])
     return [(described[name], visits[name]) for name in described]
-
-
-def _of_identical(gate: Gate) -> dict[Case, list[Sequence[Measurement]]]:
-    """Both commits get the few samples that were taken with the footprint."""
-    found = {}
-    for case, each in gate.identical.items():
-        if case.is_plain:
-            found[case] = Measurement(case, "ok", timing=Timing(each.number, 0.0, [each.samples]))
-    return {case: [(each, each)] for case, each in found.items()}
 
 
 def _add_row(results: Any, benchmark: dict[str, Any], cases: Sequence[list[Measurement]], args: Any) -> None:

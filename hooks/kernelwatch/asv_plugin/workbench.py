@@ -21,8 +21,8 @@ from kernelwatch.asv_plugin.suite_versions import suite_versions
 from kernelwatch.model.cases import PLAIN_RUNTIME
 from kernelwatch.model.descriptions import Description
 from kernelwatch.model.errors import NotComparableError
-from kernelwatch.runner.explaining.change import Change
-from kernelwatch.runner.identical.files import Files
+from kernelwatch.runner.impact.change import Change
+from kernelwatch.runner.impact.files import Files
 from kernelwatch.runner.judging import Suites
 from kernelwatch.runner.side import Side
 from kernelwatch.store.locks import locked

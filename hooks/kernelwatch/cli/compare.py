@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("head", metavar="HEAD", nargs="?", help="the working tree, if left out")
     group = arguments.add_gate_options(parser)
     group.add_argument("--strict", action="store_true", help="an inconclusive case fails")
-    text = "also time the cases whose code and data are the same on both sides"
+    text = "give the full test also to the cases that run the same code on both sides"
     group.add_argument("--measure-all", action="store_true", help=text)
     text = "report these cases, but do not fail on them"
     group.add_argument("--accept", action="append", default=[], metavar="REGEX", help=text)

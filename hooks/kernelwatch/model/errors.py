@@ -22,6 +22,10 @@ class Skip(NotImplementedError):
     """A case cannot run here. asv reads a NotImplementedError from `setup` as a skip."""
 
 
+class OutOfRoom(Skip):
+    """The case would run, if more memory were free."""
+
+
 class WrongResultError(Exception):
     """A kernel did not compute what its reference does."""
 

@@ -8,6 +8,7 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.ceilings import Ceilings, Roof
 from kernelwatch.model.descriptions import Description
 from kernelwatch.model.timing import Timing
+from kernelwatch.model.traces import Trace
 
 _BUSY = "other processes kept the machine busy"
 THROTTLED = "the device was throttled"
@@ -68,7 +69,7 @@ class Measurement:
     error: float | None = None
     epsilon: float = 0.0  # of the dtype in which the error arose
     accuracies: dict[str, Accuracy] = field(default_factory=dict)  # by output
-    inputs_digest: str | None = None
+    input_digests: frozenset[str] = frozenset()
     fingerprints: dict[str, Fingerprint] = field(default_factory=dict)  # by output
     remembers: bool = False  # whether it was timed on new inputs at every call
     reruns_forward: bool = False  # whether each backward pass needed a forward one before it
@@ -87,6 +88,8 @@ class Measurement:
     wall_seconds: float = 0.0
     was_busy: bool = False  # whether other work took the processors meanwhile
     by_own_class: bool = False  # in the gate: whether head ran another class than base
+    was_prevented: bool = False  # whether a skip was the machine's doing, and not the case's own choice
+    trace: Trace | None = None
 
     @property
     def is_failure(self) -> bool:

@@ -15,6 +15,7 @@ class Plan:
     cold_cache: bool = False
     roofline: bool = False  # whether to add the device's ceilings, which take seconds to measure
     watches_imports: bool = False  # whether the observers also watch the case's module being imported
+    traced_folders: tuple[str, ...] = ()  # whose functions are recorded as they run, outside the turns
     timeout: float | None = None  # of each step, in place of the case's own
 
     warmup: int = 3  # calls, at the least
@@ -32,6 +33,7 @@ class Plan:
     # Two commits take turns until their log ratio has this standard error, or for `visit_seconds`.
     precision: float | None = None
     visit_seconds: float = 0.0
+    shortest_visit_seconds: float = 0.1
     usual_start_seconds: float = 0.0  # a visit that starts sooner ends sooner, since another costs little
     shares_number: bool = True  # whether all sides make as many calls a sample as the slowest
     moves_memory: bool = False  # whether a timing class's memory gets other pages before each turn

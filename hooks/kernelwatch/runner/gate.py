@@ -3,21 +3,24 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 
 from kernelwatch.model.cases import Case
-from kernelwatch.model.footprints import Footprint
 from kernelwatch.model.measurements import FIRST_CALL, OBSERVERS, UNCHECKED, Measurement
 from kernelwatch.model.plan import Plan
+from kernelwatch.runner.impact.change import Change
+from kernelwatch.runner.impact.change_impact import ChangeImpact
+from kernelwatch.runner.impact.prose import edits_only_prose
 from kernelwatch.runner.judging import Hearing, Sides, Suites, meets_another_interface
 from kernelwatch.runner.measuring import measure
+from kernelwatch.runner.plausibility import beyond_the_roof
 from kernelwatch.verdicts import acceptance
 from kernelwatch.verdicts.comparison import FAILING, Comparison
 from kernelwatch.verdicts.evidence import Evidence
 from kernelwatch.verdicts.rounds import Rounds
-from kernelwatch.verdicts.statistics import LOOKS
 from kernelwatch.views.terminal import progress
 
 # Samples are short, so that some of every turn fall between two interruptions by a busy neighbour. Taking
@@ -32,7 +35,10 @@ PAIRED_PLAN = Plan(
     moves_memory=True,
 )
 _CHECKED_SECONDS = 0.04  # more than in a run, whose warm-up is checked too
-_VISIT_SECONDS = 0.65  # at most, up to the first look; later visits may last longer
+# Watching the memory takes a call of its own. These rounds take the cases in one order, so an import that
+# several share falls to the same one.
+_PAIRS_WITH_MEMORY = (1, 3, 5)
+_VISIT_SECONDS, _PAIRS_OF_SHORT_VISITS = 0.65, 4  # at most; later visits may last longer
 _LONGEST_VISIT_SECONDS = 2.0
 _USUAL_START_SECONDS = 0.4
 _STUDIED_TURNS = 4
@@ -54,31 +60,35 @@ class Rules:
     planted: Mapping[str, float] = field(default_factory=dict)  # slowdowns of head, by name
     accepted: Sequence[acceptance.Acceptance] = ()
     strict: bool = False
-    measures_all: bool = False  # also the cases that are identical on both sides
+    measures_all: bool = False  # whether a case that ran the same code on both sides gets the full test too
+    stores_plain: bool = False  # whether the plain benchmarks' samples are wanted, whatever changed
     explains_all: bool = False  # rather than the worst failures, in a few seconds
 
 
 class Gate:
-    def __init__(self, suites: Suites, cases: Sequence[Case], rules: Rules) -> None:
-        self._all_sides, self._rules = suites.sides, rules
+    def __init__(
+        self, suites: Suites, cases: Sequence[Case], rules: Rules, change: Change | None = None
+    ) -> None:
+        """Without the change, every case gets the full test."""
+        change = None if rules.measures_all else change
+        self.needs_no_run = bool(change and not suites.edited and edits_only_prose(change))
+        self._impact = change and ChangeImpact(suites.judging, change.files)
+        self._all_sides, self._judging, self._rules = suites.sides, suites.judging, rules
         self._settings = settings = suites.judging[-1].project.settings
         self._hearings = {case: Hearing(suites, case) for case in cases}
         self._apart: set[Case] = set()
         self._remembering: set[Case] = set()  # timed on new inputs at every call
         self._locked_out: dict[Case, str] = {}
+        self._above_the_roof: dict[Case, str] = {}
         self._announced: set[Case] = set()
         self.plain_visits: dict[Case, list[Sequence[Measurement]]] = {}
-        self.identical: dict[Case, Footprint] = {}
+        self._unrun = {case for case in cases if self._may_stay_unrun(case)}
         self.evidence: dict[Case, Evidence] = {}
         for case in cases:
             threshold = settings.threshold_for([case.name, case.asv_name], rules.threshold)
             self.evidence[case] = Evidence(case, threshold, settings.gated_observers)
-        self._rounds = Rounds(self.evidence, rules.parts, rules.is_quick)
-
-    def set_aside(self, identical: Iterable[tuple[Case, Footprint]]) -> None:
-        for case, footprint in identical:
-            self.identical[case] = footprint
-            self.evidence[case].is_identical = True
+        to_run = {case: each for case, each in self.evidence.items() if case not in self._unrun}
+        self._rounds = Rounds(to_run, rules.parts, rules.is_quick)
 
     def run(self, on_failure: Callable[[Comparison], None] = lambda _: None) -> list[Comparison]:
         """May be interrupted at any point; `comparisons` then tells what is known."""
@@ -93,21 +103,23 @@ class Gate:
         """Adds a pair to the evidence of each case of each round."""
         for pair, undecided in rounds:
             self._announce(list(self.evidence) if pair > 1 else [], on_failure)
-            undecided.sort(key=lambda case: (case.runtime, case.style != "timed"))
-            # Timing classes share a worker, so what one leaves behind must not always precede another.
-            # A gated import or compilation, though, has to fall to the same case in every pair.
-            if pair % 2 == 0 and not self._settings.gated_observers:
-                undecided.reverse()
-            shown = progress(undecided, f"Pair {pair}: {len(undecided)} undecided")
-            for _, group in groupby(shown, key=lambda case: case.runtime):
-                for case in group:
-                    self._observe(case, pair)
-                    self._announce([case], on_failure)
-                for side in self._all_sides:
-                    side.pool.close()
+            shown = progress(self._in_order(undecided, pair), f"Pair {pair}: {len(undecided)} undecided")
+            with self._impact if self._impact and pair == 1 else nullcontext():
+                for _, group in groupby(shown, key=lambda case: case.runtime):
+                    for case in group:
+                        self._observe(case, pair)
+                        self._announce([case], on_failure)
+                    for side in self._all_sides:
+                        side.pool.close()
+
+    def notes(self) -> list[str]:
+        return self._impact.notes() if self._impact and not self.needs_no_run else []
 
     def comparisons(self, why_stopped: str = "stopped") -> list[Comparison]:
-        return list(map(self._completed, self.evidence, self._rounds.comparisons(why_stopped)))
+        found = {each.name: each for each in self._rounds.comparisons(why_stopped)}
+        for case in self._unrun:
+            found[case.name] = replace(self.evidence[case].unrun(), verdict="unchanged", identical=True)
+        return [self._completed(case, found[case.name]) for case in self.evidence]
 
     def sides_of(self, case: Case) -> Sides:
         return self._hearings[case].sides
@@ -132,6 +144,24 @@ class Gate:
             for side in self._all_sides:
                 side.pool.close()
 
+    def _may_stay_unrun(self, case: Case) -> bool:
+        """A case that cannot run, or that one commit lacks, is reported as such whatever changed."""
+        if not self.needs_no_run or (case.is_plain and self._rules.stores_plain):
+            return False
+        sides = self.sides_of(case)
+        is_known = all(side.catalogue and case.name in side.catalogue.cases for side in sides)
+        return is_known and sides is self._judging and sides[0].has_device_for(case)
+
+    def _in_order(self, cases: list[Case], pair: int) -> list[Case]:
+        if self._impact and pair == 1:
+            group_of = self._impact.group_of
+            groups = {group: at for at, group in enumerate(dict.fromkeys(map(group_of, cases)))}
+            cases = sorted(cases, key=lambda case: groups[group_of(case)])
+        cases = sorted(cases, key=lambda case: (case.runtime, case.style != "timed"))
+        # Timing classes share a worker, so what one leaves behind must not always precede another.
+        # A gated import or compilation, though, has to fall to the same case in every pair.
+        return cases[::-1] if pair % 2 == 0 and not self._settings.gated_observers else cases
+
     def _announce(self, cases: Sequence[Case], on_failure: Callable[[Comparison], None]) -> None:
         for case in (case for case in cases if case not in self._announced):
             found = self._completed(case, self.evidence[case].comparison("undecided"))
@@ -142,12 +172,14 @@ class Gate:
     def _completed(self, case: Case, found: Comparison) -> Comparison:
         hearing = self._hearings[case]
         if case in self._locked_out and found.verdict not in FAILING:
-            found.verdict, found.reason = "inconclusive", self._locked_out[case]
+            found.verdict, found.reason, found.blocks_pass = "inconclusive", self._locked_out[case], True
+        if case in self._above_the_roof and found.verdict == "faster":
+            found.verdict, found.reason, found.blocks_pass = "inconclusive", self._above_the_roof[case], True
         found.departure = hearing.note
         would_fail = found.verdict in FAILING or (self._rules.strict and found.verdict == "inconclusive")
         if hearing.raised_version and found.verdict not in ("wrong", "failed", "missing", "skipped"):
             found.accepted_by = hearing.raised_version  # but head must pass the class that it raised
-        elif would_fail:
+        elif would_fail or found.blocks_pass:
             found.accepted_by = acceptance.source_for(case, self._rules.accepted)
         found.accepted = found.accepted_by is not None
         found.to_accept = acceptance.pattern_for(case.name) if would_fail and not found.accepted else None
@@ -164,7 +196,12 @@ class Gate:
             self._locked_out[case] = f"base could not open the device: {base.reason}"
         if case.is_plain:
             self.plain_visits.setdefault(case, []).append((base, head))
-        self.evidence[case].add(base, head)
+        evidence = self.evidence[case]
+        evidence.add(base, head)
+        if pair == 1 and self._impact:
+            evidence.ran_same_code = hearing.sides is self._judging and self._impact.ran_same_code(case)
+        if pair == 1 and (excess := beyond_the_roof(hearing.sides[-1], base, head)):
+            self._above_the_roof[case] = excess
 
     def _visit(self, case: Case, pair: int, sides: Sides) -> list[Measurement]:
         """A case that one side keeps from the other, by holding a GPU, a file or a port, is run apart."""
@@ -177,18 +214,29 @@ class Gate:
         return self._measure(case, pair, sides)
 
     def _measure(self, case: Case, pair: int, sides: Sides) -> list[Measurement]:
-        evidence, rules = self.evidence[case], self._rules
+        visit = partial(self._measure_once, case, pair, sides)
+        if not self._impact or pair > 1 or sides is not self._judging:
+            return visit(())
+        found = self._impact.trace(case, visit)
+        return visit(()) if _may_be_the_traces_doing(case, found) else found
+
+    def _measure_once(
+        self, case: Case, pair: int, sides: Sides, traced_folders: tuple[str, ...]
+    ) -> list[Measurement]:
+        evidence, rules, gated = self.evidence[case], self._rules, self._settings.gated_observers
+        watches_memory = pair in _PAIRS_WITH_MEMORY
         plan = replace(
             PAIRED_PLAN,
             check=pair == 1,
             remembers=case in self._remembering or (None if pair == 1 else False),
             checked_seconds=_CHECKED_SECONDS,
-            watches_imports=bool(self._settings.gated_observers),
+            watches_imports=watches_memory or bool(gated),
+            traced_folders=traced_folders,
             cold_cache=self._settings.cold_cache,
             timeout=rules.timeout,
             number=rules.number or evidence.number,
             precision=max(_PRECISION * evidence.threshold, _SHARE_OF_SCATTER * evidence.scatter),
-            visit_seconds=min(_VISIT_SECONDS * max(1, pair / LOOKS[0]), _LONGEST_VISIT_SECONDS),
+            visit_seconds=min(_VISIT_SECONDS * max(1, pair / _PAIRS_OF_SHORT_VISITS), _LONGEST_VISIT_SECONDS),
             usual_start_seconds=_USUAL_START_SECONDS,
             apart=case in self._apart,
             planted=rules.planted.get(case.name),
@@ -198,14 +246,22 @@ class Gate:
         for side in self._all_sides:
             if case in self._apart or (side.options.cuda_exclusive and side not in sides):
                 side.pool.close()
-        observers = [name for name in OBSERVERS if name in self._settings.gate_on or name == FIRST_CALL]
+        observers = [name for name in OBSERVERS if watches_memory or name in (*gated, FIRST_CALL)]
         (found,) = measure(sides, [case], observers, plan)
         sides[-1].pool.suspend()
         if any(each.remembers for each in found):
             self._remembering.add(case)
             if all(each.status == "ok" for each in found) and not all(each.remembers for each in found):
-                return self._measure(case, pair, sides)  # both are timed in the same way
+                return self._measure_once(case, pair, sides, traced_folders)  # both are timed in the same way
         return found
+
+
+def _may_be_the_traces_doing(case: Case, found: Sequence[Measurement]) -> bool:
+    """A trace slows Python down, and takes the place of a profiler. A tracked value may be a time."""
+    if all(each.status in ("failed", "timeout") for each in found):
+        return True
+    values = [each.timing.samples for each in found if each.timing and each.trace]
+    return case.style != "timed" and len(values) == len(found) and values[0] != values[1]
 
 
 def _may_have_collided(case: Case, found: Sequence[Measurement]) -> bool:

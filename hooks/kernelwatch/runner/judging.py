@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from kernelwatch.model.cases import Case, Catalogue
-from kernelwatch.model.errors import BadInputError
+from kernelwatch.model.errors import BadInputError, NotComparableError
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.runner.selection import Selection
 from kernelwatch.runner.side import Side
@@ -36,6 +36,8 @@ class Suites:
 
     def cases(self, selection: Selection) -> list[Case]:
         """Those that any suite would gate, in all shards."""
+        if all(errors := [_of(side).broken.get("") for side in self.sides]):
+            raise NotComparableError(f"the suite imports on neither commit: {errors[-1]}")
         chosen: dict[str, Case] = {}
         refusals = []
         for base, head in self._by_authority:
@@ -76,6 +78,7 @@ class Hearing:
         if self._edited and self._own and original and is_raised(original, self._own):
             self.sides = self._edited
             self.raised_version = f"its version was raised to {self._own.version}"
+        self._is_on_base = self.sides is suites.judging or bool(_of(suites.judging[0]).import_error_of(case))
         self._are_classes_apart = False
         self._is_added = self.sides is not suites.judging
         self._is_contested = self._edited is not None and self.sides is suites.judging
@@ -95,7 +98,8 @@ class Hearing:
     def _visit(self, visit: Visit) -> list[Measurement]:
         base, head = visit(self.sides)
         if (known := self.sides[0].catalogue) and self._case.name not in known.cases:
-            base.status = "skipped"  # a suite that imports what base does not have yet is new, not broken
+            # A suite that imports what base does not have yet is new, not broken.
+            base.status = "failed" if base.is_failure and head.is_failure and self._is_on_base else "skipped"
         head.by_own_class = self._are_classes_apart
         return [base, head]
 

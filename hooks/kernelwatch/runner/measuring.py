@@ -18,7 +18,6 @@ from kernelwatch.runner.side import Side
 from kernelwatch.verdicts.statistics import are_positive, pair_log_ratio
 
 _MOST_CORES = 4096
-_SHORTEST_SECONDS = 0.1
 # A plain benchmark's setup may write to a fixed path, so the sides overlap only in one that is long.
 _HEAD_START_SECONDS = 0.15
 _FEWEST_ALTERNATIONS = 6  # fewer tell nothing of their own noise
@@ -54,7 +53,7 @@ class _Visit:
         self._ended: dict[Side, Measurement] = {}
         self._closed: dict[Side, Measurement] = {}  # of sides that are set up anew for each turn
         for side in sides:
-            if isinstance(admitted := side.admit(case, plan.timeout), Measurement):
+            if isinstance(admitted := side.admit(case, plan), Measurement):
                 self._ended[side] = admitted
             else:
                 self._own[side] = admitted
@@ -125,7 +124,8 @@ class _Visit:
     def _load(self) -> None:
         sides = self._live()
         for side in sides:
-            side.start_loading(self._own[side][0], self._observers if self._plan.watches_imports else ())
+            observers = self._observers if self._plan.watches_imports else ()
+            side.start_loading(self._own[side][0], observers, self._plan.traced_folders)
         for side in sides:
             if not self._finish(side):
                 side.note_unforked()
@@ -150,7 +150,7 @@ class _Visit:
         spared = max(0, self._plan.usual_start_seconds - (started - self._created))
         if len(timings) < 2 or seconds >= self._plan.visit_seconds - spared:
             return False
-        if len(timings[0].host_turns) < _FEWEST_ALTERNATIONS or seconds < _SHORTEST_SECONDS:
+        if len(timings[0].host_turns) < _FEWEST_ALTERNATIONS or seconds < self._plan.shortest_visit_seconds:
             return True
         by_events = all(timing.timer == "events" for timing in timings)
         first, *others = (timing.event_turns if by_events else timing.host_turns for timing in timings)

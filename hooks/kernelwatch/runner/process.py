@@ -29,9 +29,11 @@ class TaskError(Exception):
         error: float | None = None,
         is_fatal: bool = False,
         mistakes: str | None = None,
+        was_prevented: bool = False,
     ) -> None:
         super().__init__(reason)
         self.status, self.error, self.is_fatal, self.mistakes = status, error, is_fatal, mistakes
+        self.was_prevented = was_prevented
 
 
 class Worker:

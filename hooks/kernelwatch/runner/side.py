@@ -16,6 +16,8 @@ from kernelwatch.model.descriptions import Description
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.options import Options
+from kernelwatch.model.plan import Plan
+from kernelwatch.model.traces import Trace
 from kernelwatch.runner.interpreter import Interpreter
 from kernelwatch.runner.pool import Pool
 from kernelwatch.runner.process import TaskError, Worker
@@ -29,6 +31,10 @@ _IMPORT_TIMEOUT = 1200.0  # some suites build large inputs as they are imported
 _CRASH_ADVICE = {"opencl": "; PoCL needs a linker and the C library's development files (build-essential)"}
 
 
+class _OpeningFailure(str):
+    """The reason why a device that is there cannot be used."""
+
+
 class Side:
     def __init__(self, project: Project, interpreter: Interpreter, options: Options, **held: str) -> None:
         self.project, self.interpreter, self.options, self._held = project, interpreter, options, held
@@ -39,6 +45,7 @@ class Side:
         self._scratch = TemporaryDirectory(prefix="kernelwatch-")
         self._rooflines: dict[str, Roofline] = {}
         self._caches: dict[str, str | Measurement] = {}
+        self._cache_traces: dict[str, Trace] = {}
         self._forked_module: str | None = (
             None  # the last that the plain worker imported, if it forks its cases
         )
@@ -67,16 +74,17 @@ class Side:
         self.pool.wake(PLAIN_RUNTIME).start("catalogue", True)
         self._hashing = {}
 
-    def start_loading(self, case: Case, observers: Sequence[str]) -> None:
+    def start_loading(self, case: Case, observers: Sequence[str], traced_folders: Sequence[str]) -> None:
         """As under asv, a plain case meets nothing that another case left.
 
-        An import that is watched must not find part of its work done by an earlier module's.
+        An import that is gated on must not find part of its work done by an earlier module's.
         """
         module = module_of(case.benchmark, self.project.suite_dir) or ""
-        if case.is_plain and (self._forked_module is None or (observers and module != self._forked_module)):
+        is_gated = observers and self.project.settings.gated_observers
+        if case.is_plain and (self._forked_module is None or (is_gated and module != self._forked_module)):
             self.pool.retire(PLAIN_RUNTIME)
         self._forked_module = module
-        self.pool.wake(case.runtime).start("load", case, observers)
+        self.pool.wake(case.runtime).start("load", case, observers, traced_folders)
 
     def note_unforked(self) -> None:
         """The plain worker runs a case itself, and so will serve no other."""
@@ -96,7 +104,7 @@ class Side:
                 self.devices[kind] = self.ask(kind, "describe", kind)
             except TaskError as error:
                 advice = _CRASH_ADVICE.get(kind, "") if error.is_fatal else ""
-                self.devices[kind] = f"the device does not open: {error}{advice}"
+                self.devices[kind] = _OpeningFailure(f"the device does not open: {error}{advice}")
         return self.devices[kind]
 
     def has_device_for(self, case: Case) -> bool:
@@ -124,7 +132,7 @@ class Side:
             self._rooflines[kind] = Roofline(cache_dir, device, measure, self.pool.cpu_seconds)
         return self._rooflines[kind]
 
-    def admit(self, case: Case, timeout: float | None) -> tuple[Case, str | None] | Measurement:
+    def admit(self, case: Case, plan: Plan) -> tuple[Case, str | None] | Measurement:
         """The case as this side has it, with the folder of its setup_cache; or why it cannot run here."""
         case = self.stand_ins.get(case, case)
         for axis, text in self._held.items():
@@ -139,8 +147,9 @@ class Side:
         if not self.has_device_for(case):
             if case.kind in self.options.required:
                 return Measurement(case, "failed", f"{case.kind} is required: {self.device(case.place)}")
-            return Measurement(case, "skipped", str(self.device(case.place)))
-        cache = self._cache_for(case, timeout) if case.cache_key else None
+            has_crashed = isinstance(self.device(case.place), _OpeningFailure)
+            return Measurement(case, "skipped", str(self.device(case.place)), was_prevented=has_crashed)
+        cache = self._cache_for(case, plan) if case.cache_key else None
         return replace(cache, case=case) if isinstance(cache, Measurement) else (case, cache)
 
     def finish(self, case: Case, timeout: float | None, deadline: float = math.inf) -> Any:
@@ -151,7 +160,10 @@ class Side:
             answer = worker.finish(max(0, min(timeout, deadline - time.monotonic())))
         except TaskError as error:
             answer = Measurement(case, error.status, str(error), error=error.error, mistakes=error.mistakes)
+            answer.was_prevented = error.was_prevented
         if isinstance(answer, Measurement):
+            if answer.trace and case.cache_key:
+                answer.trace.update(self._cache_traces[case.cache_key])
             # A kernel that went wrong may have damaged the process or its context.
             if answer.is_failure or worker.resident_bytes() > 1e9 * self.project.settings.worker_memory_gb:
                 self.pool.retire(case.runtime)
@@ -174,17 +186,21 @@ class Side:
         finally:
             worker.take_output()  # a banner printed on import is not the next case's doing
 
-    def _cache_for(self, case: Case, timeout: float | None) -> str | Measurement:
+    def _cache_for(self, case: Case, plan: Plan) -> str | Measurement:
         """setup_cache runs once, and in a process of its own."""
         key = str(case.cache_key)
         if key not in self._caches:
             self.pool.retire(case.runtime)
             worker = self.pool.wake(case.runtime)
             worker.spare_daemons()  # such as a server that the benchmarks talk to
-            worker.start("set_up_cache", case)
-            self._caches[key] = answer = self.finish(case, case.cache_timeout or timeout)
+            worker.start("set_up_cache", case, plan.traced_folders)
+            answer = self.finish(case, case.cache_timeout or plan.timeout)
             if isinstance(answer, Measurement):
                 answer.reason = f"in setup_cache: {answer.reason}"
+                self._caches[key] = answer
+            else:
+                self._caches[key], self._cache_traces[key] = answer
+                self._cache_traces[key].is_partial |= not plan.traced_folders
             self.pool.retire(case.runtime)
         return self._caches[key]
 

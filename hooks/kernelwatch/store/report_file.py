@@ -19,7 +19,7 @@ FORMAT = 1
 _LARGEST_BYTES = 50_000_000
 # So that the first columns of the CSV keep their places.
 _LAST: tuple[str, ...] = ("accepted", "accepted_by", "to_accept", "departure", "looks_slower", "identical")
-_LAST += ("compiled", "explained", "explanation")
+_LAST += ("compiled", "explained", "explanation", "blocks_pass", "changed_memory")
 _REPORT = TypeAdapter(Report)
 
 
@@ -62,6 +62,7 @@ def save_csv(path: Path, report: Report) -> None:
     for case in report.worst_first():
         row = {key: vars(case)[key] for key in (*first, *_LAST)}
         row |= {"format": FORMAT, "notes": "; ".join(case.notes)}
+        row["changed_memory"] = " ".join(case.changed_memory)
         row["explanation"] = " ".join(each.text for each in case.explanation)
         for name, each in case.metrics.items():
             row |= {f"base_{name}": each.base, f"head_{name}": each.head}

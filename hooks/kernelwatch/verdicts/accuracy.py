@@ -1,6 +1,6 @@
 """What two good results of one case say of each other."""
 
-from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.measurements import UNCHECKED, Fingerprint, Measurement
 from kernelwatch.verdicts.comparison import Verdict
 
 LESS_ACCURATE_FACTOR = 10
@@ -14,8 +14,7 @@ def is_less_accurate(before: float, after: float, epsilon: float) -> bool:
 
 def accuracy_verdict(base: Measurement, head: Measurement) -> tuple[Verdict, str] | None:
     """The verdict and its reason, where head passed its check and is nevertheless worse than base."""
-    is_held_to_base = base.case.version == head.case.version and not head.by_own_class
-    if is_held_to_base and (change := changed_reference(base, head)):
+    if base.case.version == head.case.version and (change := changed_reference(base, head)):
         return "wrong", change
     if is_less_accurate(base.error or 0, head.error or 0, head.epsilon):
         return "less-accurate", f"the error went from {base.error:.2g} to {head.error:.2g}"
@@ -24,20 +23,35 @@ def accuracy_verdict(base: Measurement, head: Measurement) -> tuple[Verdict, str
 
 
 def changed_reference(base: Measurement, head: Measurement) -> str | None:
-    """A reference that comes from the package under test can be edited along with the kernel."""
-    if base.inputs_digest != head.inputs_digest:
-        return None
-    for name, before in base.fingerprints.items():
-        after = head.fingerprints.get(name)
-        if after and (
-            before.size != after.size
-            or any(
-                abs(old - new) > allowance
-                for old, new, allowance in zip(before.values, after.values, before.allowances, strict=True)
-            )
+    """A reference can be edited along with the kernel, in the package or in a class that head has to use."""
+    for name, before, after in _comparable_outputs(base, head):
+        if before.size != after.size or any(
+            abs(old - new) > allowance
+            for old, new, allowance in zip(before.values, after.values, before.allowances, strict=True)
         ):
             return f"the reference of {name} gives other values than on base, for the same inputs"
     return None
+
+
+def why_not_held_to_base(base: Measurement, head: Measurement) -> str | None:
+    """Where head ran its own class, base's results are all that keeps the change from judging itself."""
+    if not head.by_own_class or head.case.is_plain or head.reason == UNCHECKED:
+        return None
+    if base.fingerprints and len(_comparable_outputs(base, head)) == len(base.fingerprints):
+        return None
+    return "head's class has other inputs or outputs than base's, so their results cannot be compared"
+
+
+def _comparable_outputs(base: Measurement, head: Measurement) -> list[tuple[str, Fingerprint, Fingerprint]]:
+    """Head's own class may have gained or lost an input, or renamed its outputs."""
+    before, after = base.fingerprints, head.fingerprints
+    fewer, more = sorted([base.input_digests, head.input_digests], key=len)
+    if not (fewer <= more if head.by_own_class else fewer == more):
+        return []
+    if head.by_own_class and before.keys() != after.keys() and len(before) == len(after):
+        renamed = iter(each for name, each in after.items() if name not in before)
+        after = {name: after.get(name) or next(renamed) for name in before}
+    return [(name, each, after[name]) for name, each in before.items() if name in after]
 
 
 def _loss_in_one_output(base: Measurement, head: Measurement) -> str | None:

@@ -21,7 +21,6 @@ Verdict = Literal[
 ]
 WORST_FIRST: tuple[Verdict, ...] = get_args(Verdict)
 FAILING = WORST_FIRST[: WORST_FIRST.index("inconclusive")]
-PASSING: tuple[Verdict, ...] = ("fixed", "faster", "unchanged")
 TIMED: tuple[Verdict, ...] = ("slower", "faster", "unchanged", "inconclusive")  # by the times alone
 NOT_COMPARED: tuple[Verdict, ...] = ("new", "skipped")
 
@@ -75,10 +74,12 @@ class Comparison:
     to_accept: str | None = None  # the pattern that would accept a failing case
     departure: str | None = None  # how head's suite and base's differed in running it
     looks_slower: bool = False  # the comparison was cut short before that could be decided
-    identical: bool = False  # it uses the same files on both sides, and was not timed
+    identical: bool = False  # the same code ran on both sides, so that one pair sufficed
     compiled: bool = False  # it stands for CUDA kernels' compiled figures, which are no timings
     explained: bool = False  # a cause was looked for
     explanation: list[Cause] = field(default_factory=list)  # the likeliest cause first
+    blocks_pass: bool = False  # it does not fail, but was not cleared either
+    changed_memory: list[str] = field(default_factory=list)  # the metrics that moved, gated or not
 
     @property
     def is_only_compiled(self) -> bool:

@@ -10,14 +10,24 @@ from statistics import fmean, median
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import AT_IMPORT, INTERPRETED, PEAK_MEMORY, UNCHECKED, Measurement, Metric
 from kernelwatch.verdicts import statistics
-from kernelwatch.verdicts.accuracy import accuracy_verdict
-from kernelwatch.verdicts.comparison import Comparison, Observed, verdict_of_a_check, verdict_without_times
+from kernelwatch.verdicts.accuracy import accuracy_verdict, why_not_held_to_base
+from kernelwatch.verdicts.comparison import (
+    FAILING,
+    Comparison,
+    Observed,
+    verdict_of_a_check,
+    verdict_without_times,
+)
 from kernelwatch.verdicts.readings import BEST, MOST_TURNS, OVERALL, Key, Pair, Point
 from kernelwatch.verdicts.statistics import Finding
 
 # A gated metric must also rise by this much: an allocator's arenas and an import's time vary by less.
 _LEAST_RISE = {"bytes": 16e6, "seconds": 0.05}
 _LEAST_FIRST_CALL_THRESHOLD = 0.25  # it is read once a process, beside the other side's
+# One pair of the same code is suspect if its best samples rose by the threshold, or by this if that is less,
+# since a process's own bias is a few per cent. The averages follow the machine's load, and get more room.
+_LEAST_SUSPECT_RISE = 0.05
+_ROOM_OF_A_READING, _ROOM_FOR_A_GAIN = {MOST_TURNS: 3, OVERALL: 7}, 4
 _LAUNCH_BOUND_SHARE = 0.5
 _CONFIRMING_SHARE = 0.5  # of the time that the events say was saved; the host's clock is the noisier
 _HOST, _EVENTS = ("host", BEST), ("events", BEST)
@@ -29,7 +39,7 @@ class Evidence:
         self.case, self.threshold, self._gated = case, threshold, gated
         self.number: int | None = None  # calls a sample, as the first pair chose them
         self.pairs: list[Pair] = []
-        self.is_identical = False  # on both sides, so that it needs no pair
+        self.ran_same_code = False  # on both sides, by its trace, so that one pair may do
         self._readings: dict[Key, list[Point]] = {}
         self._main: Key = _EVENTS  # until a pair gives no trustworthy ones
         self._basis: Key | None = None  # any other reading that the finding rests on
@@ -41,7 +51,7 @@ class Evidence:
 
     @property
     def is_comparable(self) -> bool:
-        return not self.is_identical and all(side.status == "ok" for side in self._sides)
+        return all(side.status == "ok" for side in self._sides)
 
     @property
     def obstacles(self) -> tuple[str | None, str | None]:
@@ -62,7 +72,8 @@ class Evidence:
     @property
     def weight(self) -> float:
         """Its part of the false-alarm budget, in cases: each reading is a chance of a false alarm."""
-        return max(1, len(self._readings) / statistics.READINGS) if self.is_comparable else 0
+        is_tested = self.is_comparable and not self.ran_same_code
+        return max(1, len(self._readings) / statistics.READINGS) if is_tested else 0
 
     @property
     def scatter(self) -> float:
@@ -73,9 +84,18 @@ class Evidence:
     @property
     def looks_slower(self) -> bool:
         """Whether it is undecided, and what little is known is no ground for a pass."""
-        if not self.is_open or not self.pairs:
+        return self.is_open and self._has_a_slow_reading()
+
+    def is_cleared(self, level: float) -> bool:
+        """Whether it may pass although it is undecided."""
+        if not self.is_open or not self.pairs or self._has_a_slow_reading():
             return False
-        return any(
+        host = [_HOST] if self._host_counts() else []
+        readings = (self._ratios(key) for key in (self._main, *host))
+        return all(statistics.rules_out_a_large_slowdown(each, self.threshold, level) for each in readings)
+
+    def _has_a_slow_reading(self) -> bool:
+        return bool(self.pairs) and any(
             statistics.is_suspect(ratios, self.threshold)
             # One stall of the machine is enough to move an overall mean far.
             or (key[1] != OVERALL and statistics.is_far_slower(ratios, self.threshold))
@@ -114,6 +134,9 @@ class Evidence:
 
     def look(self, level: float) -> None:
         self._look(level, statistics.is_look(len(self.pairs), level))
+        if self.ran_same_code and self.is_open and self.pairs:
+            # The full test starts anew: this pair was chosen for being extreme, and would bias it.
+            self.ran_same_code, self.pairs, self._readings = False, [], {}
 
     def last_look(self, level: float) -> "Evidence":
         """What is known if no more pairs come. It is a copy, so asking gives this one no further look."""
@@ -121,13 +144,15 @@ class Evidence:
         last._look(level, is_due=True)
         return last
 
-    def comparison(self, why_undecided: str) -> Comparison:
+    def unrun(self) -> Comparison:
+        """What is known before any pair."""
         case = self.case
         found = Comparison(name=case.name, verdict=self._finding, unit=case.unit, threshold=self.threshold)
         found.benchmark, found.axes = case.asv_name, {} if case.is_plain else case.further
-        if self.is_identical:
-            found.verdict, found.identical = "unchanged", True
-            return found
+        return found
+
+    def comparison(self, why_undecided: str) -> Comparison:
+        case, found = self.case, self.unrun()
         if not self._sides or (self.is_open and not self.pairs):
             found.reason = why_undecided
             return found
@@ -136,9 +161,14 @@ class Evidence:
         if ended := verdict_without_times(base, head):
             found.verdict, found.reason = ended
             found.output = head.output if head.is_failure and head.output else None
+            if found.verdict not in FAILING:
+                found.blocks_pass = base.was_prevented or head.was_prevented
+                if self._has_a_slow_reading():  # a base that fails now and then must not excuse that
+                    found.blocks_pass, found.reason = True, f"{found.reason}; until then head looked slower"
             return found
         if not self.pairs:
             found.verdict, found.reason = accuracy_verdict(base, head) or verdict_of_a_check(base, head)
+            found.identical = self.ran_same_code and found.verdict == "unchanged"
             return found
         self._add_figures(found)
         if worse := accuracy_verdict(base, head):
@@ -153,13 +183,16 @@ class Evidence:
             is_steady = all(each.is_steady for each in base.outputs.values())
             output = "is as on base" if is_steady else "varies from launch to launch"
             found.reason = f"{UNCHECKED}; its output {output}"
+        if found.verdict not in FAILING and (doubt := why_not_held_to_base(base, head)):
+            found.verdict, found.reason, found.blocks_pass = "inconclusive", doubt, True
+        found.identical = self.ran_same_code and found.verdict == "unchanged"
         return found
 
     def _look(self, level: float, is_due: bool) -> None:
         if not self.is_open or not self.pairs:
             return
-        if self._is_exact() and abs(self._ratios(self._main)[0]) <= math.log1p(self.threshold):
-            self._finding = "unchanged"
+        if self.ran_same_code:
+            self._finding = "inconclusive" if self._is_lone_pair_suspect() else "unchanged"
         elif is_due or self._decide(level)[0] == "unchanged":  # clearing a case risks no false alarm
             self._finding, self._basis = self._decide(level)
             if self._main == _EVENTS and self._finding == "faster" and not self._host_saw_the_saving():
@@ -167,6 +200,24 @@ class Evidence:
                 self._finding, self._basis = self._decide(level)
             if self._finding in ("unchanged", "faster") and self._host_is_unclear(level):
                 self._finding = "inconclusive"
+
+    def _is_lone_pair_suspect(self) -> bool:
+        limit = math.log1p(max(self.threshold, _LEAST_SUSPECT_RISE))
+        rises = (self._ratios(key)[0] / _ROOM_OF_A_READING.get(key[1], 1) for key in self._readings)
+        return (
+            max(rises) > limit
+            or self._ratios(self._main)[0] < -_ROOM_FOR_A_GAIN * limit
+            or any(self._has_risen(name, *pairs[0]) for name, pairs in self._metrics.items())
+            or accuracy_verdict(*self._sides) is not None
+        )
+
+    def _has_risen(self, name: str, base: Metric, head: Metric) -> bool:
+        is_watched = base.unit == "bytes" or name.removesuffix(AT_IMPORT) in self._gated
+        return is_watched and head.value - base.value > self._allowed_rise(base)
+
+    def _allowed_rise(self, base: Metric) -> float:
+        share = max(self.threshold, _LEAST_FIRST_CALL_THRESHOLD if base.unit == "seconds" else 0)
+        return share * base.value + _LEAST_RISE[base.unit]
 
     def _ratios(self, key: Key) -> list[float]:
         return [point.log_ratio for point in self._readings[key]]
@@ -201,21 +252,23 @@ class Evidence:
         return expected <= 0 or seen >= _CONFIRMING_SHARE * expected
 
     def _host_is_unclear(self, level: float) -> bool:
+        if not self._host_counts():
+            return False
+        return statistics.decide(self._ratios(_HOST), self.threshold, level) == "inconclusive"
+
+    def _host_counts(self) -> bool:
         """Events miss what a change adds on the host. Its clock must agree, unless it reads latency."""
         if self._main == _HOST:
             return False
         events, host = (median(min(point[:2]) for point in self._readings[key]) for key in (_EVENTS, _HOST))
-        found = statistics.decide(self._ratios(_HOST), self.threshold, level)
-        return found == "inconclusive" and events >= _LAUNCH_BOUND_SHARE * host
+        return events >= _LAUNCH_BOUND_SHARE * host
 
     def _add_metric(self, name: str, base: Metric, head: Metric) -> None:
         """The first pair does not count, since one side may have compiled what the other found in a cache."""
         self._metrics[name].append((base, head))
         if name.removesuffix(AT_IMPORT) in self._gated and len(self._metrics[name]) > 1:
-            share = max(self.threshold, _LEAST_FIRST_CALL_THRESHOLD if base.unit == "seconds" else 0)
-            allowed = share * base.value + _LEAST_RISE[base.unit]
             # Scaled so that the rise which is allowed reads as the case's threshold.
-            log_ratio = math.log1p(self.threshold * (head.value - base.value) / allowed)
+            log_ratio = math.log1p(self.threshold * (head.value - base.value) / self._allowed_rise(base))
             self._readings.setdefault((base.unit, name), []).append(Point(base.value, head.value, log_ratio))
 
     def _add_figures(self, found: Comparison) -> None:
@@ -223,7 +276,6 @@ class Evidence:
         bases, heads, log_ratios = map(list, zip(*self._readings[source, name], strict=True))
         found.pairs, found.notes = len(self.pairs), list(self._notes)
         found.base_value, found.head_value = median(bases), median(heads)
-        log_ratios *= 1 + self._is_exact()
         if is_metric := name in self._metrics:
             found.unit = source
             log_ratios = [
@@ -231,15 +283,16 @@ class Evidence:
             ]
         if self.case.style == "timed":
             found.timer = self._main[0] if is_metric else source
-        is_early = (
-            self._finding == "unchanged" and found.pairs in statistics.EARLY_LOOKS and not self._is_exact()
-        )
-        estimate = (statistics.early_estimate if is_early else statistics.estimate)(log_ratios)
-        if estimate and self._has_ratio:
+        if self._has_ratio and (estimate := statistics.estimate(log_ratios)):
             vars(found).update(asdict(estimate))
         for metric, pairs in sorted(self._metrics.items()):
+            unit = pairs[0][0].unit
+            if len(pairs) == 1 and unit == "seconds" and self.ran_same_code:  # the trace is in that time
+                continue
             base, head = (median(pair[side].value for pair in pairs[1:] or pairs) for side in (0, 1))
-            found.metrics[metric] = Observed(base, head, pairs[0][0].unit)
+            found.metrics[metric] = Observed(base, head, unit)
+            if unit == "bytes" and abs(head - base) > self._allowed_rise(Metric(min(base, head), unit)):
+                found.changed_memory.append(metric)
 
     def _what_changed(self, source: str, name: str) -> str:
         if name in self._metrics:
@@ -249,13 +302,3 @@ class Evidence:
         if source == "host":
             return "by the host's clock; the device's own time is not what changed"
         return "by the device's events; the host's clock reads mostly the launch"
-
-    def _is_exact(self) -> bool:
-        """A tracked value that is equal on both sides, or that came out the same twice, shows no noise.
-
-        That can clear a case. It cannot fail one: a value with two levels would in one comparison of 16.
-        """
-        points = self._readings[self._main]
-        if self.case.style == "timed" or len(set(points)) > 1:
-            return False
-        return points[0].base == points[0].head or len(points) > 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from kernelwatch.model.errors import ExitCode
 from kernelwatch.verdicts.acceptance import lines_for
-from kernelwatch.verdicts.comparison import FAILING, NOT_COMPARED, PASSING, WORST_FIRST, Comparison
+from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, FAILING, NOT_COMPARED, WORST_FIRST, Comparison
 
 
 @dataclass
@@ -43,8 +43,16 @@ class Report:
 
     @property
     def is_unfinished(self) -> bool:
-        suspect = any(case.looks_slower and not case.accepted for case in self.cases)
-        return bool(self.problem or self.never_run or suspect)
+        return bool(self.problem or self.never_run or self.uncleared())
+
+    @property
+    def has_run_a_case(self) -> bool:
+        """On either commit. A gate that measured nothing has nothing to accept, and cannot pass."""
+        return any(
+            case.verdict != "skipped"
+            and not (case.verdict == "failed" and (case.reason or "").endswith(BASE_FAILS_TOO))
+            for case in self.cases
+        )
 
     @property
     def exit_code(self) -> ExitCode:
@@ -52,8 +60,7 @@ class Report:
             return self.problem_code
         if any(map(self.fails, self.cases)):
             return ExitCode.WORSE
-        decided = any(case.verdict in PASSING or case.accepted for case in self.cases)
-        return ExitCode.OK if decided and not self.is_unfinished else ExitCode.UNDECIDED
+        return ExitCode.OK if self.has_run_a_case and not self.is_unfinished else ExitCode.UNDECIDED
 
     @property
     def detectable(self) -> float | None:
@@ -65,8 +72,14 @@ class Report:
         would_fail = case.verdict in FAILING or (self.strict and case.verdict == "inconclusive")
         return would_fail and not case.accepted
 
+    def uncleared(self) -> list[Comparison]:
+        """The cases that do not fail, and yet keep the gate from passing."""
+        doubtful = (case for case in self.worst_first() if case.blocks_pass or case.looks_slower)
+        return [case for case in doubtful if not case.accepted and not self.fails(case)]
+
     def lines_to_accept(self) -> list[str]:
-        return list(lines_for([case.to_accept for case in self.worst_first() if case.to_accept]))
+        patterns = [case.to_accept for case in self.worst_first() if case.to_accept]
+        return list(lines_for(patterns)) if self.has_run_a_case else []
 
     def worst_first(self) -> list[Comparison]:
         def rank(case: Comparison) -> tuple[bool, int, float]:
@@ -89,6 +102,8 @@ class Report:
             parts.append(f"{total} not compared ({', '.join(apart)})")
         if self.never_run:
             parts[list(counts).index("inconclusive")] += f" ({self.never_run} never run)"
+        if uncleared := sum(bool(case.pairs) or case.verdict != "inconclusive" for case in self.uncleared()):
+            parts[-1] += f"; {uncleared} not cleared"
         if compiled := sum(case.is_only_compiled and case.verdict != "skipped" for case in self.cases):
             parts.append(f"{compiled} only compiled")
         if not parts:
@@ -106,9 +121,13 @@ class Report:
             f"(99% intervals; threshold {span})."
         )
 
-    def untimed(self) -> str | None:
+    def identical_cases(self) -> str | None:
         count = sum(case.identical for case in self.cases)
-        return f"{count} identical: the same code and data on both sides, so not timed." if count else None
+        is_prose = not any(case.pairs for case in self.cases if case.identical)
+        how = (
+            "and data on both sides, so not timed" if is_prose else "ran on both sides, so one pair sufficed"
+        )
+        return f"{count} identical: the same code {how}." if count else None
 
     def with_explanations(self) -> list[Comparison]:
         """Compiled figures that stayed the same have nothing to tell."""
@@ -120,4 +139,4 @@ class Report:
         return f"{self.base[:10]} -> {'the working tree' if self.head_is_working_tree else self.head[:10]}"
 
     def _unchanged_times(self) -> list[Comparison]:
-        return [case for case in self.cases if case.verdict == "unchanged" and case.timer]
+        return [case for case in self.cases if case.verdict == "unchanged" and case.timer and case.high]

@@ -19,37 +19,34 @@ class Rounds:
         self._finished = False
 
     def __iter__(self) -> Iterator[tuple[int, list[Case]]]:
-        for pair in range(1, LOOKS[-1] + 1):
-            undecided = [case for case, each in self._evidence.items() if each.is_open]
-            if self._is_quick and pair > 1:
-                undecided = [case for case in undecided if self._evidence[case].looks_slower]
-            if not undecided:
+        for number in range(1, LOOKS[-1] + 2):  # one more, for a case whose first pair was set aside
+            if not (undecided := [case for case, each in self._evidence.items() if self._wants_a_pair(each)]):
                 break
-            yield pair, undecided
+            yield number, undecided
             level = self._level
             for case in undecided:
                 self._evidence[case].look(level)
         self._finished = True
 
     def comparisons(self, why_stopped: str = "stopped") -> list[Comparison]:
-        if not self._finished:
-            level = self._level
-            return [_cut_short(each, level, why_stopped) for each in self._evidence.values()]
-        why = (
-            "checked only"
-            if self._is_quick
-            else f"too noisy, or too near the threshold, for {LOOKS[-1]} pairs"
-        )
-        return [each.comparison(why) for each in self._evidence.values()]
+        level, found = self._level, []
+        for evidence in self._evidence.values():
+            if not self._finished:
+                evidence = evidence.last_look(level)
+            why = "checked only" if self._is_quick else "too noisy, or too near the threshold"
+            case = evidence.comparison(why if self._finished else why_stopped)
+            if evidence.is_open and case.verdict == "inconclusive":
+                case.blocks_pass |= not evidence.is_cleared(level)
+                if not self._finished and evidence.looks_slower:
+                    case.looks_slower, case.reason = True, f"{why_stopped} while it looked slower"
+            found.append(case)
+        return found
+
+    def _wants_a_pair(self, evidence: Evidence) -> bool:
+        if not evidence.is_open or len(evidence.pairs) == LOOKS[-1]:
+            return False
+        return not (self._is_quick and evidence.pairs) or evidence.looks_slower
 
     @property
     def _level(self) -> float:
         return alarm_level(self._parts * sum(each.weight for each in self._evidence.values()))
-
-
-def _cut_short(evidence: Evidence, level: float, why: str) -> Comparison:
-    last = evidence.last_look(level)
-    found = last.comparison(why)
-    if found.verdict == "inconclusive" and last.looks_slower:
-        found.looks_slower, found.reason = True, f"{why} while it looked slower"
-    return found

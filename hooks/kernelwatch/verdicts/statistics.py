@@ -20,13 +20,12 @@ _Key = TypeVar("_Key")
 FALSE_ALARM_BUDGET = 0.01
 CONFIDENCE = 0.99
 _ERRORS_IN_A_MARGIN = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
-LOOKS = (4, 6, 9, 13, 18, 25)  # the numbers of pairs at which a case may be found changed
-EARLY_LOOKS = (2, 3)  # any number from two on may clear it, and these have an interval of their own
-# So few pairs tell little of their own scatter, so what is usual counts as four more. It is a little above
+LOOKS = (6, 9, 13, 18, 25)  # the numbers of pairs at which a case may be found changed
+# A few pairs tell little of their own scatter, so what is usual counts as four more. It is a little above
 # the largest that a new process was seen to add (docs/figures.md).
 _USUAL_SCATTER, _USUAL_PAIRS = 0.012, 4
-# The first look cannot fail a case. Two more can: when a change first has enough pairs, and at a cut.
-_ALARM_LOOKS = len(LOOKS) - 1 + 2
+_ALARM_LOOKS = len(LOOKS) + 2  # also when a case first has enough pairs, and at a cut
+_FEWEST_PAIRS = 5
 # The most likely that a kernel with two speeds, drawn anew in each process, is fast on base and slow on head.
 _UNLUCKY_PAIR = 0.25
 _UNLUCKY_SHARE = 0.5  # of the budget, for runs of such pairs; the rest is for runs that are nearly so
@@ -91,9 +90,10 @@ def is_look(pairs: int, level: float) -> bool:
     return pairs in LOOKS or pairs == fewest_pairs(level)
 
 
+@cache
 def fewest_pairs(level: float) -> int:
-    """That can show a change."""
-    return next(pairs for pairs in itertools.count(LOOKS[0] + 1) if _rule_out_bad_luck(pairs, level))
+    """That can show a change, or that there is none."""
+    return next(pairs for pairs in itertools.count(_FEWEST_PAIRS) if _rule_out_bad_luck(pairs, level))
 
 
 def estimate(log_ratios: Sequence[float]) -> Estimate | None:
@@ -103,7 +103,7 @@ def estimate(log_ratios: Sequence[float]) -> Estimate | None:
 
 
 def early_estimate(log_ratios: Sequence[float]) -> Estimate:
-    """Of two or three pairs: the moderated t interval."""
+    """Of a few pairs: the moderated t interval."""
     count, centre = len(log_ratios), fmean(log_ratios)
     freedom = _USUAL_PAIRS + count - 1
     variance = (_USUAL_PAIRS * _USUAL_SCATTER**2 + (count - 1) * _deviation(log_ratios) ** 2) / freedom
@@ -112,16 +112,13 @@ def early_estimate(log_ratios: Sequence[float]) -> Estimate:
 
 
 def decide(log_ratios: Sequence[float], threshold: float, level: float) -> Finding:
-    if len(log_ratios) < LOOKS[0]:
-        found = early_estimate(log_ratios) if len(log_ratios) in EARLY_LOOKS else None
-        is_within = found and 1 / (1 + threshold) <= found.low and found.high <= 1 + threshold
-        return "unchanged" if is_within else "inconclusive"
+    if len(log_ratios) < fewest_pairs(level):  # lucky pairs agree as closely as unlucky ones
+        return "inconclusive"
     limit = math.log1p(threshold)
     centre, margin = _interval(log_ratios, (1 - CONFIDENCE) / 2)
     if centre >= -limit and centre + margin <= limit:
         return "unchanged"
-    is_clear = abs(centre) > limit and abs(centre) > _interval(log_ratios, level)[1]
-    if is_clear and _rule_out_bad_luck(len(log_ratios), level):
+    if abs(centre) > limit and abs(centre) > _interval(log_ratios, level)[1]:
         return "slower" if centre > 0 else "faster"
     return "inconclusive"
 
@@ -133,13 +130,19 @@ def decide_with_others(
     finding = decide(main, threshold, level)
     if finding == "slower":
         return finding, None
-    if len(main) < LOOKS[0] and any(fmean(each) > math.log1p(threshold) for each in others.values()):
-        return "inconclusive", None  # too few for the test below
     suspects = [key for key, reading in others.items() if is_suspect(reading, threshold)]
     for key in suspects:
         if decide(others[key], threshold, level) == "slower":
             return "slower", key
     return ("inconclusive", suspects[0]) if suspects else (finding, None)
+
+
+def rules_out_a_large_slowdown(log_ratios: Sequence[float], threshold: float, level: float) -> bool:
+    """Whether its interval ends below twice the threshold, and does not lie wholly above the threshold."""
+    if len(log_ratios) < fewest_pairs(level):
+        return False
+    centre, margin = _interval(log_ratios, (1 - CONFIDENCE) / 2)
+    return centre + margin < math.log1p(_FAR * threshold) and centre - margin <= math.log1p(threshold)
 
 
 def is_suspect(log_ratios: Sequence[float], threshold: float) -> bool:

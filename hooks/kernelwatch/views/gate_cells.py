@@ -1,10 +1,16 @@
 """A case's figures as short text."""
 
+from kernelwatch.model.measurements import AT_IMPORT, PEAK_DEVICE_MEMORY, PEAK_MEMORY
 from kernelwatch.verdicts.comparison import Comparison
 from kernelwatch.views.terminal import significant
 
 TITLES = ("base", "head", "ratio", "99% interval", "pairs")
 NO_CAUSE = "No finding: no observer saw the two sides differ."
+_MEMORY = {
+    PEAK_MEMORY: "its peak memory",
+    PEAK_DEVICE_MEMORY: "its peak memory on the device",
+    PEAK_MEMORY + AT_IMPORT: "the memory that its import keeps",
+}
 _SCALES = {
     "seconds": ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns")),
     "bytes": ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B")),
@@ -12,7 +18,17 @@ _SCALES = {
 
 
 def verdict_of(case: Comparison) -> str:
-    return case.verdict + " (accepted)" * case.accepted
+    return case.verdict + (" (accepted)" if case.accepted else " (not cleared)" if case.blocks_pass else "")
+
+
+def memory_changes(case: Comparison) -> list[str]:
+    """It holds none of the users' text."""
+    changes = []
+    for name, words in _MEMORY.items():
+        if name in case.changed_memory and (each := case.metrics.get(name)):
+            old, new = (f"{value / 1e6:.0f} MB" for value in (each.base, each.head))
+            changes.append(f"{words} went from {old} to {new}")
+    return changes
 
 
 def figures(case: Comparison) -> list[str]:

@@ -8,7 +8,7 @@ from kernelwatch.model.files import write_atomically
 from kernelwatch.store.report_file import save_json
 from kernelwatch.verdicts.comparison import Comparison
 from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.views.gate_cells import NO_CAUSE, TITLES, figures, verdict_of
+from kernelwatch.views.gate_cells import NO_CAUSE, TITLES, figures, memory_changes, verdict_of
 from kernelwatch.views.terminal import printable
 
 FOLDER = Path(".asv/reports")  # beside asv.conf.json
@@ -97,7 +97,7 @@ def _opening(report: Report) -> Iterator[str]:
     where = f" on {code(report.machine)}" if report.machine else ""
     shard = f", shard {code(report.shard)}" if report.shard else ""
     yield f"Compared {code(report.commits())}{where}{shard}. {report.sensitivity() or ''}".strip()
-    yield from filter(None, [report.untimed()])
+    yield from filter(None, [report.identical_cases()])
     if report.problem:
         yield f"Stopped: {code(report.problem)}"
     if report.log:
@@ -120,12 +120,13 @@ def _way_through(report: Report) -> list[str]:
 
 
 def _is_folded(case: Comparison) -> bool:
-    """A reviewer must see what was accepted, and what base's class did not judge."""
-    return case.verdict in _FOLDED and not case.accepted and not case.departure
+    """A reviewer must see what was accepted or not cleared, and what base's class did not judge."""
+    needs_a_look = case.accepted or case.departure or case.blocks_pass or case.changed_memory
+    return case.verdict in _FOLDED and not needs_a_look
 
 
 def _row(case: Comparison) -> str:
-    said = [case.reason, case.accepted_by, case.departure]
+    said = [case.reason, case.accepted_by, case.departure, *memory_changes(case)]
     cells = [verdict_of(case), code(case.name), *figures(case), " ".join(map(code, filter(None, said)))]
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 

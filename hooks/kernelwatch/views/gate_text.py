@@ -7,7 +7,7 @@ from itertools import groupby
 
 from kernelwatch.verdicts.comparison import NOT_COMPARED, Comparison
 from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.views.gate_cells import NO_CAUSE, TITLES, figures, verdict_of
+from kernelwatch.views.gate_cells import NO_CAUSE, TITLES, figures, memory_changes, verdict_of
 from kernelwatch.views.terminal import aligned, printable
 
 
@@ -23,10 +23,16 @@ def render(
         if not report.fails(case):
             yield from [f"{case.name}: {verdict_of(case)}", *_why(case)]
     yield from _flame_graph(report)
+    for case in report.worst_first():
+        yield from (f"{case.name}: {change}" for change in memory_changes(case))
+    uncleared = report.uncleared()
+    yield from (f"{case.name}: not cleared: {case.reason}" for case in uncleared)
+    named = {case.name for case in uncleared}
     others = (case for case in report.worst_first() if case.reason and not report.fails(case))
+    others = (case for case in others if case.name not in named)
     for (verdict, reason), count in Counter((case.verdict, case.reason) for case in others).items():
         yield f"{count} {verdict}: {reason}"
-    yield from filter(None, [report.untimed()])
+    yield from filter(None, [report.identical_cases()])
     for source, count in Counter(case.accepted_by for case in report.cases if case.accepted).items():
         yield f"{count} accepted: {source}"
     yield from (f"{case.name}: {case.departure}" for case in report.cases if case.departure)
@@ -37,6 +43,8 @@ def render(
     yield from (f"Note: {note}" for note in report.notes)
     if lines := report.lines_to_accept():
         yield from ["If this is intended, add to the message of one of the change's commits:", *lines]
+    if report.cases and not report.has_run_a_case:
+        yield "No case ran on either commit."
     yield from filter(None, [report.problem, report.sensitivity()])
     yield f"{report.headline()} ({report.commits()}, {report.seconds:.0f} s)"
 
@@ -52,7 +60,7 @@ def explanations(report: Report) -> Iterator[str]:
     others = [case for case in report.cases if not case.identical and not case.explained]
     for verdict, count in Counter(case.verdict for case in others).items():
         yield f"{count} {verdict}: not studied"
-    yield from filter(None, [report.untimed(), *_flame_graph(report)])
+    yield from filter(None, [report.identical_cases(), *_flame_graph(report)])
     yield from (f"Note: {note}" for note in report.notes)
     yield from filter(None, [report.problem])
     count = sum(bool(case.explanation) for case in report.cases)

@@ -7,12 +7,10 @@ import sys
 import traceback
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from kernelwatch.model.errors import BadInputError, Skip, WrongResultError, one_line
-from kernelwatch.model.footprints import LOG_VARIABLE
+from kernelwatch.model.errors import BadInputError, OutOfRoom, Skip, WrongResultError, one_line
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.worker.forking import die_with_parent, in_a_fork
 from kernelwatch.worker.tasks import Tasks
@@ -27,8 +25,6 @@ def serve(descriptor: int, parent: int, suite_dir: Path, scratch: Path) -> None:
     if os.getppid() != parent:
         return
     faulthandler.enable()
-    if LOG_VARIABLE in os.environ:
-        import_module("kernelwatch.worker.observers.footprint").start(os.environ[LOG_VARIABLE])
     os.set_inheritable(descriptor, False)
     connection, tasks = Connection(descriptor), Tasks(suite_dir, scratch)
     while True:
@@ -38,18 +34,8 @@ def serve(descriptor: int, parent: int, suite_dir: Path, scratch: Path) -> None:
             return
         if request[0] == "open" and tasks.forks_cases:
             connection.send(in_a_fork(partial(_serve_case, connection, tasks, request)))
-        elif (answer := _answer(tasks, request))[0] and request[0] == "branch" and answer[1]:
-            connection.send(in_a_fork(partial(_serve_branch, connection, tasks)))
         else:
-            connection.send(answer)
-
-
-def _serve_branch(connection: Connection, tasks: Tasks) -> _Answer:
-    """Serves every task until it is told to leave."""
-    connection.send((True, True))
-    while (request := connection.recv())[0] != "leave":
-        connection.send(_answer(tasks, request))
-    return True, None
+            connection.send(_answer(tasks, request))
 
 
 def _serve_case(connection: Connection, tasks: Tasks, request: _Request) -> _Answer:
@@ -76,6 +62,8 @@ def _ending(error: Exception) -> tuple[object, ...]:
         with suppress(Exception):  # the verdict stands without it
             mistakes = error.mistakes and error.mistakes()
         return str(error), "wrong", error.error, False, mistakes
+    if isinstance(error, OutOfRoom):
+        return str(error), "skipped", None, False, None, True
     if isinstance(error, Skip) or "SkipNotImplemented" in (each.__name__ for each in type(error).__mro__):
         return str(error), "skipped"
     if isinstance(error, BadInputError):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import mkdtemp
 
 from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.ceilings import Ceilings
@@ -18,6 +17,7 @@ from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.sights import Blind
 from kernelwatch.model.timing import Timing
+from kernelwatch.model.traces import Trace
 from kernelwatch.worker import devices
 from kernelwatch.worker.catalogue import take_catalogue
 from kernelwatch.worker.clocks import sampler
@@ -25,6 +25,7 @@ from kernelwatch.worker.clocks.pinning import Pinning
 from kernelwatch.worker.forking import can_fork
 from kernelwatch.worker.observers import Overhead, metrics_of, observers_named, watched
 from kernelwatch.worker.suite_package import Suite
+from kernelwatch.worker.tracing import recording
 from kernelwatch.worker.trials import Trial
 
 
@@ -33,6 +34,8 @@ class Tasks:
         self._suite, self._references, self._pinning = Suite(suite_dir), scratch / "references", Pinning()
         self._trial: Trial
         self._at_import: dict[str, Metric] = {}
+        self._trace = Trace()  # since the last case ended; a fork inherits that of its imports
+        self._traced_folders: Sequence[str] = ()
         self.forks_cases = False
 
     def catalogue(self, with_plain: bool) -> Catalogue:
@@ -64,12 +67,13 @@ class Tasks:
         device.release()
         return ceilings
 
-    def load(self, case: Case, observers: Sequence[str]) -> bool:
+    def load(self, case: Case, observers: Sequence[str], traced_folders: Sequence[str]) -> bool:
         """Import the case's module, without running any of it. Whether the case will run in a fork."""
         if case.is_plain:
             import kernelwatch.worker.trials.plain_trial  # noqa: F401
         modules = len(sys.modules)
-        with watched(watchers := observers_named(observers, None), "setup"):
+        watchers = observers_named(observers, None)
+        with recording(self._trace, traced_folders), watched(watchers, "setup"):
             self._suite.preload(case.benchmark)
         self._at_import = {name + AT_IMPORT: each for name, each in metrics_of(watchers, Overhead()).items()}
         self.forks_cases = case.is_plain and (
@@ -77,22 +81,26 @@ class Tasks:
         )
         return self.forks_cases
 
-    def branch(self, case: Case) -> bool:
-        """Whether a fork can serve the next cases. Either way they get references of their own."""
-        import kernelwatch.worker.trials.class_trial  # noqa: F401
-
-        devices.import_runtime(case.device, case.arrays)
-        self._references = Path(mkdtemp())
-        return can_fork()
-
-    def set_up_cache(self, case: Case) -> str:
+    def set_up_cache(self, case: Case, traced_folders: Sequence[str]) -> tuple[str, Trace]:
+        """Its folder, and what it ran."""
         from kernelwatch.worker.trials.plain_trial import set_up_cache
 
-        return set_up_cache(self._suite.folder, case)
+        with recording(trace := Trace(), traced_folders):
+            return set_up_cache(self._suite.folder, case), trace
 
     def open(self, case: Case, plan: Plan, observers: Sequence[str], cache: str | None) -> Measurement | None:
         """A tracked value, or a kernel that is only checked, needs no turns and is measured at once."""
         self._pinning.release()
+        self._traced_folders = plan.traced_folders
+        with recording(self._trace, self._traced_folders):
+            value = self._open(case, plan, observers, cache)
+        if value:
+            return self._with_the_trace(value)
+        return None if self._trial.is_timed else self.close()
+
+    def _open(
+        self, case: Case, plan: Plan, observers: Sequence[str], cache: str | None
+    ) -> Measurement | None:
         if case.is_plain:
             from kernelwatch.worker.trials.plain_trial import PlainTrial, read_value
 
@@ -107,7 +115,7 @@ class Tasks:
                 gc.collect()
             owner = self._suite.class_of(case.benchmark)
             self._trial = ClassTrial(owner, case, plan, observers, self._references)
-        return None if self._trial.is_timed else self.close()
+        return None
 
     def warm_up(self, first_core: int | None) -> Timing:
         self._trial.get_ready()
@@ -140,6 +148,11 @@ class Tasks:
 
     def close(self) -> Measurement:
         self._pinning.release()
-        found = self._trial.close()
+        with recording(self._trace, self._traced_folders):
+            found = self._trial.close()
         found.metrics |= self._at_import
+        return self._with_the_trace(found)
+
+    def _with_the_trace(self, found: Measurement) -> Measurement:
+        found.trace, self._trace = self._trace if self._traced_folders else None, Trace()
         return found

@@ -8,9 +8,9 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.compiled import COMPILED_SUFFIX, Compiled, Recording
 from kernelwatch.runner.cuda.changes import judge
 from kernelwatch.runner.cuda.compiler import CudaCompiler
-from kernelwatch.runner.explaining.change import Change
 from kernelwatch.runner.gate import Gate, Rules
-from kernelwatch.runner.identical.files import CHECKOUT, EVERYTHING
+from kernelwatch.runner.impact.change import Change
+from kernelwatch.runner.impact.files import CHECKOUT
 from kernelwatch.runner.judging import Suites
 from kernelwatch.verdicts import acceptance
 from kernelwatch.verdicts.comparison import FAILING, Comparison
@@ -37,7 +37,7 @@ class CudaWatch:
                 self._settings.cuda_sources
             )
         cases = self._compiler.compilable(list(self._gate.evidence))
-        if cases and self._are_the_commits_alike():
+        if cases and self._gate.needs_no_run:
             names = [case.name + COMPILED_SUFFIX for case in cases]
             entries += (
                 Comparison(name=each, verdict="unchanged", compiled=True, identical=True) for each in names
@@ -55,12 +55,6 @@ class CudaWatch:
                         found.to_accept = None if found.accepted else acceptance.pattern_for(case.name)
                     entries.append(found)
         return list(self._compiler.notes)
-
-    def _are_the_commits_alike(self) -> bool:
-        base, head = (side.interpreter.overrides for side in self._suites.judging)
-        if self._rules.measures_all or self._suites.edited or base != head:
-            return False
-        return len({files.digest(EVERYTHING) for files in self._change.files}) == 1
 
     def _of_cases(self, cases: list[Case]) -> Iterator[tuple[Case, Compiled, Compiled]]:
         compiler = self._compiler

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from kernelwatch.runner.explaining.change import Change, Edit
 from kernelwatch.runner.explaining.study import Clue, listed, quoted
+from kernelwatch.runner.impact.change import Change, Edit
 
 _LOOP = re.compile(r"^([ \t]*)for\b *(?:\( *(?:[\w:]+ +)*(\w+) *=|(\w+) +in\b)", re.MULTILINE)
 _SUBSCRIPT = re.compile(r"\w+(?:\[[^\]\n]*\])+")

@@ -10,11 +10,11 @@ from kernelwatch.model.compiled import COMPILED_SUFFIX
 from kernelwatch.model.errors import one_line
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.runner.explaining import activity, edits, hot_code, profile, resources, surroundings
-from kernelwatch.runner.explaining.change import Change
 from kernelwatch.runner.explaining.disassembly import missing_tool
 from kernelwatch.runner.explaining.ranking import ranked
 from kernelwatch.runner.explaining.study import Clue, Study
 from kernelwatch.runner.gate import Gate
+from kernelwatch.runner.impact.change import Change
 from kernelwatch.verdicts.comparison import FAILING, TIMED, WORST_FIRST, Cause, Comparison
 from kernelwatch.views.flame_graph import Profiles
 from kernelwatch.views.terminal import progress

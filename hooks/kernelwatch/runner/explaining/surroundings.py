@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from kernelwatch.model.sights import Loaded
-from kernelwatch.runner.explaining.change import Change
 from kernelwatch.runner.explaining.study import Clue, listed, moved, quoted
+from kernelwatch.runner.impact.change import Change
 
 # GCC leaves its options in a library's debugging information.
 _PRODUCER = re.compile(rb"GNU (?:C|Fortran)[\w+]* \d[\d.]* [\d ]*(-[ -~]*)\0")

@@ -16,7 +16,7 @@ from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.worker.arrays.dtypes import epsilon_of, is_exact
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
-from kernelwatch.worker.checks.reference_cache import ReferenceCache, References, digest_of
+from kernelwatch.worker.checks.reference_cache import ReferenceCache, References
 from kernelwatch.worker.checks.references import (
     compute_references,
     has_several_methods,
@@ -62,8 +62,8 @@ class AccuracyCheck:
         self._notes: dict[str, None] = {}
         self._kept_references: dict[int, References] = {}  # for a kernel whose results vary
         # Where several results are right, two references may differ and both be right.
-        digest = None if self._nearest else digest_of("", self._operands.host_inputs)
-        self._summary = Summary(digest, "; `rtol` checks each element by its own size")
+        inputs = None if self._nearest else self._operands.host_inputs
+        self._summary = Summary(inputs, "; `rtol` checks each element by its own size")
 
     def first_input(self, watch: Watch = UNWATCHED) -> None:
         """Call the kernel on poisoned outputs."""

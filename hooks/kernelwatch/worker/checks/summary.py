@@ -1,5 +1,9 @@
 """What is kept of an output that passed its check, for the reader's notes and for the gate."""
 
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,9 +23,10 @@ _REFERENCE_ROUNDING = 64 * 2.0**-52  # by which two versions of a library may di
 
 
 class Summary:
-    def __init__(self, inputs_digest: str | None, advice: str = "") -> None:
-        """Without a digest no fingerprint is taken. `advice` ends the note on a loose tolerance."""
-        self._inputs_digest, self._advice = inputs_digest, advice
+    def __init__(self, inputs: Mapping[str, NDArray[Any]] | None, advice: str = "") -> None:
+        """Without the inputs no fingerprint is taken. `advice` ends the note on a loose tolerance."""
+        self._takes_fingerprints, self._advice = inputs is not None, advice
+        self._input_digests = frozenset(map(_digest_of, (inputs or {}).values()))
         self._accuracies: dict[str, Accuracy] = {}
         self._fingerprints: dict[str, Fingerprint] = {}
         self._notes: list[str] = []
@@ -32,7 +37,7 @@ class Summary:
         if name in self._accuracies:
             accuracy = Accuracy(*map(max, accuracy, self._accuracies[name]))
         else:
-            if self._inputs_digest:
+            if self._takes_fingerprints:
                 self._fingerprints[name] = _fingerprint_of(found, tolerance)
             if (share := _share_that_may_be_zero(found, tolerance)) > _NOTABLE_SHARE:
                 self._notes.append(f"the tolerance would let {share:.0%} of {name} be zero{self._advice}")
@@ -40,7 +45,13 @@ class Summary:
 
     def fill_in(self, found: Measurement) -> None:
         found.accuracies, found.check_notes = self._accuracies, list(self._notes)
-        found.inputs_digest, found.fingerprints = self._inputs_digest, self._fingerprints
+        found.input_digests, found.fingerprints = self._input_digests, self._fingerprints
+
+
+def _digest_of(values: NDArray[Any]) -> str:
+    """Inputs are drawn from seeds, so a few of their elements tell one draw from another."""
+    some = values.reshape(-1)[_spread(values.size, _MOST_ELEMENTS)]
+    return hashlib.sha256(f"{values.size}{values.dtype}".encode() + some.tobytes()).hexdigest()
 
 
 def _accuracy_of(found: Deviation) -> Accuracy:

@@ -1,6 +1,6 @@
 """Whether a case fits in memory, with its check."""
 
-from kernelwatch.model.errors import Skip
+from kernelwatch.model.errors import OutOfRoom
 from kernelwatch.model.measurements import Cost
 from kernelwatch.model.options import Options
 from kernelwatch.worker.devices.device import Device
@@ -27,10 +27,10 @@ class Room:
         if device_bytes is None:
             on_host += needed
         elif needed > device_bytes:
-            raise Skip(
+            raise OutOfRoom(
                 f"needs {needed / 1e9:.3g} GB on the device, which has {device_bytes / 1e9:.3g} GB free"
             )
         if host_bytes is not None and on_host > host_bytes:
-            raise Skip(
+            raise OutOfRoom(
                 f"needs {on_host / 1e9:.3g} GB of memory with its check; {host_bytes / 1e9:.3g} GB is free"
             )

@@ -182,6 +182,8 @@ def set_up(benchmark: Benchmark, method_name: str, params: tuple[Any, ...]) -> N
         raise Skip("listed in skip_params")
     try:
         benchmark.setup(*params)
+    except Skip:
+        raise
     except NotImplementedError as skip:
         raise Skip(str(skip) or "setup raised NotImplementedError") from None
     if not hasattr(benchmark, "_operands"):

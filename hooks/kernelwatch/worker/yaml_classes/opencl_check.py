@@ -13,7 +13,6 @@ from kernelwatch.suites.opencl.sources import reference_of
 from kernelwatch.worker.arrays.dtypes import same_bits
 from kernelwatch.worker.checks.accuracy import UNWATCHED, Watch
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
-from kernelwatch.worker.checks.reference_cache import digest_of
 from kernelwatch.worker.checks.repeats import affordable
 from kernelwatch.worker.checks.summary import Summary
 from kernelwatch.worker.checks.tolerances import ROOM_FOR_A_SUM, Tolerance
@@ -37,7 +36,7 @@ class KernelCheck:
         self._outputs: dict[str, Output] = {}
         self.keeps_outputs = False
         self._error = self._epsilon = 0.0
-        self._summary = Summary(digest_of("", {str(at): each for at, each in benchmark.values.items()}))
+        self._summary = Summary({str(at): each for at, each in benchmark.values.items()})
         self._latest: dict[int, NDArray[Any]] = {}  # the arrays after the last launch that passed
 
     def first_input(self, watch: Watch = UNWATCHED) -> None:

@@ -12,8 +12,7 @@ from stat import S_ISDIR, S_ISREG
 from kernelwatch.runner.compiling.products import products_among
 
 INSTALLED, CHECKOUT, SUITE = "installed", "checkout", "suite"
-WORKING_TREE = "working tree"  # both sides share it, but a kept footprint may have depended on it
-EVERYTHING = "*"  # the name of the whole
+WORKING_TREE = "working tree"  # of which both sides share the files that git does not track
 
 _UNWATCHED = (".git", ".hg")
 _BOOKKEEPING = re.compile(
@@ -21,7 +20,8 @@ _BOOKKEEPING = re.compile(
 )
 _METADATA = r"[^/]+\.(dist|egg)-info"
 # These count only where a case is seen to use them.
-_BYSTANDER = re.compile(rf"checkout/(docs?|tests?|\.github)/|.*\.(md|rst|pyc)$|.*/{_METADATA}/")
+_BYSTANDER = re.compile(r"checkout/(docs?|tests?|\.github)/|.*\.(md|rst)$")
+_BY_PRODUCT = re.compile(rf".*\.pyc$|.*/{_METADATA}/")
 _LARGEST_TEXT = 2**20
 
 
@@ -34,10 +34,14 @@ class Files:
         self._roots = {label: folder.resolve() for label, folder in given.items()}
         self._labels = {str(folder.resolve()): "" for folder in elsewhere}
         self._labels |= {str(self._roots[label]): label for label in reversed(given)}
-        self._digests: dict[str, str] = {}
+        self._digests: dict[str, set[str]] = {}
 
     def mirror_checkout_at(self, folder: Path) -> None:
         self._labels[str(folder.resolve())] = CHECKOUT
+
+    @property
+    def own_folders(self) -> list[str]:
+        return [folder for folder, label in self._labels.items() if label in (INSTALLED, CHECKOUT, SUITE)]
 
     def name_of(self, path: str) -> str | None:
         """None for a file that is no part of a commit. Links must have been resolved."""
@@ -51,12 +55,16 @@ class Files:
         label, _, rest = name.partition("/")
         return self._roots[label] / rest
 
-    def digest(self, name: str) -> str:
-        """Empty for what is absent. A name that ends in a slash stands for the folder's listing."""
+    def digests(self, name: str) -> set[str]:
+        """Of its content as it is, and without the side's own path, which a build may have put there.
+
+        A name that ends in a slash stands for the folder's listing.
+        """
         if name not in self._digests:
-            self._digests[name] = ""
+            self._digests[name] = {"absent"}
             with suppress(OSError):
-                self._digests[name] = _hashed(self._state_of(name))
+                state = self._state_of(name)
+                self._digests[name] = {_hashed(state), _hashed(self._without_own_place(state))}
         return self._digests[name]
 
     def text_of(self, name: str) -> bytes:
@@ -69,9 +77,14 @@ class Files:
         return self._walked[0]
 
     @cached_property
+    def contents(self) -> dict[str, str]:
+        """Every file but bytecode and the package's metadata. A link comes with its target."""
+        return {name: link for name, link in self._walked[1].items() if not _BY_PRODUCT.match(name)}
+
+    @cached_property
     def entries(self) -> dict[str, str]:
         """The files that may matter unseen, and every link with its target."""
-        found = self._walked[1]
+        found = self.contents
         own = [name.partition("/")[2] for name in found if name.startswith(CHECKOUT)]
         built = {f"{CHECKOUT}/{name}" for name in products_among(self._roots[CHECKOUT], own)}
         return {
@@ -79,10 +92,6 @@ class Files:
             for name, link in found.items()
             if link or not (name in built or _BYSTANDER.match(name))
         }
-
-    @cached_property
-    def layout(self) -> str:
-        return _hashed(ascii(sorted(self.entries.items())).encode())
 
     @cached_property
     def unseen(self) -> dict[str, str]:
@@ -93,10 +102,6 @@ class Files:
             for name, link in entries
             if link or not (name.startswith(CHECKOUT) or name.endswith(".py"))
         }
-
-    @cached_property
-    def unseen_layout(self) -> str:
-        return _hashed(ascii(sorted(self.unseen.items())).encode())
 
     def names_with(self, word: str) -> list[str]:
         """The files of that name, and the modules."""
@@ -132,9 +137,6 @@ class Files:
                 yield entry, name
 
     def _state_of(self, name: str) -> bytes:
-        if name == EVERYTHING:  # a child process may load any module from its cached bytecode
-            names = {*self.entries, *(each for each in self._walked[1] if each.endswith(".py"))}
-            return ascii([(each, self.digest(each)) for each in sorted(names)]).encode()
         path = self.path_of(name)
         if name.endswith("/"):
             listed = (each.name for each in path.iterdir() if not re.fullmatch(_METADATA, each.name))
@@ -142,10 +144,8 @@ class Files:
         status = path.stat()
         if not S_ISREG(status.st_mode):
             return b"a folder" if S_ISDIR(status.st_mode) else b"a special file"
-        if name.startswith(WORKING_TREE):
-            return f"{status.st_size} {status.st_mtime_ns}".encode()
         if status.st_size < _LARGEST_TEXT:
-            content = self._without_own_place(path.read_bytes())
+            content = path.read_bytes()
         else:
             with path.open("rb") as stream:
                 content = hashlib.file_digest(stream, "sha256").digest()
@@ -155,10 +155,9 @@ class Files:
         return content.replace(os.fsencode(self._roots[INSTALLED]), b"\0side\0")
 
 
-def is_a_name(text: str) -> bool:
-    """Whether a stored name can be one of a side's."""
-    label, *rest = text.split("/")
-    return text == EVERYTHING or (label in (INSTALLED, CHECKOUT, SUITE, WORKING_TREE) and ".." not in rest)
+def differ(sides: Sequence[Files], name: str) -> bool:
+    base, head = sides
+    return base.digests(name).isdisjoint(head.digests(name))
 
 
 def _is_small_file(path: Path) -> bool:

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelwatch.runner.identical.files import CHECKOUT, WORKING_TREE, Files
+from kernelwatch.runner.impact.files import CHECKOUT, WORKING_TREE, Files, differ
 from kernelwatch.store.git import git
 
 _COMPILED = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|inl|cu|cuh|pyx|pxd|f|f90|rs|s|ispc)", re.IGNORECASE)
@@ -41,9 +41,9 @@ class Change:
         names = {name for path in loaded for files in self.files if (name := self._name_of(files, path))}
         paths = set[str]()
         for name in names:
-            if len({files.digest(name) for files in self.files}) > 1:
+            if differ(self.files, name):
                 if _LIBRARY.fullmatch(name):
-                    paths.update(filter(_COMPILED.fullmatch, self._paths))
+                    paths.update(filter(_COMPILED.fullmatch, self.paths))
                 else:
                     paths.update(self._sources_of(name))
         edits = (Edit(path, *self._texts_of(path)) for path in sorted(paths))
@@ -58,7 +58,8 @@ class Change:
         return [(line[:10], line.partition(" ")[2]) for line in said.splitlines()]
 
     @cached_property
-    def _paths(self) -> list[str]:
+    def paths(self) -> list[str]:
+        """Those that the change edits, from the repository's root."""
         said = git(
             self.repository, "diff", "--name-only", "--no-renames", "-z", *self.commits, "--", check=False
         )
@@ -68,7 +69,7 @@ class Change:
         """The edited paths that end most like an installed file's."""
         parts = name.split("/")
         endings = ("/" + "/".join(parts[start:]) for start in range(1, len(parts)))
-        alike = ([path for path in self._paths if f"/{path}".endswith(ending)] for ending in endings)
+        alike = ([path for path in self.paths if f"/{path}".endswith(ending)] for ending in endings)
         return next(filter(None, alike), [])
 
     def _texts_of(self, path: str) -> list[str]:

@@ -1,0 +1,32 @@
+"""What a worker saw of the code that one case ran, on one side."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Code(NamedTuple):
+    """A function, or another piece of Python that has a code object of its own."""
+
+    file: str
+    line: int  # its first
+    name: str
+
+
+@dataclass
+class Trace:
+    ran: set[Code] = field(default_factory=set)
+    compiled: set[Code] = field(default_factory=set)  # which Numba or Triton made machine code of
+    loaded: set[str] = field(default_factory=set)  # modules and shared libraries
+    read_as_source: set[str] = field(default_factory=set)  # modules whose text `inspect` handed out
+    opened_by_harness: Counter[str] = field(default_factory=Counter)
+    # Another thread, a child process or torch.compile ran functions that are not listed here.
+    is_partial: bool = False
+
+    def update(self, other: "Trace") -> None:
+        self.ran |= other.ran
+        self.compiled |= other.compiled
+        self.loaded |= other.loaded
+        self.read_as_source |= other.read_as_source
+        self.opened_by_harness += other.opened_by_harness
+        self.is_partial |= other.is_partial

@@ -1,1 +1,0 @@
-"""Finding the cases that a change cannot have touched, which need no timing. See docs/identical.md."""

@@ -1,0 +1,1 @@
+"""Change impact: whether a case ran the same code on both sides. See docs/identical.md."""

@@ -1,0 +1,136 @@
+"""Recording which of a commit's functions run. No sample is taken while a recording is on."""
+
+import cProfile
+import gc
+import linecache
+import os
+import resource
+import sys
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from kernelwatch.model.traces import Code, Trace
+from kernelwatch.worker.observers.live_code import mappings
+
+# The classes that stand for a function which a compiler reads. Each comes with the attribute that holds
+# the function, and the one that is filled once it has been compiled or loaded from a cache.
+_COMPILED = {
+    ("numba.core.dispatcher", "_DispatcherBase"): ("py_func", "overloads"),
+    ("numba.cuda.dispatcher", "CUDADispatcher"): ("py_func", "overloads"),
+    ("numba.np.ufunc.ufuncbuilder", "UFuncDispatcher"): ("py_func", "overloads"),
+    ("numba.core.ccallback", "CFunc"): ("_pyfunc", "_pyfunc"),
+    ("triton.runtime.jit", "JITFunction"): ("fn", "hash"),
+}
+
+_opened_by_harness = Counter[str]()
+_real_path = cache(os.path.realpath)
+
+
+def read_unseen(path: Path) -> bytes:
+    """For the harness's own reading of a commit's files, which says nothing of what a case uses.
+
+    Listing a folder of the installed package or the suite needs no such care.
+    """
+    with path.open("rb") as file:
+        _opened_by_harness[_real_path(path.absolute())] += 1
+        return file.read()
+
+
+@contextmanager
+def recording(trace: Trace, folders: Sequence[str]) -> Iterator[None]:
+    """Adds what the block does with the code in these folders. Without any, it does nothing."""
+    if not folders:
+        yield
+        return
+
+    def note_a_thread(*_: object) -> None:
+        trace.is_partial = True
+        sys.setprofile(None)
+
+    # Its hook is written in C, and costs a tenth of one in Python.
+    profile, faults = cProfile.Profile(subcalls=False, builtins=False), _faults_of_children()
+    trace.is_partial |= threading.active_count() > 1
+    threading.setprofile(note_a_thread)
+    profile.enable()
+    try:
+        yield
+    finally:
+        was_displaced = sys.version_info < (3, 12) and sys.getprofile() is not profile  # type: ignore[comparison-overlap]
+        profile.disable()
+        threading.setprofile(None)
+        trace.is_partial |= was_displaced or _faults_of_children() != faults or _has_children()
+        _collect(trace, folders, (entry.code for entry in profile.getstats()))
+
+
+def _collect(trace: Trace, folders: Sequence[str], ran: Iterable[object]) -> None:
+    prefixes = tuple(f"{each}/" for each in folders)
+
+    def own_files(paths: Iterable[object]) -> set[str]:
+        real = (_real_path(each) for each in paths if isinstance(each, str) and each.startswith("/"))
+        return {each for each in real if each.startswith(prefixes)}
+
+    def own_code(objects: Iterable[Any]) -> set[Code]:
+        found = [each for each in objects if isinstance(each, CodeType)]
+        files = own_files({each.co_filename for each in found})
+        return {
+            Code(file, each.co_firstlineno, each.co_name)
+            for each in found
+            if (file := _real_path(each.co_filename)) in files
+        }
+
+    trace.ran |= own_code(ran)
+    trace.compiled |= own_code(getattr(each, "__code__", None) for each in _compiled_functions())
+    trace.loaded |= own_files(_file_of(module) for module in list(sys.modules.values()))
+    trace.loaded |= own_files(each.file for each in mappings())
+    trace.read_as_source |= own_files(list(linecache.cache))
+    trace.is_partial |= _has_dynamo_run()
+    trace.opened_by_harness += _opened_by_harness
+    _opened_by_harness.clear()
+
+
+def _file_of(module: object) -> object:
+    """A lazy module would load itself at any ordinary look."""
+    try:
+        return object.__getattribute__(module, "__dict__").get("__file__")
+    except AttributeError:
+        return None
+
+
+def _compiled_functions() -> Iterator[object]:
+    attributes: dict[type, tuple[str, str]] = {}
+    for (module, name), names in _COMPILED.items():
+        classes = [vars(sys.modules[module]).get(name)] if module in sys.modules else []
+        for each in classes:
+            if isinstance(each, type):
+                attributes[each] = names
+                classes += type.__subclasses__(each)
+    for each in gc.get_referrers(*attributes) if attributes else ():
+        if found := attributes.get(type(each)):
+            function, result = found
+            if getattr(each, result, True):
+                yield getattr(each, function, None)
+
+
+def _has_dynamo_run() -> bool:
+    """torch.compile reads the bytecode of whatever a function would call, and runs none of it."""
+    dynamo = sys.modules.get("torch._dynamo.utils")
+    return bool(dynamo and (dynamo.counters["frames"] or dynamo.counters["stats"]["unique_graphs"]))
+
+
+def _faults_of_children() -> int:
+    """It rises with every child process that has ended, however that was started."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
