@@ -3,10 +3,26 @@
 import csv
 import itertools
 import json
+import sys
 
-from release.project import MACHINE
+from release.project import MACHINE, STORED
 
 _PER_CASE = ("result", "stats_", "samples")
+RECORDED_PYTHON = "3.11"
+PYTHON = "{}.{}".format(*sys.version_info)
+
+
+def copy_old_results(target, stored=STORED):
+    """asv starts a series for each version of Python, so the copy names the one that runs the tests."""
+    for path in (stored / "results").rglob("*.*"):
+        name, text = str(path.relative_to(stored / "results")), path.read_text()
+        for form in ("-py{}", '"{}"'):
+            name, text = (
+                each.replace(form.format(RECORDED_PYTHON), form.format(PYTHON)) for each in (name, text)
+            )
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (target / name).write_text(text)
+    return target
 
 
 def read_json(path):

@@ -1,4 +1,4 @@
-"""The toy project of tests/data/release-1, rebuilt commit for commit, and the commands run in it."""
+"""The toy projects of tests/data/release-*, rebuilt commit for commit, and the commands run in them."""
 
 import os
 import re
@@ -8,13 +8,15 @@ import subprocess
 from support.projects import ROOT, finish, start
 
 STORED = ROOT / "tests/data/release-1"
+SECOND = ROOT / "tests/data/release-2"
 MACHINE = "toy-box"
 MEASURED_COMMITS = 3  # the release saw no later one
 SHARDS = ("1/3", "2/3", "3/3")
 
 
 class ToyProject:
-    def __init__(self, parent):
+    def __init__(self, parent, stored=STORED, commits=MEASURED_COMMITS):
+        self._inputs = stored / "commits"
         self.folder, self._home = parent / "project", parent / "home"
         self.results = self.folder / ".asv/results"
         self.folder.mkdir()
@@ -23,19 +25,21 @@ class ToyProject:
         self._git("init", "--initial-branch=main", "--object-format=sha1")
         (self.folder / ".git/info").mkdir(exist_ok=True)
         (self.folder / ".git/info/exclude").write_text(".asv\n__pycache__\n")
-        for _ in range(MEASURED_COMMITS):
+        for _ in range(commits):
             self.commit_next()
 
     def commit_next(self):
         number = len(self.commits) + 1
         shutil.copytree(
-            STORED / "commits" / str(number),
+            self._inputs / str(number),
             self.folder,
             copy_function=shutil.copyfile,  # a file's mode is part of the hash
             dirs_exist_ok=True,
         )
         self._git("add", "--all")
-        self._git("commit", "--message", f"Change {number}", date=f"2026-01-0{number}T12:00:00+00:00")
+        own = self._inputs / f"{number}.message"
+        message = own.read_text() if own.exists() else f"Change {number}"
+        self._git("commit", "--message", message, date=f"2026-01-0{number}T12:00:00+00:00")
         self.commits.append(self._git("rev-parse", "HEAD"))
         return self.commits[-1]
 

@@ -1,31 +1,22 @@
 """A new `asv run` on top of the results that the release stored."""
 
-import sys
 from types import SimpleNamespace
 
 import pytest
 
-from release.files import assert_has_keys, assert_holds, only, read_details, read_json, read_result
-from release.project import MACHINE, STORED
+from release.files import (
+    assert_has_keys,
+    assert_holds,
+    copy_old_results,
+    only,
+    read_details,
+    read_json,
+    read_result,
+)
+from release.project import MACHINE
 from support.sites import data_of
 
 pytestmark = pytest.mark.slow
-
-RECORDED_PYTHON = "3.11"
-PYTHON = "{}.{}".format(*sys.version_info)
-
-
-def copy_old_results(target):
-    """asv starts a series for each version of Python, so the copy names the one that runs the tests."""
-    for path in (STORED / "results").rglob("*.*"):
-        name, text = str(path.relative_to(STORED / "results")), path.read_text()
-        for form in ("-py{}", '"{}"'):
-            name, text = (
-                each.replace(form.format(RECORDED_PYTHON), form.format(PYTHON)) for each in (name, text)
-            )
-        (target / name).parent.mkdir(parents=True, exist_ok=True)
-        (target / name).write_text(text)
-    return target
 
 
 @pytest.fixture(scope="module")

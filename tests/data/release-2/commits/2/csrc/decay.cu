@@ -1,0 +1,4 @@
+__global__ void decay(float *x, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) x[i] = x[i] * 0.9 + 1.0f;
+}

@@ -1,0 +1,1 @@
+"""The first anchor lacks this module."""
