@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from random import Random
-from statistics import median
 from typing import Literal
 
 import numpy as np
@@ -73,6 +72,12 @@ def _recorded(chance: Random, case: int) -> list[Turns]:
     return chance.sample(chance.choice(_recordings()[case % len(_recordings())]), 2)
 
 
+def _keeping_the_slow_speed(gap: float) -> Noise:
+    """Base has two speeds, `gap` apart as logarithms. Head has only the slow one."""
+    both, slow = _biased(lambda chance: chance.choice((0, gap))), _biased(lambda _: gap)
+    return Noise(lambda chance, case: [both(chance, case)[0], slow(chance, case)[0]])
+
+
 def _two_speeds(chance: Random) -> float:
     return chance.choice((0, 0.7))
 
@@ -84,6 +89,7 @@ NOISES = {
     "heavy tails": Noise(
         _biased(lambda chance: 0.02 * chance.gauss(0, 1) / math.sqrt(chance.expovariate(1)))
     ),
+    "scatter of 20%": Noise(_biased(lambda chance: chance.gauss(0, 0.14), jitter=0.01)),
     "two speeds": Noise(_biased(_two_speeds)),
     "two speeds, by events": Noise(_biased(_two_speeds), has_events=True),
     "three speeds": Noise(_biased(lambda chance: chance.choice((0, 0.3, 0.6)))),
@@ -91,6 +97,10 @@ NOISES = {
     "tracked, two levels": _tracked(lambda chance: chance.choice((100, 200))),
     "tracked, loud": _tracked(lambda chance: chance.gauss(100, 7)),
 }
+
+
+ONLY_THE_SLOW_SPEED = {f"{math.exp(gap):.1f}x": _keeping_the_slow_speed(gap) for gap in (0.22, 0.7)}
+_IDENTICAL = Comparison(name="identical", verdict="unchanged", identical=True, pairs=1)
 
 
 def simulate(
@@ -118,7 +128,7 @@ def simulate(
 
 @dataclass
 class Tally:
-    """Of some comparisons. One that ends before a cut counts as it ended."""
+    """Of some comparisons, each beside an identical case. One that ends before a cut counts as it ended."""
 
     failed: Counter[int] = field(default_factory=Counter)  # by the round of the cut; the last is no cut
     passed: Counter[int] = field(default_factory=Counter)
@@ -131,7 +141,7 @@ class Tally:
         for _ in range(comparisons):
             cuts = list(simulate(noise, chance, cases, factor))
             for at, found in enumerate(cuts + cuts[-1:] * (UNCUT - len(cuts)), 1):
-                code = Report("base", "head", cases=found).exit_code
+                code = Report("base", "head", cases=[*found, _IDENTICAL]).exit_code
                 tally.failed[at] += code == ExitCode.WORSE
                 tally.passed[at] += code == ExitCode.OK
                 tally.cleared[at] += found[0].verdict in ("unchanged", "faster")
@@ -141,7 +151,8 @@ class Tally:
 
 UNCUT = LOOKS[-1] + 2
 SIZES = ((1, 10_000), (12, 1000))  # cases, comparisons
-SLOWED = 12, 200
+SLOWED = 1, 2000  # a lone case needs the fewest pairs, and so passes most easily
+FACTORS = 1.1, 1.15, 1.5, 3
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -151,13 +162,22 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if unknown := set(names) - set(NOISES):
         parser.error(f"unknown noise: {'; '.join(unknown)}")
     rows = [["noise", *(f"alarms in {count} of {cases}" for cases, count in SIZES)]]
-    rows[0] += [f"3x passed in {SLOWED[1]}", "3x caught", "pairs"]
+    rows[0] += [f"cleared in {SIZES[0][1]}", *(f"{factor}x passed in {SLOWED[1]}" for factor in FACTORS)]
+    rows[0] += [f"{FACTORS[-1]}x caught"]
     for name in names:
-        alarms = [max(Tally.of(NOISES[name], *size).failed.values()) for size in SIZES]
-        slowed = Tally.of(NOISES[name], *SLOWED, factor=3)
-        figures = *alarms, max(slowed.passed.values()), slowed.failed[UNCUT], median(slowed.pairs)
-        rows.append([name, *(f"{figure:g}" for figure in figures)])
+        harmless = [Tally.of(NOISES[name], *size) for size in SIZES]
+        slowed = [Tally.of(NOISES[name], *SLOWED, factor=factor) for factor in FACTORS]
+        alarms = [max(each.failed.values()) for each in harmless]
+        figures = *alarms, harmless[0].passed[UNCUT], *map(_most_passes, slowed), slowed[-1].failed[UNCUT]
+        rows.append([name, *map(str, figures)])
     print("\n".join(aligned(rows, 1)))
+    for gap, noise in ONLY_THE_SLOW_SPEED.items():
+        passes = _most_passes(Tally.of(noise, *SLOWED))
+        print(f"Of two speeds {gap} apart, head keeps the slow one: passed in {passes} of {SLOWED[1]}")
+
+
+def _most_passes(tally: Tally) -> int:
+    return max(tally.passed.values())
 
 
 if __name__ == "__main__":

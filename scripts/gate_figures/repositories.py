@@ -1,13 +1,11 @@
-"""The two repositories that are compared. Each has the branches `main`, `docs`, `comment` and `slowed`."""
+"""Making the repositories that the scripts measure."""
 
 import re
 import subprocess
-from importlib.metadata import version
 from pathlib import Path
 
 from kernelwatch.model.cases import Case
 from scripts.common import ROOT, opened, side_on
-from scripts.gate_figures import plain_project
 
 EDITED = "kernels/kernelzoo/applications/black_scholes/__init__.py"
 _TENTH_MORE = """
@@ -36,15 +34,6 @@ def commit(folder: Path, branch: str, files: dict[str, str], mode: str = "a") ->
     git(folder, "add", "--all")
     git(folder, "commit", "--allow-empty", "--message", branch)
     git(folder, "checkout", "main")
-
-
-def make_plain(folder: Path) -> None:
-    folder.mkdir(parents=True)
-    git(folder, "init")
-    pins = {name: version(name) for name in ("numpy", "numba")}
-    commit(folder, "main", plain_project.files(pins) | {"README.md": ""})
-    commit(folder, "slowed", plain_project.files(pins, is_slowed=True), "w")
-    commit(folder, "comment", {"plainkernels/sines.py": "# A comment.\n"})
 
 
 def make_ours(folder: Path) -> None:

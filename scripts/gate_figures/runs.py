@@ -1,68 +1,79 @@
-"""One `asv continuous`, ours or stock, and what it concluded."""
+"""One comparison, ours or stock, and what it concluded."""
 
 import json
-import shutil
 import subprocess
 import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from scripts.common import time_command
-from scripts.gate_figures import repositories
-from scripts.gate_figures.plain_project import VICTIMS
+from scripts.gate_figures import projects
+from scripts.gate_figures.repositories import commit, git
+
+_PINS = {name: version(name) for name in ("numpy", "numba")}
 
 
 class Plan(NamedTuple):
-    suite: str  # plain or ours
-    branch: str
-    way: str  # stock; all, which times every case; first, with no footprint kept; again; or fine
+    project: str  # a function of `projects`
+    way: str  # stock; gate; all, which gives every case the full test; tree, for uncommitted work; or slowed
     busy: bool = False
 
 
-def run(folder: Path, plan: Plan, *arguments: str) -> dict[str, Any]:
-    """`fine` is `all` with a threshold of 1% for the case that is 2% slower."""
-    folder = folder / plan.suite
-    if plan.branch == "docs":  # a new commit each time, so that the time includes its build
-        repositories.commit(folder, "docs", {"README.md": f"{time.time()}\n"})
-    for kept in folder.glob(".asv/env/*/footprints") if plan.way == "first" else ():
-        shutil.rmtree(kept)
-    config = json.loads(committed := (folder / "asv.conf.json").read_text())
-    config.setdefault("kernelwatch", {})["thresholds"] = {VICTIMS[0.02]: 0.01} if plan.way == "fine" else {}
-    (folder / "asv.conf.json").write_text(json.dumps(config))
-    command = [sys.executable, "-m", "asv", "continuous", "--factor", "1.05", "main", plan.branch, *arguments]
-    command += ["--bench", _hundred_cases()] if plan.suite == "ours" else []
+def prepare(folder: Path, project: str) -> None:
+    """Makes the repository, and builds its environment and its base."""
+    (root := folder / project).mkdir(parents=True)
+    git(root, "init")
+    commit(root, "main", getattr(projects, project)(_PINS), "w")
+    if project == "twelve":
+        commit(root, "slowed", projects.twelve(_PINS, is_slowed=True), "w")
+    time_command([sys.executable, "-m", "asv", "machine", "--yes"], root, {})
+    run(folder, Plan(project, "gate"))
+
+
+def run(folder: Path, plan: Plan) -> dict[str, Any]:
+    """All but `slowed` make a new, harmless edit of one function, so that the time includes its build."""
+    root = folder / plan.project
+    edited = getattr(projects, plan.project)(_PINS, edit=f"renamed{time.time_ns()}")
+    command = ["asv", "continuous", "--factor", "1.05", "main", "slowed" if plan.way == "slowed" else "edit"]
+    if plan.way == "tree":
+        command = ["kernelwatch", "compare", "main"]
+        for name, text in edited.items():
+            (root / name).write_text(text)
+    elif plan.way == "slowed":
+        config = json.loads(edited["asv.conf.json"]) | {
+            "kernelwatch": {"thresholds": {projects.VICTIMS[0.02]: 0.01}}
+        }
+        (root / "asv.conf.json").write_text(json.dumps(config))
+    else:
+        commit(root, "edit", edited, "w")
     variables = {
         "KERNELWATCH_STOCK": str(plan.way == "stock"),
-        "KERNELWATCH_MEASURE_ALL": str(plan.way in ("all", "fine")),
-        "KERNELWATCH_PRESET": "all",
+        "KERNELWATCH_MEASURE_ALL": str(plan.way == "all"),
         "KERNELWATCH_EXPLAIN": "False",  # stock asv gives only a verdict
     }
     with _neighbour(plan.busy):
-        seconds, done = time_command(command, folder, variables)
-    (folder / "asv.conf.json").write_text(committed)
-    if done.returncode > 1 and not arguments:
+        seconds, done = time_command([sys.executable, "-m", *command], root, variables)
+    git(root, "checkout", ".")
+    if done.returncode not in (0, 1, 3):
         raise SystemExit(done.stdout + done.stderr)
     if plan.way == "stock":
         worse = [line.split("|")[-2].strip() for line in done.stdout.splitlines() if line.startswith("| +")]
         cases = []
     else:
-        cases = json.loads((folder / ".asv/reports/latest.json").read_text())["cases"]
+        cases = json.loads((root / ".asv/reports/latest.json").read_text())["cases"]
         worse = [case["name"] for case in cases if case["verdict"] == "slower"]
     return plan._asdict() | {
         "seconds": seconds,
-        "failed": done.returncode == 1,
+        "passed": not done.returncode,
         "worse": worse,
         "verdicts": Counter("identical" if case["identical"] else case["verdict"] for case in cases),
-        "pairs": sum(case["pairs"] for case in cases),
+        "pairs": [case["pairs"] for case in cases if not case["identical"]],
     }
-
-
-_hundred_cases = cache(repositories.hundred_cases)
 
 
 @contextmanager

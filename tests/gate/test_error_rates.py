@@ -14,7 +14,7 @@ from kernelwatch.verdicts.evidence import Evidence
 from kernelwatch.verdicts.gate_report import Report
 from kernelwatch.verdicts.rounds import Rounds
 from scripts import gate_errors
-from scripts.gate_errors import NOISES, UNCUT, Tally, simulate
+from scripts.gate_errors import NOISES, ONLY_THE_SLOW_SPEED, UNCUT, Tally, simulate
 
 
 def cut_after(visits, ratios, style="timed", parts=1):
@@ -61,14 +61,38 @@ def test_a_cut_between_two_looks_gives_a_last_one():
     assert [cut_after(visits, ratios).cases[0].verdict for visits in (7, 8)] == ["inconclusive", "slower"]
 
 
+@pytest.mark.parametrize(("cases", "pairs"), [(1, 5), (12, 7), (100, 8)])
+@pytest.mark.parametrize("style", ["timed", "value"])
+def test_a_pass_takes_as_many_pairs_as_a_failure(cases, pairs, style):
+    (found,) = cut_after(math.inf, [[1] * 25], style, parts=cases).cases
+    assert (found.verdict, found.pairs) == ("unchanged", pairs)
+    assert cut_after(pairs - 1, [[1] * 25], style, parts=cases).exit_code == ExitCode.UNDECIDED
+
+
 @pytest.mark.parametrize(
-    ("ratios", "pairs"),
-    [([1] * 4, 2), ([1.02] * 4, 3), ([1.04] * 4, 4), ([0.96] * 4, 4), ([1.03, 0.97, 1, 1, 1], 3)],
+    ("ratios", "code"),
+    [
+        ([1.0, 1.08] * 13, ExitCode.OK),
+        ([0.8, 1.25] * 13, ExitCode.UNDECIDED),
+        ([1, 1, 4] * 9, ExitCode.UNDECIDED),
+    ],
 )
-def test_a_case_is_cleared_early_only_by_pairs_that_agree_and_lie_well_within_the_threshold(ratios, pairs):
-    (found,) = cut_after(math.inf, [ratios]).cases
-    assert (found.verdict, found.pairs) == ("unchanged", pairs) and found.high <= 1.05
-    assert cut_after(pairs - 1, [ratios]).cases[0].verdict == "inconclusive"
+def test_an_inconclusive_case_passes_only_if_twice_the_threshold_is_ruled_out(ratios, code):
+    report = cut_after(math.inf, [[1] * 25, ratios])
+    assert [case.verdict for case in report.cases] == ["unchanged", "inconclusive"]
+    assert report.exit_code == code
+    assert [case.name for case in report.uncleared()] == ["case1"] * (code != ExitCode.OK)
+
+
+@pytest.mark.parametrize("name", NOISES)
+def test_twice_the_threshold_rarely_passes_under_any_noise(name):
+    passes = max(Tally.of(NOISES[name], cases=1, comparisons=100, factor=1.1).passed.values())
+    assert passes <= (4 if "two" in name else 1)
+
+
+@pytest.mark.parametrize("noise", ONLY_THE_SLOW_SPEED.values())
+def test_a_head_that_keeps_only_the_slower_of_two_speeds_rarely_passes(noise):
+    assert max(Tally.of(noise, cases=1, comparisons=200).passed.values()) < 10
 
 
 @pytest.mark.parametrize(("other", "verdict"), [(1.0, "unchanged"), (1.3, "slower")])
@@ -81,19 +105,15 @@ def test_the_means_clear_a_case_whose_best_samples_scatter_and_hold_one_whose_be
         timings = (Timing(1, 1, [turn]) for turn in ([1, 2], [best, 3 * other - best]))
         evidence.add(*(Measurement(evidence.case, "ok", timing=timing) for timing in timings))
     (found,) = rounds.comparisons()
-    assert (found.verdict, found.pairs) == (verdict, 2 if other == 1 else 5)
+    assert (found.verdict, found.pairs) == (verdict, 5)
     assert found.ratio == pytest.approx(other)
 
 
-@pytest.mark.parametrize(
-    ("ratios", "code"),
-    [([3] * 5, ExitCode.UNDECIDED), ([1.07] * 5, ExitCode.UNDECIDED), ([1.2, 0.9, 1.1, 0.9, 1], ExitCode.OK)],
-)
-def test_a_cut_comparison_does_not_pass_while_a_case_looks_slower(ratios, code):
-    report = cut_after(7, [[1] * 4, ratios])
-    assert [case.verdict for case in report.cases] == ["unchanged", "inconclusive"]
-    assert report.exit_code == code
-    assert ("looked slower" in report.cases[1].reason) == (code != ExitCode.OK)
+@pytest.mark.parametrize(("ratios", "looks_slower"), [([3] * 3, True), ([1.07] * 3, True), ([1] * 3, False)])
+def test_a_comparison_that_is_cut_before_it_has_enough_pairs_does_not_pass(ratios, looks_slower):
+    report = cut_after(3, [ratios])
+    assert report.exit_code == ExitCode.UNDECIDED
+    assert ("looked slower" in report.cases[0].reason) == looks_slower
 
 
 @pytest.mark.parametrize("name", NOISES)
@@ -140,4 +160,4 @@ def test_the_script_prints_a_row_for_a_noise(capsys, monkeypatch):
     monkeypatch.setattr(gate_errors, "SIZES", [(1, 5)])
     monkeypatch.setattr(gate_errors, "SLOWED", (1, 4))
     gate_errors.main(["quiet"])
-    assert capsys.readouterr().out.splitlines()[1].split() == ["quiet", "0", "0", "4", "5"]
+    assert capsys.readouterr().out.splitlines()[1].split() == ["quiet", "0", "5", *"0000", "4"]

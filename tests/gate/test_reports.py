@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from kernelwatch.store import report_file
-from kernelwatch.verdicts.comparison import WORST_FIRST, Comparison
+from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, WORST_FIRST, Comparison, Observed
 from kernelwatch.verdicts.gate_report import Report
 from kernelwatch.views import gate_markdown, gate_text
 from kernelwatch.views.terminal import printable
@@ -30,8 +30,8 @@ def report(*cases, **fields):
     ("verdicts", "fields", "code"),
     [
         ([], {}, 3),
-        (["skipped", "new"], {}, 3),
-        (["inconclusive"], {}, 3),
+        (["skipped"], {}, 3),
+        (["skipped", "new"], {}, 0),
         (["unchanged", "inconclusive", "new", "skipped"], {}, 0),
         (["unchanged", "inconclusive"], {"strict": True}, 1),
         (["unchanged"], {"problem": "the second environment does not build"}, 3),
@@ -40,6 +40,29 @@ def report(*cases, **fields):
 )
 def test_exit_codes(verdicts, fields, code):
     assert report(*map(case, verdicts), **fields).exit_code == code
+
+
+@pytest.mark.parametrize("verdict", ["inconclusive", "skipped", "new", "fixed"])
+def test_a_case_that_is_not_cleared_is_named_and_forbids_a_pass_until_it_is_accepted(verdict):
+    found = report(case("unchanged"), case(verdict, "doubtful", blocks_pass=True, reason="why"))
+    assert found.exit_code == 3 and found.headline().endswith("; 1 not cleared.")
+    assert "doubtful: not cleared: why" in gate_text.render(found)
+    assert f"| {verdict} (not cleared) | `doubtful`" in gate_markdown.render(found).partition("<details>")[0]
+    found.cases[1].accepted = True
+    assert found.exit_code == 0
+
+
+@pytest.mark.parametrize(("accepted", "code"), [(False, 1), (True, 3)])
+def test_a_gate_in_which_nothing_ran_offers_no_way_through(accepted, code):
+    found = report(case("failed", reason=f"no import{BASE_FAILS_TOO}", to_accept="^a$", accepted=accepted))
+    assert (found.exit_code, found.lines_to_accept()) == (code, [])
+
+
+def test_a_change_of_memory_is_shown_although_the_case_is_unchanged():
+    metrics = {"peak_memory": Observed(3e6, 203e6, "bytes")}
+    found = report(case("unchanged", metrics=metrics, changed_memory=["peak_memory"]))
+    shown = "\n".join(gate_text.render(found)), gate_markdown.render(found).partition("<details>")[0]
+    assert all("its peak memory went from 3 MB to 203 MB" in text for text in shown)
 
 
 def test_a_case_that_never_ran_forbids_a_pass():

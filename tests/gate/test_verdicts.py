@@ -7,14 +7,17 @@ from types import SimpleNamespace
 import pytest
 
 from kernelwatch.model.cases import Case, Catalogue
-from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.ceilings import Ceilings
+from kernelwatch.model.measurements import Cost, Fingerprint, Measurement
 from kernelwatch.model.timing import Timing
 from kernelwatch.runner.judging import Suites
+from kernelwatch.runner.plausibility import beyond_the_roof
 from kernelwatch.runner.selection import Selection
 from kernelwatch.verdicts.bisection import trace
 from kernelwatch.verdicts.comparison import Comparison
 from kernelwatch.verdicts.edits import edited_aspects
 from kernelwatch.verdicts.evidence import Evidence
+from kernelwatch.verdicts.rounds import Rounds
 
 CASE = Case("a.b", 0)
 OK = Measurement(CASE, "ok")
@@ -73,9 +76,9 @@ def test_less_accurate_is_ten_times_the_earlier_error_or_epsilon(before, after, 
 @pytest.mark.parametrize(
     ("values", "verdict", "pairs"),
     [
-        ([(7, 7)], "unchanged", 1),
-        ([(0, 0)], "unchanged", 1),
-        ([(100, 101)], "unchanged", 2),
+        ([(7, 7)], "unchanged", 5),
+        ([(0, 0)], "unchanged", 5),
+        ([(100, 101)], "unchanged", 5),
         ([(100, 120)], "slower", 5),
         ([(0, 3)], "slower", 5),
         ([(-10, -20)], "faster", 5),
@@ -83,7 +86,7 @@ def test_less_accurate_is_ten_times_the_earlier_error_or_epsilon(before, after, 
         ([(100, 130), (130, 100)], "inconclusive", 24),
     ],
 )
-def test_a_tracked_value_that_repeats_is_cleared_at_once_but_not_failed(values, verdict, pairs):
+def test_a_tracked_value_is_judged_as_a_time_is(values, verdict, pairs):
     found = judged(values * 12, style="value")
     assert (found.verdict, found.pairs) == (verdict, pairs)
 
@@ -97,6 +100,71 @@ def test_a_slowdown_that_spares_the_fastest_calls_is_caught(turns, ratio):
     found = evidence.comparison("undecided")
     assert (found.verdict, found.ratio) == ("slower", pytest.approx(ratio))
     assert "on average" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "verdict", "identical", "pairs"),
+    [
+        (1.03, None, "unchanged", True, 1),
+        (1.07, 1, "unchanged", False, 5),
+        (2, 2, "slower", False, 5),
+        (0.5, 0.5, "faster", False, 5),
+    ],
+)
+def test_the_same_code_gets_one_pair_and_the_full_test_if_that_is_suspect(
+    first, later, verdict, identical, pairs
+):
+    evidence = Evidence(CASE, 0.05)
+    evidence.ran_same_code = True
+    for number, _ in (rounds := Rounds({CASE: evidence})):
+        evidence.add(timed(OK, [[1]]), timed(OK, [[first if number == 1 else later]]))
+    (found,) = rounds.comparisons()
+    assert (found.verdict, found.identical, found.pairs) == (verdict, identical, pairs)
+
+
+@pytest.mark.parametrize("head", ["ok", "skipped"])
+@pytest.mark.parametrize("was_prevented", [False, True])
+def test_only_a_skip_of_the_cases_own_accord_lets_the_gate_pass(head, was_prevented):
+    base = Measurement(CASE, "skipped", "why", was_prevented=was_prevented)
+    assert judged([(1, 1)], base, Measurement(CASE, head)).blocks_pass == was_prevented
+
+
+@pytest.mark.parametrize(("ratio", "blocks_pass"), [(1, False), (3, True)])
+def test_a_base_that_fails_in_a_later_pair_does_not_excuse_a_slowdown(ratio, blocks_pass):
+    evidence = Evidence(CASE, 0.05)
+    evidence.add(timed(OK, [[1]]), timed(OK, [[ratio]]))
+    evidence.add(Measurement(CASE, "failed", "now and then"), timed(OK, [[ratio]]))
+    found = evidence.comparison("undecided")
+    assert (found.verdict, found.blocks_pass) == ("fixed", blocks_pass)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "output", "value", "verdict"),
+    [
+        ("x", "y", 2, "unchanged"),
+        ("xs", "renamed", 2, "unchanged"),
+        ("x", "y", 3, "wrong"),
+        ("xs", "renamed", 3, "wrong"),
+        ("z", "y", 2, "inconclusive"),
+    ],
+)
+def test_a_head_that_runs_its_own_class_is_held_to_bases_results(inputs, output, value, verdict):
+    def result(inputs, output, value, **more):
+        prints = {output: Fingerprint(1, [value], [1e-6])}
+        case = replace(CASE, device="cpu/numpy")
+        return Measurement(case, "ok", input_digests=frozenset(inputs), fingerprints=prints, **more)
+
+    found = judged([(1, 1)] * 9, result("x", "y", 2), result(inputs, output, value, by_own_class=True))
+    assert (found.verdict, found.blocks_pass) == (verdict, verdict == "inconclusive")
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "is_refused"), [(2, 1e-3, True), (9, 1, False), (1e-2, 1e-3, False)]
+)
+def test_a_speed_up_far_beyond_the_roof_is_not_believed(base, head, is_refused):
+    side = SimpleNamespace(ceilings=lambda _: Ceilings(1e9, {}), pool=SimpleNamespace(close=lambda: None))
+    found = (timed(replace(OK, cost=Cost(flops=0, bytes=1e9)), [[each]]) for each in (base, head))
+    assert bool(beyond_the_roof(side, *found)) == is_refused
 
 
 def test_choosing_takes_both_sides_cases_and_shards_them_without_overlap():

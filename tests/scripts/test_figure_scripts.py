@@ -103,13 +103,16 @@ def test_run_overhead_runs_asv_once_and_without_a_workers_variables(clone):
     assert (clone / "runs").read_text() == "1 False\n"
 
 
-def test_gate_figures_reads_what_a_run_concluded_and_adds_runs_up(clone):
-    result = runs.run(clone.parent, runs.Plan(clone.name, "slowed", "stock"))
-    assert (result["failed"], result["seconds"] >= 0.05) == (True, True)
-    assert result["worse"] == ["sines.Kernel.time_sines"]
-    ours = result | {"way": "all", "seconds": result["seconds"] / 2, "worse": [], "failed": False}
-    rows = [line.split()[2:] for line in tables([result, ours, result])][1:]
-    assert [row[:3] + row[4:7] for row in rows] == [
-        ["all", "False", "1", "0.50", "0", "0"],
-        ["stock", "False", "2", "1.00", "2", "2"],
+def test_gate_figures_sets_each_run_beside_stock_under_the_same_load():
+    def result(way, busy, seconds, worse=()):
+        fields = {"seconds": seconds, "passed": not worse, "worse": worse, "verdicts": {"unchanged": 2}}
+        return runs.Plan("twelve", way, busy)._asdict() | fields
+
+    stock = [result("stock", False, 10), result("stock", True, 20)]
+    ours = [
+        result("all", False, 5),
+        result("all", True, 12, ["a.time_sines"]),
+        result("all", True, 30, ["b"]),
     ]
+    row = list(tables([*stock, *ours]))[1].split()
+    assert row == ["twelve", "all", "3", "12.0", "0.60", "1.50", "1", "1", "0", "1", "6", "unchanged"]

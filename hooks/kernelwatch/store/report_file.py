@@ -11,7 +11,7 @@ from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.files import write_csv, write_json
 from kernelwatch.model.shards import Shard
 from kernelwatch.store.documents import read_versioned, reading
-from kernelwatch.verdicts.comparison import Comparison
+from kernelwatch.verdicts.comparison import FAILING, Comparison
 from kernelwatch.verdicts.gate_report import Report
 
 FORMAT = 1
@@ -20,6 +20,7 @@ _LARGEST_BYTES = 50_000_000
 # So that the first columns of the CSV keep their places.
 _LAST: tuple[str, ...] = ("accepted", "accepted_by", "to_accept", "departure", "looks_slower", "identical")
 _LAST += ("compiled", "explained", "explanation", "blocks_pass", "changed_memory")
+_DECIDED = ("unchanged", "faster", "fixed", *FAILING)
 _REPORT = TypeAdapter(Report)
 
 
@@ -31,6 +32,10 @@ def read_report(path: Path) -> Report:
         stored = read_versioned(path, "a report of the gate", "format", FORMAT)
         stored.pop("problem_code", None)
         report = _REPORT.validate_python(stored)
+    # Before a case said whether it was cleared, a report without a single decided one had no verdict.
+    if not any(case.verdict in _DECIDED or case.accepted for case in report.cases):
+        for case, keys in zip(report.cases, stored.get("cases", ()), strict=True):
+            case.blocks_pass |= "blocks_pass" not in keys and case.verdict in ("inconclusive", "new")
     try:
         report.shard = report.shard and str(Shard.parse(report.shard))
         report.runner = report.runner and str(Shard.parse(report.runner))

@@ -198,7 +198,8 @@ class Evidence:
             if self._main == _EVENTS and self._finding == "faster" and not self._host_saw_the_saving():
                 self._main, self._notes = _HOST, self._notes | {_SAVING_UNSEEN: None}
                 self._finding, self._basis = self._decide(level)
-            if self._finding in ("unchanged", "faster") and self._host_is_unclear(level):
+            is_in_doubt = self._host_is_unclear(level) or self._has_a_slow_reading()
+            if self._finding in ("unchanged", "faster") and is_in_doubt:
                 self._finding = "inconclusive"
 
     def _is_lone_pair_suspect(self) -> bool:

@@ -33,6 +33,8 @@ _PAIRS_PER_CUT = 10  # one pair in so many is cut from each end, or a freak woul
 READINGS = 3  # the best samples, and the two averages
 _SUSPICION = 0.05  # the level at which a slow reading is worth more pairs
 _FAR = 2  # thresholds
+# A case may be cleared after any of twenty pairs, and all those chances together must stay below 1%.
+_FALSE_PASS_LEVEL = 0.0007
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ def decide(log_ratios: Sequence[float], threshold: float, level: float) -> Findi
         return "inconclusive"
     limit = math.log1p(threshold)
     centre, margin = _interval(log_ratios, (1 - CONFIDENCE) / 2)
-    if centre >= -limit and centre + margin <= limit:
+    if centre >= -limit and centre + margin <= limit and _is_below_twice(log_ratios, threshold):
         return "unchanged"
     if abs(centre) > limit and abs(centre) > _interval(log_ratios, level)[1]:
         return "slower" if centre > 0 else "faster"
@@ -138,11 +140,11 @@ def decide_with_others(
 
 
 def rules_out_a_large_slowdown(log_ratios: Sequence[float], threshold: float, level: float) -> bool:
-    """Whether its interval ends below twice the threshold, and does not lie wholly above the threshold."""
+    """Of twice the threshold. An interval that lies wholly above the threshold is no ground for a pass."""
     if len(log_ratios) < fewest_pairs(level):
         return False
     centre, margin = _interval(log_ratios, (1 - CONFIDENCE) / 2)
-    return centre + margin < math.log1p(_FAR * threshold) and centre - margin <= math.log1p(threshold)
+    return _is_below_twice(log_ratios, threshold) and centre - margin <= math.log1p(threshold)
 
 
 def is_suspect(log_ratios: Sequence[float], threshold: float) -> bool:
@@ -156,6 +158,10 @@ def is_suspect(log_ratios: Sequence[float], threshold: float) -> bool:
 def is_far_slower(log_ratios: Sequence[float], threshold: float) -> bool:
     """By the estimate alone, which one pair is enough to give."""
     return median(log_ratios) > math.log1p(_FAR * threshold)
+
+
+def _is_below_twice(log_ratios: Sequence[float], threshold: float) -> bool:
+    return sum(_interval(log_ratios, _FALSE_PASS_LEVEL)) < math.log1p(_FAR * threshold)
 
 
 def _rule_out_bad_luck(pairs: int, level: float) -> bool:

@@ -1,0 +1,49 @@
+"""Changes that must not pass although no case is measured as slower, through the real commands."""
+
+import pytest
+
+from support.projects import write
+
+pytestmark = pytest.mark.slow
+
+CLASSES = """
+class Double(_Toy):
+    def kernel(self, x, y):
+        self.require("toy").double(x, y)
+"""
+
+
+def test_a_suite_that_imports_on_neither_commit_gives_no_verdict_whatever_is_accepted(repo):
+    repo.configure(CLASSES)
+    write(repo.folder / "benchmarks/__init__.py", "import absent")
+    repo.commit()
+    output = repo.kernelwatch("compare", "main", "--accept", ".", expect=3)
+    assert "imports on neither commit" in output and "Kernelwatch-Accept" not in output
+
+
+def test_a_module_that_imports_on_neither_commit_is_no_decrease(repo):
+    repo.configure(CLASSES, threshold=0.9)
+    write(repo.folder / "benchmarks/optional.py", "import absent")
+    repo.commit()
+    output = repo.asv("continuous", "main", "main", "--bench", "double", expect=1)
+    assert "(base fails too)" in output and "PERFORMANCE DECREASED" not in output
+
+
+def test_a_case_that_does_not_fit_in_memory_is_not_cleared_and_kept_memory_is_shown(repo):
+    huge = "class Huge(_Toy):\n    params = (['cpu/numpy'], ['float64'], ['1000000000000'])"
+    repo.configure(f"{CLASSES}\n{huge}", threshold=0.9)
+    repo.commit()
+    keeping = "kept = []\ndef double(x, y):\n    kept or kept.append(b'x' * 100_000_000)\n    y[:] = 2 * x"
+    write(repo.folder / "toy/__init__.py", keeping)
+    output = repo.kernelwatch("compare", "main", expect=3)
+    assert "huge_1000000000000_float64_cpu_numpy: not cleared: needs" in output
+    assert "double_100_float64_cpu_numpy: its peak memory went from 0 MB to 100 MB" in output
+
+
+def test_a_new_argument_does_not_let_a_change_rewrite_its_reference(repo):
+    repo.configure(CLASSES, threshold=0.9)
+    repo.commit()
+    edited = CLASSES.replace("(x, y)\n", "(x, y, True)\n") + "    def reference(self, x): return {'y': 3 * x}"
+    repo.configure(edited, threshold=0.9)
+    write(repo.folder / "toy/__init__.py", "def double(x, y, fast): y[:] = 3 * x")
+    assert "gives other values than on base" in repo.kernelwatch("compare", "main", expect=1)
