@@ -119,7 +119,7 @@ def test_the_gate_reads_the_hosts_clock_beside_the_events(events, host, verdict,
 @pytest.mark.parametrize(("events", "is_open"), [(0.8, True), (0.1, False)])
 def test_quiet_events_do_not_clear_a_case_whose_host_time_is_in_doubt_unless_that_is_latency(events, is_open):
     evidence = Evidence(Case("a.b", 0), 0.05)
-    for host in (1.0, 1.2, 0.95, 1.2):
+    for host in (1.0, 1.2, 0.95, 1.2, 1.0):
         timings = (
             Timing(1, each, [[each]], [[2e-5 * events]], latency=LATENCY) for each in (2e-5, 2e-5 * host)
         )
