@@ -204,3 +204,40 @@ def test_asvs_environment_gets_our_asv_runner_and_our_ml_dtypes(repo, env_dir):
     stamps = [path.read_text() for path in env_dir.glob("*/kernelwatch-requirements")]
     assert stamps
     assert all(f"asv_runner=={version('asv_runner')}" in stamp for stamp in stamps)
+
+
+@pytest.mark.slow
+def test_a_module_that_is_left_out_or_only_lent_fails_even_without_a_home(repo, tmp_path):
+    python, _ = bare_environment(tmp_path / "env", sys.executable, "numpy")
+    classes = """
+        import typing_extensions
+        class Left(_Toy):
+            def setup(self, *params): super().setup(*params); self.require("toy.left.out")
+        class Skipping:
+            def setup(self):
+                try: from toy.left import out
+                except ImportError: raise NotImplementedError
+            def track_left(self): return 1
+        class Absent(_Toy):
+            def setup(self, *params): super().setup(*params); self.require("toy.absent")
+        def track_lent(): import toy.needy; return 1
+        def track_fine(): import toy, yaml; return 1
+    """
+    configure(repo, classes, build_command=["python -m build --wheel -o {build_cache_dir} {build_dir}"])
+    write(repo.folder / "pyproject.toml", PYPROJECT + "    include-package-data = false\n")
+    (
+        write(repo.folder / "toy/left/out.py", ""),
+        write(repo.folder / "toy/needy.py", "import typing_extensions"),
+    )
+    head = repo.commit()
+    variables = OFFLINE | {"KERNELWATCH_CACHE_DIR": "", "XDG_CACHE_HOME": "/dev/null/cache"}
+    repo.kernelwatch("compare", "main", "-E", f"existing:{python}", expect=1, **variables)
+    cases = {case["name"].partition("_100")[0]: case for case in repo.report()["cases"]}
+    for name in ("left", "toy.Skipping.track_left"):
+        assert "toy.left is tracked but not installed" in cases[name]["reason"]
+    assert "No module named 'typing_extensions'" in cases["toy.track_lent"]["reason"]
+    assert [cases[name]["verdict"] for name in ("absent", "toy.track_fine")] == ["skipped", "unchanged"]
+
+    output = repo.asv("run", f"{head}^!", "-E", f"existing:{python}", "-eb", "[Ll]eft", expect=2, **variables)
+    assert output.count("tracked but not installed") >= 2
+    assert "set `cache_dir`" in repo.kernelwatch("run", "-E", f"existing:{python}", expect=2, **variables)

@@ -9,7 +9,7 @@ import pytest
 from asv.config import Config
 from asv.plugins.conda import Conda
 
-from kernelwatch.asv_plugin import checkouts, pins
+from kernelwatch.asv_plugin import checkouts, pins, snapshots
 from kernelwatch.asv_plugin.environments import interpreter_of
 from kernelwatch.asv_plugin.side_environment import SideEnvironment
 from kernelwatch.runner.settings import Settings
@@ -68,7 +68,7 @@ def test_a_submodule_that_is_not_checked_out_comes_from_its_address(with_submodu
     repo = with_submodule
     repo.git("clone", ".", "../bare")
     head = repo.git("rev-parse", "HEAD")
-    assert checkouts.snapshot(tmp_path / "bare", []) == head
+    assert snapshots.snapshot(tmp_path / "bare", [], tmp_path / "stores") == head
     checkouts.check_out(tmp_path / "bare", head, tmp_path / "side")
     assert (tmp_path / "side/toy/inner/toy/__init__.py").read_text() == "COST = 1"
 

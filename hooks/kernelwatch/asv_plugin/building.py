@@ -7,8 +7,8 @@ from typing import Any
 
 from asv import util
 
-from kernelwatch.asv_plugin.checkouts import is_snapshot
 from kernelwatch.asv_plugin.side_environment import SideEnvironment, python_of
+from kernelwatch.asv_plugin.snapshots import is_snapshot
 from kernelwatch.model.errors import BadInputError, NotComparableError
 from kernelwatch.runner.compiling.messages import complaint_in
 from kernelwatch.runner.compiling.stand_ins import journal_of

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatch
+from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,11 @@ from typing import Any
 from asv import util
 from asv.repo import NoSuchNameError
 
-from kernelwatch.asv_plugin import checkouts
+from kernelwatch.asv_plugin import checkouts, session, snapshots
 from kernelwatch.asv_plugin.configurations import config_at, differing, in_repository
 from kernelwatch.asv_plugin.suite_versions import KERNEL_SOURCES
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.store.git import git
+from kernelwatch.store.git import git, variables_for
 from kernelwatch.verdicts.edits import edited_aspects
 
 _NO_YARDSTICK = (".md", ".csv", ".pyc", *KERNEL_SOURCES)
@@ -41,7 +42,10 @@ def snapshot(conf: Any, repo: Any) -> str:
     if repo.dvcs != "git" or not Path(conf.repo, ".git").exists():
         raise BadInputError("uncommitted work needs a local git checkout as asv's `repo`; name a commit")
     outputs = [Path(folder).resolve() for folder in (".asv", conf.env_dir, conf.results_dir, conf.html_dir)]
-    return checkouts.snapshot(Path(repo._path).resolve(), outputs)
+    outputs.append(session.current().settings.cache_dir)
+    commit = snapshots.snapshot(Path(repo._path).resolve(), outputs, Path(conf.env_dir, "snapshots"))
+    repo._run_git = partial(repo._run_git, env=variables_for(repo._path))
+    return commit
 
 
 def around(repo: Any, commit: str) -> list[str]:
@@ -66,8 +70,7 @@ def notes_on_edits(conf: Any, repo: Any, base: str, head: str) -> list[str]:
     if repo.dvcs != "git":
         return []
     edits: dict[str, list[str]] = {}
-    changed = git(repo._path, "diff", "--name-only", "--no-renames", "-z", base, head, "--")
-    for name in changed.split("\0")[:-1]:
+    for name in checkouts.edited_between(repo._path, base, head):
         for what in dict.fromkeys(_edits_in(conf, repo, name, (base, head))):
             edits.setdefault(what, []).append(name)
     notes = [f"The change edits {what.format(', '.join(names))}." for what, names in edits.items()]

@@ -44,8 +44,9 @@ def install(
     names = {_name(each) for want in wants for kind in want for each in kind}
     moved = {name for name in names if base.of(name) != head.of(name)}
     if not sides[0].is_borrowed:
-        if conf.install_command is None:
-            _install_shared(sides[0].shared, base, head)
+        if conf.install_command is None and _install_shared(sides[0].shared, base, head):
+            for side in sides:  # or else what they brought themselves would have them built again
+                side.note_conditions()
         for side, want in zip(sides, wants, strict=True):
             _install_own(side, want, moved, rebuild)
     return list(_notes(sides, moved))
@@ -70,8 +71,8 @@ def _wants_of(conf: Any, settings: Settings, side: SideEnvironment) -> _Wants:
     return _Wants(declared, configured, pins.parsed(text.splitlines()))
 
 
-def _install_shared(shared: Any, base: _Wants, head: _Wants) -> None:
-    """What asv's default install_command would bring, where both commits need it."""
+def _install_shared(shared: Any, base: _Wants, head: _Wants) -> bool:
+    """What asv's default install_command would bring, where both commits need it. Whether there was any."""
     held = pins.pins_of(shared)
     names = set(map(_name, base.declared)) - set(map(_name, held))
     wanted = sorted({str(each) for each in head.declared if _name(each) in names})
@@ -80,6 +81,8 @@ def _install_shared(shared: Any, base: _Wants, head: _Wants) -> None:
         stamp.unlink(missing_ok=True)
         _pip(shared, [wanted], held)
         stamp.write_text(repr(wanted))
+        return True
+    return False
 
 
 def _install_own(

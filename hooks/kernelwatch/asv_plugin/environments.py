@@ -15,7 +15,6 @@ from asv.environment import ExistingEnvironment, get_environments
 
 from kernelwatch.asv_plugin.pins import holding, pins_of
 from kernelwatch.asv_plugin.side_environment import (
-    REQUIREMENTS_FILE,
     SideEnvironment,
     isolation_of,
     python_of,
@@ -27,6 +26,12 @@ from kernelwatch.runner.lending import lend_harness
 from kernelwatch.runner.project import Project, existing_python
 from kernelwatch.runner.settings import Settings
 from kernelwatch.suites import folder
+
+# A .pth file. A user's own environment gets the same from worker/startup/sitecustomize.py.
+_LENDING = (
+    "{0}\nimport sys; sys.path.append({0!a} + '/kernelwatch/worker/startup'); "
+    "import kernelwatch_last_finder as finder; sys.path.pop(); finder.install({1!a})\n"
+)
 
 
 def environments_for(conf: Any, specs: Sequence[str]) -> list[Any]:
@@ -73,8 +78,7 @@ def provision(environment: Any, project: Project) -> None:
     environment.create()
     found = probe(python_of(environment))
     lent = lend_harness(Path(environment._path), found.version)
-    lines = f"{lent[0]}\nimport sys; sys.path.append({str(lent[1])!r})\n"
-    Path(found.packages, "kernelwatch-harness.pth").write_text(lines)
+    Path(found.packages, "kernelwatch-harness.pth").write_text(_LENDING.format(*map(str, lent)))
     more = [*folder.REQUIREMENTS] if folder.suite_files(project.suite_dir / folder.PACKAGE) else []
     listed = environment._base_requirements | environment._requirements
     if not any(pin for name, pin in listed.items() if re.search("asv.runner", name)):  # asv would take any
@@ -113,7 +117,7 @@ def _install_requirements(environment: Any, settings: Settings, more: Sequence[s
             raise BadInputError(f"kernelwatch.constraints in asv.conf.json: no file {constraints}")
         arguments += ["--constraint", str(constraints.resolve())]
         pins = constraints.read_bytes()
-    stamp, wanted = Path(environment._path, REQUIREMENTS_FILE), repr(requirements).encode() + pins
+    stamp, wanted = Path(environment._path, "kernelwatch-requirements"), repr(requirements).encode() + pins
     if requirements and (not stamp.exists() or stamp.read_bytes() != wanted):
         log.info(f"Installing {', '.join(requirements)}")
         environment.run(arguments, env=os.environ | holding(pins_of(environment), Path(environment._path)))

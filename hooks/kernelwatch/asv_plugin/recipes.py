@@ -8,8 +8,8 @@ from typing import Any
 
 from asv import environment, util
 
+from kernelwatch.asv_plugin.checkouts import edited_between
 from kernelwatch.asv_plugin.configurations import Config, config_at, differing, in_repository, settings_in
-from kernelwatch.store.git import git
 
 Matrix = dict[tuple[str, str], str | None]  # by kind (req, env or env_nobuild) and name; None is absent
 
@@ -31,7 +31,7 @@ def recipes_for(conf: Any, shared: Any, base: str, head: str) -> list[Recipe]:
     before, after = config_at(conf, base), config_at(conf, head)
     if before is None or after is None:
         return [Recipe(), Recipe()]
-    changed = git(conf.repo, "diff", "--name-only", "--no-renames", "-z", base, head, "--").split("\0")
+    changed = edited_between(conf.repo, base, head)
     edited = differing(before, after) & {*_COMMANDS, "repo_subdir"}
     recipes = []
     for own, other in ((before, after), (after, before)):
@@ -46,8 +46,8 @@ def recipes_for(conf: Any, shared: Any, base: str, head: str) -> list[Recipe]:
 
 
 def files_named_in(commands: str, conf_dir: Path) -> list[Path]:
-    """Those beside the configuration, such as a build script."""
-    return [conf_dir / name for name in _BESIDE_THE_CONFIG.findall(commands) if (conf_dir / name).is_file()]
+    """What they name beside the configuration, such as a build script."""
+    return [conf_dir / name for name in _BESIDE_THE_CONFIG.findall(commands)]
 
 
 def _matrix_of(shared: Any) -> Matrix:

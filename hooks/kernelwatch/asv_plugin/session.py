@@ -8,11 +8,13 @@ from typing import Any
 
 from kernelwatch.asv_plugin.environments import choose_toolchain, interpreter_of
 from kernelwatch.model.cases import Case
+from kernelwatch.model.errors import BadInputError
+from kernelwatch.model.files import require_writable
 from kernelwatch.model.options import Options
 from kernelwatch.runner.hardware.survey import Hardware, measuring_options, survey
 from kernelwatch.runner.project import Project
 from kernelwatch.runner.selection import Selection
-from kernelwatch.runner.settings import read_settings
+from kernelwatch.runner.settings import Settings, read_settings
 from kernelwatch.runner.side import Side
 from kernelwatch.store.durations import read_durations
 from kernelwatch.suites.folder import PACKAGE, suite_files
@@ -23,7 +25,7 @@ class Session:
     def __init__(self, conf: Any, resources: ExitStack) -> None:
         self.conf = conf
         self.config: Path | None = None  # its file, where a flag names it
-        self.settings = read_settings(getattr(conf, "kernelwatch", {}))
+        self.settings = _with_a_writable_cache(read_settings(getattr(conf, "kernelwatch", {})), conf)
         choose_toolchain(conf, self.settings)
         suite_dir = Path(conf.benchmark_dir).resolve()
         self.project = Project(suite_dir, self.settings, conf.default_benchmark_timeout)
@@ -61,6 +63,17 @@ class Session:
             self._sides[environment.name] = self._resources.enter_context(side)
         self._sides[environment.name].interpreter = interpreter
         return self._sides[environment.name]
+
+
+def _with_a_writable_cache(settings: Settings, conf: Any) -> Settings:
+    """The home folder may be read-only, as in a container. asv's own folder cannot be."""
+    try:
+        require_writable(settings.cache_dir / "any")
+    except OSError as error:
+        if "cache_dir" in settings.model_fields_set:
+            raise BadInputError(f"cannot write to the cache_dir {settings.cache_dir}") from error
+        return settings.model_copy(update={"cache_dir": Path(conf.env_dir, "cache").resolve()})
+    return settings
 
 
 # asv's functions have no argument through which the session could reach their wrappers.

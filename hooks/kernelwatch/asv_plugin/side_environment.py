@@ -5,11 +5,14 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Collection, Iterator
+import sysconfig
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from asv import util
 from asv.build_cache import BuildCache
@@ -18,15 +21,18 @@ from asv.plugins.conda import _find_conda
 from packaging.utils import canonicalize_name
 from virtualenv.seed.wheels.embed import BUNDLE_FOLDER
 
-from kernelwatch.asv_plugin.checkouts import check_out
+from kernelwatch.asv_plugin.build_paths import BuildPaths
+from kernelwatch.asv_plugin.checkouts import check_out, lead_links_home
+from kernelwatch.asv_plugin.kept_tools import isolated_source, tools_for
 from kernelwatch.asv_plugin.pins import CONDA_TYPES
 from kernelwatch.asv_plugin.recipes import TAGS, Recipe, files_named_in
-from kernelwatch.runner.compiling.cached_compiler import identity
+from kernelwatch.asv_plugin.working_tree import ours_beside, tree_of
+from kernelwatch.model.variables import lasting
 from kernelwatch.runner.compiling.conditions import conditions_of
 from kernelwatch.runner.compiling.messages import complaint_in
 from kernelwatch.runner.compiling.missing_tools import fetch_tools, unmet_requirements
 from kernelwatch.runner.compiling.stand_ins import through_the_cache, trim
-from kernelwatch.runner.interpreter import Interpreter, probe
+from kernelwatch.runner.interpreter import Interpreter, bytecode_for, probe
 from kernelwatch.runner.lending import build_tools
 
 # asv's defaults would fetch every dependency again for each side, and override the matrix's pins.
@@ -37,16 +43,20 @@ _BORROW = "import site; list(map(site.addsitedir, {packages!r})); site.PREFIXES.
 
 _BORROWING_FILE = "kernelwatch-shared.pth"
 _CONDITIONS_FILE = "kernelwatch-conditions"
-REQUIREMENTS_FILE = "kernelwatch-requirements"  # in a shared environment: what it was given
 
 # pip's settings for a user's own environment. An extension must be built against that environment's
 # packages, so its tools come first ("0" is how pip is told so). Only the last way needs a network.
 _OFFLINE = {"PIP_NO_INDEX": "1", "PIP_NO_DEPS": "1"}
-_OWN_TOOLS = _OFFLINE | {"PIP_NO_BUILD_ISOLATION": "0"}
-_OUR_SETUPTOOLS = _OFFLINE | {"PIP_FIND_LINKS": BUNDLE_FOLDER.as_uri()}
+# `python -m build` isolates a build whatever pip is told, and then finds our setuptools too.
+_LINKS = {"PIP_FIND_LINKS": BUNDLE_FOLDER.as_uri()}
+_OWN_TOOLS = _OFFLINE | _LINKS | {"PIP_NO_BUILD_ISOLATION": "0"}
+_OUR_SETUPTOOLS = _OFFLINE | _LINKS
 _FROM_THE_INDEX = {"PIP_RETRIES": "1"}
-_LACKS_A_TOOL = re.compile("build dependencies|Cannot import|No module named|bdist_wheel")
+_LACKS_A_TOOL = re.compile(
+    "(build|Missing|Unmet) dependencies|Cannot import|No module named|bdist_wheel|No matching distribution"
+)
 _LACKS_NOTHING_NEEDED = re.compile(r"are missing: ('(wheel|ninja|cmake)\b[^']*'(, )?)+\.")
+_NOT_FOR_A_BUILD = ("KERNELWATCH_", "PWD")
 
 
 class _Wheels(BuildCache):  # type: ignore[misc]
@@ -78,15 +88,14 @@ class SideEnvironment(Environment):  # type: ignore[misc]
         self.tool_name = shared.tool_name
         self.is_borrowed = isinstance(shared, ExistingEnvironment)
         self._lender, root = python_of(shared), Path(shared._path)
-        if self.is_borrowed:  # a build is good only for the packages that it was made against
-            found = sorted(each for place in probe(self._lender).path for each in Path(place).glob("*-info"))
-            root /= hashlib.sha256(repr(found).encode()).hexdigest()[:12]
-        self._cache, self.is_new = _Wheels(conf, root, self._conditions), False
+        self._paths, self._conditions = BuildPaths(None, Path(), []), ""
+        self._keeps_tools = self._has_used_kept_tools = False
+        self._cache, self.is_new = _Wheels(conf, root, lambda: self._conditions), False
         self._tools: Path | None = None
         if self.recipe.build or self.recipe.matrix:
             digest = hashlib.sha256(repr([self.recipe.build, self.recipe.matrix]).encode()).hexdigest()[:8]
             folder = f"{folder}-{digest}"
-            self._cache = _Wheels(conf, root / "sides" / folder, self._conditions)
+            self._cache = _Wheels(conf, root / "sides" / folder, lambda: self._conditions)
         for key, value in self.recipe.build.items():
             setattr(self, f"_{key}", value)
         own = {
@@ -118,43 +127,68 @@ class SideEnvironment(Environment):  # type: ignore[misc]
             check_out(Path(repo._path), commit_hash, self.checkout)
         else:
             repo.checkout(self._build_root, commit_hash)
+        if self._paths.tree:
+            lead_links_home(self.checkout, self._paths.tree)
+        self._borrow()
 
     def create(self) -> None:
         """It is made anew for each commit."""
 
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
-        ways = [_OWN_TOOLS | {"PIP_CHECK_BUILD_DEPENDENCIES": "1"}] if self.is_borrowed else [{}]
-        earlier, stamp = "", Path(self._path, _CONDITIONS_FILE)
-        if self.installed_commit_hash and not (stamp.exists() and stamp.read_text() == self._conditions()):
+        tree = tree_of(conf, [commit_hash]) if repo.dvcs == "git" else None
+        ours = ours_beside(tree, conf.env_dir, probe(self._lender).prefix, self._lent_from)
+        self._paths, self._source = BuildPaths(tree, self.checkout, ours), (Path(repo._path), commit_hash)
+        self._conditions, stamp = self._present_conditions(), Path(self._path, _CONDITIONS_FILE)
+        if self.installed_commit_hash and not (stamp.exists() and stamp.read_text() == self._conditions):
             self._set_installed_commit_hash(None)
-        for self._pip_variables in ways:
-            if self.installed_commit_hash != commit_hash:
-                self._make()
-            try:
-                super().install_project(conf, repo, commit_hash)
-                break
-            except util.ProcessError as error:
-                said = f"{error.stdout}{error.stderr}"
-                if self.is_borrowed and not earlier:
-                    ways += [_OWN_TOOLS] * bool(_LACKS_NOTHING_NEEDED.search(said) or self._fetch_tools(said))
-                    ways += [_OUR_SETUPTOOLS, _FROM_THE_INDEX]
-                error.stdout, earlier = earlier + error.stdout, earlier + said
-                if (
-                    self._pip_variables is ways[-1]
-                    or not _LACKS_A_TOOL.search(said)
-                    or _is_a_fault_in_source(said)
-                ):
-                    raise
-        if self.is_new:
-            stamp.write_text(self._conditions())
+        if self.installed_commit_hash == commit_hash:
+            super().install_project(conf, repo, commit_hash)
+        else:
+            install = partial(self._install_anew, conf, repo, commit_hash)
+            self._with_any_tools(install) if self.is_borrowed else self._with_kept_tools(install)
+            stamp.write_text(self._conditions)
             trim(self._lent_from)
         if self.is_borrowed:  # from here on the user's own interpreter runs the commit
             (self.packages / _BORROWING_FILE).unlink(missing_ok=True)
 
+    def note_conditions(self) -> None:
+        """Takes the packages that there are now for those that it was built with."""
+        Path(self._path, _CONDITIONS_FILE).write_text(self._present_conditions())
+
+    def _install_anew(self, conf: Any, repo: Any, commit_hash: str) -> None:
+        self._make()
+        super().install_project(conf, repo, commit_hash)
+
+    def _with_kept_tools(self, install: Callable[[], None]) -> None:
+        self._keeps_tools, self._has_used_kept_tools = True, False
+        try:
+            install()
+        except util.ProcessError as error:  # a build may ask for further tools once it has started
+            if not self._has_used_kept_tools or _is_a_fault_in_source(f"{error.stdout}{error.stderr}"):
+                raise
+            self._keeps_tools = False
+            install()
+
+    def _with_any_tools(self, install: Callable[[], None]) -> None:
+        ways, earlier = [_OWN_TOOLS | {"PIP_CHECK_BUILD_DEPENDENCIES": "1"}], ""
+        for self._pip_variables in ways:
+            try:
+                return install()
+            except util.ProcessError as error:
+                said = f"{error.stdout}{error.stderr}"
+                if not earlier:
+                    ways += [_OWN_TOOLS] * bool(_LACKS_NOTHING_NEEDED.search(said) or self._fetch_tools(said))
+                    ways += [_OUR_SETUPTOOLS, _FROM_THE_INDEX]
+                error.stdout, earlier = earlier + error.stdout, earlier + said
+                is_last = self._pip_variables is ways[-1]
+                if is_last or not _LACKS_A_TOOL.search(said) or _is_a_fault_in_source(said):
+                    raise
+        return None
+
     def _fetch_tools(self, said: str) -> Path | None:
         """A build in isolation would not find the environment's PyTorch, and may leave an extension out."""
         lender = probe(self._lender)
-        path = [*lender.path, *build_tools(self._lent_from, lender.version)]
+        path = [*lender.path, *build_tools(self._lent_from, self._lender, lender.version)]
         unmet = unmet_requirements(self.checkout / (self._repo_subdir or ""), path, lender.version)
         if unmet and _LACKS_A_TOOL.search(said):
             self._tools = fetch_tools(unmet, self.find_executable("python"), self._lender, self._lent_from)
@@ -195,14 +229,39 @@ class SideEnvironment(Environment):  # type: ignore[misc]
         return run_in(self.borrowing_interpreter(), args, **kwargs)
 
     def run_executable(self, executable: str, args: list[str], **kwargs: Any) -> Any:
-        variables = {**kwargs.pop("env", os.environ), **self._pip_variables, "VIRTUAL_ENV": self._path}
+        variables = self._paths.in_variables(_for_a_build(kwargs.pop("env", os.environ)))
+        variables |= self._pip_variables | {"VIRTUAL_ENV": self._path, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
         variables = through_the_cache(self._with_lender(variables), self._lent_from, Path(self._path))
-        if self.is_borrowed and "install" in args:  # the environment's own copy and dependencies do not count
-            variables |= {"PIP_NO_DEPS": "1", "PIP_IGNORE_INSTALLED": "1"}
         variables |= isolation_of(self.shared)
-        return super().run_executable(executable, args, env=variables, **kwargs | {"display_error": False})
+        executable, *args = map(self._paths.in_command, [executable, *args])
+        if kwargs.get("cwd"):
+            kwargs["cwd"] = self._paths.in_command(kwargs["cwd"])
+        if self.is_borrowed:
+            variables |= bytecode_for(self._lender, self._lent_from)
+            if "install" in args:  # the environment's own copy and dependencies do not count
+                variables |= {"PIP_NO_DEPS": "1", "PIP_IGNORE_INSTALLED": "1"}
+            elif "pip wheel" in " ".join([executable, *args[:3]]):  # the variable would also hold for tools
+                args.append("--no-deps")
+        elif self._keeps_tools and (python := self._kept_tools([executable, *args], variables, kwargs)):
+            executable, args = (
+                str(python),
+                ["-m", "pip", *args[args.index("wheel") :], "--no-build-isolation"],
+            )
+            variables["PATH"] = os.pathsep.join([str(python.parent), variables["PATH"]])
+            self._has_used_kept_tools = True
+        beside_the_config = {"ASV_CONF_DIR": self._paths.own(self._global_env_vars["ASV_CONF_DIR"])}
+        with patch.dict(self._global_env_vars, beside_the_config):
+            return super().run_executable(
+                executable, args, env=variables, **kwargs | {"display_error": False}
+            )
+
+    def _kept_tools(self, command: list[str], variables: dict[str, str], how: dict[str, Any]) -> Path | None:
+        source = isolated_source(command, variables, Path(how.get("cwd") or "."))
+        return source and tools_for(source, self._lender, variables, Path(self.shared._path, "build-tools"))
 
     def find_executable(self, executable: str) -> str:
+        if Path(executable).is_absolute():
+            return executable
         if executable == "conda" and self.shared.tool_name == "conda":
             return str(_find_conda())
         folders = [str(Path(self._path, "bin")), str(Path(self._lender).parent)]
@@ -215,15 +274,20 @@ class SideEnvironment(Environment):  # type: ignore[misc]
         folders = [str(Path(self._lender).parent), *os.get_exec_path(variables)]
         return variables | {"PATH": os.pathsep.join(folders)}
 
-    def _conditions(self) -> str:
+    def _present_conditions(self) -> str:
         """A kept build is good only while these stay the same."""
         commands = repr([self._build_command, self._install_command, self._repo_subdir])
+        variables = _for_a_build({**os.environ, **self.build_env_vars})
         files = files_named_in(commands, Path(self._global_env_vars["ASV_CONF_DIR"]))
-        files += Path(self.shared._path).glob(REQUIREMENTS_FILE)
-        commands += "".join(identity(str(file)) for file in files)
-        return conditions_of(
-            self.checkout, self._with_lender({**os.environ, **self.build_env_vars}), commands
-        )
+        texts = [
+            commands,
+            *map(str, files),
+            *(variables[name] for name in lasting(variables) if name != "PATH"),
+        ]
+        files = [*filter(Path.is_file, files), *self._paths.left_in(texts, *self._source)]
+        lender = probe(self._lender)
+        packages = [*lender.path, sysconfig.get_path("purelib")] if self.is_borrowed else [lender.packages]
+        return conditions_of(commands, self._with_lender(variables), files, packages)
 
     def _make(self) -> None:
         self.is_new = True
@@ -231,16 +295,27 @@ class SideEnvironment(Environment):  # type: ignore[misc]
         # The usual prompt is the folder's name, which would make any two sides' files differ.
         command = [self._lender, "-B", "-m", "venv", "--without-pip", "--prompt", "side", self._path]
         util.check_call(command, dots=False)
+        pip = Path(self._path, "bin", "pip")  # the shared one would install into the shared environment
+        pip.write_text(f'#!/bin/sh\nexec {shlex.quote(str(pip.with_name("python")))} -m pip "$@"\n')
+        pip.chmod(0o755)
+
+    def _borrow(self) -> None:
         lender = probe(self._lender)
         borrowed = lender.path if self.is_borrowed else [lender.packages]
         borrowed = [str(self._tools), *borrowed] if self._tools else borrowed
         lines = _BORROW.format(packages=borrowed, prefix=lender.prefix)
         if self.is_borrowed:  # tools for the build, where that environment has none
-            lines += f"import sys; sys.path.extend({build_tools(self._lent_from, lender.version)!r})\n"
+            tools = build_tools(self._lent_from, self._lender, lender.version)
+            lines += f"import sys; sys.path.extend({tools!a})\n"
+        if moved := {each: own for each in lender.path if (own := self._paths.own(each)) != each}:
+            lines += (
+                f"import sys; sys.path[:] = map({moved!a}.get, sys.path, sys.path)\n"  # an editable install
+            )
         (self.packages / _BORROWING_FILE).write_text(lines)
-        pip = Path(self._path, "bin", "pip")  # the shared one would install into the shared environment
-        pip.write_text(f'#!/bin/sh\nexec {shlex.quote(str(pip.with_name("python")))} -m pip "$@"\n')
-        pip.chmod(0o755)
+
+
+def _for_a_build(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if not name.startswith(_NOT_FOR_A_BUILD)}
 
 
 def _is_a_fault_in_source(said: str) -> bool:

@@ -1,46 +1,64 @@
 """The suite as base has it, as head has it and as the working tree has it, each laid into both commits."""
 
 import filecmp
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernelwatch.asv_plugin.configurations import config_at, in_repository
-from kernelwatch.store.git import git
+from kernelwatch.asv_plugin.working_tree import WorkingTree
 
+_LARGEST_COPY = 2**20
 _DEFINITIONS = (".py", ".yaml", ".yml")
 # A kernel's source that lies in the suite is code under test, so each commit keeps its own.
 KERNEL_SOURCES = (".cl", ".cu", ".cuh", ".c", ".cc", ".cpp", ".h", ".hpp")
 
 
+class Placed(NamedTuple):
+    """One version of the suite, for one side."""
+
+    suite: Path
+    view: Path | None = None  # what stands for the working tree: the commit's files, and the shared ones
+
+
 class Versions(NamedTuple):
-    """Each is the suite's folder for base and for head; see `runner.judging.Suites`."""
+    """Each is for base and for head; see `runner.judging.Suites`."""
 
-    judging: Sequence[Path]
-    edited: Sequence[Path] | None = None
-    later: Sequence[Path] | None = None
+    judging: Sequence[Placed]
+    edited: Sequence[Placed] | None = None
+    later: Sequence[Placed] | None = None
 
 
-def suite_versions(conf: Any, commits: Sequence[str], checkouts: Sequence[Path], scratch: Path) -> Versions:
+def suite_versions(
+    conf: Any, commits: Sequence[str], tree: WorkingTree | None, scratch: Sequence[Path]
+) -> Versions:
+    """`scratch` has an empty folder for each side."""
     current = Path(conf.benchmark_dir).resolve()
-    as_it_is = Versions([current, current])
+    if not tree:
+        return Versions([Placed(current)] * 2)
+
+    def laid_out(suite: Path, place: Path | None, name: str) -> list[Placed]:
+        shared = list(tree.shared(with_later=suite == current))
+        return [_lay_out(tree, side, suite, place, scratch[side] / name, shared) for side in (0, 1)]
+
+    def as_it_is() -> list[Placed]:
+        return laid_out(
+            current, current.relative_to(tree.root) if tree.root in current.parents else None, "tree"
+        )
+
     places = _places_at(conf, commits)
     if not places[0] or not places[1] or not hasattr(conf, "kernelwatch_file"):
-        return as_it_is
-    old, new = checkouts[0] / places[0], checkouts[1] / places[1]
+        return Versions(as_it_is())
+    old, new = tree.checkouts[0] / places[0], tree.checkouts[1] / places[1]
     if not (old / "__init__.py").is_file():
-        return as_it_is
-
-    def laid_out(suite: Path, place: Path, name: str) -> list[Path]:
-        roots = (scratch / f"{name}-{role}" for role in ("base", "head"))
-        return [_lay_out(conf, suite, place, *each) for each in zip(checkouts, roots, strict=True)]
-
+        return Versions(as_it_is())
     is_a_commits = _are_alike(old, current) or _are_alike(new, current)
     if _are_alike(old, new):  # whoever has other benchmarks in the working tree means them to be used
-        return Versions(laid_out(old, places[0], "base")) if is_a_commits else as_it_is
+        return Versions(laid_out(old, places[0], "base") if is_a_commits else as_it_is())
     edited = laid_out(new, places[1], "head") if (new / "__init__.py").is_file() else None
-    return Versions(laid_out(old, places[0], "base"), edited, None if is_a_commits else as_it_is.judging)
+    return Versions(laid_out(old, places[0], "base"), edited, None if is_a_commits else as_it_is())
 
 
 def _places_at(conf: Any, commits: Sequence[str]) -> list[Path | None]:
@@ -67,22 +85,50 @@ def _files_in(folder: Path) -> Iterator[Path]:
     return (name for name in names if not any(part.startswith((".", "__pycache__")) for part in name.parts))
 
 
-def _lay_out(conf: Any, suite: Path, place: Path, checkout: Path, root: Path) -> Path:
+def _lay_out(
+    tree: WorkingTree, side: int, suite: Path, place: Path | None, view: Path, shared: Sequence[Path]
+) -> Placed:
     """A tree of links to the commit, with a copy of the suite in it, so that relative paths keep working."""
-    root.symlink_to(checkout)
-    folder = _made_free(root, place)
-    folder.unlink(missing_ok=True)
-    shutil.copytree(suite, folder, ignore_dangling_symlinks=True)
-    for name in _files_in(checkout / place):
-        if name.suffix in KERNEL_SOURCES:
-            shutil.copy(checkout / place / name, _made_free(root, place / name))
-    here = Path(conf.repo).resolve()
-    for text in git(here, "ls-files", "-z", "--others", "--directory").split("\0")[:-1]:
-        # Data that was downloaded or generated is in no commit.
-        if "__pycache__" not in text and not (root / text).exists():
-            (link := _made_free(root, Path(text))).unlink(missing_ok=True)
-            link.symlink_to(here / text)
-    return folder
+    view.symlink_to(tree.checkouts[side])
+    _made_free(view, Path("any"))
+    if place:
+        _copy_suite(tree, suite, place, view)
+        for name in _files_in(tree.checkouts[side] / place):
+            if name.suffix in KERNEL_SOURCES:
+                _made_free(view, place / name).unlink(missing_ok=True)
+                shutil.copy(tree.checkouts[side] / place / name, view / place / name)
+        # The suite is the same for both sides, with its data that has yet to be added.
+        data = (Path(name) for name in tree.untracked if not name.endswith((*_DEFINITIONS, *KERNEL_SOURCES)))
+        shared = [*shared, *(name for name in data if name.is_relative_to(place))]
+    for name in shared:
+        if not os.path.lexists(view / name):
+            is_led = (tree.root / name).is_symlink() and tree.is_committed((tree.root / name).resolve())
+            _link(tree, view, name, (tree.root / name).resolve() if is_led else None)
+    return Placed(view / place if place else suite, view)
+
+
+def _copy_suite(tree: WorkingTree, suite: Path, place: Path, view: Path) -> None:
+    def copy(source: str, target: str) -> None:
+        is_data = suite == tree.root / place and not source.endswith(_DEFINITIONS)
+        if is_data and Path(source).stat().st_size > _LARGEST_COPY:
+            Path(target).symlink_to(source)
+        else:
+            shutil.copy2(source, target)
+
+    _made_free(view, place).unlink(missing_ok=True)
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(suite, view / place, symlinks=True, ignore=ignored, copy_function=copy)
+    for link in filter(Path.is_symlink, suite.rglob("*")):
+        name = place / link.relative_to(suite)
+        _link(tree, view, name, Path(os.path.normpath(tree.root / name.parent / link.readlink())))
+
+
+def _link(tree: WorkingTree, view: Path, name: Path, target: Path | None) -> None:
+    """To the side's own version of `target`; without one, to the working tree's file of that name."""
+    if target and target.is_relative_to(tree.root):
+        target = Path(os.path.relpath(target, tree.root / name.parent))
+    (link := _made_free(view, name)).unlink(missing_ok=True)
+    link.symlink_to(target or tree.root / name)
 
 
 def _made_free(root: Path, place: Path) -> Path:

@@ -3,10 +3,9 @@
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from asv import util
@@ -14,18 +13,24 @@ from asv.console import log
 
 from kernelwatch.asv_plugin import dependencies, session
 from kernelwatch.asv_plugin.building import build, notes_on_build
+from kernelwatch.asv_plugin.checkouts import edited_between, hide_from_git
 from kernelwatch.asv_plugin.environments import interpreter_of, provision, require_recent_python
 from kernelwatch.asv_plugin.recipes import recipes_for
 from kernelwatch.asv_plugin.side_environment import SideEnvironment
-from kernelwatch.asv_plugin.suite_versions import suite_versions
+from kernelwatch.asv_plugin.snapshots import is_snapshot
+from kernelwatch.asv_plugin.suite_versions import Placed, suite_versions
+from kernelwatch.asv_plugin.trespass import Guard
+from kernelwatch.asv_plugin.working_tree import WorkingTree, ours_beside, tree_of
 from kernelwatch.model.cases import PLAIN_RUNTIME
 from kernelwatch.model.descriptions import Description
 from kernelwatch.model.errors import NotComparableError
 from kernelwatch.runner.impact.change import Change
 from kernelwatch.runner.impact.files import Files
+from kernelwatch.runner.interpreter import Interpreter
 from kernelwatch.runner.judging import Suites
 from kernelwatch.runner.side import Side
 from kernelwatch.store.locks import locked
+from kernelwatch.views.gate_markdown import FOLDER as REPORTS
 
 _KEPT_SIDES = 6  # enough for a base, a few heads and the last steps of a search
 _MEMORY_SHARE = 0.45  # of the host and of the device, for each side
@@ -59,9 +64,15 @@ def installed_pair(conf: Any, repo: Any, environment: Any, base: str, head: str)
         devices: dict[str, Description | str] = {}  # all sides have the same drivers
         sources: dict[str, list[str]] = {}
 
-        def open_sides(folders: Sequence[Path] | None, timeout: float) -> list[Side]:
+        tree, guard = _working_tree(conf, repo, homes, [base, head], interpreters[0])
+
+        def open_sides(placed: Sequence[Placed] | None, timeout: float) -> list[Side]:
             sides = []
-            for folder, interpreter in zip(folders or (), interpreters, strict=False):
+            for number, ((folder, view), interpreter) in enumerate(
+                zip(placed or (), interpreters, strict=False)
+            ):
+                if guard and view:
+                    interpreter = guard.confine(interpreter, number, view, placed is versions.judging)
                 project = replace(state.project, suite_dir=folder, timeout=timeout)
                 sides.append(stack.enter_context(Side(project, interpreter, options)))
                 sides[-1].devices = devices
@@ -75,20 +86,47 @@ def installed_pair(conf: Any, repo: Any, environment: Any, base: str, head: str)
                 side.pool.close()
             return sides
 
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="kernelwatch-"))).resolve()
-        versions = suite_versions(conf, [base, head], [home.checkout for home in homes], scratch)
+        scratch = [
+            stack.enter_context(_emptied(Path(home._path, f"kernelwatch-{role}").resolve()))
+            for role, home in zip(("base", "head"), homes, strict=True)
+        ]
+        versions = suite_versions(conf, [base, head], tree, scratch)
+        stack.enter_context(guard.watching() if guard else nullcontext())
         judging = open_sides(versions.judging, state.project.timeout)
         own_timeout = getattr(conf, "kernelwatch_own_timeout", state.project.timeout)
         edited, later = (open_sides(folders, own_timeout) or None for folders in versions[1:])
         if catalogue := (edited or judging)[-1].catalogue:
             notes += catalogue.warnings
         suites = Suites(judging, edited, later)
-        files = [_files_of(conf, home, side, scratch) for home, side in zip(homes, judging, strict=True)]
+        files = [_files_of(conf, *each) for each in zip(homes, judging, versions.judging, strict=True)]
         own = {each.name for home in homes for each in home.own_distributions()}
         yield Pair(suites, sources, notes, Change(Path(repo._path), [base, head], files, own))
 
 
-def _files_of(conf: Any, home: SideEnvironment, side: Side, scratch: Path | None = None) -> Files:
+def _working_tree(
+    conf: Any, repo: Any, homes: Sequence[SideEnvironment], commits: list[str], interpreter: Interpreter
+) -> tuple[WorkingTree, Guard] | tuple[None, None]:
+    if repo.dvcs != "git" or not (root := tree_of(conf, commits)):
+        return None, None
+    ours = ours_beside(root, conf.env_dir, interpreter.prefix, session.current().settings.cache_dir)
+    tree = WorkingTree(
+        root, [home.checkout for home in homes], ours, is_snapshot(Path(repo._path), commits[1])
+    )
+    return tree, Guard(tree, edited_between(repo._path, *commits))
+
+
+@contextmanager
+def _emptied(folder: Path) -> Iterator[Path]:
+    """Its name is the same in each comparison, as caches may be keyed on it."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _files_of(conf: Any, home: SideEnvironment, side: Side, placed: Placed) -> Files:
     suite = side.project.suite_dir
     elsewhere = [conf.env_dir, side.interpreter.prefix, sys.prefix, side.project.settings.cache_dir]
     files = Files(
@@ -98,8 +136,8 @@ def _files_of(conf: Any, home: SideEnvironment, side: Side, scratch: Path | None
         Path(conf.repo),
         [*map(Path, elsewhere), Path(__file__).parents[1]],
     )
-    if scratch and suite.is_relative_to(scratch):
-        files.mirror_checkout_at(scratch / suite.relative_to(scratch).parts[0])
+    if placed.view:
+        files.mirror_checkout_at(placed.view)
     return files
 
 
@@ -108,6 +146,8 @@ def _install(
 ) -> tuple[list[SideEnvironment], list[str]]:
     """The two homes, and notes on their builds and dependencies."""
     project = session.current().project
+    for folder in (Path(conf.env_dir), REPORTS):
+        hide_from_git(folder)
     try:
         require_recent_python(shared)
         provision(shared, project)

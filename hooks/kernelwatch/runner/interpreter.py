@@ -1,5 +1,6 @@
 """Where workers run, and the variables that make their timings repeatable."""
 
+import ast
 import json
 import os
 import subprocess
@@ -45,6 +46,7 @@ added = [each for each in sys.path if os.path.isdir(each) and each != sysconfig.
 added = [each for each in added if not each.endswith("lib-dynload")]
 print("\\n" + json.dumps([sys.version_info[:2], sys.prefix, sysconfig.get_path("purelib"), added]))"""
 _STARTUP = Path(kernelwatch.__file__).with_name("worker") / "startup"
+_ORDER = "KERNELWATCH_STARTUP"
 
 
 @dataclass(frozen=True)
@@ -63,18 +65,21 @@ class Interpreter:
         """A user's own environment. It needs no kernelwatch, and nothing is written to it."""
         found = probe(python)
         ahead, behind = lend_harness(cache_dir, found.version)
-        order = json.dumps({"last": [str(behind)], **startup})
-        variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "KERNELWATCH_STARTUP": order}
-        packages = [each.parent for each in Path(found.packages).glob("*/__init__.py")]
-        if 2 * sum((each / "__pycache__").exists() for each in packages) < len(packages):  # as under uv
-            variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(cache_dir / "bytecode")}
+        variables = {**os.environ, **bytecode_for(python, cache_dir)}
         variables["PATH"] = os.pathsep.join([str(Path(python).parent), *os.get_exec_path()])
-        return cls(python, variables, prefix=found.prefix).importing_from(_STARTUP, ahead)
+        variables.pop(_ORDER, None)
+        order = {"lent": str(behind), "measured": startup.get("own", []), **startup}
+        return cls(python, variables, prefix=found.prefix).importing_from(ahead).starting_with(**order)
+
+    def starting_with(self, **order: object) -> "Interpreter":
+        """With more for worker/startup/sitecustomize.py to do."""
+        order = ast.literal_eval(self.variables.get(_ORDER, "{}")) | order
+        return replace(self, variables={**self.variables, _ORDER: ascii(order)}).importing_from(_STARTUP)
 
     def importing_from(self, *first: Path | None) -> "Interpreter":
         """With these folders ahead of any installed package."""
         folders = [*first, *self.variables.get("PYTHONPATH", "").split(os.pathsep)]
-        path = os.pathsep.join(str(Path(folder).resolve()) for folder in folders if folder)
+        path = os.pathsep.join(dict.fromkeys(str(Path(folder).resolve()) for folder in folders if folder))
         return replace(self, variables={**self.variables, "PYTHONPATH": path})
 
     def variables_for(self, runtime: str, options: Options) -> dict[str, str]:
@@ -107,6 +112,14 @@ def probe(python: str) -> Probe:
         return Probe(*json.loads(said.stdout.splitlines()[-1]))
     except (OSError, subprocess.CalledProcessError, ValueError, IndexError):
         raise BadInputError(f"{python} is no Python that runs; name an environment's bin/python") from None
+
+
+def bytecode_for(python: str, cache_dir: Path) -> dict[str, str]:
+    """The variables under which none is written to a user's own environment."""
+    packages = [each.parent for each in Path(probe(python).packages).glob("*/__init__.py")]
+    if 2 * sum((each / "__pycache__").exists() for each in packages) < len(packages):  # as under uv
+        return {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(cache_dir / "bytecode")}
+    return {"PYTHONDONTWRITEBYTECODE": "1"}
 
 
 def require_python(version: Sequence[int], where: str) -> None:

@@ -5,6 +5,7 @@ The harness's own neighbours may include the kernels, so the folder that holds i
 
 import hashlib
 import shutil
+import subprocess
 import sys
 import sysconfig
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.files import replacing_folder
 
 _AHEAD = ("kernelwatch", "asv_runner")
@@ -26,23 +28,30 @@ def lend_harness(cache_dir: Path, version: Sequence[int]) -> tuple[Path, Path]:
     return links_to(_AHEAD, cache_dir), links_to((*_BEHIND, *compiled), cache_dir)
 
 
-def build_tools(cache_dir: Path, version: Sequence[int]) -> list[str]:
+def build_tools(cache_dir: Path, python: str, version: Sequence[int]) -> list[str]:
     """For the end of a build's import path: virtualenv's setuptools and pip, and the harness's own tools."""
     from virtualenv.seed.wheels.embed import get_embed_wheel
 
-    setuptools, pip = (get_embed_wheel(name, ".".join(map(str, version))) for name in ("setuptools", "pip"))
-    assert setuptools and pip
-    unpacked = cache_dir / "lent" / setuptools.path.stem  # it does not import from its archive
-    if not unpacked.exists():
-        with replacing_folder(unpacked) as draft:
-            shutil.unpack_archive(setuptools.path, draft, "zip")
-    return [str(unpacked), sysconfig.get_path("purelib"), str(pip.path)]
+    folders = []
+    for name in ("setuptools", "pip"):
+        wheel = get_embed_wheel(name, series := ".".join(map(str, version)))
+        assert wheel
+        folders.append(unpacked := cache_dir / "lent" / f"{wheel.path.stem}-{series}")
+        if not unpacked.exists():
+            with replacing_folder(unpacked) as draft:
+                shutil.unpack_archive(wheel.path, draft, "zip")
+                subprocess.run([python, "-B", "-m", "compileall", "-qq", draft], capture_output=True)
+    return [str(folders[0]), sysconfig.get_path("purelib"), str(folders[1])]
 
 
 def links_to(modules: Sequence[str], cache_dir: Path) -> Path:
     origins = [Path(spec.origin).resolve() for spec in map(find_spec, modules) if spec and spec.origin]
     folder = cache_dir / "lent" / hashlib.sha256(repr(origins).encode()).hexdigest()[:16]
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        advice = "set `cache_dir` in asv.conf.json, or KERNELWATCH_CACHE_DIR, to a folder that can be written"
+        raise BadInputError(f"cannot write to the cache {cache_dir}: {error.strerror}; {advice}") from None
     for target in (origin.parent if origin.stem == "__init__" else origin for origin in origins):
         with suppress(FileExistsError):
             (folder / target.name).symlink_to(target)

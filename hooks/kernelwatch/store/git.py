@@ -1,23 +1,61 @@
 """Running git."""
 
+import json
 import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from kernelwatch.model.errors import BadInputError
 
+# A hook of git's has these set, and they would lead the commands for a checkout to the user's repository.
+_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_borrowed: dict[Path, list[Path]] = {}
+
 
 def git(folder: Path | str, *arguments: str, feed: str = "", check: bool = True, **variables: str) -> str:
-    command, environment = ["git", *arguments], os.environ | variables
+    command, environment = ["git", *arguments], variables_for(folder) | variables
     done = subprocess.run(command, cwd=folder, env=environment, input=os.fsencode(feed), capture_output=True)
     if check and done.returncode:
-        raise BadInputError(f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}")
+        verb = next(word for word in arguments if word != "-c" and "=" not in word)
+        raise BadInputError(f"git {verb} failed: {os.fsdecode(done.stderr).strip()}")
     return os.fsdecode(done.stdout)
 
 
-def commit_tree(folder: Path | str, tree: str, parent: str | None, message: str, **identity: str) -> str:
+def borrow_objects(root: Path, *folders: Path) -> None:
+    """From now on, this process's commands in that repository also find the objects in these folders."""
+    _borrowed.setdefault(root.resolve(), []).extend(folders)
+
+
+def borrowed_objects(root: Path | str) -> list[Path]:
+    return _borrowed.get(Path(root).resolve(), [])
+
+
+def variables_for(root: Path | str) -> dict[str, str]:
+    variables = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
+    if folders := borrowed_objects(root):
+        quoted = (json.dumps(str(each), ensure_ascii=False) for each in folders)  # a name may have a colon
+        variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = os.pathsep.join(quoted)
+    return variables
+
+
+def inside_git(root: Path, name: str) -> Path:
+    return (root / git(root, "rev-parse", "--git-path", name).strip()).resolve()
+
+
+def commit_tree(
+    folder: Path | str,
+    tree: str,
+    parent: str | None,
+    message: str,
+    variables: Mapping[str, str] | None = None,
+    /,
+    **identity: str,
+) -> str:
     """A commit by kernelwatch, on no branch. `identity` has its EMAIL, and perhaps its DATE."""
     fields = {"NAME": "kernelwatch", **identity}
     author = {f"GIT_{role}_{key}": fields[key] for role in ("AUTHOR", "COMMITTER") for key in fields}
     arguments = ["--no-gpg-sign", *(["-p", parent] if parent else []), tree]
-    return git(folder, "commit-tree", *arguments, feed=message, check=True, **author).strip()
+    return git(
+        folder, "commit-tree", *arguments, feed=message, check=True, **author, **variables or {}
+    ).strip()

@@ -1,33 +1,51 @@
-"""What decides the result of a build, besides the commit."""
+"""What decides the result of a build, besides the commit. A build may read anything, so all of it counts."""
 
 import hashlib
-import re
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from kernelwatch.model.variables import lasting
+from kernelwatch.runner.compiling.cached_compiler import identity
 from kernelwatch.runner.compiling.stand_ins import compilers_in
-from kernelwatch.store.git import git
 
-_READ_BY_TOOLS = re.compile(
-    r"CC|CXX|CPP|FC|F77|F90|AR|LD|LD(CXX)?SHARED|\w+_LD|(C|CXX|CPP|LD|F|FC|ARCH|RUST|CUDA|NVCC)_?FLAGS"
-    r"|CPATH|\w+_INCLUDE_PATH|LIBRARY_PATH|PKG_CONFIG_PATH|MACOSX_DEPLOYMENT_TARGET|PIP_CONFIG_SETTINGS"
-    r"|(CMAKE|SKBUILD|MESON|NVCC|CYTHON|SETUPTOOLS)_\w+|CUDA(_HOME|_PATH|CXX|HOSTCXX|ARCHS)"
-    r"|TORCH_CUDA_ARCH_LIST|PYTORCH_NVCC"
-)
-_OF_NO_EFFECT = {"PATH", "PWD", "OLDPWD", "HOME", "TMPDIR", "MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"}
-_RECIPES = (
-    *("*setup*.py", "*build*.py", "*build*.sh", "*pyproject.toml"),
-    *("*CMakeLists.txt", "*.cmake", "*meson.build", "*Makefile"),
-)
-_MENTION = r"""["'{($][A-Za-z][A-Za-z0-9_]+"""  # as in environ["NAME"], $ENV{NAME} or $(NAME)
+_ALWAYS_CHANGING = ("HISTFILE",)
+_CONFIGURATIONS = ("~/.config/pip/pip.conf", "~/.pip/pip.conf", "/etc/pip.conf", "~/.pydistutils.cfg")
+# A package manager changes one of these when it installs a library or its headers.
+_SYSTEM_PACKAGES = ("/var/lib/dpkg/status", "/etc/ld.so.cache")
 
 
-def conditions_of(checkout: Path, variables: Mapping[str, str], commands: str) -> str:
-    """A digest of the commands, the compilers, and the variables that the tools or the project read."""
-    recipes = ""
-    if (checkout / ".git").exists():
-        recipes = git(checkout, "grep", "--no-color", "-IhoE", _MENTION, "--", *_RECIPES, check=False)
-    named = set(re.findall(r"\w+", recipes)) | {each[1:] for each in re.findall(_MENTION, commands)}
-    read = {name for name in variables if name in named or _READ_BY_TOOLS.fullmatch(name)} - _OF_NO_EFFECT
-    facts = [commands, compilers_in(variables), [(name, variables[name]) for name in sorted(read)]]
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
+def conditions_of(
+    commands: str, variables: Mapping[str, str], files: Iterable[Path], import_path: Iterable[str]
+) -> str:
+    """A digest of the commands, the variables, the programs on the path and the Python packages.
+
+    `files` are those outside the commit that the build is pointed to. A folder stands for all within it.
+    """
+    counted = lasting(variables)
+    named = [value for name, value in counted.items() if value[:1] == "/" and name not in _ALWAYS_CHANGING]
+    named += [os.path.expanduser(each) for each in (*_CONFIGURATIONS, *_SYSTEM_PACKAGES)]  # noqa: PTH111
+    facts: list[object] = [commands, counted, compilers_in(variables), list(map(_identity_of, named))]
+    facts += [[(str(path), _identity_of(str(path)), sorted(_files_in(path, deep=True))) for path in files]]
+    facts += [sorted(_files_in(Path(folder))) for folder in os.get_exec_path(variables) if folder[:1] == "/"]
+    records = (each for folder in import_path for each in sorted(Path(folder).glob("*-info")))
+    facts += [[(each.name, _identity_of(str(each / "RECORD"))) for each in records]]
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:12]
+
+
+def _identity_of(file: str) -> str:
+    with suppress(OSError, ValueError):
+        if Path(file).is_file():
+            return identity(file)
+    return ""
+
+
+def _files_in(folder: Path, deep: bool = False) -> Iterator[tuple[str, int, int]]:
+    with suppress(OSError):
+        for entry in list(os.scandir(folder)):
+            with suppress(OSError):
+                if entry.is_file():
+                    yield entry.path, entry.stat().st_size, entry.stat().st_mtime_ns
+                elif deep and entry.name != "__pycache__" and not entry.is_symlink():
+                    yield from _files_in(Path(entry), deep)

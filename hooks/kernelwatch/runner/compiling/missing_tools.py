@@ -13,12 +13,19 @@ from packaging.requirements import Requirement
 from kernelwatch.model.files import replacing_folder
 
 
+def build_requirements(source: Path) -> list[str] | None:
+    """Those of the pyproject.toml in `source`, if it has a list of them."""
+    with suppress(OSError, ValueError, KeyError, TypeError):  # pip says what is wrong with the file
+        text = (source / "pyproject.toml").read_text("utf-8-sig")
+        return list(map(str, tomllib.loads(text)["build-system"]["requires"]))
+    return None
+
+
 def unmet_requirements(source: Path, path: Sequence[str], version: Sequence[int]) -> list[str]:
-    """Those of the pyproject.toml in `source`, for a Python of that version and import path."""
+    """For a Python of that version and import path."""
     unmet, python = [], {"python_version": ".".join(map(str, version))}
-    with suppress(OSError, ValueError, KeyError):  # pip says what is wrong with the file
-        listed = tomllib.loads((source / "pyproject.toml").read_text("utf-8-sig"))["build-system"]["requires"]
-        for wanted in map(Requirement, listed):
+    with suppress(ValueError):
+        for wanted in map(Requirement, build_requirements(source) or ()):
             found = next(iter(distributions(name=wanted.name, path=list(path))), None)
             is_met = found and wanted.specifier.contains(found.version, prereleases=True)
             if not is_met and (not wanted.marker or wanted.marker.evaluate(python)):

@@ -1,0 +1,90 @@
+"""What becomes of an import that the measured environment cannot meet."""
+
+# ruff: noqa: PTH113, PTH118, PTH207
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_DEEPEST_PACKAGE = 3  # in folders below the repository's root
+
+
+def install(lent: str, measured: "Any" = ()) -> None:
+    """`lent` is the folder of the lent packages. `measured` names the project's modules."""
+    if not any(isinstance(each, _LastFinder) for each in sys.meta_path):  # Python may read a .pth file twice
+        names = [*measured, os.environ.get("ASV_PROJECT", "").replace("-", "_")]
+        sys.meta_path.append(last := _LastFinder(lent, {name.partition(".")[0] for name in names}))
+        sys.meta_path.insert(0, _Withdrawing(last))
+
+
+class _LastFinder:
+    """It lends packages to the harness and the suite. Installed code must do without, as for its users."""
+
+    def __init__(self, lent: str, measured: "Any") -> None:
+        self._lent, self._measured = lent, measured
+        self.served: set[str] = set()
+        self.withdrawn: dict[str, Any] = {}
+
+    def find_spec(self, name: str, path: "Any" = None, target: object = None) -> ModuleSpec | None:
+        if self.is_asked_by_installed_code():
+            return None
+        if name in self.withdrawn:
+            return ModuleSpec(name, self)  # type: ignore[arg-type]
+        if not path and (spec := PathFinder.find_spec(name, [self._lent])):
+            self.served.add(name)
+            return spec
+        if source := _tracked_source(name, path):
+            # No ImportError, which a benchmark would take for a commit that lacks the module, and skip.
+            raise RuntimeError(f"{name} is tracked but not installed: the build leaves out {source}")
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """The import system takes whatever `exec_module` leaves under the name."""
+
+    def exec_module(self, module: "Any") -> None:
+        sys.modules[module.__name__] = self.withdrawn.pop(module.__name__)
+
+    def is_asked_by_installed_code(self) -> bool:
+        frame: Any = sys._getframe(2)
+        while frame and str(frame.f_globals.get("__name__")).lstrip("_").startswith(("importlib", "frozen")):
+            frame = frame.f_back
+        names = frame.f_globals if frame else {}
+        top = str(names.get("__name__")).partition(".")[0]
+        if top in ("kernelwatch", "kernelwatch_suite", "asv_runner", *self.served):
+            return False
+        return top in self._measured or "-packages/" in str(names.get("__file__"))
+
+    def is_measured(self, name: str) -> bool:
+        return name.partition(".")[0] in self._measured
+
+
+class _Withdrawing:
+    """A lent package that has been imported would be there for anyone, so it is taken back in time."""
+
+    def __init__(self, last: _LastFinder) -> None:
+        self._last = last
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        last = self._last
+        if last.served and last.is_measured(name):
+            for each in last.served & sys.modules.keys():
+                last.withdrawn[each] = sys.modules.pop(each)
+
+
+def _tracked_source(name: str, path: "Any") -> str | None:
+    """The module's file in the checkout from which the commit was built."""
+    home = os.environ.get("ASV_ENV_DIR")
+    if not home or (path and not any(each.startswith((home, os.path.realpath(home))) for each in path)):
+        return None
+    checkout, place = os.path.join(home, "project"), name.replace(".", "/")
+    if not path:
+        found = (f"{root}{place}{end}" for root in ("", "src/") for end in (".py", "/__init__.py"))
+        return next((each for each in found if os.path.isfile(f"{checkout}/{each}")), None)
+    from glob import iglob
+
+    roots = ("*/" * depth for depth in range(_DEEPEST_PACKAGE + 1))
+    patterns = (f"{root}{place}{end}" for root in roots for end in (".py", "/*.py"))
+    return next((each for pattern in patterns for each in iglob(pattern, root_dir=checkout)), None)
