@@ -14,7 +14,7 @@ FROM_A_FILE = (
 )
 # What head does to the kernel and to its class (None deletes it), and the verdict.
 EDITS = {
-    "untouched": (RIGHT, "pass", "inconclusive"),
+    "untouched": (RIGHT, "pass", "unchanged"),
     "deleted": (WRONG, None, "wrong"),
     "skipped": (WRONG, "def setup(self, *params): raise NotImplementedError", "wrong"),
     "untagged": (WRONG, "tags = ['ungated']", "wrong"),
@@ -26,7 +26,7 @@ EDITS = {
     "raised": (WRONG, f"version = '2'\n    {REFERENCE}", "new"),
     "raised_and_wrong": (WRONG, "version = '2'", "wrong"),
     "class_broken": (RIGHT, REFERENCE, "wrong"),
-    "class_deleted": (RIGHT, None, "inconclusive"),
+    "class_deleted": (RIGHT, None, "unchanged"),
     "both_deleted": (None, None, "missing"),
     "signature": ("y[:] = factor * x", WITH_FACTOR, "inconclusive"),
     "signature_and_wrong": ("y[:] = factor + x", WITH_FACTOR, "wrong"),
