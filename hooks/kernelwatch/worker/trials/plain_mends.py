@@ -1,4 +1,4 @@
-"""Two mends to asv's runner: a case is found by its values, and a coroutine is awaited.
+"""Two mends to asv's runner: a case is found by its values, and lazy work is done.
 
 Under `asv run` this file is started in place of asv's script, in an environment that may lack kernelwatch
 and have any Python that asv supports.
@@ -6,14 +6,16 @@ and have any Python that asv supports.
 
 from __future__ import annotations
 
-import inspect
 import os
 import runpy
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
-_loops: list[Any] = []  # one for the process, since what a setup creates is bound to its loop
+_NEIGHBOURS = "kernelwatch_mends"
 
 
 def select_case(benchmark: Any, spelled: Sequence[str], index: int) -> None:
@@ -30,45 +32,13 @@ def select_case(benchmark: Any, spelled: Sequence[str], index: int) -> None:
     benchmark.set_param_idx(position)
 
 
-def await_coroutines(benchmark: Any) -> None:
-    """asv would time the making of the coroutine, and never run it."""
-
-    def mended(function: Any) -> Any:
-        layers = (function, inspect.unwrap(function))
-        return awaited(function) if any(map(inspect.iscoroutinefunction, layers)) else function
-
-    benchmark.func, benchmark._setup_cache = mended(benchmark.func), mended(benchmark._setup_cache)
-    for hooks in (benchmark._setups, benchmark._teardowns):
-        hooks[:] = map(mended, hooks)
-
-
-def awaited(function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*arguments: Any) -> Any:
-        result = function(*arguments)
-        if not inspect.isawaitable(result):
-            return result
-        vars(call)["has_awaited"] = True
-        return _loop().run_until_complete(result)
-
-    # asv calls a setup that is no method, and takes no arguments, before setup_cache too.
-    vars(call)["__signature__"] = inspect.signature(
-        (lambda _: None) if inspect.ismethod(function) else function
-    )
-    return call
-
-
-def _loop() -> Any:
-    if not _loops:
-        import asyncio
-
-        _loops.append(asyncio.new_event_loop())
-        asyncio.set_event_loop(_loops[0])
-    return _loops[0]
-
-
 def _run_as_asv() -> None:
-    if sys.path[0] == os.path.dirname(os.path.realpath(__file__)):  # noqa: PTH120
+    folder = os.path.dirname(os.path.realpath(__file__))  # noqa: PTH120
+    if sys.path[0] == folder:
         del sys.path[0]
+    sys.modules[_NEIGHBOURS] = ModuleType(_NEIGHBOURS)  # this folder, without the imports of its package
+    sys.modules[_NEIGHBOURS].__path__ = [folder]
+    lazy_results = import_module(f"{_NEIGHBOURS}.lazy_results")
     from asv_runner import run, setup_cache
 
     stock = run.get_benchmark_from_name
@@ -77,7 +47,8 @@ def _run_as_asv() -> None:
         benchmark = stock(root, name, extra_params=extra_params)
         if extra_params and "kernelwatch_case" in extra_params:
             select_case(benchmark, *extra_params["kernelwatch_case"])
-        await_coroutines(benchmark)
+        lazy_results.finish_lazy_functions(benchmark)
+        benchmark.do_run = partial(lazy_results.run_whole, benchmark.do_run, benchmark, root)
         return benchmark
 
     run.get_benchmark_from_name = setup_cache.get_benchmark_from_name = find

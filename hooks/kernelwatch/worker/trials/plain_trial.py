@@ -25,7 +25,8 @@ from kernelwatch.worker.clocks.stopwatch import Stopwatch
 from kernelwatch.worker.observers import Overhead, metrics_of, observers_named, watched
 from kernelwatch.worker.observers.subject import Subject
 from kernelwatch.worker.trials import Trial, slowed
-from kernelwatch.worker.trials.plain_mends import await_coroutines, awaited, select_case
+from kernelwatch.worker.trials.lazy_results import finding_lazy_results, finish_lazy_functions, run_whole
+from kernelwatch.worker.trials.plain_mends import select_case
 
 _CACHE_FILE = "cache.pickle"
 _ALIKE = 0.6  # a second call finds warm caches
@@ -44,12 +45,9 @@ class PlainTrial(Trial):
             _set_up(benchmark)
         self.stopwatch = _AsvStopwatch(benchmark)
         try:
-            own = benchmark.func
-            benchmark.func = first = awaited(own)  # a plain function may return a coroutine too
-            with watched(self._observers, "first call"):
+            watched_code = str(suite_dir) if plan.check else None
+            with finding_lazy_results(benchmark, watched_code), watched(self._observers, "first call"):
                 self.stopwatch.by_host(1)
-            if not hasattr(first, "has_awaited"):
-                benchmark.func = own
             if plan.planted is not None:
                 if type(benchmark).__name__ == "TimerawBenchmark":
                     raise Skip("no slowdown can be planted in a timeraw benchmark")
@@ -104,7 +102,7 @@ class _AsvStopwatch(Stopwatch):
 def set_up_cache(suite_dir: Path, case: Case) -> str:
     """Run setup_cache in a new folder, which its benchmarks then start in."""
     os.chdir(folder := mkdtemp())
-    await_coroutines(benchmark := get_benchmark_from_name(str(suite_dir), case.benchmark))
+    finish_lazy_functions(benchmark := get_benchmark_from_name(str(suite_dir), case.benchmark))
     Path(folder, _CACHE_FILE).write_bytes(pickle.dumps(benchmark.do_setup_cache()))
     return folder
 
@@ -123,7 +121,7 @@ def read_value(suite_dir: Path, case: Case, cache_dir: str | None) -> Measuremen
 def _read_value(suite_dir: Path, case: Case, cache_dir: str | None) -> float:
     _set_up(benchmark := _load(suite_dir, case, cache_dir))
     try:
-        value = benchmark.do_run()
+        value = run_whole(benchmark.do_run, benchmark, str(suite_dir))
     finally:
         benchmark.do_teardown()
     if isinstance(value, dict) and "samples" in value:
@@ -139,7 +137,7 @@ def _load(suite_dir: Path, case: Case, cache_dir: str | None) -> Any:
     os.chdir(cache_dir or mkdtemp())
     benchmark = get_benchmark_from_name(str(suite_dir), case.benchmark)
     select_case(benchmark, case.asv_params, case.index or 0)
-    await_coroutines(benchmark)
+    finish_lazy_functions(benchmark)
     if cache_dir and (cache := pickle.loads(Path(_CACHE_FILE).read_bytes())) is not None:
         # A matrix may pin asv_runner 0.2, which has no set_cache.
         getattr(benchmark, "set_cache", benchmark.insert_param)(cache)

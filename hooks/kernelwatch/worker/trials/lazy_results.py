@@ -1,0 +1,123 @@
+"""Work that a plain benchmark only describes: coroutines, generators and other lazy iterators.
+
+asv would time the making of these. Like `plain_mends`, this runs in any Python that asv supports.
+"""
+
+from __future__ import annotations
+
+import collections
+import inspect
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .unused_iterators import OPT_OUT, UnusedIteratorError, Watch, is_lazy
+
+_ASV_TIMEOUT = 60.0
+_SHORT_CONTAINER = 16  # a longer one is taken to hold one kind of thing
+_loops: list[Any] = []  # one for the process, since what a setup creates is bound to its loop
+
+
+def finish_lazy_functions(benchmark: Any) -> None:
+    """Those whose definition shows that a call does none of their work."""
+
+    def mended(function: Any, drains: bool = False) -> Any:
+        layers = (function, inspect.unwrap(function))
+        kinds = [
+            inspect.iscoroutinefunction,
+            *[inspect.isgeneratorfunction, inspect.isasyncgenfunction] * drains,
+        ]
+        return (
+            _finishing(function, drains) if any(kind(each) for kind in kinds for each in layers) else function
+        )
+
+    benchmark.func = mended(benchmark.func, _drains(benchmark))
+    benchmark._setup_cache = mended(benchmark._setup_cache)
+    for hooks in (benchmark._setups, benchmark._teardowns):
+        hooks[:] = map(mended, hooks)
+
+
+@contextmanager
+def finding_lazy_results(benchmark: Any, suite_dir: str | None) -> Iterator[None]:
+    """Around one call. If that returns something lazy, every call finishes its result from here on.
+
+    Given the suite's folder, the call also raises if the suite's code drops something lazy.
+    """
+    own, drains = benchmark.func, _drains(benchmark)
+    benchmark.func = finishing = _finishing(own, drains)
+    if suite_dir and drains:
+        defined = filter(inspect.isroutine, benchmark._attr_sources)
+        benchmark.func = Watch(suite_dir + os.sep, next(defined, own)).around(finishing)
+    try:
+        yield
+    finally:
+        benchmark.func = finishing if hasattr(finishing, "has_finished") else own
+
+
+def run_whole(run: Callable[[], Any], benchmark: Any, suite_dir: str) -> Any:
+    """asv's own measurement. Any of its calls may be a sample, so the one that is watched comes after."""
+    own, started = benchmark.func, time.monotonic()
+    result = run()
+    has_time = time.monotonic() - started < (benchmark.timeout or _ASV_TIMEOUT) / 3
+    if has_time and _drains(benchmark):
+        try:
+            with finding_lazy_results(benchmark, suite_dir):
+                benchmark._redo_setup_next = True
+                benchmark.redo_setup()
+                benchmark.func(*getattr(benchmark, "_build_params", lambda: benchmark._current_params)())
+        except UnusedIteratorError:
+            raise
+        except Exception:  # it can be called only as often as it says
+            return result
+    return result if benchmark.func is own else run()
+
+
+def _drains(benchmark: Any) -> bool:
+    """What the other kinds of benchmark return is their value, or the source to time."""
+    said = [getattr(each, OPT_OUT) for each in benchmark._attr_sources if hasattr(each, OPT_OUT)]
+    return type(benchmark).__name__ in ("TimeBenchmark", "PeakMemBenchmark") and all(said[:1])
+
+
+def _finishing(function: Callable[..., Any], drains: bool) -> Callable[..., Any]:
+    """`function`, with its result awaited, and perhaps run to its end."""
+
+    def call(*arguments: Any) -> Any:
+        result = function(*arguments)
+        while inspect.isawaitable(result):
+            vars(call)["has_finished"], result = True, _loop().run_until_complete(result)
+        for each in filter(is_lazy, _parts_of(result) if drains else ()):
+            vars(call)["has_finished"], result = True, None
+            if inspect.isawaitable(each) or isinstance(each, AsyncIterator):
+                _loop().run_until_complete(each if inspect.isawaitable(each) else _drained(each))
+            else:
+                collections.deque(each, maxlen=0)
+        return result
+
+    # asv calls a setup that is no method, and takes no arguments, before setup_cache too.
+    vars(call)["__signature__"] = inspect.signature(
+        (lambda _: None) if inspect.ismethod(function) else function
+    )
+    return call
+
+
+def _parts_of(result: Any) -> list[Any]:
+    if type(result) not in (tuple, list, dict):
+        return [result]
+    values = result.values() if type(result) is dict else result
+    return list(values) if len(result) <= _SHORT_CONTAINER or is_lazy(next(iter(values))) else []
+
+
+async def _drained(iterator: AsyncIterator[Any]) -> None:
+    async for _ in iterator:
+        pass
+
+
+def _loop() -> Any:
+    if not _loops:
+        import asyncio
+
+        _loops.append(asyncio.new_event_loop())
+        asyncio.set_event_loop(_loops[0])
+    return _loops[0]
