@@ -2,6 +2,7 @@ import gc
 import random
 import time
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -80,6 +81,47 @@ def test_an_argument_that_is_changed_is_compared_and_put_back_before_each_call()
 def test_random_results_are_not_compared():
     found = compared(lambda: np.random.random(9), lambda: np.random.random(9))
     assert found.verdict != "wrong" and "f does not agree with itself" in repr(found)
+
+
+def noise(*shape):
+    return np.random.random(shape)
+
+
+@pytest.mark.parametrize(
+    ("f", "g", "reason"),
+    [
+        (lambda: noise(9), lambda: noise(8), "has the shape (8,), and should have (9,)"),
+        (lambda: noise(9), lambda: noise(9).astype("f4"), "has the dtype float32, and should have float64"),
+        (lambda: noise(9), lambda: None, "is NoneType, and should be numbers"),
+        (lambda: (noise(9), noise(9)), lambda: (noise(9),), "only f gives result[1]"),
+        (lambda: (noise(9), X), lambda: (noise(9), 2 * X), "result[1]"),
+        (lambda: X[noise(len(X)) < 0.5], lambda: noise(2, 2), "has the shape (2, 2)"),
+        (lambda: X.astype("f4"), lambda: X.astype(ml_dtypes.bfloat16), "has the dtype bfloat16"),
+        (lambda: np.arange(9), lambda: np.arange(9.0), "has the dtype float64"),
+        (lambda: 0.5, lambda: np.float16(0.5), "has the dtype float16"),
+        (lambda: X.sum(), lambda: X.sum(keepdims=True), "has the shape (1,)"),
+    ],
+)
+def test_shapes_dtypes_and_structure_are_compared_even_if_values_are_random(f, g, reason):
+    found = compared(f, g)
+    assert found.verdict == "wrong" and reason in found.reason
+
+
+def test_an_array_that_both_change_through_a_closure_is_a_result():
+    x, scratch = X[::-1].copy(), X.copy()
+    assert "x is wrong" in compared(lambda: x.sort(), lambda: x[:9].sort()).reason
+    assert compared(lambda: x.sort(), lambda: x.sort(kind="stable")).verdict != "wrong"
+    assert (x == X[::-1]).all()
+    assert compared(lambda: scratch.fill(1) or 5, lambda: scratch.fill(2) or 5).verdict != "wrong"
+
+
+def test_what_may_differ_in_form():
+    def kept():
+        return np.flatnonzero(noise(100_000) < 0.5)
+
+    assert compared(kept, lambda: kept()).verdict != "wrong"
+    assert compared(lambda: np.float32(0.5), lambda: 0.5).verdict != "wrong"
+    assert compared(lambda: X, lambda: X.astype("f2"), rtol=0.01, atol=0.01).verdict != "wrong"
 
 
 def test_a_result_that_is_still_being_computed_is_waited_for():

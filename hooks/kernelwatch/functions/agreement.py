@@ -1,15 +1,14 @@
 """Whether two functions gave the same result."""
 
 from collections.abc import Mapping
-from numbers import Number
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelwatch.functions.values import leaves_of
+from kernelwatch.functions.values import has_values, leaves_of
 from kernelwatch.model.errors import WrongResultError
-from kernelwatch.worker.arrays.any_array import is_array, on_host
+from kernelwatch.worker.arrays.any_array import computed, on_host
 from kernelwatch.worker.arrays.dtypes import epsilon_of, is_exact
 from kernelwatch.worker.checks.deviation import Deviation
 from kernelwatch.worker.checks.summary import element_error
@@ -20,34 +19,71 @@ _LOST_SHARE = 0.25  # of the elements, however small they are beside the largest
 Outcome = Mapping[str, Any]  # by the way to each leaf
 
 
+class _Untyped(np.ndarray):
+    """Made of Python's own numbers."""
+
+
 def outcome_of(result: Any) -> dict[str, Any]:
     """On the host, and copied: the next call may write to the same buffer."""
     found = {}
     for path, leaf in leaves_of(result, "result"):
-        has_values = is_array(leaf) or isinstance(leaf, Number | list) or hasattr(leaf, "toarray")
-        found[path] = np.array(on_host(leaf), ndmin=1) if has_values else leaf
+        found[path] = np.array(on_host(computed(leaf))) if has_values(leaf) else leaf
+        if has_values(leaf) and not hasattr(leaf, "dtype"):
+            found[path] = found[path].view(_Untyped)
     return found
 
 
-def disagreement(first: Outcome, second: Outcome, rtol: float | None, atol: float | None) -> str | None:
-    """`first` stands for the truth."""
-    for path in first.keys() ^ second.keys():
-        return f"only {'f' if path in first else 'g'} gives {path}"
-    try:
-        for path, expected in first.items():
-            _judge(path, expected, second[path], rtol, atol)
-    except WrongResultError as wrong:
-        return str(wrong)
-    return None
+def disagreements(
+    first: Outcome, second: Outcome, rtol: float | None, atol: float | None
+) -> dict[tuple[str, str], str]:
+    """By the leaf and the aspect of it, so that what varies by chance excuses nothing else.
+
+    `first` stands for the truth.
+    """
+    only = sorted(first.keys() ^ second.keys())
+    found = {(path, "presence"): f"only {'f' if path in first else 'g'} gives {path}" for path in only}
+    for path in filter(second.__contains__, first):
+        expected, actual = first[path], second[path]
+        form = _differences_of_form(expected, actual, has_limits=rtol is not None or atol is not None)
+        found |= {(path, aspect): f"{path} {text}" for aspect, text in form.items()}
+        try:
+            if not form:
+                _judge(path, expected, actual, rtol, atol)
+        except WrongResultError as wrong:
+            found[path, "values"] = str(wrong)
+        if "shape" in form:
+            found[path, "values"] = found[path, "shape"]
+    return found
+
+
+def _differences_of_form(expected: Any, actual: Any, has_limits: bool) -> dict[str, str]:
+    if not (_is_numeric(expected) and _is_numeric(actual)):
+        kinds = ["numbers" if _is_numeric(each) else type(each).__name__ for each in (actual, expected)]
+        return {"type": "is {}, and should be {}".format(*kinds)} if kinds[0] != kinds[1] else {}
+    found = {}
+    if actual.shape != expected.shape:
+        text = f"has the shape {actual.shape}, and should have {expected.shape}"
+        found = dict.fromkeys(["shape", *["dimensions"] * (actual.ndim != expected.ndim)], text)
+    if actual.dtype != expected.dtype and not _may_differ_in_dtype(expected, actual, has_limits):
+        found["dtype"] = f"has the dtype {actual.dtype}, and should have {expected.dtype}"
+    return found
+
+
+def _may_differ_in_dtype(expected: NDArray[Any], actual: NDArray[Any], has_limits: bool) -> bool:
+    """Limits of the caller's own say how much precision may go. Python's numbers name no precision."""
+    both = expected, actual
+    if any(isinstance(each, _Untyped) for each in both):
+        return has_limits or all(is_exact(each.dtype) or each.itemsize >= 4 for each in both)
+    is_alike = (expected.dtype.kind == "c") == (actual.dtype.kind == "c")
+    return has_limits and is_alike and not any(is_exact(each.dtype) for each in both)
 
 
 def _judge(path: str, expected: Any, actual: Any, rtol: float | None, atol: float | None) -> None:
-    if not (_is_numeric(expected) and _is_numeric(actual)):
+    if not _is_numeric(expected):
         if not np.array_equal(expected, actual):
             raise WrongResultError(f"{path} is {actual!r:.80}, and should be {expected!r:.80}", 1)
         return
-    if actual.shape != expected.shape:
-        raise WrongResultError(f"{path} has the shape {actual.shape}, and should have {expected.shape}", 1)
+    expected, actual = (np.atleast_1d(np.asarray(each)) for each in (expected, actual))
     inexact = [each.dtype for each in (expected, actual) if not is_exact(each.dtype)]
     narrowest = max(inexact, key=epsilon_of, default=None)
     found = Deviation(

@@ -1,7 +1,11 @@
 """The caller's arguments. A function that changes them, as a sort in place does, gets them back each time."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
+from functools import partial
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,11 +16,17 @@ from kernelwatch.worker.arrays.dtypes import same_bits
 
 
 class Arguments:
-    def __init__(self, args: Sequence[Any], kwargs: Mapping[str, Any] | None) -> None:
+    def __init__(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any] | None, shared: Mapping[str, Any] | None = None
+    ) -> None:
+        """`shared` is what the functions reach by themselves."""
         if not isinstance(args, tuple | list):
             raise TypeError(f"args must be a tuple, such as (x,), and not {type(args).__name__}")
         self.args, self.kwargs = tuple(args), dict(kwargs or {})
         leaves = [*leaves_of(self.args, "args"), *leaves_of(self.kwargs, "kwargs")]
+        given = {id(leaf) for _, leaf in leaves}
+        self._shared = {name: each for name, each in (shared or {}).items() if id(each) not in given}
+        leaves += self._shared.items()
         self._leaves = {path: leaf for path, leaf in leaves if _can_change(leaf)}
         self._originals = {path: _copy_of(leaf) for path, leaf in self._leaves.items()}
         self.changed: dict[str, Any] = {}
@@ -30,6 +40,12 @@ class Arguments:
             now, before = on_host(leaf), on_host(self._originals[path])
             if now.shape != before.shape or not same_bits(now, before):
                 self.changed[path] = leaf
+
+    def forget_the_shared(self, *outcomes: dict[str, Any]) -> None:
+        """A function that returns its result may use them as scratch space."""
+        for name in self._shared:
+            for each in (self._leaves, self.changed, *outcomes):
+                each.pop(name, None)
 
     def values(self) -> dict[str, Any]:
         return {path: _copy_of(leaf) for path, leaf in self.changed.items()}
@@ -45,6 +61,27 @@ class Arguments:
                 leaf.set(on_host(self._originals[path]))
             else:
                 (leaf.detach() if library_of(leaf) == "torch" else leaf)[...] = self._originals[path]
+
+
+def arrays_shared_by(*functions: Callable[..., Any]) -> dict[str, Any]:
+    """Those that all of them name in a closure or a global, or are given by `partial`."""
+    first, *others = map(_arrays_of, functions)
+    return {
+        name: array
+        for name, array in first.items()
+        if all(id(array) in map(id, other.values()) for other in others)
+    }
+
+
+def _arrays_of(function: Callable[..., Any]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    if isinstance(function, partial):
+        named = {**{f"args[{at}] of f": each for at, each in enumerate(function.args)}, **function.keywords}
+    elif inspect.isfunction(function):
+        with suppress(ValueError):  # a variable that is not set yet
+            variables = inspect.getclosurevars(function)
+            named = {**variables.globals, **variables.nonlocals}
+    return {name: each for name, each in named.items() if is_array(each) and not isinstance(each, ModuleType)}
 
 
 def _can_change(leaf: Any) -> bool:

@@ -11,10 +11,10 @@ from functools import partial
 from statistics import median
 from typing import Any, cast
 
-from kernelwatch.functions.agreement import disagreement, outcome_of
-from kernelwatch.functions.arguments import Arguments
+from kernelwatch.functions.agreement import disagreements, outcome_of
+from kernelwatch.functions.arguments import Arguments, arrays_shared_by
 from kernelwatch.functions.results import Compared, Measured
-from kernelwatch.functions.values import Waiter, needs_a_wait, waited_for
+from kernelwatch.functions.values import Waiter, is_lazy, leaves_of, needs_a_wait, read_through, waited_for
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
@@ -32,6 +32,7 @@ Function = Callable[..., Any]
 _ALONE = Plan(warmup=1, iters=None, turn_seconds=0.04)
 _TURNS_ALONE, _FEWEST_TURNS, _LONGEST_SECONDS = 12, 3, 5.0
 _IN_TURNS = Plan(warmup=1, warmup_seconds=0.04, sample_seconds=0.0003, iters=None, turn_seconds=0.003)
+_TRIES_FOR_CHANCE = 4  # further calls of f, which show whether a difference is its own randomness
 _BLOCK_SECONDS = 0.1  # of alternating turns, which stand for one of the gate's pairs
 
 
@@ -65,18 +66,25 @@ def compare(
     """Whether `g` gives what `f` does, and how their times differ. A change within `threshold` is none."""
     if not 0 < threshold < 1:
         raise ValueError(f"threshold is {threshold}; give a fraction, such as 0.05 for 5%")
-    arguments, waiter, notes = Arguments(args, kwargs), Waiter(), []
+    arguments, waiter, notes = Arguments(args, kwargs, arrays_shared_by(f, g)), Waiter(), []
     with _leaving_things_as_they_were(arguments):
         # g goes first, or it could pass by leaving f's result in a buffer that they share.
         (second, actual), (first, expected) = (_first_call(each, arguments, waiter) for each in (g, f))
-        for outcome in (actual, expected):
-            outcome |= {
-                path: on_host(arguments.original(path)) for path in arguments.changed.keys() - outcome
-            }
-        wrong = None if f is g else disagreement(expected, actual, rtol, atol)
-        if wrong and disagreement(expected, expected | _first_call(f, arguments, waiter)[1], rtol, atol):
-            wrong, notes = None, ["the results were not compared, since f does not agree with itself"]
-        elif all(value is None for value in expected.values()):
+        if expected.get("result", True) is not None:
+            arguments.forget_the_shared(actual, expected)
+        untouched = {path: on_host(arguments.original(path)) for path in arguments.changed}
+        actual, expected = untouched | actual, untouched | expected
+        differences = {} if f is g else disagreements(expected, actual, rtol, atol)
+        for _ in range(_TRIES_FOR_CHANCE):
+            if differences:
+                again = untouched | _first_call(f, arguments, waiter)[1]
+                for varying in differences.keys() & disagreements(expected, again, rtol, atol).keys():
+                    del differences[varying]
+                    notes.append(
+                        "the {1} of {0} went unchecked, since f does not agree with itself".format(*varying)
+                    )
+        wrong = next(iter(differences.values()), None)
+        if not wrong and all(value is None for value in expected.values()):
             notes = ["the results were not compared, since f returns nothing and changes no argument"]
         watches = [Stopwatch(cast(Any, waiter), call, arguments.preparations) for call in (first, second)]
         warmed, compiled = [_warmed_up(each) for each in watches], compilations()
@@ -103,12 +111,15 @@ def _first_call(function: Function, arguments: Arguments, waiter: Waiter) -> tup
     arguments.restore()
     call = partial(function, *arguments.args, **arguments.kwargs)
     result = waited_for(call())
-    if hasattr(result, "__await__") or hasattr(result, "__next__"):
-        raise TypeError(f"the function returns {type(result).__name__}, whose work a call does not do")
+    for _, leaf in leaves_of(result):
+        if any(hasattr(type(leaf), each) for each in ("__await__", "__next__", "__anext__")):
+            raise TypeError(f"the function returns {type(leaf).__name__}, whose work a call does not do")
     waiter.notice([result, arguments.args, arguments.kwargs])
     waiter.sync()
     arguments.notice_changes()
     outcome = outcome_of(result) | {path: on_host(each) for path, each in arguments.values().items()}
+    if is_lazy(result):
+        return (lambda: waited_for(read_through(call()))), outcome
     return (lambda: waited_for(call())) if needs_a_wait(result) else call, outcome
 
 

@@ -1,12 +1,21 @@
 """The arrays inside arguments and results, in whichever library they are. No library is imported for it."""
 
 import sys
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import is_dataclass
 from functools import partial
+from numbers import Number
 from typing import Any
 
-from kernelwatch.worker.arrays.any_array import finished, is_deferred, library_of
+from kernelwatch.worker.arrays.any_array import (
+    computed,
+    finished,
+    is_array,
+    is_computed,
+    is_deferred,
+    library_of,
+)
 
 
 def leaves_of(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -21,6 +30,35 @@ def leaves_of(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
             yield from leaves_of(each, f"{path}[{index}]")
     else:
         yield path, value
+
+
+def has_values(leaf: Any) -> bool:
+    is_sequence = (
+        hasattr(leaf, "__len__") and hasattr(leaf, "__getitem__") and not isinstance(leaf, str | bytes)
+    )
+    converts = hasattr(leaf, "__array__") or hasattr(leaf, "toarray")
+    return not isinstance(leaf, type) and (
+        is_array(leaf) or converts or is_sequence or isinstance(leaf, Number)
+    )
+
+
+def is_lazy(result: Any) -> bool:
+    """Whether reading it may run code of its own, which then belongs to the call."""
+    if is_dataclass(result) and not isinstance(result, type):
+        return is_lazy(vars(result))
+    if type(result) in (dict, OrderedDict, defaultdict):
+        return any(map(is_lazy, result.values()))
+    if getattr(type(result), "__iter__", None) in (tuple.__iter__, list.__iter__):
+        return any(map(is_lazy, result))
+    return isinstance(result, Mapping | tuple | list) or _needs_reading(result)
+
+
+def read_through(result: Any) -> list[Any]:
+    return [computed(leaf) if _needs_reading(leaf) else leaf for _, leaf in leaves_of(result)]
+
+
+def _needs_reading(leaf: Any) -> bool:
+    return not is_computed(leaf) and has_values(leaf)
 
 
 def _holds_numbers(values: list[Any]) -> bool:

@@ -1,12 +1,16 @@
 """Reading an array that a kernel returned, whichever library made it."""
 
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from kernelwatch.worker.arrays import Host
+
+# Their arrays hold their values, or get them from work for which the harness waits.
+_EAGER_LIBRARIES = {"jax", "jaxlib", "cupy", "cupyx", "pyopencl", "dpnp", "dpctl", "numba", "numba_cuda"}
 
 
 def library_of(value: object) -> str:
@@ -17,6 +21,31 @@ def library_of(value: object) -> str:
 
 def is_array(value: object) -> bool:
     return hasattr(value, "shape") and hasattr(value, "dtype")
+
+
+def is_computed(value: Any) -> bool:
+    """Whether reading it only copies. Any other class may put its work off until it is read."""
+    kind = type(value)
+    library = kind.__module__.partition(".")[0]
+    if library in ("numpy", "ml_dtypes"):
+        return isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject
+    if library == "torch":
+        return kind.__name__ in ("Tensor", "Parameter") and not (value.is_conj() or value.is_neg())
+    is_sparse = library == "scipy" and hasattr(value, "nnz")
+    return library in _EAGER_LIBRARIES or is_sparse or kind in (bool, int, float, complex)
+
+
+def computed(value: Any) -> Any:
+    """The value, with the work done that reading it would do."""
+    if is_computed(value):
+        return value
+    if library_of(value) == "torch" and is_computed(resolved := value.resolve_conj().resolve_neg()):
+        return resolved
+    if (host := on_host(value)).dtype.hasobject:
+        with suppress(TypeError, ValueError):  # it holds no numbers
+            host = np.array(host.tolist())
+            host = host.astype(float) if host.dtype.hasobject else host
+    return host
 
 
 def is_deferred(result: object) -> bool:

@@ -121,7 +121,7 @@ class Operands:
 
     def read(self, name: str) -> NDArray[Any]:
         if name not in self.results:
-            return np.atleast_1d(on_host(self.returned[name]))
+            return np.atleast_1d(self.returned.read(name))
         return self._device.read(self.results[name])
 
     def read_result(self, name: str) -> NDArray[Any]:

@@ -1,26 +1,41 @@
 """The outputs that a timing method returns, in place of writing them into declared arrays."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Number
 from typing import Any
 
+from kernelwatch.model.errors import WrongResultError
 from kernelwatch.worker.arrays import Array, Host
-from kernelwatch.worker.arrays.any_array import finished, is_array, is_deferred
+from kernelwatch.worker.arrays.any_array import (
+    computed,
+    finished,
+    is_array,
+    is_computed,
+    is_deferred,
+    on_host,
+)
+from kernelwatch.worker.checks.deviation import WORST_ERROR
 
 Call = Callable[[], object]
+
+_PLAIN_READING = (dict.items, OrderedDict.items, tuple.__iter__, list.__iter__)
 
 
 class Returned:
     def __init__(self, value: Any = None) -> None:
         self.value = value  # of the latest call
         self.names: Sequence[str] = ()  # the reference's, for arrays that come without any
+        self.converted: set[str] = set()  # the classes of results whose reading is part of a call
 
     def keeping(self, call: Call) -> Call:
         """The last result is dropped first, as in a loop, so that its memory can be used again."""
 
         def keep_and_wait() -> None:
             self.value = None
-            self.value = finished(call())
+            self.value = call()
+            self._compute()
+            finished(self.value)
 
         return keep_and_wait
 
@@ -31,7 +46,35 @@ class Returned:
             self.value = None
             self.value = call()
 
-        return self.keeping(call) if is_deferred(self.value) else keep if self.parts else call
+        def keep_and_wait() -> None:
+            self.value = None
+            self.value = finished(call())
+
+        if self.converted:
+            return self.keeping(call)
+        return keep_and_wait if is_deferred(self.value) else keep if self.parts else call
+
+    def _compute(self) -> None:
+        """An array or a container may do its work only when it is read, so reading it counts as the call."""
+        parts = self.parts
+        if lazy := self._lazy_classes(parts.values()):
+            self.converted |= lazy
+            self.value = {key: computed(each) for key, each in parts.items()}
+
+    def _lazy_classes(self, parts: Collection[Array]) -> set[str]:
+        found, kind = {type(each).__name__ for each in parts if not is_computed(each)}, type(self.value)
+        if isinstance(self.value, Mapping | tuple | list) and parts:
+            reading = getattr(kind, "items", kind.__iter__)
+            found |= set() if reading in _PLAIN_READING else {kind.__name__}
+        return found
+
+    def read(self, name: str) -> Host:
+        if lazy := self._lazy_classes([part := self[name]]):
+            reason = (
+                f"{name} comes in a {min(lazy)} that the timed call did not read; return an array of numbers"
+            )
+            raise WrongResultError(reason, WORST_ERROR)
+        return on_host(part)
 
     @property
     def parts(self) -> dict[str, Array]:
