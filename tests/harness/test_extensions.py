@@ -12,7 +12,16 @@ from kernelwatch.runner.extensions import require_fresh_extensions
 from support.projects import make_project, write
 
 FILES = {
-    "setup.py": "Extension('toy._fast', ['csrc/fast.c', 'csrc/gpu.cu', 'toy/wrap.pyx'])",
+    "pyproject.toml": "",
+    "csrc/CMakeLists.txt": "include(Tuning)",
+    "cmake/Tuning.cmake": "",
+    "Makefile": "include config.local",
+    "config.local": "",
+    "tools/flags.py": "FLAGS = open('tools/flags.txt').read().split()",
+    "tools/flags.txt": "-O3",
+    "docs/Makefile": "",
+    "setup.py": "import toy\nfrom tools import flags\n"
+    "Extension('toy._fast', ['csrc/fast.c', 'csrc/gpu.cu', 'toy/wrap.pyx'])",
     "csrc/fast.c": '#include "lib/tile.h"\nint fast(void) { return TILE; }\n',
     "csrc/gpu.cu": "int gpu(void) { return 1; }\n",
     "include/lib/tile.h": '#include "../deep.h"\n',
@@ -33,6 +42,8 @@ BUILT_FROM = (
     "include/deep.h",
     "toy/wrap.pyx",
     "toy/shapes.pxd",
+    *("setup.py", "pyproject.toml", "tools/flags.py", "tools/flags.txt"),
+    *("csrc/CMakeLists.txt", "cmake/Tuning.cmake", "Makefile", "config.local"),
 )
 BINARY = "toy/_fast.cpython-311-x86_64-linux-gnu.so"
 
@@ -64,7 +75,7 @@ def tree(request, tmp_path):
     return Tree(tmp_path, request.param)
 
 
-def test_each_source_and_header_counts_until_the_next_build(tree):
+def test_each_source_header_and_recipe_counts_until_the_next_build(tree):
     for name in BUILT_FROM:
         tree.touch(name, "\n")
         assert f"{name} has changed" in tree.refusal()
@@ -77,6 +88,7 @@ def test_each_source_and_header_counts_until_the_next_build(tree):
 def test_files_that_are_read_at_run_time_or_built_elsewhere_do_not_count(tree):
     for name in ("toy/kernel.cl", "toy/late.cu", "toy/late.h", "examples/unfast.c", "toy/__init__.py"):
         tree.touch(name, "\n")
+    tree.touch("docs/Makefile", "\n")
     assert tree.refusal() is None
 
 
@@ -88,6 +100,17 @@ def test_once_a_build_has_passed_only_content_counts(tree):
     write(tree.root / "include/deep.h", "#define TILE 8\n")
     os.utime(tree.root / "include/deep.h", (0, 0))  # as when a backup is moved into place
     assert "deep.h has changed" in tree.refusal()
+
+
+def test_flags_that_are_set_after_the_build_count(tree, monkeypatch):
+    monkeypatch.setenv("CFLAGS", "-O2")
+    assert tree.refusal() is None
+    monkeypatch.delenv("CFLAGS")
+    assert tree.refusal() is None
+    monkeypatch.setenv("CFLAGS", "-O0")
+    assert "CFLAGS has changed" in tree.refusal()
+    tree.touch(BINARY)
+    assert tree.refusal() is None
 
 
 def test_a_time_that_setuptools_cut_to_the_second_is_no_reason(tree):

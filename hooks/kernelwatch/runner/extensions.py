@@ -1,4 +1,4 @@
-"""Refusing a working tree whose compiled extensions are older than their sources."""
+"""Refusing a working tree whose compiled extensions are older than their sources or their recipes."""
 
 import hashlib
 import json
@@ -12,18 +12,10 @@ from pathlib import Path
 
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.files import write_json
+from kernelwatch.runner.extension_recipes import RECIPES, flags_now, recipes_of
 
 _UNITS = (".c", ".cc", ".cpp", ".cxx", ".cu", ".pyx")  # what a compiler is given
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".pxd", ".pxi")
-_RECIPES = (
-    "setup.py",
-    "setup.cfg",
-    "build.py",
-    "pyproject.toml",
-    "CMakeLists.txt",
-    "meson.build",
-    "Makefile",
-)
 _BINARY = re.compile(r"[^.]+(\.abi3|\.cpython-(?P<python>\d+)[^.]*)?\.(so|dylib)")
 # Environments, and setuptools' own copies of what it builds.
 _ELSEWHERE = re.compile(r"\..*|__pycache__|node_modules|site-packages|(lib|temp|bdist)\.(linux|macosx).*")
@@ -39,22 +31,27 @@ def require_fresh_extensions(root: Path, build_dir: Path, python: Sequence[int],
         sources = tree.sources_of(binary)
         digests = {str(each): hashlib.sha256(each.read_bytes()).hexdigest() for each in sources}
         record = cache_dir / "extensions" / f"{hashlib.sha256(bytes(binary)).hexdigest()[:16]}.json"
-        status, known = binary.stat(), {}
+        status, known, flags = binary.stat(), {}, flags_now()
         build = f"{status.st_mtime_ns} {status.st_size}"
         with suppress(OSError, ValueError):
             known = json.loads(record.read_bytes()).get(build, {})
         # setuptools copies an extension into place with its time cut to the second.
         built = status.st_mtime if status.st_mtime % 1 else min(status.st_ctime, status.st_mtime + 1)
-        for source in sources:
-            earlier = known.get(str(source))
-            if earlier != digests[str(source)] if earlier else source.stat().st_mtime > built:
-                source_name, name = (os.path.relpath(each) for each in (source, binary))
-                raise BadInputError(
-                    f"{source_name} has changed since {name} was built; run `{_command(build_dir)}`, "
-                    f"or `touch {shlex.quote(name)}` if that is not one of its sources"
-                )
+        changed = [
+            os.path.relpath(source)
+            for source, digest in digests.items()
+            if (known[source] != digest if source in known else Path(source).stat().st_mtime > built)
+        ]
+        # A variable that is unset says nothing: it may have been given to the build's command alone.
+        changed += [name for name in flags if known and flags[name] != known.get(name)]
+        if changed:
+            name = os.path.relpath(binary)
+            raise BadInputError(
+                f"{changed[0]} has changed since {name} was built; run `{_command(build_dir)}`, "
+                f"or `touch {shlex.quote(name)}` if the build does not depend on it"
+            )
         with suppress(OSError):
-            write_json(record, {build: digests})
+            write_json(record, {build: known | digests | flags if sources else {}})
 
 
 def _command(build_dir: Path) -> str:
@@ -87,7 +84,8 @@ class _Tree:
         sources = units or self._likely_units(content)
         for source in sources:  # it grows meanwhile
             sources += [each for each in self._included_by(source) if each not in sources]
-        return sources
+        compiled = [each for each in sources if each.suffix in _UNITS]
+        return sources + recipes_of(self._files, [binary, *compiled]) if sources else []
 
     def _likely_units(self, content: bytes) -> list[Path]:
         """For a stripped binary: what the build names, and otherwise all that is not read at run time."""
@@ -141,11 +139,11 @@ class _Tree:
 
     @cached_property
     def _recipes(self) -> str:
-        return _text_of([each for each in self._files if each.name in _RECIPES])
+        return _text_of([each for each in self._files if each.name in RECIPES])
 
     @cached_property
     def _program(self) -> str:
-        return _text_of([each for each in self._files if each.suffix == ".py" and each.name not in _RECIPES])
+        return _text_of([each for each in self._files if each.suffix == ".py" and each.name not in RECIPES])
 
 
 def _files_in(root: Path) -> Iterator[Path]:
