@@ -50,6 +50,7 @@ class Gemm(Benchmark):
     presets = presets(default=["256x256x256", "1024x1024x1024"], large=["4096x4096x4096"])
     version = "1"
     tags = ["linalg", "compute"]
+    shares_references = True
     largest_whole_reference = 1024**3  # multiply-adds
 
     def setup(self, device: str, dtype: str, size: str) -> None:

@@ -28,6 +28,7 @@ class _Application(Benchmark):
     variants: Sequence[str]
     sizes: dict[str, str]
     version = "1"
+    shares_references = True
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -20,6 +20,7 @@ class GemmCase(Benchmark, ABC):
 
     devices = DEVICES
     version = "1"
+    shares_references = True
     tags = ["gemm_suite"]
     _check_type = GemmCheck
 

@@ -23,6 +23,7 @@ def storage_presets(*, default: list[str], large: list[str]) -> dict[str, dict[s
 class Layer(Benchmark, ABC):
     timeout = 3600  # the references of the largest sizes take many minutes on two cores
     tolerances: dict[str, float]  # by dtype
+    shares_references = True
 
     @abstractmethod
     def prepare(self) -> tuple[Any, Any]:

@@ -46,6 +46,12 @@ def test_verdicts(base, head, gates_spills, verdict):
     assert judge("k", base, head, gates_spills).verdict == verdict
 
 
+def test_kernels_that_could_not_be_looked_at_do_not_pass():
+    unseen, half_seen = Compiled({}, obstacle="no GPU"), Compiled(CLEAN.kernels, obstacle="no GPU")
+    pairs = [(BROKEN, BROKEN), (CLEAN, unseen), (CLEAN, half_seen), (unseen, unseen), (CLEAN, Compiled({}))]
+    assert [judge("k", *pair, True).blocks_pass for pair in pairs] == [True, True, True, False, False]
+
+
 def test_each_kernel_of_a_source_has_its_own_figures(tmp_path):
     pytest.importorskip("cuda.bindings.nvrtc")
     text = """
@@ -60,6 +66,25 @@ def test_each_kernel_of_a_source_has_its_own_figures(tmp_path):
     found = figures_in(tools.assemble_source(Source(text, ()), "sm_90", tmp_path), "sm_90", {"mixed": 512})
     assert found["plain"]._replace(registers=32) == PLAIN
     assert found["mixed"]._replace(registers=32) == Figures(32, 0, 0, 2048, 1.0, 512, 3, 1)
+
+
+def test_kept_figures_follow_the_compilers_variables_and_files_of_options(tmp_path, monkeypatch):
+    def instructions():
+        try:
+            assembly = tools.assemble_file(
+                tmp_path, "k.cu", "sm_80", ["--options-file", "flags"], tmp_path, []
+            )
+        except tools.MissingToolError as lack:
+            pytest.skip(str(lack))
+        return figures_in(assembly, "sm_80", {})["k"].double_instructions
+
+    (tmp_path / "k.cu").write_text('extern "C" __global__ void k(double *y) { y[0] = y[1] * y[2] + y[3]; }')
+    (tmp_path / "flags").write_text("--fmad=true")
+    fused = instructions()
+    (tmp_path / "flags").write_text("--fmad=false")
+    assert instructions() == fused + 1
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", "--fmad=true")
+    assert instructions() == fused
 
 
 def test_a_missing_compiler_says_how_to_install_it(monkeypatch, tmp_path):

@@ -8,8 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelwatch import sampled
+from kernelwatch.model.cases import Case
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
 from kernelwatch.worker.checks.reference_cache import ReferenceCache
+from support.toys import Toy, toy
+from support.trials import measure_here
 
 
 @given(st.integers(1, 100_000), st.integers(-250, 250), st.data())
@@ -56,7 +59,7 @@ def test_an_unwritten_element_shows_outside_the_samples():
     assert Deviation(result, reference).error == WORST_ERROR
 
 
-def test_a_costly_reference_is_computed_once_for_the_same_inputs(tmp_path):
+def test_a_costly_reference_is_computed_once_for_the_same_inputs_and_commit(tmp_path, monkeypatch):
     calls = []
 
     def lookup(values):
@@ -69,3 +72,20 @@ def test_a_costly_reference_is_computed_once_for_the_same_inputs(tmp_path):
 
     assert [lookup(np.ones(1)), lookup(np.ones(1)), lookup(np.zeros(1))] == [[2], [2], [0]]
     assert len(calls) == 2
+    assert [lookup(each * (np.arange(20_000) == 1))[1] for each in (1.0, 3.0)] == [2, 6]
+    monkeypatch.setenv("ASV_COMMIT", "another")
+    lookup(np.ones(1))
+    assert len(calls) == 5
+
+
+@pytest.mark.parametrize("shares", [False, True])
+def test_variants_share_a_reference_only_if_their_class_says_so(tmp_path, shares):
+    class Scaled(Toy):
+        def reference(self, x):
+            time.sleep(0.05)
+            return {"y": int(self.variant) * x}
+
+    owner = toy(Scaled, **({"shares_references": True} if shares else {}))
+    cases = [Case("toy.Scaled.time_it", 0, "toy", f"cpu/{factor}", "float64", "100") for factor in (2, 3)]
+    found = [measure_here(owner, case, cache=tmp_path).status for case in cases]
+    assert found == ["ok", "ok" if shares else "wrong"]

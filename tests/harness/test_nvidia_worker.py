@@ -58,10 +58,11 @@ def test_a_machine_without_nvml_says_nothing(monkeypatch):
     assert (nvml.driver_version(), nvml.throttling("GPU-1")) == ("", None)
 
 
-def test_a_users_cuda_kernel_is_cached_until_its_helper_changes(tmp_path):
+@pytest.mark.parametrize("is_independent", [False, True])
+def test_a_cuda_kernel_outlasts_a_command_only_in_an_independent_family(tmp_path, is_independent):
     pytest.importorskip("numba_cuda")
     (package := tmp_path / "mine").mkdir()
-    (package / "__init__.py").touch()
+    (package / "__init__.py").write_text("__independent_families__ = True" * is_independent)
     (package / "kernel.py").write_text(KERNEL)
     variables = Interpreter.current(tmp_path).variables_for(
         PLAIN_RUNTIME, Options(cache_dir=str(tmp_path / "cache"))
@@ -70,7 +71,7 @@ def test_a_users_cuda_kernel_is_cached_until_its_helper_changes(tmp_path):
     for step in (1, 1, 20):
         (package / "helper.py").write_text(f"STEP = {step}\n")
         served.append(run_python("-c", USE_CACHE, **variables).strip())
-    assert served == ["None", "1", "None"]
+    assert served == ["None", "1" if is_independent else "None", "None"]
 
 
 def test_nvrtc_and_cublas_are_recorded_beside_cupy(monkeypatch):

@@ -1,9 +1,13 @@
 """Compile caches are keyed by all the source that a kernel can reach, and by no other."""
 
 import itertools
+import os
+import time
 
 import pytest
 
+from kernelwatch.model.cache_folders import trim
+from kernelwatch.worker.compile_caches import source_digest
 from kernelwatch.worker.compile_caches.headers import with_header_digest
 from kernelwatch.worker.compile_caches.source_digest import digest_for
 from support.projects import make_project, run_records, write
@@ -27,51 +31,81 @@ PACKAGE = {
         ("three/__init__.py", False),
     ],
 )
-def test_what_an_edit_invalidates(tmp_path, edited, recompiled):
+def test_what_an_edit_invalidates(tmp_path, monkeypatch, edited, recompiled):
     for side, name in itertools.product(("base", "head"), PACKAGE):
         write(tmp_path / side / "zoo" / name, PACKAGE[name])
     write(tmp_path / "head/zoo" / edited, "# edited")
-    base, head = (digest_for(tmp_path / side / "zoo/one/kernel.py") for side in ("base", "head"))
-    assert (base != head) == recompiled
+    packages = [tmp_path / side / "zoo" for side in ("base", "head")]
+    assert digest_for(packages[0], packages[0] / "one/kernel.py") is None  # it may have been imported before
+    monkeypatch.setattr(source_digest, "STARTED", time.time() + 1)
+    base, head = (digest_for(each, each / "one/kernel.py") for each in packages)
+    assert base and head and (base != head) == recompiled
 
 
-def test_a_cached_numba_kernel_sees_an_edit_in_another_file(tmp_path):
-    classes = """
-        class Cached(_Toy):
-            params = (["cpu/numba"], ["float64"], ["100"])
-            def kernel(self, x, y):
-                kernel = self.require("toy.kernel").scale
-                kernel(x, y)
-                if not getattr(self, "told", False):
-                    self.told = True
-                    print("cache hits:", sum(kernel.stats.cache_hits.values()))
-    """
-    make_project(tmp_path, classes)
-    write(tmp_path / "toy/__init__.py", "")
-    kernel = """
-        from numba import njit
-        from toy.helper import factor
-        @njit(cache=True)
-        def scale(x, y):
-            for i in range(len(x)):
-                y[i] = factor() * x[i]
-    """
-    write(tmp_path / "toy/kernel.py", kernel)
-    seen = []
-    for factor in ("2.0", "2.0", "3.25"):
+CACHED = """
+    class Cached(_Toy):
+        params = (["cpu/numba"], ["float64"], ["100"])
+        def kernel(self, x, y):
+            kernel = self.require("toy.one.kernel").scale
+            kernel(x, y)
+            if not getattr(self, "told", False):
+                self.told = True
+                print("cache hits:", sum(kernel.stats.cache_hits.values()))
+"""
+KERNEL = """
+    from numba import njit
+    from toy.helper import factor
+    @njit(cache=True)
+    def scale(x, y):
+        for i in range(len(x)):
+            y[i] = factor() * x[i]
+"""
+
+
+@pytest.mark.slow
+def test_independent_families_are_kept_until_what_they_use_changes(tmp_path):
+    def hits(factor=2.0, other="", **variables):
         write(tmp_path / "toy/helper.py", f"from numba import njit\nfactor = njit(lambda: {factor})")
-        write(tmp_path / "toy/kernel.py", kernel)  # a new date, as installing a commit gives it
-        seen.append(run_records(tmp_path)[1]["cached 100"])
-    assert "cache hits: 0" in seen[0]["notes"]
-    assert "cache hits: 1" in seen[1]["notes"]
-    assert seen[2]["status"] == "wrong"
+        write(tmp_path / "toy/one/kernel.py", KERNEL)  # a new date, as installing a commit gives it
+        write(tmp_path / "toy/two/kernel.py", other)
+        record = run_records(tmp_path, PYTHONPATH=packages, **variables)[1]["cached 100"]
+        return "wrong" if record["status"] == "wrong" else "cache hits: 1" in record["notes"]
+
+    make_project(tmp_path, CACHED)
+    write(tmp_path / "toy/__init__.py", "__independent_families__ = True")
+    (packages := tmp_path / "site-packages").mkdir()
+    assert [hits(), hits(other="# edited"), hits(3.25)] == [False, True, "wrong"]
+    assert hits(NUMBA_OPT="1") is False
+    (packages / "helpful-2.0.dist-info").mkdir()
+    assert hits() is False
 
 
-def test_build_options_change_with_any_header_that_is_included(tmp_path):
+def test_a_cache_keeps_what_was_used_last(tmp_path):
+    for age, name in enumerate(("new", "file", "old")):
+        write(tmp_path / name / ("" if name == "file" else "module/code"), "x" * 100_000)
+        os.utime(tmp_path / name, (100 - age, 100 - age))
+    trim(tmp_path, 250_000)
+    assert {each.name for each in tmp_path.iterdir()} == {"file", "new"}
+    trim(tmp_path, 150_000)
+    assert [each.name for each in tmp_path.iterdir()] == ["new"]
+
+
+@pytest.mark.parametrize(
+    ("source", "flags"),
+    [
+        ('#include "outer.h"', ["-I{}"]),
+        ("/* first */ # include \\\n <outer.h>", ["-I", '"{}"']),
+        ('#include "outer.h"', ["--include-path={}"]),
+        ("#include NAME", ["-isystem {}", "-DNAME=<outer.h>"]),
+        ("", ["-I{}", "--pre-include=outer.h"]),
+        ("", ["-include", '"{}/outer.h"']),
+    ],
+)
+def test_build_options_change_with_any_header_that_is_included(tmp_path, source, flags):
     def options(inner):
-        (tmp_path / "inner.h").write_text(inner)
-        return with_header_digest('#include "outer.h"', [f"-I{tmp_path}"])
+        write(folder / "inner.h", inner)
+        return with_header_digest(source, [each.format(folder) for each in flags])
 
-    (tmp_path / "outer.h").write_text('#include "inner.h"\n#include "outer.h"')
+    write((folder := tmp_path / "my headers") / "outer.h", '#include "inner.h"\n#include "outer.h"')
     assert options("1") == options("1") != options("2")
     assert with_header_digest("#include <cuda_fp16.h>", ["-DA=1"]) == ["-DA=1"]

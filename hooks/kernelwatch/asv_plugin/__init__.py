@@ -6,7 +6,7 @@ from typing import Any
 
 import asv
 
-from kernelwatch.asv_plugin import commands, discovering, machine
+from kernelwatch.asv_plugin import commands, compile_caches, discovering, machine
 from kernelwatch.asv_plugin.patching import wrap
 from kernelwatch.model.files import replacing
 
@@ -17,7 +17,7 @@ SUPPORTED_ASV = "0.6.6"
 def setup() -> None:
     if asv.__version__ != SUPPORTED_ASV:
         raise asv.util.UserError(f"kernelwatch needs asv {SUPPORTED_ASV}: `pip install asv=={SUPPORTED_ASV}`")
-    for part in (commands, discovering, machine):
+    for part in (commands, compile_caches, discovering, machine):
         part.install()
     wrap(asv.util, "write_json", _write_json_whole)
 

@@ -23,6 +23,7 @@ class Description:
     cache_bytes: int
     compute_units: int
     is_gpu: bool = False
+    conditions: str = ""  # a digest of what else its ceilings depend on
 
 
 def choose(labels: Sequence[str], wanted: str | None, setting: str) -> int:

@@ -25,6 +25,7 @@ def judge(name: str, base: Compiled, head: Compiled, gates_spills: bool) -> Comp
     found = Comparison(name=name, verdict="unchanged", compiled=True)
     if head.error and base.error:
         found.verdict, found.reason = "skipped", f"it compiles on neither commit: {head.error}"
+        found.blocks_pass = True
     elif head.error:
         found.verdict, found.reason = (
             "failed",
@@ -34,6 +35,7 @@ def judge(name: str, base: Compiled, head: Compiled, gates_spills: bool) -> Comp
         if not head.obstacle and not base.kernels:
             return None
         found.verdict, found.reason = "skipped", f"not compiled: {head.obstacle or 'it has no kernel now'}"
+        found.blocks_pass = bool(gates_spills and base.kernels and head.obstacle)
     else:
         pairs = _paired(base.kernels, head.kernels)
         found.explained, found.explanation = True, _findings(pairs)
@@ -44,6 +46,8 @@ def judge(name: str, base: Compiled, head: Compiled, gates_spills: bool) -> Comp
                 "slower",
                 f"new spills in {listed(spilling)}: a compiled figure, not a timing",
             )
+        elif gates_spills and head.obstacle and not base.obstacle and base.kernels:
+            found.blocks_pass = True
         elif not base.kernels:
             found.verdict = "fixed" if base.error else "new"
     return found

@@ -16,6 +16,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from kernelwatch.model import variables
+from kernelwatch.model.cache_folders import trim
 from kernelwatch.model.compiled import Assembly, Source
 from kernelwatch.model.files import write_atomically
 from kernelwatch.runner.compiling.cached_compiler import identity
@@ -24,6 +26,7 @@ _MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")
 _INCLUDE_FOLDER = re.compile(r"-I|--include-path")
 _MOST_FOLDERS = 20
 _TIMEOUT = 900
+_LARGEST_CACHE_BYTES = 2**28
 
 
 class MissingToolError(Exception):
@@ -45,11 +48,7 @@ def assemble_source(source: Source, architecture: str, cache_dir: Path) -> Assem
     """With the options that CuPy adds. A digest of the source's headers is among its own."""
     nvrtc = load_nvrtc()
     options = [*source.options, "-ftz=true", f"-arch={architecture}", "--ptxas-options=-v"]
-    key = [
-        source.text,
-        [each for each in options if not _INCLUDE_FOLDER.match(each)],
-        nvrtc.nvrtcVersion()[1:],
-    ]
+    key = [source.text, _without_folders(options), nvrtc.nvrtcVersion()[1:]]
     options += [f"-I{folder}" for home in _homes() for folder in (home / "include", home / "include/cccl")]
     options += ["--no-cache"] * (nvrtc.nvrtcVersion()[1:] >= (12, 9))  # a result from there has no log
 
@@ -95,7 +94,21 @@ def assemble_file(
             ptx = "".join(each.read_text(errors="replace") for each in Path(scratch).glob("*.ptx"))
             return Assembly(ptx, built.stdout + built.stderr)
 
-    return _cached(cache_dir, [done.stdout, command, identity(command[0])], assemble)
+    named = [root / part for option in options for part in re.split("[=,]", option)]  # a file of options
+    files = [identity(str(each)) for each in (*_programs_of(command[0]), *named) if os.path.isfile(each)]  # noqa: PTH113
+    return _cached(cache_dir, [done.stdout, command, files], assemble)
+
+
+def _without_folders(options: Sequence[str]) -> list[str]:
+    """They differ between two sides, and the digest of the headers stands for them."""
+    return [each for each in options if not _INCLUDE_FOLDER.match(each)]
+
+
+def _programs_of(nvcc: str) -> list[Path]:
+    """It only drives them, and they come in packages of their own."""
+    home = Path(nvcc).resolve().parents[1]
+    others = ("bin/nvcc.profile", "bin/ptxas", "bin/cudafe++", "nvvm/bin/cicc")
+    return [Path(nvcc), *(home / each for each in others), *sorted(home.glob("nvvm/libdevice/*"))]
 
 
 def _folder_with(header: str, root: Path, source: str, packages: Sequence[Path]) -> str | None:
@@ -123,22 +136,25 @@ def _include_folders(packages: Path) -> list[Path]:
 
 
 def _cached(cache_dir: Path, key: object, assemble: Callable[[], Assembly]) -> Assembly:
+    wheels = sorted(each.name for home in _homes() for each in home.parents[1].glob("nvidia*-info"))
+    key = [key, wheels, variables.digest_of(os.environ)]
     file = cache_dir / "cuda-1" / hashlib.sha256(ascii(key).encode()).hexdigest()
     with suppress(OSError, ValueError, TypeError):
+        os.utime(file)
         return Assembly(*json.loads(file.read_bytes()))
     found = assemble()
     with suppress(OSError):
         write_atomically(file, json.dumps(found).encode())
+    trim(file.parent, _LARGEST_CACHE_BYTES)
     return found
 
 
 def _run(command: Sequence[str], folder: Path) -> subprocess.CompletedProcess[str]:
-    variables = os.environ | {"LC_ALL": "C"}  # its messages are read
     try:
         return subprocess.run(
             command,
             cwd=folder,
-            env=variables,
+            env=os.environ | {"LC_ALL": "C"},  # its messages are read
             capture_output=True,
             text=True,
             errors="replace",

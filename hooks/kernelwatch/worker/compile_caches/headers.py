@@ -5,21 +5,38 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-_INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
-_FOLDER = re.compile(r'(?:^|\s)(?:-I\s*|--include-path[= ])(?:"([^"]+)"|(\S+))')
+_INCLUDE = re.compile(r'(?:#\s*(?:include(?:_next)?|import|embed)|__has_include\s*\()\s*["<]([^">]+)[">]')
+_BY_A_MACRO = re.compile(r'^\s*#\s*include\s+[^\s"<]', re.MULTILINE)
+_FOLDER = re.compile(r"(?:-I|-isystem|-iquote|--(?:system-include|include-path|include-directory))[= ]?")
+_FORCED = re.compile(r"(?:-include|--pre-include)[= ]?")
 
 
 def with_header_digest(source: str, options: Sequence[str]) -> list[str]:
     """The options, plus a macro that changes whenever an included file does."""
-    folders = [Path(quoted or bare) for quoted, bare in _FOLDER.findall(" ".join(options))]
-    texts, headers = [(Path(), source)], {}
+    folders = [Path(each) for each in _values_of(_FOLDER, options)]
+    forced = "".join(f'#include "{name}"\n' for name in _values_of(_FORCED, options))
+    texts, headers = [(Path(), forced + source)], {}
     for beside, text in texts:
-        for name in _INCLUDE.findall(text):
-            for path in ((folder / name).resolve() for folder in (beside, *folders)):
-                if path not in headers and path.is_file():
-                    headers[path] = path.read_text(errors="surrogateescape")
-                    texts.append((path.parent, headers[path]))
+        text = text.replace("\\\n", "")
+        paths = [folder / name for name in _INCLUDE.findall(text) for folder in (beside, *folders)]
+        if _BY_A_MACRO.search(text):  # it may be any
+            paths += [path for folder in (*folders, *[beside] * bool(beside.name)) for path in _under(folder)]
+        for path in map(Path.resolve, paths):
+            if path not in headers and path.is_file():
+                headers[path] = path.read_text(errors="surrogateescape")
+                texts.append((path.parent, headers[path]))
     if not headers:
         return list(options)
-    digest = hashlib.sha256(ascii(list(headers.values())).encode()).hexdigest()[:16]
-    return [*options, f"-DKERNELWATCH_HEADERS=0x{digest}"]
+    digest = hashlib.sha256(ascii([(path.name, text) for path, text in headers.items()]).encode())
+    return [*options, f"-DKERNELWATCH_HEADERS=0x{digest.hexdigest()[:16]}"]
+
+
+def _values_of(flag: re.Pattern[str], options: Sequence[str]) -> list[str]:
+    """OpenCL joins its options with spaces, whereas for NVRTC a space is part of one."""
+    joined = re.findall(rf'(?:^|\s){flag.pattern}\s*(?:"([^"]+)"|(\S+))', " ".join(options))
+    whole = [each[found.end() :] for each in options if (found := flag.match(each)) and " " in each]
+    return [quoted or bare for quoted, bare in joined] + whole
+
+
+def _under(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if "__pycache__" not in path.parts)

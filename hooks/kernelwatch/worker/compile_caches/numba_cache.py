@@ -1,27 +1,38 @@
 """Where Numba keeps compiled kernels.
 
-Its own cache goes by one file's date: it misses an edit to a function in another file, and forgets
-everything when a commit is installed again. This one goes by content.
+Its own cache goes by the kernel's file alone. Here they last for one commit in one command, unless their
+package declares what they depend on.
 """
 
 import inspect
+import os
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from numba.core.caching import _CacheLocator
 
+from kernelwatch.model.cache_folders import COMMIT_FOLDER, trim
 from kernelwatch.model.options import Options
 from kernelwatch.worker.compile_caches.source_digest import digest_for
+
+_LARGEST_BYTES = 2**30
 
 
 class ContentLocator(_CacheLocator):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], source: str) -> None:
         self._py_file = source  # Numba reads it for its warnings
         self._line = inspect.unwrap(function).__code__.co_firstlineno
-        self._digest = digest_for(Path(source).resolve())
-        cache_dir = Options.from_environment().cache_dir or "."
-        self._folder = Path(cache_dir, "numba", self._digest, function.__module__)
+        module, self._stamp = str(function.__module__), 0
+        if kept := _kept_folder(module.partition(".")[0], source):
+            self._folder = kept / module
+        else:  # by the path, since files that are loaded by hand may share a name
+            self._folder = _passing_folder() / "numba" / self.get_suitable_cache_subpath(source)
+            self._stamp = Path(source).stat().st_mtime_ns  # a program may write its kernels as it runs
 
     @classmethod
     def from_function(cls, function: Callable[..., Any], source: str) -> "ContentLocator | None":
@@ -30,8 +41,32 @@ class ContentLocator(_CacheLocator):  # type: ignore[misc]
     def get_cache_path(self) -> str:
         return str(self._folder)
 
-    def get_source_stamp(self) -> str:
-        return self._digest
+    def get_source_stamp(self) -> int:
+        return self._stamp
 
     def get_disambiguator(self) -> str:
         return str(self._line)
+
+
+@cache
+def _kept_folder(package: str, source: str) -> Path | None:
+    cache_dir, names = Options.from_environment().cache_dir, getattr(sys.modules.get(package), "__dict__", {})
+    if not (cache_dir and names.get("__independent_families__") and "__path__" in names):
+        return None
+    if digest := digest_for(Path(names["__path__"][0]).resolve(), Path(source).resolve()):
+        with suppress(OSError):
+            if not (folder := Path(cache_dir, "numba", digest)).exists():
+                trim(folder.parent, _LARGEST_BYTES)
+                folder.mkdir(parents=True, exist_ok=True)
+            os.utime(folder)
+            return folder
+    return None
+
+
+def _passing_folder() -> Path:
+    return Path(os.environ.get(COMMIT_FOLDER) or _own_folder().name)
+
+
+@cache
+def _own_folder() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="kernelwatch-")

@@ -3,8 +3,10 @@
 import ctypes
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -12,7 +14,8 @@ from kernelwatch.model.cases import FRAMEWORKS, runtime_of
 from kernelwatch.model.descriptions import KINDS
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.options import Options
-from kernelwatch.worker.compile_caches import watch_numba_cuda
+from kernelwatch.worker.compile_caches import compile_into, watch_numba_cuda
+from kernelwatch.worker.devices.conditions import conditions_of
 
 if TYPE_CHECKING:
     from kernelwatch.worker.devices.device import Device
@@ -52,6 +55,8 @@ _LIBRARIES += ("torch", "triton", "jax", "jaxlib")
 _CUDA_THROUGH = {"torch": "cuda_torch:TorchCudaDevice", "jax": "cuda_jax:JaxCudaDevice"}
 
 watch_numba_cuda()  # here, since every worker imports this before any benchmark
+if "kernelwatch.worker" in sys.orig_argv:
+    compile_into(Path.cwd())  # a worker starts in its side's scratch folder
 
 
 def open_device(kind: str, arrays: str | None = None) -> "Device":
@@ -82,6 +87,7 @@ def _open(kind: str, arrays: str) -> "Device":
     if kind == "sycl":
         resolve_name(f"{__name__}.sycl_runtime:announce_cpu_driver")()
     device: Device = resolve_name(f"{__name__}.{name}")(Options.from_environment(), arrays)
+    device.description = replace(device.description, conditions=conditions_of(sys.modules.get(arrays)))
     return device
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import shutil
 import subprocess
 from collections.abc import Sequence
 from functools import cache
@@ -50,7 +51,9 @@ class Compiler:
 
 def _load_host(cache_dir: Path) -> ctypes.CDLL:
     runtime = installed_file("intel-sycl-rt", "libsycl.so")
-    digest = hashlib.sha256(_HOST_SOURCE.read_bytes() + f"{runtime}{runtime.stat().st_size}".encode())
+    tools = [Path(each) for each in (runtime, shutil.which("g++")) if each]
+    versions = [(each, each.stat().st_size, each.stat().st_mtime_ns) for each in tools]
+    digest = hashlib.sha256(_HOST_SOURCE.read_bytes() + ascii(versions).encode())
     path = cache_dir / "sycl" / f"{digest.hexdigest()[:16]}.so"
     if not path.exists():
         with replacing(path) as draft:

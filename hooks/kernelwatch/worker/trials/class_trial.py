@@ -58,7 +58,8 @@ class ClassTrial(Trial):
                 benchmark._operands.returned,
             )
             has_interpreted()
-            cache = references and ReferenceCache(references)
+            is_shared = getattr(benchmark, "shares_references", False)
+            cache = ReferenceCache(references) if references and is_shared else None
             self._check = owner._check_type(benchmark, case.method, self._params, cache)
             self._repeats = self._check.repeats
             self._remembers, self._is_ready = False, not self._repeats
@@ -130,6 +131,10 @@ class ClassTrial(Trial):
             found.remembers = self._remembers
             found.reruns_forward = bool(self._benchmark._backward and self._benchmark._backward.preparations)
             found.check_notes += [_REMEMBERS] * self._remembers
+            converted = sorted(self._benchmark._operands.returned.converted)
+            found.check_notes += [
+                f"the time includes reading the {each} that is returned" for each in converted
+            ]
             found.cost = hook_for(self._benchmark, "cost", self.case.method)()
             found.libraries = library_versions()
             found.libraries |= {name: str(value) for name, value in self._device.arrays.settings().items()}

@@ -17,9 +17,11 @@ from kernelzoo._geometry import LINE_BYTES, round_up
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.weather.gtbench._columns import factor_diffusion, negligible
 from kernelzoo.weather.gtbench._passes import HALO, Pass
+from kernelzoo.weather.gtbench._toolchain import keep_the_latest, toolchain_variables
 
 _SOURCE = Path(__file__).with_name("stencils.cpp")
 _STRIP_BYTES = 256
+_KEPT_LIBRARIES = 32
 # Without traps the compiler may vectorise the comparisons. Nothing is reordered.
 _OPTIONS = ["-std=c++17", "-O3", "-march=native", "-fno-trapping-math", "-fopenmp", "-shared", "-fPIC"]
 
@@ -76,6 +78,7 @@ def _library(real: str) -> Any:
         _output_of([*compiler, "--version"]),
         get_host_cpu_features().flatten(),
         _SOURCE.read_text(),
+        toolchain_variables(),
     )
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kernelzoo/cxx")
     built = folder / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}.so"
@@ -85,6 +88,7 @@ def _library(real: str) -> Any:
             _require_openmp(command, Path(scratch))
             _output_of([*command, str(_SOURCE), "-o", f"{scratch}/library.so"])
             Path(scratch, "library.so").replace(built)
+        keep_the_latest(folder.glob("*.so"), _KEPT_LIBRARIES)
     return ctypes.CDLL(str(built))
 
 

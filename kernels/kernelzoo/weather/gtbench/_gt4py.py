@@ -1,8 +1,11 @@
 """GTBench's full step for GT4Py. Its fields have halos, so a solve copies `q` in first and `out` out last."""
 
+import hashlib
 import os
+import shutil
 from contextlib import chdir
 from functools import cache, partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +13,7 @@ import numpy as np
 from gt4py import storage
 from gt4py.cartesian import backend as backends
 from gt4py.cartesian import gtscript
-from llvmlite.binding import get_host_cpu_name
+from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
 from kernelzoo._geometry import ceil_div
 from kernelzoo.device import Array, Device, Launch
@@ -18,7 +21,9 @@ from kernelzoo.weather.gtbench import _gt4py_stencils as stencils
 from kernelzoo.weather.gtbench._columns import negligible
 from kernelzoo.weather.gtbench._passes import HALO, Operator, Pass, Scheme, Solve
 from kernelzoo.weather.gtbench._problem import Problem
+from kernelzoo.weather.gtbench._toolchain import keep_the_latest, toolchain_variables
 
+_KEPT_SETS = 4  # of builds: two commits, in two environments
 # By the kind of device: GT4Py's name for that, the variable that chooses a back end, and the usual one.
 _BACKENDS = {
     "cpu": ("cpu", "KERNELZOO_GT4PY_BACKEND", "gt:cpu_ifirst"),
@@ -121,11 +126,14 @@ def _checked(kind: str, backend: str | None) -> str:
 def _compile(backend: str, stored: np.dtype[Any], arithmetic: np.dtype[Any]) -> dict[Operator, Any]:
     # GT4Py would otherwise keep its builds in the working directory, which a worker throws away.
     root = Path(os.environ.get("GT_CACHE_ROOT") or Path.home() / ".cache/kernelzoo").resolve()
-    root.mkdir(parents=True, exist_ok=True)
+    builds = root / "gt4py-builds"
+    (own := builds / _conditions()).mkdir(parents=True, exist_ok=True)
+    os.utime(own)
+    keep_the_latest(builds.iterdir(), _KEPT_SETS)
     options: dict[str, Any] = {
         "dtypes": {"stored": stored.type, "real": arithmetic.type},
         "literal_float_precision": 8 * arithmetic.itemsize,
-        "cache_settings": {"root_path": str(root), "dir_name": f"gt4py-{get_host_cpu_name()}"},
+        "cache_settings": {"root_path": str(builds), "dir_name": own.name},
         "format_source": False,
     }
     if "device_sync" in backends.from_name(backend).options:
@@ -139,6 +147,16 @@ def _compile(backend: str, stored: np.dtype[Any], arithmetic: np.dtype[Any]) -> 
             Operator.VADV: build(stencils.step_vertically, externals={"ADVECTS": True}),
             Operator.VDIFF: build(stencils.step_vertically, externals={"ADVECTS": False}),
         }
+
+
+def _conditions() -> str:
+    """GT4Py's own key covers only a stencil and its options."""
+    named = [*os.environ.get("CXX", "").split()[:1], "c++", "g++", "nvcc"]
+    compilers = [Path(found).stat().st_mtime_ns for found in map(shutil.which, named) if found]
+    versions = [version(name) for name in ("gt4py", "gridtools-cpp", "numpy")]
+    processor = get_host_cpu_name(), get_host_cpu_features().flatten()
+    facts = Path(stencils.__file__).read_bytes(), compilers, versions, processor, toolchain_variables()
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:12]
 
 
 def _as_xyz(field: Array) -> Array:

@@ -1,0 +1,22 @@
+"""What a device's ceilings depend on, besides the hardware."""
+
+import hashlib
+import os
+import platform
+import re
+from pathlib import Path
+from types import ModuleType
+
+_READ_BY_LIBRARIES = re.compile(
+    r"(OPENBLAS|GOTO|MKL|BLIS|VECLIB|FLEXIBLAS|NPY|G?OMP|KMP|POCL|DPCPP|NVIDIA|CUBLAS(LT)?|CUPY|TORCH)_\w+"
+    r"|LD_(PRELOAD|LIBRARY_PATH)|GLIBC_TUNABLES"
+)
+
+
+def conditions_of(library: ModuleType | None) -> str:
+    """The array library's BLAS sets them. Several machines may share one cache folder."""
+    file = getattr(library, "__file__", None)
+    installed = file and (file, Path(file).stat().st_mtime_ns)
+    names = (name for name in os.environ if _READ_BY_LIBRARIES.fullmatch(name) and not name.endswith("_DIR"))
+    facts = platform.node(), installed, sorted((name, os.environ[name]) for name in names)
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:12]
