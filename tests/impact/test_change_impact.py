@@ -43,6 +43,7 @@ import toy
 HERE, ROOT = Path(toy.__file__).parent, Path(__file__).parents[1]
 
 def time_nothing(): pass
+def time_uname(): subprocess.run("uname", capture_output=True)
 def time_direct(): toy.direct()
 def time_indirect(): toy.outer()
 def time_by_name(): getattr(toy, "by_" + "name")()

@@ -44,6 +44,7 @@ _USUAL_START_SECONDS = 0.4
 _STUDIED_TURNS = 4
 _PRECISION = 0.16  # of the threshold: two such pairs put a 99% interval inside it
 _SHARE_OF_SCATTER = 0.5  # a pair need not be known much better than pairs agree with each other
+_OTHER_PROFILER = "Another profiling tool is already active"  # from Python 3.12 on
 # How CUDA's, OpenCL's and SYCL's libraries say that another process has the device.
 _DEVICE_IS_TAKEN = re.compile(
     r"busy or unavailable|DEVICES?_?(UNAVAILABLE|NOT_AVAILABLE)|busy$", re.IGNORECASE
@@ -258,7 +259,7 @@ class Gate:
 
 def _may_be_the_traces_doing(case: Case, found: Sequence[Measurement]) -> bool:
     """A trace slows Python down, and takes the place of a profiler. A tracked value may be a time."""
-    if all(each.status in ("failed", "timeout") for each in found):
+    if found[0].status == "timeout" or _OTHER_PROFILER in (found[0].reason or ""):
         return True
     values = [each.timing.samples for each in found if each.timing and each.trace]
     return case.style != "timed" and len(values) == len(found) and values[0] != values[1]

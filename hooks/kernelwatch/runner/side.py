@@ -164,6 +164,7 @@ class Side:
         if isinstance(answer, Measurement):
             if answer.trace and case.cache_key:
                 answer.trace.update(self._cache_traces[case.cache_key])
+                self._cache_traces[case.cache_key].opened_by_harness.clear()
             # A kernel that went wrong may have damaged the process or its context.
             if answer.is_failure or worker.resident_bytes() > 1e9 * self.project.settings.worker_memory_gb:
                 self.pool.retire(case.runtime)

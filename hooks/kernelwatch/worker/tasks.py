@@ -72,6 +72,7 @@ class Tasks:
         if case.is_plain:
             import kernelwatch.worker.trials.plain_trial  # noqa: F401
         modules = len(sys.modules)
+        self._trace.opened_by_harness.clear()  # an earlier fork has told of them
         watchers = observers_named(observers, None)
         with recording(self._trace, traced_folders), watched(watchers, "setup"):
             self._suite.preload(case.benchmark)

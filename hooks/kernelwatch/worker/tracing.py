@@ -4,6 +4,7 @@ import cProfile
 import gc
 import linecache
 import os
+import re
 import resource
 import sys
 import threading
@@ -27,6 +28,12 @@ _COMPILED = {
     ("numba.core.ccallback", "CFunc"): ("_pyfunc", "_pyfunc"),
     ("triton.runtime.jit", "JITFunction"): ("fn", "hash"),
 }
+
+_STARTS_A_CHILD = {"subprocess.Popen", "os.posix_spawn", "os.spawn", "os.system", "os.fork", "os.forkpty"}
+# Many libraries run one of these as they are imported, or as they compile. None of them runs Python.
+_PLAIN_PROGRAM = re.compile(
+    r"(.*/)?(uname|ldconfig|lscpu|getconf|file|git|nvidia-smi|ptxas|nvcc|gcc|g\+\+|cc|c\+\+|clang|ld|objdump)"
+)
 
 _opened_by_harness = Counter[str]()
 _real_path = cache(os.path.realpath)
@@ -55,6 +62,7 @@ def recording(trace: Trace, folders: Sequence[str]) -> Iterator[None]:
 
     # Its hook is written in C, and costs a tenth of one in Python.
     profile, faults = cProfile.Profile(subcalls=False, builtins=False), _faults_of_children()
+    (programs := _started_programs()).clear()
     trace.is_partial |= threading.active_count() > 1
     threading.setprofile(note_a_thread)
     profile.enable()
@@ -64,7 +72,10 @@ def recording(trace: Trace, folders: Sequence[str]) -> Iterator[None]:
         was_displaced = sys.version_info < (3, 12) and sys.getprofile() is not profile  # type: ignore[comparison-overlap]
         profile.disable()
         threading.setprofile(None)
-        trace.is_partial |= was_displaced or _faults_of_children() != faults or _has_children()
+        # C code starts its children without a word to Python.
+        had_children = _faults_of_children() != faults or _has_children()
+        may_run_python = not all(map(_PLAIN_PROGRAM.fullmatch, programs)) if programs else had_children
+        trace.is_partial |= was_displaced or may_run_python
         _collect(trace, folders, (entry.code for entry in profile.getstats()))
 
 
@@ -121,6 +132,18 @@ def _has_dynamo_run() -> bool:
     """torch.compile reads the bytecode of whatever a function would call, and runs none of it."""
     dynamo = sys.modules.get("torch._dynamo.utils")
     return bool(dynamo and (dynamo.counters["frames"] or dynamo.counters["stats"]["unique_graphs"]))
+
+
+@cache
+def _started_programs() -> list[str]:
+    programs: list[str] = []
+
+    def hear(event: str, details: tuple[object, ...]) -> None:
+        if event in _STARTS_A_CHILD:
+            programs.append(str(details[0]) if details else "")
+
+    sys.addaudithook(hear)
+    return programs
 
 
 def _faults_of_children() -> int:
