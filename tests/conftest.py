@@ -33,6 +33,7 @@ def own_settings(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("KERNELWATCH_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("KERNELWATCH_EXPLAIN", "0")  # it adds seconds to each failing gate
+        patch.setenv("KERNELWATCH_CALM_WAIT", "0")  # the tests keep each other's machine busy
         # GT4Py's other back ends compile C++ for minutes.
         patch.setenv("KERNELZOO_GT4PY_BACKEND", os.environ.get("KERNELZOO_GT4PY_BACKEND", "numpy"))
         patch.setenv("GT_CACHE_ROOT", str(tmp_path_factory.mktemp("gt4py")))

@@ -92,8 +92,10 @@ jobs:
         run: kernelwatch ci store "$RUNNER_TEMP/shards"
       - name: List the open regressions
         if: ${{ !cancelled() && steps.store.outputs.stored }}
-        # Open regressions are no failure of this job.
-        run: kernelwatch regressions --save-markdown "$GITHUB_STEP_SUMMARY" || [ -s "$GITHUB_STEP_SUMMARY" ]
+        # Open regressions and undecided cases are no failure of this job. A damaged file, which exits 2, is one.
+        run: |
+          kernelwatch regressions --save-markdown "$GITHUB_STEP_SUMMARY" ||
+            { [ $? -ne 2 ] && [ -s "$GITHUB_STEP_SUMMARY" ]; }
       - id: publish
         if: ${{ !cancelled() && steps.store.outputs.stored }} # also when a shard is missing
         run: asv publish --html-dir "$RUNNER_TEMP/site"

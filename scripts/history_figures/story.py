@@ -53,7 +53,7 @@ def slowdown(name: str, position: int) -> float:
 
 
 def make(folder: Path) -> None:
-    """Every commit edits a file that all the kernels import, so that none of the points is a copy."""
+    """Every commit edits a file that all the kernels import, so that each point gets the full test."""
     folder.mkdir(parents=True)
     git(folder, "init")
     for position in range(COMMITS):

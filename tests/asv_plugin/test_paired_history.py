@@ -1,10 +1,11 @@
 """`asv run` under `paired_history`. The kernels wait, so their times hold on a busy machine."""
 
 import json
+import signal
 
 import pytest
 
-from support.projects import write
+from support.projects import finish, write
 
 pytestmark = pytest.mark.slow
 
@@ -42,8 +43,9 @@ def story(repo):
             # A wide threshold is settled in the fewest pairs.
             repo.configure(CLASSES.format(version=version) + more, paired_history=True, threshold=0.2)
 
-        def commit(self, milliseconds, remark=""):
-            write(repo.folder / "toy/waits.py", WAIT.format(milliseconds / 1000) + DOUBLE + remark)
+        def commit(self, ticks, remark=""):
+            # A longer wait would outlast its time slice on a busy machine.
+            write(repo.folder / "toy/waits.py", WAIT.format(ticks / 5000) + DOUBLE + remark)
             return repo.commit("")
 
         def run(self, commit, **variables):
@@ -65,8 +67,8 @@ def ratio_of(point, key="ratios"):
     return point[key]["host"]["ratio"]
 
 
-def test_a_plain_history_goes_on_paired_and_identical_cases_are_not_timed(repo, story):
-    write(repo.folder / "toy/plain.py", WAIT.format(0.002))
+def test_a_plain_history_goes_on_paired_and_every_case_is_timed_on_every_commit(repo, story):
+    write(repo.folder / "toy/plain.py", WAIT.format(0.001))
     first = story.commit(2)
     assert story.run(first, KERNELWATCH_PAIRED_HISTORY=0) is None
 
@@ -77,13 +79,12 @@ def test_a_plain_history_goes_on_paired_and_identical_cases_are_not_timed(repo, 
     assert point["ratios"]["host"]["low"] < ratio_of(point) < point["ratios"]["host"]["high"]
     assert story.paired(slower)["toy.Plain.time_wait"]["anchor"] == slower  # a new case is its own
 
-    write(repo.folder / "toy/plain.py", WAIT.format(0.001))
+    write(repo.folder / "toy/plain.py", WAIT.format(0.0005))
     faster = repo.commit_all()
-    copy = story.run(faster)
-    assert (copy["same_as"], copy["ratios"]) == (slower, point["ratios"])
-    assert "waits_100" not in story.output and "1 case is identical" in story.output
-    for series in ("Waits.time_forward", "Waits.track_forward_error"):
-        assert repo.values(faster, series) == repo.values(slower, series)
+    untouched = story.run(faster)
+    assert (untouched["same_as"], ratio_of(untouched)) == (None, about(1.5))
+    assert untouched["ratios"] != point["ratios"]
+    assert repo.values(faster, "Waits.time_forward") != repo.values(slower, "Waits.time_forward")
     assert ratio_of(story.paired(faster)["toy.Plain.time_wait"]) == about(0.5)
 
     repo.kernelwatch("regressions", "--save-json", ".asv/causes.json", expect=1)
@@ -157,18 +158,61 @@ def test_a_wrong_commit_gets_no_ratio_and_leaves_the_anchor_where_it_is(repo, st
     wrong = story.commit(2, "    y += 1\n")
     repo.asv("run", f"{wrong}^!", expect=2)
     assert story.paired(wrong) == {}
-    assert story.run(story.commit(2))["same_as"] == anchor  # a revert finds what it goes back to
-    assert story.run(repo.commit_all(), KERNELWATCH_MEASURE_ALL=1)["pairs"] >= 3
+    assert story.run(story.commit(2))["anchor"] == anchor
 
 
 @pytest.mark.long
-def test_a_commit_that_fails_only_in_turns_does_not_cost_the_anchor(story):
+def test_a_commit_that_fails_only_in_turns_does_not_cost_the_anchor(repo, story):
     anchor = story.commit(2)
     story.run(anchor)
     assert story.run(story.commit(4, "    assert '/sides/' not in __file__\n")) is None
     assert "gets no ratio" in " ".join(story.output.split())
+    assert "waits_100_float64_cpu_numpy" in repo.kernelwatch("regressions", expect=3)
     point = story.run(story.commit(4))
     assert (point["anchor"], ratio_of(point)) == (anchor, about(2))
+
+
+def test_an_interrupted_pairing_is_undecided_until_any_way_of_resuming_has_finished_it(repo, story):
+    def interrupt(how, *arguments):
+        process = repo.start_asv("run", *arguments, PYTHONUNBUFFERED=1)
+        assert any("in turns with the anchor" in line for line in process.stdout)
+        process.send_signal(how)
+        finish(process)
+        assert "its run is unfinished" in repo.kernelwatch("regressions", expect=3)
+
+    story.run(story.commit(2))
+    slower = story.commit(6)
+    interrupt(signal.SIGKILL, "main^!")
+    interrupt(signal.SIGTERM, "--skip-existing", "main^!")
+    interrupt(signal.SIGINT, "--skip-existing-commits", "main^!")
+    story.run(story.commit(6))
+    repo.asv("run", "NEW")  # which asv would end at the newer commit
+    assert ratio_of(story.paired(slower)[WAITS]) == about(3)
+    assert f"slower at {slower[:8]}" in repo.kernelwatch("regressions", expect=1)
+    assert "No commit hashes selected" in repo.asv("run", "NEW", expect=1)
+
+
+def test_a_damaged_anchor_starts_no_new_series_and_a_second_mode_replaces_nothing(repo, story):
+    anchor = story.commit(2)
+    story.run(anchor)
+    files = {path: path.read_bytes() for path in repo.folder.glob(f".asv/results/*/{anchor[:8]}-*")}
+    for path in files:
+        path.write_text("")
+    slower = story.commit(4)
+    assert story.run(slower) is None
+    for path, content in files.items():
+        path.write_bytes(content)
+    repo.asv("run", "--skip-existing", "main^!")
+    assert ratio_of(story.paired(slower)[WAITS]) == about(2)
+
+    warm = repo.stored(f"*/{slower[:8]}-*.json")["results"]
+    repo.asv("run", "main^!", KERNELWATCH_COLD_CACHE=1)
+    assert repo.stored(f"*/{slower[:8]}-*[0-9].json")["results"] == warm
+    cold = repo.stored(f"*/{slower[:8]}-*+cold.kernelwatch")
+    assert (cold["paired"][WAITS]["version"], cold["unfinished"]) == ("1+cold", [])
+    assert cold["software"]["numpy"] == cold["cases"]["waits_100_float64_cpu_numpy"]["libraries"]["numpy"]
+    assert "Checking and timing" not in repo.asv("run", "--skip-existing", "main^!", KERNELWATCH_COLD_CACHE=1)
+    assert f"slower at {slower[:8]}" in repo.kernelwatch("regressions", expect=1)
 
 
 @pytest.mark.long

@@ -162,3 +162,12 @@ def test_other_files_are_refused_and_the_measurements_are_never_overwritten(repo
     (tmp_path / "other.csv").write_text("name,fwd_ms\nsht,1.0\n")
     assert main(["report", str(tmp_path / "other.csv")]) == 2
     assert "sht has no workload" in capsys.readouterr().err
+
+
+def test_a_disturbed_time_names_no_winner_and_replaces_no_calm_one(report):
+    busy = record("cpu/numba", 18.6, notes="other processes kept the machine busy")
+    text, rows = report([record("cpu/numpy", 1.0), busy])
+    assert "knn 8 float32 ? 1.00 (1.00x) 18.6 (disturbed)" in " ".join(text.split())
+    assert rows["knn", "cpu/numba"]["disturbed"] == "True"
+    text, _ = report([record("cpu/numpy", 1.0), record("cpu/numba", 0.5)], [busy])
+    assert "knn 8 float32 cpu/numba 1.00 (1.00x) 0.500" in " ".join(text.split())

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -43,6 +44,26 @@ def test_an_approval_names_one_commit_for_good(clone):
     assert [(job.gpu, job.commits) for job in jobs] == [(False, [commits[9]]), (True, [commits[9]])]
     with pytest.raises(BadInputError, match="not a full hash"):
         plan(folder, "workflow_dispatch", REPOSITORY | {"inputs": {"commit": "main"}}, 1, has_gpu=True)
+
+
+@pytest.mark.parametrize(
+    ("lacking", "making_up"),
+    [
+        ({"shards": ["1/2"]}, {"shards": ["2/2"]}),
+        ({"shards": ["1/2"]}, {"shards": ["1/1"]}),
+        ({"shards": ["1/1"], "runners": ["1/2"]}, {"shards": ["1/1"], "runners": ["2/2"]}),
+        ({"unfinished": ["suite.time_other"]}, {"shards": ["1/1"]}),
+    ],
+)
+def test_a_push_makes_up_for_a_job_that_was_lost(clone, tmp_path, lacking, making_up):
+    folder, commits = clone
+    (path,) = (tmp_path / "shard").glob("*/*.kernelwatch")
+    stored = json.loads(path.read_text())
+    for keys, expected in ((lacking, [7, 6, 5]), (making_up, [7, 6])):
+        path.write_text(json.dumps(stored | keys))
+        results_branch.store(folder, [tmp_path / "shard"], tmp_path / "history")
+        (job,) = plan(folder, "push", {"after": commits[7]}, shards=1, has_gpu=False)
+        assert [*map(commits.index, job.commits)] == expected
 
 
 def test_a_push_measures_what_is_new_up_to_a_limit(clone, tmp_path):

@@ -120,9 +120,22 @@ def test_pushes_to_main_fill_the_results_branch_and_the_site(repo, tmp_path):
         assert (codes, outputs) == ([0, 0, 0], {"stored": "true"})
     assert regressions_of(home / "site") == {name: [("wrong", 2, 1)] for name in ("first", "second")}
     assert "**wrong answer** at" in (home / "summary").read_text()
-    assert history_of(home / "site", "first")["copies"] == [1]  # found through the branch
+    stretches = [each and each[0] for each in history_of(home / "site", "first")["paired"]]
+    assert stretches == [0, 0, None]  # the anchor was found through the branch
     assert data_of(home / "site")["lines"][0]["devices"]["cpu"]["ceilings"]["bytes_per_second"] > 0
     assert len(read_durations(shards["cpu-1"])) == 2  # from the first push, through the branch
+
+
+@pytest.mark.parametrize(
+    ("code", "summary", "fails"), [(0, "a", 0), (1, "a", 0), (3, "a", 0), (2, "a", 1), (1, "", 1)]
+)
+def test_only_a_damaged_file_or_a_crash_fails_the_list_of_regressions(tmp_path, code, summary, fails):
+    (step,) = [
+        each for each in workflow("history")["jobs"]["store"]["steps"] if "regressions" in each.get("run", "")
+    ]
+    script = f'kernelwatch() {{ printf "{summary}" > "$3"; return {code}; }}\n{step["run"]}'
+    variables = os.environ | {"GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
+    assert subprocess.run(["bash", "-ec", script], env=variables).returncode == fails
 
 
 @pytest.mark.parametrize("name", ["gate", "comment", "history"])

@@ -87,13 +87,24 @@ def test_the_tolerance_is_on_the_speed_up_and_a_record_counts_once(tmp_path, now
 def test_saving_into_a_reference_keeps_all_that_was_not_measured_again(tmp_path):
     text = "name;architecture;fwd_ms;remark\na;GB200;1,5;theirs\na;H100;2,5;mine\nb;H100;3,5;\nc;H100;4,5;\n"
     path = saved(tmp_path, text)
-    save_csv(path, [record(fwd_ms=9.0), record("b", status="wrong"), record("d", None, "skipped")], True)
+    (said,) = save_csv(
+        path, [record(fwd_ms=9.0), record("b", status="wrong"), record("d", None, "skipped")], True
+    )
+    assert said.startswith(f"b is now wrong, but {path} keeps its earlier row")
     assert [(row["name"], row["fwd_ms"], row["remark"]) for row in read_rows(path)] == [
         ("a", 1.5, "theirs"),
         ("a", 9.0, "mine"),
         ("b", 3.5, None),
         ("c", 4.5, None),
     ]
+
+
+def test_a_disturbed_time_replaces_no_calm_one(tmp_path):
+    path, busy = tmp_path / "out.csv", "unchecked; other processes kept the machine busy"
+    save_csv(path, [record(fwd_ms=1.0), record("b", fwd_ms=1.0, notes=busy)], False)
+    (said,) = save_csv(path, [record(name, fwd_ms=2.0, notes=busy) for name in "abc"], False)
+    assert said.startswith("a was disturbed")
+    assert [row["fwd_ms"] for row in read_rows(path)] == [1, 2, 2]
 
 
 def test_an_ordinary_file_shows_the_latest_status(tmp_path):
@@ -134,7 +145,7 @@ def test_saves_at_the_same_time_keep_each_others_rows_and_leave_no_lock(tmp_path
             pool.submit(save_csv, tmp_path / "out.csv", [record(str(n), fwd_ms=1.0)], False)
             for n in range(24)
         ]
-    assert [each.result() for each in saves] == [None] * len(read_rows(tmp_path / "out.csv"))
+    assert [each.result() for each in saves] == [[]] * len(read_rows(tmp_path / "out.csv"))
     assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]
 
 

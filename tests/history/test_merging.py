@@ -80,6 +80,33 @@ def test_a_wrong_answer_takes_the_time_away_until_there_is_a_new_one(tmp_path, o
     assert not list((tmp_path / "all").rglob(".*"))
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_disturbed_time_replaces_no_calm_one(tmp_path, order):
+    busy = ("other processes kept the machine busy",)
+    first = {"1": Reading(1.0), "2": Reading(1.0, notes=busy), "3": Reading(status="wrong")}
+    again = shard(tmp_path, "again", dict.fromkeys(SIZES, Reading(2.0, notes=busy)), later=1)
+    assert merge(tmp_path / "all", *[shard(tmp_path, "first", first), again][::order]) == 0
+    assert stored(tmp_path / "all")[0] == [1.0, 2.0, 2.0]
+    cases = DetailsFile(result_paths(tmp_path / "all")[0]).stored.cases
+    assert [bool(case.notes) for _, case in sorted(cases.items())] == [False, True, True]
+
+
+def test_each_mode_of_a_commit_keeps_its_times_through_any_number_of_merges(tmp_path):
+    times = {"1": 1.0, "1+cold": 2.0, "1+4threads": 3.0, "1+cold+4threads": 4.0}
+    sources = [
+        shard(tmp_path, version, dict.fromkeys(SIZES, Reading(seconds, version=version)), later=seconds)
+        for version, seconds in times.items()
+    ]
+    assert merge(tmp_path / "all", *sources) == merge(tmp_path / "anew", sources[1], tmp_path / "all") == 0
+    for folder in ("all", "anew"):
+        results = [Results.load(str(path)) for path in result_paths(tmp_path / folder)]
+        found = [
+            (each.benchmark_version[TIME], each.get_result_value(TIME, each.get_result_params(TIME))[0])
+            for each in results
+        ]
+        assert sorted(found) == sorted(times.items())
+
+
 def test_a_missing_shard_or_a_broken_file_is_named_and_the_rest_is_kept(tmp_path, capsys):
     first = shard(tmp_path, "first", {"1": Reading(1.0)}, "1/2")
     assert merge(tmp_path / "all", first) == 3

@@ -136,18 +136,19 @@ def test_the_new_run_leaves_the_old_commits_as_they_were(history):
 def test_running_an_old_commit_again_keeps_its_other_cases(history):
     """The second commit also has a case of the preset `large`, in the very row that is written again."""
     commit, name = history.project.commits[1], "scale_1000000_float32_cpu_numpy"
-    history.project.measure(f"{commit}^!", "--bench", r"Scale\.time_scale.*numpy.*1000000")
+    output = history.project.measure(f"{commit}^!", "--bench", r"Scale\.time_scale.*numpy.*1000000")
     new, old = (read_result(folder, commit)["results"] for folder in (history.new, history.old))
     times, errors = "members.Scale.time_scale", "members.Scale.track_scale_error"
     again, large = (("'cpu/numpy'", "'float32'", size) for size in ("'1000000'", "'2000000'"))
     assert old[times]["cases"][large]["result"] > 0
-    assert 0 < new[times]["cases"][again]["result"] != old[times]["cases"][again]["result"]
+    is_replaced = "was disturbed this time" not in " ".join(output.split())
+    assert (0 < new[times]["cases"][again]["result"] != old[times]["cases"][again]["result"]) == is_replaced
     for benchmark in (times, errors):
         del old[benchmark]["cases"][again]
         old[benchmark] = only(old[benchmark], "params", "version", "cases")
     assert_holds(new, old)
 
     new, old = (read_details(folder, commit) for folder in (history.new, history.old))
-    assert new["cases"][name] != old["cases"].pop(name)
+    assert (new["cases"][name] != old["cases"].pop(name)) == is_replaced
     assert_holds(new["cases"], old["cases"])
     assert_holds(new["devices"]["opencl"], old["devices"]["opencl"])

@@ -97,7 +97,8 @@ def _run(original: Any, conf: Any, **arguments: Any) -> Any:
             found = [each if each.can_install_project() else lend(each) for each in found]
         return found
 
-    tally = Tally(resumes=bool(arguments.get("skip_successful") or arguments.get("skip_existing_commits")))
+    skips = arguments.get("skip_successful") or arguments.get("skip_existing_commits")
+    tally = Tally(resumes=bool(skips) or arguments.get("range_spec") == "NEW")
     with ExitStack() as held:
         held.enter_context(wrapped(environment, "get_environments", environments))
         held.enter_context(taking_turns(environment))

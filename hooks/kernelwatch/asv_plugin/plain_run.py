@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from asv import runner
+from asv import runner, util
 
 from kernelwatch.asv_plugin.kept_results import KeptResults, keys_of
 from kernelwatch.asv_plugin.patching import wrapped
 from kernelwatch.runner.descendants import end_marked, marking
+from kernelwatch.runner.retaking import ATTEMPTS, Load
 
 _MENDED_SCRIPT = Path(__file__).parents[1] / "worker/trials/plain_mends.py"
 
@@ -24,7 +25,15 @@ def run_plain(original: Any, benchmarks: Any, env: Any, results: KeptResults, ho
     def run_case(stock: Any, benchmark: Any, spawner: Any, index: int, **options: Any) -> Any:
         ((_, values),) = keys_of(benchmark["name"], benchmark["params"], [index]).values()
         options["extra_params"] = {**options["extra_params"], "kernelwatch_case": [values, index]}
-        latest[index] = stock(benchmark, spawner, index, **options)
+        is_watched = benchmark["type"] == "time" and not how.get("quick")
+        for attempts_left in reversed(range(1 + ATTEMPTS)):
+            load = Load()
+            latest[index] = stock(benchmark, spawner, index, **options)
+            if not (is_watched and not util.is_na(latest[index].result[0]) and load.was_busy()):
+                break
+            if not (attempts_left and results.tally.patience.wait_for_calm()):
+                results.disturbed.add((benchmark["name"], values))
+                break
         rounds_run[benchmark["name"], index] += 1
         if rounds_run[benchmark["name"], index] == _rounds_to_finish(benchmark, how):
             results.unfinished -= set(keys_of(benchmark["name"], benchmark["params"], [index]).values())

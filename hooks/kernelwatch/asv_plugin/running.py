@@ -15,6 +15,7 @@ from kernelwatch.asv_plugin.paired_history import paired_history
 from kernelwatch.asv_plugin.plain_run import run_plain
 from kernelwatch.asv_plugin.resuming import left_to_do
 from kernelwatch.asv_plugin.rows import add_row
+from kernelwatch.asv_plugin.software import software_of
 from kernelwatch.model.cases import Case, error_series
 from kernelwatch.model.measurements import OBSERVERS, Measurement
 from kernelwatch.model.plan import Plan
@@ -22,6 +23,7 @@ from kernelwatch.model.shards import Shard
 from kernelwatch.runner.cuda.compiler import CudaCompiler
 from kernelwatch.runner.interrupts import uninterrupted
 from kernelwatch.runner.measuring import measure
+from kernelwatch.runner.retaking import retake
 from kernelwatch.store.commit_results import Key
 from kernelwatch.store.records import make_records
 from kernelwatch.views import run_table
@@ -34,15 +36,19 @@ def run_benchmarks(original: Any, benchmarks: Any, env: Any, results: Any, **how
         return original(benchmarks, env, results=results, **how)
     benchmarks = left_to_do(benchmarks, results)
     results.unfinished = _selected(benchmarks)
-    around = paired_history(benchmarks, env, results, how) if _is_last_round(how) else nullcontext(benchmarks)
+    is_last = _is_last_round(how)
     try:
-        with around as left:
-            _run_once(original, left, env, results, how)
-        if _is_last_round(how):
-            if state.settings.shard:
-                results.details.add_shards([Shard.parse(state.settings.shard)])
-            elif results.folder:
-                state.finished.append(results.folder / results._filename)
+        with paired_history(benchmarks, env, results) if is_last else nullcontext():
+            if is_last and results.folder:  # first, so that they are saved with the first time
+                results.details.update(software=software_of(env, str(state.conf.project)))
+                if state.settings.cuda_architectures:
+                    _compile(env, results)
+            _run_once(original, benchmarks, env, results, how)
+        if is_last and state.settings.shard:
+            results.details.add_shards([Shard.parse(state.settings.shard)])
+            results.details.add_runners([Shard.parse(state.settings.runner)])
+        elif is_last and results.folder:
+            state.finished.append(results.folder / results._filename)
     finally:
         results.checkpoint()
     return results
@@ -50,7 +56,6 @@ def run_benchmarks(original: Any, benchmarks: Any, env: Any, results: Any, **how
 
 def _run_once(original: Any, benchmarks: Any, env: Any, results: KeptResults, how: Any) -> None:
     """The plain times of one commit."""
-    results.unfinished = _selected(benchmarks)
     ours = [name for name in benchmarks if is_ours(benchmarks[name])]
     if ours:
         _run_ours(benchmarks, env, results, how)
@@ -58,8 +63,6 @@ def _run_once(original: Any, benchmarks: Any, env: Any, results: KeptResults, ho
         run_plain(original, plain, env, results, how)
     if _is_last_round(how):
         results.unfinished.clear()
-        if results.folder and session.current().settings.cuda_architectures:
-            _compile(env, results)
         results.checkpoint()
 
 
@@ -69,6 +72,7 @@ def _compile(env: Any, results: KeptResults) -> None:
     checkout = Path(env._build_root) if env.can_install_project() else Path.cwd()
     is_first = Shard.parse(state.settings.shard).number == 1
     found = compiler.everything(state.side_in(env), list(state.cases), checkout if is_first else None)
+    state.side_in(env).pool.close()
     errors = [f"{name} does not compile: {each.error}" for name, each in found.items() if each.error]
     for line in [*compiler.notes, *errors]:
         log.warning(printable(line))
@@ -112,10 +116,16 @@ def _run_ours(benchmarks: Any, env: Any, results: KeptResults, how: Any) -> None
     }
     log.info(f"Checking and timing in {env.name}")
     log.flush()
+
+    def measured(case: Case) -> Measurement:
+        ((each,),) = measure([side], [case], OBSERVERS, cases[case])
+        return replace(each, case=case)  # which has asv's position
+
     try:
-        shown = progress(list(cases), counts=side.has_device_for)
-        for (each,), case in zip(measure([side], shown, OBSERVERS, cases.__getitem__), cases, strict=False):
-            found.append(replace(each, case=case))  # which has asv's position
+        for case in progress(list(cases), counts=side.has_device_for):
+            found.append(measured(case))
+        if not how.get("quick"):
+            retake(found, measured, results.tally.patience)
         side.settle_ceilings(found)
     finally:
         with uninterrupted():

@@ -20,15 +20,17 @@ def execute(args: argparse.Namespace) -> ExitCode:
     from kernelwatch.views import cause_list
 
     branches = stored_branches(find_config(Path.cwd()))
-    if not any(branch.series for branch in branches):
+    damaged = branches[0].history.damaged if branches else []
+    if not damaged and not any(branch.series for branch in branches):
         names = ", ".join(branch.name for branch in branches)
         raise BadInputError(f"no stored result is of a commit of {names}; `asv run` makes some")
-    causes = cause_list.open_causes(branches)
+    causes, doubts = cause_list.open_causes(branches), cause_list.doubts_in(branches)
     if args.save_json:
         write_json(args.save_json, [each.as_entry() for each in causes])
     if args.save_markdown:
-        write_atomically(
-            args.save_markdown, cause_list.as_markdown(causes, branches).encode(errors="replace")
-        )
-    show(cause_list.as_text(causes, branches))
-    return ExitCode.WORSE if causes else ExitCode.OK
+        markdown = cause_list.as_markdown(causes, doubts, branches)
+        write_atomically(args.save_markdown, markdown.encode(errors="replace"))
+    show(cause_list.as_text(causes, doubts, branches))
+    if damaged:
+        return ExitCode.BAD_INPUT
+    return ExitCode.WORSE if causes else ExitCode.UNDECIDED if doubts else ExitCode.OK

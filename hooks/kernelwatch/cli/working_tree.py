@@ -21,6 +21,7 @@ from kernelwatch.runner.interrupts import uninterrupted
 from kernelwatch.runner.lending import links_to
 from kernelwatch.runner.measuring import measure
 from kernelwatch.runner.project import Project, existing_python, find_config
+from kernelwatch.runner.retaking import Patience, retake
 from kernelwatch.runner.side import Side
 from kernelwatch.store.record_files import save_csv, save_json, stored_rows
 from kernelwatch.store.records import Record, make_records
@@ -90,7 +91,7 @@ class Run:
             require_writable(path)
         if args.save_csv:
             stored_rows(args.save_csv)
-        self._args = args
+        self._args, self._patience = args, Patience()
         self.known: Sequence[Case] = ()  # the whole suite, where the reference should have no other case
         cold_cache = args.cold_cache or project.settings.cold_cache
         self._plan = Plan(warmup=args.warmup, cold_cache=cold_cache, roofline=True)
@@ -117,13 +118,19 @@ class Run:
                 return replace(plan, iters=self._args.iters, turn_seconds=spare)
             return plan
 
-        is_interrupted = False
+        def measure_again(case: Case) -> Measurement:
+            nonlocal awake
+            awake = None
+            return next(measure([side], [case], OBSERVERS, plan_for))[0]
+
+        is_interrupted, kept = False, list[str]()
         try:
             left = [case for case in cases if case not in skips]
             for (each,) in measure([side], progress(left, counts=side.has_device_for), OBSERVERS, plan_for):
                 found.append(each)
                 if each.status != "skipped":
                     awake = each.case.device if each.timing else None
+            retake(found, measure_again, self._patience)
             side.settle_ceilings(found)
         except KeyboardInterrupt:
             is_interrupted = True
@@ -134,11 +141,12 @@ class Run:
                 records = make_records(sorted(found, key=lambda each: position.get(each.case, 0)))
                 try:
                     if records:
-                        self.save(records)
+                        kept = self.save(records)
                 finally:
                     for line in run_table.outputs_of_failures(found):
                         print(printable(line), file=sys.stderr)
                     show(run_table.render(records, self._reference, self._args.check_outputs))
+        show(kept)
         if self._reference and self.known:
             gone = self._reference.without_case(records, [case.record_name for case in self.known])
             more = f" and {len(gone) - 1} more" * (len(gone) > 1)
@@ -148,9 +156,10 @@ class Run:
             print(f"kernelwatch: interrupted after {len(found)} of {len(cases)} cases", file=sys.stderr)
         return ExitCode.INTERRUPTED if is_interrupted else code
 
-    def save(self, records: Sequence[Record]) -> None:
-        args, failure = self._args, None
-        savers: dict[Path, Callable[[Path], None]] = {}
+    def save(self, records: Sequence[Record]) -> list[str]:
+        """Returns what to say of the rows that stay as they were."""
+        args, failure, kept = self._args, None, list[str]()
+        savers: dict[Path, Callable[[Path], list[str] | None]] = {}
         if args.save_json:
             savers[args.save_json] = partial(save_json, records=records)
         if args.save_csv:
@@ -159,7 +168,7 @@ class Run:
             savers[args.save_csv] = partial(save_csv, records=records, is_reference=is_reference)
         for path in list(savers):
             try:
-                savers[path](path)
+                kept += savers[path](path) or []
                 del savers[path]
             except (OSError, BadInputError) as error:
                 failure = error
@@ -168,6 +177,7 @@ class Run:
             raise rescued(
                 failure, lambda folder: [save(folder / path.name) for path, save in savers.items()], advice
             )
+        return kept
 
 
 def _conclude(records: Sequence[Record], reference: Reference | None) -> ExitCode:

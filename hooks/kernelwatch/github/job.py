@@ -59,7 +59,7 @@ def run_job(job: Job, config: Path, results_dir: Path, output: Path) -> ExitCode
 
 
 def _lend_history(root: Path, job: Job, results_dir: Path) -> list[Path]:
-    """Other commits' results name the anchors, and spare identical cases. They must not go back as new."""
+    """Other commits' results name the anchors. They must not go back as new."""
     if not (job.history and find_project(root).settings.paired_history):
         return []
     if not git(root, "rev-parse", "--quiet", "--verify", f"{job.history}^{{commit}}", check=False):

@@ -57,9 +57,17 @@ def _merge_base(checkout: Path, target: str, head: str) -> str:
 
 
 def _new_commits(checkout: Path, head: str, history: str | None) -> list[str]:
-    """Those since the last one measured, which makes up for runs that GitHub dropped from its queue."""
-    measured = results_branch.measured_commits(checkout, history) if history else set()
+    """Those since the last one measured, which makes up for runs that GitHub dropped from its queue.
+
+    A recent commit that lacks a job is measured again whole, since the shards are dealt anew.
+    """
+    measured = results_branch.measured_commits(checkout, history) if history else {}
     line = git(checkout, "rev-list", "--first-parent", head, "--").split()
     count = next((index for index, commit in enumerate(line) if commit[:8] in measured), 0) or 1
     taken = min(count, _MOST_COMMITS)
-    return [line[step * count // taken] for step in range(taken)]
+    new = [line[step * count // taken] for step in range(taken)]
+    recent = [commit for commit in line[count:] if commit[:8] in measured][:_MOST_COMMITS]
+    partial = [
+        each for each in recent if results_branch.lacks_a_job(checkout, str(history), measured[each[:8]])
+    ]
+    return new + partial

@@ -12,6 +12,7 @@ from kernelwatch.model.cases import asv_name_of
 from kernelwatch.store.history import CaseKey, History, Line, hardware_of
 from kernelwatch.verdicts.acceptance import Acceptance
 from kernelwatch.verdicts.causes import Cause, Harm, causes_of
+from kernelwatch.verdicts.environment_regressions import environment_regressions
 from kernelwatch.verdicts.paired_regressions import paired_regressions
 from kernelwatch.verdicts.paired_series import Stretch, stretches_in
 from kernelwatch.verdicts.points import Point, Regression
@@ -46,7 +47,7 @@ class BranchHistory:
     ) -> None:
         """`commits` are the branch's first parents, oldest first."""
         self.history, self.name, self.commits = history, name, commits
-        self._detector, self._alarm_for = detector, alarm_for
+        self._detector, self.alarm_for = detector, alarm_for
         self.positions = {commit.hash: position for position, commit in enumerate(commits)}
         self._accepting = [position for position, commit in enumerate(commits) if commit.accepts]
         self.series: dict[Line, dict[CaseKey, list[Point]]] = defaultdict(dict)
@@ -88,12 +89,17 @@ class BranchHistory:
         lines = [(at, line) for at in self._accepting for line in self.commits[at].accepts]
         return causes_of(harms, lines, self._set_aside)
 
+    def accepting(self, key: CaseKey) -> set[int]:
+        """The positions of the commits with a line that accepts a change of this case."""
+        names = self._names_of(key)
+        return {at for at in self._accepting if any(line.covers(names) for line in self.commits[at].accepts)}
+
     def _in_order(self, points: Sequence[Point]) -> list[Point]:
         return sorted((each for each in points if each.commit in self.positions), key=self.position_of)
 
     def _harms_to(self, peers: Peers, key: CaseKey) -> Iterator[Harm]:
         info = self.cases[key]
-        if info.is_retired or not (alarm := self._alarm_for(key, info.name)):
+        if info.is_retired or not (alarm := self.alarm_for(key, info.name)):
             return
 
         def watched(points: Sequence[Point]) -> list[Point]:
@@ -115,6 +121,9 @@ class BranchHistory:
                 for found in self._paired(Stretch(watched(stretch.points)), key, alarm):
                     if not self._is_mended_after(stretch, found, known):
                         yield self._harm(found, key, peers[0], latest)
+                if points := watched(stretch.points):
+                    for found in environment_regressions(Stretch(points), alarm.threshold):
+                        yield self._harm(found, key, peers[0], latest)
 
     def _is_mended_after(self, stretch: Stretch, found: Regression, known: Sequence[Point]) -> bool:
         """Past the end of a stretch, only the plain times can show it."""
@@ -126,10 +135,7 @@ class BranchHistory:
         return bool(times) and median(times) <= math.sqrt((found.old or 0) * (found.new or 0))
 
     def _paired(self, stretch: Stretch, key: CaseKey, alarm: Alarm) -> Iterator[Regression]:
-        names = self._names_of(key)
-        accepting = {
-            at for at in self._accepting if any(line.covers(names) for line in self.commits[at].accepts)
-        }
+        accepting = self.accepting(key)
 
         def is_accepted(before: Point, after: Point) -> bool:
             return not accepting.isdisjoint(range(self.position_of(before) + 1, self.position_of(after) + 1))
@@ -144,9 +150,9 @@ class BranchHistory:
     def _harm(self, found: Regression, key: CaseKey, line: Line, latest: Point) -> Harm:
         after = self.position_of(found.after)
         between = range(self.position_of(found.before) + 1 if found.before else after, after + 1)
-        suspects = frozenset(at for at in between if self.commits[at].hash not in found.cleared) or frozenset(
-            [after]
-        )
+        suspects = frozenset(at for at in between if self.commits[at].hash not in found.cleared)
+        if not suspects or found.kind == "environment":
+            suspects = frozenset([after])
         return Harm(
             found,
             self._names_of(key),

@@ -1,11 +1,12 @@
 """What asv's result files have no room for, in a file beside each."""
 
 import platform
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -22,6 +23,7 @@ FORMAT = 1
 SUFFIX = ".kernelwatch"  # asv takes every .json file in a machine's folder for a result
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Part = Annotated[str, Field(pattern=r"^[1-9]\d*/[1-9]\d*$")]
 
 
 class StoredCache(BaseModel):
@@ -92,13 +94,15 @@ class StoredCase(BaseModel):
 class Details(BaseModel):
     """The part of the file that kernelwatch reads back."""
 
-    shards: list[Annotated[str, Field(pattern=r"^[1-9]\d*/[1-9]\d*$")]] = []
+    shards: list[Part] = []  # those that finished
+    runners: list[Part] = []  # likewise
     devices: dict[str, StoredDevice] = {}
     cases: dict[str, StoredCase] = {}
-    unfinished: list[str] = []  # by asv's names, the cases that an interrupted run still owes
+    unfinished: list[str] = []  # by asv's names, the cases that still lack their time or their ratio
     compiled: dict[str, dict[str, dict[str, Amount]]] = {}  # by case or .cu file, by kernel, by figure
     paired: dict[str, Pairing] = {}  # by asv's name for the case
-    footprints: dict[str, list[str]] = {}  # the names of the files behind each digest
+    plain: dict[str, Literal["skipped", "disturbed"]] = {}  # what asv's row cannot say of a plain case
+    software: dict[str, str] = {}  # the versions of the system and of the environment's packages
 
 
 class DetailsFile:
@@ -120,6 +124,10 @@ class DetailsFile:
     def add_shards(self, shards: Iterable[Shard | str]) -> None:
         self.update(shards=sorted({*self.data["shards"], *map(str, shards)}))
 
+    def add_runners(self, runners: Iterable[Shard | str]) -> None:
+        if known := {*self.stored.runners, *map(str, runners)}:
+            self.update(runners=sorted(known))
+
     def add(self, found: Iterable[Measurement], threads: int) -> None:
         method = {"os": platform.platform(), "threads": threads}
         for each in found:
@@ -134,6 +142,20 @@ class DetailsFile:
 
     def save(self) -> None:
         write_atomically(self.path, self.as_bytes())
+
+
+def lost_jobs(files: Iterable[Details]) -> str | None:
+    """Which shards or runners left no whole results, given the files of one commit."""
+    by_runner = defaultdict[str, set[str]](set)
+    for each in files:
+        for runner in each.runners or ["1/1"] * bool(each.shards):
+            by_runner[runner].update(each.shards)
+    for what, parts in [("runner", by_runner), *(("shard", each) for each in by_runner.values())]:
+        # The number of parts may have changed between two attempts, and one whole is enough.
+        gaps = [Shard.missing(parts, count) for count in sorted({Shard.parse(each).count for each in parts})]
+        if gaps and all(gaps):
+            return f"{what} {gaps[0]}"
+    return None
 
 
 def entry_for(found: Measurement) -> dict[str, Any]:

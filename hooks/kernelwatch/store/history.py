@@ -1,13 +1,17 @@
 """Stored results as one series for each case on each machine."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from kernelwatch.model.cases import MARK, asv_name_of, error_series
 from kernelwatch.model.ceilings import Roof
+from kernelwatch.model.measurements import is_disturbed
 from kernelwatch.store.details import Details, StoredCase, StoredDevice
+from kernelwatch.store.modes import mode_of, without_mode
 from kernelwatch.store.result_file import Params, ResultFile, Row, cases_of, is_skip
 from kernelwatch.verdicts.points import Conditions, Point, State
 
@@ -51,7 +55,12 @@ class History:
         self.machines: dict[Line, dict[str, Any]] = {}
         self.devices: dict[Line, dict[str, StoredDevice]] = defaultdict(dict)
         self.compiled: dict[CaseKey, dict[str, Figures]] = defaultdict(dict)  # by commit
+        # By commit: its shards, its runners and what is unfinished.
+        self.progress: dict[str, list[tuple[Line, Details]]] = defaultdict(list)
+        self.damaged: list[str] = []  # what is wrong with each file that could not be read
         self._suite = suite
+        self._with_two_modes: set[Line] = set()
+        self._software: dict[frozenset[tuple[str, str]], Mapping[str, str]] = {}
         self._current = {(name, case) for name, each in suite.items() for case in cases_of(each)}
         self._described: dict[CaseKey, StoredCase] = {}
         self._ours = {name for name, each in suite.items() if each.get(MARK) and each.get("type") == "time"}
@@ -59,7 +68,12 @@ class History:
         self._device_dates: dict[tuple[Line, str], float] = {}
 
     def add(self, result: ResultFile, details: Details, machine: dict[str, Any]) -> None:
-        line = Line(result.machine, result.header["env_name"])
+        line = Line(result.machine, without_mode(result.header["env_name"]))
+        if line.environment != result.header["env_name"]:
+            self._with_two_modes.add(line)
+        progress = Details(shards=details.shards, runners=details.runners, unfinished=details.unfinished)
+        self.progress[result.commit].append((line, progress))
+        software = self._software.setdefault(frozenset(details.software.items()), details.software)
         self.machines[line] = machine
         for kind, device in details.devices.items():
             if result.header["date"] >= self._device_dates.get((line, kind), 0):
@@ -70,23 +84,47 @@ class History:
         error_rows = {error_series(name) for name in self._ours}
         commit = result.commit
         for name, figures in details.compiled.items():  # which are the same on every machine
-            self.compiled[details.cases[name].key if name in details.cases else (name, ())][commit] = figures
+            if name in details.cases:
+                self.compiled[details.cases[name].key][commit] = figures
+            elif PurePath(name).suffix[1:].isalpha():  # a file, and not a case that an interrupt left out
+                self.compiled[name, ()][commit] = figures
         for name, row in result.rows.items():
             if name in error_rows:
                 continue
             errors = _values_of(result.rows.get(error_series(name)) if name in self._ours else None)
             for position, (params, value) in enumerate(_values_of(row).items()):
                 case = stored.get((name, params))
-                if found := self._conditions(name, row, value, case, details):
+                if found := self._conditions((name, params), row, value, case, details):
                     metrics = {key: each.value for key, each in case.metrics.items()} if case else {}
                     time, error = _number(value), _number(errors.get(params))
                     pairing = details.paired.get(asv_name_of(name, params)) if details.paired else None
                     if pairing and (found.state != "ok" or pairing.version != found.version):
                         pairing = None
                     roof = _roof_of(case, details) if case else None
+                    described = (metrics, line.machine, pairing, roof, software)
                     self.points[line, (name, params)].append(
-                        Point(commit, time, error, found, row, position, metrics, line.machine, pairing, roof)
+                        Point(commit, time, error, found, row, position, *described)
                     )
+
+    def separate_modes(self) -> None:
+        """A series has one point a commit. Where a commit has more, each rarer mode gets its own line."""
+        for line in self._with_two_modes:
+            keys = [key for own, key in self.points if own == line and key[0] in self._ours]
+            points = [(key, each) for key in keys for each in self.points.pop((line, key))]
+            counts = Counter(mode_of(each.conditions.version) for _, each in points)
+            usual = max(sorted(counts), key=lambda mode: (counts[mode], mode == mode_of(None)), default=None)
+            for key, point in points:
+                own = line
+                if (mode := mode_of(point.conditions.version)) != usual:
+                    own = Line(line.machine, line.environment + mode)
+                    self.machines[own], self.devices[own] = self.machines[line], self.devices[line]
+                self.points[own, key].append(point)
+
+    @cached_property
+    def current(self) -> dict[str, CaseKey]:
+        """The suite's cases by asv's names, without the series of their errors."""
+        errors = {error_series(name) for name in self._ours}
+        return {asv_name_of(*key): key for key in self._current if key[0] not in errors}
 
     def describe(self, key: CaseKey) -> CaseInfo:
         name, params = key
@@ -102,16 +140,21 @@ class History:
         return CaseInfo(asv_name_of(name, params), unit, is_retired)
 
     def _conditions(
-        self, name: str, row: Row, value: float | None, case: StoredCase | None, details: Details
+        self, key: CaseKey, row: Row, value: float | None, case: StoredCase | None, details: Details
     ) -> Conditions | None:
         """None for a case that the run left out, which asv stores as it does a skip."""
         state: State = "failed" if value is None else "skipped" if is_skip(value) else "ok"
         if case is None:
-            # Nothing tells a plain case that skipped from one that --bench left out, unless all of them did.
-            if state == "skipped" and (name in self._ours or not all(map(is_skip, row["result"]))):
+            name, remark = key[0], details.plain.get(asv_name_of(*key)) if details.plain else None
+            # Without a remark, a plain case counts as skipped only if all of its benchmark's are.
+            if (
+                state == "skipped"
+                and not remark
+                and (name in self._ours or not all(map(is_skip, row["result"])))
+            ):
                 return None
             state = "unexplained" if name in self._ours and value is None else state
-            found = Conditions(state, row.get("version"))
+            found = Conditions(state, row.get("version"), is_disturbed=remark == "disturbed")
         elif state == "skipped" and case.status != "skipped":
             return None
         else:
@@ -127,6 +170,7 @@ class History:
                 case.bytes,
                 case.epsilon,
                 tuple(case.notes),
+                is_disturbed(case.notes),
             )
         return self._shared.setdefault(found, found)
 

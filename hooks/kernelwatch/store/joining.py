@@ -11,7 +11,7 @@ from kernelwatch.model.files import write_atomically
 from kernelwatch.model.shards import Shard
 from kernelwatch.store import result_file
 from kernelwatch.store.commit_results import CommitResults
-from kernelwatch.store.details import DetailsFile
+from kernelwatch.store.details import SUFFIX, DetailsFile
 from kernelwatch.store.documents import read_versioned
 from kernelwatch.store.durations import durations_in, record_durations
 from kernelwatch.store.locks import locked_results
@@ -36,7 +36,7 @@ def merge_results(sources: Sequence[Path], target: Path) -> Merged:
     durations: dict[str, float] = {}
     shards: dict[str, set[str]] = defaultdict(set)
     for source in sources:
-        for path in result_file.result_paths(source):
+        for path in sorted(result_file.result_paths(source), key=lambda each: (each.parent, each.stem)):
             try:
                 if joined := _merge_file(path, target):
                     result, details = joined
@@ -60,21 +60,19 @@ def merge_results(sources: Sequence[Path], target: Path) -> Merged:
 def _merge_file(path: Path, target: Path) -> tuple[ResultFile, DetailsFile] | None:
     """What came in, unless the target has it already."""
     stored_path = target / path.parent.name / path.name
-    if stored_path.exists() and filecmp.cmp(path, stored_path, shallow=False):
+    if all(_are_equal(path.with_suffix(each), stored_path.with_suffix(each)) for each in (".json", SUFFIX)):
         return None
     incoming = CommitResults(ResultFile.read(path), DetailsFile(path))
-    blank = ResultFile(stored_path, incoming.result.header, {})
     with locked_results(target):
-        result = ResultFile.read(stored_path) if stored_path.exists() else blank
-        if result.commit != incoming.result.commit:
-            raise BadInputError(f"{path} and {stored_path} are of different commits")
-        stored = CommitResults(result, DetailsFile(stored_path))
-        stored.add(incoming)
+        incoming.add_to_file(stored_path)
         machine = path.with_name(MACHINE_FILE)
         if machine.exists() and not stored_path.with_name(MACHINE_FILE).exists():
             write_atomically(stored_path.with_name(MACHINE_FILE), machine.read_bytes())
-        stored.save()
     return incoming.result, incoming.details
+
+
+def _are_equal(one: Path, other: Path) -> bool:
+    return one.exists() == other.exists() and (not one.exists() or filecmp.cmp(one, other, shallow=False))
 
 
 def _take_suite(source: Path, target: Path) -> None:

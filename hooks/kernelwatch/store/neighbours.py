@@ -11,6 +11,7 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.store.details import Details, DetailsFile
 from kernelwatch.store.history import hardware_of
+from kernelwatch.store.modes import first_file
 from kernelwatch.store.result_file import MACHINE_FILE, Params, ResultFile, is_skip
 from kernelwatch.store.row_joins import cells_of
 
@@ -22,32 +23,33 @@ class Neighbour:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.damage: str | None = None  # why a file could not be read
         self._cells: dict[str, dict[Params, dict[str, Any]]] = {}
 
     @cached_property
     def result(self) -> ResultFile:
-        with suppress(BadInputError):
+        try:
             return ResultFile.read(self.path)
-        return ResultFile(self.path, {"commit_hash": ""}, {})
+        except BadInputError as error:
+            self.damage = str(error)
+            return ResultFile(self.path, {"commit_hash": ""}, {})
 
     @cached_property
-    def details_file(self) -> DetailsFile:
-        with suppress(BadInputError):
-            return DetailsFile(self.path)
-        return DetailsFile(self.path, is_new=True)
-
-    @property
     def details(self) -> Details:
-        return self.details_file.stored
+        try:
+            return DetailsFile(self.path).stored
+        except BadInputError as error:
+            self.damage = str(error)
+            return Details()
 
-    def cell(self, benchmark: str, params: Params) -> dict[str, Any]:
+    def _cell(self, benchmark: str, params: Params) -> dict[str, Any]:
         """What one case has in each column of asv's row."""
         if benchmark not in self._cells:
             self._cells[benchmark] = cells_of(self.result.rows.get(benchmark, {"params": [[]]}))
         return self._cells[benchmark].get(params, {})
 
     def has_time(self, case: Case, version: str | None) -> bool:
-        value = self.cell(case.benchmark, case.asv_params).get("result")
+        value = self._cell(case.benchmark, case.asv_params).get("result")
         is_good = value is not None and not is_skip(value)
         return is_good and self.result.rows[case.benchmark].get("version") == version
 
@@ -55,10 +57,8 @@ class Neighbour:
 def neighbours_of(own: Path, nearest_first: Sequence[str]) -> list[Neighbour]:
     """`own` is the commit's result file. Machines of the same hardware count, after its own machine."""
     ranks = {commit[:_PREFIX]: rank for rank, commit in reversed(list(enumerate(nearest_first)))}
-    name = own.name[_PREFIX:]
-    paths = [
-        path for folder in _alike(own.parent) for path in folder.glob("*.json") if path.name[_PREFIX:] == name
-    ]
+    files = (path for folder in _alike(own.parent) for path in folder.glob("*.json"))
+    paths = [path for path in files if first_file(path).name[_PREFIX:] == own.name[_PREFIX:]]
 
     def distance(path: Path) -> tuple[int, bool, float]:
         return (

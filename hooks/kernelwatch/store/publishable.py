@@ -37,14 +37,21 @@ class Inputs:
         for path in result_file.result_paths(results_dir):
             try:
                 result = ResultFile.read(path)
-                if result.commit not in known_commits:
-                    commit = result.commit[:10]
-                    raise BadInputError(f"{path} is of the commit {commit}, which this clone lacks")
+                if result.commit not in known_commits and result.commit[:8] != path.name[:8]:
+                    raise BadInputError(f"{path} is of another commit than its name says")
             except BadInputError as error:
-                self.warnings.append(f"Passed over: {error}")
+                self._pass_over(error)
                 continue
-            if wanted is None or result.commit in wanted:
+            if result.commit not in known_commits:
+                lacking = f"{path} is of the commit {result.commit[:10]}, which this clone lacks"
+                self.warnings.append(f"Passed over: {lacking}")
+            elif wanted is None or result.commit in wanted:
                 self._add(result)
+        self.history.separate_modes()
+
+    def _pass_over(self, error: BadInputError) -> None:
+        self.warnings.append(f"Passed over: {error}")
+        self.history.damaged.append(str(error))
 
     def _add(self, result: ResultFile) -> None:
         if spoilt := ", ".join(_make_finite(result)):
@@ -52,7 +59,7 @@ class Inputs:
         try:
             details = DetailsFile(result.path).stored
         except BadInputError as error:
-            self.warnings.append(f"Passed over: {error}")
+            self._pass_over(error)
             details = Details()
         if result.machine not in self.machines:
             self.machines[result.machine] = self._machine_of(result)
@@ -65,7 +72,7 @@ class Inputs:
         try:
             fields = read_versioned(path, "a machine", "version", _MACHINE_FORMAT)
         except BadInputError as error:
-            self.warnings.append(f"Passed over: {error}")
+            self._pass_over(error)
             fields = result.header["params"]
         text = {key: str(value) for key, value in fields.items()}
         return text | {"machine": result.machine, "version": _MACHINE_FORMAT}

@@ -7,7 +7,7 @@ from pathlib import Path
 from kernelwatch.model.files import is_stream, write_csv, write_json
 from kernelwatch.store.csv_reader import Row, read_rows
 from kernelwatch.store.locks import locked
-from kernelwatch.store.records import COLUMNS, Record
+from kernelwatch.store.records import COLUMNS, Record, has_disturbed_time
 from kernelwatch.store.reference_rows import has_time, row_key
 
 
@@ -19,10 +19,10 @@ def stored_rows(path: Path) -> list[Row]:
     return read_rows(path) if path.is_file() and path.stat().st_size else []
 
 
-def save_csv(path: Path, records: Sequence[Record], is_reference: bool) -> None:
+def save_csv(path: Path, records: Sequence[Record], is_reference: bool) -> list[str]:
     """Replace the rows of these cases on these architectures, and keep the times of all others.
 
-    A reference takes only what was measured.
+    A reference takes only what was measured. Returns a line for each stored time that stays against this run.
     """
     fresh: dict[tuple[str, str], Row] = {
         row_key(record.name, record.architecture): record.as_row()
@@ -32,16 +32,35 @@ def save_csv(path: Path, records: Sequence[Record], is_reference: bool) -> None:
     replaced = set(fresh)
     spelled = {column.casefold(): column for row in fresh.values() for column in row}  # as an axis has it
     names = {name for name, _ in fresh}
-    rows = []
+    failures = {
+        row_key(each.name, each.architecture): each for each in records if is_reference and each.is_failure
+    }
+    rows, kept = [], []
     with nullcontext() if is_stream(path) else locked(path):
         for stored in stored_rows(path):
             row = {spelled.get(column, column): value for column, value in stored.items()}
             key = row_key(row.get("name"), row.get("architecture"))
-            if key in fresh:
+            if key in failures and has_time(row):
+                failure = f"{failures[key].name} is now {failures[key].status}"
+                kept.append(
+                    f"{failure}, but {path} keeps its earlier row: a reference takes only measured rows."
+                )
+            if key in fresh and _is_calmer(row, fresh[key]):
+                kept.append(f"{fresh.pop(key)['name']} was disturbed, so {path} keeps its earlier time.")
+                rows.append(row)
+            elif key in fresh:
                 rows.append(_after_rerun(row, fresh.pop(key)))
             elif key not in replaced and (has_time(row) or key[1] or key[0] not in names):
                 rows.append(row)
         write_csv(path, COLUMNS, [*rows, *fresh.values()])
+    return kept
+
+
+def _is_calmer(stored: Row, fresh: Row) -> bool:
+    """Whether it is a good time of the same kind, and only the fresh one is disturbed."""
+    is_alike = all(stored.get(key) in (None, fresh[key]) for key in ("status", "cache"))
+    has_both = all(stored.get(key) for key in ("fwd_ms", "bwd_ms") if fresh[key])
+    return is_alike and has_both and has_disturbed_time(fresh) and not has_disturbed_time(stored)
 
 
 def _after_rerun(stored: Row, fresh: Row) -> Row:

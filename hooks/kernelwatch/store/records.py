@@ -1,13 +1,19 @@
 """One record a case, a forward case and its backward twin sharing one: the rows of tables and files."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from kernelwatch.model.cases import AxisValue, axis_columns
 from kernelwatch.model.ceilings import BEATEN_FROM
-from kernelwatch.model.measurements import FIRST_CALL, PEAK_DEVICE_MEMORY, PEAK_MEMORY, Measurement
+from kernelwatch.model.measurements import (
+    FIRST_CALL,
+    PEAK_DEVICE_MEMORY,
+    PEAK_MEMORY,
+    Measurement,
+    is_disturbed,
+)
 
 FORMAT = 1
 _WORST_FIRST = ("wrong", "failed", "timeout", "ok", "skipped")
@@ -50,6 +56,10 @@ class Record:
     roofline_bound: str | None = None  # arithmetic, memory or a cache
     axes: dict[str, AxisValue] = field(default_factory=dict)  # each further one is a key of its own
 
+    @property
+    def is_failure(self) -> bool:
+        return self.status in ("wrong", "failed", "timeout")
+
     def as_row(self) -> dict[str, Any]:
         row = asdict(self)
         return row | axis_columns(row.pop("axes"), COLUMNS)
@@ -57,6 +67,10 @@ class Record:
 
 COLUMNS = tuple(each.name for each in fields(Record) if each.name != "axes")
 NUMBER_COLUMNS = tuple(each.name for each in fields(Record) if each.type == float | None)
+
+
+def has_disturbed_time(row: Mapping[str, object]) -> bool:
+    return is_disturbed(str(row.get("notes") or "").split("; "))
 
 
 def make_records(found: Iterable[Measurement]) -> list[Record]:

@@ -3,12 +3,17 @@
 import random
 import shutil
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pydantic import ValidationError
+
 from kernelwatch.model.errors import BadInputError
+from kernelwatch.store.details import SUFFIX, Details, lost_jobs
 from kernelwatch.store.git import commit_tree, git
 from kernelwatch.store.joining import Merged, merge_results
 
@@ -24,10 +29,25 @@ def fetched_tip(checkout: Path) -> str | None:
     return git(checkout, "for-each-ref", "--format=%(objectname)", _TRACKING_REF).strip() or None
 
 
-def measured_commits(checkout: Path, tip: str) -> set[str]:
-    """The first eight digits of each."""
-    names = git(checkout, "ls-tree", "-r", "-z", "--name-only", "--full-tree", tip).split("\0")
-    return {Path(name).name[:8] for name in names if name.endswith(".json")}
+def measured_commits(checkout: Path, tip: str) -> dict[str, list[str]]:
+    """The result files of each, by the first eight digits of its hash."""
+    found = defaultdict(list)
+    for name in git(checkout, "ls-tree", "-r", "-z", "--name-only", "--full-tree", tip).split("\0"):
+        if name.endswith(".json"):
+            found[Path(name).name[:8]].append(name)
+    return dict(found)
+
+
+def lacks_a_job(checkout: Path, tip: str, result_files: Sequence[str]) -> bool:
+    """Whether a job of that commit was lost, or ran out of time."""
+    files = []
+    for name in result_files:
+        text = git(checkout, "cat-file", "blob", f"{tip}:{Path(name).with_suffix(SUFFIX)}", check=False)
+        with suppress(ValidationError):  # `kernelwatch regressions` names a damaged file
+            files.append(Details.model_validate_json(text))
+    if any(each.shards for each in files):
+        return lost_jobs(files) is not None
+    return any(each.unfinished for each in files)
 
 
 def copy_out(checkout: Path, tip: str, folder: Path) -> None:

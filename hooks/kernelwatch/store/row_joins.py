@@ -13,20 +13,26 @@ _Cells = dict[Params, dict[str, Any]]
 
 
 def join_rows(
-    earlier: Row, later: Row, was_wrong: Collection[Params] = (), is_wrong: Collection[Params] = ()
+    earlier: Row,
+    later: Row,
+    was_wrong: Collection[Params] = (),
+    is_wrong: Collection[Params] = (),
+    newly_disturbed: Collection[Params] = (),
 ) -> tuple[Row, set[Params]]:
     """The joined row, and the cases that it has from the later one. asv stores a wrong case as a failure."""
     before, now = _weights(earlier, was_wrong), _weights(later, is_wrong)
     if earlier.get("version") != later.get("version") or len(earlier["params"]) != len(later["params"]):
         # asv has room for one version.
         return (later, set(now)) if max(now.values(), default=_SKIP) >= _FAILURE else (earlier, set())
-    if not (taken := {case for case, weight in now.items() if weight >= before.get(case, _SKIP)}):
+    old, new = cells_of(earlier), cells_of(later)
+    taken = {case for case, weight in now.items() if weight >= before.get(case, _SKIP)}
+    taken -= {case for case in newly_disturbed if _would_replace(old.get(case, {}), new.get(case, {}))}
+    if not taken:
         return earlier, taken
     axes = zip(later["params"], earlier["params"], strict=True)
     params = [list(dict.fromkeys(ours + theirs)) for ours, theirs in axes]
     row = earlier | {key: value for key, value in later.items() if value is not None} | {"params": params}
-    new = cells_of(later)
-    return _with_cells(row, cells_of(earlier) | {case: new[case] for case in taken}), taken
+    return _with_cells(row, old | {case: new[case] for case in taken}), taken
 
 
 def only(row: Row, cases: Collection[Params]) -> Row:
@@ -43,6 +49,13 @@ def cells_of(row: Row) -> _Cells:
         case: {column: row[column][index] for column in PER_CASE if row.get(column)}
         for index, case in enumerate(cases_of(row))
     }
+
+
+def _would_replace(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Whether both have a time, and the new one does not include the old one's samples."""
+    samples = old.get("samples")
+    is_appended = bool(samples) and (new.get("samples") or [])[: len(samples or ())] == samples
+    return not is_appended and all(each.get("result") and not is_skip(each["result"]) for each in (old, new))
 
 
 def _with_cells(row: Row, cells: _Cells) -> Row:

@@ -17,9 +17,10 @@ Ratios = dict[str, Estimate]  # by reading
 ONE = Estimate(1.0, 1.0, 1.0)
 # The average follows the machine's load, and beside events the host's clock follows the launch's latency.
 LESSER_READING_THRESHOLDS = 4
+ERRORS_OF_A_RISE = 4  # by so many it must stand out; a history has many cases, commits and chances
 
-_FEWEST_PAIRS, _MOST_PAIRS, _MOST_PAIRS_OF_A_CHANGE = 3, 6, 13
-_FEWEST_PAIRS_OF_A_LINK, _MOST_PAIRS_OF_A_LINK = 12, 25
+_FEWEST_PAIRS, _FEWEST_PAIRS_OF_A_LINK = 3, 12
+_MOST_PAIRS_OF_SAME_CODE, _MOST_PAIRS_FOR_PRECISION, _MOST_PAIRS = 6, 13, 25
 _MARGIN, _MARGIN_OF_A_LINK = 0.5, 0.2  # of the threshold
 _OWN_SCATTER_FROM = 6  # pairs
 
@@ -33,9 +34,7 @@ class Pairing:
     origin: str  # the series' first anchor; points are comparable where they share it
     link: Ratios = field(default_factory=dict)  # the anchor over the origin, if they differ
     moved: str | None = None  # why this commit became the anchor
-    same_as: str | None = None  # the identical commit that was timed in its place
-    footprint: str | None = None  # a digest of the files that the case used, and of the conditions
-    layout: str | None = None  # a digest of the commit's file names
+    same_as: str | None = None  # from earlier releases: the commit whose point this one is a copy of
 
     def __post_init__(self) -> None:
         for commit in (self.anchor, self.origin, self.same_as or self.anchor):
@@ -64,7 +63,7 @@ def as_origin(commit: str, version: str | None, moved: str | None = None) -> Pai
 def as_its_anchor(point: Pairing) -> Pairing:
     """The anchor's own point, from any that was measured beside it."""
     ratios = dict.fromkeys(point.link or (HOST, EVENTS, AVERAGE), ONE)
-    return replace(point, ratios=ratios, pairs=0, same_as=None, footprint=None, layout=None)
+    return replace(point, ratios=ratios, pairs=0, same_as=None)
 
 
 def as_new_anchor(commit: str, bridges: Sequence[tuple[Pairing, Ratios]], pairs: int, why: str) -> Pairing:
@@ -105,7 +104,7 @@ def ratios_in(pairs: Sequence[Pair]) -> Ratios:
 
 
 class AnchoredRounds:
-    """The stopping rule. A point may stand for many identical commits, so a change must be sure at once."""
+    """The stopping rule. Changed code needs as many pairs to show that its time stayed as that it moved."""
 
     def __init__(self, evidence: Mapping[Case, Evidence], expected: Mapping[Case, Ratios] | None) -> None:
         """`expected` holds the ratios of the nearest measured commit. Without it, a link is measured."""
@@ -113,15 +112,16 @@ class AnchoredRounds:
         self._pairs_of_a_change = statistics.fewest_pairs(statistics.alarm_level(len(evidence)))
 
     def __iter__(self) -> Iterator[tuple[int, list[Case]]]:
-        for pair in range(1, _MOST_PAIRS_OF_A_LINK + 1):
-            running = (case for case, each in self._evidence.items() if each.is_comparable)
-            if not (undecided := [case for case in running if pair == 1 or self._wants_more(case, pair - 1)]):
+        for pair in range(1, _MOST_PAIRS + 1):
+            # A visit that gave no pair will give none the next time.
+            running = (case for case, each in self._evidence.items() if len(each.pairs) == pair - 1)
+            if not (undecided := [case for case in running if self.wants_more(case)]):
                 return
             yield pair, undecided
 
-    def _wants_more(self, case: Case, rounds: int) -> bool:
-        evidence = self._evidence[case]
-        if len(evidence.pairs) < rounds:
+    def wants_more(self, case: Case) -> bool:
+        evidence, rounds = self._evidence[case], len(self._evidence[case].pairs)
+        if not evidence.is_comparable or rounds >= _MOST_PAIRS:
             return False
         if not (found := ratios_in(evidence.pairs)):
             return rounds < _FEWEST_PAIRS
@@ -135,9 +135,17 @@ class AnchoredRounds:
             for name, each in self._expected[case].items()
             if name in found
         )
-        if has_changed and rounds < self._pairs_of_a_change:
+        is_same = evidence.ran_same_code and not has_changed
+        if not is_same and rounds < self._pairs_of_a_change:
             return True
-        return margin > _MARGIN * limit and rounds < (_MOST_PAIRS_OF_A_CHANGE if has_changed else _MOST_PAIRS)
+        if margin > _MARGIN * limit and rounds < (
+            _MOST_PAIRS_OF_SAME_CODE if is_same else _MOST_PAIRS_FOR_PRECISION
+        ):
+            return True
+        # Until the history can either report a rise or rule out one of twice the threshold.
+        before = self._expected[case].get(main, ONE)
+        change = Estimate.of(found[main].log - before.log, math.hypot(found[main].error, before.error))
+        return change.high > 1 + 2 * evidence.threshold and change.log <= ERRORS_OF_A_RISE * change.error
 
 
 def _estimate(log_ratios: Sequence[float]) -> Estimate:

@@ -8,6 +8,7 @@ from kernelwatch.verdicts.acceptance import Acceptance
 from kernelwatch.verdicts.points import KINDS, Kind, Regression
 
 _LATEST_ACCEPTANCE = 20  # commits after the change
+_APART = ("creep", "environment")  # kinds that share no cause with what one commit did
 
 _Group = tuple[frozenset[int], list["Harm"]]  # with the suspects that they share
 
@@ -48,14 +49,15 @@ def causes_of(
     """The worst kind first, and then the newest. `lines` have the positions of their commits."""
     narrowed = _narrowed(list(harms))
     accepted = {each: line.source for at, line in lines for each in _accepted_by(line, at, narrowed)}
-    groups: dict[tuple[frozenset[int], bool, str | None], list[Harm]] = {}
+    groups: dict[tuple[frozenset[int], Kind | None, str | None], list[Harm]] = {}
     for suspects, members in narrowed:
+        kind = members[0].regression.kind
         for harm in members:
             why = accepted.get((harm.case, suspects)) or set_aside(harm)
-            groups.setdefault((suspects, members[0].regression.kind == "creep", why), []).append(harm)
+            groups.setdefault((suspects, kind if kind in _APART else None, why), []).append(harm)
     causes = []
-    for (suspects, is_creep, why), members in groups.items():
-        members.sort(key=_by_creep if is_creep else _by_precision)
+    for (suspects, apart, why), members in groups.items():
+        members.sort(key=_by_creep if apart == "creep" else _by_precision)
         causes.append(Cause(sorted(suspects), members, why))
     return sorted(
         causes, key=lambda each: (min(KINDS.index(each.kind), KINDS.index("slower")), -each.suspects[-1])
@@ -89,12 +91,12 @@ def _by_precision(harm: Harm) -> tuple[float, ...]:
 def _narrowed(harms: Sequence[Harm]) -> list[_Group]:
     """The finest history names the suspects for the others, but only for the same harm to the same kernel."""
     creeps = _creeps([each for each in harms if each.regression.kind == "creep"])
-    steps: dict[tuple[str, bool], list[_Group]] = {}
+    steps: dict[tuple[str, bool, bool], list[_Group]] = {}
     for harm in sorted(harms, key=lambda each: (len(each.suspects), each.rank)):
         if harm.regression.kind == "creep":
             continue
         is_slower = harm.regression.kind == "slower"
-        known = steps.setdefault((harm.kernel, is_slower), [])
+        known = steps.setdefault((harm.kernel, is_slower, harm.regression.kind == "environment"), [])
         overlapping = [at for at, (suspects, _) in enumerate(known) if suspects & harm.suspects]
         # A machine that measures few commits sees a creep as one step.
         creeping = [

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelwatch.verdicts.anchoring import AVERAGE, EVENTS, HOST, LESSER_READING_THRESHOLDS
+from kernelwatch.verdicts.anchoring import AVERAGE, ERRORS_OF_A_RISE, EVENTS, HOST, LESSER_READING_THRESHOLDS
 from kernelwatch.verdicts.level_fitting import levels_in, mean_of, ramps_in
 from kernelwatch.verdicts.paired_series import Stretch
 from kernelwatch.verdicts.points import Point, Regression
+from kernelwatch.verdicts.statistics import Estimate
 
-_ERRORS = 4  # by so many a rise must stand out; a history has many cases, commits and chances
+_RECENT = 10  # observations, which give the level before the last one
 _REASONS = {
     AVERAGE: "on average; its fastest calls are not the ones that changed",
     HOST: "by the host's clock; the device's own time is not what changed",
@@ -43,6 +44,18 @@ def paired_regressions(stretch: Stretch, threshold: float, is_accepted: IsAccept
                 yield step
 
 
+def latest_change(stretch: Stretch) -> Estimate | None:
+    """The last observation over the level that the series had before it."""
+    seen = stretch.observations(stretch.reading)[-_RECENT:]
+    if len(seen) < 2:
+        return None
+    *earlier, last = seen
+    logs, weights = np.array([each.log for each in earlier]), np.array([each.error**-2 for each in earlier])
+    level, error = mean_of(logs, weights, levels_in(logs, weights)[-1])
+    link_error = math.sqrt(abs(last.link_error**2 - earlier[-1].link_error ** 2))
+    return Estimate.of(last.log - level, math.hypot(error, last.error, link_error))
+
+
 class _Series:
     def __init__(self, stretch: Stretch, reading: str, threshold: float) -> None:
         self._stretch, self._seen, self._limit = stretch, stretch.observations(reading), math.log1p(threshold)
@@ -63,7 +76,7 @@ class _Series:
                 yield self._regression(move, reason)
 
     def _stands_out(self, size: float, error: float) -> bool:
-        return size > max(self._limit, _ERRORS * error)
+        return size > max(self._limit, ERRORS_OF_A_RISE * error)
 
     def _jumps(self) -> Iterator[_Move]:
         """Where it moves by more than the threshold at once, in either direction."""

@@ -15,7 +15,7 @@ LEAST_ERROR = 0.004
 
 
 class Observation(NamedTuple):
-    """One state of the code. Identical commits repeat a measurement, and must not count as more of them."""
+    """One state of the code. The copies that earlier releases made of a point are no further measurements."""
 
     points: list[Point]
     log: float  # of its time over the origin's

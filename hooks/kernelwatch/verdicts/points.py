@@ -1,5 +1,6 @@
 """What the history knows of one case at one commit, and what it means for that to have got worse."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -10,8 +11,9 @@ from kernelwatch.verdicts.anchoring import Pairing
 # every case, also those that the run had not selected.
 State = Literal["ok", "failed", "wrong", "skipped", "unexplained"]
 
-Kind = Literal["wrong", "not running", "less accurate", "slower", "creep"]
+Kind = Literal["wrong", "not running", "less accurate", "slower", "creep", "environment"]
 KINDS: tuple[Kind, ...] = get_args(Kind)  # the worst first
+_MOST_UPDATES = 5  # that are named
 
 
 class Conditions(NamedTuple):
@@ -27,6 +29,7 @@ class Conditions(NamedTuple):
     bytes: float | None = None
     epsilon: float = 0.0
     notes: tuple[str, ...] = ()
+    is_disturbed: bool = False
 
     @property
     def method(self) -> tuple[str | None, str | None]:
@@ -45,6 +48,7 @@ class Point(NamedTuple):
     machine: str = ""
     pairing: Pairing | None = None
     roof: Roof | None = None
+    installed: Mapping[str, str] = {}  # the versions of the system and of all packages, loaded or not
 
     @property
     def has_run(self) -> bool:
@@ -52,8 +56,20 @@ class Point(NamedTuple):
 
     @property
     def source(self) -> str:
-        """The commit that was timed for it."""
+        """The commit that was timed for it. Earlier releases copied points between identical commits."""
         return (self.pairing and self.pairing.same_as) or self.commit
+
+    def updates_since(self, earlier: "Point") -> str:
+        """Of the driver and the software, in words. What only one of the two lists is no news."""
+        if self.conditions is earlier.conditions and self.installed is earlier.installed:
+            return ""
+        old, new = (
+            {"the driver": each.conditions.driver, **dict(each.conditions.software), **each.installed}
+            for each in (earlier, self)
+        )
+        changed = [name for name in new if new[name] and old.get(name) and old[name] != new[name]]
+        named = ", ".join(f"{name} from {old[name]} to {new[name]}" for name in changed[:_MOST_UPDATES])
+        return named + (f" and {len(changed) - _MOST_UPDATES} more" if changed[_MOST_UPDATES:] else "")
 
     def statistic(self, name: str) -> float | None:
         values = self.row.get(f"stats_{name}")

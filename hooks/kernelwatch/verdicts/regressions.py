@@ -10,6 +10,7 @@ from kernelwatch.verdicts.accuracy import is_less_accurate
 from kernelwatch.verdicts.points import Kind, Point, Regression
 
 _UNRECORDED_EPSILON = 2.0**-23  # float32's, which raises no alarm that float64's would not
+_RECENT = 3  # values, so that one spike among them does not count
 
 
 class Level(NamedTuple):
@@ -48,6 +49,25 @@ def open_regressions(
         )
 
 
+def unconfirmed_rise(points: Sequence[Point], threshold: float) -> float | None:
+    """The last value over those before it, if that is past twice the threshold. All are good."""
+    earlier = [
+        each.value or 0.0 for each in points[:-1] if each.conditions.method == points[-1].conditions.method
+    ]
+    usual = median(earlier[-_RECENT:] or [0.0])
+    ratio = (points[-1].value or 0.0) / usual if usual > 0 else 1.0
+    return ratio if ratio > 1 + 2 * threshold else None
+
+
+def looks_less_accurate(points: Sequence[Point]) -> bool:
+    """Whether the last one's error would be a regression, should the next bear it out."""
+    latest, earlier = points[-1], [each.error for each in points[:-1] if each.error is not None]
+    epsilon = latest.conditions.epsilon or _UNRECORDED_EPSILON
+    return bool(
+        earlier and latest.error and is_less_accurate(median(earlier[-_RECENT:]), latest.error, epsilon)
+    )
+
+
 def _stopped(points: Sequence[Point]) -> Regression | None:
     bad = list(takewhile(lambda each: each.conditions.state != "ok", reversed(points)))
     before = points[-len(bad) - 1] if len(bad) < len(points) else None
@@ -84,9 +104,8 @@ def _less_accurate(points: Sequence[Point], detector: Detector) -> Iterator[Regr
 def _slower(points: Sequence[Point], threshold: float, detector: Detector) -> Iterator[Regression]:
     levels = detector.levels([each.value or 0.0 for each in points], lambda: [*map(_weight, points)])
     for before, after, old, new in detector.rises(_confirmed(levels), threshold):
-        drivers = points[before].conditions.driver, points[after].conditions.driver
-        changed = all(drivers) and drivers[0] != drivers[1]
-        reason = "the driver changed here too, from {} to {}".format(*drivers) if changed else None
+        updates = points[after].updates_since(points[before])
+        reason = f"the environment changed here too: {updates}" if updates else None
         yield Regression("slower", points[before], points[after], old, new, reason)
 
 

@@ -2,17 +2,19 @@
 
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelwatch.store.branch_history import BranchHistory, Commit
+from kernelwatch.store.undecided import undecided_in
 from kernelwatch.verdicts.causes import Cause, Harm
 from kernelwatch.views.gate_markdown import code
 from kernelwatch.views.terminal import printable
 
 FORMAT = 1
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_UNDECIDED_NAMED = 3, 20
 _MOST_SUSPECTS_LISTED = 12
 _MOST_CAUSES_IN_MARKDOWN = 50  # a job's summary holds 1 MiB
 
@@ -48,6 +50,8 @@ class Described:
         count = len(self.commits)
         if self.cause.kind == "creep":
             return f"over these {count} commits, none of them over the threshold"
+        if self.cause.kind == "environment":
+            return "after an update of the environment, first seen at"
         return "at" if count == 1 else f"at one of these {count} commits"
 
     @property
@@ -55,7 +59,7 @@ class Described:
         """One that names the commit, or, where that is known, says why."""
         first, last = self.cause.suspects[0], self.commits[-1].hash[:10]
         chosen = ["--bench", f"^{re.escape(self.cases[0])}$"]
-        if not first:
+        if not first or self.cause.kind == "environment":
             return shlex.join(["kernelwatch", "run", *chosen])
         good = self.branch.commits[first - 1].hash[:10]
         if len(self.commits) > 1 and self.cause.kind != "creep":
@@ -66,7 +70,7 @@ class Described:
 
     def change_of(self, harm: Harm) -> str:
         found = harm.regression
-        if found.kind not in ("slower", "creep"):
+        if found.kind not in ("slower", "creep", "environment"):
             return "wrong answer" if found.kind == "wrong" else found.kind
         word = "slower" if self.branch.cases[self.branch.keys[harm.case]].unit == "seconds" else "larger"
         if not (ratio := found.ratio):
@@ -88,6 +92,39 @@ class Described:
         }
 
 
+class Doubt(NamedTuple):
+    """The cases that are undecided at one commit, for one reason."""
+
+    commit: Commit
+    reason: str
+    cases: list[str]  # each with its figure, if it has one
+    machines: list[str]
+    command: str
+
+
+def doubts_in(branches: Iterable[BranchHistory]) -> list[Doubt]:
+    found: dict[tuple[str, str], Doubt] = {}
+    for branch in branches:
+        groups = defaultdict(list)
+        for each in undecided_in(branch):
+            groups[each.position, each.reason].append(each)
+        for (position, reason), group in groups.items():
+            commit = branch.commits[position]
+            cases = {
+                each.case: f"{each.case} ({each.figure})" if each.figure else each.case for each in group
+            }
+            command = ["asv", "run", f"{commit.hash[:10]}^!"]
+            if group[0].figure:  # it was measured, and the gate takes more evidence
+                command = ["kernelwatch", "compare", f"{commit.hash[:10]}^", commit.hash[:10]]
+            if len(cases) == 1:
+                command += ["--bench", f"^{re.escape(group[0].case)}$"]
+            machines = sorted({each.machine for each in group})
+            found.setdefault(
+                (commit.hash, reason), Doubt(commit, reason, [*cases.values()], machines, shlex.join(command))
+            )
+    return list(found.values())
+
+
 def open_causes(branches: Iterable[BranchHistory]) -> list[Described]:
     """A cause that harms the same cases on several branches is listed once."""
     found: dict[tuple[object, ...], Described] = {}
@@ -99,7 +136,9 @@ def open_causes(branches: Iterable[BranchHistory]) -> list[Described]:
     return list(found.values())
 
 
-def as_text(causes: Sequence[Described], branches: Sequence[BranchHistory]) -> Iterator[str]:
+def as_text(
+    causes: Sequence[Described], doubts: Sequence[Doubt], branches: Sequence[BranchHistory]
+) -> Iterator[str]:
     for each in causes:
         lone = f" {_named(each.commits[0])}" if len(each.commits) == 1 else ":"
         yield f"{each.kernels}: {each.change} {each.when}{lone}"
@@ -111,11 +150,20 @@ def as_text(causes: Sequence[Described], branches: Sequence[BranchHistory]) -> I
         if reason := each.cause.harms[0].regression.reason:
             yield f"  reason:   {reason}"
         yield from (f"  next:     {each.command}", "")
-    yield _headline(causes, branches)
+    for doubt in doubts:
+        yield f"Undecided at {_named(doubt.commit)}"
+        yield f"  cases:    {_some(doubt.cases, _MOST_UNDECIDED_NAMED)}"
+        yield f"  machines: {_some(doubt.machines)}"
+        yield f"  reason:   {doubt.reason}"
+        yield from (f"  next:     {doubt.command}", "")
+    yield from (f"Damaged: {each}" for each in branches[0].history.damaged)
+    yield _headline(causes, doubts, branches)
 
 
-def as_markdown(causes: Sequence[Described], branches: Sequence[BranchHistory]) -> str:
-    lines = [f"### {_headline(causes, branches)}"]
+def as_markdown(
+    causes: Sequence[Described], doubts: Sequence[Doubt], branches: Sequence[BranchHistory]
+) -> str:
+    lines = [f"### {_headline(causes, doubts, branches)}"]
     for each in causes[:_MOST_CAUSES_IN_MARKDOWN]:
         lone = f" {code(_named(each.commits[0]))}" if len(each.commits) == 1 else ":"
         lines += ["", f"{code(each.kernels)}: **{each.change}** {each.when}{lone}", ""]
@@ -126,16 +174,33 @@ def as_markdown(causes: Sequence[Described], branches: Sequence[BranchHistory]) 
         lines += ["- Next:", "", f"      {printable(each.command)}"]
     if len(causes) > _MOST_CAUSES_IN_MARKDOWN:
         lines += ["", f"The site lists {len(causes) - _MOST_CAUSES_IN_MARKDOWN} more."]
+    for doubt in doubts[:_MOST_CAUSES_IN_MARKDOWN]:
+        cases = _some(map(code, doubt.cases), _MOST_UNDECIDED_NAMED)
+        lines += ["", f"**Undecided** at {code(_named(doubt.commit))}", ""]
+        lines += [f"- Cases: {cases}, on {_some(map(code, doubt.machines))}", f"- Reason: {doubt.reason}"]
+        lines += ["- Next:", "", f"      {printable(doubt.command)}"]
+    for damage in branches[0].history.damaged[:_MOST_CAUSES_IN_MARKDOWN]:
+        lines += ["", f"**Damaged:** {code(damage)}"]
     return "\n".join(lines) + "\n"
 
 
-def _headline(causes: Sequence[Described], branches: Sequence[BranchHistory]) -> str:
-    watched = len({name for branch in branches for name in branch.keys})
-    scope = f"{watched} case{'s' * (watched != 1)}"
+def _headline(causes: Sequence[Described], doubts: Sequence[Doubt], branches: Sequence[BranchHistory]) -> str:
+    watched = {name for branch in branches for name in branch.keys}
+    scope, open_points = _counted(len(watched), "case"), []
+    if undecided := sum(len(each.cases) for each in doubts):
+        open_points.append(f"{_counted(undecided, 'case')} undecided")
+    if damaged := branches[0].history.damaged:
+        open_points.append(f"{_counted(len(damaged), 'file')} damaged")
     if not causes:
-        return f"No open regressions in {scope}."
+        return f"No verdict: {', '.join(open_points)}." if open_points else f"No open regressions in {scope}."
     harmed = len({name for each in causes for name in each.cases})
-    return f"{len(causes)} open regression{'s' * (len(causes) > 1)}, in {harmed} of {scope}."
+    return (
+        "; ".join([f"{_counted(len(causes), 'open regression')}, in {harmed} of {scope}", *open_points]) + "."
+    )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def _suspects(cause: Described) -> list[str]:
@@ -147,8 +212,6 @@ def _named(commit: Commit) -> str:
     return f"{commit.hash[:8]} {commit.subject}".rstrip()
 
 
-def _some(names: Iterable[str]) -> str:
+def _some(names: Iterable[str], most: int = _MOST_NAMED) -> str:
     listed = list(names)
-    return "; ".join(listed[:_MOST_NAMED]) + f" and {len(listed) - _MOST_NAMED} more" * (
-        len(listed) > _MOST_NAMED
-    )
+    return "; ".join(listed[:most]) + (f" and {len(listed) - most} more" if listed[most:] else "")

@@ -54,6 +54,8 @@ def _tables(entries: Sequence[Entry], baseline: str | None, quote: Quote) -> Ite
     for title, own in problems.items():
         times = {name: entry.median_ms for name, entry in own.items() if entry.median_ms}
         fastest = quote(min(times, key=times.__getitem__)) if times else "-"
+        if any(entry.disturbed for entry in own.values()):  # such a time can be off by any factor
+            fastest = "?"
         overview.append([quote(title), fastest, *(_summary(own.get(name), quote) for name in variants)])
         details += [[], *([quote(title), *_details(entry, quote)] for entry in own.values())]
     yield _OVERVIEW.format(quote(baseline) if baseline else "each variant's natural baseline"), overview, 2
@@ -65,6 +67,8 @@ def _summary(entry: Entry | None, quote: Quote) -> str:
         return "-"
     if not entry.median_ms:
         return quote(entry.status)
+    if entry.disturbed:
+        return f"{_figure(entry.median_ms)} (disturbed)"
     return _figure(entry.median_ms) + (f" ({_figure(entry.speedup, 'x')})" if entry.speedup else "")
 
 
@@ -86,6 +90,8 @@ def _remarks(entries: Sequence[Entry], quote: Quote) -> Iterator[str]:
     for architecture in dict.fromkeys(entry.architecture for entry in timed):
         variants = dict.fromkeys(each.variant for each in timed if each.architecture == architecture)
         yield f"On {quote(architecture or 'an unnamed processor')}: {', '.join(map(quote, variants))}"
+    if disturbed := sum(entry.disturbed for entry in entries):
+        yield f"{disturbed} disturbed by other work or throttling, which leaves the fastest variant open"
     for reason, count in Counter(entry.reason for entry in entries if entry.status == "skipped").items():
         yield f"{count} skipped: {quote(reason or 'no reason given')}"
     for entry in entries:

@@ -39,6 +39,7 @@ class Entry:
     architecture: str | None = None
     reason: str | None = None
     format: int = 1
+    disturbed: bool = False
     axes: dict[str, str] = field(default_factory=dict)  # each further one is a column of its own
 
     @property
@@ -92,7 +93,7 @@ def _entries_of(row: Row) -> Iterable[Entry]:
         entry.axes = _axes_in(rest.removeprefix(variant), row) if found else {}
         entry.architecture, entry.reason = text("architecture") or None, text("reason") or None
         if status == "ok" and median:
-            entry.median_ms = median
+            entry.median_ms, entry.disturbed = median, records.has_disturbed_time(row)
             if name == workload:
                 if (compile_ms := number("compile_ms")) is not None:
                     entry.first_call_ms = compile_ms + (number("host_ms") or median)
@@ -120,7 +121,7 @@ def _prevailing(earlier: Entry | None, later: Entry) -> Entry:
             f"{' '.join(later.problem)} {later.variant} was measured on both {earlier.architecture} and "
             f"{later.architecture}; choose with --architecture"
         )
-    return later
+    return earlier if later.disturbed and earlier.median_ms and not earlier.disturbed else later
 
 
 def _relate(entry: Entry, wanted: Iterable[str], variants: Mapping[str, Entry]) -> None:

@@ -23,23 +23,24 @@ from kernelwatch.views.terminal import printable
 
 
 @contextmanager
-def paired_history(benchmarks: Any, env: Any, results: KeptResults, how: dict[str, Any]) -> Iterator[Any]:
-    """Around the plain run of one commit. It gives the benchmarks that are left for that run."""
+def paired_history(benchmarks: Any, env: Any, results: KeptResults) -> Iterator[None]:
+    """Around the plain run of one commit. A case that it times is finished once it has its ratio."""
     state = session.current()
     if not (state.settings.paired_history and env.can_install_project() and results.folder):
-        yield benchmarks
+        yield
         return
     repo = get_repo(state.conf)
     around = neighbours_of(Path(results.folder, results._filename), commits.around(repo, results.commit_hash))
     versions = {case: benchmarks[case.benchmark]["version"] for case in _timed_cases(benchmarks)}
     visit = Visit(repo, env, results.commit_hash, versions, around)
     env.install_project(state.conf, repo, visit.commit)  # it may have made way for a side, also of a sibling
-    yield benchmarks
+    results.unpaired = {(case.benchmark, case.asv_params) for case in versions}
+    yield
 
     timed = [case for case in versions if results.has_timed(case)]
     found: dict[Case, Pairing] = {}
     try:
-        with _without_ending_the_run("The times of this commit stay plain"):
+        with _without_ending_the_run("This commit stays without its ratios"):
             Anchors(visit, found).pair(timed)
     finally:
         results.add_pairings(found)

@@ -18,6 +18,7 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError, NotComparableError
 from kernelwatch.runner.gate import Gate, Rules
 from kernelwatch.runner.project import find_config
+from kernelwatch.store.neighbours import Neighbour
 from kernelwatch.verdicts.anchoring import (
     AnchoredRounds,
     Pairing,
@@ -43,19 +44,31 @@ class Anchors:
         by_anchor: dict[str, dict[Case, Pairing]] = defaultdict(dict)
         for case in cases:
             nearest = next((point for _, point in self._visit.points_of(case)), None) or self._first(case)
-            by_anchor[nearest.anchor][case] = nearest
+            if nearest:
+                by_anchor[nearest.anchor][case] = nearest
+        if any(all(case not in each for each in by_anchor.values()) for case in cases):
+            log.warning(printable(f"No new series starts while an anchor may be hidden: {self._damage()}"))
         for anchor, nearest_points in by_anchor.items():
             if anchor == self._visit.commit:
                 self._found |= {case: as_its_anchor(point) for case, point in nearest_points.items()}
             elif lost := self._beside_anchor(anchor, nearest_points):
                 self._move(nearest_points, lost)
 
-    def _first(self, case: Case) -> Pairing:
+    def _first(self, case: Case) -> Pairing | None:
         """A new case or version is its own anchor. A plain history goes on from its nearest commit."""
         version = self._visit.versions[case]
-        near = (each for each in self._visit.neighbours if not self._is_own(each.path))
-        timed = (each.result.commit for each in islice(near, _NEAREST_PLAIN) if each.has_time(case, version))
-        return as_origin(next(filter(self._exists, timed), self._visit.commit), version)
+        timed = (each.result.commit for each in self._nearest() if each.has_time(case, version))
+        if anchor := next(filter(self._exists, timed), None):
+            return as_origin(anchor, version)
+        return None if self._damage() else as_origin(self._visit.commit, version)
+
+    def _nearest(self) -> Iterator[Neighbour]:
+        return islice(
+            (each for each in self._visit.neighbours if not self._is_own(each.path)), _NEAREST_PLAIN
+        )
+
+    def _damage(self) -> str | None:
+        return next(filter(None, (each.damage for each in self._nearest())), None)
 
     def _beside_anchor(self, anchor: str, nearest: Mapping[Case, Pairing]) -> dict[Case, str]:
         """Returns the cases that the anchor cannot serve, each with the reason."""
@@ -69,8 +82,9 @@ class Anchors:
         except NotComparableError as error:
             return dict.fromkeys(nearest, f"the anchor is lost: {error}")
         finally:
+            rounds = AnchoredRounds(evidence, expected)
             for case, each in evidence.items():
-                if each.is_comparable and (ratios := ratios_in(each.pairs)):
+                if each.is_comparable and not rounds.wants_more(case) and (ratios := ratios_in(each.pairs)):
                     anchors = as_its_anchor(nearest[case])
                     self._found[case] = replace(anchors, ratios=ratios, pairs=len(each.pairs), moved=None)
         lost = {}
@@ -120,7 +134,7 @@ class Anchors:
             log.warning(printable(f"{own[:8]} is now the anchor of {_counted(moved)}, since {why}.{start}"))
 
     def _bridges_for(self, case: Case, nearest: Pairing) -> Iterator[tuple[str, Pairing]]:
-        """Identical commits share one measurement, and so one error."""
+        """The copies that earlier releases made of a point share its error."""
         sources = set[str]()
         for neighbour, point in self._visit.points_of(case):
             if point.anchor == nearest.anchor and not self._is_own(neighbour.path):

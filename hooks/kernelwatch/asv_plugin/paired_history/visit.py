@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from kernelwatch.model.cases import Case
@@ -23,9 +22,9 @@ class Visit:
         """The environment from which the sides borrow."""
         return getattr(self.environment, "shared", self.environment)
 
-    def points_of(self, case: Case, within: int | None = None) -> Iterator[tuple[Neighbour, Pairing]]:
-        """Those of the case's present version, among so many of the nearest commits."""
-        for neighbour in islice(self.neighbours, within):
+    def points_of(self, case: Case) -> Iterator[tuple[Neighbour, Pairing]]:
+        """Those of the case's present version, the nearest first."""
+        for neighbour in self.neighbours:
             found = neighbour.details.paired.get(case.asv_name)
             if found and found.version == self.versions[case]:
                 yield neighbour, found

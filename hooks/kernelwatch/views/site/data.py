@@ -7,7 +7,7 @@ from typing import Any
 
 from kernelwatch.store.branch_history import BranchHistory
 from kernelwatch.store.history import CaseKey, History, Line, hardware_of
-from kernelwatch.views.cause_list import Described
+from kernelwatch.views.cause_list import Described, doubts_in
 from kernelwatch.views.site.causes import cause_entry
 from kernelwatch.views.site.series import columns_of, compiled_columns, latest_of, paired_values
 from kernelwatch.views.site.shortening import commit_entry
@@ -24,6 +24,7 @@ class SiteData:
         self._numbers = {key: number for number, key in enumerate(self._cases)}
         self._lines: list[dict[str, Any]] = []
         self._causes: list[dict[str, Any]] = []
+        self._doubts: list[dict[str, Any]] = []
         self.commits: dict[str, dict[int, Any]] = {}
         self.histories: list[dict[str, Any]] = [{"series": [], "compiled": {}} for _ in self._cases]
         for branch in branches:
@@ -35,6 +36,8 @@ class SiteData:
             "cases": [asdict(info) | {"kernel": info.kernel} for info in self._cases.values()],
             "lines": self._lines,
             "causes": self._causes,
+            "doubts": self._doubts,
+            "damaged": len(self._history.damaged),
         }
 
     def _add(self, branch: BranchHistory) -> None:
@@ -60,6 +63,10 @@ class SiteData:
             return self._numbers[key], line_numbers[line]
 
         self._causes += [cause_entry(Described(branch, cause), numbers_of) for cause in branch.causes]
+        self._doubts += [
+            each._asdict() | {"branch": branch.name, "commit": commit_entry(each.commit)}
+            for each in doubts_in([branch])
+        ]
 
     def _line_entry(self, branch: BranchHistory, line: Line) -> dict[str, Any]:
         machine, devices = self._history.machines[line], self._history.devices[line]

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kernelwatch.model.ceilings import BEATEN_FROM
-from kernelwatch.model.measurements import is_disturbed
 from kernelwatch.store.branch_history import BranchHistory
 from kernelwatch.store.history import Figures, Line
 from kernelwatch.verdicts.paired_series import Stretch, pairing_of
@@ -81,7 +80,7 @@ def latest_of(branch: BranchHistory, line: Line, points: Sequence[Point]) -> dic
         "flops": known.flops,
         "bytes": known.bytes,
         "notes": cut("; ".join(known.notes)) or None,
-        "is_disturbed": is_disturbed(known.notes) or None,
+        "is_disturbed": known.is_disturbed or None,
         "bound": point.roof and point.roof.bound,
         "share": rounded(share) if share and share <= BEATEN_FROM else None,
     }

@@ -7,6 +7,7 @@ const KINDS = {
   "less accurate": { sign: "≠", title: "Less accurate" },
   slower: { sign: "▲", title: "Slower" },
   creep: { sign: "↗", title: "Creep" },
+  environment: { sign: "▲", title: "Environment" },
 };
 const HARMS_SHOWN = 8; // of one cause
 const CAUSES_SHOWN = 25;
@@ -32,15 +33,30 @@ function regressionsView() {
   const names = ["kind", "machine", ...caseFilters()];
   const kinds = choice("kind", "Kind", [["", "All"], ...Object.entries(KINDS).map(([name, { title }]) => [name, title])], kind);
   const scope = `${counted(watched.size, "case")} on ${counted(chosenLines().length, "machine")}`;
+  const doubts = site.doubts.filter((doubt) => doubt.branch === chosenBranch());
+  const allClear = doubts.length || site.damaged ? "No verdict" : "No open regressions";
   return [
-    element("h1", {}, open.length ? counted(open.length, "open regression") : watched.size ? "No open regressions" : "No results"),
+    element("h1", {}, open.length ? counted(open.length, "open regression") : watched.size ? allClear : "No results"),
     note(open.length ? `In ${harmed.size} of ${scope}.` : `Watching ${scope}.`),
     foldedFilters(names, [kinds, machineFilter(), caseControls()]),
     firstOf("more causes", open, CAUSES_SHOWN, "regressions", causeCard),
+    doubts.map(doubtCard),
+    site.damaged > 0 && note(`${counted(site.damaged, "stored file")} could not be read. The command kernelwatch regressions names each one.`),
     accepted.length > 0 && folded("accepted", counted(accepted.length, "accepted change"), () => accepted.map(causeCard)),
     passed.length > 0 &&
       folded("passed", `${counted(passed.length, "failure")} that a similar machine has since passed`, () => passed.map(causeCard)),
   ];
+}
+
+function doubtCard(doubt, number) {
+  const [hash, , subject] = doubt.commit;
+  const summary = [element("strong", { class: "change" }, "Undecided"), " ", element("span", { class: "what" }, someOf(doubt.cases)), " ", element("span", { class: "when" }, "at ", commitLink(hash), " ", subject)];
+  const details = () => [
+    note(`On ${someOf(doubt.machines)}, ${doubt.reason}.`),
+    element("ul", {}, doubt.cases.map((name) => element("li", {}, name))),
+    element("p", {}, "Next: ", element("code", { class: "command" }, doubt.command)),
+  ];
+  return folded(`doubt ${number}`, summary, details, { class: "card doubt" });
 }
 
 function someOf(names) {
@@ -50,11 +66,12 @@ function someOf(names) {
 
 function changeOf(harm) {
   const sign = element("span", { "aria-hidden": "true" }, `${KINDS[harm.kind].sign}\u00a0`);
-  return element("strong", { class: ["slower", "creep"].includes(harm.kind) ? "change" : "change alarm" }, sign, harm.change);
+  return element("strong", { class: ["slower", "creep", "environment"].includes(harm.kind) ? "change" : "change alarm" }, sign, harm.change);
 }
 
 function suspectsOf(cause) {
   const [first, , subject] = cause.commits[0];
+  if (cause.kind === "environment") return ["after an update of the environment, first seen at ", commitLink(first)];
   if (cause.count === 1) return ["at ", commitLink(first), " ", subject];
   const range = [commitLink(first), " to ", commitLink(cause.newest)];
   if (cause.kind === "creep") return [`over ${cause.count} commits, `, range, ", none of them over the threshold"];

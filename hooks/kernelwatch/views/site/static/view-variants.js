@@ -46,8 +46,8 @@ function contest(row) {
   const [best, ...rivals] = alike;
   const baseline = alike.find(({ kernel }) => kernel.device === BASELINE)?.value;
   const isBeaten = (rival) => (best.high ?? best.value) * (rival.run === best.run ? CLEAR_WIN : CLEAR_WIN_ACROSS_RUNS) < (rival.low ?? rival.value);
-  // A doubtful rival might be the real winner, unless it is far behind.
-  const isSettled = (rival) => isBeaten(rival) && (!doubtsOf(rival).length || rival.value > 3 * best.value);
+  // An old rival might be the real winner, unless it is far behind. A disturbed one can be off by any factor.
+  const isSettled = (rival) => isBeaten(rival) && !rival.is_disturbed && (!doubtsOf(rival).length || rival.value > 3 * best.value);
   const isClear = rivals.some((rival) => !doubtsOf(rival).length) && !doubtsOf(best).length && rivals.every(isSettled);
   return row.map((each) => {
     if (!alike.includes(each)) return each;

@@ -1,0 +1,24 @@
+"""A cold cache or another thread count is a *mode*, and ends the version of a timing class's results.
+
+asv's result file has room for one version of a benchmark. So a commit's results in a second mode go into a
+file of their own, with the mode at the end of the environment's name.
+"""
+
+import re
+from pathlib import Path
+
+_DEFAULT = "+default"
+_ENDING = re.compile(r"(\+default|(\+cold)?(\+\d+threads)?)$")
+
+
+def without_mode(name: str) -> str:
+    return _ENDING.sub("", name, count=1)
+
+
+def mode_of(version: str | None) -> str:
+    return (version or "").removeprefix(without_mode(version or "")) or _DEFAULT
+
+
+def first_file(path: Path) -> Path:
+    """The result file of the same commit and environment that has asv's own name."""
+    return path.with_stem(without_mode(path.stem))
