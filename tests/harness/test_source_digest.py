@@ -80,6 +80,18 @@ def test_independent_families_are_kept_until_what_they_use_changes(tmp_path):
     assert hits() is False
 
 
+@pytest.mark.slow
+def test_any_other_package_is_compiled_anew_by_each_command(tmp_path):
+    make_project(tmp_path, CACHED)
+    write(tmp_path / "toy/__init__.py", "import numba; numba.config.CACHE_DIR = __path__[0]")
+    write(tmp_path / "toy/one/kernel.py", KERNEL)
+    write(
+        tmp_path / "toy/helper.py",
+        "import numba, os\nN = int(os.environ['N'])\nfactor = numba.njit(lambda: N)",
+    )
+    assert [run_records(tmp_path, N=each)[1]["cached 100"]["status"] for each in (3, 2)] == ["wrong", "ok"]
+
+
 def test_a_cache_keeps_what_was_used_last(tmp_path):
     for age, name in enumerate(("new", "file", "old")):
         write(tmp_path / name / ("" if name == "file" else "module/code"), "x" * 100_000)
