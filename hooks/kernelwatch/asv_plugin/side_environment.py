@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import shlex
 import shutil
 import sysconfig
@@ -19,17 +18,17 @@ from asv.build_cache import BuildCache
 from asv.environment import Environment, ExistingEnvironment
 from asv.plugins.conda import _find_conda
 from packaging.utils import canonicalize_name
-from virtualenv.seed.wheels.embed import BUNDLE_FOLDER
 
 from kernelwatch.asv_plugin.build_paths import BuildPaths
 from kernelwatch.asv_plugin.checkouts import check_out, lead_links_home
 from kernelwatch.asv_plugin.kept_tools import isolated_source, tools_for
 from kernelwatch.asv_plugin.pins import CONDA_TYPES
+from kernelwatch.asv_plugin.pip_settings import LACKS_A_TOOL, with_any_tools
 from kernelwatch.asv_plugin.recipes import TAGS, Recipe, files_named_in
 from kernelwatch.asv_plugin.working_tree import ours_beside, tree_of
 from kernelwatch.model.variables import lasting
 from kernelwatch.runner.compiling.conditions import conditions_of
-from kernelwatch.runner.compiling.messages import complaint_in
+from kernelwatch.runner.compiling.messages import is_a_fault_in_source
 from kernelwatch.runner.compiling.missing_tools import fetch_tools, unmet_requirements
 from kernelwatch.runner.compiling.stand_ins import through_the_cache, trim
 from kernelwatch.runner.interpreter import Interpreter, bytecode_for, probe
@@ -44,18 +43,6 @@ _BORROW = "import site; list(map(site.addsitedir, {packages!r})); site.PREFIXES.
 _BORROWING_FILE = "kernelwatch-shared.pth"
 _CONDITIONS_FILE = "kernelwatch-conditions"
 
-# pip's settings for a user's own environment. An extension must be built against that environment's
-# packages, so its tools come first ("0" is how pip is told so). Only the last way needs a network.
-_OFFLINE = {"PIP_NO_INDEX": "1", "PIP_NO_DEPS": "1"}
-# `python -m build` isolates a build whatever pip is told, and then finds our setuptools too.
-_LINKS = {"PIP_FIND_LINKS": BUNDLE_FOLDER.as_uri()}
-_OWN_TOOLS = _OFFLINE | _LINKS | {"PIP_NO_BUILD_ISOLATION": "0"}
-_OUR_SETUPTOOLS = _OFFLINE | _LINKS
-_FROM_THE_INDEX = {"PIP_RETRIES": "1"}
-_LACKS_A_TOOL = re.compile(
-    "(build|Missing|Unmet) dependencies|Cannot import|No module named|bdist_wheel|No matching distribution"
-)
-_LACKS_NOTHING_NEEDED = re.compile(r"are missing: ('(wheel|ninja|cmake)\b[^']*'(, )?)+\.")
 _NOT_FOR_A_BUILD = ("KERNELWATCH_", "PWD")
 
 
@@ -145,9 +132,14 @@ class SideEnvironment(Environment):  # type: ignore[misc]
             super().install_project(conf, repo, commit_hash)
         else:
             install = partial(self._install_anew, conf, repo, commit_hash)
-            self._with_any_tools(install) if self.is_borrowed else self._with_kept_tools(install)
+            if self.is_borrowed:
+                with_any_tools(install, self._fetch_tools)
+            else:
+                self._with_kept_tools(install)
             stamp.write_text(self._conditions)
             trim(self._lent_from)
+        # A benchmark finds the same variables whether the build was kept or not.
+        self._set_build_dirs(str(self.checkout / (self._repo_subdir or "")), None)
         if self.is_borrowed:  # from here on the user's own interpreter runs the commit
             (self.packages / _BORROWING_FILE).unlink(missing_ok=True)
 
@@ -155,42 +147,27 @@ class SideEnvironment(Environment):  # type: ignore[misc]
         """Takes the packages that there are now for those that it was built with."""
         Path(self._path, _CONDITIONS_FILE).write_text(self._present_conditions())
 
-    def _install_anew(self, conf: Any, repo: Any, commit_hash: str) -> None:
+    def _install_anew(self, conf: Any, repo: Any, commit_hash: str, pip: dict[str, str]) -> None:
+        self._pip_variables = pip
         self._make()
         super().install_project(conf, repo, commit_hash)
 
-    def _with_kept_tools(self, install: Callable[[], None]) -> None:
+    def _with_kept_tools(self, install: Callable[[dict[str, str]], None]) -> None:
         self._keeps_tools, self._has_used_kept_tools = True, False
         try:
-            install()
+            install({})
         except util.ProcessError as error:  # a build may ask for further tools once it has started
-            if not self._has_used_kept_tools or _is_a_fault_in_source(f"{error.stdout}{error.stderr}"):
+            if not self._has_used_kept_tools or is_a_fault_in_source(f"{error.stdout}{error.stderr}"):
                 raise
             self._keeps_tools = False
-            install()
-
-    def _with_any_tools(self, install: Callable[[], None]) -> None:
-        ways, earlier = [_OWN_TOOLS | {"PIP_CHECK_BUILD_DEPENDENCIES": "1"}], ""
-        for self._pip_variables in ways:
-            try:
-                return install()
-            except util.ProcessError as error:
-                said = f"{error.stdout}{error.stderr}"
-                if not earlier:
-                    ways += [_OWN_TOOLS] * bool(_LACKS_NOTHING_NEEDED.search(said) or self._fetch_tools(said))
-                    ways += [_OUR_SETUPTOOLS, _FROM_THE_INDEX]
-                error.stdout, earlier = earlier + error.stdout, earlier + said
-                is_last = self._pip_variables is ways[-1]
-                if is_last or not _LACKS_A_TOOL.search(said) or _is_a_fault_in_source(said):
-                    raise
-        return None
+            install({})
 
     def _fetch_tools(self, said: str) -> Path | None:
         """A build in isolation would not find the environment's PyTorch, and may leave an extension out."""
         lender = probe(self._lender)
         path = [*lender.path, *build_tools(self._lent_from, self._lender, lender.version)]
         unmet = unmet_requirements(self.checkout / (self._repo_subdir or ""), path, lender.version)
-        if unmet and _LACKS_A_TOOL.search(said):
+        if unmet and LACKS_A_TOOL.search(said):
             self._tools = fetch_tools(unmet, self.find_executable("python"), self._lender, self._lent_from)
         return self._tools
 
@@ -316,12 +293,6 @@ class SideEnvironment(Environment):  # type: ignore[misc]
 
 def _for_a_build(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if not name.startswith(_NOT_FOR_A_BUILD)}
-
-
-def _is_a_fault_in_source(said: str) -> bool:
-    """Other tools would not mend it. They may mend an error of CMake's or Meson's, or a missing header."""
-    complaint = complaint_in(said)
-    return bool(complaint and ": error" in complaint.first)
 
 
 def _modules_in(folder: Path, prefix: str = "") -> Iterator[str]:

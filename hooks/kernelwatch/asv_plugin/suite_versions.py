@@ -40,7 +40,7 @@ def suite_versions(
         return Versions([Placed(current)] * 2)
 
     def laid_out(suite: Path, place: Path | None, name: str) -> list[Placed]:
-        shared = list(tree.shared(with_later=suite == current))
+        shared = list(tree.shared(with_later=suite == current, beside=place))
         return [_lay_out(tree, side, suite, place, scratch[side] / name, shared) for side in (0, 1)]
 
     def as_it_is() -> list[Placed]:
@@ -115,10 +115,15 @@ def _copy_suite(tree: WorkingTree, suite: Path, place: Path, view: Path) -> None
         else:
             shutil.copy2(source, target)
 
+    def ignored(folder: str, names: list[str]) -> list[str]:
+        own = [name for name in names if name != "__pycache__" and Path(folder, name) not in tree.ours]
+        links.extend(filter(Path.is_symlink, (Path(folder, name) for name in own)))
+        return list(set(names).difference(own))
+
+    links: list[Path] = []
     _made_free(view, place).unlink(missing_ok=True)
-    ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(suite, view / place, symlinks=True, ignore=ignored, copy_function=copy)
-    for link in filter(Path.is_symlink, suite.rglob("*")):
+    for link in links:
         name = place / link.relative_to(suite)
         _link(tree, view, name, Path(os.path.normpath(tree.root / name.parent / link.readlink())))
 

@@ -13,8 +13,9 @@ from kernelwatch.model.errors import NotComparableError
 from kernelwatch.runner.interpreter import Interpreter
 from kernelwatch.store.git import git
 
-_LIBRARY = re.compile(r".*\.(so|dylib)(\.[\d.]+)?")
+_LIBRARY = re.compile(r".*\.so(\.[\d.]+)?")
 _COMPILED = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|inl|cu|cuh|pyx|pxd|f|f90|rs|s|ispc)", re.IGNORECASE)
+_ELF = b"\x7fELF"
 _ROLES = ("base", "head")
 
 
@@ -80,16 +81,18 @@ class Guard:
             yield f"{name} was read from the working tree, which {source} names by its full path; {advice}"
 
     def _is_built_by_hand(self, name: str) -> bool:
-        """The symbols of a library that was downloaded name none of the project's sources."""
-        if not _LIBRARY.fullmatch(name) or "site-packages/" in name or name in self._tree.staged:
+        """The symbols of a binary that was downloaded name none of the project's sources."""
+        path, edits_compiled = self._tree.root / name, any(map(_COMPILED.fullmatch, self._edited))
+        if not edits_compiled or "site-packages/" in name or name in self._tree.staged or not path.is_file():
             return False
-        if not (library := self._tree.root / name).is_file():
-            return False
-        sources = [Path(each) for each in self._edited if _COMPILED.fullmatch(each)]
-        content = library.read_bytes() if sources else b""
-        is_stripped = b".symtab" not in content
-        named = (Path(each).name for each in self._tree.staged if _COMPILED.fullmatch(each))
-        return bool(sources) and (is_stripped or any(os.fsencode(each) in content for each in named))
+        with path.open("rb") as stream:
+            if stream.read(len(_ELF)) != _ELF:
+                return False
+            content = stream.read()
+        if b".symtab" not in content:  # stripped, so there is no telling
+            return bool(_LIBRARY.fullmatch(name))
+        sources = (Path(each).name for each in self._tree.staged if _COMPILED.fullmatch(each))
+        return any(os.fsencode(f"\0{each}\0") in content for each in sources)
 
     def _file_that_names_the_tree(self) -> str | None:
         root = self._tree.root

@@ -58,13 +58,14 @@ class WorkingTree:
         name = os.path.relpath(path, self.root)
         return any(name in files or name in _folders_of(files) for files in self.committed)
 
-    def shared(self, with_later: bool) -> Iterator[Path]:
+    def shared(self, with_later: bool, beside: Path | None) -> Iterator[Path]:
         """The files and whole folders that neither commit has, such as downloaded data.
 
-        Those that were committed at some other time count only `with_later`.
+        Those that were committed at some other time count only `with_later`. No folder above `beside`
+        is given whole.
         """
         own = set[str]().union(*self.committed)
-        folders = _folders_of(own | self.staged)
+        folders = _folders_of(own | self.staged | {str(beside or "")})
         ours = {str(each.relative_to(self.root)) for each in self.ours if self.root in each.parents}
         withheld, folders = own | ours | (set() if with_later else self.staged), folders | _folders_of(ours)
         to_list = [self.root]
@@ -82,7 +83,9 @@ class WorkingTree:
         if not real.is_relative_to(self.root) or any(map(real.is_relative_to, self.ours)):
             return path
         moved = view / real.relative_to(self.root)
-        return path if Path(os.path.realpath(moved)) == real else f"{moved}{'/' * path.endswith('/')}"
+        if Path(os.path.realpath(moved)) == real or not (os.path.lexists(real) or os.path.lexists(moved)):
+            return path
+        return f"{moved}{'/' * path.endswith('/')}"
 
     def is_the_same_in(self, view: Path, name: str) -> bool:
         mine, theirs = view / name, self.root / name

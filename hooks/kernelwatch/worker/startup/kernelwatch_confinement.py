@@ -25,6 +25,12 @@ class Confinement:
     def install(self) -> None:
         sys.path[:] = map(self.counterpart, sys.path)
         sys.path_hooks.insert(0, self._finder_for)
+        sys.path_importer_cache.clear()
+        for name, module in list(sys.modules.items()):  # a .pth file may have imported some
+            names = getattr(module, "__dict__", {})
+            place = names.get("__file__") or next(iter(names.get("__path__", ())), None)
+            if place and self.counterpart(place) != place:
+                del sys.modules[name]
         sys.meta_path[:] = [
             each if each in (BuiltinImporter, FrozenImporter, PathFinder) else _Led(each, self)
             for each in sys.meta_path
