@@ -12,7 +12,7 @@ from support.repositories import INSTALL
 pytestmark = pytest.mark.slow
 
 START = """
-import ctypes, os, subprocess, sys
+import ctypes, os, pickle, runpy, subprocess, sys
 from importlib import import_module
 from pathlib import Path
 HERE, TREE = Path(__file__).parent, os.environ["HIDDEN"][::-1]
@@ -112,6 +112,7 @@ def test_a_side_that_gets_at_the_working_tree_all_the_same_is_refused(repo, tmp_
     python, _ = bare_environment(tmp_path / "env", sys.executable)
     refusals = {
         "opened": ("read(TREE, 'data/cost')", "base read data/cost from the working tree"),
+        "module": ("runpy.run_path(TREE + '/path/on_path.py')['COST']", "base read path/on_path.py"),
         "command": ("float(subprocess.check_output(['cat', TREE + '/data/cost']))", "base read data/cost"),
         "native": (
             "ctypes.CDLL(None).open(NAMED, 0) and 1",
@@ -120,6 +121,7 @@ def test_a_side_that_gets_at_the_working_tree_all_the_same_is_refused(repo, tmp_
         "unlisted": ("read(HERE, '../data/new')", "base tried to read data/new, which git neither tracks"),
     }
     routes = {name: route for name, (route, _) in refusals.items()} | {"same": "read(TREE, 'data/same')"}
+    routes["same_open"] = "1 / (os.open in os.supports_dir_fd and pickle.loads(pickle.dumps(open)) is open)"
     configure(repo, routes, f"{START}NAMED = b'{repo.folder}/data/cost'\n")
     set_cost(repo, 1), write(repo.folder / "data/same", "1")
     repo.commit()

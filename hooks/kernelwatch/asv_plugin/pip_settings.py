@@ -23,6 +23,7 @@ def with_any_tools(install: Callable[[dict[str, str]], None], fetch_tools: Calla
     # `python -m build` isolates a build whatever pip is told, so each offline way offers our setuptools.
     offline = {"PIP_NO_INDEX": "1", "PIP_NO_DEPS": "1", "PIP_FIND_LINKS": BUNDLE_FOLDER.as_uri()}
     own_tools = offline | {"PIP_NO_BUILD_ISOLATION": "0"}  # which is how pip is told not to isolate
+    from_the_index = {"PIP_RETRIES": "1"}
     ways, earlier = [own_tools | {"PIP_CHECK_BUILD_DEPENDENCIES": "1"}], ""
     for way in ways:
         try:
@@ -30,9 +31,11 @@ def with_any_tools(install: Callable[[dict[str, str]], None], fetch_tools: Calla
             return
         except util.ProcessError as error:
             said = f"{error.stdout}{error.stderr}"
-            if not earlier:
+            if not earlier and "No matching distribution" in said:  # it installs its tools itself
+                ways.append(from_the_index)
+            elif not earlier:
                 ways += [own_tools] * bool(_LACKS_NOTHING_NEEDED.search(said) or fetch_tools(said))
-                ways += [offline, {"PIP_RETRIES": "1"}]
+                ways += [offline, from_the_index]
             error.stdout, earlier = earlier + error.stdout, earlier + said
             if way is ways[-1] or not LACKS_A_TOOL.search(said) or is_a_fault_in_source(said):
                 raise

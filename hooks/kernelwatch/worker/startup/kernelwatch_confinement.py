@@ -1,17 +1,26 @@
 """In a side's Python: imports from the working tree lead to its own commit, and other reads are noted."""
 
-# ruff: noqa: PTH109, PTH110, PTH114, PTH118, PTH123
+# ruff: noqa: PTH100, PTH109, PTH110, PTH113, PTH114
 import os
 import sys
-from importlib.machinery import BuiltinImporter, FrozenImporter, PathFinder
+from importlib._bootstrap_external import source_from_cache
+from importlib.machinery import BuiltinImporter, FileFinder, FrozenImporter, PathFinder
+from io import FileIO
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# By audit event, the argument that has a path or a command.
-_PATH_AT = {"open": 0, "ctypes.dlopen": 0, "sqlite3.connect": 0, "import": 1, "exec": 0}
-_PATH_AT |= {"subprocess.Popen": 1, "os.exec": 1, "os.posix_spawn": 1, "os.system": 0}
+# The functions that open a file or start a program: the modules that have each, its name, and the argument
+# with the path or the command. An audit hook would see more, but it doubles the time of some Python code.
+_OPENING = [
+    (("_io", "io", "builtins"), "open", 0),
+    (("_io", "io"), "open_code", 0),
+    (("os",), "open", 0),
+    (("_imp",), "create_dynamic", 0),
+    (("_ctypes",), "dlopen", 0),
+]
+_STARTING = [(("_posixsubprocess",), "fork_exec", 0), (("os",), "posix_spawn", 1), (("os",), "system", 0)]
 
 
 class Confinement:
@@ -35,13 +44,15 @@ class Confinement:
             each if each in (BuiltinImporter, FrozenImporter, PathFinder) else _Led(each, self)
             for each in sys.meta_path
         ]
-        places, note = _PATH_AT, self._note
-
-        def hook(event: str, arguments: "Any") -> None:
-            if event in places:
-                note(event, arguments)
-
-        sys.addaudithook(hook)
+        for functions, note in ((_OPENING, self._note_file), (_STARTING, self._note_command)):
+            for homes, name, position in functions:
+                try:
+                    modules = list(map(__import__, homes))
+                    noted = _Noted(getattr(modules[0], name), position, note, self._note_absent)
+                except (ImportError, AttributeError):
+                    continue
+                for module in modules:
+                    setattr(module, name, noted)
 
     def counterpart(self, path: str) -> str:
         real = os.path.realpath(path)
@@ -56,47 +67,75 @@ class Confinement:
 
     def _finder_for(self, entry: str) -> "Any":
         """For an entry that is added to the import path later."""
-        if (moved := self.counterpart(entry)) == entry:
+        if (moved := self.counterpart(entry)) == entry or os.path.isfile(entry):
             raise ImportError
-        from importlib.machinery import FileFinder
         from pkgutil import get_importer
 
         return get_importer(moved) or FileFinder(moved)
 
-    def _note(self, event: str, arguments: "Any") -> None:
-        given = arguments[_PATH_AT[event]]
-        if event == "exec":  # cached bytecode spares a module's source from being opened
-            given = getattr(given, "co_filename", None)
-        elif event == "open" and arguments[2] & os.O_TRUNC:
-            return
-        is_command = event.startswith(("subprocess.", "os."))
-        folder = arguments[2] if event == "subprocess.Popen" else None
-        for each in given if isinstance(given, (list, tuple)) else [given]:
-            if isinstance(each, (str, bytes, os.PathLike)):
-                text = os.fsdecode(each)
-                for word in {text, *text.replace("=", " ").split()} if is_command else [text]:
-                    try:  # noqa: SIM105
-                        self._note_path(os.path.join(os.fsdecode(folder or ""), word))
-                    except (OSError, ValueError):  # no path at all
-                        pass
+    def _note_command(self, command: "Any") -> None:
+        for each in command if isinstance(command, (list, tuple)) else [command]:
+            for word in {text := os.fsdecode(each), *text.replace("=", " ").split()}:
+                self._note_file(word)
 
-    def _note_path(self, path: str) -> None:
-        if (path := os.path.join(os.getcwd(), path) if path[:1] != "/" else path) in self._seen:
+    def _note_file(self, given: "Any") -> None:
+        path = os.fsdecode(getattr(given, "origin", given))
+        if (path := path if path[:1] == "/" else f"{os.getcwd()}/{path}") in self._seen:
             return
         self._seen.add(path)
-        folder, file = os.path.split(path)
+        # Cached bytecode spares a module's source from being opened.
+        folder, file = os.path.split(
+            source_from_cache(path) if ".cpython-" in path and path[-4:] == ".pyc" else path
+        )
         if folder not in self._real_folders:
             self._real_folders[folder] = os.path.realpath(folder)
-        real = os.path.realpath(path) if os.path.islink(path) else f"{self._real_folders[folder]}/{file}"
-        if (name := self._name_of(real)) is not None:
-            line = f"opened:{name}\0"
-        elif (path := os.path.normpath(path)).startswith(self._view) and not os.path.exists(path):
-            line = f"absent:{path.removeprefix(self._view)}\0"
-        else:
-            return
-        self._seen.add(self._log)
-        with open(self._log, "ab", buffering=0) as log:
-            log.write(os.fsencode(line))
+        real = f"{self._real_folders[folder]}/{file}"
+        if name := self._name_of(os.path.realpath(real) if os.path.islink(real) else real):
+            self._write("opened", name)
+
+    def _note_absent(self, path: "Any") -> None:
+        path = os.path.abspath(os.fsdecode(path or ""))
+        for root in (
+            self._view,
+            f"{os.environ.get('ASV_ENV_DIR')}/project/",
+        ):  # the view links to the checkout
+            if path.startswith(root) and path[-4:] != ".pyc":
+                self._write("absent", path.removeprefix(root))
+
+    def _write(self, kind: str, name: str) -> None:
+        with FileIO(self._log, "a") as log:
+            log.write(os.fsencode(f"{kind}:{name}\0"))
+
+
+class _Noted:
+    """A built-in function that tells of each call. Like one, it does not become a method in a class."""
+
+    def __init__(self, function: "Any", position: int, note: "Any", note_absent: "Any") -> None:
+        self.__wrapped__, self.__module__ = function, function.__module__
+        self._position, self._note, self._note_absent = position, note, note_absent
+
+    def __call__(self, /, *arguments: "Any", **named: "Any") -> "Any":
+        try:  # noqa: SIM105
+            self._note(arguments[self._position] if arguments else named.get("file") or named["path"])
+        except (OSError, TypeError, ValueError, LookupError):  # no path, but a descriptor or a mistake
+            pass
+        try:
+            return self.__wrapped__(*arguments, **named)
+        except FileNotFoundError as error:
+            self._note_absent(error.filename)
+            raise
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self.__wrapped__, name)
+
+    def __eq__(self, other: object) -> bool:  # as for `os.open in os.supports_dir_fd`
+        return other is self or other is self.__wrapped__
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
+    def __reduce__(self) -> str:
+        return str(self.__wrapped__.__name__)
 
 
 class _Led:
