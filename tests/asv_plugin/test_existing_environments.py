@@ -115,7 +115,6 @@ def test_run_measures_the_working_tree_there(repo, own, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_an_environment_whose_own_tools_cannot_build_a_wheel_still_builds_offline(repo, tmp_path):
     python, packages = bare_environment(tmp_path / "env", sys.executable)
     write(packages / "setuptools/__init__.py", "")

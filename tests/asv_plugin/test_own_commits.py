@@ -17,6 +17,30 @@ from support.projects import finish, write
 from support.repositories import INSTALL, Repository
 
 TRACK = "import toy\ndef track_cost(): return toy.COST\n"
+OWN_BACK_END = (
+    '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "back_end"\nbackend-path = ["tools"]'
+)
+SEEING = """
+    import setuptools
+    from importlib.util import find_spec
+    cost = 1 + 10 * bool(find_spec("kw_tool")) + 100 * bool(find_spec("numpy"))
+    print("COST =", cost, file=open("toy/__init__.py", "w"), flush=True)
+    setuptools.setup(name="toy", version="1", packages=["toy"], include_package_data=False)
+"""
+SKIPPING = """
+class Left:
+    def setup(self):
+        try: import toy.left
+        except ImportError: raise NotImplementedError
+    def track_it(self): return 1
+"""
+ASKING = """
+    from setuptools import build_meta
+    def get_requires_for_build_wheel(config_settings=None): return ["kw_tool"]
+    def build_wheel(*arguments, **named):
+        import kw_tool
+        return build_meta.build_wheel(*arguments, **named)
+"""
 
 
 def reconfigure(repo, **config):
@@ -100,7 +124,6 @@ def test_each_side_is_built_with_its_own_commands_scripts_and_variables(repo):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_each_side_runs_the_dependencies_that_it_pins_and_the_matrix_holds(repo, tmp_path):
     names = ["declared", "constrained", "listed", "held"]
     for name in names:
@@ -132,6 +155,29 @@ def test_each_side_runs_the_dependencies_that_it_pins_and_the_matrix_holds(repo,
 
     repo.asv("run", "HEAD^!", "--bench", "held", **links)
     assert repo.values(head, "track_held") == [1]
+
+
+@pytest.mark.slow
+def test_a_build_stays_isolated_gets_the_tools_that_it_asks_for_and_may_not_leave_a_module_out(
+    repo, tmp_path
+):
+    wheel(tmp_path / "index", "kw_tool", 1, "")
+    links = {"PIP_FIND_LINKS": f"{os.environ.get('PIP_FIND_LINKS', '')} {tmp_path / 'index'}"}
+    repo.configure(TRACK + SKIPPING)
+    build = ["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"]
+    reconfigure(repo, build_command=build, install_command=None, uninstall_command=None)
+    write(repo.folder / "pyproject.toml", OWN_BACK_END)
+    write(repo.folder / "tools/back_end.py", "from setuptools.build_meta import *")
+    write(repo.folder / "setup.py", SEEING)
+    write(repo.folder / "toy/left/__init__.py", "")
+    repo.commit("")
+    write(repo.folder / "tools/back_end.py", ASKING)
+    head = repo.commit("")
+    repo.kernelwatch("compare", "HEAD^", "HEAD", expect=1, **links)
+    cases = {case["name"]: case for case in repo.report()["cases"]}
+    assert cases["toy.track_cost"]["ratio"] == pytest.approx(11)
+    assert "tracked but not installed" in cases["toy.Left.track_it"]["reason"]
+    assert "tracked but not installed" in repo.asv("run", f"{head}^!", "-eb", "Left", expect=2, **links)
 
 
 @pytest.mark.parametrize(

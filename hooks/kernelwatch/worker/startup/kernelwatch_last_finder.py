@@ -36,7 +36,8 @@ class _LastFinder:
         if not path and (spec := PathFinder.find_spec(name, [self._lent])):
             self.served.add(name)
             return spec
-        if source := _tracked_source(name, path):
+        runs_benchmarks = "asv_runner" in sys.modules or "kernelwatch.worker" in sys.modules  # unlike a build
+        if runs_benchmarks and (source := _tracked_source(name, path)):
             # No ImportError, which a benchmark would take for a commit that lacks the module, and skip.
             raise RuntimeError(f"{name} is tracked but not installed: the build leaves out {source}")
         return None
