@@ -33,6 +33,7 @@ class Left:
         try: import toy.left
         except ImportError: raise NotImplementedError
     def track_it(self): return 1
+def track_lent(): import toy.needy; return 1
 """
 ASKING = """
     from setuptools import build_meta
@@ -169,13 +170,17 @@ def test_a_build_stays_isolated_gets_the_tools_that_it_asks_for_and_may_not_leav
     write(repo.folder / "pyproject.toml", OWN_BACK_END)
     write(repo.folder / "tools/back_end.py", "from setuptools.build_meta import *")
     write(repo.folder / "setup.py", SEEING)
-    write(repo.folder / "toy/left/__init__.py", "")
+    (
+        write(repo.folder / "toy/left/__init__.py", ""),
+        write(repo.folder / "toy/needy.py", "import annotated_types"),
+    )
     repo.commit("")
     write(repo.folder / "tools/back_end.py", ASKING)
     head = repo.commit("")
     repo.kernelwatch("compare", "HEAD^", "HEAD", expect=1, **links)
     cases = {case["name"]: case for case in repo.report()["cases"]}
     assert cases["toy.track_cost"]["ratio"] == pytest.approx(11)
+    assert "No module named 'annotated_types'" in cases["toy.track_lent"]["reason"]
     assert "tracked but not installed" in cases["toy.Left.track_it"]["reason"]
     assert "tracked but not installed" in repo.asv("run", f"{head}^!", "-eb", "Left", expect=2, **links)
 

@@ -40,10 +40,9 @@ class Confinement:
             place = names.get("__file__") or next(iter(names.get("__path__", ())), None)
             if place and self.counterpart(place) != place:
                 del sys.modules[name]
-        sys.meta_path[:] = [
-            each if each in (BuiltinImporter, FrozenImporter, PathFinder) else _Led(each, self)
-            for each in sys.meta_path
-        ]
+        for position, finder in enumerate(sys.meta_path):
+            if hasattr(finder, "find_spec") and finder not in (BuiltinImporter, FrozenImporter, PathFinder):
+                sys.meta_path[position] = _Led(finder, self)
         for functions, note in ((_OPENING, self._note_file), (_STARTING, self._note_command)):
             for homes, name, position in functions:
                 try:
@@ -144,9 +143,8 @@ class _Led:
     def __init__(self, finder: "Any", confinement: Confinement) -> None:
         self._finder, self._counterpart = finder, confinement.counterpart
 
-    def find_spec(self, name: str, *place: "Any") -> "Any":
-        find = getattr(self._finder, "find_spec", None)
-        spec = find(name, *place) if find else None
+    def find_spec(self, name: str, *place: "Any", **named: "Any") -> "Any":
+        spec = self._finder.find_spec(name, *place, **named)
         if not (spec and spec.has_location) or (moved := self._counterpart(spec.origin)) == spec.origin:
             return spec
         from importlib.util import spec_from_file_location

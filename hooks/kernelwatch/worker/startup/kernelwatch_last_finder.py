@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_IMPORT_SYSTEM = ("importlib", "_frozen_importlib", "kernelwatch_confinement")
 _DEEPEST_PACKAGE = 3  # in folders below the repository's root
 
 
@@ -50,7 +51,7 @@ class _LastFinder:
 
     def is_asked_by_installed_code(self) -> bool:
         frame: Any = sys._getframe(2)
-        while frame and str(frame.f_globals.get("__name__")).lstrip("_").startswith(("importlib", "frozen")):
+        while frame and str(frame.f_globals.get("__name__")).startswith(_IMPORT_SYSTEM):
             frame = frame.f_back
         names = frame.f_globals if frame else {}
         top = str(names.get("__name__")).partition(".")[0]
