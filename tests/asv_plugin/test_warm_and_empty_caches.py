@@ -10,6 +10,7 @@ import sys
 
 import pytest
 
+from kernelwatch.verdicts.comparison import BASE_FAILS_TOO
 from support.projects import finish, write
 from support.repositories import Repository
 
@@ -129,17 +130,20 @@ def start_the_gate(repo, base, factors):
 
 
 def outcomes_in(repo):
-    """Which of these a right kernel gets depends on the clock."""
-    timed = ("identical", "unchanged", "inconclusive", "faster", "slower")
-    verdicts = {name.partition("_100_")[0]: verdict for name, verdict in repo.verdicts().items()}
-    return {route: "right" if verdict in timed else verdict for route, verdict in verdicts.items()}
+    """Whether each route is right on base, and on head. The verdicts on times depend on the clock."""
+
+    def outcome(case):
+        if case["verdict"] == "wrong":
+            return not case["reason"].endswith(BASE_FAILS_TOO), False
+        is_timed = case["verdict"] in ("identical", "unchanged", "inconclusive", "faster", "slower")
+        return (True, True) if is_timed else {"fixed": (False, True)}.get(case["verdict"], case["reason"])
+
+    return {case["name"].partition("_100_")[0]: outcome(case) for case in repo.report()["cases"]}
 
 
 def deserved(base, head):
     base = base | {route: head[route] for route in ON_BOTH_SIDES}
-    return {
-        route: "wrong" if head[route] != 2 else "fixed" if base[route] != 2 else "right" for route in ROUTES
-    }
+    return {route: (base[route] == 2, head[route] == 2) for route in ROUTES}
 
 
 def test_the_gate_gives_the_same_verdicts_from_warm_caches_as_from_empty_ones(repo, tmp_path):
@@ -154,6 +158,8 @@ def test_the_gate_gives_the_same_verdicts_from_warm_caches_as_from_empty_ones(re
     edits = {
         route: [chance.random() < 0.5, *chance.sample([True, chance.random() < 0.5], 2)] for route in ROUTES
     }
+    for route in ON_BOTH_SIDES:  # a new variable rebuilds both commits, which would hide a stale kernel
+        edits[route][1:] = ["variable" not in route, "variable" in route]
     configure(repo)
     first = commit(base)
     for step in range(3):

@@ -49,7 +49,7 @@ def test_spills_and_errors_fail_the_gate_and_the_history_keeps_the_figures(repo)
     assert stored["csrc/a b.cu"]["scale for sm_80"]["double_instructions"] > 0
 
     write(repo.folder / "README.md", "Only words.")
-    repo.kernelwatch("compare", "HEAD")
+    assert "compiles on neither commit" in repo.kernelwatch("compare", "HEAD", expect=3)
     assert [case["name"] for case in repo.report()["cases"] if case["identical"]] == [f"{window} (compiled)"]
 
 
