@@ -9,7 +9,7 @@ import pytest
 
 from scripts.site_figures.generated import Generated, Reading
 from support.repositories import RIGHT
-from support.sites import ONE_CASE, data_of, publish
+from support.sites import ONE_CASE, data_of, publish, small_history
 
 pytestmark = pytest.mark.slow
 
@@ -390,3 +390,13 @@ def test_a_further_axis_is_a_filter_and_an_observers_metric_a_chart(visitor, rep
     assert visitor.settled().locator(".chart .xtick").all_text_contents() == ["1", "2"]
     for view in VIEWS:
         assert visitor.open(f"{view or '?'}&where.view=1").get_by_role("alert").count() == 0
+
+
+def test_the_first_view_gives_no_all_clear_while_a_case_is_undecided(visitor, tmp_path):
+    small_history(tmp_path, readings=lambda position, *_: Reading(5e-3 if position == 3 else 1e-3))
+    publish(tmp_path)
+    visitor.root = f"{(tmp_path / '.asv/html').as_uri()}/"
+    page = visitor.open()
+    assert page.locator("h1").inner_text() == "No verdict"
+    page.locator(".doubt summary strong").click()
+    page.get_by_text("one measurement cannot confirm").wait_for()

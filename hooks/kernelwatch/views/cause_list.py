@@ -60,7 +60,7 @@ class Described:
         first, last = self.cause.suspects[0], self.commits[-1].hash[:10]
         chosen = ["--bench", f"^{re.escape(self.cases[0])}$"]
         if not first or self.cause.kind == "environment":
-            return shlex.join(["kernelwatch", "run", *chosen])
+            return shlex.join(["asv", "run", f"{last}^!", *chosen])
         good = self.branch.commits[first - 1].hash[:10]
         if len(self.commits) > 1 and self.cause.kind != "creep":
             return shlex.join(["asv", "find", f"{good}..{last}", *chosen])
