@@ -168,5 +168,5 @@ def test_cases_go_by_their_values_and_coroutines_are_awaited(repo):
         assert found == {text: sum(map(ord, text)) for text in found}
         assert repo.values(head, "Waits.time_sleep")[0] >= 0.02
     assert [size for size, value in by_value("Sized.time_forward").items() if value is None] == ["'3'"]
-    changed = {name: verdict for name, verdict in repo.verdicts().items() if verdict != "unchanged"}
+    changed = {name: verdict for name, verdict in repo.verdicts().items() if verdict != "inconclusive"}
     assert changed == {"toy.Waits.time_sleep": "slower", "toy.time_returned": "slower"}

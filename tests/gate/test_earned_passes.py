@@ -40,6 +40,16 @@ def test_a_case_that_does_not_fit_in_memory_is_not_cleared_and_kept_memory_is_sh
     assert "double_100_float64_cpu_numpy: its peak memory went from 0 MB to 100 MB" in output
 
 
+def test_a_kernel_that_is_wrong_only_in_a_later_process_is_wrong(repo, tmp_path):
+    repo.configure(CLASSES, threshold=0.9)
+    repo.commit()
+    counting = (
+        f"with open({str(tmp_path / 'count')!r}, 'ab') as log: log.write(b'.'); N = 2 + (log.tell() == 3)"
+    )
+    write(repo.folder / "toy/__init__.py", f"{counting}\ndef double(x, y): y[:] = N * x")
+    assert "wrong: in another process" in repo.kernelwatch("compare", "main", expect=1)
+
+
 def test_a_new_argument_does_not_let_a_change_rewrite_its_reference(repo):
     repo.configure(CLASSES, threshold=0.9)
     repo.commit()

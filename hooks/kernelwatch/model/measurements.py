@@ -70,6 +70,7 @@ class Measurement:
     epsilon: float = 0.0  # of the dtype in which the error arose
     accuracies: dict[str, Accuracy] = field(default_factory=dict)  # by output
     input_digests: frozenset[str] = frozenset()
+    output_checksums: frozenset[int] = frozenset()
     fingerprints: dict[str, Fingerprint] = field(default_factory=dict)  # by output
     remembers: bool = False  # whether it was timed on new inputs at every call
     reruns_forward: bool = False  # whether each backward pass needed a forward one before it

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     check: bool = True  # otherwise the first result is trusted, and only one that differs is judged
+    checked_outputs: tuple[
+        frozenset[int], ...
+    ] = ()  # the checksums of the only results that are then trusted
     remembers: bool | None = None  # whether every call needs new inputs; None for the check to find out
     # This many calls in a row are checked one by one, and after the timing more while the seconds last.
     checked_calls: int = 10

@@ -229,6 +229,7 @@ class Gate:
         plan = replace(
             PAIRED_PLAN,
             check=pair == 1,
+            checked_outputs=evidence.checked_outputs,
             remembers=case in self._remembering or (None if pair == 1 else False),
             checked_seconds=_CHECKED_SECONDS,
             watches_imports=watches_memory or bool(gated),

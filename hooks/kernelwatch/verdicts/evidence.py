@@ -66,6 +66,10 @@ class Evidence:
         return self._sides[-1].mistakes if self._sides else None
 
     @property
+    def checked_outputs(self) -> tuple[frozenset[int], ...]:
+        return tuple(side.output_checksums for side in self._sides if side.output_checksums)
+
+    @property
     def is_open(self) -> bool:
         return self._finding == "inconclusive" and self.is_comparable
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from kernelwatch.model.errors import BadInputError, OutOfRoom, Skip, WrongResultError, one_line
 from kernelwatch.model.measurements import Measurement
+from kernelwatch.worker.compile_caches import compile_into
 from kernelwatch.worker.forking import die_with_parent, in_a_fork
 from kernelwatch.worker.tasks import Tasks
 
@@ -25,6 +26,7 @@ def serve(descriptor: int, parent: int, suite_dir: Path, scratch: Path) -> None:
     if os.getppid() != parent:
         return
     faulthandler.enable()
+    compile_into(scratch)
     os.set_inheritable(descriptor, False)
     connection, tasks = Connection(descriptor), Tasks(suite_dir, scratch)
     while True:

@@ -5,7 +5,8 @@ Only a result that differs, as one from atomics may, needs the reference again.
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
@@ -46,10 +47,20 @@ class Repeats:
                 self._is_as_accepted()
         self._note_a_look()
 
-    def accept_on_trust(self) -> None:
-        """Without the reference it is unknown which arrays the method writes, so none may be poisoned."""
+    @property
+    def checksums(self) -> frozenset[int]:
+        """Of the accepted outputs on the first input."""
+        return frozenset(zlib.crc32(each.tobytes()) for each in self._accepted[0].values())
+
+    def accept_on_trust(self, checked: Collection[frozenset[int]]) -> None:
+        """Given the checksums of results that passed in other processes, one that differs is judged.
+
+        Without the reference it is unknown which arrays the method writes, so none may be poisoned.
+        """
         self._may_poison = False
         self.accept({**self._operands.results, **self._operands.returned.parts})
+        if checked and not any(map(self.checksums.issuperset, checked)):
+            self._judge("in another process, ")
 
     def note_calls(self, number: int) -> None:
         self._in_a_row = 0 if number > 1 or self._has_unseen_result else self._in_a_row

@@ -55,8 +55,6 @@ _LIBRARIES += ("torch", "triton", "jax", "jaxlib")
 _CUDA_THROUGH = {"torch": "cuda_torch:TorchCudaDevice", "jax": "cuda_jax:JaxCudaDevice"}
 
 watch_numba_cuda()  # here, since every worker imports this before any benchmark
-if "kernelwatch.worker" in sys.orig_argv:
-    compile_into(Path.cwd())  # a worker starts in its side's scratch folder
 
 
 def open_device(kind: str, arrays: str | None = None) -> "Device":

@@ -74,7 +74,7 @@ class ClassTrial(Trial):
                 with watched(self._observers, "first call"):
                     self.stopwatch.by_host(1)
                 if self._repeats:
-                    self._repeats.accept_on_trust()
+                    self._repeats.accept_on_trust(plan.checked_outputs)
             if (backward := benchmark._backward) and plan.keeps_graph and backward.try_to_keep_the_graph():
                 self.stopwatch = self._stopwatch(call)
             self.stopwatch.call = returned.keeping_quickly(call)
@@ -124,6 +124,7 @@ class ClassTrial(Trial):
                 if self.is_timed:
                     self._check.repeat(self.plan)
                 self._check.fill_in(found)
+                found.output_checksums = self._repeats.checksums if self._repeats else frozenset()
             else:
                 self._watch_a_warm_call()
                 if self._repeats:
