@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from kernelwatch.model.cases import FRAMEWORKS, runtime_of
 from kernelwatch.model.descriptions import KINDS
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.options import Options
-from kernelwatch.worker.compile_caches import compile_into, watch_numba_cuda
+from kernelwatch.worker.compile_caches import watch_numba_cuda
 from kernelwatch.worker.devices.conditions import conditions_of
 
 if TYPE_CHECKING:
