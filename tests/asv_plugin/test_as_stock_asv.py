@@ -94,7 +94,6 @@ def worse_in(table):
     return set(re.findall(r"^\| [+!] .*\| (\S.*?) *\|$", table, re.MULTILINE))
 
 
-@pytest.mark.long
 def test_the_gate_catches_and_stores_what_stock_asv_does(repo):
     repo.configure("", threshold=0.5)
     write(repo.folder / "benchmarks/toy.py", FEATURES)
@@ -146,7 +145,6 @@ ORDERLESS = """
 """
 
 
-@pytest.mark.long
 def test_cases_go_by_their_values_and_coroutines_are_awaited(repo):
     repo.configure(ORDERLESS, threshold=0.5)
     base, head = (repo.commit(f"SECONDS = {seconds}") for seconds in (0.003, 0.02))

@@ -55,7 +55,6 @@ def test_axes_and_metrics_are_stored_and_published_after_a_short_output(repo, tm
     assert data_of(site, "case-0")["series"][0]["metrics"]["first_call"][0] > 0
 
 
-@pytest.mark.long
 def test_more_memory_or_a_longer_first_call_fails_and_a_cold_cache_does_not(repo, tmp_path):
     repo.configure(CLASSES, threshold=0.5, gate_on=["peak_memory", "first_call"])
     repo.commit(KERNEL.format(""))

@@ -140,7 +140,6 @@ def test_bad_arguments_get_one_line_and_a_commit_that_does_not_build_its_log(rep
     assert "FileNotFoundError" in repo.report()["log"]
 
 
-@pytest.mark.long
 def test_a_budget_or_ctrl_c_ends_a_stalled_comparison_with_a_report(repo, tmp_path):
     repo.configure(CLASSES.replace("timeout = 5", "timeout = 500"))
     repo.commit(kernel())
@@ -173,7 +172,6 @@ def test_find_blames_the_commit_or_says_that_none_is_to_blame(repo):
     assert not (repo.folder / ".asv/results").exists()
 
 
-@pytest.mark.long
 def test_calibrate_counts_what_the_workers_found(repo):
     repo.configure(CLASSES)
     repo.commit(kernel())

@@ -80,7 +80,6 @@ def test_a_plain_suite_runs_under_asvs_own_rules(repo):
     }
 
 
-@pytest.mark.long
 def test_asvs_default_build_shares_the_dependencies_and_says_when_they_change(repo, tmp_path):
     def commit(dependency, seconds):
         write(

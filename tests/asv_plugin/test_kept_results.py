@@ -86,7 +86,6 @@ def runs(repo):
     return Runs(repo)
 
 
-@pytest.mark.long
 def test_overlapping_runs_keep_each_others_cases_and_reruns_erase_nothing(runs):
     first, _ = runs.start_waiting("--bench", r"'1'\)|\(1\)", act="ours1=wait")
     runs.run("--bench", r"'[23]'\)|\(2\)")

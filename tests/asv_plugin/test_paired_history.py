@@ -92,7 +92,6 @@ def test_a_plain_history_goes_on_paired_and_every_case_is_timed_on_every_commit(
     assert (cause["commits"], cause["cases"]) == ([slower], ["waits_100_float64_cpu_numpy"])
 
 
-@pytest.mark.long
 def test_commits_out_of_order_share_an_anchor_and_a_raised_version_gets_its_own(story):
     earlier, later = story.commit(2), story.commit(4)
     story.run(later)
@@ -105,7 +104,6 @@ def test_commits_out_of_order_share_an_anchor_and_a_raised_version_gets_its_own(
     assert (point["anchor"], point["origin"], point["same_as"]) == (raised, raised, None)
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("loss", ["rewritten", "does not build", "cannot run"])
 def test_a_lost_anchor_is_replaced_through_a_careful_link(repo, story, loss):
     anchor = story.commit(2)
@@ -151,7 +149,6 @@ def test_an_anchor_that_is_gone_with_nothing_to_link_starts_a_new_series(repo, s
     assert "a new series starts" in " ".join(story.output.split())
 
 
-@pytest.mark.long
 def test_a_wrong_commit_gets_no_ratio_and_leaves_the_anchor_where_it_is(repo, story):
     anchor = story.commit(2)
     story.run(anchor)
@@ -161,7 +158,6 @@ def test_a_wrong_commit_gets_no_ratio_and_leaves_the_anchor_where_it_is(repo, st
     assert story.run(story.commit(2))["anchor"] == anchor
 
 
-@pytest.mark.long
 def test_a_commit_that_fails_only_in_turns_does_not_cost_the_anchor(repo, story):
     anchor = story.commit(2)
     story.run(anchor)
@@ -215,7 +211,6 @@ def test_a_damaged_anchor_starts_no_new_series_and_a_second_mode_replaces_nothin
     assert f"slower at {slower[:8]}" in repo.kernelwatch("regressions", expect=1)
 
 
-@pytest.mark.long
 def test_environments_that_share_a_folder_each_get_the_project(repo, story):
     config = json.loads((repo.folder / "asv.conf.json").read_text())
     write(

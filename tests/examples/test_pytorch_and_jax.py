@@ -27,7 +27,6 @@ def test_pytorch_with_triton(example, libraries_python):
     assert checked["ratio"] is None and INTERPRETED in checked["reason"]
 
 
-@pytest.mark.long
 def test_jax(example, libraries_python):
     cases = judged(example("jax"), libraries_python)
     assert {name: case["verdict"] for name, case in cases.items()} == {

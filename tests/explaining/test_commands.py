@@ -27,7 +27,6 @@ def test_a_failing_gate_names_the_cause_and_draws_it(tmp_path):
     assert ">run<" in (folder / report["flame_graph"]).read_text()
 
 
-@pytest.mark.long
 def test_explain_places_a_wrong_tail_finds_nothing_in_a_comment_and_profiles(repo):
     repo.configure(
         """

@@ -28,7 +28,7 @@ def test_the_shipped_files_run_and_the_exhaustive_one_only_when_asked(tmp_path):
     assert sum(line.startswith("gemm_f32_exhaustive.") for line in listing.splitlines()) == 1296
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_the_wheel_runs_a_file_in_another_project_up_to_the_cap(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True

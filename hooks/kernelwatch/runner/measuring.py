@@ -13,7 +13,7 @@ from kernelwatch.model.descriptions import Description
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.timing import Timing
-from kernelwatch.runner.hardware.processor import busy_seconds, usable_cores
+from kernelwatch.runner.hardware.processor import BUSY_LOAD, busy_seconds, usable_cores
 from kernelwatch.runner.side import Side
 from kernelwatch.verdicts.statistics import are_positive, pair_log_ratio
 
@@ -21,7 +21,6 @@ _MOST_CORES = 4096
 # A plain benchmark's setup may write to a fixed path, so the sides overlap only in one that is long.
 _HEAD_START_SECONDS = 0.15
 _FEWEST_ALTERNATIONS = 6  # fewer tell nothing of their own noise
-_BUSY_LOAD = 0.2  # of the processors; well above the scheduler's rounding in a quarter of a second
 _SHORTEST_LOAD_SECONDS = 0.2
 
 
@@ -74,7 +73,7 @@ class _Visit:
             capacity = max(seconds, _SHORTEST_LOAD_SECONDS) * len(usable_cores())
             load = (self._others_seconds() - others) / capacity
             for side, found in self._ended.items():
-                found.wall_seconds, found.was_busy = seconds, load > _BUSY_LOAD and side in self._timings
+                found.wall_seconds, found.was_busy = seconds, load > BUSY_LOAD and side in self._timings
                 if found.status == "ok" and (timing := self._timings.get(side)) and timing.host_turns:
                     found.timing = timing
         for side, found in self._ended.items():

@@ -11,12 +11,11 @@ import psutil
 from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.measurements import Measurement, is_disturbed
-from kernelwatch.runner.hardware.processor import busy_seconds, usable_cores
+from kernelwatch.runner.hardware.processor import BUSY_LOAD, busy_seconds, usable_cores
 
 ATTEMPTS = 2  # after the first
 _VARIABLE = "KERNELWATCH_CALM_WAIT"
 _SHORTEST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 10.0, 120.0
-_BUSY_LOAD = 0.2  # of the processors; well above the scheduler's rounding in one glance
 _GLANCE_SECONDS = 0.25
 
 
@@ -28,7 +27,7 @@ class Load:
 
     def was_busy(self) -> bool:
         capacity = max(time.monotonic() - self._started, _GLANCE_SECONDS) * len(usable_cores())
-        return _others_seconds() - self._before > _BUSY_LOAD * capacity
+        return _others_seconds() - self._before > BUSY_LOAD * capacity
 
 
 class Patience:

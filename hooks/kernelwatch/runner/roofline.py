@@ -9,11 +9,10 @@ from pathlib import Path
 from kernelwatch.model.ceilings import ARITHMETIC, BEATEN_FROM, Ceilings
 from kernelwatch.model.descriptions import Description
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.runner.hardware.processor import busy_seconds, usable_cores
+from kernelwatch.runner.hardware.processor import BUSY_LOAD, busy_seconds, usable_cores
 from kernelwatch.runner.process import TaskError
 from kernelwatch.store.ceilings_cache import KeptCeilings, keep_ceilings, read_ceilings
 
-_BUSY_LOAD = 0.2  # of the processors
 _GLANCE_SECONDS = 0.2  # twenty of the scheduler's ticks
 # A virtual core does half the work while its twin is busy. Beyond that, the result is at fault.
 _MOST_RAISED = 2.0
@@ -89,7 +88,7 @@ class Roofline:
 
         def was_busy() -> bool:
             capacity = max(time.monotonic() - started, _GLANCE_SECONDS) * len(usable_cores())
-            return others_seconds() - before > _BUSY_LOAD * capacity
+            return others_seconds() - before > BUSY_LOAD * capacity
 
         return was_busy
 

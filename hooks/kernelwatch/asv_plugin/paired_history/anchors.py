@@ -154,19 +154,20 @@ class Anchors:
         evidence: dict[Case, Evidence],
     ) -> None:
         visit = self._visit
-        with installed_pair(conf, visit.repo, visit.shared, base, visit.commit) as pair:
-            known = {
-                name: case
-                for side in pair.suites.sides
-                if side.catalogue
-                for name, case in side.catalogue.cases.items()
-            }
-            ours = {known[case.name]: case for case in cases if case.name in known}
-            gate = Gate(pair.suites, list(ours), Rules())
-            evidence |= {ours[case]: each for case, each in gate.evidence.items()}
-            wanted = expected and {case: expected[ours[case]] for case in ours}
-            log.flush()
-            gate.observe(AnchoredRounds(gate.evidence, wanted))
+        rules = Rules(measures_all=session.current().settings.measure_all)
+        try:
+            with installed_pair(conf, visit.repo, visit.shared, base, visit.commit) as pair:
+                catalogues = filter(None, (side.catalogue for side in pair.suites.sides))
+                known = {name: case for each in catalogues for name, case in each.cases.items()}
+                ours = {known[case.name]: case for case in cases if case.name in known}
+                gate = Gate(pair.suites, list(ours), rules, pair.change)
+                evidence |= {ours[case]: each for case, each in gate.evidence.items()}
+                wanted = expected and {case: expected[ours[case]] for case in ours}
+                log.flush()
+                gate.observe(AnchoredRounds(gate.evidence, wanted))
+        except NotComparableError:  # a side may be refused after its rounds, for what it read in them
+            evidence.clear()
+            raise
 
     def _is_own(self, result_file: Path) -> bool:
         return self._visit.commit.startswith(result_file.name.partition("-")[0])

@@ -9,6 +9,8 @@ import psutil
 
 from kernelwatch.model.options import Options
 
+BUSY_LOAD = 0.2  # of the processors; well above the scheduler's rounding in a quarter of a second
+
 _CGROUP = Path("/sys/fs/cgroup")
 
 
