@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
+from asv import util
 from asv.machine import Machine
 from asv.runner import BenchmarkResult
 
 from kernelwatch.asv_plugin.kept_results import KeptResults, Tally, keys_of
+from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.runner.gate import Gate
 
@@ -35,10 +37,17 @@ def store_plain(
             if visits := [
                 each
                 for each in visits
-                if each[0].case not in identical or not results.has_result(each[0].case)
+                if each[0].case not in identical or not _has_result(results, each[0].case)
             ]:
                 _add_row(results, benchmark, visits, args)
         results.save(conf.results_dir)
+
+
+def _has_result(results: KeptResults, case: Case) -> bool:
+    if case.benchmark not in results.get_all_result_keys():
+        return False
+    (value,) = results.get_result_value(case.benchmark, [[each] for each in case.asv_params])
+    return not util.is_na(value)
 
 
 def _by_benchmark(gate: Gate, role: int) -> list[tuple[dict[str, Any], list[list[Measurement]]]]:

@@ -38,12 +38,12 @@ _CHECKED_SECONDS = 0.04  # more than in a run, whose warm-up is checked too
 # Watching the memory takes a call of its own. These rounds take the cases in one order, so an import that
 # several share falls to the same one.
 _PAIRS_WITH_MEMORY = (1, 3, 5)
-_VISIT_SECONDS, _PAIRS_OF_SHORT_VISITS = 0.65, 4  # at most; later visits may last longer
+_VISIT_SECONDS, _PAIRS_OF_SHORT_VISITS = 0.5, 4  # at most; later visits may last longer
 _LONGEST_VISIT_SECONDS = 2.0
 _USUAL_START_SECONDS = 0.4
 _STUDIED_TURNS = 4
 _PRECISION = 0.25  # of the threshold: five such pairs put a 99% interval well inside it
-_SHORTEST_LATER_VISIT_SECONDS = 0.04  # the first is longer, since it may be the only one
+_SHORTEST_UNCHECKED_SECONDS = 0.04  # a visit that checks results is longer, since it may be the only one
 _SHARE_OF_SCATTER = 0.5  # a pair need not be known much better than pairs agree with each other
 _OTHER_PROFILER = "Another profiling tool is already active"  # from Python 3.12 on
 # How CUDA's, OpenCL's and SYCL's libraries say that another process has the device.
@@ -244,8 +244,8 @@ class Gate:
             apart=case in self._apart,
             planted=rules.planted.get(case.name),
         )
-        if pair > 1:
-            plan = replace(plan, shortest_visit_seconds=_SHORTEST_LATER_VISIT_SECONDS)
+        if pair > 1 or case.is_plain:
+            plan = replace(plan, shortest_visit_seconds=_SHORTEST_UNCHECKED_SECONDS)
         if len(sides) == 1:
             plan = replace(plan, turns=0, precision=None, apart=False, watches_imports=False)
         for side in self._all_sides:
