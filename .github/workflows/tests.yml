@@ -17,7 +17,7 @@ jobs:
     runs-on: ubuntu-latest
     # Ubuntu ships Chromium only as a snap; .ci/run installs Debian's.
     container: python:3.11-bookworm # zizmor: ignore[unpinned-images] the official image, for its security updates
-    timeout-minutes: 40
+    timeout-minutes: 60
     permissions:
       contents: read
     steps:

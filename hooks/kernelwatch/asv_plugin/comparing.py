@@ -4,7 +4,9 @@ import re
 import shlex
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 from asv.repo import get_repo
@@ -51,6 +53,11 @@ def compare(
     is_decided = False
     gates: dict[Any, Gate | None] = {}  # by environment
     why_stopped = ""
+    # Both take a good part of a second, and are not needed until the commits are built.
+    beside_the_builds = ThreadPoolExecutor(1)
+    machine = beside_the_builds.submit(lambda: session.current().hardware.tags()["machine"])
+    beside_the_builds.submit(import_module, "scipy.special")
+    beside_the_builds.shutdown(wait=False)
     try:
         with time_budget(budget):
             repo = _resolve(conf, report)
@@ -94,6 +101,7 @@ def compare(
             report.problem_code = ExitCode.INTERRUPTED
     except NotComparableError as error:
         report.problem, report.log = str(error), error.log
+    report.machine = report.machine or machine.result()
     several = len(gates) > 1
     for environment, gate in gates.items():
         causes = explained.get(environment, Explanations()).causes
@@ -120,10 +128,8 @@ def _resolve(conf: Any, report: Report) -> Any:
     is_tree = report.head_is_working_tree
     report.head = commits.snapshot(conf, repo) if is_tree else commits.resolve(repo, report.head)
     report.base = commits.resolve(repo, report.base)
-    state = session.current()
-    report.machine = report.machine or state.hardware.tags()["machine"]
     report.notes += commits.notes_on_edits(conf, repo, report.base, report.head)
-    report.notes += state.suite_warnings()
+    report.notes += session.current().suite_warnings()
     if report.base == report.head:
         report.notes.append("Base and head are the same commit.")
     return repo
