@@ -103,6 +103,7 @@ def test_each_commit_runs_ahead_of_an_editable_install_offline(repo, own):
     assert repo.values(base, "track_hook") == [7]
 
 
+@pytest.mark.slow
 def test_run_measures_the_working_tree_there(repo, own, tmp_path):
     configure(repo, CLASSES)
     repo.commit()
@@ -140,6 +141,7 @@ def test_a_namespace_package_does_not_load_what_the_commit_lacks_from_the_workin
     assert repo.verdicts() == {"toy.track_value": "failed"}
 
 
+@pytest.mark.slow
 def test_run_keeps_the_compiled_modules_of_an_editable_install_of_the_working_tree(repo, tmp_path):
     python, packages = bare_environment(tmp_path / "env", sys.executable, "numpy")
     write(tmp_path / "build/built.py", RIGHT)

@@ -37,6 +37,7 @@ CLASSES = """
 """
 
 
+@pytest.mark.slow
 def test_a_case_is_charged_for_its_own_memory_and_not_for_a_compilers_or_the_checks(tmp_path):
     done, records = run_records(make_project(tmp_path, CLASSES), "--iters", "1")
     found = {name.split()[0]: record for name, record in records.items()}

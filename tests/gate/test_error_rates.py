@@ -85,6 +85,7 @@ def test_an_inconclusive_case_passes_only_if_twice_the_threshold_is_ruled_out(ra
 
 
 @pytest.mark.parametrize("name", NOISES)
+@pytest.mark.slow
 def test_twice_the_threshold_rarely_passes_under_any_noise(name):
     passes = max(Tally.of(NOISES[name], cases=1, comparisons=100, factor=1.1).passed.values())
     assert passes <= (4 if "two" in name else 1)

@@ -45,5 +45,6 @@ def test_no_race_and_no_overrun(reports, layout):
     ("fault", "finding"),
     [("no barrier", "data race"), ("gpu overrun", "Invalid write"), ("cpu overrun", "Invalid write")],
 )
+@pytest.mark.slow
 def test_a_planted_fault_is_reported(reports, fault, finding):
     assert finding in reports[fault].result()

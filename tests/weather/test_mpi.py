@@ -25,6 +25,7 @@ def subdomain_at(row, column, size, split):
     return gtbench.Subdomain(ranks, size, split)
 
 
+@pytest.mark.slow
 def test_the_field_is_that_of_a_single_process():
     mpiexec, variables = mpiexec_or_skip(), {"NUMBA_NUM_THREADS": "1", **ANY_RANK_COUNT, **MPI_VARIABLES}
     Case("gtbench", (3, 3, 3, "advdiff", 1), "float32").check(*open_or_skip("cpu/numba"))  # compiles it once
