@@ -219,6 +219,11 @@ def test_a_module_that_is_left_out_or_only_lent_fails_even_without_a_home(repo, 
                 try: from toy.left import out
                 except ImportError: raise NotImplementedError
             def track_left(self): return 1
+        class Deeper:
+            def setup(self):
+                try: import toy.through
+                except ImportError: raise NotImplementedError
+            def track_it(self): return 1
         class Absent(_Toy):
             def setup(self, *params): super().setup(*params); self.require("toy.absent")
         def track_lent(): import toy.needy; return 1
@@ -229,12 +234,13 @@ def test_a_module_that_is_left_out_or_only_lent_fails_even_without_a_home(repo, 
     (
         write(repo.folder / "toy/left/out.py", ""),
         write(repo.folder / "toy/needy.py", "import typing_extensions"),
+        write(repo.folder / "toy/through.py", "import toy.left.out"),
     )
     head = repo.commit()
     variables = OFFLINE | {"KERNELWATCH_CACHE_DIR": "", "XDG_CACHE_HOME": "/dev/null/cache"}
     repo.kernelwatch("compare", "main", "-E", f"existing:{python}", expect=1, **variables)
     cases = {case["name"].partition("_100")[0]: case for case in repo.report()["cases"]}
-    for name in ("left", "toy.Skipping.track_left"):
+    for name in ("left", "toy.Skipping.track_left", "toy.Deeper.track_it"):
         assert "toy.left is tracked but not installed" in cases[name]["reason"]
     assert "No module named 'typing_extensions'" in cases["toy.track_lent"]["reason"]
     assert [cases[name]["verdict"] for name in ("absent", "toy.track_fine")] == ["skipped", "unchanged"]

@@ -99,13 +99,12 @@ def test_in_a_history_each_commit_has_its_own_code_and_references_and_lazy_work_
         commits.append(repo.commit())
     own = ["-E", f"existing:{sys.executable}"]
     # Numba would look there for the code of both commits, which are installed in one place.
-    said = repo.asv("run", *own, "--show-stderr", "ALL", expect=2, NUMBA_CACHE_DIR=repo.home)
+    repo.asv("run", *own, "ALL", expect=2, NUMBA_CACHE_DIR=repo.home)
     assert [repo.values(each, "track_factor") for each in commits] == [[2], [3]]
-    for name in ("Jitted.time_forward", "Referred.time_forward", "time_dropped"):
+    for name in ("Jitted.time_forward", "Referred.time_forward"):
         assert [repo.values(each, name) in (None, [None]) for each in commits] == [False, True], name
     assert all(repo.values(each, "time_returned")[0] >= 0.01 for each in commits)
-    assert "the generator made at toy.py" in said
     repo.kernelwatch("compare", *commits, *own, "--bench", "time_(dr|re)", "--threshold", "0.9", expect=1)
     dropped, returned = sorted(repo.report()["cases"], key=lambda case: case["name"])
-    assert dropped["verdict"] == "failed" and "is never run" in dropped["reason"]
+    assert dropped["verdict"] == "failed" and "the generator made at toy.py" in dropped["reason"]
     assert returned["verdict"] == "unchanged"

@@ -1,9 +1,13 @@
+import os
+import subprocess
+
 import pytest
 
 from kernelwatch.asv_plugin.checkouts import check_out, edited_between
 from kernelwatch.asv_plugin.kept_tools import isolated_source
 from kernelwatch.asv_plugin.snapshots import snapshot
-from kernelwatch.runner.compiling.conditions import conditions_of
+from kernelwatch.runner.compiling.conditions import conditions_of, record_headers, with_its_headers
+from kernelwatch.runner.compiling.stand_ins import headers_from_outside, through_the_cache
 from support.projects import write
 
 PRODUCTS = [
@@ -30,9 +34,11 @@ def test_a_committed_product_is_older_than_every_source(repo, tmp_path):
 
 def test_all_that_a_build_could_read_is_among_its_conditions(tmp_path):
     files = ["bin/cmake", "local/include/a.h", "packages/cython-3.dist-info/RECORD", "toolchain.cmake"]
+    files += ["searched/deep/b.h", "flagged/libc.a"]
     for name in files:
         write(tmp_path / name, "")
     usual = {"PATH": str(tmp_path / "bin"), "TOOLCHAIN": str(tmp_path / "toolchain.cmake")}
+    usual |= {"CPATH": f"/absent:{tmp_path}/searched", "LDFLAGS": f"-s -L{tmp_path}/flagged"}
 
     def conditions(commands="make", **variables):
         return conditions_of(commands, usual | variables, [tmp_path / "local"], [str(tmp_path / "packages")])
@@ -43,6 +49,19 @@ def test_all_that_a_build_could_read_is_among_its_conditions(tmp_path):
         write(tmp_path / name, "other")
         found.append(conditions())
     assert len(set(found)) == len(found)
+
+
+def test_a_header_from_outside_the_commit_is_among_them_once_a_build_has_read_it(tmp_path):
+    side, header, record = tmp_path / "side", tmp_path / "outside/tune.h", tmp_path / "record.json"
+    write(header, "#define N 1"), write(side / "own.h", "")
+    write(side / "a.c", f'#include "own.h"\n#include "{header}"\n#include <math.h>')
+    variables = through_the_cache(os.environ, tmp_path / "cache", side)
+    subprocess.run(["cc", "-c", "a.c"], cwd=side, env=variables, check=True)
+    assert headers_from_outside(side) == {str(header)}
+    record_headers(record, headers_from_outside(side))
+    assert with_its_headers("same", record) == "same"
+    write(header, "#define N 2")
+    assert with_its_headers("same", record) != "same"
 
 
 @pytest.mark.parametrize(

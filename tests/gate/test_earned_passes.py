@@ -3,6 +3,7 @@
 import pytest
 
 from support.projects import write
+from support.repositories import RIGHT
 
 pytestmark = pytest.mark.slow
 
@@ -57,3 +58,58 @@ def test_a_new_argument_does_not_let_a_change_rewrite_its_reference(repo):
     repo.configure(edited, threshold=0.9)
     write(repo.folder / "toy/__init__.py", "def double(x, y, fast): y[:] = 3 * x")
     assert "gives other values than on base" in repo.kernelwatch("compare", "main", expect=1)
+
+
+PLAIN = """
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+import toy
+try:
+    from tools.helpers import N
+except ImportError:
+    N = 1
+ROOT = Path(__file__).parents[1]
+
+def time_rows(): [toy.rows() for _ in range(3)]
+def time_pool():
+    with ThreadPoolExecutor(1) as pool: pool.map(abs, [N])
+
+class Downloaded:
+    def setup(self):
+        if not (ROOT / "data/input").exists(): raise NotImplementedError
+    def track_it(self): return len((ROOT / "data/input").read_bytes())
+
+class Planned:
+    def setup_cache(self): (ROOT / "local/plan").write_text(str(toy.PLAN))
+    def track_it(self): return int((ROOT / "local/plan").read_text())
+
+class Inside(_Toy):
+    def kernel(self, x, y): self.require("benchmarks.kernels").double(x, y)
+"""
+
+
+def test_neither_lazy_results_nor_untracked_or_shared_files_hide_a_change(repo):
+    repo.configure(PLAIN, threshold=0.9)
+    for name, text in {"tools/__init__.py": "", "tools/helpers.py": "N = 2", "notes": ""}.items():
+        write(repo.folder / name, text)
+    write(repo.folder / ".gitignore", ".asv\n__pycache__\nlocal\n")
+    write(repo.folder / "benchmarks/kernels.py", RIGHT)
+    repo.commit("PLAN = 1\ndef rows(): return list(map(abs, range(99)))")
+    write(repo.folder / "toy/__init__.py", "PLAN = 5\ndef rows(): return map(abs, range(99))")
+    write(repo.folder / "benchmarks/kernels.py", f"import time\n{RIGHT}    time.sleep(0.001)")
+    (repo.folder / "notes").unlink()
+    for name in ("data/input", "local/plan", "notes/first"):
+        write(repo.folder / name, "0")
+    output = repo.kernelwatch("compare", "main", expect=1)
+    assert repo.verdicts() == {
+        "toy.time_rows": "failed",
+        "toy.time_pool": "unchanged",
+        "toy.Downloaded.track_it": "new",
+        "toy.Planned.track_it": "slower",
+        "inside_100_float64_cpu_numpy": "slower",
+    }
+    assert "is never run, so its work is not timed" in output and "base lacks data/input" in output
+    assert (repo.folder / "local/plan").read_text() == "0"
+
+    write(repo.folder / "pyproject.toml", "broken [")
+    assert "cannot read pyproject.toml" in repo.kernelwatch("compare", "main", expect=2)

@@ -1,4 +1,4 @@
-"""A plain benchmark cannot look fast by describing its work: that is timed, or the benchmark fails."""
+"""A plain benchmark cannot look fast by describing its work: that is timed, or is found undone."""
 
 import json
 import subprocess
@@ -63,6 +63,9 @@ DROPPED = {
     "in_a_loop": "for _ in range(3): lib.generator()",
     "in_a_list": "[lib.generator() for _ in range(3)]",
     "through_a_helper": "helper(lib.mapped)",
+    "mapped_in_a_list": "[lib.mapped() for _ in range(3)]",
+    "mapped_asserted": "assert lib.mapped()",
+    "endless": "return lib.itertools.count()",
     "after_other_work": "sum(each for each in range(9999)); lib.generator()",
 }
 TIMED = {
@@ -72,7 +75,7 @@ TIMED = {
     "consumed": "rows = lib.mapped(); list(rows)",
     "consumed_elsewhere": "self.rows = lib.mapped(); self.consume()",
     "first_only": "next(lib.generator())",
-    "looped_over": "for _ in zip(lib.generator(), lib.itertools.count()): pass",
+    "looped_over": "for _ in zip(lib.generator(), range(9)): pass",
     "unused_argument": "lib.work(each for each in [0])",
     **{name: f"lib.{name}()" for name in ("cursor", "holder", "finished")},
 }
@@ -111,6 +114,11 @@ SCRIPT = """
         benchmark.do_setup()
         try:
             found[name] = benchmark.do_run()["samples"][0]
+            if name != "time_once":
+                mends = sys.modules["kernelwatch_mends.lazy_results"]
+                with mends.finding_lazy_results(benchmark, os.path.abspath("benchmarks")) as unused:
+                    benchmark.func()
+                found[name] = f"{unused[0]} is never run" if unused else found[name]
         except Exception as error:
             found[name] = str(error)
     print(json.dumps(found))
@@ -118,7 +126,7 @@ SCRIPT = """
 
 
 @pytest.mark.parametrize("version", [None, "3.8", "3.10", "3.12", "3.13"])
-def test_lazy_work_is_timed_or_refused(tmp_path, version):
+def test_lazy_work_is_timed_or_found(tmp_path, version):
     python = find_python(version) if version else sys.executable
     for name, text in {
         "lib": LIBRARY,

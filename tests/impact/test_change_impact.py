@@ -89,6 +89,10 @@ def used(x):
 def idle(x):
     return x + len('EDIT idle')
 
+@numba.stencil
+def smooth(x):
+    return x[0] + len('EDIT smooth')
+
 renamed = inner
 """
 ANY_EDIT = {"child", "thread"}  # whose functions are not seen, so that whole files count
@@ -187,7 +191,9 @@ def test_module_level_code_and_a_new_data_file_change_every_case(commits, name, 
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("mark", "users"), [("inner", {"used"}), ("idle", set())])
+@pytest.mark.parametrize(
+    ("mark", "users"), [("inner", {"used"}), ("idle", set()), ("smooth", {"used", "nothing"})]
+)
 def test_what_numba_compiles_counts_as_having_run(tmp_path, mark, users):
     plain = "import toy\ndef time_used(): getattr(toy, 'us' + 'ed')(1)\ndef time_nothing(): pass"
     assert Commits(tmp_path, {"site/toy/__init__.py": COMPILED}, plain=plain).edit(mark).changed() == users

@@ -35,6 +35,7 @@ def changed(after):
         ("\nimport", "\ufeff\nimport", set()),
         ("N = 1", "N = 1\n__version__ = version = '2'", set()),
         ("N = 1", "N = 1\nversion = 2", {MODULE_LEVEL}),
+        ("N = 1", "N = 1\nkernel_version = 'v2'", {MODULE_LEVEL}),
         ("N = 1", "N = 2", {MODULE_LEVEL}),
         ("10", "11", {"plain"}),
         ("y=2", "y=3", {"plain"}),

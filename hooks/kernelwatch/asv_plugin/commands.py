@@ -44,6 +44,7 @@ def install() -> None:
     wrap(run.Run, "run", _run)
     wrap(run, "run_benchmarks", run_benchmarks)
     wrap(asv_profiling, "run_benchmarks", profile)
+    wrap(environment.Environment, "__init__", _open_environment)
     wrap(environment.ExistingEnvironment, "__init__", _open_existing)
     wrap(environment.ExistingEnvironment, "run", _run_in_existing)
     wrap(Publish, "run", _publish)
@@ -119,6 +120,16 @@ def _run(original: Any, conf: Any, **arguments: Any) -> Any:
         log.flush()
         show(["", f"The results are in {conf.results_dir}. Next, `asv publish` makes the site from them."])
     return code
+
+
+def _open_environment(original: Any, *arguments: Any, **options: Any) -> None:
+    """asv reads the build's requirements from the working tree."""
+    try:
+        original(*arguments, **options)
+    except ValueError as error:
+        if type(error).__name__ != "TOMLDecodeError":  # of tomllib or of tomli
+            raise
+        raise BadInputError(f"cannot read pyproject.toml: {error}") from None
 
 
 def _open_existing(original: Any, *arguments: Any) -> None:

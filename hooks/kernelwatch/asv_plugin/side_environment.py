@@ -27,10 +27,10 @@ from kernelwatch.asv_plugin.pip_settings import LACKS_A_TOOL, with_any_tools
 from kernelwatch.asv_plugin.recipes import TAGS, Recipe, files_named_in
 from kernelwatch.asv_plugin.working_tree import ours_beside, tree_of
 from kernelwatch.model.variables import lasting
-from kernelwatch.runner.compiling.conditions import conditions_of
+from kernelwatch.runner.compiling.conditions import conditions_of, record_headers, with_its_headers
 from kernelwatch.runner.compiling.messages import is_a_fault_in_source
 from kernelwatch.runner.compiling.missing_tools import fetch_tools, unmet_requirements
-from kernelwatch.runner.compiling.stand_ins import through_the_cache, trim
+from kernelwatch.runner.compiling.stand_ins import headers_from_outside, through_the_cache, trim
 from kernelwatch.runner.interpreter import Interpreter, bytecode_for, probe
 from kernelwatch.runner.lending import build_tools
 
@@ -137,6 +137,7 @@ class SideEnvironment(Environment):  # type: ignore[misc]
             else:
                 self._with_kept_tools(install)
             stamp.write_text(self._conditions)
+            record_headers(self._header_record, headers_from_outside(Path(self._path)))
             trim(self._lent_from)
         # A benchmark finds the same variables whether the build was kept or not.
         self._set_build_dirs(str(self.checkout / (self._repo_subdir or "")), None)
@@ -264,7 +265,9 @@ class SideEnvironment(Environment):  # type: ignore[misc]
         files = [*filter(Path.is_file, files), *self._paths.left_in(texts, *self._source)]
         lender = probe(self._lender)
         packages = [*lender.path, sysconfig.get_path("purelib")] if self.is_borrowed else [lender.packages]
-        return conditions_of(commands, self._with_lender(variables), files, packages)
+        found = conditions_of(commands, self._with_lender(variables), files, packages)
+        self._header_record = Path(self.shared._path, "build-headers", f"{self._source[1]}-{found}.json")
+        return with_its_headers(found, self._header_record)
 
     def _make(self) -> None:
         self.is_new = True

@@ -44,6 +44,8 @@ def snapshot(root: Path, outputs: Sequence[Path], stores: Path) -> str:
     for entry in git(root, *settings, "ls-files", "-z", "-v", "--stage").split("\0")[:-1]:
         facts, _, name = entry.partition("\t")
         tag, mode, content, _ = facts.split()
+        if mode != SUBMODULE and (root / name).is_dir() and not (root / name).is_symlink():
+            continue  # a folder has taken the file's place
         entries += f"{mode} {content}\t{name}\0"
         if tag in "Ss" and not os.path.lexists(root / name):  # outside a sparse checkout
             continue

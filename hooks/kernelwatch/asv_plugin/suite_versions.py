@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from kernelwatch.asv_plugin.configurations import config_at, in_repository
 from kernelwatch.asv_plugin.working_tree import WorkingTree
 
 _LARGEST_COPY = 2**20
+_MOST_SHARED_ENTRIES = 500  # of one ignored folder
 _DEFINITIONS = (".py", ".yaml", ".yml")
 # A kernel's source that lies in the suite is code under test, so each commit keeps its own.
 KERNEL_SOURCES = (".cl", ".cu", ".cuh", ".c", ".cc", ".cpp", ".h", ".hpp")
@@ -93,8 +95,9 @@ def _lay_out(
     _made_free(view, Path("any"))
     if place:
         _copy_suite(tree, suite, place, view)
+        required = _required_from(view / place)
         for name in _files_in(tree.checkouts[side] / place):
-            if name.suffix in KERNEL_SOURCES:
+            if name.suffix in KERNEL_SOURCES or name in required:
                 _made_free(view, place / name).unlink(missing_ok=True)
                 shutil.copy(tree.checkouts[side] / place / name, view / place / name)
         # The suite is the same for both sides, with its data that has yet to be added.
@@ -103,8 +106,42 @@ def _lay_out(
     for name in shared:
         if not os.path.lexists(view / name):
             is_led = (tree.root / name).is_symlink() and tree.is_committed((tree.root / name).resolve())
-            _link(tree, view, name, (tree.root / name).resolve() if is_led else None)
+            if is_led:
+                _link(tree, view, name, (tree.root / name).resolve())
+            else:
+                _share(tree, view, name)
     return Placed(view / place if place else suite, view)
+
+
+def _share(tree: WorkingTree, view: Path, name: Path) -> None:
+    """Within limits a side gets copies, so that what it writes reaches neither the other nor the user."""
+    waiting, room = [name], _MOST_SHARED_ENTRIES
+    for each in waiting:
+        source = tree.root / each
+        is_own = not source.is_symlink() and not each.name.startswith(".") and os.access(source, os.R_OK)
+        if is_own and source.is_dir() and len(members := [entry.name for entry in source.iterdir()]) <= room:
+            _made_free(view, each).mkdir(exist_ok=True)
+            waiting += [each / member for member in members]
+            room = 0 if "pyvenv.cfg" in members else room - len(members)
+        elif is_own and source.is_file() and _is_small_data(source):
+            shutil.copy2(source, _made_free(view, each))
+        else:
+            _link(tree, view, each, None)
+
+
+def _is_small_data(file: Path) -> bool:
+    """A binary stays the working tree's, so that loading one that was built by hand is noticed."""
+    return (
+        file.stat().st_size <= _LARGEST_COPY and not os.access(file, os.X_OK) and ".so" not in file.suffixes
+    )
+
+
+def _required_from(suite: Path) -> set[Path]:
+    """The suite's own modules that a timing class takes its kernels from."""
+    pattern = rb"""\.require\(\s*["']%b\.([\w.]+)["']""" % re.escape(os.fsencode(suite.name))
+    sources = (suite / name for name in _files_in(suite) if name.suffix == ".py")
+    modules = (os.fsdecode(each) for source in sources for each in re.findall(pattern, source.read_bytes()))
+    return {Path(f"{module.replace('.', '/')}.py") for module in modules}
 
 
 def _copy_suite(tree: WorkingTree, suite: Path, place: Path, view: Path) -> None:

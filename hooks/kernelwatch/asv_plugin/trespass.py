@@ -30,8 +30,9 @@ class _View(NamedTuple):
 
 
 class Guard:
-    def __init__(self, tree: WorkingTree, edited: list[str]) -> None:
-        """`edited` names the files in which the commits differ."""
+    def __init__(self, tree: WorkingTree, edited: list[str], packages: set[str]) -> None:
+        """`edited` names the files in which the commits differ. `packages` include the suite."""
+        self._packages = packages
         self._tree, self._edited, self._views = tree, edited, list[_View]()
 
     def confine(self, interpreter: Interpreter, side: int, folder: Path, is_judging: bool) -> Interpreter:
@@ -98,8 +99,10 @@ class Guard:
         root = self._tree.root
         spellings = [str(root), *[f"~/{os.path.relpath(root, Path.home())}"] * (Path.home() in root.parents)]
         patterns = [word for each in spellings for word in ("-e", each)]
+        endings = ("/*.py", "/*.yaml", "/*.yml", "/*.sh", "/*.c*", "/*.h", ".py")
+        code = [f"*{package}{ending}" for package in self._packages for ending in endings]
         for checkout in (*self._tree.checkouts, root):
-            command = ["grep", "-lIFz", *patterns, "--", "*.py", "*.yaml", "*.yml", "*.sh", "*.c*", "*.h"]
+            command = ["grep", "-lIFz", *patterns, "--", *code]
             for name in git(checkout, *command, ":!*asv.conf.json*", check=False).split("\0")[:-1]:
                 return name
         return None

@@ -100,7 +100,8 @@ def installed_pair(conf: Any, repo: Any, environment: Any, base: str, head: str)
         suites = Suites(judging, edited, later)
         files = [_files_of(conf, *each) for each in zip(homes, judging, versions.judging, strict=True)]
         own = {each.name for home in homes for each in home.own_distributions()}
-        yield Pair(suites, sources, notes, Change(Path(repo._path), [base, head], files, own))
+        change = Change(Path(repo._path), [base, head], files, own, tree.untracked if tree else ())
+        yield Pair(suites, sources, notes, change)
 
 
 def _working_tree(
@@ -112,7 +113,8 @@ def _working_tree(
     tree = WorkingTree(
         root, [home.checkout for home in homes], ours, is_snapshot(Path(repo._path), commits[1])
     )
-    return tree, Guard(tree, edited_between(repo._path, *commits))
+    code = {Path(conf.benchmark_dir).resolve().name, *(name for home in homes for name in home.own_modules())}
+    return tree, Guard(tree, edited_between(repo._path, *commits), {name.partition(".")[0] for name in code})
 
 
 @contextmanager

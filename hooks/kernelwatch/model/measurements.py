@@ -74,6 +74,7 @@ class Measurement:
     fingerprints: dict[str, Fingerprint] = field(default_factory=dict)  # by output
     remembers: bool = False  # whether it was timed on new inputs at every call
     reruns_forward: bool = False  # whether each backward pass needed a forward one before it
+    unused_iterators: list[str] = field(default_factory=list)  # that a plain benchmark got, and never ran
     check_notes: list[str] = field(default_factory=list)
     metrics: dict[str, Metric] = field(default_factory=dict)  # by the observers
     sights: dict[str, list[Any]] = field(default_factory=dict)  # one for each of an observer's studies
@@ -113,6 +114,9 @@ class Measurement:
     def notes(self) -> list[str]:
         """What a reader of a good time should know."""
         notes = [each for each in (UNCHECKED, INTERPRETED) if each == self.reason] + self.check_notes
+        notes += [
+            f"{each} is never run, so any work that it holds is not timed" for each in self.unused_iterators
+        ]
         if timing := self.timing:
             if timing.event_turns and timing.timer == "host":
                 notes.append("timed on the host: the device's events did not account for the call")

@@ -72,6 +72,7 @@ class Gate:
         self, suites: Suites, cases: Sequence[Case], rules: Rules, change: Change | None = None
     ) -> None:
         """Without the change, every case gets the full test."""
+        self._untracked = sorted(name for name in (change.untracked if change else ()) if name[-3:] != ".py")
         change = None if rules.measures_all else change
         self.needs_no_run = bool(change and not suites.edited and edits_only_prose(change))
         self._impact = change and ChangeImpact(suites.judging, change.files)
@@ -177,6 +178,12 @@ class Gate:
             found.verdict, found.reason, found.blocks_pass = "inconclusive", self._locked_out[case], True
         if case in self._above_the_roof and found.verdict == "faster":
             found.verdict, found.reason, found.blocks_pass = "inconclusive", self._above_the_roof[case], True
+        if found.verdict in ("new", "fixed") and (file := self._untracked_file_of(case)):
+            found.blocks_pass = True
+            found.reason = (
+                f"{found.reason}; base lacks {file}, which git neither tracks nor ignores: "
+                "ignore it to share it between the sides, or `git add` it to make it head's alone"
+            )
         found.departure = hearing.note
         would_fail = found.verdict in FAILING or (self._rules.strict and found.verdict == "inconclusive")
         if hearing.raised_version and found.verdict not in ("wrong", "failed", "missing", "skipped"):
@@ -187,6 +194,15 @@ class Gate:
         found.to_accept = acceptance.pattern_for(case.name) if would_fail and not found.accepted else None
         return found
 
+    def _untracked_file_of(self, case: Case) -> str | None:
+        """One that may be all that base lacks to run a case of its own suite."""
+        if self.sides_of(case) is not self._judging:
+            return None
+        impact = self._impact
+        return next(
+            (each for each in self._untracked if not impact or impact.may_have_opened(case, each)), None
+        )
+
     def _observe(self, case: Case, pair: int) -> None:
         hearing = self._hearings[case]
         base, head = hearing.hear(partial(self._visit, case, pair))
@@ -194,6 +210,8 @@ class Gate:
             change = hearing.sides[-1].ask(case.runtime, "changed_output", base.outputs, head.outputs)
             hearing.sides[-1].pool.suspend()
             head = Measurement(case, "wrong", f"{UNCHECKED}, and {change}") if change else head
+        if base.status == head.status == "ok" and len(head.unused_iterators) > len(base.unused_iterators):
+            head = Measurement(case, "failed", _why_its_work_is_missing(base, head))
         if base.status != "ok" and _DEVICE_IS_TAKEN.search(base.reason or ""):
             self._locked_out[case] = f"base could not open the device: {base.reason}"
         if case.is_plain:
@@ -259,6 +277,13 @@ class Gate:
             if all(each.status == "ok" for each in found) and not all(each.remembers for each in found):
                 return self._measure_once(case, pair, sides, traced_folders)  # both are timed in the same way
         return found
+
+
+def _why_its_work_is_missing(base: Measurement, head: Measurement) -> str:
+    """Many an iterator is rightly left unread, such as a pool's results. Only a new one is suspect."""
+    new = min(head.unused_iterators, key=base.unused_iterators.__contains__)
+    advice = "return it or consume it, or set drains_iterators = False to time only its making"
+    return f"{new} is never run, so its work is not timed; {advice}"
 
 
 def _may_be_the_traces_doing(case: Case, found: Sequence[Measurement]) -> bool:

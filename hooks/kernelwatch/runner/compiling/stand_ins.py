@@ -13,7 +13,7 @@ from pathlib import Path
 
 from kernelwatch.model.files import replacing
 from kernelwatch.runner.compiling import cached_compiler
-from kernelwatch.runner.compiling.cached_compiler import MARK, ORDER, identity
+from kernelwatch.runner.compiling.cached_compiler import HEADERS, MARK, ORDER, identity
 
 _LARGEST_CACHE_BYTES = 2 * 10**9
 _JOURNAL = "kernelwatch-compiled"
@@ -62,6 +62,17 @@ def journal_of(side: Path) -> list[tuple[str, Path]]:
     """Each source of the side's build, after `compiled`, `reused` or `failed`."""
     lines = (side / _JOURNAL).read_text().splitlines() if (side / _JOURNAL).exists() else []
     return [(outcome, Path(source)) for outcome, source in map(json.loads, lines)]
+
+
+def headers_from_outside(side: Path) -> set[str]:
+    """Those that the side's build included and that last, other than the system's packages'."""
+    listing = side / (_JOURNAL + HEADERS)
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    headers = {Path(each) for line in lines for each in json.loads(line)}
+    lasting = (str(each.resolve()) for each in headers if each.exists())
+    return {
+        each for each in lasting if not each.startswith((f"{side.resolve()}/", "/usr/include/", "/usr/lib/"))
+    }
 
 
 def trim(cache_dir: Path, largest_bytes: int = _LARGEST_CACHE_BYTES) -> None:

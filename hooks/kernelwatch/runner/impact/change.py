@@ -29,6 +29,7 @@ class Change:
     commits: Sequence[str]
     files: Sequence[Files]  # base's, then head's
     distributions: Collection[str]  # the project's own
+    untracked: Collection[str] = ()  # the files that head has although they have yet to be added
 
     def is_own(self, path: str) -> bool:
         """A compiler may have recorded a source's path from the folder of the build."""

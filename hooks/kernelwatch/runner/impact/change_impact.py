@@ -32,6 +32,7 @@ class ChangeImpact:
         self._resources = ExitStack()
         self._obstacle = self._why_nothing_is_known()
         self._same: set[Case] = set()
+        self._opened_on_head: dict[Case, set[str]] = {}  # by the cases that a side could not run
         self._causes = Counter[str]()
         self._changed_in: dict[str, Hashable] = {}  # by runtime: the group whose changed code its workers met
         self._changed_caches: set[str | None] = set()
@@ -49,6 +50,11 @@ class ChangeImpact:
 
     def ran_same_code(self, case: Case) -> bool:
         return case in self._same
+
+    def may_have_opened(self, case: Case, path: str) -> bool:
+        """Whether head did, of a file in the repository."""
+        opened = self._opened_on_head.get(case, {UNKNOWN})
+        return bool(case.cache_key or opened & {UNKNOWN, f"{CHECKOUT}/{path}"})
 
     def group_of(self, case: Case) -> Hashable:
         """The cases that may share a worker which has met changed code. They should be visited in a row."""
@@ -73,6 +79,7 @@ class ChangeImpact:
         elif len(traces := [each.trace for each in found if each.trace]) < len(found):
             self._changed_in[case.runtime] = _NO_GROUP
             self._changed_caches.add(case.cache_key)
+            self._opened_on_head[case] = self._watches[1].take(Counter())
         else:
             in_code, in_files = self._differences(traces)
             self._causes.update(in_code | in_files)

@@ -66,7 +66,7 @@ class Difference:
             name for name in _names(files, trace.read_as_source) if b"triton" not in files.text_of(name)
         }
         found = {each for each in changed if each[0] in as_text}
-        if not trace.compiled:
+        if not trace.compiled and not any(b"numba" in files.text_of(name) for name, _ in changed):
             return found
         sources = {name: source for name in loaded if (source := self._source(side, name))}
         roots = set[Function]()
@@ -104,7 +104,8 @@ class Difference:
         if side and not differ(self._files, name):
             return self._source(0, name)
         try:
-            return Source(self._files[side].path_of(name).read_bytes()) if name.endswith(".py") else None
+            path = self._files[side].path_of(name)
+            return Source(path.read_bytes(), path.name) if name.endswith(".py") else None
         except (OSError, SyntaxError, ValueError, RecursionError):  # such as a newer Python's syntax
             return None
 

@@ -11,15 +11,17 @@ MODULE_LEVEL = ""  # in the place of a function's name
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 # What setuptools-scm, hatch-vcs and Versioneer write anew for each commit.
 _VERSION = re.compile(r"_*(\w+_)?(version(_tuple|_json|_info)?|commit_id|git_(revision|hash))_*")
-# Numba finds these through its registries, so no kernel names them.
-_COMPILER_HOOK = re.compile(r"\b(overload|lower_|type_callable|typeof_impl|register_|infer|(un)?box\b)")
+# Numba finds these through its registries, or keeps no sign of having compiled them.
+_COMPILER_HOOK = re.compile(
+    r"stencil|vectorize|\b(overload|lower_|type_callable|typeof_impl|register_|infer|(un)?box\b)"
+)
 _CALL_TIME_DECORATORS = {"staticmethod", "classmethod", "property"}
 
 
 class Source:
     """Comments and layout are no part of it. Raises SyntaxError or ValueError for what is not Python."""
 
-    def __init__(self, text: bytes) -> None:
+    def __init__(self, text: bytes, file: str = "") -> None:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text)
         self.parts: dict[str, str] = defaultdict(str)  # the code of each function, by its dotted name
@@ -27,7 +29,7 @@ class Source:
         self.bindings: dict[str, set[str]] = defaultdict(set)  # the names that go into each module-level one
         self.compiler_hooks: set[str] = set()
         self._spans: list[tuple[int, int, str]] = []
-        tree.body = [each for each in tree.body if not _states_a_version(each)]
+        tree.body = [each for each in tree.body if not _states_a_version(each, file)]
         self._take_functions_from(tree, "")
         self.parts[MODULE_LEVEL] = ast.dump(tree)
         for name, parts in _bindings_in(tree):
@@ -74,12 +76,13 @@ def _is_literal(node: ast.expr) -> bool:
     return all(isinstance(each, literal) for each in ast.walk(node))
 
 
-def _states_a_version(statement: ast.stmt) -> bool:
+def _states_a_version(statement: ast.stmt, file: str) -> bool:
     if not isinstance(statement, ast.Assign) or not _is_literal(statement.value):
         return False
     is_a_number = isinstance(statement.value, ast.Constant) and isinstance(statement.value.value, int | float)
     names = [ast.unparse(each) for each in statement.targets]
-    return not is_a_number and all(map(_VERSION.fullmatch, names))
+    is_the_packages = "version" in file or any(name.startswith("__") for name in names)
+    return is_the_packages and not is_a_number and all(map(_VERSION.fullmatch, names))
 
 
 def _bindings_in(tree: ast.Module) -> Iterator[tuple[str, set[str]]]:

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 _IMPORT_SYSTEM = ("importlib", "_frozen_importlib", "kernelwatch_confinement")
 _DEEPEST_PACKAGE = 3  # in folders below the repository's root
 
+left_out: list[tuple[str, bool]] = []  # a message for each such import, and whether it was of a submodule
+
 
 def install(lent: str, measured: "Any" = ()) -> None:
     """`lent` is the folder of the lent packages. `measured` names the project's modules."""
@@ -31,16 +33,16 @@ class _LastFinder:
 
     def find_spec(self, name: str, path: "Any" = None, target: object = None) -> ModuleSpec | None:
         if self.is_asked_by_installed_code():
+            if path and self.is_measured(name):
+                _note_if_left_out(name, path)
             return None
         if name in self.withdrawn:
             return ModuleSpec(name, self)  # type: ignore[arg-type]
         if not path and (spec := PathFinder.find_spec(name, [self._lent])):
             self.served.add(name)
             return spec
-        runs_benchmarks = "asv_runner" in sys.modules or "kernelwatch.worker" in sys.modules  # unlike a build
-        if runs_benchmarks and (source := _tracked_source(name, path)):
-            # No ImportError, which a benchmark would take for a commit that lacks the module, and skip.
-            raise RuntimeError(f"{name} is tracked but not installed: the build leaves out {source}")
+        if message := _note_if_left_out(name, path):
+            raise ModuleNotFoundError(message, name=name)
         return None
 
     def create_module(self, spec: ModuleSpec) -> None:
@@ -74,6 +76,14 @@ class _Withdrawing:
         if last.served and last.is_measured(name):
             for each in last.served & sys.modules.keys():
                 last.withdrawn[each] = sys.modules.pop(each)
+
+
+def _note_if_left_out(name: str, path: "Any") -> str | None:
+    runs_benchmarks = "asv_runner" in sys.modules or "kernelwatch.worker" in sys.modules  # unlike a build
+    if not runs_benchmarks or not (source := _tracked_source(name, path)):
+        return None
+    left_out.append((f"{name} is tracked but not installed: the build leaves out {source}", bool(path)))
+    return left_out[-1][0]
 
 
 def _tracked_source(name: str, path: "Any") -> str | None:

@@ -25,6 +25,7 @@ from kernelwatch.worker.observers.subject import Subject
 from kernelwatch.worker.timing_class.benchmark import Benchmark
 from kernelwatch.worker.trials import Trial, slowed
 from kernelwatch.worker.trials.looking_stopwatch import LookingStopwatch
+from kernelwatch.worker.trials.plain_mends import set_up_honestly
 
 _LONGEST_LOOK = 0.1  # of a turn; the other side's turn takes the caches anyway
 _CHECKED_WARMUP = 0.4  # of its seconds; at least as much is left for the time to settle undisturbed
@@ -186,12 +187,16 @@ def set_up(benchmark: Benchmark, method_name: str, params: tuple[Any, ...]) -> N
     method = getattr(benchmark, method_name)
     if params in getattr(method, "skip_params", getattr(benchmark, "skip_params", ())):
         raise Skip("listed in skip_params")
-    try:
-        benchmark.setup(*params)
-    except Skip:
-        raise
-    except NotImplementedError as skip:
-        raise Skip(str(skip) or "setup raised NotImplementedError") from None
+
+    def try_setup() -> Skip | None:
+        try:
+            benchmark.setup(*params)
+        except NotImplementedError as skip:
+            return skip if isinstance(skip, Skip) else Skip(str(skip) or "setup raised NotImplementedError")
+        return None
+
+    if skip := set_up_honestly(try_setup):
+        raise skip
     if not hasattr(benchmark, "_operands"):
         raise TypeError("setup must first call super().setup(device, dtype, size)")
     benchmark._finish_setup(method_name, params)

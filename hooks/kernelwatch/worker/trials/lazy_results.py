@@ -7,14 +7,17 @@ from __future__ import annotations
 
 import collections
 import inspect
+import itertools
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .unused_iterators import OPT_OUT, UnusedIteratorError, Watch, is_lazy
+from .unused_iterators import Watch, is_lazy
 
+_OPT_OUT = "drains_iterators"
+_MOST_ITEMS = 10**7  # an iterator that has more is taken to be endless, as `itertools.cycle` is
 _ASV_TIMEOUT = 60.0
 _SHORT_CONTAINER = 16  # a longer one is taken to hold one kind of thing
 _loops: list[Any] = []  # one for the process, since what a setup creates is bound to its loop
@@ -40,35 +43,37 @@ def finish_lazy_functions(benchmark: Any) -> None:
 
 
 @contextmanager
-def finding_lazy_results(benchmark: Any, suite_dir: str | None) -> Iterator[None]:
+def finding_lazy_results(benchmark: Any, suite_dir: str | None = None) -> Iterator[list[str]]:
     """Around one call. If that returns something lazy, every call finishes its result from here on.
 
-    Given the suite's folder, the call also raises if the suite's code drops something lazy.
+    Given the suite's folder, the list that it yields comes to describe the iterators that were never run.
     """
     own, drains = benchmark.func, _drains(benchmark)
+    unused: list[str] = []
     benchmark.func = finishing = _finishing(own, drains)
     if suite_dir and drains:
         defined = filter(inspect.isroutine, benchmark._attr_sources)
-        benchmark.func = Watch(suite_dir + os.sep, next(defined, own)).around(finishing)
+        benchmark.func = Watch(suite_dir + os.sep, next(defined, own), unused).around(finishing)
     try:
-        yield
+        yield unused
     finally:
-        benchmark.func = finishing if hasattr(finishing, "has_finished") else own
+        if hasattr(finishing, "is_endless"):
+            unused.append("the endless iterator that is returned")
+        is_needed = hasattr(finishing, "has_finished") and not hasattr(finishing, "is_endless")
+        benchmark.func = finishing if is_needed else own
 
 
-def run_whole(run: Callable[[], Any], benchmark: Any, suite_dir: str) -> Any:
+def run_whole(run: Callable[[], Any], benchmark: Any) -> Any:
     """asv's own measurement. Any of its calls may be a sample, so the one that is watched comes after."""
     own, started = benchmark.func, time.monotonic()
     result = run()
     has_time = time.monotonic() - started < (benchmark.timeout or _ASV_TIMEOUT) / 3
     if has_time and _drains(benchmark):
         try:
-            with finding_lazy_results(benchmark, suite_dir):
+            with finding_lazy_results(benchmark):
                 benchmark._redo_setup_next = True
                 benchmark.redo_setup()
                 benchmark.func(*getattr(benchmark, "_build_params", lambda: benchmark._current_params)())
-        except UnusedIteratorError:
-            raise
         except Exception:  # it can be called only as often as it says
             return result
     return result if benchmark.func is own else run()
@@ -76,7 +81,7 @@ def run_whole(run: Callable[[], Any], benchmark: Any, suite_dir: str) -> Any:
 
 def _drains(benchmark: Any) -> bool:
     """What the other kinds of benchmark return is their value, or the source to time."""
-    said = [getattr(each, OPT_OUT) for each in benchmark._attr_sources if hasattr(each, OPT_OUT)]
+    said = [getattr(each, _OPT_OUT) for each in benchmark._attr_sources if hasattr(each, _OPT_OUT)]
     return type(benchmark).__name__ in ("TimeBenchmark", "PeakMemBenchmark") and all(said[:1])
 
 
@@ -92,7 +97,9 @@ def _finishing(function: Callable[..., Any], drains: bool) -> Callable[..., Any]
             if inspect.isawaitable(each) or isinstance(each, AsyncIterator):
                 _loop().run_until_complete(each if inspect.isawaitable(each) else _drained(each))
             else:
-                collections.deque(each, maxlen=0)
+                collections.deque(itertools.islice(each, _MOST_ITEMS), maxlen=0)
+                for _ in itertools.islice(each, 1):
+                    vars(call)["is_endless"] = True
         return result
 
     # asv calls a setup that is no method, and takes no arguments, before setup_cache too.

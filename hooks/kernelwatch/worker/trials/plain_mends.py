@@ -1,4 +1,4 @@
-"""Two mends to asv's runner: a case is found by its values, and lazy work is done.
+"""Mends to asv's runner: a case is found by its values, lazy work is done, and no skip hides a broken build.
 
 Under `asv run` this file is started in place of asv's script, in an environment that may lack kernelwatch
 and have any Python that asv supports.
@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import runpy
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -32,6 +32,17 @@ def select_case(benchmark: Any, spelled: Sequence[str], index: int) -> None:
     benchmark.set_param_idx(position)
 
 
+def set_up_honestly(do_setup: Callable[[], Any]) -> Any:
+    """A setup returns true if it skips. It may not skip for want of a module that the build left out."""
+    finder = sys.modules.get("kernelwatch_last_finder")
+    earlier = len(finder.left_out) if finder else 0
+    skips = do_setup()
+    for position, (message, is_of_the_package) in enumerate(finder.left_out if finder and skips else ()):
+        if is_of_the_package or position >= earlier:  # the benchmark's module may have tried the import
+            raise RuntimeError(message)
+    return skips
+
+
 def _run_as_asv() -> None:
     folder = os.path.dirname(os.path.realpath(__file__))  # noqa: PTH120
     if sys.path[0] == folder:
@@ -47,8 +58,9 @@ def _run_as_asv() -> None:
         benchmark = stock(root, name, extra_params=extra_params)
         if extra_params and "kernelwatch_case" in extra_params:
             select_case(benchmark, *extra_params["kernelwatch_case"])
+        benchmark.do_setup = partial(set_up_honestly, benchmark.do_setup)
         lazy_results.finish_lazy_functions(benchmark)
-        benchmark.do_run = partial(lazy_results.run_whole, benchmark.do_run, benchmark, root)
+        benchmark.do_run = partial(lazy_results.run_whole, benchmark.do_run, benchmark)
         return benchmark
 
     run.get_benchmark_from_name = setup_cache.get_benchmark_from_name = find

@@ -26,7 +26,7 @@ from kernelwatch.worker.observers import Overhead, metrics_of, observers_named, 
 from kernelwatch.worker.observers.subject import Subject
 from kernelwatch.worker.trials import Trial, slowed
 from kernelwatch.worker.trials.lazy_results import finding_lazy_results, finish_lazy_functions, run_whole
-from kernelwatch.worker.trials.plain_mends import select_case
+from kernelwatch.worker.trials.plain_mends import select_case, set_up_honestly
 
 _CACHE_FILE = "cache.pickle"
 _ALIKE = 0.6  # a second call finds warm caches
@@ -46,7 +46,10 @@ class PlainTrial(Trial):
         self.stopwatch = _AsvStopwatch(benchmark)
         try:
             watched_code = str(suite_dir) if plan.check else None
-            with finding_lazy_results(benchmark, watched_code), watched(self._observers, "first call"):
+            with (
+                finding_lazy_results(benchmark, watched_code) as self._unused,
+                watched(self._observers, "first call"),
+            ):
                 self.stopwatch.by_host(1)
             if plan.planted is not None:
                 if type(benchmark).__name__ == "TimerawBenchmark":
@@ -59,7 +62,8 @@ class PlainTrial(Trial):
     def close(self) -> Measurement:
         self._watch_a_warm_call()
         self._benchmark.do_teardown()
-        return Measurement(self.case, "ok", metrics=metrics_of(self._observers, Overhead()))
+        metrics = metrics_of(self._observers, Overhead())
+        return Measurement(self.case, "ok", metrics=metrics, unused_iterators=self._unused)
 
     def _subject(self) -> Subject:
         """A setup would take most of a profile's time, so it is left out where a call does not need it."""
@@ -121,7 +125,7 @@ def read_value(suite_dir: Path, case: Case, cache_dir: str | None) -> Measuremen
 def _read_value(suite_dir: Path, case: Case, cache_dir: str | None) -> float:
     _set_up(benchmark := _load(suite_dir, case, cache_dir))
     try:
-        value = run_whole(benchmark.do_run, benchmark, str(suite_dir))
+        value = run_whole(benchmark.do_run, benchmark)
     finally:
         benchmark.do_teardown()
     if isinstance(value, dict) and "samples" in value:
@@ -145,6 +149,6 @@ def _load(suite_dir: Path, case: Case, cache_dir: str | None) -> Any:
 
 
 def _set_up(benchmark: Any) -> None:
-    if benchmark.do_setup():
+    if set_up_honestly(benchmark.do_setup):
         benchmark.do_teardown()
         raise Skip("skipped by its setup or by skip_params")

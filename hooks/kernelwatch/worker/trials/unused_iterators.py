@@ -16,14 +16,9 @@ from pathlib import Path
 from types import AsyncGeneratorType, CodeType, CoroutineType, FrameType, GeneratorType
 from typing import Any
 
-OPT_OUT = "drains_iterators"
 _MOST_EVENTS = 200_000  # in the suite's own code, so that a long loop there stays quick
 _MOST_CANDIDATES = 8  # each may cost a walk through all objects
 _CAN_WATCH = sys.implementation.name == "cpython" and sys.hexversion >= 0x03080000
-
-
-class UnusedIteratorError(Exception):
-    pass
 
 
 def is_lazy(value: object) -> bool:
@@ -40,8 +35,9 @@ def _is_lazy_class(kind: type) -> bool:
 
 
 class Watch:
-    def __init__(self, folder: str, function: Any) -> None:
-        """It follows the code in the folder, and in the function's own file."""
+    def __init__(self, folder: str, function: Any, unused: list[str]) -> None:
+        """It follows the code in the folder, and in the function's own file. It adds to `unused`."""
+        self.unused = unused
         own = getattr(inspect.unwrap(function), "__code__", None)
         self._places = (folder, f"{Path(folder).resolve()}/", *([own.co_filename] if own else []))
         self._code: dict[CodeType, dict[int, dis.Instruction]] = {}
@@ -50,6 +46,7 @@ class Watch:
         self._unstarted: list[tuple[Any, str]] = []  # each with its description
         self._stored: list[tuple[str, CodeType | None, str]] = []  # a name, whose local it is, and the same
         self._dropped: list[str] = []
+        self._passed_on: list[tuple[Any, str]] = []
 
     def around(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
@@ -62,11 +59,7 @@ class Watch:
             finally:
                 sys.settrace(tracer)
                 (gc.enable if collects else gc.disable)()
-            for unused in self._unused()[:1]:
-                raise UnusedIteratorError(
-                    f"{unused} is never run, so its work is not timed; return it or consume it, "
-                    f"or set {OPT_OUT} = False to time only its making"
-                )
+            self.unused += self._unused()
             return result
 
         return call if _CAN_WATCH else function
@@ -105,6 +98,8 @@ class Watch:
         text = f"the {type(result).__name__} made at {Path(code.co_filename).name}:{line}"
         if inspect.isgenerator(result) or inspect.iscoroutine(result):
             self._unstarted += [(result, text)] * _is_unstarted(result)
+        elif type(result).__module__ in ("builtins", "itertools") and hasattr(result, "__next__"):
+            self._passed_on.append((result, text))
         elif after.opname == "POP_TOP":
             self._dropped.append(text)
         elif after.opname.startswith("STORE"):
@@ -122,7 +117,17 @@ class Watch:
 
         unstarted = [text for each, text in self._unstarted if _is_unstarted(each)]
         unread = [text for name, owner, text in self._stored if not is_loaded(name, owner)]
-        return self._dropped + unstarted + unread
+        unfinished = [text for each, text in self._passed_on if _has_more(each)]
+        return self._dropped + unstarted + unread + unfinished
+
+
+def _has_more(iterator: Any) -> bool:
+    """A `map` and its like do not tell whether they have started."""
+    try:
+        next(iterator)
+    except Exception:
+        return False
+    return True
 
 
 def _new_lazy_result(frame: FrameType) -> Any:
