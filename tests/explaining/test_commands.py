@@ -40,7 +40,8 @@ def test_explain_places_a_wrong_tail_finds_nothing_in_a_comment_and_profiles(rep
 
     def explained(kernel):
         repo.commit(kernel)
-        output = repo.kernelwatch("explain", base, "HEAD", "--threshold", "0.5", "--save-json", ".asv/a.json")
+        flags = "--measure-all", "--threshold", "0.5", "--save-json", ".asv/a.json"
+        output = repo.kernelwatch("explain", base, "HEAD", *flags)
         return output, json.loads((repo.folder / ".asv/a.json").read_text())["cases"][0]["explanation"]
 
     _, (mistakes, files) = explained("def double(x, y):\n    y[:96] = 2 * x[:96]\n")
