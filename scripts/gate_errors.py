@@ -150,9 +150,9 @@ class Tally:
 
 
 UNCUT = LOOKS[-1] + 2
-SIZES = ((1, 10_000), (12, 1000))  # cases, comparisons
-SLOWED = 1, 2000  # a lone case needs the fewest pairs, and so passes most easily
-FACTORS = 1.1, 1.15, 1.5, 3
+SIZES = ((1, 2000), (12, 200))  # cases, comparisons
+SLOWED = 1, 1000  # a lone case needs the fewest pairs, and so passes most easily
+FACTORS = 1.1, 1.5, 3
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -161,4 +161,4 @@ def test_the_script_prints_a_row_for_a_noise(capsys, monkeypatch):
     monkeypatch.setattr(gate_errors, "SIZES", [(1, 5)])
     monkeypatch.setattr(gate_errors, "SLOWED", (1, 4))
     gate_errors.main(["quiet"])
-    assert capsys.readouterr().out.splitlines()[1].split() == ["quiet", "0", "5", *"0000", "4"]
+    assert capsys.readouterr().out.splitlines()[1].split() == ["quiet", "0", "5", *"000", "4"]
