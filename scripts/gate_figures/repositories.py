@@ -8,16 +8,6 @@ from kernelwatch.model.cases import Case
 from scripts.common import ROOT, opened, side_on
 
 EDITED = "kernels/kernelzoo/applications/black_scholes/__init__.py"
-_TENTH_MORE = """
-
-_prepare = prepare
-
-
-def prepare(variant, device, *arguments):
-    whole, count = _prepare(variant, device, *arguments), arguments[0].size // 10
-    part = _prepare(variant, device, *(array[:count] for array in arguments[:5]), *arguments[5:])
-    return lambda: (whole(), part())
-"""
 
 
 def git(folder: Path, *arguments: str | Path) -> None:
@@ -39,8 +29,6 @@ def commit(folder: Path, branch: str, files: dict[str, str], mode: str = "a") ->
 def make_ours(folder: Path) -> None:
     git(ROOT, "clone", "--quiet", ROOT, folder)
     commit(folder, "main", {})
-    commit(folder, "slowed", {EDITED: _TENTH_MORE})
-    commit(folder, "comment", {EDITED: "# A comment.\n"})
 
 
 def hundred_cases() -> str:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from kernelwatch.asv_plugin.working_tree import WorkingTree, redirected
 from kernelwatch.model.errors import NotComparableError
+from kernelwatch.runner.impact.change import COMPILED_SOURCE
 from kernelwatch.runner.interpreter import Interpreter
 from kernelwatch.store.git import git
 
 _LIBRARY = re.compile(r".*\.so(\.[\d.]+)?")
-_COMPILED = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|inl|cu|cuh|pyx|pxd|f|f90|rs|s|ispc)", re.IGNORECASE)
 _ELF = b"\x7fELF"
 _ROLES = ("base", "head")
 
@@ -83,7 +83,7 @@ class Guard:
 
     def _is_built_by_hand(self, name: str) -> bool:
         """The symbols of a binary that was downloaded name none of the project's sources."""
-        path, edits_compiled = self._tree.root / name, any(map(_COMPILED.fullmatch, self._edited))
+        path, edits_compiled = self._tree.root / name, any(map(COMPILED_SOURCE.fullmatch, self._edited))
         if not edits_compiled or "site-packages/" in name or name in self._tree.staged or not path.is_file():
             return False
         with path.open("rb") as stream:
@@ -92,7 +92,7 @@ class Guard:
             content = stream.read()
         if b".symtab" not in content:  # stripped, so there is no telling
             return bool(_LIBRARY.fullmatch(name))
-        sources = (Path(each).name for each in self._tree.staged if _COMPILED.fullmatch(each))
+        sources = (Path(each).name for each in self._tree.staged if COMPILED_SOURCE.fullmatch(each))
         return any(os.fsencode(f"\0{each}\0") in content for each in sources)
 
     def _file_that_names_the_tree(self) -> str | None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from kernelwatch.runner.impact.files import CHECKOUT, WORKING_TREE, Files, differ
 from kernelwatch.store.git import git
 
-_COMPILED = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|inl|cu|cuh|pyx|pxd|f|f90|rs|s|ispc)", re.IGNORECASE)
+COMPILED_SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|inl|cu|cuh|pyx|pxd|f|f90|rs|s|ispc)", re.IGNORECASE)
 _LIBRARY = re.compile(r".*\.(so|dylib|pyd)(\.[\d.]+)?")
 
 
@@ -44,7 +44,7 @@ class Change:
         for name in names:
             if differ(self.files, name):
                 if _LIBRARY.fullmatch(name):
-                    paths.update(filter(_COMPILED.fullmatch, self.paths))
+                    paths.update(filter(COMPILED_SOURCE.fullmatch, self.paths))
                 else:
                     paths.update(self._sources_of(name))
         edits = (Edit(path, *self._texts_of(path)) for path in sorted(paths))
@@ -86,7 +86,7 @@ def _is_cosmetic(edit: Edit) -> bool:
     if edit.path.endswith(".py"):
         with suppress(SyntaxError, ValueError):
             return ast.dump(ast.parse(edit.before)) == ast.dump(ast.parse(edit.after))
-    elif _COMPILED.fullmatch(edit.path) or edit.path.endswith(".cl"):
+    elif COMPILED_SOURCE.fullmatch(edit.path) or edit.path.endswith(".cl"):
         before, after = (re.sub(r"//.*|/\*[\s\S]*?\*/", " ", each).split() for each in edit[1:])
         return bool(before) and before == after
     return False

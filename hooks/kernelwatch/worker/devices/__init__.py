@@ -98,16 +98,6 @@ def load_runtime(device: str, arrays: str | None = None) -> None:
             resolve_name(_VARIANT_NEEDS[device][0])
 
 
-def import_runtime(device: str, arrays: str | None) -> None:
-    """As much of `load_runtime` as starts no thread."""
-    kind = device.partition("/")[0]
-    if kind == "cpu" and arrays != "jax":
-        load_runtime(device, arrays)
-    elif kind != "sycl":  # whose drivers must be announced first
-        with suppress(ImportError):
-            resolve_name(arrays or _DEVICES[kind][1])
-
-
 def library_versions() -> dict[str, str]:
     versions = {
         name: str(getattr(sys.modules[name], "__version__", ""))
