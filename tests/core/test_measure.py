@@ -176,6 +176,13 @@ def test_the_gpu_is_chosen_before_the_suite_is_imported(
     assert json.loads(seen.read_text()) == "GPU-b"
 
 
+def test_an_amd_gpu_is_chosen_by_the_variable_that_hip_prefers(sides_of, tmp_path, monkeypatch):
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "0,1")
+    suite = f"open({str(tmp_path / 'seen')!r}, 'w').write(os.environ['HIP_VISIBLE_DEVICES'])"
+    sides_of(suite, [None], {}, cuda_uuid="1")[0].discover()
+    assert (tmp_path / "seen").read_text() == "1"
+
+
 def test_sides_take_turns_at_a_device_that_admits_one_process(sides_of, tmp_path):
     classes = f"""
         import fcntl

@@ -25,6 +25,7 @@ from kernelwatch.asv_plugin.resuming import hiding_unfinished
 from kernelwatch.asv_plugin.running import run_benchmarks
 from kernelwatch.asv_plugin.side_environment import SideEnvironment, run_in
 from kernelwatch.asv_plugin.turns import taking_turns
+from kernelwatch.model.descriptions import showing_only
 from kernelwatch.model.errors import BadInputError, ExitCode, plainly
 from kernelwatch.runner.descendants import watch_over_descendants
 from kernelwatch.runner.interrupts import interruptible
@@ -87,8 +88,8 @@ def _run(original: Any, conf: Any, **arguments: Any) -> Any:
     if arguments.get("quick") and "_returns" not in arguments:
         arguments |= {"dry_run": True, "interleave_rounds": False}
     state = session.current()
-    if state.settings.cuda_device and state.options.cuda_uuid:
-        os.environ["CUDA_VISIBLE_DEVICES"] = state.options.cuda_uuid  # for the processes that asv starts
+    if state.settings.cuda_device:
+        os.environ.update(showing_only(state.options.cuda_uuid))  # for the processes that asv starts
 
     def environments(stock: Any, conf: Any, specs: list[str] | None, **options: Any) -> list[Any]:
         """Given commits, a user's own environment lends its packages to each in turn."""

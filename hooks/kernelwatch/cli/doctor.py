@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kernelwatch.cli.arguments import add_environment
 from kernelwatch.cli.working_tree import open_side
+from kernelwatch.model.cases import FRAMEWORKS
 from kernelwatch.model.descriptions import KINDS, OPTIONAL_VARIANTS
 from kernelwatch.model.errors import ExitCode
 from kernelwatch.runner.hardware.survey import Hardware, measuring_options, survey
@@ -27,37 +28,42 @@ def execute(args: argparse.Namespace) -> ExitCode:
     missing = set()
     with open_side(project, args.environment, options) as side:
         for kind in KINDS:
+            places = [kind, *(f"{kind}/{library}" for library in FRAMEWORKS if kind == "cuda")]
+            is_absent = all(isinstance(side.device(place), str) for place in places)
             lacking = {} if isinstance(side.device(kind), str) else side.ask(kind, "missing_variants", kind)
-            show(["", *_about(kind, side), *(f"  {name}: missing: {why}" for name, why in lacking.items())])
+            show(["", *_about(kind, side, is_absent and kind in options.required)])
+            show(f"  {name}: missing: {why}" for name, why in lacking.items())
+            for place in places[1:]:
+                show(_about(place, side))
             show(_choices(kind, hardware))
-            if isinstance(side.device(kind), str) or lacking.keys() - OPTIONAL_VARIANTS:
+            if is_absent or lacking.keys() - OPTIONAL_VARIANTS:
                 missing.add(kind)
     return ExitCode.WORSE if missing & set(options.required) else ExitCode.OK
 
 
-def _about(kind: str, side: Side) -> Iterator[str]:
-    device = side.device(kind)
+def _about(place: str, side: Side, is_required: bool = False) -> Iterator[str]:
+    device, title = side.device(place), place.replace("/", " through ")
     if isinstance(device, str):
-        yield f"{kind}: {'required, but ' if kind in side.options.required else ''}missing: {device}"
+        yield f"{title}: {'required, but ' * is_required}missing: {device}"
         return
     driver = f", driver {device.driver}" if device.driver else ""
-    yield f"{kind}: {device.name}, {device.compute_units} compute units{driver}"
-    if ceilings := side.ceilings(kind, afresh=True):
+    yield f"{title}: {device.name}, {device.compute_units} compute units{driver}"
+    if ceilings := side.ceilings(place, afresh=True):
         by_dtype = ceilings.flops_per_second.items()
         rates = (f"{significant(rate / 1e9)} GFLOP/s in {dtype}" for dtype, rate in by_dtype)
         yield f"  ceilings: {significant(ceilings.bytes_per_second / 1e9)} GB/s, {', '.join(rates)}"
         for cache in ceilings.caches:
             size, rate = significant(cache.bytes / 2**20), significant(cache.bytes_per_second / 1e9)
             yield f"  {cache.name}: {size} MiB, {rate} GB/s"
-    else:
+    elif place != "cuda/jax":  # which has none
         yield "  ceilings: could not be measured; is the device's BLAS installed?"
 
 
 def _choices(kind: str, hardware: Hardware) -> Iterator[str]:
     labels = {
-        "cuda": [gpu.name for gpu in hardware.all_cuda],
+        "cuda": [f"{gpu.name} ({gpu.architecture})" for gpu in hardware.all_cuda],
         "opencl": [listing.label for listing in hardware.all_opencl],
     }.get(kind, [])
-    if len(labels) > 1:
+    if len(labels) > 1 or (kind == "cuda" and not hardware.cuda):
         for position, label in enumerate(labels):
             yield f"  KERNELWATCH_{kind.upper()}_DEVICE={position} chooses {label}"

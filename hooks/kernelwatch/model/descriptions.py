@@ -26,6 +26,17 @@ class Description:
     conditions: str = ""  # a digest of what else its ceilings depend on
 
 
+def is_amd(gpu: str | None) -> bool:
+    """Of `Options.cuda_uuid`, which holds HIP's number for an AMD GPU, since not all of them have a UUID."""
+    return bool(gpu and gpu.isdecimal())
+
+
+def showing_only(gpu: str | None) -> dict[str, str]:
+    """The variables that leave a process the chosen GPU alone. HIP prefers its own to CUDA's."""
+    names = ["CUDA_VISIBLE_DEVICES", *["HIP_VISIBLE_DEVICES"] * is_amd(gpu)]
+    return dict.fromkeys(names, gpu) if gpu else {}
+
+
 def choose(labels: Sequence[str], wanted: str | None, setting: str) -> int:
     """The position of the device that `wanted` gives by number or by part of its label; else the first."""
     if wanted is None:

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from kernelwatch.model.cases import PLAIN_RUNTIME, Case, Catalogue, module_of
 from kernelwatch.model.ceilings import Ceilings
-from kernelwatch.model.descriptions import Description
+from kernelwatch.model.descriptions import Description, showing_only
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.options import Options
@@ -210,5 +210,5 @@ class Side:
         variables = self._hashing | variables
         if self.options.cuda_uuid and (runtime != PLAIN_RUNTIME or self.project.settings.cuda_device):
             # From the start, since importing the suite may initialise CUDA. A plain suite may use several.
-            variables["CUDA_VISIBLE_DEVICES"] = self.options.cuda_uuid
+            variables |= showing_only(self.options.cuda_uuid)
         return Worker(self.interpreter.python, variables, self.project.suite_dir, Path(self._scratch.name))

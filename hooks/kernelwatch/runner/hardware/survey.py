@@ -8,36 +8,46 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 from kernelwatch.model.descriptions import POCL, OpenClListing, choose
+from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.options import Options
-from kernelwatch.runner.hardware import nvidia, processor
+from kernelwatch.runner.hardware import amd, nvidia, processor
+from kernelwatch.runner.hardware.amd import AmdGpu
 from kernelwatch.runner.hardware.nvidia import NvidiaGpu
 from kernelwatch.runner.settings import Settings
 
 _LISTING_TIMEOUT_SECONDS = 30
 _Choice = TypeVar("_Choice")
+Gpu = NvidiaGpu | AmdGpu  # PyTorch calls both `cuda`
 
 
 @dataclass(frozen=True)
 class Hardware:
     cpu: str
     cpu_count: int
-    cuda: NvidiaGpu | None
+    cuda: Gpu | None
     opencl: OpenClListing | None
-    all_cuda: tuple[NvidiaGpu, ...] = ()
+    all_cuda: tuple[Gpu, ...] = ()
     all_opencl: tuple[OpenClListing, ...] = ()
 
     @property
-    def gpu(self) -> NvidiaGpu | OpenClListing | None:
-        return self.cuda or (self.opencl if self.opencl and self.opencl.is_gpu else None)
+    def gpu(self) -> Gpu | OpenClListing | None:
+        """An AMD GPU that OpenCL opens too goes by the name that its own runtime gives it."""
+        opencl = self.opencl if self.opencl and self.opencl.is_gpu else None
+        if isinstance(self.cuda, AmdGpu) and opencl and opencl.architecture == self.cuda.architecture:
+            models = {gpu.name for gpu in self.all_cuda if gpu.architecture == opencl.architecture}
+            return opencl if len(models) == 1 else self.cuda
+        return self.cuda or opencl
 
     def tags(self) -> dict[str, str]:
         """asv's machine fields. Any change in one starts a new series, so none holds a version."""
         gpu = self.gpu
-        words = [self.cpu, f"{self.cpu_count}cpu", gpu.name if gpu else "", self._unexpected_opencl()]
+        units = f"{gpu.compute_units}cu" if isinstance(gpu, AmdGpu) else ""
+        words = [self.cpu, f"{self.cpu_count}cpu", gpu.name if gpu else "", units, self._unexpected_opencl()]
         return {
             "machine": "-".join(re.findall(r"[a-z0-9]+", " ".join(words).lower())),
             "os": platform.system(),
@@ -61,11 +71,13 @@ class Hardware:
 
 
 def survey(settings: Settings) -> Hardware:
-    gpus, listings = nvidia.visible_gpus(), list_opencl()
+    of_amd = sorted(amd.visible_gpus(), key=lambda gpu: gpu.is_for_display)
+    gpus: list[Gpu] = [*nvidia.visible_gpus(), *of_amd]
+    listings = list_opencl()
     return Hardware(
         cpu=processor.cpu_name(),
         cpu_count=processor.cpu_count(),
-        cuda=_pick(gpus, [f"{gpu.name} {gpu.uuid}" for gpu in gpus], settings.cuda_device, "cuda_device"),
+        cuda=_pick_gpu(gpus, settings.cuda_device),
         opencl=_pick(listings, [each.label for each in listings], settings.opencl_device, "opencl_device"),
         all_cuda=tuple(gpus),
         all_opencl=tuple(listings),
@@ -73,14 +85,15 @@ def survey(settings: Settings) -> Hardware:
 
 
 def measuring_options(hardware: Hardware, settings: Settings) -> Options:
+    gpu = hardware.cuda
     return Options(
         cpu_name=hardware.cpu,
         cpu_cache_bytes=processor.cache_bytes(),
         threads=settings.threads or hardware.cpu_count,
         memory_bytes=int(settings.memory_gb * 1e9) if settings.memory_gb else processor.free_memory_bytes(),
         max_gflop=settings.max_gflop,
-        cuda_uuid=hardware.cuda.uuid if hardware.cuda else None,
-        cuda_exclusive=bool(hardware.cuda and hardware.cuda.exclusive),
+        cuda_uuid=str(gpu.ordinal) if isinstance(gpu, AmdGpu) else gpu.uuid if gpu else None,
+        cuda_exclusive=isinstance(gpu, NvidiaGpu) and gpu.exclusive,
         opencl_device=settings.opencl_device,
         required=settings.require,
         devices=settings.chosen_toolchain.devices if settings.chosen_toolchain else None,
@@ -99,6 +112,16 @@ def list_opencl() -> list[OpenClListing]:
     except subprocess.SubprocessError:
         return []  # opening the device will give the reason
     return [OpenClListing(**fields) for fields in json.loads(listed.stdout.splitlines()[-1])]
+
+
+def _pick_gpu(gpus: list[Gpu], wanted: str | None) -> Gpu | None:
+    """Most machines with only a GPU for their display never compute on it, so it counts only if asked for."""
+    labels = [f"{gpu.name} {gpu.architecture} {gpu.uuid}".strip() for gpu in gpus]
+    if amd.has_rocm_pytorch() or not all(isinstance(gpu, AmdGpu) and gpu.is_for_display for gpu in gpus):
+        return _pick(gpus, labels, wanted, "cuda_device")
+    with suppress(BadInputError):  # the project's setting may be meant for another machine
+        return _pick(gpus, labels, wanted, "cuda_device") if wanted else None
+    return None
 
 
 def _pick(devices: list[_Choice], labels: list[str], wanted: str | None, setting: str) -> _Choice | None:

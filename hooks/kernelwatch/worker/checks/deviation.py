@@ -11,6 +11,7 @@ from kernelwatch.model.errors import WrongResultError
 from kernelwatch.worker.arrays.dtypes import INTEGER_POISON_BYTE, in_double
 from kernelwatch.worker.checks.mistakes import describe
 from kernelwatch.worker.checks.sampled import Sampled
+from kernelwatch.worker.checks.tf32 import tf32_hint
 
 # Stands for an infinite error. One infinity in a series makes asv's step detector exhaust the memory.
 WORST_ERROR = 1e30
@@ -38,8 +39,11 @@ class Deviation:
         if self.error > allowed or self.error == WORST_ERROR:
             size = "" if self.error == WORST_ERROR else f" (error {self.error:.2g}, tolerance {allowed:.2g})"
             mistakes = partial(self.mistakes, name, allowance or (lambda _, scale: allowed * scale))
-            raise WrongResultError(f"{name} is wrong: {self.detail}{size}", self.error, mistakes)
+            raise WrongResultError(f"{name} is wrong: {self.detail}{size}{self.hint()}", self.error, mistakes)
         return self.error
+
+    def hint(self) -> str:
+        return tf32_hint(self.actual, self.expected, self.error)
 
     def mistakes(self, name: str, allowance: Allowance) -> str:
         magnitudes = np.abs(wide := in_double(self.expected))

@@ -38,7 +38,7 @@ class Tolerance(NamedTuple):
                 excess = differences - np.maximum(self.atol + self.rtol * magnitudes, underflow)
                 if excess[worst := int(excess.argmax())] > 0:
                     rule = f"rtol {self.rtol:g}, atol {self.atol:g}"
-                    reason = f"{name} is wrong: {found.element(start + worst)} ({rule})"
+                    reason = f"{name} is wrong: {found.element(start + worst)} ({rule}){found.hint()}"
                     raise WrongResultError(reason, found.error, partial(found.mistakes, name, self.allowance))
         return found.error
 

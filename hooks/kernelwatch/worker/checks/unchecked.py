@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from kernelwatch.model.measurements import Output
 from kernelwatch.worker.checks.deviation import Deviation
+from kernelwatch.worker.checks.tf32 import tf32_hint
 
 
 def keep(values: NDArray[Any], tolerance: float, is_steady: bool) -> Output:
@@ -37,9 +38,10 @@ def changed_output(base: Mapping[str, Output], head: Mapping[str, Output]) -> st
             if name not in base or name not in head:
                 return f"{name} is written only on {'base' if name in base else 'head'}"
             if base[name].is_steady:
-                found = difference(*(np.load(side[name].path, mmap_mode="r") for side in (base, head)))
-                if found > (tolerance := base[name].tolerance):
-                    return f"{name} differs from base's (by {found:.2g}, tolerance {tolerance:.2g})"
+                before, after = (np.load(side[name].path, mmap_mode="r") for side in (base, head))
+                if (found := difference(before, after)) > (tolerance := base[name].tolerance):
+                    hint = tf32_hint(after, before, found)
+                    return f"{name} differs from base's (by {found:.2g}, tolerance {tolerance:.2g}){hint}"
         return None
     finally:
         for output in (*base.values(), *head.values()):

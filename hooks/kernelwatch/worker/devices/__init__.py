@@ -1,6 +1,7 @@
 """The devices that kernels run on. A runtime is imported only when its device is opened."""
 
 import ctypes
+import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -10,8 +11,8 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from kernelwatch.model.cases import FRAMEWORKS, runtime_of
-from kernelwatch.model.descriptions import KINDS
-from kernelwatch.model.errors import Skip
+from kernelwatch.model.descriptions import KINDS, is_amd
+from kernelwatch.model.errors import BadInputError, Skip
 from kernelwatch.model.options import Options
 from kernelwatch.worker.compile_caches import watch_numba_cuda
 from kernelwatch.worker.devices.conditions import conditions_of
@@ -67,30 +68,42 @@ def open_device(kind: str, arrays: str | None = None) -> "Device":
 def _open(kind: str, arrays: str) -> "Device":
     if not arrays.isidentifier() or find_spec(f"kernelwatch.worker.arrays.{arrays}_arrays") is None:
         raise ValueError(f"unknown array library {arrays!r}")
-    name, usual_arrays, advice = _DEVICES[kind]
+    (name, usual_arrays, advice), options = _DEVICES[kind], Options.from_environment()
     if kind == "cuda" and arrays in FRAMEWORKS:
         name, usual_arrays = _CUDA_THROUGH[arrays], "numpy"
-    if kind == "cuda" and Options.from_environment().recorded_for:
+    if kind == "cuda" and options.recorded_for:
         name, usual_arrays = "cuda_recorder:CudaRecorder", "numpy"
         arrays = arrays if arrays in FRAMEWORKS else usual_arrays
-    elif kind == "cuda":
+    elif kind == "cuda" and arrays != "torch" and is_amd(options.cuda_uuid):
+        raise Skip('the GPU is AMD\'s, on which only the cases with `arrays = "torch"` run')
+    elif kind == "cuda" and arrays not in FRAMEWORKS:
         try:
             ctypes.CDLL("libcuda.so.1")
         except OSError:
-            extra = "" if arrays in FRAMEWORKS else " and the `cuda12` or `cuda13` extra"
-            raise Skip(f"no NVIDIA driver: install it{extra}") from None
+            raise Skip("no NVIDIA driver: install it and the `cuda12` or `cuda13` extra") from None
     _need(usual_arrays, advice)
     _need(arrays, f"`pip install {arrays}`, or name an environment that has it with -E existing:PYTHON")
     if kind == "sycl":
         resolve_name(f"{__name__}.sycl_runtime:announce_cpu_driver")()
-    device: Device = resolve_name(f"{__name__}.{name}")(Options.from_environment(), arrays)
+    try:
+        device: Device = resolve_name(f"{__name__}.{name}")(options, arrays)
+    except Skip as absence:
+        if kind == "cuda" and _has_gpu(options):  # a skip would let a gate pass that ran nothing on it
+            raise BadInputError(f"this machine has a GPU, but {absence}") from None
+        raise
     device.description = replace(device.description, conditions=conditions_of(sys.modules.get(arrays)))
     return device
 
 
+def _has_gpu(options: Options) -> bool:
+    """NVML lists none if the driver was updated under it, but the device file stays."""
+    is_unlisted = "CUDA_VISIBLE_DEVICES" not in os.environ and os.access("/dev/nvidia0", os.R_OK | os.W_OK)
+    return bool(options.cuda_uuid) or is_unlisted
+
+
 def load_runtime(device: str, arrays: str | None = None) -> None:
     """Open the device of a `<kind>/<variant>` and start its compiler, so that no case is charged for them."""
-    with suppress(Skip, ImportError):  # the case's own setup says what is missing
+    with suppress(Skip, BadInputError, ImportError):  # the case's own setup says what is missing
         open_device(device.partition("/")[0], arrays)
         if (runtime := runtime_of(device)) in _NUMBA_TARGETS:
             resolve_name(_NUMBA_TARGETS[runtime]).target_context.refresh()
@@ -104,8 +117,9 @@ def library_versions() -> dict[str, str]:
         for name in _LIBRARIES
         if sys.modules.get(name)
     }
-    if "torch" in versions and (cuda := sys.modules["torch"].version.cuda):
-        versions["torch.cuda"] = str(cuda)
+    for toolkit in ("cuda", "hip") if "torch" in versions else ():
+        if version := getattr(sys.modules["torch"].version, toolkit, None):
+            versions[f"torch.{toolkit}"] = str(version)
     if "cupy" in versions:
         with suppress(ImportError, RuntimeError):  # CuPy works without cuBLAS until it multiplies matrices
             versions["nvrtc"] = ".".join(map(str, resolve_name("cupy_backends.cuda.libs.nvrtc:getVersion")()))

@@ -1,14 +1,11 @@
 """A GPU through PyTorch alone. The events go on whichever stream is current, and the wait covers them all."""
 
-import os
-
 import torch
 
-from kernelwatch.model.descriptions import Description
-from kernelwatch.model.errors import Skip
 from kernelwatch.model.options import Options
 from kernelwatch.worker.devices import nvml
 from kernelwatch.worker.devices.device import Device, Launch, hold_seconds
+from kernelwatch.worker.devices.torch_builds import open_gpu
 
 _CYCLES_A_SECOND = 2e9  # about a GPU's clock; a slower one is only held for longer
 
@@ -19,20 +16,8 @@ class TorchCudaDevice(Device):
 
     def __init__(self, options: Options, arrays: str) -> None:
         self._uuid = options.cuda_uuid
-        if self._uuid:
-            os.environ["CUDA_VISIBLE_DEVICES"] = self._uuid
-        if not torch.cuda.is_available():
-            raise Skip(f"PyTorch {torch.__version__} finds no GPU: check its build, and `nvidia-smi`")
-        found = torch.cuda.get_device_properties(0)
-        self.compute_units = found.multi_processor_count
-        self.description = Description(
-            found.name,
-            found.name,
-            nvml.driver_version(),
-            found.L2_cache_size,
-            self.compute_units,
-            is_gpu=True,
-        )
+        self.description = open_gpu(self._uuid)
+        self.compute_units = self.description.compute_units
         self._start, self._end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         self.use_arrays(arrays)
         self.launch_nothing()  # which makes the context
@@ -66,4 +51,4 @@ class TorchCudaDevice(Device):
         return int(share * total if share else free + kept)
 
     def throttling(self) -> str | None:
-        return nvml.throttling(self._uuid) if self._uuid else None
+        return nvml.throttling(self._uuid) if self._uuid and not torch.version.hip else None

@@ -19,7 +19,7 @@ class Operators(Student):
         found: dict[str, Operator] = {}
         for event in profile.function_events:
             is_inner = event.cpu_parent is not None and event.cpu_parent.name.startswith("aten::")
-            if event.name.startswith(("cuda", "cuLaunch")) or (
+            if event.name.startswith(("cuda", "cuLaunch", "hip")) or (
                 event.name.startswith("aten::") and not is_inner
             ):
                 count, seconds = found.get(event.name, (0, 0.0))

@@ -1,0 +1,43 @@
+"""What differs between PyTorch's builds for CUDA and for ROCm, both of which call their GPU `cuda`."""
+
+import os
+from pathlib import Path
+
+import torch
+
+from kernelwatch.model.descriptions import GPU_CACHE_BYTES, Description, is_amd, showing_only
+from kernelwatch.model.errors import Skip
+from kernelwatch.worker.devices import nvml
+
+_AMD_DRIVER = Path("/sys/module/amdgpu/version")  # the driver that comes with Linux has none of its own
+
+
+def open_gpu(chosen: str | None) -> Description:
+    """Raises Skip, with advice that fits the build."""
+    os.environ.update(showing_only(chosen))
+    # On a machine with both vendors' GPUs, the other build would run on a GPU that the tags do not name.
+    is_for_another = bool(chosen) and is_amd(chosen) != bool(torch.version.hip)
+    if is_for_another or not torch.cuda.is_available():
+        raise Skip(f"PyTorch {torch.__version__} {_why_no_gpu(chosen, is_for_another)}")
+    found = torch.cuda.get_device_properties(0)
+    if torch.version.hip:
+        # Many models share one name. The target's suffixes, as in gfx90a:sramecc+:xnack-, are only modes.
+        name = f"{found.name or 'AMD GPU'} ({found.gcnArchName.partition(':')[0]})"
+        driver = _AMD_DRIVER.read_text().strip() if _AMD_DRIVER.exists() else ""
+        cache = GPU_CACHE_BYTES  # L2_cache_size leaves out the far larger Infinity Cache behind it
+    else:
+        name, driver = found.name, nvml.driver_version()
+        cache = getattr(found, "L2_cache_size", GPU_CACHE_BYTES)  # older versions do not say
+    return Description(name, name, driver, cache, found.multi_processor_count, is_gpu=True)
+
+
+def _why_no_gpu(chosen: str | None, is_for_another: bool) -> str:
+    build = "ROCm" if torch.version.hip else "CUDA" if torch.version.cuda else None
+    wanted = "CUDA or ROCm" if not chosen else "ROCm" if is_amd(chosen) else "CUDA"
+    if not build:
+        return f"is built for the CPU alone: install a build for {wanted}, or select `--device cpu`"
+    if is_for_another:
+        return f"is built for {build}: install a build for {wanted}, or choose another GPU with `cuda_device`"
+    if build == "ROCm":
+        return "finds no AMD GPU: check `rocminfo`, and that you may open /dev/kfd and /dev/dri"
+    return f"finds no NVIDIA GPU: check that `nvidia-smi` shows a driver for CUDA {torch.version.cuda}"
