@@ -1,31 +1,44 @@
-"""An asynchronous device with several streams, on a clock that moves only when something waits or works."""
+"""Asynchronous devices with several streams, on a clock that moves only when something waits or works."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
+from types import SimpleNamespace
 
 from kernelwatch.model.options import Options
 from kernelwatch.worker.clocks.stopwatch import Stopwatch
 from kernelwatch.worker.devices.cpu import CpuDevice
+from kernelwatch.worker.devices.cuda_events import TorchEvents
 
 LAUNCH_SECONDS = 5e-6
 SYNC_SECONDS = 20e-6
+CYCLES_A_SECOND = 1.98e9
 
 
 class FakeDevice(CpuDevice):
-    """Its events add up the kernels of stream 0. `delay` is what a busy machine adds to a wait."""
+    """Its events add up the kernels of stream 0. `delay` is what a busy machine adds to a wait.
 
-    has_events = True
+    A launch blocks while its stream has `queue_length` entries that have not ended.
+    """
 
-    def __init__(self, event_scale=1.0, throttled_until=0.0, delay=lambda: 0.0):
-        super().__init__(Options(threads=1))
+    has_events = is_gpu = True
+
+    def __init__(self, event_scale=1.0, throttled_until=0.0, delay=lambda: 0.0, queue_length=1024):
+        CpuDevice.__init__(self, Options(threads=1))
         self.now = self.worked = 0.0
         self.busy_until = defaultdict(float)  # by stream
+        self._queues = defaultdict(lambda: deque(maxlen=queue_length))
         self.flushes = 0
         self.event_scale, self.throttled_until, self.delay = event_scale, throttled_until, delay
 
-    def launch(self, seconds, stream=0):
-        self.now += LAUNCH_SECONDS
+    def launch(self, seconds, stream=0, latency=LAUNCH_SECONDS):
+        if len(queue := self._queues[stream]) == queue.maxlen:
+            self.now = max(self.now, queue[0])
+        self.now += latency
         self.busy_until[stream] = max(self.now, self.busy_until[stream]) + seconds
+        queue.append(self.busy_until[stream])
         self.worked += seconds if stream == 0 else 0
+
+    def wait_for(self, other, stream=0):
+        self.busy_until[stream] = max(self.busy_until[stream], self.busy_until[other])
 
     def launch_nothing(self):
         self.launch(0)
@@ -37,7 +50,7 @@ class FakeDevice(CpuDevice):
         self.flushes += 1
         self.launch(0.01)
 
-    def event_seconds(self, call, number, enqueue_seconds):
+    def event_seconds(self, call, number, issue_seconds):
         before = self.worked
         for _ in range(number):
             call()
@@ -52,18 +65,34 @@ class FakeDevice(CpuDevice):
 
 
 class HeldDevice(FakeDevice):
-    """As CUDA: stream 0 is held while a batch queues, and the events are two marks on it."""
+    """As CUDA, through the harness's own events. They are marks on stream 0, rounded down to a `tick`."""
 
     holds_stream = True
 
-    def event_seconds(self, call, number, enqueue_seconds):
-        self.launch(min(100e-6 + 1.5 * enqueue_seconds, 0.01))
-        start = self._mark()
-        for _ in range(number):
-            call()
-        end = self._mark()
-        self.sync()
-        return (end - start) * self.event_scale
+    def __init__(self, *arguments, tick=0.0, **options):
+        super().__init__(*arguments, **options)
+        self._tick = tick
+        self.cuda = SimpleNamespace(  # as much of torch.cuda as the harness uses
+            Event=lambda enable_timing: _Event(self),
+            current_stream=lambda: 0,
+            current_device=lambda: 0,
+            is_initialized=lambda: True,
+            synchronize=lambda *_: self.sync(),
+            _sleep=lambda cycles: self.launch(cycles / CYCLES_A_SECOND),
+        )
+        self.event_seconds = TorchEvents(self).event_seconds
 
-    def _mark(self):
-        return max(self.now, self.busy_until[0])
+    def mark(self):
+        self.launch(0, latency=0)
+        return self.busy_until[0] // self._tick * self._tick if self._tick else self.busy_until[0]
+
+
+class _Event:
+    def __init__(self, device):
+        self._device = device
+
+    def record(self, stream):
+        self.at = self._device.mark()
+
+    def elapsed_time(self, end):
+        return 1e3 * (end.at - self.at) * self._device.event_scale

@@ -1,8 +1,9 @@
 """What `measure` and `compare` return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from kernelwatch.views.gate_cells import interval, quantity, times
+from kernelwatch.verdicts.comparison import Clock
+from kernelwatch.views.gate_cells import both_clocks, interval, quantity, times
 
 
 @dataclass(frozen=True, repr=False)
@@ -13,10 +14,14 @@ class Measured:
     low: float
     high: float
     notes: tuple[str, ...] = ()
+    device_seconds: float | None = None  # these two need a CUDA device
+    host_seconds: float | None = None
 
     def __repr__(self) -> str:
+        device, host = (quantity(each, "seconds") for each in (self.device_seconds, self.host_seconds))
+        clocks = [f"device time {device}, host time {host}"] * bool(device and host)
         seconds, low, high = (quantity(each, "seconds") for each in (self.seconds, self.low, self.high))
-        return "\n".join([f"{seconds} a call (99% interval: {low} to {high})", *self.notes])
+        return "\n".join([f"{seconds} a call (99% interval: {low} to {high})", *clocks, *self.notes])
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,10 +36,13 @@ class Compared:
     f_seconds: float
     g_seconds: float
     notes: tuple[str, ...] = ()
+    clocks: dict[str, Clock] = field(default_factory=dict)  # "device" and "host", on a CUDA device
 
     def __repr__(self) -> str:
         f, g = (quantity(each, "seconds") for each in (self.f_seconds, self.g_seconds))
         details = f"99% interval: {interval(self.low, self.high)}; {f} -> {g}"
         figures = f"g takes {times(self.ratio)} as long as f ({details})"
         lines = [self.reason, figures] if self.verdict == "wrong" else [figures, self.reason]
-        return "\n".join(filter(None, [f"{self.verdict}: {lines[0]}", lines[1], *self.notes]))
+        return "\n".join(
+            filter(None, [f"{self.verdict}: {lines[0]}", lines[1], both_clocks(self.clocks), *self.notes])
+        )

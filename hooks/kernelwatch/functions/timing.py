@@ -6,7 +6,6 @@ import random
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from statistics import median
 from typing import Any, cast
@@ -14,7 +13,8 @@ from typing import Any, cast
 from kernelwatch.functions.agreement import disagreements, outcome_of
 from kernelwatch.functions.arguments import Arguments, arrays_shared_by
 from kernelwatch.functions.results import Compared, Measured
-from kernelwatch.functions.values import Waiter, is_lazy, leaves_of, needs_a_wait, read_through, waited_for
+from kernelwatch.functions.values import is_lazy, leaves_of, needs_a_wait, read_through, waited_for
+from kernelwatch.functions.waiter import Waiter
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
@@ -31,7 +31,9 @@ Function = Callable[..., Any]
 
 _ALONE = Plan(warmup=1, iters=None, turn_seconds=0.04)
 _TURNS_ALONE, _FEWEST_TURNS, _LONGEST_SECONDS = 12, 3, 5.0
-_IN_TURNS = Plan(warmup=1, warmup_seconds=0.04, sample_seconds=0.0003, iters=None, turn_seconds=0.003)
+_IN_TURNS = Plan(
+    warmup=1, warmup_seconds=0.04, sample_seconds=0.0003, iters=None, turn_seconds=0.003, precision=0
+)
 _TRIES_FOR_CHANCE = 4  # further calls of f, which show whether a difference is its own randomness
 _BLOCK_SECONDS = 0.1  # of alternating turns, which stand for one of the gate's pairs
 
@@ -49,8 +51,8 @@ def measure(f: Function, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | N
                 timing.extend(take_turn(stopwatch, _ALONE, timing.number, timing.host_seconds))
     found = estimate([math.log(median(turn)) for turn in timing.turns])
     assert found
-    notes = (*timing.notes, *[RECOMPILED] * (compilations() > compiled))
-    return Measured(found.ratio, found.low, found.high, notes)
+    notes = (*timing.clock_notes, *timing.notes, *[RECOMPILED] * (compilations() > compiled))
+    return Measured(found.ratio, found.low, found.high, notes, timing.device_time, timing.host_time)
 
 
 def compare(
@@ -87,7 +89,7 @@ def compare(
         if not wrong and all(value is None for value in expected.values()):
             notes = ["the results were not compared, since f returns nothing and changes no argument"]
         watches = [Stopwatch(cast(Any, waiter), call, arguments.preparations) for call in (first, second)]
-        warmed, compiled = [_warmed_up(each) for each in watches], compilations()
+        warmed, compiled = [warm_up(each, _IN_TURNS) for each in watches], compilations()
         evidence = Evidence(Case("g", 0), threshold)
         for _ in (rounds := Rounds({evidence.case: evidence})):
             evidence.add(*(Measurement(evidence.case, "ok", timing=each) for each in _block(watches, warmed)))
@@ -100,7 +102,8 @@ def compare(
             found.base_value,
             found.head_value,
         ),
-        notes=(*notes, *[RECOMPILED] * (compilations() > compiled)),
+        notes=(*notes, *found.notes, *[RECOMPILED] * (compilations() > compiled)),
+        clocks=found.clocks,
     )
 
 
@@ -123,21 +126,12 @@ def _first_call(function: Function, arguments: Arguments, waiter: Waiter) -> tup
     return (lambda: waited_for(call())) if needs_a_wait(result) else call, outcome
 
 
-def _warmed_up(stopwatch: Stopwatch) -> Timing:
-    timing = warm_up(stopwatch, _IN_TURNS)
-    if timing.number > 1:  # a lone call of a short function is mostly overhead
-        timing.number = stopwatch.batch(None, stopwatch.by_host(timing.number), _IN_TURNS.sample_seconds)
-    return timing
-
-
 def _block(watches: Sequence[Stopwatch], warmed: Sequence[Timing]) -> list[Timing]:
     """The order is random, and reversed in every other turn, which cancels a drift."""
     numbers = [each.number for each in warmed]
     if max(numbers) <= 2 * min(numbers):  # near rivals are read in the same way
         numbers = [min(numbers)] * 2
-    timings = [
-        replace(each, number=at, host_turns=[], notes=[]) for each, at in zip(warmed, numbers, strict=True)
-    ]
+    timings = [Timing(at, each.host_seconds) for each, at in zip(warmed, numbers, strict=True)]
     end, chance = time.perf_counter() + _BLOCK_SECONDS, random.Random()  # the caller's own may be seeded
     while not timings[0].host_turns or time.perf_counter() < end:
         order = chance.sample(range(2), 2)

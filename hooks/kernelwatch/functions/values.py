@@ -1,10 +1,8 @@
 """The arrays inside arguments and results, in whichever library they are. No library is imported for it."""
 
-import sys
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import is_dataclass
-from functools import partial
 from numbers import Number
 from typing import Any
 
@@ -14,7 +12,6 @@ from kernelwatch.worker.arrays.any_array import (
     is_array,
     is_computed,
     is_deferred,
-    library_of,
 )
 
 
@@ -63,47 +60,6 @@ def _needs_reading(leaf: Any) -> bool:
 
 def _holds_numbers(values: list[Any]) -> bool:
     return all(isinstance(each, int | float | complex) for each in values)
-
-
-class Waiter:
-    """Waits for the devices that some values are on, and for any GPU that the process has started to use."""
-
-    has_events = False
-
-    def __init__(self) -> None:
-        self._waits: dict[object, Callable[[], object]] = {}
-
-    def notice(self, value: Any) -> None:
-        for _, leaf in leaves_of(value):
-            library = library_of(leaf)
-            if library == "torch" and leaf.device.type not in ("cpu", "meta"):
-                backend = sys.modules["torch"].get_device_module(leaf.device)
-                is_single = leaf.device.type == "mps"
-                self._waits[leaf.device] = (
-                    backend.synchronize if is_single else partial(backend.synchronize, leaf.device)
-                )
-            elif library == "cupy":
-                self._waits["cupy", leaf.device.id] = leaf.device.synchronize
-            elif library == "pyopencl" and (
-                queue := getattr(leaf, "queue", None) or getattr(leaf, "command_queue", None)
-            ):
-                self._waits[queue] = queue.finish
-            elif queue := getattr(leaf, "sycl_queue", None):
-                self._waits[queue] = queue.wait
-            elif library == "numba" and hasattr(leaf, "__cuda_array_interface__"):
-                self._waits["numba"] = sys.modules["numba.cuda"].synchronize
-        # A closure may work in place, and return nothing.
-        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-            self._waits["torch"] = torch.cuda.synchronize
-        if (cupy := sys.modules.get("cupy")) and cupy.get_default_memory_pool().total_bytes():
-            self._waits["cupy"] = cupy.cuda.runtime.deviceSynchronize
-
-    def sync(self) -> None:
-        for wait in self._waits.values():
-            wait()
-
-    def throttling(self) -> None:
-        """There is no one device to ask."""
 
 
 def waited_for(result: Any) -> Any:

@@ -20,6 +20,7 @@ INTERPRETED = "checked in Triton's interpreter, and not timed"  # likewise, of o
 # Each is a module of kernelwatch.worker.observers, and yields the metric of its name. The clock comes last,
 # so that it does not see the others at work.
 OBSERVERS = PEAK_MEMORY, PEAK_DEVICE_MEMORY, FIRST_CALL = "peak_memory", "peak_device_memory", "first_call"
+DEVICE_TIME, HOST_TIME = "device_time", "host_time"  # stored beside the metrics
 AT_IMPORT = "_at_import"  # ends the name of a metric that was read around the import of the case's module
 
 
@@ -118,9 +119,7 @@ class Measurement:
             f"{each} is never run, so any work that it holds is not timed" for each in self.unused_iterators
         ]
         if timing := self.timing:
-            if timing.event_turns and timing.timer == "host":
-                notes.append("timed on the host: the device's events did not account for the call")
-            notes += timing.notes
+            notes += timing.clock_notes + timing.notes
         if lines := self.output.strip().splitlines():
             notes.append(f"printed, which may be in its time: {lines[-1][:200]}")
         if self.was_busy:

@@ -1,4 +1,4 @@
-"""The samples of one case on one side, and which clock to believe."""
+"""The samples of one case on one side, by the host's clock and by the device's."""
 
 import math
 import statistics
@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 Timer = Literal["events", "host"]
 Turns = list[list[float]]  # the samples of each turn, in seconds a call
-# Why a worker stopped believing events. Host-bound ones time the device well, but the host takes longer.
-Doubt = Literal["host-bound", "disagree"]
 
 TOLERANCE = 0.1  # by which the two clocks may differ, beyond the device's latency
 TICK_SECONDS = 1e-6  # CUDA's events have a resolution of about half this
+_SHORTEST_HOLD, _LONGEST_HOLD = 100e-6, 0.5  # a GPU that drives a display ends a kernel after a few seconds
+_GAPS_MATTER_FROM = 0.5  # of the device's time; a quicker host keeps it busy
 
 
 class Latency(NamedTuple):
@@ -22,10 +22,18 @@ class Latency(NamedTuple):
     round_trip: float = 0.0  # to start a batch, and to learn that it has ended
     wait: float = 0.0  # the part of that which comes after a lone call has returned
 
-    def explains(self, events: float, host: float, number: int) -> bool:
-        """Whether events account for the host's time. Both are seconds a call, in a batch of `number`."""
-        batch = events + (number - 1) * max(events + self.gap, self.launch) + self.round_trip
+    def explains(self, events: float, host: float, number: int, issue: float = 0.0) -> bool:
+        """Whether events account for the host's time, with what it took to issue the calls.
+
+        All are seconds a call, in a batch of `number`.
+        """
+        batch = issue + events + (number - 1) * max(events + self.gap, self.launch, issue) + self.round_trip
         return events > 0 and number * (host - TOLERANCE * events) <= batch
+
+
+def hold_seconds(issue_seconds: float) -> float:
+    """For how long a stream is held, so that a batch that takes so long to issue is queued whole."""
+    return min(_SHORTEST_HOLD + 1.5 * issue_seconds, _LONGEST_HOLD)
 
 
 def exceeds(events: float, host: float, number: int) -> bool:
@@ -41,19 +49,28 @@ class Timing:
     event_turns: Turns = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     latency: Latency = field(default_factory=Latency)  # measured only where the clocks differ without it
-    doubt: Doubt | None = None
+    issue_turns: Turns = field(default_factory=list)  # until a call returns, without the wait for it
+    drops_events: bool = False  # they miss work, or read more time than has passed
+    counts_gaps: bool = False  # whether the events also count the time that the device waits for the host
+    on_gpu: bool = False  # otherwise the device and the host take processors from each other
 
     def extend(self, later: "Timing") -> None:
         self.host_turns += later.host_turns
         self.event_turns += later.event_turns
         self.notes += [note for note in later.notes if note not in self.notes]
         self.latency = Latency(*map(max, self.latency, later.latency))
-        self.doubt = self.doubt or later.doubt
+        self.issue_turns += later.issue_turns
+        self.drops_events |= later.drops_events
+        self.counts_gaps |= later.counts_gaps
+        self.on_gpu |= later.on_gpu
 
     @property
     def timer(self) -> Timer:
-        """Events count if nine in ten account for the host's best sample, which a busy machine spared."""
-        if self.doubt or not self._has_events:
+        """The clock that gives a call's time.
+
+        Events do if nine in ten account for the host's best sample, which a busy machine spared.
+        """
+        if not self.has_device_time:
             return "host"
         events, host = sorted(_flat(self.event_turns)), _flat(self.host_turns)
         is_enough = self.latency.explains(events[len(events) // 10], min(host), self.number)
@@ -64,13 +81,39 @@ class Timing:
         )
 
     @property
-    def is_host_bound(self) -> bool:
-        return self.doubt == "host-bound" and self._has_events
+    def has_device_time(self) -> bool:
+        """Some drivers give zeros or nonsense."""
+        samples = _flat(self.event_turns)
+        return bool(samples) and not self.drops_events and all(0 < each < math.inf for each in samples)
 
     @property
-    def _has_events(self) -> bool:
-        """Some drivers give zeros or nonsense."""
-        return bool(self.event_turns) and all(0 < sample < math.inf for sample in _flat(self.event_turns))
+    def device_time(self) -> float | None:
+        """The seconds that the device works on a call."""
+        return statistics.median(_flat(self.event_turns)) if self.has_device_time else None
+
+    @property
+    def host_time(self) -> float | None:
+        """The seconds until a call returns, on a device that works meanwhile."""
+        return statistics.median(_flat(self.issue_turns)) if self.issue_turns else None
+
+    @property
+    def mixes_clocks(self) -> bool:
+        """Whether the device's time may include some of the host's."""
+        device, host = self.device_time, self.host_time
+        return bool(self.counts_gaps and device and host and host > _GAPS_MATTER_FROM * device)
+
+    @property
+    def clock_notes(self) -> list[str]:
+        notes = []
+        if self.event_turns and not self.has_device_time:
+            notes.append("timed on the host: the device's events did not account for the call")
+        elif self.event_turns and self.timer == "host":
+            notes.append("timed on the host, since a call takes longer than the device works on it")
+        if self.mixes_clocks:
+            notes.append(
+                "its device time may include waits for the host, which cannot queue a call in advance"
+            )
+        return notes
 
     @property
     def turns(self) -> Turns:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from kernelwatch.model.cases import Axis, AxisValue, Case
 from kernelwatch.model.ceilings import Cache, Ceilings
 from kernelwatch.model.files import as_json, write_atomically
-from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.measurements import DEVICE_TIME, HOST_TIME, Measurement, Metric
 from kernelwatch.model.shards import Shard
 from kernelwatch.store.documents import read_versioned, reading
 from kernelwatch.store.result_file import Params
@@ -159,7 +159,9 @@ def lost_jobs(files: Iterable[Details]) -> str | None:
 
 
 def entry_for(found: Measurement) -> dict[str, Any]:
-    case = found.case
+    case, timing = found.case, found.timing
+    clocks = {DEVICE_TIME: timing.device_time, HOST_TIME: timing.host_time} if timing else {}
+    metrics = found.metrics | {name: Metric(each, "seconds") for name, each in clocks.items() if each}
     return {
         "benchmark": case.benchmark,
         "workload": case.workload,
@@ -182,5 +184,5 @@ def entry_for(found: Measurement) -> dict[str, Any]:
         "roof": found.roof and found.roof._asdict(),
         "libraries": found.libraries,
         "cache": found.cache,
-        "metrics": {name: each._asdict() for name, each in found.metrics.items()},
+        "metrics": {name: each._asdict() for name, each in metrics.items()},
     }

@@ -54,6 +54,10 @@ class Record:
     peak_device_memory_mb: float | None = None
     libraries: str | None = None  # their versions, and settings such as TF32
     roofline_bound: str | None = None  # arithmetic, memory or a cache
+    device_ms: float | None = None
+    issue_ms: float | None = None
+    bwd_device_ms: float | None = None
+    bwd_issue_ms: float | None = None
     axes: dict[str, AxisValue] = field(default_factory=dict)  # each further one is a key of its own
 
     @property
@@ -115,6 +119,11 @@ def _add_times(record: Record, twins: Sequence[Measurement]) -> None:
     for each in twins:
         if each.timing:
             setattr(record, "bwd_ms" if each.case.is_backward else "fwd_ms", 1e3 * each.timing.median)
+            for name, seconds in (
+                ("device_ms", each.timing.device_time),
+                ("issue_ms", each.timing.host_time),
+            ):
+                setattr(record, "bwd_" * each.case.is_backward + name, seconds and 1e3 * seconds)
     record.first_call_ms, record.peak_memory_mb, record.peak_device_memory_mb = (
         max((each.metrics[name].value / unit for each in twins if name in each.metrics), default=None)
         for name, unit in ((FIRST_CALL, 1e-3), (PEAK_MEMORY, 1e6), (PEAK_DEVICE_MEMORY, 1e6))

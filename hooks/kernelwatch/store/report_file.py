@@ -20,6 +20,7 @@ _LARGEST_BYTES = 50_000_000
 # So that the first columns of the CSV keep their places.
 _LAST: tuple[str, ...] = ("accepted", "accepted_by", "to_accept", "departure", "looks_slower", "identical")
 _LAST += ("compiled", "explained", "explanation", "blocks_pass", "changed_memory")
+_NESTED = ("axes", "metrics", "clocks")
 _DECIDED = ("unchanged", "faster", "fixed", *FAILING)
 _REPORT = TypeAdapter(Report)
 
@@ -59,10 +60,8 @@ def save_json(path: Path, report: Report) -> None:
 
 
 def save_csv(path: Path, report: Report) -> None:
-    """Each metric has a column a side, and each further axis one."""
-    first = [
-        each.name for each in fields(Comparison) if each.name not in ("axes", "metrics", "notes", *_LAST)
-    ]
+    """Each metric and each clock has a column a side, and each further axis one."""
+    first = [each.name for each in fields(Comparison) if each.name not in (*_NESTED, "notes", *_LAST)]
     columns, rows = [*first, "format", "notes", *_LAST], []
     for case in report.worst_first():
         row = {key: vars(case)[key] for key in (*first, *_LAST)}
@@ -71,5 +70,7 @@ def save_csv(path: Path, report: Report) -> None:
         row["explanation"] = " ".join(each.text for each in case.explanation)
         for name, each in case.metrics.items():
             row |= {f"base_{name}": each.base, f"head_{name}": each.head}
+        for name, clock in case.clocks.items():
+            row |= {f"base_{name}_time": clock.base, f"head_{name}_time": clock.head}
         rows.append(row | axis_columns(case.axes, row))
     write_csv(path, columns, rows)

@@ -12,7 +12,8 @@ from kernelwatch.verdicts.readings import BEST, MOST_TURNS, Pair
 from kernelwatch.verdicts.statistics import Estimate
 
 # The best samples by each clock, and the host's average, which sees a cost that spares the best ones.
-HOST, EVENTS, AVERAGE = "host", "events", "average"
+# EVENTS is there if they account for a call, and DEVICE on a GPU whether they do or not.
+_READINGS = HOST, EVENTS, AVERAGE, DEVICE = "host", "events", "average", "device"
 Ratios = dict[str, Estimate]  # by reading
 ONE = Estimate(1.0, 1.0, 1.0)
 # The average follows the machine's load, and beside events the host's clock follows the launch's latency.
@@ -56,20 +57,20 @@ class Pairing:
 
 
 def as_origin(commit: str, version: str | None, moved: str | None = None) -> Pairing:
-    ratios = dict.fromkeys((HOST, EVENTS, AVERAGE), ONE)
+    ratios = dict.fromkeys(_READINGS, ONE)
     return Pairing(version=version, anchor=commit, origin=commit, ratios=ratios, pairs=0, moved=moved)
 
 
 def as_its_anchor(point: Pairing) -> Pairing:
     """The anchor's own point, from any that was measured beside it."""
-    ratios = dict.fromkeys(point.link or (HOST, EVENTS, AVERAGE), ONE)
+    ratios = dict.fromkeys(point.link or _READINGS, ONE)
     return replace(point, ratios=ratios, pairs=0, same_as=None)
 
 
 def as_new_anchor(commit: str, bridges: Sequence[tuple[Pairing, Ratios]], pairs: int, why: str) -> Pairing:
     """Each bridge is a stored point of the old anchor, with this commit's ratio to it."""
     old, link = bridges[0][0], {}
-    for reading in (HOST, EVENTS, AVERAGE):
+    for reading in _READINGS:
         ways = [
             _product(stored.ratios[reading], new[reading])
             for stored, new in bridges
@@ -97,6 +98,9 @@ def ratios_in(pairs: Sequence[Pair]) -> Ratios:
         HOST: [pair.points["host", BEST].log_ratio for pair in pairs],
         EVENTS: [pair.points["events", BEST].log_ratio for pair in pairs if pair.timer == "events"],
         AVERAGE: [pair.points["host", MOST_TURNS].log_ratio for pair in pairs],
+        DEVICE: [
+            each.log_ratio for pair in pairs if pair.on_gpu and (each := pair.points.get(("events", BEST)))
+        ],
     }
     if len(pairs) < _FEWEST_PAIRS:
         return {}
@@ -131,7 +135,7 @@ class AnchoredRounds:
             return rounds < _FEWEST_PAIRS_OF_A_LINK or margin > _MARGIN_OF_A_LINK * limit
         has_changed = any(
             abs(found[name].log - each.log)
-            > _MARGIN * limit * (1 if name == main else LESSER_READING_THRESHOLDS)
+            > _MARGIN * limit * (1 if name in (main, DEVICE) else LESSER_READING_THRESHOLDS)
             for name, each in self._expected[case].items()
             if name in found
         )

@@ -37,6 +37,18 @@ class Observed:
 
 
 @dataclass
+class Clock:
+    """The device's time or the host's on both sides, in seconds a call."""
+
+    base: float
+    head: float
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: Verdict = "inconclusive"
+
+
+@dataclass
 class Cause:
     """A finding of an explanation. Its text is one sentence, with users' names between backticks."""
 
@@ -80,6 +92,7 @@ class Comparison:
     explanation: list[Cause] = field(default_factory=list)  # the likeliest cause first
     blocks_pass: bool = False  # it does not fail, but was not cleared either
     changed_memory: list[str] = field(default_factory=list)  # the metrics that moved, gated or not
+    clocks: dict[str, Clock] = field(default_factory=dict)  # "device" and "host", where a device has events
 
     @property
     def is_only_compiled(self) -> bool:

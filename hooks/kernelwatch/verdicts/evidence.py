@@ -11,6 +11,7 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import AT_IMPORT, INTERPRETED, PEAK_MEMORY, UNCHECKED, Measurement, Metric
 from kernelwatch.verdicts import statistics
 from kernelwatch.verdicts.accuracy import accuracy_verdict, why_not_held_to_base
+from kernelwatch.verdicts.clocks import clocks_of, which_moved
 from kernelwatch.verdicts.comparison import (
     FAILING,
     Comparison,
@@ -18,7 +19,7 @@ from kernelwatch.verdicts.comparison import (
     verdict_of_a_check,
     verdict_without_times,
 )
-from kernelwatch.verdicts.readings import BEST, MOST_TURNS, OVERALL, Key, Pair, Point
+from kernelwatch.verdicts.readings import EVENTS, ISSUE, MOST_TURNS, OVERALL, WHOLE, Key, Pair, Point
 from kernelwatch.verdicts.statistics import Finding
 
 # A gated metric must also rise by this much: an allocator's arenas and an import's time vary by less.
@@ -30,7 +31,6 @@ _LEAST_SUSPECT_RISE = 0.05
 _ROOM_OF_A_READING, _ROOM_FOR_A_GAIN = {MOST_TURNS: 3, OVERALL: 7}, 4
 _LAUNCH_BOUND_SHARE = 0.5
 _CONFIRMING_SHARE = 0.5  # of the time that the events say was saved; the host's clock is the noisier
-_HOST, _EVENTS = ("host", BEST), ("events", BEST)
 _SAVING_UNSEEN = "timed on the host: its clock did not see the time that the events saved"
 
 
@@ -41,13 +41,14 @@ class Evidence:
         self.pairs: list[Pair] = []
         self.ran_same_code = False  # on both sides, by its trace, so that one pair may do
         self._readings: dict[Key, list[Point]] = {}
-        self._main: Key = _EVENTS  # until a pair gives no trustworthy ones
+        self._main: Key = EVENTS  # until they do not account for a call in some pair
         self._basis: Key | None = None  # any other reading that the finding rests on
         self._sides: list[Measurement] = []  # those of the check, unless a later visit went badly
         self._metrics: dict[str, list[tuple[Metric, Metric]]] = defaultdict(list)
         self._notes: dict[str, None] = {}
         self._finding: Finding = "inconclusive"
         self._has_ratio = True
+        self._level = statistics.alarm_level(1)  # of the last look
 
     @property
     def is_comparable(self) -> bool:
@@ -94,8 +95,7 @@ class Evidence:
         """Whether it may pass although it is undecided."""
         if not self.is_open or not self.pairs or self._has_a_slow_reading():
             return False
-        host = [_HOST] if self._host_counts() else []
-        readings = (self._ratios(key) for key in (self._main, *host))
+        readings = (self._ratios(key) for key in (self._main, *self._also_needed()))
         return all(statistics.rules_out_a_large_slowdown(each, self.threshold, level) for each in readings)
 
     def _has_a_slow_reading(self) -> bool:
@@ -115,7 +115,7 @@ class Evidence:
             return
         self.number = head.timing.number
         self._notes |= dict.fromkeys(note for note in head.notes if note != UNCHECKED)
-        if base.timing.event_turns and base.timing.timer != head.timing.timer == "events":
+        if base.timing.event_turns and not base.timing.has_device_time and head.timing.has_device_time:
             self._notes["timed on the host: base's events did not account for the call"] = None
         if apart := [
             name for name, value in base.libraries.items() if head.libraries.get(name, value) != value
@@ -133,7 +133,7 @@ class Evidence:
             self._readings.setdefault(key, []).append(point)
         self._has_ratio &= pair.has_ratio
         if pair.timer == "host":
-            self._main = _HOST
+            self._main = WHOLE
         self.pairs.append(pair)  # last, since a budget or Ctrl-C may strike on any line
 
     def look(self, level: float) -> None:
@@ -179,10 +179,8 @@ class Evidence:
             found.verdict, found.reason = worse
         elif found.verdict == "inconclusive":
             found.reason = why_undecided
-        elif self._basis and found.verdict != "unchanged":
-            found.reason = self._what_changed(*self._basis)
-        elif found.verdict != "unchanged" and case.style != "timed":
-            found.reason = f"the value {'rose' if found.verdict == 'slower' else 'fell'}"
+        elif found.verdict != "unchanged" and (change := self._what_changed()):
+            found.reason = change
         elif head.reason == UNCHECKED:
             is_steady = all(each.is_steady for each in base.outputs.values())
             output = "is as on base" if is_steady else "varies from launch to launch"
@@ -195,14 +193,20 @@ class Evidence:
     def _look(self, level: float, is_due: bool) -> None:
         if not self.is_open or not self.pairs:
             return
+        self._level = level
         if self.ran_same_code:
             self._finding = "inconclusive" if self._is_lone_pair_suspect() else "unchanged"
         elif is_due or self._decide(level)[0] == "unchanged":  # clearing a case risks no false alarm
             self._finding, self._basis = self._decide(level)
-            if self._main == _EVENTS and self._finding == "faster" and not self._host_saw_the_saving():
-                self._main, self._notes = _HOST, self._notes | {_SAVING_UNSEEN: None}
+            if self._main == EVENTS and self._finding == "faster" and not self._host_saw_the_saving():
+                self._main, self._notes = WHOLE, self._notes | {_SAVING_UNSEEN: None}
                 self._finding, self._basis = self._decide(level)
-            is_in_doubt = self._host_is_unclear(level) or self._has_a_slow_reading()
+            elif self._main == WHOLE and self._finding == "unchanged" and self._only_the_device_gained(level):
+                self._finding, self._basis = "faster", EVENTS
+            others = (
+                statistics.decide(self._ratios(key), self.threshold, level) for key in self._also_needed()
+            )
+            is_in_doubt = "inconclusive" in others or self._has_a_slow_reading()
             if self._finding in ("unchanged", "faster") and is_in_doubt:
                 self._finding = "inconclusive"
 
@@ -228,12 +232,13 @@ class Evidence:
         return [point.log_ratio for point in self._readings[key]]
 
     def _others(self) -> dict[Key, list[float]]:
-        # Events also rise when work moves from the host to the device, and the call gains by it.
-        host_gained = self._main == _HOST and median(self._ratios(_HOST)) < -math.log1p(self.threshold)
+        # These rise when one of host and device waits for the other, and the call may gain all the same.
+        waits = [ISSUE[0]] + [EVENTS[0]] * any(pair.mixes_clocks for pair in self.pairs)
+        excused = waits if median(self._ratios(WHOLE)) < -math.log1p(self.threshold) else []
         return {
             key: self._ratios(key)
             for key, points in self._readings.items()
-            if points and key != self._main and self._has_ratio and not (key[0] == "events" and host_gained)
+            if points and key != self._main and self._has_ratio and key[0] not in excused
         }
 
     def _decide(self, level: float) -> tuple[Finding, Key | None]:
@@ -251,22 +256,31 @@ class Evidence:
 
     def _host_saw_the_saving(self) -> bool:
         """Work that moves out of the events' sight, such as to another stream, saves only them any time."""
-        launch, events = max(pair.launch_seconds for pair in self.pairs), self._readings[_EVENTS]
+        launch, events = max(pair.launch_seconds for pair in self.pairs), self._readings[EVENTS]
         expected = median(max(point.base, launch) - max(point.head, launch) for point in events)
-        seen = median(point.base * -math.expm1(point.log_ratio) for point in self._readings[_HOST])
+        seen = median(point.base * -math.expm1(point.log_ratio) for point in self._readings[WHOLE])
         return expected <= 0 or seen >= _CONFIRMING_SHARE * expected
 
-    def _host_is_unclear(self, level: float) -> bool:
-        if not self._host_counts():
+    def _only_the_device_gained(self, level: float) -> bool:
+        if not self._has_device_time() or any(pair.mixes_clocks for pair in self.pairs):
             return False
-        return statistics.decide(self._ratios(_HOST), self.threshold, level) == "inconclusive"
+        has_fallen = statistics.decide(self._ratios(EVENTS), self.threshold, level) == "faster"
+        return has_fallen and self._host_saw_the_saving()
 
-    def _host_counts(self) -> bool:
-        """Events miss what a change adds on the host. Its clock must agree, unless it reads latency."""
-        if self._main == _HOST:
-            return False
-        events, host = (median(min(point[:2]) for point in self._readings[key]) for key in (_EVENTS, _HOST))
-        return events >= _LAUNCH_BOUND_SHARE * host
+    def _has_device_time(self) -> bool:
+        return 2 * len(self._readings.get(EVENTS, ())) > len(self.pairs)
+
+    def _also_needed(self) -> list[Key]:
+        """Each clock misses some changes, so a pass needs the other too, unless that reads mostly latency."""
+        if self._main == WHOLE:
+            # On the host's processors, a short kernel's time is mostly that of waking its threads.
+            return (
+                [EVENTS]
+                if self.pairs[-1].on_gpu and self._has_device_time() and EVENTS in self._others()
+                else []
+            )
+        events, host = (median(min(point[:2]) for point in self._readings[key]) for key in (EVENTS, WHOLE))
+        return [WHOLE] if events >= _LAUNCH_BOUND_SHARE * host else []
 
     def _add_metric(self, name: str, base: Metric, head: Metric) -> None:
         """The first pair does not count, since one side may have compiled what the other found in a cache."""
@@ -281,13 +295,15 @@ class Evidence:
         bases, heads, log_ratios = map(list, zip(*self._readings[source, name], strict=True))
         found.pairs, found.notes = len(self.pairs), list(self._notes)
         found.base_value, found.head_value = median(bases), median(heads)
+        found.clocks = clocks_of(self.pairs, self.threshold, self._level)
         if is_metric := name in self._metrics:
             found.unit = source
+        if is_metric or (source, name) == ISSUE:  # which were scaled
             log_ratios = [
                 math.log(new / old) for old, new in zip(bases, heads, strict=True) if min(old, new) > 0
             ]
         if self.case.style == "timed":
-            found.timer = self._main[0] if is_metric else source
+            found.timer = "events" if (self._main[0] if is_metric else source) == "events" else "host"
         if self._has_ratio and (estimate := statistics.estimate(log_ratios)):
             vars(found).update(asdict(estimate))
         for metric, pairs in sorted(self._metrics.items()):
@@ -299,11 +315,13 @@ class Evidence:
             if unit == "bytes" and abs(head - base) > self._allowed_rise(Metric(min(base, head), unit)):
                 found.changed_memory.append(metric)
 
-    def _what_changed(self, source: str, name: str) -> str:
+    def _what_changed(self) -> str | None:
+        (_, name), rose = self._basis or self._main, self._finding == "slower"
         if name in self._metrics:
             return f"its {name} rose; these figures are not its time"
-        if source == self._main[0]:
-            return "on average; its fastest calls are not the ones that changed"
-        if source == "host":
-            return "by the host's clock; the device's own time is not what changed"
-        return "by the device's events; the host's clock reads mostly the launch"
+        if name in (MOST_TURNS, OVERALL):
+            clock = "in its device time, " if self._basis and self._basis[0] == "events" else ""
+            return f"{clock}on average; its fastest calls are not the ones that changed"
+        if self.case.style != "timed":
+            return f"the value {'rose' if rose else 'fell'}"
+        return which_moved(self.pairs, self.threshold, rose)

@@ -7,16 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelwatch.verdicts.anchoring import AVERAGE, ERRORS_OF_A_RISE, EVENTS, HOST, LESSER_READING_THRESHOLDS
+from kernelwatch.verdicts.anchoring import (
+    AVERAGE,
+    DEVICE,
+    ERRORS_OF_A_RISE,
+    EVENTS,
+    HOST,
+    LESSER_READING_THRESHOLDS,
+)
 from kernelwatch.verdicts.level_fitting import levels_in, mean_of, ramps_in
 from kernelwatch.verdicts.paired_series import Stretch
-from kernelwatch.verdicts.points import Point, Regression
+from kernelwatch.verdicts.points import DEVICE_TIME_ROSE, Point, Regression
 from kernelwatch.verdicts.statistics import Estimate
 
 _RECENT = 10  # observations, which give the level before the last one
 _REASONS = {
     AVERAGE: "on average; its fastest calls are not the ones that changed",
     HOST: "by the host's clock; the device's own time is not what changed",
+    DEVICE: DEVICE_TIME_ROSE,
 }
 
 IsAccepted = Callable[[Point, Point], bool]  # whether a commit after the first, up to the second, says so
@@ -36,10 +44,13 @@ def paired_regressions(stretch: Stretch, threshold: float, is_accepted: IsAccept
     """Those that are not undone. An accepted step is among them, but is no part of a creep."""
     found = list(_Series(stretch, stretch.reading, threshold).regressions(is_accepted))
     yield from found
-    for reading in [HOST] * (stretch.reading == EVENTS) + [AVERAGE]:
-        series = _Series(stretch, reading, LESSER_READING_THRESHOLDS * threshold)
+    for reading in (HOST if stretch.reading == EVENTS else DEVICE, AVERAGE):
+        series = _Series(
+            stretch, reading, threshold * (1 if reading == DEVICE else LESSER_READING_THRESHOLDS)
+        )
         for step in series.regressions(is_accepted, _REASONS[reading]):
-            if step.kind == "slower" and all(step.after.commit != each.after.commit for each in found):
+            is_told = step.kind == "slower" or reading == DEVICE
+            if is_told and all(step.after.commit != each.after.commit for each in found):
                 found.append(step)
                 yield step
 
@@ -58,7 +69,8 @@ def latest_change(stretch: Stretch) -> Estimate | None:
 
 class _Series:
     def __init__(self, stretch: Stretch, reading: str, threshold: float) -> None:
-        self._stretch, self._seen, self._limit = stretch, stretch.observations(reading), math.log1p(threshold)
+        self._seen, self._limit = stretch.observations(reading), math.log1p(threshold)
+        self._scale = stretch.device_scale if reading == DEVICE else stretch.scale
         self._logs = np.array([each.log for each in self._seen])
         self._weights = np.array([each.error**-2 for each in self._seen])
 
@@ -113,7 +125,7 @@ class _Series:
         between = self._seen[move.before + 1 : move.movers[-1] + 1]
         movers = {self._seen[at].points[0].commit for at in move.movers}
         cleared = frozenset(point.commit for each in between for point in each.points) - movers
-        old, new = (self._stretch.scale * math.exp(each) for each in (move.old, move.old + move.size))
+        old, new = (self._scale * math.exp(each) for each in (move.old, move.old + move.size))
         ends = self._seen[move.before].points[-1], between[-1].points[0]
         return Regression("creep" if len(movers) > 1 else "slower", *ends, old, new, reason, cleared, True)
 

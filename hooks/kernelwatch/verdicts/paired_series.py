@@ -1,12 +1,13 @@
 """The paired points of one case on one kind of hardware, as levels that can be compared and drawn."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from kernelwatch.verdicts.anchoring import EVENTS, HOST, Pairing, as_origin
+from kernelwatch.model.measurements import DEVICE_TIME
+from kernelwatch.verdicts.anchoring import DEVICE, EVENTS, HOST, Pairing, as_origin
 from kernelwatch.verdicts.points import Point
 from kernelwatch.verdicts.statistics import Estimate, pooled
 
@@ -37,8 +38,15 @@ class Stretch:
     @cached_property
     def scale(self) -> float:
         """The origin's time, by which ratios become seconds. Load only adds, so it is a low quartile."""
+        return self._scale(self.reading, lambda point: point.value)
+
+    @cached_property
+    def device_scale(self) -> float:
+        return self._scale(DEVICE, lambda point: point.metrics.get(DEVICE_TIME))
+
+    def _scale(self, reading: str, time_of: Callable[[Point], float | None]) -> float:
         timed = {each.source: each for each in self.points}.values()
-        levels = ((each.value, pairing_of(each).level(self.reading)) for each in timed)
+        levels = ((time_of(each), pairing_of(each).level(reading)) for each in timed)
         times = sorted(value / level.ratio for value, level in levels if value and level)
         return times[len(times) // 4] if times else 0.0
 

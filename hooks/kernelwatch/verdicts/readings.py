@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 from statistics import median
 from typing import NamedTuple
 
-from kernelwatch.model.timing import Timer, Timing, Turns
+from kernelwatch.model.timing import TICK_SECONDS, Timer, Timing, Turns
 from kernelwatch.verdicts import statistics
 
 Key = tuple[str, str]  # a clock and a way to read it, or a metric's unit and name
 BEST, MOST_TURNS, OVERALL = "best", "most turns", "overall"
+# A whole call with the wait for it, the device's work on it, and the host's until it returns.
+WHOLE, EVENTS, ISSUE = ("host", BEST), ("events", BEST), ("issue", BEST)
 
 _LARGEST_VALUE = 1e300  # stands for an infinite one, which strict JSON cannot hold
+_FEWEST_TICKS = 40  # of a batch whose best sample is no mere matter of rounding
 
 
 class Point(NamedTuple):
@@ -23,19 +26,31 @@ class Point(NamedTuple):
 @dataclass(frozen=True)
 class Pair:
     points: dict[Key, Point]
-    timer: Timer = "host"  # events only if both sides' are believed
+    timer: Timer = "host"  # events only if they account for a call on both sides
     has_ratio: bool = True  # otherwise a difference over the larger value stands for the log ratio
     launch_seconds: float = 0.0  # a kernel that gets shorter than this saves the host no time
+    issue: Point | None = None  # its log ratio is that of the change as a share of a whole call
+    on_gpu: bool = False
+    mixes_clocks: bool = False
 
     @classmethod
     def of(cls, base: Timing, head: Timing) -> "Pair":
         has_ratio = statistics.are_positive(base.host_turns, head.host_turns)
         points = _points("host", base.host_turns, head.host_turns, has_ratio)
-        is_believed = base.timer == head.timer == "events"
-        if is_believed or (base.is_host_bound and head.is_host_bound):
-            points |= _points("events", base.event_turns, head.event_turns, has_ratio=True)
-        launch_seconds = max(base.latency.launch, head.latency.launch)
-        return cls(points, "events" if is_believed else "host", has_ratio, launch_seconds)
+        if base.has_device_time and head.has_device_time:
+            points |= _event_points(base, head)
+        issue, on_gpu = _issue(base, head, points[WHOLE].base), base.on_gpu and head.on_gpu
+        if issue and on_gpu:  # a device on the host's processors interrupts the calls at random
+            points[ISSUE] = issue
+        return cls(
+            points,
+            "events" if base.timer == head.timer == "events" else "host",
+            has_ratio,
+            max(base.latency.launch, head.latency.launch, *(issue[:2] if issue else ())),
+            issue,
+            on_gpu,
+            base.mixes_clocks or head.mixes_clocks,
+        )
 
     def swapped(self) -> "Pair":
         points = {key: Point(each.head, each.base, -each.log_ratio) for key, each in self.points.items()}
@@ -47,6 +62,31 @@ class Pair:
             for key, (base, head, log_ratio) in self.points.items()
         }
         return replace(self, points=points)
+
+
+def _event_points(base: Timing, head: Timing) -> dict[Key, Point]:
+    """Events are rounded to ticks. In a short batch that decides which sample is best, but it averages out."""
+    points, tick = (
+        _points("events", base.event_turns, head.event_turns, has_ratio=True),
+        TICK_SECONDS / base.number,
+    )
+    if base.on_gpu and points[EVENTS].base < _FEWEST_TICKS * tick:
+        points[EVENTS] = points["events", MOST_TURNS]
+    return {
+        key: each._replace(log_ratio=0.0) if abs(each.base * math.expm1(each.log_ratio)) < tick / 2 else each
+        for key, each in points.items()
+    }
+
+
+def _issue(base: Timing, head: Timing, whole_seconds: float) -> Point | None:
+    """Some microseconds more in Python do not make a kernel of milliseconds slower."""
+    if not (
+        base.issue_turns and head.issue_turns and statistics.are_positive(base.issue_turns, head.issue_turns)
+    ):
+        return None
+    old = median(map(min, base.issue_turns))
+    new = old * math.exp(statistics.pair_log_ratio(base.issue_turns, head.issue_turns)[0])
+    return Point(old, new, math.log1p((new - old) / max(whole_seconds, old)))
 
 
 def _points(clock: Timer, base: Turns, head: Turns, has_ratio: bool) -> dict[Key, Point]:

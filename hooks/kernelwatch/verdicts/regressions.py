@@ -6,8 +6,9 @@ from itertools import takewhile
 from statistics import median
 from typing import NamedTuple, Protocol
 
+from kernelwatch.model.measurements import DEVICE_TIME
 from kernelwatch.verdicts.accuracy import is_less_accurate
-from kernelwatch.verdicts.points import Kind, Point, Regression
+from kernelwatch.verdicts.points import DEVICE_TIME_ROSE, Kind, Point, Regression
 
 _UNRECORDED_EPSILON = 2.0**-23  # float32's, which raises no alarm that float64's would not
 _RECENT = 3  # values, so that one spike among them does not count
@@ -44,9 +45,12 @@ def open_regressions(
         # The timer has no bearing on the error.
         version = good[-1].conditions.version
         yield from _less_accurate([each for each in good if each.conditions.version == version], detector)
-        yield from _slower(
-            [each for each in comparable if each.source == each.commit] or comparable, threshold, detector
-        )
+        timed = [each for each in comparable if each.source == each.commit] or comparable
+        yield from (found := list(_slower(timed, threshold, detector)))
+        if timed[-1].conditions.timer == "host" and DEVICE_TIME in timed[-1].metrics:
+            known = {each.after.commit for each in found}
+            rises = _slower_on_the_device(timed, threshold, detector)
+            yield from (each for each in rises if each.after.commit not in known)
 
 
 def unconfirmed_rise(points: Sequence[Point], threshold: float) -> float | None:
@@ -107,6 +111,15 @@ def _slower(points: Sequence[Point], threshold: float, detector: Detector) -> It
         updates = points[after].updates_since(points[before])
         reason = f"the environment changed here too: {updates}" if updates else None
         yield Regression("slower", points[before], points[after], old, new, reason)
+
+
+def _slower_on_the_device(
+    points: Sequence[Point], threshold: float, detector: Detector
+) -> Iterator[Regression]:
+    points = [each for each in points if DEVICE_TIME in each.metrics]
+    levels = detector.levels([each.metrics[DEVICE_TIME] for each in points], lambda: [None] * len(points))
+    for before, after, old, new in detector.rises(_confirmed(levels), threshold):
+        yield Regression("slower", points[before], points[after], old, new, DEVICE_TIME_ROSE)
 
 
 def _confirmed(levels: Sequence[Level]) -> list[Level]:

@@ -1,7 +1,9 @@
 """A case's figures as short text."""
 
+from collections.abc import Mapping
+
 from kernelwatch.model.measurements import AT_IMPORT, PEAK_DEVICE_MEMORY, PEAK_MEMORY
-from kernelwatch.verdicts.comparison import Comparison
+from kernelwatch.verdicts.comparison import Clock, Comparison
 from kernelwatch.views.terminal import significant
 
 TITLES = ("base", "head", "ratio", "99% interval", "pairs")
@@ -29,6 +31,21 @@ def memory_changes(case: Comparison) -> list[str]:
             old, new = (f"{value / 1e6:.0f} MB" for value in (each.base, each.head))
             changes.append(f"{words} went from {old} to {new}")
     return changes
+
+
+def clock_changes(case: Comparison) -> list[str]:
+    text = both_clocks(case.clocks)
+    return [text] if text and case.verdict in ("slower", "faster") else []
+
+
+def both_clocks(clocks: Mapping[str, Clock]) -> str | None:
+    """It holds none of the users' text."""
+    texts = [
+        f"{name} time {quantity(each.base, 'seconds')} to {quantity(each.head, 'seconds')}"
+        for name in ("device", "host")
+        if (each := clocks.get(name))
+    ]
+    return ", ".join(texts) if len(texts) == 2 else None
 
 
 def figures(case: Comparison) -> list[str]:

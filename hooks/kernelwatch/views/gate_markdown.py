@@ -8,7 +8,7 @@ from kernelwatch.model.files import write_atomically
 from kernelwatch.store.report_file import save_json
 from kernelwatch.verdicts.comparison import Comparison
 from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.views.gate_cells import NO_CAUSE, TITLES, figures, memory_changes, verdict_of
+from kernelwatch.views.gate_cells import NO_CAUSE, TITLES, clock_changes, figures, memory_changes, verdict_of
 from kernelwatch.views.terminal import printable
 
 FOLDER = Path(".asv/reports")  # beside asv.conf.json
@@ -126,7 +126,7 @@ def _is_folded(case: Comparison) -> bool:
 
 
 def _row(case: Comparison) -> str:
-    said = [case.reason, case.accepted_by, case.departure, *memory_changes(case)]
+    said = [case.reason, case.accepted_by, case.departure, *clock_changes(case), *memory_changes(case)]
     cells = [verdict_of(case), code(case.name), *figures(case), " ".join(map(code, filter(None, said)))]
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from kernelwatch.verdicts.comparison import NOT_COMPARED, Comparison
 from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.views.gate_cells import NO_CAUSE, TITLES, figures, memory_changes, verdict_of
+from kernelwatch.views.gate_cells import NO_CAUSE, TITLES, clock_changes, figures, memory_changes, verdict_of
 from kernelwatch.views.terminal import aligned, printable
 
 
@@ -24,7 +24,7 @@ def render(
             yield from [f"{case.name}: {verdict_of(case)}", *_why(case)]
     yield from _flame_graph(report)
     for case in report.worst_first():
-        yield from (f"{case.name}: {change}" for change in memory_changes(case))
+        yield from (f"{case.name}: {change}" for change in [*clock_changes(case), *memory_changes(case)])
     uncleared = report.uncleared()
     yield from (f"{case.name}: not cleared: {case.reason}" for case in uncleared)
     named = {case.name for case in uncleared}

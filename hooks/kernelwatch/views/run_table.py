@@ -68,6 +68,10 @@ def _columns(records: Sequence[Record], reference: Reference | None, show_error:
     ]
     if any(record.bwd_ms for record in records):
         columns.append(("bwd_ms", lambda record: _figure(record.bwd_ms)))
+    if any(record.device_ms and record.device_ms != record.fwd_ms for record in records):
+        columns.append(("device_ms", lambda record: _figure(record.device_ms)))
+    if any(record.bwd_device_ms and record.bwd_device_ms != record.bwd_ms for record in records):
+        columns.append(("bwd_device_ms", lambda record: _figure(record.bwd_device_ms)))
     columns.append(("spread", lambda record: _formatted(record.spread, ".1%")))
     if show_error:
         columns.append(("ref_l_inf", lambda record: _formatted(record.ref_error, ".3e")))

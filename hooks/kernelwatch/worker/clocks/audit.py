@@ -1,14 +1,14 @@
 """Holding a device's events against the host's clock, after every turn. docs/gate-method.md has the rule.
 
 A busy machine delays some of the host's readings, but work that the events miss delays them all. So one
-reading that agrees is enough, and a doubt is raised only after many that do not.
+reading that agrees is enough, and the events are dropped only after many that do not.
 """
 
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from kernelwatch.model.timing import TOLERANCE, Doubt, Latency, Timing, exceeds
-from kernelwatch.worker.clocks.stopwatch import Stopwatch
+from kernelwatch.model.timing import TOLERANCE, Latency, Timing, exceeds
+from kernelwatch.worker.clocks.stopwatch import EventReading, Stopwatch
 
 _FEWEST_TRIES, _MOST_TRIES, _PATIENCE_SECONDS = 3, 40, 0.25
 _TRIES_A_LATENCY = 8  # it changes with the load on the machine, so it is measured again now and then
@@ -16,33 +16,28 @@ _EMPTY_BATCH, _EMPTY_READINGS = 16, 5
 # A real kernel has arguments to pass and threads to wake, which an empty one lacks.
 _LAUNCH_HEADROOM, _HEADROOM = 1.5, 2.0
 _LEAST_LAUNCH_SECONDS = 7.5e-6  # allowed for a method of Python's that launches, however quick the driver is
-_LONGEST_LAUNCH_SECONDS = 200e-6  # a host that needs longer to issue a call is doing work of its own
 
 
-def audit(turn: Timing, around: Sequence[float], stopwatch: Stopwatch) -> None:
-    """Sets the turn's latency and doubt. `around` is the host's time around each reading of the events."""
-    stopwatch.doubt = stopwatch.doubt or _doubt(turn, around, stopwatch)
-    turn.latency, turn.doubt = stopwatch.latency, stopwatch.doubt
+def audit(turn: Timing, readings: Sequence[EventReading], stopwatch: Stopwatch) -> None:
+    """Sets the turn's latency, and drops its events if they miss work or read more time than has passed."""
+    stopwatch.drops_events = stopwatch.drops_events or not _are_sound(turn, readings, stopwatch)
+    turn.latency, turn.drops_events = stopwatch.latency, stopwatch.drops_events
 
 
-def _doubt(turn: Timing, around: Sequence[float], stopwatch: Stopwatch) -> Doubt | None:
-    (samples,), number = turn.event_turns, turn.number
-    if any(not each > 0 or exceeds(each, host, number) for each, host in zip(samples, around, strict=True)):
-        return "disagree"
-    last = samples[-1], turn.host_turns[0][-1]
-    if turn.timer == "events" and _agree(Latency(), number, *last):
-        return None
+def _are_sound(turn: Timing, readings: Sequence[EventReading], stopwatch: Stopwatch) -> bool:
+    if any(not each.seconds > 0 or exceeds(each.span, each.host, each.number) for each in readings):
+        return False
+    number, span, host = turn.number, readings[-1].span, turn.host_turns[0][-1]
+    issue = stopwatch.issue_seconds if stopwatch.device.holds_stream else readings[-1].issue
+    if turn.timer == "events" and _agree(Latency(), number, span, host, issue=0):
+        return True
     if stopwatch.latency == Latency():
         stopwatch.latency = _latency(stopwatch)
-    agrees = _agree(stopwatch.latency, number, *last) or any(
+    agrees = _agree(stopwatch.latency, number, span, host, issue) or any(
         _agree(stopwatch.latency, number, *_read(stopwatch, number)) for _ in _tries(stopwatch)
     )
-    if not (agrees or _is_host_bound(stopwatch, number, samples[-1])):
-        return "disagree"
     # What is put down to latency or to the host may hide work, which a lone call then has to wait for.
-    if not any(_ends_with_its_events(stopwatch) for _ in _tries(stopwatch)):
-        return "disagree"
-    return None if agrees else "host-bound"
+    return agrees and any(_ends_with_its_events(stopwatch) for _ in _tries(stopwatch))
 
 
 def _tries(stopwatch: Stopwatch) -> Iterator[None]:
@@ -55,26 +50,24 @@ def _tries(stopwatch: Stopwatch) -> Iterator[None]:
         yield
 
 
-def _read(stopwatch: Stopwatch, number: int) -> tuple[float, float]:
-    events, host = stopwatch.by_both(number)
-    return events, stopwatch.by_host(number) if stopwatch.device.holds_stream else host
+def _read(stopwatch: Stopwatch, number: int) -> tuple[float, float, float]:
+    """Seconds a call: the span of the events, the host's clock, and the part of that before the wait."""
+    events = stopwatch.by_events(number)
+    if not stopwatch.device.holds_stream:
+        return events.span, events.host, events.issue
+    return events.span, stopwatch.by_host(number), stopwatch.issue_seconds
 
 
-def _agree(latency: Latency, number: int, events: float, host: float) -> bool:
-    return latency.explains(events, host, number) and not exceeds(events, host, number)
-
-
-def _is_host_bound(stopwatch: Stopwatch, number: int, events: float) -> bool:
-    stopwatch.by_host(number)
-    return events < stopwatch.enqueue_seconds <= _LONGEST_LAUNCH_SECONDS
+def _agree(latency: Latency, number: int, span: float, host: float, issue: float) -> bool:
+    return latency.explains(span, host, number, issue) and not exceeds(span, host, number)
 
 
 def _ends_with_its_events(stopwatch: Stopwatch) -> bool:
-    return _wait_seconds(stopwatch) <= stopwatch.latency.wait + (1 + TOLERANCE) * stopwatch.by_both(1)[0]
+    return _wait_seconds(stopwatch) <= stopwatch.latency.wait + (1 + TOLERANCE) * stopwatch.by_events(1).span
 
 
 def _wait_seconds(stopwatch: Stopwatch) -> float:
-    return stopwatch.by_host(1) - stopwatch.enqueue_seconds
+    return stopwatch.by_host(1) - stopwatch.issue_seconds
 
 
 def _latency(stopwatch: Stopwatch) -> Latency:

@@ -37,23 +37,10 @@ def warm_up(stopwatch: Stopwatch, plan: Plan, earlier: Sequence[float] = ()) -> 
 
 def take_turn(stopwatch: Stopwatch, plan: Plan, number: int, host_seconds: float) -> Timing:
     turn = Timing(number, host_seconds)
-
-    def by_host(plan: Plan) -> list[float]:
-        return _collect(lambda: stopwatch.by_host(number), stopwatch, plan)
-
     if stopwatch.has_events:
-        events, around = map(
-            list, zip(*_collect(lambda: stopwatch.by_both(number), stopwatch, plan), strict=True)
-        )
-        turn.event_turns, turn.host_turns = [events], [around]
-        # Where the stream is held for the events, the host's clock needs readings of its own.
-        if is_held := stopwatch.device.holds_stream:
-            turn.host_turns = [by_host(plan if plan.is_paired else replace(plan, iters=_FEWEST_SAMPLES))]
-        audit(turn, around, stopwatch)
-        if is_held and not plan.is_paired and turn.timer == "host":
-            turn.host_turns = [by_host(plan)]
+        _sample_both_clocks(turn, stopwatch, plan)
     else:
-        turn.host_turns = [by_host(plan)]
+        turn.host_turns = [_collect(lambda: stopwatch.by_host(number), stopwatch, plan)]
     if plan.iters and len(turn.samples) < plan.iters:
         turn.notes.append(f"{len(turn.samples)} of {plan.iters} samples fitted in {plan.turn_seconds:g} s")
     if reason := stopwatch.throttling():
@@ -66,6 +53,27 @@ def take_timing(stopwatch: Stopwatch, plan: Plan) -> Timing:
     timing = warm_up(stopwatch, plan)
     timing.extend(take_turn(stopwatch, plan, timing.number, timing.host_seconds))
     return timing
+
+
+def _sample_both_clocks(turn: Timing, stopwatch: Stopwatch, plan: Plan) -> None:
+    device, number = stopwatch.device, turn.number
+
+    def sample_the_host(plan: Plan) -> None:
+        samples = _collect(lambda: (stopwatch.by_host(number), stopwatch.issue_seconds), stopwatch, plan)
+        turn.host_turns = [[whole for whole, _ in samples]]
+        if stopwatch.outlasts_any_hold:  # beside the events, the calls waited for the hold
+            turn.issue_turns = [[issue for _, issue in samples]]
+
+    readings = _collect(lambda: stopwatch.by_events(number), stopwatch, plan)
+    turn.event_turns = [[each.seconds for each in readings]]
+    turn.host_turns = [[each.host for each in readings]]
+    turn.issue_turns = [[each.issue for each in readings]]
+    if device.holds_stream:  # the host's clock then needs readings of its own
+        sample_the_host(plan if plan.is_paired else replace(plan, iters=_FEWEST_SAMPLES))
+    audit(turn, readings, stopwatch)
+    turn.on_gpu, turn.counts_gaps = device.is_gpu, device.counts_gaps or stopwatch.outlasts_any_hold
+    if device.holds_stream and not plan.is_paired and turn.timer == "host":
+        sample_the_host(plan)
 
 
 def _settle(stopwatch: Stopwatch, plan: Plan) -> tuple[float, bool]:

@@ -1,4 +1,4 @@
-"""One reading of a kernel, by the host's clock and by the device's events."""
+"""One reading of a kernel, by the host's clock or by the device's events."""
 
 import gc
 import math
@@ -6,14 +6,28 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from kernelwatch.model.timing import Doubt, Latency
+from kernelwatch.model.timing import Latency, hold_seconds
 
 if TYPE_CHECKING:  # a plain benchmark is timed without NumPy
     from kernelwatch.worker.devices.device import Device
 
 _LARGEST_BATCH = 10_000
+# Added to the hold in one try after another. A busy machine outlasts some, and a blocked host all.
+_MARGINS_SECONDS = (0.0, 0.002, 0.01)
+_USABLE_SHARE = 0.8  # of a hold; the events must be queued within it too
+_LONGEST_FUTILE_HOLD_SECONDS = 0.01
+
+
+class EventReading(NamedTuple):
+    """The times are seconds a call."""
+
+    number: int
+    seconds: float
+    span: float  # with the gaps between a call's launches, where `seconds` leaves them out
+    host: float  # by the host's clock around the events
+    issue: float  # the part of that in which the calls were made
 
 
 @dataclass
@@ -25,19 +39,16 @@ class Stopwatch:
     clock: Callable[[], float] = time.perf_counter
     prescribed_number: int | None = None  # calls a sample, back to back, whatever they change
     ignores_events: bool = False
-    _enqueue_seconds: float = 0.0
-    # What the audits of its events have found, which holds for the rest of the case.
+    issue_seconds: float = 0.0  # the part of the last `by_host` that came before the wait
+    # What has been found out about its events, which holds for the rest of the case.
     latency: Latency = Latency()  # noqa: RUF009 (it is a tuple)
-    doubt: Doubt | None = None
+    drops_events: bool = False
+    outlasts_any_hold: bool = False  # a call waits for the device, or fills its queue
+    _calls_a_hold: float = math.inf
 
     @property
     def has_events(self) -> bool:
         return not self.ignores_events and self.device.has_events
-
-    @property
-    def enqueue_seconds(self) -> float:
-        """The part of the last `by_host` that came before the wait."""
-        return self._enqueue_seconds
 
     def throttling(self) -> str | None:
         return self.device.throttling()
@@ -55,18 +66,56 @@ class Stopwatch:
             started = self.clock()
             for _ in calls:
                 call()
-            enqueued = self.clock()
+            issued = self.clock()
             self.device.sync()
             ended = self.clock()
-        self._enqueue_seconds = (enqueued - started) / number
+        self.issue_seconds = (issued - started) / number
+        self._after_a_reading(number, ended - started)
         return (ended - started) / number
 
-    def by_both(self, number: int) -> tuple[float, float]:
-        """Seconds a call by the device's events, and by the host's clock around them."""
+    def by_events(self, number: int) -> EventReading:
+        """Where the stream is held, the whole batch must be queued before the device starts on it.
+
+        Otherwise the events would time the host. A batch that the device's queue cannot take is made smaller.
+        """
+        if not self.device.holds_stream:
+            return self._read_events(number, 0.0)
+        if not self.issue_seconds:
+            self.by_host(number)
+        while True:
+            number = int(min(number, self._calls_a_hold))
+            expected = number * self.issue_seconds
+            if self.outlasts_any_hold:
+                return self._read_events(number, min(expected, _LONGEST_FUTILE_HOLD_SECONDS))
+            for margin in _MARGINS_SECONDS:
+                reading = self._read_events(number, expected + margin)
+                if number * reading.issue < _USABLE_SHARE * hold_seconds(expected + margin):
+                    return reading
+            if number == 1 or self.prescribed_number:
+                self.outlasts_any_hold = True
+            else:
+                self._calls_a_hold = number // 2
+
+    def _read_events(self, number: int, issue_seconds: float) -> EventReading:
+        call, clock, first, last = self.call, self.clock, math.inf, 0.0
+
+        def noted_call() -> None:
+            nonlocal first, last
+            if first == math.inf:
+                first = clock()
+            call()
+            last = clock()
+
         with self._prepared():
-            started = self.clock()
-            events = self.device.event_seconds(self.call, number, number * self._enqueue_seconds)
-            return events / number, (self.clock() - started) / number
+            started = clock()
+            seconds = self.device.event_seconds(noted_call, number, issue_seconds)
+            ended = clock()
+        totals = seconds, seconds + self.device.skipped_seconds, ended - started, last - first
+        self._after_a_reading(number, ended - started)
+        return EventReading(number, *(each / number for each in totals))
+
+    def _after_a_reading(self, calls: int, seconds: float) -> None:
+        """For a subclass."""
 
     @contextmanager
     def _prepared(self) -> Iterator[None]:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import cupy
@@ -14,12 +13,12 @@ from kernelwatch.model.errors import Skip
 from kernelwatch.model.options import Options
 from kernelwatch.worker.compile_caches.headers import with_header_digest
 from kernelwatch.worker.devices import nvml
-from kernelwatch.worker.devices.device import Device, Launch, hold_seconds
+from kernelwatch.worker.devices.cuda_events import CupyEvents
+from kernelwatch.worker.devices.device import Device, Launch
 
 
-class CudaDevice(Device):
+class CudaDevice(CupyEvents, Device):
     kind = "cuda"
-    is_gpu = has_events = holds_stream = True
 
     def __init__(self, options: Options, arrays: str) -> None:
         self._uuid = options.cuda_uuid
@@ -34,16 +33,8 @@ class CudaDevice(Device):
         self.description = Description(
             name, name, nvml.driver_version(), properties["l2CacheSize"], self.compute_units, is_gpu=True
         )
-        self._start, self._end = cupy.cuda.Event(), cupy.cuda.Event()
-        self._hold = self.build(Path(__file__).with_name("hold.cu").read_text()).get_function("hold")
+        CupyEvents.__init__(self, cupy)
         self.use_arrays(arrays)
-
-    def sync(self) -> None:
-        # It waits for every stream, also the non-blocking ones that the events do not see.
-        cupy.cuda.runtime.deviceSynchronize()
-
-    def launch_nothing(self) -> None:
-        self._hold((1,), (1,), (np.uint64(0),))
 
     def flush_cache(self) -> None:
         if self._eviction is None:
@@ -59,15 +50,6 @@ class CudaDevice(Device):
         self, program: Any, name: str, groups: Sequence[int], group_size: Sequence[int], args: Sequence[Any]
     ) -> Launch:
         return partial(program.get_function(name), tuple(groups), tuple(group_size), tuple(args))
-
-    def event_seconds(self, call: Launch, number: int, enqueue_seconds: float) -> float:
-        self._hold((1,), (1,), (np.uint64(hold_seconds(enqueue_seconds) * 1e9),))
-        self._start.record()
-        for _ in range(number):
-            call()
-        self._end.record()
-        self.sync()
-        return 1e-3 * float(cupy.cuda.get_elapsed_time(self._start, self._end))
 
     def free_bytes(self, share: float | None = None) -> int | None:
         free, total = cupy.cuda.runtime.memGetInfo()

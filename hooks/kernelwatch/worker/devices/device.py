@@ -14,23 +14,15 @@ from kernelwatch.worker.arrays import ArrayLibrary
 Array = Any
 Launch = Callable[[], object]
 
-_SHORTEST_HOLD, _LONGEST_HOLD = 100e-6, 10e-3
-
-
-def hold_seconds(enqueue_seconds: float) -> float:
-    """Python issues short kernels more slowly than a GPU runs them, so a stream is held while a batch queues.
-
-    The hold ends by itself: a call that waits for the GPU cannot deadlock.
-    """
-    return min(_SHORTEST_HOLD + 1.5 * enqueue_seconds, _LONGEST_HOLD)
-
 
 class Device(ABC):
     kind: str
     is_gpu = False
     has_events = False
     holds_stream = False  # `event_seconds` delays its batch, so the host's clock around it means nothing
-    skips_gaps = False  # `event_seconds` leaves out the time between one call and the next
+    counts_gaps = False  # `event_seconds` includes the time that the device waits for the next launch
+    skips_gaps = False  # `event_seconds` adds up the launches' own times
+    skipped_seconds = 0.0  # what it last left out between the launches of a call, in all the calls
     compute_units: int
     description: Description
     built_with: frozenset[str] = frozenset()  # the options of all its programs
@@ -77,10 +69,10 @@ class Device(ABC):
     ) -> Launch:
         raise TypeError(f"a {self.kind} device does not launch programs")
 
-    def event_seconds(self, call: Launch, number: int, enqueue_seconds: float) -> float:
+    def event_seconds(self, call: Launch, number: int, issue_seconds: float) -> float:
         """Make `number` calls, wait, and return their time by the device's own events, or 0 for none.
 
-        `enqueue_seconds` is about how long the host needs to issue them all.
+        `issue_seconds` is about how long the host needs to issue them all.
         """
         raise TypeError(f"a {self.kind} device has no events")
 

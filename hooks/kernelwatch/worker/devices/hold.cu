@@ -1,7 +1,5 @@
-// Keeps the stream busy for a known time.
-extern "C" __global__ void hold(unsigned long long nanoseconds) {
-    unsigned long long start, now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
-    do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-    while (now - start < nanoseconds);
+// Keeps the stream busy for so many cycles.
+extern "C" __global__ void hold(long long cycles) {
+    long long start = clock64();
+    while (clock64() - start < cycles);
 }

@@ -90,19 +90,22 @@ class OpenClDevice(Device):
 
         return launch
 
-    def event_seconds(self, call: Launch, number: int, enqueue_seconds: float) -> float:
+    def event_seconds(self, call: Launch, number: int, issue_seconds: float) -> float:
         calls: list[list[Any]] = [[] for _ in range(number)]
         for self._events in calls:
             call()
         self._events = None
         self.sync()
+        self.skipped_seconds = 0.0
         if not all(calls):
             return 0.0
         try:
-            # From a call's first launch to its last: gaps inside it count, gaps between calls do not.
-            return 1e-9 * float(sum(events[-1].profile.end - events[0].profile.start for events in calls))
+            times = [[(each.profile.start, each.profile.end) for each in events] for events in calls]
         except cl.Error:
             return 0.0
+        busy = sum(end - start for launches in times for start, end in launches)
+        self.skipped_seconds = 1e-9 * (sum(launches[-1][1] - launches[0][0] for launches in times) - busy)
+        return 1e-9 * float(busy)
 
     def free_bytes(self, share: float | None = None) -> int | None:
         return int((share or 1) * self._device.global_mem_size) if self.is_gpu else None

@@ -18,7 +18,7 @@ from kernelwatch.worker.devices.sycl_native import Compiler
 
 class SyclDevice(Device):
     kind = "sycl"
-    has_events = True
+    has_events = counts_gaps = True
 
     def __init__(self, options: Options, arrays: str) -> None:
         try:
@@ -54,7 +54,7 @@ class SyclDevice(Device):
             raise ValueError(f"groups is {tuple(groups)}; a SYCL device launches in one dimension")
         return self._compiler.launcher(program, name, groups[0], group_size[0], args)
 
-    def event_seconds(self, call: Launch, number: int, enqueue_seconds: float) -> float:
+    def event_seconds(self, call: Launch, number: int, issue_seconds: float) -> float:
         before = self.queue.submit_barrier()
         for _ in range(number):
             call()

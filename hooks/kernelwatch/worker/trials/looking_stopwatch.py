@@ -10,17 +10,7 @@ from kernelwatch.worker.clocks.stopwatch import Stopwatch
 class LookingStopwatch(Stopwatch):
     repeats: Repeats | None = field(default=None, kw_only=True)
 
-    def by_host(self, number: int) -> float:
-        seconds = super().by_host(number)
-        self._look(number, seconds)
-        return seconds
-
-    def by_both(self, number: int) -> tuple[float, float]:
-        events, host = super().by_both(number)
-        self._look(number, host)
-        return events, host
-
-    def _look(self, number: int, call_seconds: float) -> None:
+    def _after_a_reading(self, calls: int, seconds: float) -> None:
         if self.repeats:
-            self.repeats.note_calls(number)
-            self.repeats.look_within(LONGEST_LOOK * number * call_seconds)
+            self.repeats.note_calls(calls)
+            self.repeats.look_within(LONGEST_LOOK * seconds)

@@ -8,6 +8,8 @@ const TIMED = {
   gbps: ["GB/s", "GB/s", (point, seconds) => (point.bytes && seconds ? point.bytes / seconds / 1e9 : null)],
 };
 const OBSERVED = {
+  device_time: ["Device time", "seconds"],
+  host_time: ["Host time", "seconds"],
   peak_memory: ["Peak memory", "bytes"],
   peak_device_memory: ["Peak device memory", "bytes"],
   first_call: ["First call", "seconds"],

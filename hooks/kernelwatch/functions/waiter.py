@@ -1,0 +1,84 @@
+"""The device of a function that is timed in its caller's process. No library is imported for it."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from kernelwatch.functions.values import leaves_of
+from kernelwatch.worker.arrays.any_array import is_array, library_of
+from kernelwatch.worker.devices.cuda_events import CudaEvents, CupyEvents, TorchEvents
+
+
+class Waiter:
+    """Waits for the devices that some values are on, and for any GPU that the process has started to use."""
+
+    holds_stream = is_gpu = True  # where it has events
+    counts_gaps = skips_gaps = False
+    skipped_seconds = 0.0
+
+    def __init__(self) -> None:
+        self._waits: dict[object, Callable[[], object]] = {}
+        self._events: CudaEvents | None = None
+
+    @property
+    def has_events(self) -> bool:
+        return self._events is not None
+
+    def notice(self, value: Any) -> None:
+        for _, leaf in leaves_of(value):
+            library = library_of(leaf)
+            if library == "torch" and leaf.device.type not in ("cpu", "meta"):
+                backend = sys.modules["torch"].get_device_module(leaf.device)
+                is_single = leaf.device.type == "mps"
+                self._waits[leaf.device] = (
+                    backend.synchronize if is_single else partial(backend.synchronize, leaf.device)
+                )
+                if leaf.device.type == "cuda" and not self._events:
+                    is_current = leaf.device.index in (None, backend.current_device())
+                    self._events = TorchEvents(sys.modules["torch"], None if is_current else leaf.device)
+            elif library == "cupy":
+                self._waits["cupy", leaf.device.id] = leaf.device.synchronize
+                self._events = self._events or CupyEvents(sys.modules["cupy"])
+            elif library == "pyopencl" and (
+                queue := getattr(leaf, "queue", None) or getattr(leaf, "command_queue", None)
+            ):
+                self._waits[queue] = queue.finish
+            elif queue := getattr(leaf, "sycl_queue", None):
+                self._waits[queue] = queue.wait
+            elif library == "numba" and hasattr(leaf, "__cuda_array_interface__"):
+                self._waits["numba"] = sys.modules["numba.cuda"].synchronize
+                with suppress(ImportError):
+                    self._events = self._events or CupyEvents(import_module("cupy"))
+        # A closure may work in place, and return nothing. One that has other arrays needs no events.
+        may_use_a_gpu = not self._events and not any(is_array(leaf) for _, leaf in leaves_of(value))
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            self._waits["torch"] = torch.cuda.synchronize
+            if may_use_a_gpu:
+                self._events = TorchEvents(torch)
+        if (cupy := sys.modules.get("cupy")) and cupy.get_default_memory_pool().total_bytes():
+            self._waits["cupy"] = cupy.cuda.runtime.deviceSynchronize
+            if may_use_a_gpu and not self._events:
+                self._events = CupyEvents(cupy)
+
+    def sync(self) -> None:
+        for wait in self._waits.values():
+            wait()
+
+    def event_seconds(self, call: Callable[[], object], number: int, issue_seconds: float) -> float:
+        assert self._events
+        seconds = self._events.event_seconds(call, number, issue_seconds)
+        self.sync()
+        return seconds
+
+    def launch_nothing(self) -> None:
+        assert self._events
+        self._events.launch_nothing()
+
+    def flush_cache(self) -> None:
+        """A function is timed with warm caches."""
+
+    def throttling(self) -> None:
+        """There is no one device to ask."""
