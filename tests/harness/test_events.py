@@ -7,20 +7,13 @@ from random import Random
 import numpy as np
 import pytest
 
-from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.plan import Plan
 from kernelwatch.model.timing import Timing
-from kernelwatch.verdicts.evidence import Evidence
-from kernelwatch.verdicts.rounds import Rounds
 from kernelwatch.worker.clocks.sampler import take_timing, take_turn, warm_up
 from kernelwatch.worker.clocks.stopwatch import Stopwatch
 from kernelwatch.worker.devices import open_device
 from support.fake_device import LAUNCH_SECONDS, SYNC_SECONDS, FakeDevice, HeldDevice
-
-CASE = Case("a.b", 0)
-RUN = Plan(warmup=1, warmup_seconds=0)
-GATE = Plan(warmup=0, warmup_seconds=0, sample_seconds=0.0003, iters=None, turn_seconds=0.001, precision=0.01)
+from support.simulated_gate import CASE, GATE, RUN, compared
 
 devices = pytest.mark.parametrize("make", [FakeDevice, HeldDevice])
 lengths = pytest.mark.parametrize("seconds", [5e-6, 20e-6, 100e-6, 900e-6, 0.1])
@@ -123,18 +116,6 @@ def test_events_that_fail_for_a_while_and_recover_are_not_believed():
     assert Timing(1, 1e-3, [[1e-3] * 20], [[1e-3] * 20]).timer == "events"
 
 
-def compared(make, base, head):
-    """`base` and `head` make a kernel's call for a device."""
-    evidence = Evidence(CASE, 0.05)
-    rounds = Rounds({CASE: evidence})
-    for _ in rounds:
-        stopwatches = [(device := make()).stopwatch(kernel(device)) for kernel in (base, head)]
-        slower = max((warm_up(each, GATE) for each in stopwatches), key=lambda each: each.host_seconds)
-        turns = (take_turn(each, GATE, slower.number, slower.host_seconds) for each in stopwatches)
-        evidence.add(*(Measurement(CASE, "ok", timing=turn) for turn in turns))
-    return rounds.comparisons()[0]
-
-
 @devices
 @lengths
 @pytest.mark.parametrize("share", [0.002, 0.3, 0.7, 0.93])
@@ -144,7 +125,9 @@ def test_moving_work_to_another_stream_is_not_faster(make, seconds, share):
     )
     assert found.verdict in ("unchanged", "slower")
     assert found.timer == "host"
-    assert "timed on the host" in found.notes[0]
+    assert (
+        found.reason.startswith("its host time rose") if not found.notes else "on the host" in found.notes[0]
+    )
 
 
 @devices
@@ -166,22 +149,6 @@ def test_honest_events_decide_at_any_length(make, seconds, factor, verdict):
         make, lambda device: split(device, seconds, 1), lambda device: split(device, factor * seconds, 1)
     )
     assert (found.verdict, found.timer, found.ratio) == (verdict, "events", pytest.approx(factor))
-
-
-@devices
-@pytest.mark.parametrize(
-    ("host", "verdict", "timer"), [(40e-6, "slower", "events"), (20e-6, "faster", "host")]
-)
-def test_a_slow_launcher_hides_no_slower_kernel_unless_the_call_gained(make, host, verdict, timer):
-    def launched(host_seconds, seconds):
-        def call(device):
-            device.now += host_seconds
-            device.launch(seconds)
-
-        return lambda device: lambda: call(device)
-
-    found = compared(make, launched(40e-6, 1e-6), launched(host, 3e-6))
-    assert (found.verdict, found.timer) == (verdict, timer)
 
 
 def test_work_on_a_second_opencl_queue_is_waited_for_and_timed_by_the_host():

@@ -76,11 +76,13 @@ class HeldDevice(FakeDevice):
             Event=lambda enable_timing: _Event(self),
             current_stream=lambda: 0,
             current_device=lambda: 0,
+            is_current_stream_capturing=lambda: False,
             is_initialized=lambda: True,
             synchronize=lambda *_: self.sync(),
             _sleep=lambda cycles: self.launch(cycles / CYCLES_A_SECOND),
         )
-        self.event_seconds = TorchEvents(self).event_seconds
+        events = TorchEvents(self)
+        self.event_seconds, self.event_seconds_in_parts = events.event_seconds, events.event_seconds_in_parts
 
     def mark(self):
         self.launch(0, latency=0)
@@ -93,6 +95,9 @@ class _Event:
 
     def record(self, stream):
         self.at = self._device.mark()
+
+    def query(self):
+        return self._device.now >= self.at
 
     def elapsed_time(self, end):
         return 1e3 * (end.at - self.at) * self._device.event_scale

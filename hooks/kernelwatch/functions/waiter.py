@@ -69,9 +69,11 @@ class Waiter:
 
     def event_seconds(self, call: Callable[[], object], number: int, issue_seconds: float) -> float:
         assert self._events
-        seconds = self._events.event_seconds(call, number, issue_seconds)
-        self.sync()
-        return seconds
+        return self._events.event_seconds(call, number, issue_seconds)
+
+    def event_seconds_in_parts(self, call: Callable[[], object], number: int, issue_seconds: float) -> float:
+        assert self._events
+        return self._events.event_seconds_in_parts(call, number, issue_seconds)
 
     def launch_nothing(self) -> None:
         assert self._events

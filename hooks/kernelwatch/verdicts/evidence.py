@@ -156,7 +156,7 @@ class Evidence:
         return found
 
     def comparison(self, why_undecided: str) -> Comparison:
-        case, found = self.case, self.unrun()
+        found = self.unrun()
         if not self._sides or (self.is_open and not self.pairs):
             found.reason = why_undecided
             return found

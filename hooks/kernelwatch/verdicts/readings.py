@@ -65,11 +65,9 @@ class Pair:
 
 
 def _event_points(base: Timing, head: Timing) -> dict[Key, Point]:
-    """Events are rounded to ticks. In a short batch that decides which sample is best, but it averages out."""
-    points, tick = (
-        _points("events", base.event_turns, head.event_turns, has_ratio=True),
-        TICK_SECONDS / base.number,
-    )
+    """Events are rounded to ticks. That decides which sample of a short batch is best, but averages out."""
+    points = _points("events", base.event_turns, head.event_turns, has_ratio=True)
+    tick = TICK_SECONDS / base.number
     if base.on_gpu and points[EVENTS].base < _FEWEST_TICKS * tick:
         points[EVENTS] = points["events", MOST_TURNS]
     return {
@@ -80,12 +78,11 @@ def _event_points(base: Timing, head: Timing) -> dict[Key, Point]:
 
 def _issue(base: Timing, head: Timing, whole_seconds: float) -> Point | None:
     """Some microseconds more in Python do not make a kernel of milliseconds slower."""
-    if not (
-        base.issue_turns and head.issue_turns and statistics.are_positive(base.issue_turns, head.issue_turns)
-    ):
+    sides = base.issue_turns, head.issue_turns
+    if not (all(sides) and statistics.are_positive(*sides)):
         return None
     old = median(map(min, base.issue_turns))
-    new = old * math.exp(statistics.pair_log_ratio(base.issue_turns, head.issue_turns)[0])
+    new = old * math.exp(statistics.pair_log_ratio(*sides)[0])
     return Point(old, new, math.log1p((new - old) / max(whole_seconds, old)))
 
 

@@ -17,7 +17,7 @@ _LARGEST_BATCH = 10_000
 # Added to the hold in one try after another. A busy machine outlasts some, and a blocked host all.
 _MARGINS_SECONDS = (0.0, 0.002, 0.01)
 _USABLE_SHARE = 0.8  # of a hold; the events must be queued within it too
-_LONGEST_FUTILE_HOLD_SECONDS = 0.01
+_TRACED_SLOWDOWN, _LONGEST_PART_SECONDS = 10, 0.005  # of a call that is read in parts
 
 
 class EventReading(NamedTuple):
@@ -86,7 +86,7 @@ class Stopwatch:
             number = int(min(number, self._calls_a_hold))
             expected = number * self.issue_seconds
             if self.outlasts_any_hold:
-                return self._read_events(number, min(expected, _LONGEST_FUTILE_HOLD_SECONDS))
+                return self._read_events(number, min(_TRACED_SLOWDOWN * expected, _LONGEST_PART_SECONDS))
             for margin in _MARGINS_SECONDS:
                 reading = self._read_events(number, expected + margin)
                 if number * reading.issue < _USABLE_SHARE * hold_seconds(expected + margin):
@@ -106,9 +106,10 @@ class Stopwatch:
             call()
             last = clock()
 
+        read = self.device.event_seconds_in_parts if self.outlasts_any_hold else self.device.event_seconds
         with self._prepared():
             started = clock()
-            seconds = self.device.event_seconds(noted_call, number, issue_seconds)
+            seconds = read(noted_call, number, issue_seconds)
             ended = clock()
         totals = seconds, seconds + self.device.skipped_seconds, ended - started, last - first
         self._after_a_reading(number, ended - started)

@@ -76,6 +76,10 @@ class Device(ABC):
         """
         raise TypeError(f"a {self.kind} device has no events")
 
+    def event_seconds_in_parts(self, call: Launch, number: int, issue_seconds: float) -> float:
+        """The same, where the stream must be held several times, for about `issue_seconds` each."""
+        raise TypeError(f"a {self.kind} device does not hold its stream")
+
     def launch_nothing(self) -> None:
         """An empty kernel, to measure the latency that events leave out. Events that leave none need none."""
         return
