@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from kernelwatch.store import report_file
-from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, WORST_FIRST, Comparison, Observed
+from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, WORST_FIRST, Clock, Comparison, Observed
 from kernelwatch.verdicts.gate_report import Report
 from kernelwatch.views import gate_markdown, gate_text
 from kernelwatch.views.terminal import printable
@@ -63,6 +63,18 @@ def test_a_change_of_memory_is_shown_although_the_case_is_unchanged():
     found = report(case("unchanged", metrics=metrics, changed_memory=["peak_memory"]))
     shown = "\n".join(gate_text.render(found)), gate_markdown.render(found).partition("<details>")[0]
     assert all("its peak memory went from 3 MB to 203 MB" in text for text in shown)
+
+
+def test_both_times_are_shown_and_stored(tmp_path):
+    clocks = {"device": Clock(40e-6, 80e-6, 2, 1.9, 2.1, "slower"), "host": Clock(210e-6, 211e-6)}
+    found = report(case("slower", clocks=clocks), case("unchanged", "b"))
+    for text in ("\n".join(gate_text.render(found)), gate_markdown.render(found)):
+        assert "device time 40.0 us to 80.0 us, host time 210 us to 211 us" in text
+    report_file.save_json(tmp_path / "gate.json", found)
+    assert report_file.read_report(tmp_path / "gate.json").cases[0].clocks == clocks
+    report_file.save_csv(tmp_path / "gate.csv", found)
+    rows = list(csv.DictReader((tmp_path / "gate.csv").read_text().splitlines()))
+    assert (float(rows[0]["head_device_time"]), rows[1]["base_host_time"]) == (80e-6, "")
 
 
 def test_a_case_that_never_ran_forbids_a_pass():

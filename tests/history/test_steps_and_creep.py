@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from kernelwatch.verdicts.anchoring import AVERAGE, HOST, Pairing, as_new_anchor, as_origin
+from kernelwatch.verdicts.anchoring import AVERAGE, DEVICE, HOST, Pairing, as_new_anchor, as_origin
 from kernelwatch.verdicts.paired_regressions import paired_regressions
 from kernelwatch.verdicts.paired_series import stretches_in
 from kernelwatch.verdicts.points import Conditions, Point
@@ -99,6 +99,20 @@ def test_copies_of_one_vague_measurement_do_not_make_it_sure():
 
 def test_a_cost_that_spares_the_fastest_calls_is_found():
     assert found_in([point(at, 1, average=1 + (at >= 7)) for at in range(12)]) == [("slower", 7, 7)]
+
+
+def test_a_rise_of_the_device_time_is_found_behind_a_longer_host_time():
+    points = [point(position, 1.0) for position in range(20)]
+    for position, each in enumerate(points):
+        ratio = 1.1 if position >= 12 else 1.0
+        each.pairing.ratios[DEVICE], each.metrics["device_time"] = (
+            Estimate.of(math.log(ratio), 0.007),
+            ratio / 5,
+        )
+    (stretch,) = stretches_in(points)
+    (found,) = paired_regressions(stretch, 0.05, lambda *_: False)
+    assert (int(found.after.commit), found.old, found.new) == pytest.approx((12, 0.2, 0.22))
+    assert "its device time rose" in found.reason
 
 
 def test_a_linked_anchor_continues_the_series_and_an_unlinked_one_starts_another():

@@ -43,6 +43,16 @@ STORIES = {
     "inputs": [(ALL[12:], {"by": 2, "version": "2", "error": 1e-5})],
     "cold": [(ALL[12:], {"by": 2, "version": "1+cold"})],
     "timer": [(ALL[:12], {"timer": "events"}), (ALL[12:], {"by": 2})],
+    "hidden": [(ALL, {"clocks": (2e-4, 1e-3)}), (ALL[10:], {"clocks": (4e-4, 1e-3)})],
+    "hostbound": [
+        (ALL[:12], {"timer": "events", "clocks": (1e-3, 1e-4)}),
+        (ALL[12:], {"by": 2, "clocks": (1e-3, 2e-3)}),
+    ],
+    "devicebound": [
+        (ALL[:12], {"clocks": (2e-4, 1e-3)}),
+        (ALL[12:], {"by": 2, "timer": "events", "clocks": (2e-3, 1e-3)}),
+    ],
+    "borderline": [(ALL, {"clocks": (1e-3, 1e-3)}), (ALL[::3], {"timer": "events"})],
     "back": [(ALL[8:16], {"by": 2, "version": "1+cold"}), (ALL[16:], {"by": 1.3})],
 }
 EXPECTED = {
@@ -59,6 +69,9 @@ EXPECTED = {
     "creeping": [("less accurate", 14, 9)],
     "broken": [("wrong", 20, 1)],
     "gone": [("not running", 22, 1)],
+    "hidden": [("slower", 10, 1)],
+    "hostbound": [("slower", 12, 1)],
+    "devicebound": [("slower", 12, 1)],
     "back": [("slower", 16, 9)],
 }
 

@@ -13,7 +13,7 @@ State = Literal["ok", "failed", "wrong", "skipped", "unexplained"]
 
 Kind = Literal["wrong", "not running", "less accurate", "slower", "creep", "environment"]
 KINDS: tuple[Kind, ...] = get_args(Kind)  # the worst first
-DEVICE_TIME_ROSE = "these are its device times, which the longer time on the host hides"
+DEVICE_TIME_ROSE = "its device time rose, and these figures are that time"
 _MOST_UPDATES = 5  # that are named
 
 

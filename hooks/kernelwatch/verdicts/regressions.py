@@ -6,11 +6,12 @@ from itertools import takewhile
 from statistics import median
 from typing import NamedTuple, Protocol
 
-from kernelwatch.model.measurements import DEVICE_TIME
+from kernelwatch.model.measurements import DEVICE_TIME, HOST_TIME
 from kernelwatch.verdicts.accuracy import is_less_accurate
 from kernelwatch.verdicts.points import DEVICE_TIME_ROSE, Kind, Point, Regression
 
 _UNRECORDED_EPSILON = 2.0**-23  # float32's, which raises no alarm that float64's would not
+_HOST_TIME_ROSE = "its host time rose, and is now longer than its device time"
 _RECENT = 3  # values, so that one spike among them does not count
 
 
@@ -44,13 +45,13 @@ def open_regressions(
     if comparable := [each for each in good if each.conditions.method == good[-1].conditions.method]:
         # The timer has no bearing on the error.
         version = good[-1].conditions.version
-        yield from _less_accurate([each for each in good if each.conditions.version == version], detector)
+        current = [each for each in good if each.conditions.version == version]
+        yield from _less_accurate(current, detector)
         timed = [each for each in comparable if each.source == each.commit] or comparable
-        yield from (found := list(_slower(timed, threshold, detector)))
-        if timed[-1].conditions.timer == "host" and DEVICE_TIME in timed[-1].metrics:
-            known = {each.after.commit for each in found}
-            rises = _slower_on_the_device(timed, threshold, detector)
-            yield from (each for each in rises if each.after.commit not in known)
+        steps: dict[str, Regression] = {}
+        for step in (*_slower(timed, threshold, detector), *_slower_by_a_clock(current, threshold, detector)):
+            steps.setdefault(step.after.commit, step)
+        yield from steps.values()
 
 
 def unconfirmed_rise(points: Sequence[Point], threshold: float) -> float | None:
@@ -113,13 +114,18 @@ def _slower(points: Sequence[Point], threshold: float, detector: Detector) -> It
         yield Regression("slower", points[before], points[after], old, new, reason)
 
 
-def _slower_on_the_device(
-    points: Sequence[Point], threshold: float, detector: Detector
-) -> Iterator[Regression]:
-    points = [each for each in points if DEVICE_TIME in each.metrics]
-    levels = detector.levels([each.metrics[DEVICE_TIME] for each in points], lambda: [None] * len(points))
-    for before, after, old, new in detector.rises(_confirmed(levels), threshold):
-        yield Regression("slower", points[before], points[after], old, new, DEVICE_TIME_ROSE)
+def _slower_by_a_clock(points: Sequence[Point], threshold: float, detector: Detector) -> Iterator[Regression]:
+    """What the times hide, where the host is the slower of the two or the timer changed for that reason."""
+    points = [each for each in points if {DEVICE_TIME, HOST_TIME} <= each.metrics.keys()]
+    timers, series = {each.conditions.timer for each in points}, {}
+    if "host" in timers:
+        series[DEVICE_TIME_ROSE] = [each.metrics[DEVICE_TIME] for each in points]
+    if len(timers) > 1:
+        series[_HOST_TIME_ROSE] = [max(each.metrics[DEVICE_TIME], each.metrics[HOST_TIME]) for each in points]
+    for reason, times in series.items():
+        levels = detector.levels(times, lambda: [None] * len(points))
+        for before, after, old, new in detector.rises(_confirmed(levels), threshold):
+            yield Regression("slower", points[before], points[after], old, new, reason)
 
 
 def _confirmed(levels: Sequence[Level]) -> list[Level]:
