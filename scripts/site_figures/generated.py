@@ -12,7 +12,7 @@ from kernelwatch.model.cases import MARK, Case, error_series
 from kernelwatch.model.ceilings import Cache, Ceilings
 from kernelwatch.model.compiled import Figures
 from kernelwatch.model.files import write_json
-from kernelwatch.model.measurements import DEVICE_TIME, HOST_TIME, Measurement
+from kernelwatch.model.measurements import DEVICE_TIME, HOST_TIME, Measurement, Metric
 from kernelwatch.store.details import FORMAT, SUFFIX, entry_for
 from kernelwatch.store.git import git
 from kernelwatch.store.result_file import ASV_FORMAT, MACHINE_FILE, SUITE_FILE, ResultFile
@@ -186,9 +186,9 @@ def _entry(case: Case, reading: Reading) -> dict[str, Any]:
     found = Measurement(
         case, "ok", reading.reason, epsilon=epsilon, wall_seconds=1.0, libraries={"numpy": "2.4.6"}
     )
+    for name, seconds in zip((DEVICE_TIME, HOST_TIME), reading.clocks or (), strict=False):
+        found.metrics[name] = Metric(seconds, "seconds")
     entry = entry_for(found) | {"status": reading.status, "os": "Linux", "notes": reading.notes}
     elements = math.prod(map(int, case.size.split("x")))
     work = {"timer": reading.timer, "flops": 2.0 * elements * len(case.workload), "bytes": 12.0 * elements}
-    for name, seconds in zip((DEVICE_TIME, HOST_TIME), reading.clocks or (), strict=False):
-        entry["metrics"][name] = {"value": seconds, "unit": "seconds"}
     return entry | (work if reading.status == "ok" else {})

@@ -53,6 +53,7 @@ vars(torch.cuda).update(
     dict.fromkeys(("memory_allocated", "max_memory_allocated", "memory_reserved"), lambda: 0),
     **dict.fromkeys(("synchronize", "empty_cache", "reset_peak_memory_stats"), lambda *_: None),
     is_available=lambda: True,
+    is_current_stream_capturing=lambda: False,
     get_device_properties=lambda index: GPU,
     mem_get_info=lambda: (2**26, 2**26),
     current_stream=stream,
