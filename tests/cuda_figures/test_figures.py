@@ -1,10 +1,11 @@
 import pytest
 
+from kernelwatch.model.architectures import occupancy
 from kernelwatch.model.compiled import Compiled, Figures, Source
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.runner.cuda import tools
 from kernelwatch.runner.cuda.changes import judge
-from kernelwatch.runner.cuda.figures import figures_in, occupancy
+from kernelwatch.runner.cuda.figures import figures_in
 from kernelwatch.runner.settings import read_settings
 
 PLAIN = Figures(32, 0, 0, 0, 1.0, 256, 0, 0)
@@ -98,3 +99,9 @@ def test_a_missing_compiler_says_how_to_install_it(monkeypatch, tmp_path):
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(BadInputError, match=f"{next(iter(settings))}.*such as"):
         read_settings(settings)
+
+
+def test_an_obstacle_on_one_architecture_hides_no_new_one_on_another():
+    base = Compiled({"j for sm_90": PLAIN, "k for sm_90": PLAIN}, obstacle="for sm_80: needs Hopper")
+    head = Compiled({"j for sm_90": PLAIN}, obstacle="for sm_80: needs Hopper; for sm_90: no GPU")
+    assert [judge("k", base, each, True).blocks_pass for each in (base, head)] == [False, True]

@@ -1,6 +1,8 @@
 """CUDA kernels as a compiler sees them. Their figures need no GPU, and are never timings."""
 
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
+from itertools import count
 from typing import NamedTuple
 
 COMPILED_SUFFIX = " (compiled)"  # to the name of a case, or of a file, in a report
@@ -29,6 +31,7 @@ class Recording:
     assemblies: dict[tuple[str, str], Assembly] = field(default_factory=dict)  # by kernel and architecture
     error: str | None = None  # Triton's, for a kernel that does not compile
     obstacle: str | None = None  # why the case did not run to its end without a GPU
+    passed_over: dict[str, str] = field(default_factory=dict)  # why an autotuner cannot use a configuration
 
 
 class Figures(NamedTuple):
@@ -48,3 +51,10 @@ class Compiled(NamedTuple):
     kernels: dict[str, Figures]  # by names such as "saxpy for sm_90"
     error: str | None = None
     obstacle: str | None = None
+    passed_over: Mapping[str, str] = {}
+
+
+def numbered(name: str, taken: Container[str]) -> str:
+    """One kernel may be compiled in several ways."""
+    names = (f"{name} #{number}" if number > 1 else name for number in count(1))
+    return next(each for each in names if each not in taken)

@@ -23,7 +23,7 @@ class Options:
     devices: list[str] | None = None  # those that a toolchain is for
     cache_dir: str | None = None
     py_spy: str | None = None
-    recorded_for: list[str] = field(default_factory=list)  # architectures: CUDA is then compiled, and not run
+    recorded_for: str = ""  # an architecture: CUDA is then compiled, and not run
 
     def as_environment(self) -> dict[str, str]:
         return {_VARIABLE: json.dumps(asdict(self))}

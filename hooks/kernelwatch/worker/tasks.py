@@ -140,7 +140,7 @@ class Tasks:
     def record(self, case: Case) -> Recording:
         from kernelwatch.worker.trials.recorded_trial import record
 
-        return record(self._suite.class_of(case.benchmark), case)
+        return record(self._suite, case)
 
     def changed_output(self, base: dict[str, Output], head: dict[str, Output]) -> str | None:
         from kernelwatch.worker.checks.unchecked import changed_output

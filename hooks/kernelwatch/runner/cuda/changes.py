@@ -38,15 +38,18 @@ def judge(name: str, base: Compiled, head: Compiled, gates_spills: bool) -> Comp
         found.blocks_pass = bool(gates_spills and base.kernels and head.obstacle)
     else:
         pairs = _paired(base.kernels, head.kernels)
-        found.explained, found.explanation = True, _findings(pairs)
+        found.explained, found.explanation = True, [*_lost(base, head), *_findings(pairs)]
         found.reason = head.obstacle and f"any later kernels were not compiled: {head.obstacle}"
         spilling = [name for name, (old, new) in pairs.items() if new.spills > (old.spills if old else 0)]
+        stops_sooner = not base.obstacle or (
+            head.obstacle != base.obstacle and len(head.kernels) < len(base.kernels)
+        )
         if spilling and gates_spills and not base.error and not (base.obstacle and not base.kernels):
             found.verdict, found.reason = (
                 "slower",
                 f"new spills in {listed(spilling)}: a compiled figure, not a timing",
             )
-        elif gates_spills and head.obstacle and not base.obstacle and base.kernels:
+        elif gates_spills and head.obstacle and base.kernels and stops_sooner:
             found.blocks_pass = True
         elif not base.kernels:
             found.verdict = "fixed" if base.error else "new"
@@ -68,6 +71,15 @@ def _paired(base: dict[str, Figures], head: dict[str, Figures]) -> dict[str, tup
         )
         pairs[name] = base.get(former), figures
     return pairs
+
+
+def _lost(base: Compiled, head: Compiled) -> Iterator[Cause]:
+    """Configurations that only base's autotuner can use. One of them may have been the fastest."""
+    lost = [name for name in head.passed_over if name in base.kernels and name not in head.kernels]
+    for name in lost[:_MOST_FINDINGS]:
+        kernel, _, architecture = name.rpartition(" for ")
+        text = f"On {quoted(architecture)}, the autotuner now passes over {quoted(kernel)}"
+        yield Cause("configuration", f"{text}: {quoted(head.passed_over[name])}.")
 
 
 def _findings(pairs: dict[str, tuple[Figures | None, Figures]]) -> list[Cause]:

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from kernelwatch.model.cases import INTERPRETER_RUNTIME, Case
-from kernelwatch.model.compiled import Assembly, Compiled, Figures, Recording
+from kernelwatch.model.compiled import Assembly, Compiled, Figures, Recording, numbered
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.runner.compiling.names import demangled
 from kernelwatch.runner.cuda.figures import figures_in
+from kernelwatch.runner.cuda.headers import folders_of
 from kernelwatch.runner.cuda.tools import (
     CompileError,
     MissingToolError,
@@ -19,12 +20,13 @@ from kernelwatch.runner.cuda.tools import (
     assemble_source,
     load_nvrtc,
 )
-from kernelwatch.runner.interpreter import probe
 from kernelwatch.runner.settings import Settings
 from kernelwatch.runner.side import Side
 
 # These libraries compile for themselves, and only beside a GPU.
 _NEED_A_GPU = ("cupy", "numba", "gt4py")
+# Each architecture has workers of its own, since code asks about the device as it is imported.
+Recorder = dict[str, Side]
 
 
 def _launching(cases: Sequence[Case]) -> list[Case]:
@@ -39,6 +41,22 @@ def _launching(cases: Sequence[Case]) -> list[Case]:
     return found + [case for case in interpreted if (case.benchmark, case.variant) not in twins]
 
 
+def _joined(recordings: dict[str, Recording]) -> Recording:
+    """Of one case, by architecture."""
+    whole = Recording()
+    for architecture, each in recordings.items():
+        whole.sources |= each.sources
+        whole.assemblies |= each.assemblies
+        whole.passed_over |= each.passed_over
+        whole.error = whole.error or (each.error and f"for {architecture}: {each.error}")
+    obstacles = {each.obstacle for each in recordings.values()}
+    named = (
+        f"for {architecture}: {each.obstacle}" for architecture, each in recordings.items() if each.obstacle
+    )
+    whole.obstacle = obstacles.pop() if len(obstacles) == 1 else "; ".join(named)
+    return whole
+
+
 class CudaCompiler:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._architectures = settings, settings.cuda_architectures
@@ -49,6 +67,9 @@ class CudaCompiler:
             found = {
                 case.name: self.of_case(self.recorded(recorder, case)) for case in self.compilable(cases)
             }
+        for name, each in found.items():
+            if each.obstacle and not each.error:
+                self.notes[f"{name} was not compiled to its end: {each.obstacle}"] = None
         if checkout:
             found |= {path: self.of_file(side, checkout, path) for path in self.files_in(checkout)}
         return found
@@ -65,16 +86,27 @@ class CudaCompiler:
         return found
 
     @contextmanager
-    def recorder_for(self, side: Side) -> Iterator[Side]:
-        options = replace(side.options, recorded_for=self._architectures, cuda_exclusive=False, required=[])
-        with Side(side.project, side.interpreter, options) as recorder:
-            recorder.catalogue = side.catalogue
+    def recorder_for(self, side: Side) -> Iterator[Recorder]:
+        options = replace(side.options, cuda_exclusive=False, required=[])
+        with ExitStack() as stack:
+            recorder = {}
+            for each in self._architectures:
+                own = Side(side.project, side.interpreter, replace(options, recorded_for=each))
+                own.catalogue, recorder[each] = side.catalogue, stack.enter_context(own)
             yield recorder
 
-    def recorded(self, recorder: Side, case: Case) -> Recording:
+    def recorded(self, recorder: Recorder, case: Case) -> Recording:
         return self.recorded_at_once([recorder], case)[0]
 
-    def recorded_at_once(self, recorders: Sequence[Side], case: Case) -> list[Recording]:
+    def recorded_at_once(self, recorders: Sequence[Recorder], case: Case) -> list[Recording]:
+        """Only a framework's code can ask about the architecture, so other cases are set up once."""
+        found = {
+            architecture: self._recorded_by([each[architecture] for each in recorders], case)
+            for architecture in (self._architectures if case.arrays else self._architectures[:1])
+        }
+        return [_joined(dict(zip(found, each, strict=True))) for each in zip(*found.values(), strict=True)]
+
+    def _recorded_by(self, recorders: Sequence[Side], case: Case) -> list[Recording]:
         as_on_a_gpu = replace(case, device=f"cuda/{case.variant}")  # whose worker has no interpreter
         versions = {
             each: each.catalogue.cases.get(case.name) if each.catalogue else case for each in recorders
@@ -99,9 +131,8 @@ class CudaCompiler:
             if found.error or found.obstacle:
                 return found
             for name, figures in found.kernels.items():  # one source may be built with several options
-                names = (f"{name} #{count}" if count > 1 else name for count in range(1, len(kernels) + 2))
-                kernels[next(each for each in names if each not in kernels)] = figures
-        return Compiled(kernels, recording.error, recording.obstacle)
+                kernels[numbered(name, kernels)] = figures
+        return Compiled(kernels, recording.error, recording.obstacle, recording.passed_over)
 
     def files_in(self, checkout: Path) -> list[str]:
         found = (each for pattern in self._settings.cuda_sources for each in checkout.glob(pattern))
@@ -110,8 +141,7 @@ class CudaCompiler:
         )
 
     def of_file(self, side: Side, checkout: Path, path: str) -> Compiled:
-        packages = list(map(Path, probe(side.interpreter.python).path))
-        how = (self._settings.cuda_options, self._settings.cache_dir, packages)
+        how = (self._settings.cuda_options, self._settings.cache_dir, folders_of(side.interpreter.python))
         return self._kernels(lambda architecture: assemble_file(checkout, path, architecture, *how), {})
 
     def _kernels(self, assemble: Callable[[str], Assembly], launched: dict[str, int]) -> Compiled:

@@ -2,8 +2,8 @@
 
 import math
 import re
-from typing import NamedTuple
 
+from kernelwatch.model.architectures import occupancy
 from kernelwatch.model.compiled import Assembly, Figures
 
 USUAL_THREADS = 256  # of a block, where neither a launch nor the source says
@@ -14,30 +14,6 @@ _FUNCTION = re.compile(
 )
 _DOUBLE = re.compile(r"^\s*(?:@!?%\w+\s+)?(?!ld|st|mov|selp|shfl)[a-z]+(?:\.\w+)*\.f64\b", re.MULTILINE)
 _ATOMIC = re.compile(r"^\s*(?:@!?%\w+\s+)?(?:atom|red)\.", re.MULTILINE)
-_WARP, _REGISTERS, _PARTITIONS, _REGISTER_UNIT = 32, 65536, 4, 256
-
-
-class _Multiprocessor(NamedTuple):
-    """From the table of compute capabilities in NVIDIA's programming guide."""
-
-    shared_kib: int
-    blocks: int
-    threads: int
-
-
-_MULTIPROCESSORS = {
-    70: _Multiprocessor(96, 32, 2048),
-    75: _Multiprocessor(64, 16, 1024),
-    80: _Multiprocessor(164, 32, 2048),
-    86: _Multiprocessor(100, 16, 1536),
-    87: _Multiprocessor(164, 16, 1536),
-    88: _Multiprocessor(100, 16, 1536),
-    89: _Multiprocessor(100, 24, 1536),
-    90: _Multiprocessor(228, 32, 2048),
-    107: _Multiprocessor(228, 16, 1024),
-    110: _Multiprocessor(228, 24, 1536),
-    120: _Multiprocessor(100, 24, 1536),
-}
 
 
 def figures_in(assembly: Assembly, architecture: str, threads: dict[str, int]) -> dict[str, Figures]:
@@ -63,23 +39,6 @@ def figures_in(assembly: Assembly, architecture: str, threads: dict[str, int]) -
     return kernels
 
 
-def occupancy(architecture: str, threads: int, registers: int, shared_bytes: int) -> float:
-    """The share of a multiprocessor's warps that can be resident at once."""
-    capability = int(architecture[3:].rstrip("af"))
-    limits = _MULTIPROCESSORS[max((each for each in _MULTIPROCESSORS if each <= capability), default=70)]
-    warps = math.ceil(threads / _WARP)
-    a_warp = _rounded_up(max(1, registers) * _WARP, _REGISTER_UNIT)
-    # From sm_80 on the system keeps 1 KiB for each block.
-    a_block = _rounded_up(shared_bytes + 1024, 128) if capability >= 80 else _rounded_up(shared_bytes, 256)
-    blocks = min(
-        limits.blocks,
-        limits.threads // _WARP // warps,
-        _REGISTERS // _PARTITIONS // a_warp * _PARTITIONS // warps,
-        limits.shared_kib * 1024 // max(1, a_block),
-    )
-    return blocks * warps * _WARP / limits.threads
-
-
 def _with_callees(name: str, bodies: dict[str, str]) -> str:
     reached = [name]
     for each in reached:
@@ -90,7 +49,3 @@ def _with_callees(name: str, bodies: dict[str, str]) -> str:
 
 def _total(pattern: str, text: str) -> int:
     return sum(map(int, re.findall(pattern, text)))
-
-
-def _rounded_up(value: int, unit: int) -> int:
-    return -(-value // unit) * unit

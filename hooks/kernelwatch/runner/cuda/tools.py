@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import subprocess
-import sysconfig
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -21,11 +20,13 @@ from kernelwatch.model.cache_folders import trim
 from kernelwatch.model.compiled import Assembly, Source
 from kernelwatch.model.files import write_atomically
 from kernelwatch.runner.compiling.cached_compiler import identity
+from kernelwatch.runner.cuda import headers
 
 _MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")
+_ERROR = re.compile(r"\b(error|fatal)( #[\w-]+)? *:")
 _INCLUDE_FOLDER = re.compile(r"-I|--include-path")
 _MOST_FOLDERS = 20
-_TIMEOUT = 900
+_TIMEOUT = 3600  # a file may instantiate a thousand kernels
 _LARGEST_CACHE_BYTES = 2**28
 
 
@@ -37,11 +38,11 @@ class MissingToolError(Exception):
 
 
 class CompileError(Exception):
-    def __init__(self, log: str) -> None:
+    def __init__(self, log: str, options: Sequence[str] = ()) -> None:
         lines = log.strip().splitlines() or ["the compiler said nothing"]
-        super().__init__(
-            next((line for line in lines if re.search(r"\b(error|fatal)\b", line)), lines[-1]).strip()
-        )
+        first = next((index for index, line in enumerate(lines) if _ERROR.search(line)), len(lines) - 1)
+        advice = headers.advice_on("\n".join(lines[first : first + 2]), options)
+        super().__init__(lines[first].strip() + advice)
 
 
 def assemble_source(source: Source, architecture: str, cache_dir: Path) -> Assembly:
@@ -72,30 +73,32 @@ def assemble_file(
     architecture: str,
     options: Sequence[str],
     cache_dir: Path,
-    packages: Sequence[Path],
+    folders: Sequence[Path],
 ) -> Assembly:
-    """A header that is not found is looked for in the repository, and then among the `packages`."""
-    command = [_nvcc(), f"-arch={architecture}", *options, os.path.join(".", path)]  # noqa: PTH118
+    """A header that is not found is looked for in the repository, and then in the `folders`."""
+    nvcc, source = _nvcc(), os.path.join(".", path)  # noqa: PTH118
+    options, folders = list(options), [*folders, *(home / "include" for home in _homes())]
     for _ in range(_MOST_FOLDERS):
+        command = [nvcc, f"-arch={architecture}", *headers.pytorch_flags(options, root), *options, source]
         if not (done := _run([*command, "-E"], root)).returncode:
             break
         missing = _MISSING_HEADER.search(done.stderr)
-        folder = missing and _folder_with(missing[1], root, path, packages)
-        if not folder or f"-I{folder}" in command:
-            raise CompileError(done.stderr)
-        command.append(f"-I{folder}")
+        more = headers.options_to_find(missing[1], root, path, folders) if missing else []
+        if set(more) <= set(options):
+            raise CompileError(done.stderr, options)
+        options += more
 
     def assemble() -> Assembly:
         with TemporaryDirectory() as scratch:
             kept = ["--keep", "--keep-dir", scratch, "-o", f"{scratch}/kernel.cubin"]
             built = _run([*command, "-cubin", "-Xptxas", "-v", *kept], root)
             if built.returncode:
-                raise CompileError(built.stderr + built.stdout)
+                raise CompileError(built.stderr + built.stdout, options)
             ptx = "".join(each.read_text(errors="replace") for each in Path(scratch).glob("*.ptx"))
             return Assembly(ptx, built.stdout + built.stderr)
 
     named = [root / part for option in options for part in re.split("[=,]", option)]  # a file of options
-    files = [identity(str(each)) for each in (*_programs_of(command[0]), *named) if os.path.isfile(each)]  # noqa: PTH113
+    files = [identity(str(each)) for each in (*_programs_of(nvcc), *named) if os.path.isfile(each)]  # noqa: PTH113
     return _cached(cache_dir, [done.stdout, command, files], assemble)
 
 
@@ -109,30 +112,6 @@ def _programs_of(nvcc: str) -> list[Path]:
     home = Path(nvcc).resolve().parents[1]
     others = ("bin/nvcc.profile", "bin/ptxas", "bin/cudafe++", "nvvm/bin/cicc")
     return [Path(nvcc), *(home / each for each in others), *sorted(home.glob("nvvm/libdevice/*"))]
-
-
-def _folder_with(header: str, root: Path, source: str, packages: Sequence[Path]) -> str | None:
-    """The nearest to the source. Paths in the repository stay relative, and so the same on both sides."""
-    depth, name = len(Path(header).parts), Path(header).name
-    found = [each.relative_to(root) for each in root.rglob("*") if each.name == name]
-    found = [each for each in found if each.parts[-depth:] == Path(header).parts]
-    found.sort(key=lambda each: (-len(os.path.commonpath([each.absolute(), Path(source).absolute()])), each))
-    folders = [each.parents[depth - 1] for each in found]
-    folders += [each for place in packages for each in _include_folders(place) if (each / header).is_file()]
-    return str(folders[0]) if folders else None
-
-
-def _include_folders(packages: Path) -> list[Path]:
-    patterns = (
-        "*/include",
-        "torch/include/torch/csrc/api/include",
-        "numpy/_core/include",
-        "nvidia/*/include",
-    )
-    return [
-        *(each for pattern in patterns for each in sorted(packages.glob(pattern))),
-        Path(sysconfig.get_path("include")),
-    ]
 
 
 def _cached(cache_dir: Path, key: object, assemble: Callable[[], Assembly]) -> Assembly:

@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from kernelwatch.model.architectures import MULTIPROCESSORS
 from kernelwatch.model.compiled import Recording, Source
 from kernelwatch.model.descriptions import GPU_CACHE_BYTES, Description
 from kernelwatch.model.options import Options
 from kernelwatch.worker.compile_caches.headers import with_header_digest
 from kernelwatch.worker.devices.device import Device, Launch
 
-_MULTIPROCESSORS = 108  # an A100's, for code that chooses its kernel by them
-
 
 class CudaRecorder(Device):
     is_gpu = True
-    compute_units = _MULTIPROCESSORS
+    compute_units = MULTIPROCESSORS
 
     def __init__(self, options: Options, arrays: str) -> None:
         self.description = Description("CUDA", "CUDA", "", GPU_CACHE_BYTES, self.compute_units, is_gpu=True)

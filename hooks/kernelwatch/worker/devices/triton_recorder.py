@@ -1,90 +1,189 @@
-"""Makes Triton compile each kernel that is launched, for GPUs that are not there, and run none."""
+"""Makes Triton compile and load each kernel as it would for a GPU that is not there, and run none."""
 
 import io
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from threading import Lock
 from typing import Any
 
+import torch
 import triton
 from triton.backends.compiler import GPUTarget
+from triton.backends.nvidia.compiler import CUDABackend
+from triton.compiler import CompiledKernel
 
-from kernelwatch.model.compiled import Assembly, Recording
-
-_WARP = 32
+from kernelwatch.model import architectures
+from kernelwatch.model.compiled import Assembly, Recording, numbered
+from kernelwatch.model.errors import Skip
+from kernelwatch.worker.devices.torch_stand_in import GPU, refuse_to_time
 
 
 class TritonRecorder:
-    """It is Triton's driver, with a device for each architecture."""
+    """It is Triton's driver, so Triton itself checks each kernel against the architecture's limits."""
 
-    def __init__(self, architectures: Sequence[str]) -> None:
-        self.recording = Recording()
-        self._architectures, self._current, self._logs = architectures, 0, dict[str, str]()
-        self._tuned: dict[str, object] = {}
+    def __init__(self, architecture: str) -> None:
+        if not hasattr(triton, "knobs"):
+            raise Skip(f"compiling without a GPU needs Triton 3.4 or later, not {triton.__version__}")
+        self.utils, self._architecture, self._printing = self, architecture, Lock()
+        self._assemblies: dict[bytes, Assembly] = {}  # by their machine code
+        self._configuration = ""  # which an autotuner is trying
+        self.start(Recording())
         triton.runtime.driver.set_active(self)
         triton.knobs.nvidia.dump_ptxas_log = triton.knobs.compilation.always_compile = True
-        self._run = triton.JITFunction.run
-        triton.JITFunction.run = lambda function, *given, **named: self._compile(function, given, named)
-        triton.runtime.Autotuner._bench = lambda tuner, *given, **named: self._try(tuner, given, **named)
+        triton.knobs.runtime.interpret = triton.knobs.compilation.store_binary_only = False
+        _wrap(CUDABackend, "make_cubin", self._assemble)
+        _wrap(CompiledKernel, "_init_handles", self._load)
+        _wrap(triton.JITFunction, "run", self._run)
+        _wrap(triton.runtime.Autotuner, "run", self._run_every_configuration)
+
+    def start(self, recording: Recording) -> None:
+        self._recording, self._launched = recording, set[str]()
 
     def get_current_device(self) -> int:
-        return self._current
+        return 0
 
-    def get_current_stream(self, device: int) -> int:
+    def set_current_device(self, device: int) -> None:
+        pass
+
+    def get_current_stream(self, device: int | None = None) -> int:
         return 0
 
     def get_current_target(self) -> Any:
-        return GPUTarget("cuda", int(self._architectures[self._current][3:].rstrip("af")), _WARP)
+        return GPUTarget("cuda", architectures.capability_of(self._architecture), architectures.WARP)
+
+    def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
+        return divmod(architectures.capability_of(self._architecture), 10)
 
     def get_active_torch_device(self) -> Any:
-        import torch
+        return GPU
 
-        return torch.device("cpu")
+    def get_device_interface(self) -> Any:
+        return torch.cuda
 
-    def get_benchmarker(self) -> Callable[..., list[float]]:
-        return lambda *_, **__: [1.0] * 3
+    def get_benchmarker(self) -> Callable[..., Any]:
+        return refuse_to_time
 
-    def _try(self, tuner: Any, given: Sequence[object], config: Any, **named: Any) -> list[float]:
-        """Which configuration would win is unknown, so all count. The tuner drops one that fails."""
-        error = self.recording.error
-        self._tuned = config.all_kwargs()
+    get_empty_cache_for_benchmark = refuse_to_time
+
+    def get_device_properties(self, device: int) -> dict[str, int]:
+        return {
+            "max_shared_mem": architectures.most_shared_bytes(self._architecture),
+            "max_num_regs": architectures.REGISTERS,
+            "multiprocessor_count": architectures.MULTIPROCESSORS,
+            "warpSize": architectures.WARP,
+            # An A100's, in kHz and bits, for the models of performance that prune configurations.
+            "sm_clock_rate": 1_410_000,
+            "mem_clock_rate": 1_593_000,
+            "mem_bus_width": 5120,
+        }
+
+    def load_binary(self, name: str, cubin: bytes, *_: object) -> tuple[object, Assembly, int, int, int]:
+        """A module, a function, its registers, its words of local memory, and its largest block."""
+        assembly = self._assemblies[cubin]
+        registers, local_bytes = (
+            max(map(int, re.findall(pattern, assembly.log)), default=0)
+            for pattern in (r"Used (\d+) registers", r"(\d+) bytes stack frame")
+        )
+        threads = min(architectures.MOST_THREADS, architectures.most_warps(registers) * architectures.WARP)
+        return name, assembly, registers, local_bytes // 4, threads
+
+    def unload_module(self, module: object) -> None:
+        pass
+
+    def launcher_cls(self, source: Any, metadata: Any) -> Callable[..., None]:
+        def launch(x: int, y: int, z: int, stream: int, assembly: Assembly, *_: object) -> None:
+            self._recording.error = None  # the code has gone on to a kernel that does compile
+            if metadata.hash not in self._launched:
+                self._launched.add(metadata.hash)
+                kept = self._recording.assemblies
+                name = numbered(source.name + self._configuration, {each for each, _ in kept})
+                kept[name, self._architecture] = assembly
+
+        return launch
+
+    def _assemble(self, make_cubin: Any, backend: Any, ptx: str, metadata: Any, *more: object) -> Any:
+        """Triton only prints the assembler's log."""
+        with self._printing, redirect_stdout(io.StringIO()) as log:
+            cubin = make_cubin(backend, ptx, metadata, *more)
+        metadata["ptxas_log"] = log.getvalue()
+        return cubin
+
+    def _load(self, load: Any, kernel: Any) -> None:
+        facts = kernel.metadata
+        self._assemblies[kernel.kernel] = Assembly(kernel.asm["ptx"], facts.ptxas_log, facts.shared)
+        with self._noting_errors_of(kernel.name):
+            load(kernel)
+
+    def _run(self, run: Any, function: Any, /, *given: object, **named: object) -> Any:
+        with self._noting_errors_of(function.__name__):
+            return run(function, *given, **named)
+
+    @contextmanager
+    def _noting_errors_of(self, name: str) -> Iterator[None]:
         try:
-            tuner.fn.run(*given, **named, **self._tuned)
-        except triton.compiler.errors.CompileTimeAssertionFailure:
-            self.recording.error = error
-            return [float("inf")] * 3
+            yield
+        except Exception as error:
+            self._recording.error = f"{name}{self._configuration}: {_gist_of(error)}"
+            raise
+
+    def _run_every_configuration(self, run: Any, tuner: Any, /, *given: object, **named: object) -> Any:
+        """Which one would win is unknown, so all count, and no choice is read or stored.
+
+        The call itself is then made with the first that works, as if the autotuner had no other.
+        """
+        if len(configs := tuner.configs) == 1:
+            return run(tuner, *given, **named)
+        tuner.nargs = dict(zip(tuner.arg_names, given, strict=False))
+        candidates = list(tuner.prune_configs(named))
+        chosen = candidates[0]
+        if len(candidates) > 1:
+            working = [each for each in candidates if self._works(tuner, each, given, named)]
+            chosen = (working or candidates)[0]
+            tuner.pre_hook({**tuner.nargs, **named, **chosen.all_kwargs()}, reset_only=True)
+        tuner.configs = [chosen]
+        try:
+            with self._trying(chosen):
+                return run(tuner, *given, **named)
         finally:
-            self._tuned = {}
-        return [1.0] * 3
+            tuner.configs = configs
 
-    def _compile(self, function: Any, given: Sequence[object], named: dict[str, Any]) -> Any:
-        for device, architecture in enumerate(self._architectures):
-            self._current = device
-            try:
-                with redirect_stdout(io.StringIO()) as log:
-                    kernel = self._run(function, *given, **named | {"warmup": True})
-            except triton.TritonError as error:
-                self.recording.error = f"{function.__name__}: {_last_line_of(error)}"
-                raise
-            said = self._logs.setdefault(kernel.hash, log.getvalue())
-            self._keep(
-                function.__name__, architecture, Assembly(kernel.asm["ptx"], said, kernel.metadata.shared)
-            )
-        return kernel
+    def _works(self, tuner: Any, config: Any, given: tuple[object, ...], named: dict[str, object]) -> bool:
+        """Triton's own trial calls the hooks, and decides which errors only rule a configuration out."""
+        tuner.do_bench = lambda launch, **_: launch()
+        try:
+            with self._trying(config):
+                has_failed = tuner._bench(*given, config=config, **named) is not None
+        finally:
+            tuner.do_bench = refuse_to_time
+        if has_failed and self._recording.error:
+            name, _, reason = self._recording.error.partition("): ")
+            self._recording.passed_over[f"{name}) for {self._architecture}"] = reason
+        return not has_failed
 
-    def _keep(self, name: str, architecture: str, assembly: Assembly) -> None:
-        kept = self.recording.assemblies
-        if any(each == assembly for (_, own), each in kept.items() if own == architecture):
-            return
-        if tuned := [
-            f"{key}={value}" for key, value in self._tuned.items() if (key, value) != ("num_ctas", 1)
-        ]:
-            name += f"({', '.join(tuned)})"
-        names = (f"{name} #{count}" if count > 1 else name for count in range(1, len(kept) + 2))
-        kept[next(each for each in names if (each, architecture) not in kept), architecture] = assembly
+    @contextmanager
+    def _trying(self, config: Any) -> Iterator[None]:
+        values = [
+            f"{key}={each}" for key, each in config.all_kwargs().items() if (key, each) != ("num_ctas", 1)
+        ]
+        outer, self._configuration = self._configuration, f"({', '.join(values)})"
+        try:
+            yield
+        finally:
+            self._configuration = outer
 
 
-def _last_line_of(error: BaseException) -> str:
+def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
+    """The wrapper gets the original method ahead of its arguments."""
+    original = getattr(owner, name)
+    setattr(owner, name, lambda *given, **named: wrapper(original, *given, **named))
+
+
+def _gist_of(error: BaseException) -> str:
     """Triton quotes the source first, and an error in a function that it calls is the cause of its own."""
     while error.__cause__:
         error = error.__cause__
-    return str(error).strip().rpartition("\n")[2]
+    said = error.error_message if isinstance(error, triton.CompilationError) else error
+    lines = str(said or "").strip().splitlines() or [type(error).__name__]
+    of_ptxas = (found[1] for line in lines if (found := re.match(r"ptxas.*?\b(?:error|fatal) *: (.*)", line)))
+    return next((f"ptxas: {each}" for each in of_ptxas), lines[-1])

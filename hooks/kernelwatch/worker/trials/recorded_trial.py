@@ -1,5 +1,6 @@
 """A case that is set up, and perhaps called, only to learn which CUDA kernels it would launch."""
 
+import os
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -10,32 +11,49 @@ from kernelwatch.model.compiled import Recording
 from kernelwatch.model.errors import Skip, one_line
 from kernelwatch.model.options import Options
 from kernelwatch.worker.devices import open_device
+from kernelwatch.worker.suite_package import Suite
 from kernelwatch.worker.timing_class.benchmark import Benchmark
 from kernelwatch.worker.trials.class_trial import arguments_of, set_up
 
 
-def record(owner: type[Benchmark], case: Case) -> Recording:
-    found, benchmark, params = Recording(), owner(), arguments_of(owner, case)
+def record(suite: Suite, case: Case) -> Recording:
+    found = Recording()
     try:
-        recorders: list[Any] = [open_device("cuda", case.arrays)]
-        recorders += [_triton_recorder()] if case.arrays and find_spec("triton") else []
-        for recorder in recorders:
-            recorder.recording = found
+        # Ahead of the suite's imports, which may ask about the device.
+        if case.arrays and (triton := _stand_in_for_a_gpu()):
+            triton.start(found)
+        device: Any = open_device("cuda", case.arrays)
+        device.recording = found
+        _call(suite.class_of(case.benchmark), case, found)
+    except Exception as error:
+        found.obstacle = str(error) if isinstance(error, Skip) else one_line(error)
+    return found
+
+
+def _call(owner: type[Benchmark], case: Case, found: Recording) -> None:
+    benchmark, params = owner(), arguments_of(owner, case)
+    try:
         set_up(benchmark, case.method, params)
         if not any(found.sources.values()):  # a call would do the work of any array library on the host
             if benchmark._backward:
                 benchmark._backward.run_forward()
             getattr(benchmark, case.method)(*params)
-    except Exception as error:
-        found.obstacle = str(error) if isinstance(error, Skip) else one_line(error)
     finally:
         with suppress(Exception):
             benchmark.teardown(*params)
-    return found
 
 
 @cache
-def _triton_recorder() -> Any:
+def _stand_in_for_a_gpu() -> Any:
+    """Returns Triton's recorder, if there is a Triton. Without PyTorch, opening the device says so."""
+    os.environ.pop("TRITON_INTERPRET", None)  # which Triton reads as it is imported
+    if not find_spec("torch"):
+        return None
+    from kernelwatch.worker.devices.torch_stand_in import stand_in_for
+
+    stand_in_for(architecture := Options.from_environment().recorded_for)
+    if not find_spec("triton"):
+        return None
     from kernelwatch.worker.devices.triton_recorder import TritonRecorder
 
-    return TritonRecorder(Options.from_environment().recorded_for)
+    return TritonRecorder(architecture)

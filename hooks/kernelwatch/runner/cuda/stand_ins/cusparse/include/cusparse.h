@@ -1,0 +1,4 @@
+// Stands in for NVIDIA's header, with only the types that PyTorch's headers name.
+#pragma once
+typedef struct cusparseContext *cusparseHandle_t;
+enum cusparseStatus_t {};

@@ -1,0 +1,187 @@
+"""Makes PyTorch say that it has a GPU of some architecture, and that every tensor is on it.
+
+The tensors stay on the host. Code that asks about the device then takes the path that it takes on that GPU.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import wraps
+from types import FrameType, SimpleNamespace
+from typing import Any
+
+import torch
+from torch.utils._device import _device_constructors
+from torch.utils._pytree import tree_map_only
+
+from kernelwatch.model import architectures
+from kernelwatch.model.descriptions import GPU_CACHE_BYTES
+from kernelwatch.model.errors import Skip
+
+GPU = torch.device("cuda", 0)
+_MEMORY_BYTES = 80 * 2**30
+_CUDA_VERSION = "12.8"  # for a build of PyTorch that has none
+_ANSWERS = {
+    torch.Tensor.device.__get__: GPU,
+    torch.Tensor.is_cuda.__get__: True,
+    torch.Tensor.is_cpu.__get__: False,
+    torch.Tensor.get_device: 0,
+    torch.Tensor.record_stream: None,
+}
+_UNINITIALISED = {
+    torch.empty,
+    torch.empty_like,
+    torch.empty_strided,
+    torch.Tensor.new_empty,
+    torch.Tensor.new_empty_strided,
+}
+_SWAPPED_KEYS = {"CUDA": "CPU", "CPU": "CUDA", "CompositeExplicitAutograd": "CompositeExplicitAutograd"}
+
+
+def refuse_to_time(*_: object, **__: object) -> Any:
+    """Whatever time we gave might be stored, and decide which kernel a real job runs."""
+    raise Skip("the code times kernels itself, which needs a GPU")
+
+
+def stand_in_for(architecture: str) -> None:
+    """For the rest of this process."""
+    # Inductor would compile for the host. The Triton kernels that a compiled function calls are still seen.
+    os.environ["TORCHDYNAMO_DISABLE"] = os.environ["TORCH_COMPILE_DISABLE"] = "1"
+    torch.version.cuda, torch.version.hip = torch.version.cuda or _CUDA_VERSION, None
+    for name, answer in _answers_of_cuda(architecture).items():
+        setattr(torch.cuda, name, _giving(answer))
+    vars(torch.cuda).update(Stream=_Stream, Event=_Event, device=_Scope, device_of=_Scope, stream=_Scope)
+    for name in ("synchronize", "current_stream", "device_count", "is_available"):
+        setattr(torch.accelerator, name, _giving(getattr(torch.cuda, name)()))
+    vars(torch.accelerator).update(
+        current_accelerator=_giving(torch.device("cuda")),
+        current_device_index=_giving(0),
+        device_index=_Scope,
+    )
+    # PyTorch suspends a mode during each call that the mode has seen, and these two call back into Python.
+    torch.autograd._engine_run_backward = _as_on_a_gpu(torch.autograd._engine_run_backward)
+    torch.library.Library.impl = _registering_for_the_host(torch.library.Library.impl)
+    _OnTheHost().__enter__()
+
+
+class _OnTheHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    def __torch_function__(
+        self, function: Any, types: object, given: Sequence[Any] = (), named: dict[str, Any] | None = None
+    ) -> Any:
+        named = dict(named or {})
+        if function in _ANSWERS and _is_measured(sys._getframe(1)) and given[0].is_cpu:
+            return _ANSWERS[function]
+        if function in (torch.Tensor.cuda, torch.Tensor.pin_memory):
+            return given[0]
+        if function is torch.Tensor.to:
+            given = [given[0], *map(_host_for, given[1:2]), *given[2:]]
+        if "device" in named or function in _device_constructors():  # the default device may be the GPU
+            named["device"] = _host_for(named.get("device") or GPU)
+        named.pop("pin_memory", None)
+        try:
+            result = function(*given, **named)
+        except NotImplementedError:
+            if not _is_pytorchs(function):
+                raise
+            return _zeros_in_place_of(function, given, named)
+        if function in _UNINITIALISED and result.is_cpu:
+            # No kernel will fill it, and what the code reads from it may choose the next kernel.
+            result.untyped_storage().fill_(0)
+        return result
+
+
+def _is_measured(caller: FrameType) -> bool:
+    """PyTorch's own code is told the truth, since it also asks where no mode can answer, and compares."""
+    return caller.f_globals.get("__name__", "").partition(".")[0] not in ("torch", "kernelwatch")
+
+
+def _host_for(place: object) -> object:
+    names_a_device = isinstance(place, int | str | torch.device)
+    return "cpu" if names_a_device and str(place) != "meta" else place
+
+
+def _is_pytorchs(function: Any) -> bool:
+    """A custom operator may launch kernels, which must not be missed in silence."""
+    return not isinstance(function, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
+
+
+def _zeros_in_place_of(function: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
+    """For an operation that PyTorch has only on a GPU."""
+    given, named = tree_map_only(torch.Tensor, lambda each: each.to("meta"), (given, named))
+    shapes = function(*given, **named)
+    return tree_map_only(torch.Tensor, lambda each: torch.zeros_like(each, device="cpu"), shapes)
+
+
+def _as_on_a_gpu(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def call(*given: object, **named: object) -> Any:
+        with _OnTheHost():
+            return function(*given, **named)
+
+    return call
+
+
+def _registering_for_the_host(register: Callable[..., None]) -> Callable[..., None]:
+    """A custom operator's implementation for CUDA is the one that the host's tensors reach."""
+
+    def impl(library: Any, op_name: object, fn: Any, dispatch_key: str = "", **named: object) -> None:
+        key = dispatch_key or library.dispatch_key
+        if key in _SWAPPED_KEYS and library.ns != "aten" and fn is not torch.library.fallthrough_kernel:
+            fn, dispatch_key = _as_on_a_gpu(fn), _SWAPPED_KEYS[key]
+        register(library, op_name, fn, dispatch_key, **named)
+
+    return impl
+
+
+def _answers_of_cuda(architecture: str) -> dict[str, object]:
+    major, minor = divmod(architectures.capability_of(architecture), 10)
+    limits = architectures.multiprocessor_of(architecture)
+    properties = SimpleNamespace(
+        name=f"NVIDIA {architecture}",
+        major=major,
+        minor=minor,
+        total_memory=_MEMORY_BYTES,
+        L2_cache_size=GPU_CACHE_BYTES,
+        multi_processor_count=architectures.MULTIPROCESSORS,
+        warp_size=architectures.WARP,
+        regs_per_multiprocessor=architectures.REGISTERS,
+        max_threads_per_block=architectures.MOST_THREADS,
+        max_threads_per_multi_processor=limits.threads,
+        shared_memory_per_block=48 * 1024,
+        shared_memory_per_block_optin=architectures.most_shared_bytes(architecture),
+        shared_memory_per_multiprocessor=limits.shared_kib * 1024,
+    )
+    return {
+        "is_available": True,
+        "device_count": 1,
+        "current_device": 0,
+        "get_device_name": properties.name,
+        "get_device_capability": (major, minor),
+        "get_device_properties": properties,
+        "is_bf16_supported": major >= 8,
+        "is_current_stream_capturing": False,
+        "mem_get_info": (_MEMORY_BYTES, _MEMORY_BYTES),
+        **dict.fromkeys(("current_stream", "default_stream"), _Stream()),
+        **dict.fromkeys(("init", "set_device", "set_stream", "synchronize")),
+    }
+
+
+def _giving(answer: object) -> Callable[..., Any]:
+    return lambda *_, **__: answer
+
+
+class _Scope(nullcontext[None]):
+    def __init__(self, *_: object, **__: object) -> None:
+        super().__init__()
+
+
+class _Event(_Scope):
+    record = wait = synchronize = _giving(None)
+    query, elapsed_time = _giving(True), refuse_to_time
+
+
+class _Stream(_Scope):
+    cuda_stream, device = 0, GPU
+    wait_event = wait_stream = synchronize = _giving(None)
+    query, record_event = _giving(True), _giving(_Event())
