@@ -1,8 +1,9 @@
-"""Check CUDA: the cases, timer, gate, libraries and sanitizer. Other flags go to `kernelwatch run`."""
+"""Check CUDA: the cases, clocks, gate, libraries and sanitizer. Other flags go to `kernelwatch run`."""
 
 import argparse
 import os
 import re
+import shutil
 import signal
 import sys
 import time
@@ -16,13 +17,18 @@ from kernelwatch.model.errors import BadInputError
 from kernelwatch.runner.hardware.survey import measuring_options, survey
 from kernelwatch.runner.project import find_project
 from scripts.gpu_check import cases
+from scripts.gpu_check.clocks import clock_jobs
 from scripts.gpu_check.commands import ROOT
+from scripts.gpu_check.compiling import compiling_jobs
 from scripts.gpu_check.gate import gate_jobs
+from scripts.gpu_check.isolation import hoarding_job, isolation_jobs
 from scripts.gpu_check.jobs import GRACE_SECONDS, Job, Result, Schedule, Shell, Step
 from scripts.gpu_check.layer import check_layer
 from scripts.gpu_check.libraries import library_jobs
 from scripts.gpu_check.sanitizer import sanitizer_jobs
+from scripts.gpu_check.scratch_project import Libraries
 from scripts.gpu_check.summary import Summary
+from scripts.gpu_check.tf32 import tf32_jobs
 from scripts.gpu_check.timer import compare_timers
 
 _SELECTION = ("name", "tags", "device", "dtype", "size", "where", "preset", "shard")
@@ -62,7 +68,7 @@ def variables_for(kind: str, scratch: Path) -> dict[str, str]:
         str(ROOT),
         *os.environ.get("PYTHONPATH", "").split(os.pathsep),
     ]
-    caches = ("KERNELWATCH_CACHE_DIR", "CUPY_CACHE_DIR", "NUMBA_CACHE_DIR")
+    caches = ("KERNELWATCH_CACHE_DIR", "CUPY_CACHE_DIR", "NUMBA_CACHE_DIR", "CUDA_CACHE_PATH")
     return {
         **os.environ,
         **{name: str(scratch / name.lower()) for name in caches},
@@ -106,6 +112,10 @@ def main() -> int:
     options = measuring_options(hardware := survey(settings), settings)
     lanes = args.jobs or (1 if options.cuda_exclusive else min(hardware.cpu_count, _MOST_LANES))
     is_timed = bool(args.preset or args.size or run_flags)
+    python = Path(shutil.which(args.libraries) or args.libraries).absolute()
+    libraries = Libraries(str(python), "cpu" if args.rehearse else "cuda")
+    untimed = isolation_jobs(libraries) + compiling_jobs(libraries)  # the longest first
+    untimed += library_jobs(libraries, hardware.cuda) + tf32_jobs(libraries)
     with TemporaryDirectory(prefix="gpu-check-", ignore_cleanup_errors=True) as name:
         variables = variables_for(args.kind, Path(name)) | options.as_environment()
         deadline = started + args.seconds - _CLOSING_SECONDS
@@ -118,12 +128,13 @@ def main() -> int:
         gt4py = [job for job in later if job.name.endswith("/gt4py")]  # which compiles for minutes
         summary.steps = steps = [
             # The first case runs alone, so that the device's ceilings are measured only once.
-            Step("device", 15, [Job("layer", partial(check_layer, args.kind)), first]),
-            Step("cases", 25, [job for job in later if job not in gt4py], 1 if is_timed else lanes),
-            Step("timer", 10, [Job("beside the peer's", partial(compare_timers, args.kind))]),
-            Step("gate", 20, gate_jobs(args.kind)),
-            Step("libraries", 15, library_jobs(args.kind, args.libraries), lanes),
-            Step("sanitizer", 15, listed(partial(sanitizer_jobs, args.kind)), lanes),
+            Step("device", 10, [Job("layer", partial(check_layer, args.kind)), first]),
+            Step("cases", 18, [job for job in later if job not in gt4py], 1 if is_timed else lanes),
+            Step("timer", 5, [Job("beside the peer's", partial(compare_timers, args.kind))]),
+            Step("gate", 16, [*gate_jobs(args.kind), hoarding_job(libraries)]),
+            Step("clocks", 18, clock_jobs(libraries)),
+            Step("libraries", 23, untimed, lanes),
+            Step("sanitizer", 10, listed(partial(sanitizer_jobs, args.kind)), lanes),
         ]
         steps += [Step("gt4py", 15, gt4py, is_extra=True)] if gt4py else []
         for step in steps:

@@ -7,7 +7,7 @@ import sys
 import time
 from functools import partial
 
-from scripts.gpu_check.commands import KERNELWATCH, ROOT, saved_by
+from scripts.gpu_check.commands import KERNELWATCH, ROOT, commit, saved_by
 from scripts.gpu_check.jobs import GRACE_SECONDS, Job, Result, Shell
 
 _SUITE = ("benchmarks/__init__.py", "benchmarks/common.py", "benchmarks/linalg.py")
@@ -39,8 +39,6 @@ def bind(*arguments):
     launch = _bind_once(*arguments)
     return lambda: [launch() for _ in range({})]
 """
-_GIT = ("git", "-c", "user.name=gpu-check", "-c", "user.email=gpu-check@localhost")
-_OWN_GIT_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 def gate_jobs(kind: str) -> list[Job]:
@@ -61,9 +59,7 @@ def _compare(kind: str, head_launches: str, verdict: str, code: int, shell: Shel
         (repository / name).write_text(text)
     for launches in ("4", head_launches):
         (repository / _TRIAD).write_text((ROOT / _TRIAD).read_text() + _REPEATING.format(launches))
-        for command in (("init", "-qb", "main"), ("add", "."), ("commit", "-qm", f"Launch {launches} times")):
-            if (ended := shell.run(*_GIT, *command, cwd=repository, **_OWN_GIT_SETTINGS)).code != 0:
-                return ended.unexplained()
+        commit(shell, repository, f"Launch {launches} times")
     ended, report = saved_by(
         shell,
         *(*KERNELWATCH, "compare", "HEAD~1", "HEAD", "-E", f"existing:{sys.executable}"),

@@ -26,6 +26,13 @@ class Result(NamedTuple):
     data: Any = None
 
 
+class EndOfJob(Exception):
+    """For a job whose result is known before its last command."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+
 _NOT_STARTED = Result("not reached", "not started")
 
 
@@ -144,6 +151,8 @@ class Schedule:
         shell = self.shell(min(end, started + patience))
         try:
             result = job.work(shell)
+        except EndOfJob as end_of_job:
+            result = end_of_job.result
         except Exception as error:
             shell.log += traceback.format_exc()
             result = Result("failed", f"{type(error).__name__}: {error}")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 
 import pytest
@@ -47,16 +46,10 @@ for gpu, cuda, hip, library in json.loads(input()):
 
 
 def test_a_rocm_build_runs_them_and_names_its_architecture(tmp_path, libraries_python):
-    (mock := tmp_path / "mock").mkdir()
-    shutil.copy(ROOT / "tests/support/rocm_torch.py", mock)
-    python = tmp_path / "python"
-    (mock / "sitecustomize.py").write_text("import rocm_torch")
-    python.write_text(f'#!/bin/sh\nPYTHONPATH="{mock}:$PYTHONPATH" exec "{libraries_python}" "$@"\n')
-    python.chmod(0o755)
     project = make_project(tmp_path / "project", PRODUCT)
-    result, records = run_records(
-        project, "-E", f"existing:{python}", "--iters", "3", KERNELWATCH_CALM_WAIT=0
-    )
+    path = f"{ROOT}/scripts/gpu_check/simulated{os.pathsep}{ROOT}/hooks"
+    flags = "-E", f"existing:{libraries_python}", "--iters", "3"
+    result, records = run_records(project, *flags, KERNELWATCH_CALM_WAIT=0, PYTHONPATH=path)
     right, wrong = records["product 32x32"], records["rounded_gradient 32x32"]
     assert (right["status"], right["architecture"]) == ("ok", "AMD Instinct MI210 (gfx90a)"), right["reason"]
     assert "torch.hip=6.4.43482" in right["libraries"]

@@ -1,0 +1,68 @@
+"""A program for the Python that has PyTorch: it times calls with our functions and with Triton's."""
+
+import argparse
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+import kernelwatch
+from scripts.gpu_check.project.benchmarks.spins import VARIANTS
+from scripts.gpu_check.project.planted.spinning import spin
+
+
+def beside_do_bench(is_simulated: bool) -> dict[str, dict[str, float | None]]:
+    """Microseconds, by the call's name."""
+    import triton.testing
+
+    if is_simulated:
+        triton.runtime.driver.set_active(
+            SimpleNamespace(
+                get_device_interface=lambda: torch.cuda,
+                get_empty_cache_for_benchmark=lambda: None,
+                clear_cache=lambda _: spin(1, 100),
+            )
+        )
+    x = torch.randn(256, device="cuda")
+
+    def spin_and_add(launches: int, microseconds: int) -> None:
+        """As the timing class does."""
+        spin(launches, microseconds)
+        x + x
+
+    calls: dict[str, Callable[[], object]] = {
+        variant: partial(spin_and_add, *map(int, variant.split("x"))) for variant in VARIANTS
+    }
+    if not is_simulated:
+        long, square = torch.randn(2**26, device="cuda"), torch.randn(4096, 4096, device="cuda").half()
+        calls |= {"sum of vectors": lambda: long + long, "matrix product": lambda: square @ square}
+    readings = {}
+    for name, call in calls.items():
+        ours = kernelwatch.measure(call)
+        readings[name] = {
+            "measure_device": ours.device_seconds and 1e6 * ours.device_seconds,
+            "measure_host": ours.host_seconds and 1e6 * ours.host_seconds,
+            "do_bench": 1e3 * triton.testing.do_bench(call, return_mode="median"),
+        }
+    return readings
+
+
+def behind_a_launch(is_simulated: bool) -> dict[str, Any]:
+    """The kernel grows, but stays shorter than its launch."""
+    torch.zeros(1, device="cuda")
+    return asdict(kernelwatch.compare(partial(spin, 1, 4, 11), partial(spin, 1, 10, 11)))
+
+
+if __name__ == "__main__":
+    tasks = {"do-bench": beside_do_bench, "compare": behind_a_launch}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=tasks)
+    parser.add_argument("kind")
+    parser.add_argument("--save-json", type=Path, required=True)
+    args = parser.parse_args()
+    args.save_json.write_text(json.dumps(tasks[args.task](args.kind != "cuda")))

@@ -1,0 +1,78 @@
+"""Makes PyTorch pose as a build for ROCm. Its tensors stay on the host, and only a spin takes device time."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from types import SimpleNamespace
+from typing import Any
+
+_CYCLES_A_SECOND, _LAUNCH_SECONDS = 2e9, 1e-6
+_MEMORY_BYTES, _WORKSPACE_BYTES = 2**26, 2**25
+_MOST_ELEMENTS = 2**22  # too few for a GPU's ceilings, which would take a CPU minutes
+_PROPERTIES = SimpleNamespace(
+    name="AMD Instinct MI210", gcnArchName="gfx90a:sramecc+:xnack-", multi_processor_count=104
+)
+
+
+class _Gpu:
+    """It has one stream, and its memory holds nothing but the workspace of its first matrix product."""
+
+    busy_until = 0.0
+    allocated_bytes = 0
+
+    def queue(self, seconds: float) -> float:
+        self.busy_until = max(self.busy_until, time.perf_counter()) + seconds
+        return self.busy_until
+
+    def synchronize(self, *_: object) -> None:
+        while time.perf_counter() < self.busy_until:
+            pass
+
+
+_GPU = _Gpu()
+
+
+class _Event:
+    def __init__(self, enable_timing: bool) -> None:
+        self.at = 0.0
+
+    def record(self, stream: object = None) -> None:
+        self.at = _GPU.queue(0.0)
+
+    def elapsed_time(self, end: "_Event") -> float:
+        return 1e3 * (end.at - self.at)
+
+
+def _pose(torch: Any) -> None:
+    class OnTheHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+        def __torch_function__(
+            self, function: Callable[..., Any], types: object, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            if function is torch.empty and torch.tensor(args[0]).prod() > _MOST_ELEMENTS:
+                raise torch.OutOfMemoryError("HIP out of memory")
+            if function in (torch.mm, torch.nn.functional.linear):
+                _GPU.allocated_bytes = _WORKSPACE_BYTES
+            if kwargs and "cuda" in str(kwargs.get("device")):
+                kwargs = kwargs | {"device": "cpu"}
+            return function(*args, **kwargs or {})
+
+    torch.version.hip = "6.4.43482"
+    vars(torch.cuda).update(
+        dict.fromkeys(
+            ("memory_allocated", "max_memory_allocated", "memory_reserved"), lambda: _GPU.allocated_bytes
+        ),
+        **dict.fromkeys(("empty_cache", "reset_peak_memory_stats"), lambda: None),
+        **dict.fromkeys(("is_available", "is_initialized"), lambda: True),
+        synchronize=_GPU.synchronize,
+        get_device_properties=lambda index: _PROPERTIES,
+        mem_get_info=lambda: (_MEMORY_BYTES, _MEMORY_BYTES),
+        current_stream=lambda: _GPU,
+        stream=nullcontext,
+        Event=_Event,
+        _sleep=lambda cycles: _GPU.queue(_LAUNCH_SECONDS + cycles / _CYCLES_A_SECOND),
+    )
+    OnTheHost().__enter__()
+
+
+with suppress(ModuleNotFoundError):  # the runner's Python may have no PyTorch
+    _pose(__import__("torch"))
