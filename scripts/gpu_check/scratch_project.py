@@ -67,6 +67,7 @@ class ScratchProject:
             **{name: str(self._home / name.lower()) for name in _USERS_CACHES},
             "HOME": str(self._home),
             "PYTHONUSERBASE": site.getuserbase(),
+            "RUSTUP_HOME": str(shell.folder / "rustup"),  # pip asks rustc for its version
             "PIP_NO_INDEX": "1",
             "KERNELWATCH_REQUIRE": "",
             "KERNELWATCH_EXPLAIN": "0",

@@ -8,7 +8,7 @@ from statistics import median
 from kernelwatch.model.sights import DEVICE_ACTIVITY, OPERATORS, Operator
 from kernelwatch.runner.explaining.study import Clue, Study, listed, moved, quoted, seconds
 
-# CUDA's functions, as PyTorch's profiler names them.
+# CUDA's and HIP's functions, as PyTorch's profiler names them.
 _CUDA_CALLS = {"launches": "Launch", "transfers": "Memcpy", "waits": "Synchronize"}
 _TITLES = {"launches": "Kernel launches", "transfers": "Transfers", "waits": "Waits for the device"}
 _COPIES = re.compile(r"aten::(clone|contiguous|copy_|_to_copy|to|cat|reshape)")
@@ -22,7 +22,7 @@ def clues(study: Study) -> Iterator[Clue]:
     for own, seen in zip(counts, operators, strict=False):
         for what, word in _CUDA_CALLS.items():
             own[what] += sum(
-                each.count for name, each in seen.items() if name.startswith("cu") and word in name
+                each.count for name, each in seen.items() if name.startswith(("cu", "hip")) and word in name
             )
     for what in ("transfers", "waits", "launches"):
         if (before := counts[0][what]) != (after := counts[1][what]):

@@ -1,6 +1,8 @@
-// As in PyTorch's extensions. The header needs cuSPARSE's, and the product needs PyTorch's flags for nvcc.
+// As in PyTorch's extensions. This header includes cuSPARSE's.
 #include <ATen/cuda/CUDAContext.h>
 
-__global__ void scale(c10::Half *x, __half factor) {
-    x[threadIdx.x] = x[threadIdx.x] * c10::Half(factor) + std::numeric_limits<float>::epsilon();
-}
+#ifndef __CUDA_NO_HALF_OPERATORS__
+#error The flags of PyTorch are missing
+#endif
+
+__global__ void scale(at::Half *x, float factor) { x[threadIdx.x] = x[threadIdx.x] * factor; }
