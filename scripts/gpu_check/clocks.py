@@ -42,7 +42,9 @@ def _beside_do_bench(libraries: Libraries, shell: Shell) -> Result:
     libraries.require(shell, "torch", "triton")
     project = ScratchProject(shell, libraries, "spins")
     records = project.run(**libraries.gpu_variables(shell))
-    readings, faults, texts = _on_torch("do-bench", libraries, shell), not_ok(records), []
+    if faults := not_ok(records):
+        return project.result(faults, "", records)
+    readings, texts = _on_torch("do-bench", libraries, shell), []
     for record in records:
         device, host = (record[key] and 1e3 * record[key] for key in ("device_ms", "issue_ms"))
         readings[record["variant"]] |= {"run_device": device, "run_host": host}
@@ -52,12 +54,12 @@ def _beside_do_bench(libraries: Libraries, shell: Shell) -> Result:
             for way in ("run", "measure")
             if f"{way}_host" in read
         }
-        shown = [f"{way} {device or 0:.1f} (host {host or 0:.1f})" for way, (device, host) in ours.items()]
+        shown = [f"{way} {_shown(device)} (host {_shown(host)})" for way, (device, host) in ours.items()]
         texts.append(f"{name}: {', '.join(shown)}, do_bench {read['do_bench']:.1f} us")
         # Real kernels are only shown: their speed depends on the caches and on the power that they draw.
         if "run" in ours and not all(agrees(*each, read["do_bench"]) for each in ours.values()):
-            faults.append(f"{texts[-1]} (DISAGREES)")
-    return project.result(faults, "; ".join(texts), readings)
+            texts[-1] += " (DISAGREES)"
+    return project.result(texts * any("DISAGREES" in each for each in texts), "; ".join(texts), readings)
 
 
 def _two_functions(libraries: Libraries, shell: Shell) -> Result:
@@ -87,12 +89,16 @@ def _two_commits(libraries: Libraries, shell: Shell) -> Result:
     return Result("passed" if report["exit_code"] == 1 and not missed else "failed", detail, report)
 
 
+def _shown(microseconds: float | None) -> str:
+    return f"{microseconds:.1f}" if microseconds else "none"
+
+
 def _in_words(found: dict[str, Any]) -> str:
     clocks = (
         f"{name} {1e6 * each['base']:.1f} to {1e6 * each['head']:.1f} us"
         for name, each in found["clocks"].items()
     )
-    return ", ".join([found["verdict"], *clocks])
+    return ", ".join(filter(None, [found["verdict"], *clocks, found["reason"]]))
 
 
 def _on_torch(task: str, libraries: Libraries, shell: Shell) -> Any:

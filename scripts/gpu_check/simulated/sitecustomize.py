@@ -15,7 +15,7 @@ _PROPERTIES = SimpleNamespace(
 
 
 class _Gpu:
-    """It has one stream, and its memory holds nothing but the workspace of its first matrix product."""
+    """All its streams are one, and its memory holds nothing but the workspace of its first matrix product."""
 
     busy_until = 0.0
     allocated_bytes = 0
@@ -38,6 +38,9 @@ class _Event:
 
     def record(self, stream: object = None) -> None:
         self.at = _GPU.queue(0.0)
+
+    def query(self) -> bool:
+        return time.perf_counter() >= self.at
 
     def elapsed_time(self, end: "_Event") -> float:
         return 1e3 * (end.at - self.at)
@@ -66,7 +69,8 @@ def _pose(torch: Any) -> None:
         synchronize=_GPU.synchronize,
         get_device_properties=lambda index: _PROPERTIES,
         mem_get_info=lambda: (_MEMORY_BYTES, _MEMORY_BYTES),
-        current_stream=lambda: _GPU,
+        **dict.fromkeys(("current_stream", "Stream"), lambda: _GPU),
+        is_current_stream_capturing=lambda: False,
         stream=nullcontext,
         Event=_Event,
         _sleep=lambda cycles: _GPU.queue(_LAUNCH_SECONDS + cycles / _CYCLES_A_SECOND),
