@@ -1,13 +1,13 @@
 """Makes PyTorch pose as a build for ROCm. Its tensors stay on the host, and only a spin takes device time."""
 
 import time
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 from typing import Any
 
 _CYCLES_A_SECOND, _LAUNCH_SECONDS = 2e9, 1e-6
-_MEMORY_BYTES, _WORKSPACE_BYTES = 2**26, 2**25
+_MEMORY_BYTES, _WORKSPACE_BYTES = 2**30, 2**25
 _MOST_ELEMENTS = 2**22  # too few for a GPU's ceilings, which would take a CPU minutes
 _PROPERTIES = SimpleNamespace(
     name="AMD Instinct MI210", gcnArchName="gfx90a:sramecc+:xnack-", multi_processor_count=104
@@ -15,10 +15,16 @@ _PROPERTIES = SimpleNamespace(
 
 
 class _Gpu:
-    """All its streams are one, and its memory holds nothing but the workspace of its first matrix product."""
+    """Its streams share one queue. Its memory holds only a workspace for each that has multiplied."""
 
-    busy_until = 0.0
-    allocated_bytes = 0
+    def __init__(self) -> None:
+        self.busy_until, self.stream, self.workspaces = 0.0, object(), set[object]()
+
+    @contextmanager
+    def on_stream(self, stream: object) -> Iterator[None]:
+        earlier, self.stream = self.stream, stream
+        yield
+        self.stream = earlier
 
     def queue(self, seconds: float) -> float:
         self.busy_until = max(self.busy_until, time.perf_counter()) + seconds
@@ -54,7 +60,7 @@ def _pose(torch: Any) -> None:
             if function is torch.empty and torch.tensor(args[0]).prod() > _MOST_ELEMENTS:
                 raise torch.OutOfMemoryError("HIP out of memory")
             if function in (torch.mm, torch.nn.functional.linear):
-                _GPU.allocated_bytes = _WORKSPACE_BYTES
+                _GPU.workspaces.add(_GPU.stream)
             if kwargs and "cuda" in str(kwargs.get("device")):
                 kwargs = kwargs | {"device": "cpu"}
             return function(*args, **kwargs or {})
@@ -62,16 +68,18 @@ def _pose(torch: Any) -> None:
     torch.version.hip = "6.4.43482"
     vars(torch.cuda).update(
         dict.fromkeys(
-            ("memory_allocated", "max_memory_allocated", "memory_reserved"), lambda: _GPU.allocated_bytes
+            ("memory_allocated", "max_memory_allocated", "memory_reserved"),
+            lambda: _WORKSPACE_BYTES * len(_GPU.workspaces),
         ),
         **dict.fromkeys(("empty_cache", "reset_peak_memory_stats"), lambda: None),
         **dict.fromkeys(("is_available", "is_initialized"), lambda: True),
         synchronize=_GPU.synchronize,
         get_device_properties=lambda index: _PROPERTIES,
         mem_get_info=lambda: (_MEMORY_BYTES, _MEMORY_BYTES),
-        **dict.fromkeys(("current_stream", "Stream"), lambda: _GPU),
+        current_stream=lambda: _GPU.stream,
+        Stream=object,
         is_current_stream_capturing=lambda: False,
-        stream=nullcontext,
+        stream=_GPU.on_stream,
         Event=_Event,
         _sleep=lambda cycles: _GPU.queue(_LAUNCH_SECONDS + cycles / _CYCLES_A_SECOND),
     )
