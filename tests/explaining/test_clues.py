@@ -9,6 +9,7 @@ from kernelwatch.runner.explaining.disassembly import kinds_of
 from kernelwatch.runner.explaining.ranking import ranked
 from kernelwatch.runner.explaining.study import Clue, shifts
 from kernelwatch.runner.impact.change import Edit
+from kernelwatch.verdicts.comparison import Clock
 from tests.support.studies import study
 
 LOOPS = "for i in range(n):\n    for j in range(m):\n        y[i, j] = x[i, j]\n"
@@ -60,6 +61,16 @@ def test_a_blind_observer_costs_only_its_own_finding():
 def test_a_devices_counts_are_compared():
     seen = study(DEVICE_ACTIVITY, [{"launches": 1}], [{"launches": 1, "waits": 2}])
     assert [each.text for each in activity.clues(seen)] == ["Waits for the device rose from 0 to 2 a call."]
+
+
+def test_no_python_is_blamed_for_a_device_time_that_the_host_hides():
+    run, helper = Frame("run", "/own/k.py"), Frame("helper", "/own/k.py")
+    seen = study(STACKS, [{(run,): 100, (run, helper): 100}], [{(run,): 100, (run, helper): 100}])
+    assert list(profile.clues(seen, lambda path: True))
+    seen.verdict.clocks = {"device": Clock(1e-3, 2e-3, verdict="slower"), "host": Clock(9e-3, 9e-3)}
+    assert not list(profile.clues(seen, lambda path: True))
+    (clue,) = activity.clues(seen)
+    assert clue.text.startswith("The time moved on the device: its own went from 1.00 ms to 2.00 ms, while")
 
 
 def test_loops_are_swapped_only_if_their_subscripts_stay():

@@ -54,7 +54,14 @@ def _operators(study: Study, base: dict[str, Operator], head: dict[str, Operator
 
 
 def _clocks(study: Study) -> Iterator[Clue]:
-    timings = [each.timing for each in study.measurements if each.timing and each.timing.event_turns]
+    if study.is_hidden_by_the_host:
+        text = (
+            f"The time moved on the device: its own went from {' to '.join(map(seconds, study.seconds))}, "
+            f"while the host takes {seconds(study.verdict.clocks['host'].head)} to issue a call."
+        )
+        yield Clue("clocks", text, study.is_worse)
+        return
+    timings = [each.timing for each in study.measurements if each.timing and each.timing.has_device_time]
     if len(timings) < 2 or study.is_worse is None:
         return
     host = [median(map(min, each.host_turns)) for each in timings]

@@ -12,7 +12,7 @@ _MOST_FUNCTIONS = 2
 
 
 def clues(study: Study, is_own: Callable[[str], bool]) -> Iterator[Clue]:
-    if study.is_worse is None or not (sides := study.pair_of(STACKS)):
+    if study.is_worse is None or study.is_hidden_by_the_host or not (sides := study.pair_of(STACKS)):
         return
     owners = [tally((_owner_of(stack, is_own), count) for stack, count in each.items()) for each in sides]
     functions = [tally((frame.function, count) for frame, count in own.items()) for own in owners]

@@ -56,6 +56,14 @@ class Study:
         base = self.verdict.base_value or 0.0
         return base, base * (self.verdict.ratio or 1.0)
 
+    @property
+    def is_hidden_by_the_host(self) -> bool:
+        """Whether only the device's time changed, behind a longer host time. No Python waits for it."""
+        device, host = (self.verdict.clocks.get(name) for name in ("device", "host"))
+        if not (device and host and device.verdict == self.verdict.verdict != host.verdict):
+            return False
+        return self.is_worse is not None and max(device.base, device.head) < min(host.base, host.head)
+
     def all_of(self, observer: str) -> list[list[Any]]:
         sights = (each.sights.get(observer, ()) for each in self.measurements)
         return [[each for each in own if not isinstance(each, Blind)] for own in sights]
