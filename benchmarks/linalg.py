@@ -21,6 +21,7 @@ class Triad(Benchmark):
     version = "1"
     tags = ["linalg", "bandwidth"]
     tolerance = 2  # two roundings, each of at most half an epsilon
+    shares_process = True
     scalar = 3.0
 
     def setup(self, device: str, dtype: str, size: str) -> None:
@@ -51,6 +52,7 @@ class Gemm(Benchmark):
     version = "1"
     tags = ["linalg", "compute"]
     shares_references = True
+    shares_process = True
     largest_whole_reference = 1024**3  # multiply-adds
 
     def setup(self, device: str, dtype: str, size: str) -> None:

@@ -29,6 +29,7 @@ class _Application(Benchmark):
     sizes: dict[str, str]
     version = "1"
     shares_references = True
+    shares_process = True
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -21,6 +21,7 @@ class GemmCase(Benchmark, ABC):
     devices = DEVICES
     version = "1"
     shares_references = True
+    shares_process = True
     tags = ["gemm_suite"]
     _check_type = GemmCheck
 

@@ -24,6 +24,7 @@ class Layer(Benchmark, ABC):
     timeout = 3600  # the references of the largest sizes take many minutes on two cores
     tolerances: dict[str, float]  # by dtype
     shares_references = True
+    shares_process = True
 
     @abstractmethod
     def prepare(self) -> tuple[Any, Any]:

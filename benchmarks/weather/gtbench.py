@@ -27,6 +27,7 @@ class _Case(Benchmark):
     tags = ["weather", "stencil"]
     tolerance = 8
     shares_references = True
+    shares_process = True
     spacing, dt, diffusivity = (0.3, 0.4, 0.25), 0.05, 0.05
     steps = 1
     period = 128  # wider fields repeat along x and y, so that their reference stays affordable

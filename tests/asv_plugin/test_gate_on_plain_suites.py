@@ -44,7 +44,7 @@ SUITE = """
         def time_locked(self): time.sleep(0.002)
 
     def time_hang(): time.sleep(toy.HANG)
-    time_hang.timeout = 2
+    time_hang.timeout = 0.5
     def time_unsupported(): raise SkipNotImplemented("not here")
     def track_count(): return toy.COUNT
     def peakmem_bytes(): b"x" * toy.COUNT

@@ -26,7 +26,7 @@ def test_a_crash_a_hang_or_a_print_costs_only_its_own_case(tmp_path):
         class Exit(_Toy):
             def kernel(self, x, y): os._exit(0)
         class Hang(_Toy):
-            timeout = 2
+            timeout = 0.3
             def kernel(self, x, y):
                 while True: print("stuck" * 1000)
         class Raise(_Toy):
@@ -43,7 +43,7 @@ def test_a_crash_a_hang_or_a_print_costs_only_its_own_case(tmp_path):
     assert result.returncode == 1
     assert "SIGSEGV" in records["segfault 100"]["reason"]
     assert "exited with status 0" in records["exit 100"]["reason"]
-    assert records["hang 100"]["reason"] == "no answer within 2 s"
+    assert records["hang 100"]["reason"].startswith("its setup and first call took over 3 s")
     assert "[red]lost" in result.stdout
     assert "\x1b" not in result.stdout + result.stderr
     assert "hello from C" in records["chatty 100"]["notes"]
@@ -51,10 +51,11 @@ def test_a_crash_a_hang_or_a_print_costs_only_its_own_case(tmp_path):
 
 
 @pytest.mark.parametrize(("cap_gb", "workers"), [(2.0, 1), (0.2, 3)])
-def test_a_worker_lives_across_cases_until_it_passes_its_memory_cap(tmp_path, cap_gb, workers):
+def test_a_shared_process_lives_across_cases_until_it_passes_its_memory_cap(tmp_path, cap_gb, workers):
     classes = f"""
         leaked = []
         class Leak(_Toy):
+            shares_process = True
             params = (["cpu/numpy"], ["float64"], ["1", "2", "3"])
             def setup(self, *params):
                 super().setup(*params)
@@ -71,6 +72,7 @@ def test_buffers_are_freed_and_thread_counts_are_fixed(tmp_path):
         import weakref
         earlier = []
         class Tidy(_Toy):
+            shares_process = True
             params = (["cpu/numpy"], ["float64"], ["1", "2"])
             def setup(self, *params):
                 assert all(array() is None for array in earlier)

@@ -138,6 +138,7 @@ EXCLUSIVE = """
     import fcntl
     held = []
     class Holds(_Toy):
+        shares_process = True
         params = (["cpu/numpy", "cpu/gt4py-like"], ["float64"], ["100"])
         def setup(self, *params):
             super().setup(*params)

@@ -104,7 +104,9 @@ def race(side: Side, contenders: Sequence[Contender], runs: int) -> list[Times]:
 
 def absence_of(side: Side, device: str, dtype: str) -> str | None:
     """Why a variant cannot run here. A worker finds out, since a GPU may admit only one process."""
-    case = Case("weather.studies.contenders.Presence.time_nothing", None, "", device, dtype, "1")
+    case = Case(
+        "weather.studies.contenders.Presence.time_nothing", None, "", device, dtype, "1", shares_process=True
+    )
     ((found,),) = measure([side], [case], plan=Plan(check=False, turns=0))
     return found.reason
 
@@ -127,6 +129,7 @@ def _case_of(each: Contender, programs: list[Program], result: Path) -> Case:
         *("weather.studies.contenders.Variant.time_step", None, "", each.device, each.dtype),
         size=written(each.size),
         axes=tuple(map(Axis.of, further, further.values())),
+        shares_process=True,
     )
 
 

@@ -76,11 +76,9 @@ def installed_pair(conf: Any, repo: Any, environment: Any, base: str, head: str)
                 project = replace(state.project, suite_dir=folder, timeout=timeout)
                 sides.append(stack.enter_context(Side(project, interpreter, options)))
                 sides[-1].devices = devices
-            for side in [] if options.cuda_exclusive else sides:  # at once, unless only one can have the GPU
+            for side in sides:
                 side.start_catalogue()
             for role, side, home in zip(("base", "head"), sides, homes, strict=False):
-                if options.cuda_exclusive:
-                    side.start_catalogue()
                 found = [] if "" in side.await_catalogue().broken else _sources_of(side, home)
                 sources[role] = sources.get(role) or found
                 side.pool.close()

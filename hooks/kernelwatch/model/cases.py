@@ -64,6 +64,7 @@ class Case:
     cache_timeout: float | None = None
     version: str | None = None  # only one that the suite states; asv's default is a hash of the code
     arrays: str | None = None  # one of FRAMEWORKS, in place of its device's usual array library
+    shares_process: bool = False  # whether its class lets it run where other such cases have
 
     @property
     def is_plain(self) -> bool:
@@ -163,7 +164,7 @@ class Catalogue:
 
 
 def runtime_of(device: str) -> str:
-    """The cases of one runtime share a worker."""
+    """Cases of different runtimes never share a worker."""
     kind, _, variant = device.partition("/")
     family = variant.partition("-")[0]
     return f"{kind}/{family}" if family in _OWN_RUNTIME else kind or PLAIN_RUNTIME

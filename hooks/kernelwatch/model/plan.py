@@ -40,7 +40,6 @@ class Plan:
     usual_start_seconds: float = 0.0  # a visit that starts sooner ends sooner, since another costs little
     shares_number: bool = True  # whether all sides make as many calls a sample as the slowest
     moves_memory: bool = False  # whether a timing class's memory gets other pages before each turn
-    apart: bool = False  # whether each turn has a setup and a teardown of its own
     planted: float | None = None  # a slowdown of the last side; the others pay only its overhead
     studies: tuple[str, ...] = ()  # observers that then make calls of their own, on each side in turn
     deadline: float = math.inf  # by the runner's monotonic clock

@@ -12,7 +12,7 @@ import secrets
 import signal
 import subprocess
 import sys
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
@@ -58,20 +58,22 @@ def marking() -> Iterator[list[int]]:
         _mark_self(earlier)
 
 
-def end_marked(marks: Container[int]) -> None:
-    seen = {os.getpid()}
-    while marks and (found := set(_marked(marks)) - seen):  # one may fork as it is being killed
-        seen |= found
+def end_marked(marks: Container[int], spared: Iterable[int] = ()) -> set[int]:
+    """Returns those that it killed."""
+    killed, spared = set[int](), {os.getpid(), *spared}
+    while marks and (found := set(marked(marks)) - killed - spared):  # one may fork as it is being killed
+        killed |= found
         for process in found:
             with suppress(OSError):
                 os.kill(process, signal.SIGKILL)
+    return killed
 
 
 def _mark_self(mark: int) -> None:
     resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
 
 
-def _marked(marks: Container[int]) -> Iterator[int]:
+def marked(marks: Container[int]) -> Iterator[int]:
     for process in map(int, filter(str.isdecimal, os.listdir("/proc"))):  # noqa: PTH208
         with suppress(OSError):
             if resource.prlimit(process, _RLIMIT_LOCKS)[0] in marks:

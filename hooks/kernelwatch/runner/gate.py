@@ -1,7 +1,6 @@
 """The comparison of two commits: round after round of fresh processes, for the cases still undecided."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -11,10 +10,11 @@ from itertools import groupby
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import FIRST_CALL, OBSERVERS, UNCHECKED, Measurement
 from kernelwatch.model.plan import Plan
+from kernelwatch.runner.collisions import DEVICE_IS_TAKEN
 from kernelwatch.runner.impact.change import Change
 from kernelwatch.runner.impact.change_impact import ChangeImpact
 from kernelwatch.runner.impact.prose import edits_only_prose
-from kernelwatch.runner.judging import Hearing, Sides, Suites, meets_another_interface
+from kernelwatch.runner.judging import Hearing, Sides, Suites
 from kernelwatch.runner.measuring import measure
 from kernelwatch.runner.plausibility import beyond_the_roof
 from kernelwatch.verdicts import acceptance
@@ -46,10 +46,6 @@ _PRECISION = 0.25  # of the threshold: five such pairs put a 99% interval well i
 _SHORTEST_UNCHECKED_SECONDS = 0.04  # a visit that checks results is longer, since it may be the only one
 _SHARE_OF_SCATTER = 0.5  # a pair need not be known much better than pairs agree with each other
 _OTHER_PROFILER = "Another profiling tool is already active"  # from Python 3.12 on
-# How CUDA's, OpenCL's and SYCL's libraries say that another process has the device.
-_DEVICE_IS_TAKEN = re.compile(
-    r"busy or unavailable|DEVICES?_?(UNAVAILABLE|NOT_AVAILABLE)|busy$", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
@@ -79,7 +75,6 @@ class Gate:
         self._all_sides, self._judging, self._rules = suites.sides, suites.judging, rules
         self._settings = settings = suites.judging[-1].project.settings
         self._hearings = {case: Hearing(suites, case) for case in cases}
-        self._apart: set[Case] = set()
         self._remembering: set[Case] = set()  # timed on new inputs at every call
         self._locked_out: dict[Case, str] = {}
         self._above_the_roof: dict[Case, str] = {}
@@ -134,9 +129,7 @@ class Gate:
         plan = replace(
             PAIRED_PLAN, check=False, remembers=case in self._remembering, checked_calls=0, checked_seconds=0
         )
-        plan = replace(
-            plan, number=self.evidence[case].number, timeout=self._rules.timeout, apart=case in self._apart
-        )
+        plan = replace(plan, number=self.evidence[case].number, timeout=self._rules.timeout)
         if len(observers) == 1 or case.style != "timed":
             plan = replace(plan, turns=0)
         else:
@@ -161,7 +154,7 @@ class Gate:
             groups = {group: at for at, group in enumerate(dict.fromkeys(map(group_of, cases)))}
             cases = sorted(cases, key=lambda case: groups[group_of(case)])
         cases = sorted(cases, key=lambda case: (case.runtime, case.style != "timed"))
-        # Timing classes share a worker, so what one leaves behind must not always precede another.
+        # Some classes share a process, so what one leaves behind must not always precede another.
         # A gated import or compilation, though, has to fall to the same case in every pair.
         return cases[::-1] if pair % 2 == 0 and not self._settings.gated_observers else cases
 
@@ -212,7 +205,7 @@ class Gate:
             head = Measurement(case, "wrong", f"{UNCHECKED}, and {change}") if change else head
         if base.status == head.status == "ok" and len(head.unused_iterators) > len(base.unused_iterators):
             head = Measurement(case, "failed", _why_its_work_is_missing(base, head))
-        if base.status != "ok" and _DEVICE_IS_TAKEN.search(base.reason or ""):
+        if base.status != "ok" and DEVICE_IS_TAKEN.search(base.reason or ""):
             self._locked_out[case] = f"base could not open the device: {base.reason}"
         if case.is_plain:
             self.plain_visits.setdefault(case, []).append((base, head))
@@ -224,16 +217,6 @@ class Gate:
             self._above_the_roof[case] = excess
 
     def _visit(self, case: Case, pair: int, sides: Sides) -> list[Measurement]:
-        """A case that one side keeps from the other, by holding a GPU, a file or a port, is run apart."""
-        found = self._measure(case, pair, sides)
-        if len(sides) == 1 or case in self._apart or not _may_have_collided(case, found):
-            return found
-        if not case.is_plain and not any(each.status != "ok" for each in self._measure(case, pair, sides)):
-            return found  # it fails now and then, which running apart must not excuse
-        self._apart.add(case)
-        return self._measure(case, pair, sides)
-
-    def _measure(self, case: Case, pair: int, sides: Sides) -> list[Measurement]:
         visit = partial(self._measure_once, case, pair, sides)
         if not self._impact or pair > 1 or sides is not self._judging:
             return visit(())
@@ -259,16 +242,12 @@ class Gate:
             precision=max(_PRECISION * evidence.threshold, _SHARE_OF_SCATTER * evidence.scatter),
             visit_seconds=min(_VISIT_SECONDS * max(1, pair / _PAIRS_OF_SHORT_VISITS), _LONGEST_VISIT_SECONDS),
             usual_start_seconds=_USUAL_START_SECONDS,
-            apart=case in self._apart,
             planted=rules.planted.get(case.name),
         )
         if pair > 1 or case.is_plain:
             plan = replace(plan, shortest_visit_seconds=_SHORTEST_UNCHECKED_SECONDS)
         if len(sides) == 1:
-            plan = replace(plan, turns=0, precision=None, apart=False, watches_imports=False)
-        for side in self._all_sides:
-            if case in self._apart or (side.options.cuda_exclusive and side not in sides):
-                side.pool.close()
+            plan = replace(plan, turns=0, precision=None, watches_imports=False)
         observers = [name for name in OBSERVERS if watches_memory or name in (*gated, FIRST_CALL)]
         (found,) = measure(sides, [case], observers, plan)
         sides[-1].pool.suspend()
@@ -292,12 +271,3 @@ def _may_be_the_traces_doing(case: Case, found: Sequence[Measurement]) -> bool:
         return True
     values = [each.timing.samples for each in found if each.timing and each.trace]
     return case.style != "timed" and len(values) == len(found) and values[0] != values[1]
-
-
-def _may_have_collided(case: Case, found: Sequence[Measurement]) -> bool:
-    if case.is_plain:  # asv gives it the machine to itself
-        return case.style == "timed" and any(each.is_failure for each in found)
-    left_out = [each for each in found if each.status != "ok"]
-    if len(left_out) != 1 or meets_another_interface(left_out[0]):
-        return False
-    return left_out[0].status == "failed" or bool(_DEVICE_IS_TAKEN.search(left_out[0].reason or ""))

@@ -1,8 +1,11 @@
 """The workers of one side: one for each runtime, of which only one is awake."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from weakref import WeakSet
 
 from kernelwatch.runner.process import Worker
+
+_pools: WeakSet["Pool"] = WeakSet()  # of all sides, since they share the machine's devices
 
 
 class Pool:
@@ -10,6 +13,7 @@ class Pool:
         self._start_worker, self._gpu_is_exclusive = start_worker, gpu_is_exclusive
         self._workers: dict[str, Worker] = {}
         self._awake: str | None = None
+        _pools.add(self)
 
     def wake(self, runtime: str) -> Worker:
         if self._awake != runtime:
@@ -44,3 +48,13 @@ class Pool:
 
     def cpu_seconds(self) -> float:
         return sum(worker.cpu_seconds() for worker in self._workers.values())
+
+
+def pools_with_workers() -> set[Pool]:
+    return {pool for pool in _pools if pool._workers}
+
+
+def close_pools(pools: Iterable[Pool]) -> None:
+    """A suspended worker keeps whatever it holds: a lock, a port, or a device's memory."""
+    for pool in pools:
+        pool.close()

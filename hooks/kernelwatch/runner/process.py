@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from multiprocessing.connection import Pipe, wait
 from pathlib import Path
@@ -13,10 +13,13 @@ from typing import Any
 import psutil
 
 from kernelwatch.model.measurements import Status
-from kernelwatch.runner.descendants import end_marked, marking
+from kernelwatch.runner.descendants import end_marked, marked, marking
 
 _KEPT_OUTPUT_BYTES = 8000
 _EXIT_GRACE_SECONDS = 2.0
+_DYING_SECONDS = 10.0
+_CHECK_SECONDS = 0.5
+_IDLE_SHARE = 0.25  # of one core
 
 
 class TaskError(Exception):
@@ -36,12 +39,19 @@ class TaskError(Exception):
         self.was_prevented = was_prevented
 
 
+class TaskTimeoutError(TaskError):
+    def __init__(self, seconds: float, was_idle: bool) -> None:
+        super().__init__(f"no answer within {seconds:g} s", "timeout", is_fatal=True)
+        self.was_idle = was_idle
+
+
 class Worker:
     def __init__(self, python: str, variables: Mapping[str, str], suite_dir: Path, scratch: Path) -> None:
         self._connection, theirs = Pipe()
         self._printed, output = os.pipe()
         os.set_blocking(self._printed, False)
-        self._output = b""
+        self._output, self.task = b"", ""
+        self._helpers: set[int] = set()
         arguments = (theirs.fileno(), os.getpid(), suite_dir, scratch)
         # A session of its own keeps Ctrl-C away from it, and lets one signal reach all that it starts.
         with marking() as self._mark:
@@ -60,6 +70,7 @@ class Worker:
 
     def start(self, task: str, *arguments: object) -> None:
         """A method of `kernelwatch.worker.tasks.Tasks`."""
+        self.task = task
         with suppress(ConnectionError):  # `finish` names the cause
             self._connection.send((task, arguments))
 
@@ -68,15 +79,8 @@ class Worker:
         wait([self._connection], seconds)
 
     def finish(self, timeout: float) -> Any:
-        deadline = time.monotonic() + timeout
-        sources: list[Any] = [self._connection, self._printed]
         try:
-            while self._connection not in wait(sources, max(0, deadline - time.monotonic())):
-                if not self._read_output():
-                    sources = [self._connection]
-                if time.monotonic() >= deadline:
-                    self.kill()
-                    raise TaskError(f"no answer within {timeout:g} s", "timeout", is_fatal=True)
+            self._await_the_answer(timeout)
             succeeded, value = self._connection.recv()
         except (EOFError, OSError):
             raise TaskError(self._cause_of_death(), is_fatal=True) from None
@@ -108,15 +112,57 @@ class Worker:
         """Those that it starts in a session of their own then last until the command ends."""
         self._mark = []
 
+    def note_helpers(self) -> None:
+        """The processes that it has started so far, which serve all its forks."""
+        self._helpers = set(marked(self._mark)) if self._mark else set()
+
+    def end_leftovers(self) -> None:
+        """Of a fork that has ended, such as its compiler's pool."""
+        _await_their_end(end_marked(self._mark, self._helpers))
+
     def kill(self) -> None:
         if self._connection.closed:
             return
         self._signal(signal.SIGKILL)
-        end_marked(self._mark)
+        killed = end_marked(self._mark)
         self._process.wait()
+        _await_their_end(killed)
         self._read_output()
         self._connection.close()
         os.close(self._printed)
+
+    def _await_the_answer(self, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        if self._answers_within(min(timeout, _CHECK_SECONDS)):
+            return
+        started, busy = time.monotonic(), self._busy_seconds()
+        while (left := deadline - time.monotonic()) > 0:
+            if _waits_for_a_suspended_process(self._process.pid):
+                self.kill()
+                raise TaskError("it waits for a lock that another worker holds", is_fatal=True)
+            if self._answers_within(min(left, _CHECK_SECONDS)):
+                return
+        was_idle = self._busy_seconds() - busy < _IDLE_SHARE * (time.monotonic() - started)
+        self.kill()
+        raise TaskTimeoutError(timeout, was_idle)
+
+    def _answers_within(self, seconds: float) -> bool:
+        end = time.monotonic() + seconds
+        sources: list[Any] = [self._connection, self._printed]
+        while self._connection not in wait(sources, max(0, end - time.monotonic())):
+            if not self._read_output():
+                sources = [self._connection]
+            if time.monotonic() >= end:
+                return False
+        return True
+
+    def _busy_seconds(self) -> float:
+        """With its forks and compilers that still run."""
+        total = 0.0
+        with suppress(psutil.Error):
+            for process in [own := psutil.Process(self._process.pid), *own.children(recursive=True)]:
+                total += sum(process.cpu_times()[:4])
+        return total
 
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of dead processes
@@ -141,3 +187,28 @@ class Worker:
         hint = ", perhaps for lack of memory" if -code == signal.SIGKILL else ""
         name = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
         return f"the worker died of {name} ({signal.strsignal(-code)}){hint}"
+
+
+def _await_their_end(killed: Iterable[int]) -> None:
+    """A killed process holds its locks until it has given its memory back, which is slow on a GPU."""
+    deadline = time.monotonic() + _DYING_SECONDS
+    for number in killed:
+        with suppress(psutil.Error):
+            process = psutil.Process(number)
+            while time.monotonic() < deadline and (
+                process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+            ):
+                time.sleep(0.001)
+
+
+def _waits_for_a_suspended_process(session: int) -> bool:
+    """Linux lists each lock on a file with its holder, and below it, after an arrow, those who wait."""
+    with suppress(OSError, ValueError, psutil.Error):
+        holder = 0
+        for words in map(str.split, Path("/proc/locks").read_text().splitlines()):
+            process = int(words[-4])
+            if "->" not in words:
+                holder = process
+            elif process > 0 and os.getsid(process) == session:
+                return bool(psutil.Process(holder).status() == psutil.STATUS_STOPPED)
+    return False

@@ -3,8 +3,9 @@
 import math
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,18 +18,29 @@ from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan
+from kernelwatch.model.process_state import ProcessState
 from kernelwatch.model.traces import Trace
 from kernelwatch.runner.interpreter import Interpreter
-from kernelwatch.runner.pool import Pool
-from kernelwatch.runner.process import TaskError, Worker
+from kernelwatch.runner.pool import Pool, close_pools, pools_with_workers
+from kernelwatch.runner.process import TaskError, TaskTimeoutError, Worker
 from kernelwatch.runner.project import Project
 from kernelwatch.runner.roofline import Roofline
 from kernelwatch.runner.selection import with_value
+from kernelwatch.runner.timeouts import limit_for
 from kernelwatch.views.terminal import printable
 
 _HOUSEKEEPING_TIMEOUT = 120.0
 _IMPORT_TIMEOUT = 1200.0  # some suites build large inputs as they are imported
 _CRASH_ADVICE = {"opencl": "; PoCL needs a linker and the C library's development files (build-essential)"}
+_ANY_SHARING = "any"  # workers that open devices themselves, and serve the classes that share a process
+
+
+class Separation(Enum):
+    """How far the sides of a case are kept from each other."""
+
+    NONE = auto()  # all are set up at once, and take turns
+    FORKS = auto()  # one case's process at a time, beside workers that have imported its module
+    WORKERS = auto()  # one process at a time, which has imported the module itself
 
 
 class _OpeningFailure(str):
@@ -42,13 +54,15 @@ class Side:
         self.catalogue: Catalogue | None = None
         self.devices: dict[str, Description | str] = {}  # by `Case.place`; a text says why there is none
         self.stand_ins: dict[Case, Case] = {}  # what it runs in the place of a case, as in a race
+        # What earlier visits have shown, of a case's setup or of a module's import.
+        self.separations: dict[Case | str, Separation] = {}
+        self.overlapping: set[Case | str] = set()  # which may run while another side's does
         self._scratch = TemporaryDirectory(prefix="kernelwatch-")
         self._rooflines: dict[str, Roofline] = {}
         self._caches: dict[str, str | Measurement] = {}
         self._cache_traces: dict[str, Trace] = {}
-        self._forked_module: str | None = (
-            None  # the last that the plain worker imported, if it forks its cases
-        )
+        self._served: Hashable = _ANY_SHARING  # the cases that its present workers are fit for
+        self._state: ProcessState | None = None  # of the present case's process
         self._hashing: dict[str, str] = {}
 
     def __enter__(self) -> Self:
@@ -60,7 +74,6 @@ class Side:
 
     def discover(self) -> list[Case]:
         """The cases of the timing classes."""
-        self.pool.wake("cpu").start("catalogue", False)
         found = self.await_catalogue("cpu")
         for error in found.broken.values():
             raise BadInputError(f"cannot load the benchmarks in {self.project.suite_dir}: {error}")
@@ -69,30 +82,37 @@ class Side:
         return list(found.cases.values())
 
     def start_catalogue(self) -> None:
-        """With the plain benchmarks. Several sides can import the suite at the same time."""
+        """Starts the worker alone, since an import may take what another side's needs too."""
+        self._reserve_for(_ANY_SHARING)
         self._hashing = {"PYTHONHASHSEED": "0"}  # a set in a case's name must read the same on every side
-        self.pool.wake(PLAIN_RUNTIME).start("catalogue", True)
+        self.pool.wake(PLAIN_RUNTIME)
         self._hashing = {}
 
-    def start_loading(self, case: Case, observers: Sequence[str], traced_folders: Sequence[str]) -> None:
-        """As under asv, a plain case meets nothing that another case left.
+    def module_of(self, case: Case) -> str:
+        return module_of(case.benchmark, self.project.suite_dir) or ""
 
-        An import that is gated on must not find part of its work done by an earlier module's.
+    def start_worker_for(self, case: Case, plan: Plan) -> None:
+        """One in which no case has run and no device is open, unless the case's class shares a process.
+
+        A timing class meets no other module's switches. Plain modules do meet, as in asv's forkserver, until
+        one loads a tuner. And an import that is gated on must not find part of its work done by another.
         """
-        module = module_of(case.benchmark, self.project.suite_dir) or ""
-        is_gated = observers and self.project.settings.gated_observers
-        if case.is_plain and (self._forked_module is None or (is_gated and module != self._forked_module)):
-            self.pool.retire(PLAIN_RUNTIME)
-        self._forked_module = module
-        self.pool.wake(case.runtime).start("load", case, observers, traced_folders)
-
-    def note_unforked(self) -> None:
-        """The plain worker runs a case itself, and so will serve no other."""
-        self._forked_module = None
+        own, is_gated = (
+            self._module_alone(case),
+            plan.watches_imports and self.project.settings.gated_observers,
+        )
+        if case.shares_process:
+            self._reserve_for(_ANY_SHARING)
+        elif case.is_plain and not is_gated and self._served != own:
+            self._reserve_for(PLAIN_RUNTIME)
+        else:
+            self._reserve_for(own)
+        self.pool.wake(case.runtime)
 
     def await_catalogue(self, runtime: str = PLAIN_RUNTIME) -> Catalogue:
+        """The plain runtime's has the plain benchmarks too."""
         try:
-            self.catalogue = self._answer(runtime, _IMPORT_TIMEOUT)
+            self.catalogue = self.ask(runtime, "catalogue", runtime == PLAIN_RUNTIME, timeout=_IMPORT_TIMEOUT)
         except TaskError as error:
             self.catalogue = Catalogue(broken={"": str(error)})
         assert self.catalogue
@@ -100,6 +120,8 @@ class Side:
 
     def device(self, kind: str) -> Description | str:
         if kind not in self.devices:
+            if self.options.cuda_exclusive:
+                close_pools(pools_with_workers())
             try:
                 self.devices[kind] = self.ask(kind, "describe", kind)
             except TaskError as error:
@@ -155,29 +177,36 @@ class Side:
     def finish(self, case: Case, timeout: float | None, deadline: float = math.inf) -> Any:
         """The answer to the task last started. A measurement means that the case is over on this side."""
         worker = self.pool.wake(case.runtime)
+        limit = limit_for(worker.task, case, timeout, self.project.timeout)
         try:
-            timeout = timeout or case.timeout or self.project.timeout
-            answer = worker.finish(max(0, min(timeout, deadline - time.monotonic())))
+            answer = worker.finish(max(0, min(limit.seconds, deadline - time.monotonic())))
         except TaskError as error:
             answer = Measurement(case, error.status, str(error), error=error.error, mistakes=error.mistakes)
+            if isinstance(error, TaskTimeoutError) and time.monotonic() < deadline:
+                answer.reason = limit.complaint(error.was_idle)
             answer.was_prevented = error.was_prevented
         if isinstance(answer, Measurement):
             if answer.trace and case.cache_key:
                 answer.trace.update(self._cache_traces[case.cache_key])
                 self._cache_traces[case.cache_key].opened_by_harness.clear()
-            # A kernel that went wrong may have damaged the process or its context.
-            if answer.is_failure or worker.resident_bytes() > 1e9 * self.project.settings.worker_memory_gb:
-                self.pool.retire(case.runtime)
-            answer.output = worker.take_output()
+            if answer.is_failure or not self._can_serve_again(worker, case):
+                self.pool.retire(case.runtime)  # a kernel that went wrong may have damaged its context
+            elif not case.shares_process:
+                worker.end_leftovers()
+            self._state, answer.output = None, worker.take_output()
+        elif isinstance(answer, ProcessState):
+            self._state = answer
+            if worker.task == "load":
+                worker.note_helpers()
+                worker.take_output()
+                if answer.may_tune and self._served == PLAIN_RUNTIME:
+                    self._served = self._module_alone(case)
         return answer
 
-    def ask(self, runtime: str, task: str, *arguments: object) -> Any:
+    def ask(self, runtime: str, task: str, *arguments: object, timeout: float = _HOUSEKEEPING_TIMEOUT) -> Any:
         """For the tasks that belong to no case."""
-        self.pool.wake(runtime).start(task, *arguments)
-        return self._answer(runtime, _HOUSEKEEPING_TIMEOUT)
-
-    def _answer(self, runtime: str, timeout: float) -> Any:
-        worker = self.pool.wake(runtime)
+        self._reserve_for(_ANY_SHARING)
+        (worker := self.pool.wake(runtime)).start(task, *arguments)
         try:
             return worker.finish(timeout)
         except TaskError as error:
@@ -187,15 +216,30 @@ class Side:
         finally:
             worker.take_output()  # a banner printed on import is not the next case's doing
 
+    def _reserve_for(self, cases: Hashable) -> None:
+        if cases != self._served:
+            self.pool.close()
+        self._served = cases
+
+    def _module_alone(self, case: Case) -> Hashable:
+        return case.runtime, self.module_of(case)
+
+    def _can_serve_again(self, worker: Worker, case: Case) -> bool:
+        if not case.shares_process:
+            return bool(self._state and self._state.forks)
+        if self._state and self._state.may_tune:  # whatever its class says, which may be a base class
+            return False
+        return worker.resident_bytes() <= 1e9 * self.project.settings.worker_memory_gb
+
     def _cache_for(self, case: Case, plan: Plan) -> str | Measurement:
-        """setup_cache runs once, and in a process of its own."""
+        """setup_cache runs once, and while no other worker can hold what it needs."""
         key = str(case.cache_key)
         if key not in self._caches:
-            self.pool.retire(case.runtime)
+            close_pools(pools_with_workers())
             worker = self.pool.wake(case.runtime)
             worker.spare_daemons()  # such as a server that the benchmarks talk to
             worker.start("set_up_cache", case, plan.traced_folders)
-            answer = self.finish(case, case.cache_timeout or plan.timeout)
+            answer = self.finish(case, plan.timeout)
             if isinstance(answer, Measurement):
                 answer.reason = f"in setup_cache: {answer.reason}"
                 self._caches[key] = answer

@@ -103,6 +103,7 @@ def _cases_of(owner: Any, path: str) -> Iterator[Case]:
                 axes=tuple(map(Axis.of, names[3:], params[3:])),
                 takes_unlisted=owner._takes_unlisted,
                 arrays=owner._framework_for(device),
+                shares_process=bool(owner.shares_process) and not owner._framework_for(device),
                 version=str(getattr(method, "version", owner.version)),
             )
 

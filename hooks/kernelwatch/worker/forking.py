@@ -9,6 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from kernelwatch.worker.gpu_use import has_opened_a_gpu
+
 _PR_SET_PDEATHSIG = 1
 
 
@@ -20,7 +22,10 @@ def die_with_parent() -> None:
 
 def can_fork() -> bool:
     """A fork lacks the other threads, such as OpenMP's or a GPU driver's. OpenBLAS ends its own first."""
-    if sys.platform != "linux":
+    if sys.platform != "linux" or has_opened_a_gpu():
+        return False
+    # Once Numba has chosen OpenMP it aborts in a fork, even if no thread has started.
+    if getattr(sys.modules.get("numba.np.ufunc.parallel"), "_is_initialized", False):
         return False
     if not (child := os.fork()):
         os._exit(0)

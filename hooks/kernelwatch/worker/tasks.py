@@ -4,6 +4,7 @@ import gc
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from kernelwatch.model.errors import Skip, one_line
 from kernelwatch.model.measurements import AT_IMPORT, Measurement, Metric, Output
 from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan
+from kernelwatch.model.process_state import TUNING_LIBRARIES, ProcessState
 from kernelwatch.model.sights import Blind
 from kernelwatch.model.timing import Timing
 from kernelwatch.model.traces import Trace
@@ -23,10 +25,14 @@ from kernelwatch.worker.catalogue import take_catalogue
 from kernelwatch.worker.clocks import sampler
 from kernelwatch.worker.clocks.pinning import Pinning
 from kernelwatch.worker.forking import can_fork
+from kernelwatch.worker.gpu_use import finish_queued_work, only_numba_compiles, takes_the_gpu
 from kernelwatch.worker.observers import Overhead, metrics_of, observers_named, watched
 from kernelwatch.worker.suite_package import Suite
 from kernelwatch.worker.tracing import recording
 from kernelwatch.worker.trials import Trial
+from kernelwatch.worker.trials.eager_fallbacks import eager_fallbacks
+
+_USUAL_LIBRARIES = {"cuda": "kernelwatch.worker.devices.cuda", "opencl": "kernelwatch.worker.devices.opencl"}
 
 
 class Tasks:
@@ -67,20 +73,22 @@ class Tasks:
         device.release()
         return ceilings
 
-    def load(self, case: Case, observers: Sequence[str], traced_folders: Sequence[str]) -> bool:
-        """Import the case's module, without running any of it. Whether the case will run in a fork."""
-        if case.is_plain:
-            import kernelwatch.worker.trials.plain_trial  # noqa: F401
+    def load(
+        self, case: Case, observers: Sequence[str], traced_folders: Sequence[str], may_fork: bool
+    ) -> ProcessState:
+        """Import the case's module, without running any of it."""
+        import_module(f"kernelwatch.worker.trials.{'plain' if case.is_plain else 'class'}_trial")
         modules = len(sys.modules)
         self._trace.opened_by_harness.clear()  # an earlier fork has told of them
         watchers = observers_named(observers, None)
-        with recording(self._trace, traced_folders), watched(watchers, "setup"):
-            self._suite.preload(case.benchmark)
+        with recording(self._trace, traced_folders):
+            with watched(watchers, "setup"):
+                self._suite.preload(case.benchmark)
+            _import_libraries(case)  # afterwards, since the module may set variables that they read
         self._at_import = {name + AT_IMPORT: each for name, each in metrics_of(watchers, Overhead()).items()}
-        self.forks_cases = case.is_plain and (
-            (self.forks_cases and len(sys.modules) == modules) or can_fork()
-        )
-        return self.forks_cases
+        is_known = self.forks_cases and len(sys.modules) == modules
+        self.forks_cases = may_fork and not case.shares_process and (is_known or can_fork())
+        return self._state(case)
 
     def set_up_cache(self, case: Case, traced_folders: Sequence[str]) -> tuple[str, Trace]:
         """Its folder, and what it ran."""
@@ -89,15 +97,18 @@ class Tasks:
         with recording(trace := Trace(), traced_folders):
             return set_up_cache(self._suite.folder, case), trace
 
-    def open(self, case: Case, plan: Plan, observers: Sequence[str], cache: str | None) -> Measurement | None:
+    def open(
+        self, case: Case, plan: Plan, observers: Sequence[str], cache: str | None
+    ) -> Measurement | ProcessState:
         """A tracked value, or a kernel that is only checked, needs no turns and is measured at once."""
         self._pinning.release()
         self._traced_folders = plan.traced_folders
         with recording(self._trace, self._traced_folders):
             value = self._open(case, plan, observers, cache)
         if value:
-            return self._with_the_trace(value)
-        return None if self._trial.is_timed else self.close()
+            return self._completed(value)
+        finish_queued_work()
+        return self._state(case) if self._trial.is_timed else self.close()
 
     def _open(
         self, case: Case, plan: Plan, observers: Sequence[str], cache: str | None
@@ -112,7 +123,7 @@ class Tasks:
             from kernelwatch.worker.trials.class_trial import ClassTrial
 
             # Earlier cases' arrays. It is slow beside Numba, and the gate's workers last for one pair alone.
-            if not plan.is_paired:
+            if case.shares_process and not plan.is_paired:
                 gc.collect()
             owner = self._suite.class_of(case.benchmark)
             self._trial = ClassTrial(owner, case, plan, observers, self._references)
@@ -123,10 +134,14 @@ class Tasks:
         stopwatch, plan, earlier = self._trial.stopwatch, self._trial.plan, []
         if plan.is_paired or (plan.warmup_seconds and not plan.cold_cache):  # a flush has threads of its own
             self._pinning.pin(lambda: earlier.append(stopwatch.by_host(1)), first_core)
-        return sampler.warm_up(stopwatch, plan, earlier)
+        timing = sampler.warm_up(stopwatch, plan, earlier)
+        finish_queued_work()
+        return timing
 
     def take_turn(self, number: int, host_seconds: float) -> Timing:
-        return self._trial.take_turn(number, host_seconds)
+        turn = self._trial.take_turn(number, host_seconds)
+        finish_queued_work()
+        return turn
 
     def study(self, observer: str) -> object:
         """An observer that fails costs only its own sight."""
@@ -152,8 +167,26 @@ class Tasks:
         with recording(self._trace, self._traced_folders):
             found = self._trial.close()
         found.metrics |= self._at_import
-        return self._with_the_trace(found)
+        return self._completed(found)
 
-    def _with_the_trace(self, found: Measurement) -> Measurement:
+    def _state(self, case: Case) -> ProcessState:
+        return ProcessState(
+            forks=self.forks_cases,
+            may_tune=not TUNING_LIBRARIES.isdisjoint(sys.modules),
+            only_compiles=only_numba_compiles(),
+            takes_the_gpu=case.kind != "cpu" and takes_the_gpu(),
+        )
+
+    def _completed(self, found: Measurement) -> Measurement:
+        found.check_notes += eager_fallbacks()
         found.trace, self._trace = self._trace if self._traced_folders else None, Trace()
         return found
+
+
+def _import_libraries(case: Case) -> None:
+    """Once for all forks. That starts no thread and opens no GPU."""
+    with suppress(Exception):  # the case's own setup says what is wrong
+        if library := case.arrays or _USUAL_LIBRARIES.get(case.kind):
+            import_module(library)
+        elif case.kind == "cpu":
+            devices.load_runtime(case.device)

@@ -58,7 +58,7 @@ class ChangeImpact:
 
     def group_of(self, case: Case) -> Hashable:
         """The cases that may share a worker which has met changed code. They should be visited in a row."""
-        if case.is_plain:  # each runs in a fork, so they share only their imports
+        if not case.shares_process:  # each runs in a fork, so they share only their imports
             return module_of(case.benchmark, self.sides[0].project.suite_dir)
         return case.benchmark, case.device, case.axes
 
@@ -66,7 +66,7 @@ class ChangeImpact:
         self._same.discard(case)
         group, met = self.group_of(case), self._changed_in.get(case.runtime, ())
         # A kernel that changed has most likely done so in its other sizes and dtypes too.
-        if self._obstacle or (met == group and not case.is_plain):
+        if self._obstacle or (met == group and case.shares_process):
             return visit(())
         if met not in ((), group):
             self._start_afresh(case)
@@ -84,7 +84,7 @@ class ChangeImpact:
             in_code, in_files = self._differences(traces)
             self._causes.update(in_code | in_files)
             if in_code or in_files:  # the next fork would not open a file that the import has read
-                self._changed_in[case.runtime] = _NO_GROUP if case.is_plain and in_files else group
+                self._changed_in[case.runtime] = _NO_GROUP if in_files and not case.shares_process else group
                 self._changed_caches |= {case.cache_key} if in_files else set()
             elif not case.cache_key or case.cache_key not in self._changed_caches:
                 self._same.add(case)

@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,14 @@ class ArrayLibrary(ABC):
     def native(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
         """What it makes of a dtype."""
         return dtype
+
+    @contextmanager
+    def starting_vendor_libraries(self) -> Iterator[MemoryCount]:
+        """Around a setup. Afterwards a process has the handles and workspaces that it makes only once.
+
+        It counts what the setup itself has made of them.
+        """
+        yield MemoryCount()
 
     def prepare_for(self, dtype: np.dtype[Any]) -> None:  # noqa: B027
         """Before a case of that dtype."""

@@ -1,4 +1,8 @@
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
 import cupy
+import numpy as np
 
 from kernelwatch.worker.arrays import Array, ArrayLibrary, MemoryCount
 
@@ -17,6 +21,13 @@ class Library(ArrayLibrary):
 
     def fill_bytes(self, array: Array, byte: int) -> None:
         array.data.memset(byte, array.nbytes)
+
+    @contextmanager
+    def starting_vendor_libraries(self) -> Iterator[MemoryCount]:
+        with suppress(Exception):  # CuPy works without cuBLAS until it multiplies matrices
+            square = cupy.asarray(np.ones((16, 16), np.float32))
+            square.dot(square)
+        yield MemoryCount()
 
     def release(self) -> None:
         cupy.get_default_memory_pool().free_all_blocks()

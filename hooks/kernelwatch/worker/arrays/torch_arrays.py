@@ -1,7 +1,7 @@
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,44 @@ class Library(ArrayLibrary):
         self._place = torch.device(device.kind)
         if threads := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]:
             torch.set_num_threads(int(threads))  # or it would stop at the number of physical cores
+
+    @contextmanager
+    def starting_vendor_libraries(self) -> Iterator[MemoryCount]:
+        """After the setup, which may set variables that PyTorch reads at its first product."""
+        count = MemoryCount()
+        if self._place.type != "cuda":
+            yield count
+        elif torch.cuda.memory_allocated():  # the module's import may have made some, which are not counted
+            self._take_workspaces()
+            yield count
+        else:
+            yield count
+            missing = self._take_workspaces()
+            with torch.cuda.stream(torch.cuda.Stream()):  # a new stream lacks them all
+                count.kept = max(0, self._take_workspaces() - missing)
+
+    def _take_workspaces(self) -> int:
+        """Returns their bytes. Each thread has its own on each stream, and gradients run on autograd's."""
+        shapes_for: dict[Any, list[tuple[int, ...]]] = {
+            torch.mm: [(16, 16), (16, 16)],  # cuBLAS
+            torch.nn.functional.linear: [(16, 16), (16, 16), (16,)],  # cuBLASLt, for products with a bias
+            torch.nn.functional.conv2d: [(1, 8, 8, 8), (8, 8, 3, 3)],  # cuDNN
+        }
+
+        def run_all(_: object = None) -> None:
+            for function, shapes in shapes_for.items():
+                with suppress(RuntimeError):  # a case that needs this library will say why it fails
+                    function(*(torch.ones(each, dtype=torch.float32, device=self._place) for each in shapes))
+
+        before = torch.cuda.memory_allocated()
+        run_all()
+        with torch.inference_mode(False), torch.enable_grad():
+            result = torch.ones((), device=self._place, requires_grad=True).clone()
+            result.register_hook(run_all)
+            result.backward()
+        del result
+        self._device.sync()
+        return int(torch.cuda.memory_allocated() - before)
 
     def empty(self, shape: Shape, dtype: DTypeLike) -> Array:
         return torch.empty(shape, dtype=_dtype_of(dtype), device=self._place)

@@ -41,6 +41,7 @@ class Benchmark:
     atol: Any
     arrays: Any  # "torch" or "jax", or a dict of those by variant
     gradients: Any  # the inputs by which `time_forward` is differentiated, which gives `time_backward`
+    shares_process = False  # a promise that its cases tune nothing, and leave nothing that a later one meets
 
     device: Device
     variant: str

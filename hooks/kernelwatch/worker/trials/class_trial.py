@@ -4,6 +4,7 @@ import ast
 import gc
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from kernelwatch.model.errors import Skip
 from kernelwatch.model.measurements import INTERPRETED, Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.timing import Timing
+from kernelwatch.worker.arrays import MemoryCount
 from kernelwatch.worker.checks.reference_cache import ReferenceCache
 from kernelwatch.worker.clocks.compilations import RECOMPILED, compilations
 from kernelwatch.worker.clocks.interpreted import has_interpreted
@@ -50,10 +52,15 @@ class ClassTrial(Trial):
         self._observers, benchmark = observers_named(observers, self._device), self._benchmark
         self._enrol_students(plan, self._device)
         try:
-            with watched(self._observers, "setup"):
+            starting = self._device.arrays.starting_vendor_libraries
+            with (
+                starting() if observers else nullcontext(MemoryCount()) as workspaces,
+                watched(self._observers, "setup"),
+            ):
                 set_up(benchmark, case.method, self._params)
             self.plan = replace(plan, warmup=max(plan.warmup, benchmark._fewest_warmups))
             self._overhead = replace(benchmark._operands.overhead)
+            self._overhead.device_bytes += workspaces.kept
             call, returned = (
                 partial(getattr(benchmark, case.method), *self._params),
                 benchmark._operands.returned,

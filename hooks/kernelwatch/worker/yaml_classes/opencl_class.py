@@ -22,6 +22,7 @@ from kernelwatch.worker.yaml_classes.opencl_values import draw, varied
 class OpenClKernel(Benchmark):
     specs: Mapping[str, Launch]
     tags = ("opencl",)
+    shares_process = True
     _check_type = KernelCheck
 
     def setup(self, device: str, dtype: str, size: str) -> None:

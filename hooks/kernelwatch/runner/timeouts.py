@@ -1,0 +1,44 @@
+"""How long a step of a case may take, and what is said when it takes longer."""
+
+from typing import NamedTuple
+
+from kernelwatch.model.cases import Case
+
+MOSTLY_WAITING = "mostly waiting"
+# Compiling and tuning take minutes where a call takes milliseconds.
+_TIMES_LONGER, _MOST_EXTRA_SECONDS = 10, 600.0
+_COMPILING_STEPS = {
+    "load": "importing its module",
+    "set_up_cache": "it",
+    "open": "its setup and first call",
+    "record": "its setup and first call",
+}
+_OTHER_STEPS = {
+    "warm_up": "its warm-up",
+    "take_turn": "a turn of its samples",
+    "study": "its study",
+    "close": "its last check and teardown",
+}
+
+
+class Limit(NamedTuple):
+    seconds: float
+    step: str
+    advice: str
+
+    def complaint(self, was_idle: bool) -> str:
+        return f"{self.step} took over {self.seconds:g} s{f', {MOSTLY_WAITING}' * was_idle}; {self.advice}"
+
+
+def limit_for(task: str, case: Case, by_command: float | None, default: float) -> Limit:
+    timeout, place = by_command or case.timeout or default, "on the benchmark or its class"
+    if task == "set_up_cache" and case.cache_timeout:
+        timeout, place = case.cache_timeout, "on `setup_cache`"
+    elif by_command:
+        place = "with `-a timeout=SECONDS`"
+    if task == "load":  # no one case is to blame for an import
+        timeout = max(timeout, default)
+    advice = f"to allow more, set `timeout` above {timeout:g} {place}"
+    if task in _OTHER_STEPS:
+        return Limit(timeout, _OTHER_STEPS[task], advice)
+    return Limit(min(_TIMES_LONGER * timeout, timeout + _MOST_EXTRA_SECONDS), _COMPILING_STEPS[task], advice)

@@ -1,0 +1,56 @@
+"""What a case does with a GPU, where it does not say so itself. Nothing is imported to find out."""
+
+import ctypes
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from kernelwatch.model.options import Options
+from kernelwatch.model.process_state import TUNING_LIBRARIES
+
+_GPU_FILES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
+_GPU_MODULES = (*TUNING_LIBRARIES, "cupy", "numba.cuda", "pyopencl", "dpctl")
+_CUDA = "libcuda.so.1"
+# These take most of a GPU's memory at their first array, unless the variable has one of the values.
+_PREALLOCATING = {
+    "jax": ("XLA_PYTHON_CLIENT_PREALLOCATE", ("false", "0")),
+    "tensorflow": ("TF_FORCE_GPU_ALLOW_GROWTH", ("true",)),
+}
+
+
+def has_opened_a_gpu() -> bool:
+    for descriptor in Path("/proc/self/fd").glob("*"):
+        with suppress(OSError):  # the listing's own has closed
+            if str(descriptor.readlink()).startswith(_GPU_FILES):
+                return True
+    return False
+
+
+def takes_the_gpu() -> bool:
+    """A second process need not fail for that: JAX makes do with less memory, or with the CPU."""
+    preallocates = any(
+        module in sys.modules and os.environ.get(variable, "").lower() not in values
+        for module, (variable, values) in _PREALLOCATING.items()
+    )
+    return (preallocates or Options.from_environment().cuda_exclusive) and has_opened_a_gpu()
+
+
+def only_numba_compiles() -> bool:
+    """Numba times nothing as it compiles for the CPU. Of any other setup, that cannot be known."""
+    return "numba" in sys.modules and not any(map(sys.modules.get, _GPU_MODULES)) and not has_opened_a_gpu()
+
+
+def finish_queued_work() -> None:
+    """A GPU goes on with it while this process is suspended, and the other side is timed."""
+    if (cuda := sys.modules.get("torch.cuda")) and cuda.is_initialized():
+        cuda.synchronize()
+    elif driver := _loaded(_CUDA):
+        driver.cuCtxSynchronize()  # without a context, it only returns an error's code
+
+
+def _loaded(library: str) -> Any:
+    with suppress(OSError):
+        return ctypes.CDLL(library, os.RTLD_NOLOAD)
+    return None
