@@ -1,4 +1,4 @@
-"""The processes in which asv runs a suite get compilers' caches of their commit's own, as workers do."""
+"""The processes in which asv builds a commit or runs a suite get the caches that workers have."""
 
 import hashlib
 import os
@@ -11,9 +11,10 @@ from asv import runner, util
 
 from kernelwatch.asv_plugin import session
 from kernelwatch.asv_plugin.patching import wrap
-from kernelwatch.model.cache_folders import compiling_into, trim
+from kernelwatch.model import cache_folders
 
 _LARGEST_BYTES = 2**30
+_STARTER = Path(__file__).parents[1] / "worker/compile_caches/asv_process.py"
 
 
 def install() -> None:
@@ -21,16 +22,24 @@ def install() -> None:
 
 
 def _start(original: Any, args: Any, *more: Any, **options: Any) -> Any:
-    if (
-        isinstance(args, list)
-        and runner.BENCHMARK_RUN_SCRIPT in args
-        and not session.current().settings.stock
-    ):
-        variables, scratch = options.get("env") or os.environ, Path(_scratch_of(session.current()).name)
-        owner = [args[0], variables.get("ASV_ENV_NAME"), variables.get("ASV_COMMIT")]
-        if not (folder := scratch / hashlib.sha256(ascii(owner).encode()).hexdigest()[:12]).exists():
-            trim(scratch, _LARGEST_BYTES)
-        options["env"] = {**variables, **compiling_into(folder)}
+    variables = options.get("env") or os.environ
+    runs_suite = isinstance(args, list) and runner.BENCHMARK_RUN_SCRIPT in args
+    if not (runs_suite or "ASV_BUILD_DIR" in (options.get("env") or ())) or session.current().settings.stock:
+        return original(args, *more, **options)
+    scratch = Path(_scratch_of(session.current()).name)
+    owner = [runs_suite, *map(variables.get, ("ASV_ENV_DIR", "ASV_ENV_NAME", "ASV_COMMIT"))]
+    if not (folder := scratch / "compiled" / hashlib.sha256(ascii(owner).encode()).hexdigest()[:12]).exists():
+        cache_folders.trim(folder.parent, _LARGEST_BYTES)
+    options["env"] = {
+        **variables,
+        **cache_folders.of_all_commands(session.current().settings.cache_dir),
+        **cache_folders.of_a_commit(folder),
+        **cache_folders.of_a_process(str(folder / "build")),
+    }
+    if runs_suite:
+        options["env"]["TMPDIR"] = str(scratch)
+        script = args.index(runner.BENCHMARK_RUN_SCRIPT)
+        args = [*args[:script], str(_STARTER), *args[script:]]
     return original(args, *more, **options)
 
 

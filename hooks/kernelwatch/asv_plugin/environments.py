@@ -19,6 +19,7 @@ from kernelwatch.asv_plugin.side_environment import (
     isolation_of,
     python_of,
 )
+from kernelwatch.model.cache_folders import EXTENSIONS_FOLDER
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.runner.hardware import nvidia
 from kernelwatch.runner.interpreter import Interpreter, probe, require_python
@@ -92,8 +93,8 @@ def interpreter_of(environment: Any, settings: Settings, others: set[str] | None
     if isinstance(environment, ExistingEnvironment):
         lent = Interpreter.existing(python_of(environment), settings.cache_dir)
         return replace(lent, overrides=environment.env_vars)
-    # PyTorch keeps what it compiles as a package is imported by the extension's name, which commits share.
-    own = {"TORCH_EXTENSIONS_DIR": str(Path(environment._path, "torch-extensions"))}
+    # PyTorch keeps an extension by its name and its files' times, so each commit gets a folder in this one.
+    own = {EXTENSIONS_FOLDER: str(Path(environment._path, "torch-extensions"))}
     if isinstance(environment, SideEnvironment) and environment.is_borrowed:
         lent = environment.borrowing_interpreter(others)
         return replace(lent, variables={**lent.variables, **own})

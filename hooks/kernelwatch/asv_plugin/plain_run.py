@@ -9,8 +9,10 @@ from unittest.mock import patch
 
 from asv import runner, util
 
+from kernelwatch.asv_plugin import session
 from kernelwatch.asv_plugin.kept_results import KeptResults, keys_of
 from kernelwatch.asv_plugin.patching import wrapped
+from kernelwatch.model.cache_folders import last_compilation
 from kernelwatch.runner.descendants import end_marked, marking
 from kernelwatch.runner.retaking import ATTEMPTS, Load
 
@@ -19,6 +21,7 @@ _MENDED_SCRIPT = Path(__file__).parents[1] / "worker/trials/plain_mends.py"
 
 def run_plain(original: Any, benchmarks: Any, env: Any, results: KeptResults, how: dict[str, Any]) -> None:
     rounds_run: Counter[tuple[str, int]] = Counter()
+    cache_dir = session.current().settings.cache_dir
     added: set[str] = set()
     latest: dict[int, Any] = {}  # the cases so far of the benchmark that is running
 
@@ -27,8 +30,12 @@ def run_plain(original: Any, benchmarks: Any, env: Any, results: KeptResults, ho
         options["extra_params"] = {**options["extra_params"], "kernelwatch_case": [values, index]}
         is_watched = benchmark["type"] == "time" and not how.get("quick")
         for attempts_left in reversed(range(1 + ATTEMPTS)):
-            load = Load()
+            load, before = Load(), last_compilation(cache_dir)
             latest[index] = stock(benchmark, spawner, index, **options)
+            if last_compilation(cache_dir) != before and not latest[index].errcode and not how.get("quick"):
+                # It may time a first call, which at other commits finds its machine code there.
+                load = Load()
+                latest[index] = stock(benchmark, spawner, index, **options)
             if not (is_watched and not util.is_na(latest[index].result[0]) and load.was_busy()):
                 break
             if not (attempts_left and results.tally.patience.wait_for_calm()):

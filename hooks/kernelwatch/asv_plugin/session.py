@@ -1,5 +1,6 @@
 """What the plugin knows during one asv command."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelwatch.asv_plugin.environments import choose_toolchain, interpreter_of
+from kernelwatch.model.cache_folders import of_installers
 from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.files import require_writable
@@ -26,6 +28,8 @@ class Session:
         self.conf = conf
         self.config: Path | None = None  # its file, where a flag names it
         self.settings = _with_a_writable_cache(read_settings(getattr(conf, "kernelwatch", {})), conf)
+        for name, folder in of_installers(self.settings.cache_dir).items():
+            os.environ.setdefault(name, folder)
         choose_toolchain(conf, self.settings)
         suite_dir = Path(conf.benchmark_dir).resolve()
         self.project = Project(suite_dir, self.settings, conf.default_benchmark_timeout)

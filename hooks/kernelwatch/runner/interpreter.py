@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import kernelwatch
+from kernelwatch.model.cache_folders import of_all_commands
 from kernelwatch.model.cases import INTERPRETER_RUNTIME, PLAIN_RUNTIME
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.options import Options
@@ -84,6 +85,8 @@ class Interpreter:
 
     def variables_for(self, runtime: str, options: Options) -> dict[str, str]:
         variables = {**self.variables, **_NUMBA_CACHE, **options.as_environment()}
+        if options.cache_dir:
+            variables |= of_all_commands(Path(options.cache_dir))
         if runtime != PLAIN_RUNTIME:  # which keeps the user's own threads and allocator, as under asv
             variables |= dict.fromkeys(_THREAD_COUNTS, str(options.threads)) | _FIXED
             # PoCL's threads sleep between kernels, and often wake on one core. It pins the i-th to core i.

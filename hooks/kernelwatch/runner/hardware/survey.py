@@ -10,8 +10,11 @@ import sys
 import sysconfig
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
+from kernelwatch.model.cache_folders import of_a_commit, of_all_commands
 from kernelwatch.model.descriptions import POCL, OpenClListing, choose
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.options import Options
@@ -108,7 +111,11 @@ def list_opencl() -> list[OpenClListing]:
     """Asked of another process, since a broken driver can crash or hang whatever loads it."""
     command = [sys.executable, "-P", "-m", "kernelwatch.worker.devices.opencl_listing"]
     try:
-        listed = subprocess.run(command, capture_output=True, check=True, timeout=_LISTING_TIMEOUT_SECONDS)
+        with TemporaryDirectory(prefix="kernelwatch-") as scratch:  # a driver opens its cache as it loads
+            variables = os.environ | of_all_commands(Path(scratch)) | of_a_commit(Path(scratch))
+            listed = subprocess.run(
+                command, capture_output=True, check=True, timeout=_LISTING_TIMEOUT_SECONDS, env=variables
+            )
     except subprocess.SubprocessError:
         return []  # opening the device will give the reason
     return [OpenClListing(**fields) for fields in json.loads(listed.stdout.splitlines()[-1])]

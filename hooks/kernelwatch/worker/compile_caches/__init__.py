@@ -1,16 +1,36 @@
-"""Making sure that no compiler's cache serves the code of another commit."""
+"""Making sure that no cache serves the code of another commit, or the tuning of another process.
+
+asv's own runner imports this too, under Pythons that are too old for a worker.
+"""
+
+from __future__ import annotations
 
 import os
-import shutil
 import sys
 import time
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from pkgutil import resolve_name
+from typing import Any
 
-from kernelwatch.model.cache_folders import compiling_into
+from kernelwatch.model import cache_folders
+from kernelwatch.model.cache_folders import EXTENSIONS_FOLDER, KEPT_FOLDER, POCL
+from kernelwatch.worker.compile_caches import tuning
 
 STARTED = time.time()  # before any kernel's module was imported
+
+_OUR_CLASSES = {
+    "NUMBA_CACHE_LOCATOR_CLASSES": f"{__name__}.numba_cache.ContentLocator",
+    "TRITON_CACHE_MANAGER": f"{__name__}.triton_cache:KeptKernels",
+}
+_ADAPTERS = {
+    "torch._inductor.runtime.cache_dir_utils": ("inductor_cache", "guard_folder"),
+    "torch._inductor.codecache": ("inductor_cache", "keep_libraries"),
+    "jax._src.compilation_cache": ("jax_cache", "adapt"),
+}
+_LARGEST_POCL_BYTES, _DAY_SECONDS = 2**30, 86400
 
 
 class _NumbaCudaWatch:
@@ -18,9 +38,26 @@ class _NumbaCudaWatch:
 
     def find_spec(self, name: str, *_: object) -> None:
         if name == "numba.cuda.dispatcher" and (locators := os.environ.get("NUMBA_CACHE_LOCATOR_CLASSES")):
+            from pkgutil import resolve_name
+
             with suppress(ImportError, AttributeError):  # Numba's own CUDA target reads the variable
                 classes = [resolve_name(each.strip()) for each in locators.split(",")]
                 resolve_name("numba.cuda.core.caching:CacheImpl")._locator_classes = classes
+
+
+class _LibraryWatch:
+    """Inductor and JAX have no variable that names a cache's class, so they are adapted on import."""
+
+    def find_spec(self, name: str, path: Any = None, *_: object) -> ModuleSpec | None:
+        if name not in _ADAPTERS or not (spec := PathFinder.find_spec(name, path)):
+            return None
+        loader: Any = spec.loader
+        loader.exec_module = partial(self._execute, loader.exec_module, *_ADAPTERS[name])
+        return spec
+
+    def _execute(self, execute: Any, adapter: str, function: str, module: Any) -> None:
+        execute(module)
+        getattr(import_module(f"{__name__}.{adapter}"), function)(module)
 
 
 def watch_numba_cuda() -> None:
@@ -28,13 +65,38 @@ def watch_numba_cuda() -> None:
 
 
 def compile_into(scratch: Path) -> None:
-    """From here on, this process and its children share compiled code with this side's workers alone."""
-    os.environ.update(compiling_into(folder_of_the_commit(scratch / "compiled")))
+    """For a worker, whose side has this folder for the length of the command."""
+    use_caches_of_a_commit(folder_of_the_commit(scratch / "compiled"))
 
 
 def folder_of_the_commit(parent: Path) -> Path:
     """Under `asv run`, one side serves each commit in turn."""
     folder = parent / os.environ.get("ASV_COMMIT", "working-tree")
     for earlier in set(parent.glob("*")) - {folder}:
-        shutil.rmtree(earlier, ignore_errors=True)
+        cache_folders.remove(earlier)
     return folder
+
+
+def use_caches_of_a_commit(folder: Path) -> None:
+    """This process and each of its forks tune for themselves. No other may be compiling in the folder."""
+    os.environ.update({**cache_folders.of_a_commit(folder), **_OUR_CLASSES})
+    if lasting := os.environ.get(EXTENSIONS_FOLDER):
+        os.environ["TORCH_EXTENSIONS_DIR"] = str(folder_of_the_commit(Path(lasting)))
+    for lock in Path(os.environ["TORCH_EXTENSIONS_DIR"]).glob("*/lock"):
+        cache_folders.remove(lock)  # a killed build's, for which PyTorch would wait for ever
+    _trim_pocl_daily()
+    tuning.keep_apart(folder)
+    sys.meta_path.insert(0, _LibraryWatch())
+
+
+def _trim_pocl_daily() -> None:
+    """PoCL's cache has no limit of its own, and too many files to count in each process."""
+    with suppress(KeyError, OSError):
+        folder, yesterday = Path(os.environ[KEPT_FOLDER], POCL), STARTED - _DAY_SECONDS
+        stamp = folder.with_name(f"{POCL}-trimmed")
+        if folder.exists() and not (stamp.exists() and stamp.stat().st_mtime > yesterday):
+            stamp.touch()
+            for stray in folder.glob("tempfile*"):  # each process leaves some
+                if stray.stat().st_mtime < yesterday:
+                    cache_folders.remove(stray)
+            cache_folders.trim(folder, _LARGEST_POCL_BYTES)

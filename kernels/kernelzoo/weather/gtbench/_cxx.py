@@ -17,7 +17,7 @@ from kernelzoo._geometry import LINE_BYTES, round_up
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.weather.gtbench._columns import factor_diffusion, negligible
 from kernelzoo.weather.gtbench._passes import HALO, Pass
-from kernelzoo.weather.gtbench._toolchain import keep_the_latest, toolchain_variables
+from kernelzoo.weather.gtbench._toolchain import cache_folder, keep_the_latest, toolchain_variables
 
 _SOURCE = Path(__file__).with_name("stencils.cpp")
 _STRIP_BYTES = 256
@@ -80,7 +80,7 @@ def _library(real: str) -> Any:
         _SOURCE.read_text(),
         toolchain_variables(),
     )
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kernelzoo/cxx")
+    folder = cache_folder() / "cxx"
     built = folder / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}.so"
     if not built.exists():
         folder.mkdir(parents=True, exist_ok=True)

@@ -21,7 +21,7 @@ from kernelzoo.weather.gtbench import _gt4py_stencils as stencils
 from kernelzoo.weather.gtbench._columns import negligible
 from kernelzoo.weather.gtbench._passes import HALO, Operator, Pass, Scheme, Solve
 from kernelzoo.weather.gtbench._problem import Problem
-from kernelzoo.weather.gtbench._toolchain import keep_the_latest, toolchain_variables
+from kernelzoo.weather.gtbench._toolchain import cache_folder, keep_the_latest, toolchain_variables
 
 _KEPT_SETS = 4  # of builds: two commits, in two environments
 # By the kind of device: GT4Py's name for that, the variable that chooses a back end, and the usual one.
@@ -125,7 +125,7 @@ def _checked(kind: str, backend: str | None) -> str:
 @cache
 def _compile(backend: str, stored: np.dtype[Any], arithmetic: np.dtype[Any]) -> dict[Operator, Any]:
     # GT4Py would otherwise keep its builds in the working directory, which a worker throws away.
-    root = Path(os.environ.get("GT_CACHE_ROOT") or Path.home() / ".cache/kernelzoo").resolve()
+    root = Path(os.environ.get("GT_CACHE_ROOT") or cache_folder()).resolve()
     builds = root / "gt4py-builds"
     (own := builds / _conditions()).mkdir(parents=True, exist_ok=True)
     os.utime(own)

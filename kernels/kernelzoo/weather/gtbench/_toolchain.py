@@ -14,6 +14,11 @@ _READ = re.compile(
 _NOT_READ = ("MAKEFLAGS", "MFLAGS", "GT_CACHE_ROOT", "DACE_CONFIG")
 
 
+def cache_folder() -> Path:
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kernelzoo")
+    return Path(os.environ.get("KERNELZOO_CACHE_DIR") or usual)
+
+
 def toolchain_variables() -> list[tuple[str, str]]:
     """Those that a compiler, a linker, setuptools or GT4Py reads."""
     return sorted(
