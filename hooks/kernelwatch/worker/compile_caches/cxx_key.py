@@ -77,5 +77,5 @@ def listing_of(folder: str, is_deep: bool = True) -> str:
 def _identity_of(file: str) -> tuple[object, ...]:
     with suppress(OSError):
         status = os.stat(file)  # noqa: PTH116 (there are thousands)
-        return file, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return file, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
     return (file,)
