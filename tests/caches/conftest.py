@@ -1,7 +1,11 @@
 import json
 import os
+import re
 import subprocess
+import sys
+import venv
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -30,3 +34,31 @@ def worker(libraries_python, tmp_path):
         return dict(zip(cases, json.loads(done.stdout.splitlines()[-1]), strict=True))
 
     return run
+
+
+@pytest.fixture(scope="session")
+def python_with_all(libraries_python, tmp_path_factory):
+    """A user's environment with PyTorch, Triton, JAX, Numba and PoCL."""
+    folder = tmp_path_factory.mktemp("all")
+    venv.create(folder, symlinks=True)
+    lenders = (sys.prefix, libraries_python.parents[1])
+    own, *lent = (next(Path(each).glob("lib/*/site-packages")) for each in (folder, *lenders))
+    write(own / "lent.pth", "\n".join(map(str, lent)))
+    return folder / "bin/python"
+
+
+@pytest.fixture
+def newcomer(repo, tmp_path, monkeypatch):
+    """Gives the commands a new home and temporary folder. Lists what is there, but for kernelwatch's cache."""
+    for name in list(os.environ):
+        if re.search("^XDG_|CACHE|^TRITON_|^TORCH|^PYTHONDONTWRITE", name):
+            monkeypatch.delenv(name)
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+
+    def appeared():
+        own = repo.home / ".cache/kernelwatch"
+        found = {*repo.home.rglob("*"), *temporary.rglob("*")} - {own.parent, own, *own.rglob("*")}
+        return sorted(str(each.relative_to(tmp_path)) for each in found)
+
+    return appeared

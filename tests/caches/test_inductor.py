@@ -51,7 +51,9 @@ def test_no_choice_passes_to_another_fork(worker, tmp_path):
         for way, line in ways.items()
         for own in (1, 2)
     }
-    importing = "import torch._inductor.compile_fx, torch._inductor.codecache as c; c.torch_key(); c.LocalCache()"
+    importing = (
+        "import torch._inductor.compile_fx, torch._inductor.codecache as c; c.torch_key(); c.LocalCache()"
+    )
     importing += ".get_local_cache()"
     found = worker(importing, cases, TORCHINDUCTOR_CACHE_DIR=str(tmp_path / "lasting"))
     nothing = {"best_config": None, "graphs": False, "autograd": False, "dynamic_shapes": False}
@@ -104,7 +106,13 @@ def test_the_key_of_a_library_holds_what_ends_up_in_it(tmp_path):
         write(own / "prefix.h", header)
         for name in inputs:
             write(own / name, "")
-        command = ["g++", str(own / "main.cpp"), *(str(own / name) for name in inputs), "-o", str(own / "o.so")]
+        command = [
+            "g++",
+            str(own / "main.cpp"),
+            *(str(own / name) for name in inputs),
+            "-o",
+            str(own / "o.so"),
+        ]
         return key_of(command, own / "o.so", str(own))
 
     including = '#include "OWN/prefix.h"'

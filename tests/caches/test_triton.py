@@ -44,7 +44,9 @@ def called():
 def defaulted(value: tl.constexpr = settings.DEFAULT):
     return value
 """
-SETTINGS = "import triton.language as tl\nATTRIBUTE, DEFAULT, READ = tl.constexpr({attribute}), {default}, {read}"
+SETTINGS = (
+    "import triton.language as tl\nATTRIBUTE, DEFAULT, READ = tl.constexpr({attribute}), {default}, {read}"
+)
 ROUTES = ["own", "called", "attribute", "default", "read"]
 NAMING_A_FOLDER = {
     "variable": "os.environ['TRITON_CACHE_DIR'] = os.environ['LASTING']",
