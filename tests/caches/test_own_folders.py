@@ -76,9 +76,6 @@ def command(repo, newcomer, python_with_all, tmp_path):
         write(uses := tmp_path / "uses", "")
         words = line.replace("-E", f"-E existing:{python_with_all}").split()
         done = finish(start(repo.folder, *words, HOME=repo.home, USES=uses, **variables))
-        import time
-
-        print(time.strftime("%X"), line, done.stdout, done.stderr)
         assert done.returncode in codes, line + done.stdout + done.stderr
         assert newcomer() == [], line
         run.names.add(words[1])
@@ -91,7 +88,7 @@ def command(repo, newcomer, python_with_all, tmp_path):
 def test_every_command_writes_to_its_own_folders_alone(command, repo, tmp_path):
     command("kernelwatch doctor -E")
     command("kernelwatch list -E")
-    assert command("kernelwatch run -E --iters 2 --save-csv ../run.csv")
+    assert command("kernelwatch run -E --name libraries --iters 2 --save-csv ../run.csv")
     command("kernelwatch report ../run.csv")
     command("kernelwatch suite benchmarks/suites/tiny.yaml -E --iters 2")
     command("kernelwatch race -E --name light --over device --save-plot ../race.svg", (0, 3))
@@ -104,7 +101,7 @@ def test_every_command_writes_to_its_own_folders_alone(command, repo, tmp_path):
     command("asv check -E")
     assert command("asv run -E --quick --bench track_libraries HEAD^!")
     command("asv continuous -E --quick --bench Light HEAD~ HEAD", (0, 3))
-    command("asv profile -E toy.Light.time_forward")
+    command("asv profile -E toy.Light.time_forward", PYTHONPATH=repo.folder)
     command("asv publish")
     command("kernelwatch regressions")
     write(event := tmp_path / "event.json", json.dumps({"before": repo.git("rev-parse", "HEAD~")}))

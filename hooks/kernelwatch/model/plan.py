@@ -15,6 +15,7 @@ class Plan:
     checked_calls: int = 10
     checked_seconds: float = 0.01
     keeps_graph: bool = True  # whether one forward pass may serve many backward ones, where that is safe
+    keeps_jax_code: bool = False  # whether a timing class's first call may load it, instead of compiling
     cold_cache: bool = False
     roofline: bool = False  # whether to add the device's ceilings, which take seconds to measure
     watches_imports: bool = False  # whether the observers also watch the case's module being imported

@@ -235,6 +235,7 @@ class Gate:
             remembers=case in self._remembering or (None if pair == 1 else False),
             checked_seconds=_CHECKED_SECONDS,
             watches_imports=watches_memory or bool(gated),
+            keeps_jax_code=FIRST_CALL not in gated,
             traced_folders=traced_folders,
             cold_cache=self._settings.cold_cache,
             timeout=rules.timeout,

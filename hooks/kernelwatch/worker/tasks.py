@@ -24,6 +24,7 @@ from kernelwatch.worker import devices
 from kernelwatch.worker.catalogue import take_catalogue
 from kernelwatch.worker.clocks import sampler
 from kernelwatch.worker.clocks.pinning import Pinning
+from kernelwatch.worker.compile_caches.jax_cache import keeping_executables
 from kernelwatch.worker.forking import can_fork
 from kernelwatch.worker.gpu_use import finish_queued_work, only_numba_compiles, takes_the_gpu
 from kernelwatch.worker.observers import Overhead, metrics_of, observers_named, watched
@@ -126,7 +127,8 @@ class Tasks:
             if case.shares_process and not plan.is_paired:
                 gc.collect()
             owner = self._suite.class_of(case.benchmark)
-            self._trial = ClassTrial(owner, case, plan, observers, self._references)
+            with keeping_executables(plan.keeps_jax_code):
+                self._trial = ClassTrial(owner, case, plan, observers, self._references)
         return None
 
     def warm_up(self, first_core: int | None) -> Timing:

@@ -1,0 +1,109 @@
+"""A second comparison compiles nothing, and neither side's first call gains by the cache."""
+
+from pathlib import Path
+
+import pytest
+
+from support.compilers import TRITON_WITHOUT_A_GPU, counting_compilers
+from support.projects import write
+
+pytestmark = pytest.mark.slow
+
+CLASSES = """
+    class Compiled(_Toy):
+        def setup(self, *params):
+            super().setup(*params)
+            self.kernel = self.require("toy.compiled").double
+"""
+COMPILED = """
+import os, torch
+from toy import FACTOR
+
+compiled = torch.compile(lambda x: FACTOR * x)
+
+def double(x, y):
+    y[:] = compiled(torch.from_numpy(x)).numpy()
+"""
+
+
+@pytest.fixture
+def compare(repo, newcomer, libraries_python, tmp_path):
+    """Returns the report's cases, and the compilers that ran."""
+    variables = counting_compilers(tmp_path / "compilers", libraries_python)
+    variables |= dict.fromkeys(["TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"], tmp_path / "users")
+
+    def run(base, head, expect=0, **more):
+        write(runs := Path(variables["RUNS"]), "")
+        environment = f"existing:{libraries_python}"
+        repo.kernelwatch("compare", "-E", environment, base, head, expect=expect, **variables, **more)
+        assert newcomer() == [] and not (tmp_path / "users").exists()
+        return repo.report()["cases"], runs.read_text().split()
+
+    return run
+
+
+def test_torch_compile_builds_nothing_the_second_time_and_an_edited_global_is_seen(repo, compare):
+    repo.configure(CLASSES, threshold=0.99)
+    write(repo.folder / "toy/compiled.py", COMPILED)
+    base, head, edited = (repo.commit(f"FACTOR = {factor}") for factor in (2, 2, 3))
+    plain = {"ATEN_CPU_CAPABILITY": "default"}  # vector code takes longer to compile
+    assert "g++" in compare(base, head, **plain)[1]
+    (case,), runs = compare(base, head, **plain)
+    assert (case["verdict"], runs) == ("unchanged", [])
+    (case,), runs = compare(base, edited, expect=1, **plain)
+    assert case["verdict"] == "wrong" and runs
+
+
+FIRST_CALLS = """
+    class Jitted(_Toy):
+        def setup(self, *params):
+            super().setup(*params)
+            self.kernel = self.require("toy.jitted").double
+
+    def track_compilations():
+        from toy.tritons import compilations
+        return 1 + compilations()
+"""
+JITTED = """
+import os, jax
+from jax._src import compiler
+
+def counted(*given, compile=compiler.backend_compile_and_load, **named):
+    with open(os.environ["RUNS"], "a") as runs:
+        print("xla", file=runs)
+    return compile(*given, **named)
+
+compiler.backend_compile_and_load, jitted = counted, jax.jit(lambda x: 2 * x)
+jax.config.update("jax_enable_x64", True)
+
+def double(x, y):
+    y[:] = jitted(x)
+"""
+TRITONS = f"""
+import os, triton.language as tl, toy
+{TRITON_WITHOUT_A_GPU}
+
+@triton.jit
+def fill(y):
+    tl.store(y, toy.VALUE)
+
+def compilations():
+    before = open(os.environ["RUNS"]).read().count("ptxas")
+    fill.warmup(triton.MockTensor(tl.int32), grid=(1,))
+    return open(os.environ["RUNS"]).read().count("ptxas") - before
+"""
+
+
+def test_a_side_that_had_to_compile_is_read_again(repo, compare):
+    """The tracked value stands for a first call's time: it is 2 where the process compiled, or else 1."""
+    repo.configure(FIRST_CALLS, threshold=0.5)
+    write(repo.folder / "toy/jitted.py", JITTED)
+    write(repo.folder / "toy/tritons.py", TRITONS)
+    base, head = (
+        repo.commit(f"import triton.language as tl\nVALUE = tl.constexpr({each})") for each in (1, 2)
+    )
+    assert sorted(compare(base, base)[1]) == ["ptxas", "xla"]
+    cases, runs = compare(base, head)
+    assert runs == ["ptxas"]
+    (tracked,) = (case for case in cases if "track" in case["name"])
+    assert (tracked["base_value"], tracked["head_value"], tracked["verdict"]) == (1, 1, "unchanged")
