@@ -99,6 +99,26 @@ def test_a_library_is_built_once_and_again_after_any_edit(worker, tmp_path):
     }
 
 
+COMPILED = """
+import os, torch
+from pathlib import Path
+from helper import FACTOR
+
+runs = Path(os.environ["RUNS"]).read_text()
+value = torch.compile(lambda x: FACTOR * x)(torch.ones(3)).sum().item()
+RESULT = [value, Path(os.environ["RUNS"]).read_text() != runs]
+"""
+
+
+@pytest.mark.slow
+def test_torch_compile_runs_no_compiler_until_a_global_changes(worker):
+    factors = {"first": 2, "same": 2, "edited": 3}
+    cases = {name: {"case.py": COMPILED, "helper.py": f"FACTOR = {each}"} for name, each in factors.items()}
+    importing = "import torch._inductor.compile_fx as c; c.config.cpp.vec_isa_ok = False"  # which is quicker
+    found = worker(importing, cases)
+    assert found == {"first": [6, True], "same": [6, False], "edited": [9, True]}
+
+
 def test_the_key_of_a_library_holds_what_ends_up_in_it(tmp_path):
     def key(process, source, header="", inputs=()):
         own = tmp_path / process

@@ -42,16 +42,13 @@ def compare(repo, newcomer, libraries_python, tmp_path):
     return run
 
 
-def test_torch_compile_builds_nothing_the_second_time_and_an_edited_global_is_seen(repo, compare):
+@pytest.mark.long
+def test_torch_compile_builds_nothing_the_second_time(repo, compare):
     repo.configure(CLASSES, threshold=0.99)
     write(repo.folder / "toy/compiled.py", COMPILED)
-    base, head, edited = (repo.commit(f"FACTOR = {factor}") for factor in (2, 2, 3))
-    plain = {"ATEN_CPU_CAPABILITY": "default"}  # vector code takes longer to compile
-    assert "g++" in compare(base, head, **plain)[1]
-    (case,), runs = compare(base, head, **plain)
-    assert (case["verdict"], runs) == ("unchanged", [])
-    (case,), runs = compare(base, edited, expect=1, **plain)
-    assert case["verdict"] == "wrong" and runs
+    base, head = repo.commit("FACTOR = 2"), repo.commit("FACTOR = 2")
+    assert "g++" in compare(base, head)[1]
+    assert compare(base, head)[1] == []
 
 
 FIRST_CALLS = """
