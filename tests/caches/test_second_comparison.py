@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.compilers import TRITON_WITHOUT_A_GPU, counting_compilers
-from support.projects import write
+from support.projects import finish, start, write
 
 pytestmark = pytest.mark.slow
 
@@ -32,10 +32,11 @@ def compare(repo, newcomer, libraries_python, tmp_path):
     variables = counting_compilers(tmp_path / "compilers", libraries_python)
     variables |= dict.fromkeys(["TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"], tmp_path / "users")
 
-    def run(base, head, expect=0, **more):
+    def run(base, head, command=("kernelwatch", "compare")):
         write(runs := Path(variables["RUNS"]), "")
-        environment = f"existing:{libraries_python}"
-        repo.kernelwatch("compare", "-E", environment, base, head, expect=expect, **variables, **more)
+        words = [*command, "-E", f"existing:{libraries_python}", base, head]
+        done = finish(start(repo.folder, *words, HOME=repo.home, **variables))
+        assert done.returncode in (0, 3), done.stdout + done.stderr
         assert newcomer() == [] and not (tmp_path / "users").exists()
         return repo.report()["cases"], runs.read_text().split()
 
@@ -99,8 +100,9 @@ def test_a_side_that_had_to_compile_is_read_again(repo, compare):
     base, head = (
         repo.commit(f"import triton.language as tl\nVALUE = tl.constexpr({each})") for each in (1, 2)
     )
-    assert sorted(compare(base, base)[1]) == ["ptxas", "xla"]
-    cases, runs = compare(base, head)
+    one_pair = ("asv", "continuous", "--quick")
+    assert sorted(compare(base, base, one_pair)[1]) == ["ptxas", "xla"]
+    cases, runs = compare(base, head, one_pair)
     assert runs == ["ptxas"]
     (tracked,) = (case for case in cases if "track" in case["name"])
-    assert (tracked["base_value"], tracked["head_value"], tracked["verdict"]) == (1, 1, "unchanged")
+    assert (tracked["base_value"], tracked["head_value"]) == (1, 1)

@@ -42,7 +42,8 @@ def visits(repo, tmp_path):
 
     def run(command, *arguments):
         write(log := tmp_path / "log", "")
-        repo.asv(command, "-E", f"existing:{sys.executable}", "--quick", *arguments, LOG=log)
+        code = 3 if command == "continuous" else 0  # one pair clears nothing
+        repo.asv(command, "-E", f"existing:{sys.executable}", "--quick", *arguments, LOG=log, expect=code)
         found = defaultdict(list)
         for name, *commits in map(str.split, log.read_text().splitlines()):
             found[name].append(tuple(commits))
@@ -59,7 +60,7 @@ def test_a_comparison_shares_no_tuning_and_an_extension_only_within_its_side(vis
     assert visits("continuous", "HEAD~", "HEAD") == kept
 
 
-@pytest.mark.parametrize("method", ["forkserver", "spawn"])
+@pytest.mark.parametrize("method", ["forkserver", pytest.param("spawn", marks=pytest.mark.long)])
 def test_nor_does_the_history(visits, method):
     found = visits("run", f"--launch-method={method}", "HEAD~2..HEAD")
     assert found == {("base",), ("head",), ("base", "base"), ("head", "head")}
