@@ -49,7 +49,7 @@ def python_with_all(libraries_python, tmp_path_factory):
 
 @pytest.fixture
 def newcomer(repo, tmp_path, monkeypatch):
-    """Gives the commands a new home and temporary folder. Lists what is there, but for kernelwatch's cache."""
+    """Gives the commands a new home and temporary folder. Lists what is there, but for our cache."""
     for name in list(os.environ):
         if re.search("^XDG_|CACHE|^TRITON_|^TORCH|^PYTHONDONTWRITE", name):
             monkeypatch.delenv(name)
