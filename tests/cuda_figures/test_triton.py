@@ -67,6 +67,7 @@ KERNELS = {
     "partly_too_large": plain("product(SIZE=64, num_warps=4, num_stages=2)")
     | plain("product(SIZE=64, num_warps=4, num_stages=12)", on=["sm_90"]),
     "with_a_fallback": plain("fill"),
+    "training": plain("fill"),
     "warmed_up": plain("fill"),
     "asking_about_the_device": plain("fill", "fill #2") | plain("fill #3", on=["sm_90"]),
 }

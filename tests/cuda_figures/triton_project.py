@@ -136,6 +136,15 @@ def asking_about_the_device(x):
     ).sum().backward()
 
 
+def training(x):
+    with torch.device("cuda"), torch.cuda.nvtx.range("step"):
+        layer = torch.nn.Linear(8, 8).cuda()
+        noise = torch.randn(8, generator=torch.Generator(x.device).manual_seed(0))
+        layer(noise).sum().backward()
+        torch.optim.Adam(layer.parameters()).step()
+    fill[(1,)](x, 32 + int(torch.empty(4096, dtype=torch.int32, pin_memory=True).max()))
+
+
 def timing_itself(x):
     triton.testing.do_bench(lambda: fill[(1,)](x, 32))
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import wraps
-from types import FrameType, SimpleNamespace
+from types import BuiltinFunctionType, FrameType, MethodDescriptorType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -52,6 +52,8 @@ def stand_in_for(architecture: str) -> None:
     for name, answer in _answers_of_cuda(architecture).items():
         setattr(torch.cuda, name, _giving(answer))
     vars(torch.cuda).update(Stream=_Stream, Event=_Event, device=_Scope, device_of=_Scope, stream=_Scope)
+    vars(torch.cuda.nvtx).update(dict.fromkeys(("range_push", "range_pop", "mark"), _giving(0)))
+    torch.Generator = _Generator
     for name in ("synchronize", "current_stream", "device_count", "is_available"):
         setattr(torch.accelerator, name, _giving(getattr(torch.cuda, name)()))
     vars(torch.accelerator).update(
@@ -102,8 +104,10 @@ def _host_for(place: object) -> object:
 
 
 def _is_pytorchs(function: Any) -> bool:
-    """A custom operator may launch kernels, which must not be missed in silence."""
-    return not isinstance(function, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
+    """Other code may launch kernels, which must not be missed in silence."""
+    return isinstance(function, BuiltinFunctionType | MethodDescriptorType) or str(function).startswith(
+        "aten."
+    )
 
 
 def _zeros_in_place_of(function: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
@@ -171,6 +175,11 @@ def _giving(answer: object) -> Callable[..., Any]:
     return lambda *_, **__: answer
 
 
+class _Generator(torch.Generator):  # type: ignore[misc]
+    def __new__(cls, device: object = None) -> Any:
+        return torch._C.Generator()
+
+
 class _Scope(nullcontext[None]):
     def __init__(self, *_: object, **__: object) -> None:
         super().__init__()
@@ -184,4 +193,4 @@ class _Event(_Scope):
 class _Stream(_Scope):
     cuda_stream, device = 0, GPU
     wait_event = wait_stream = synchronize = _giving(None)
-    query, record_event = _giving(True), _giving(_Event())
+    query, is_capturing, record_event = _giving(True), _giving(False), _giving(_Event())
