@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -118,12 +119,12 @@ def _cached(cache_dir: Path, key: object, assemble: Callable[[], Assembly]) -> A
     wheels = sorted(each.name for home in _homes() for each in home.parents[1].glob("nvidia*-info"))
     key = [key, wheels, variables.digest_of(os.environ)]
     file = cache_dir / "cuda-1" / hashlib.sha256(ascii(key).encode()).hexdigest()
-    with suppress(OSError, ValueError, TypeError):
+    with suppress(OSError, ValueError, TypeError, zlib.error):
         os.utime(file)
-        return Assembly(*json.loads(file.read_bytes()))
+        return Assembly(*json.loads(zlib.decompress(file.read_bytes())))
     found = assemble()
     with suppress(OSError):
-        write_atomically(file, json.dumps(found).encode())
+        write_atomically(file, zlib.compress(json.dumps(found).encode(), 1))  # PTX can take 70 MB
     trim(file.parent, _LARGEST_CACHE_BYTES)
     return found
 
