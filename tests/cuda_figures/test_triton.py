@@ -47,7 +47,13 @@ def compiled(tmp_path_factory, libraries_python):
     compiler = CudaCompiler(project.settings)
     with Side(project, python, Options()) as side, compiler.recorder_for(side) as recorder:
         cases = {case.variant: case for case in side.discover()}
-        yield lambda name: compiler.of_case(compiler.recorded(recorder, cases[name]))
+
+        def figures_of(name, in_new_processes=False):
+            for each in recorder.values() if in_new_processes else ():
+                each.pool.close()
+            return compiler.of_case(compiler.recorded(recorder, cases[name]))
+
+        yield figures_of
 
 
 def tuned(kernel, *sizes, on=BOTH):
@@ -97,6 +103,13 @@ def test_a_kernel_fails_where_triton_would_raise(compiled, name, error):
 def test_code_that_times_kernels_gets_no_time(compiled):
     found = compiled("timing_itself")
     assert not found.error and "times kernels itself" in found.obstacle
+
+
+def test_a_later_process_gets_the_same_figures_without_compiling(compiled):
+    first = compiled("launching_more_once_cached").kernels
+    second = compiled("launching_more_once_cached", in_new_processes=True).kernels
+    assert (first.keys(), second.keys()) == (plain("fill"), plain("fill", "fill #2"))
+    assert first.items() <= second.items()
 
 
 def test_a_renamed_variable_changes_nothing_and_a_lost_configuration_is_named(repo, libraries_python):

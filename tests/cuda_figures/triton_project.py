@@ -145,6 +145,15 @@ def training(x):
     fill[(1,)](x, 32 + int(torch.empty(4096, dtype=torch.int32, pin_memory=True).max()))
 
 
+def launching_more_once_cached(x):
+    hits = []
+    with triton.knobs.compilation.scope():
+        triton.knobs.compilation.listener = lambda cache_hit, **_: hits.append(cache_hit)
+        fill[(1,)](x, 512)
+    if hits == [True]:
+        fill[(1,)](x, 32)
+
+
 def timing_itself(x):
     triton.testing.do_bench(lambda: fill[(1,)](x, 32))
 

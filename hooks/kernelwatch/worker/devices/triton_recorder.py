@@ -1,6 +1,7 @@
 """Makes Triton compile and load each kernel as it would for a GPU that is not there, and run none."""
 
 import io
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -30,7 +31,8 @@ class TritonRecorder:
         self._configuration = ""  # which an autotuner is trying
         self.start(Recording())
         triton.runtime.driver.set_active(self)
-        triton.knobs.nvidia.dump_ptxas_log = triton.knobs.compilation.always_compile = True
+        triton.knobs.nvidia.dump_ptxas_log = True
+        os.environ["TRITON_KEEPS_PTXAS_LOG"] = "1"  # in our cache's key, since a GPU's kernels have no log
         triton.knobs.runtime.interpret = triton.knobs.compilation.store_binary_only = False
         _wrap(CUDABackend, "make_cubin", self._assemble)
         _wrap(CompiledKernel, "_init_handles", self._load)
@@ -103,7 +105,7 @@ class TritonRecorder:
         return launch
 
     def _assemble(self, make_cubin: Any, backend: Any, ptx: str, metadata: Any, *more: object) -> Any:
-        """Triton only prints the assembler's log."""
+        """Triton only prints the assembler's log. In the metadata, it is cached with the kernel."""
         with self._printing, redirect_stdout(io.StringIO()) as log:
             cubin = make_cubin(backend, ptx, metadata, *more)
         metadata["ptxas_log"] = log.getvalue()
