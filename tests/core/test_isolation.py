@@ -220,6 +220,11 @@ def test_what_holds_a_device_until_its_process_ends_is_compared_one_process_at_a
                 try: hold("gpu")
                 except OSError: raise NotImplementedError
             def time_skipping(self): pass
+        class Cached:
+            def setup_cache(self): hold("gpu"); return 1
+            def timeraw_cached(self, _):
+                path = os.path.join(os.environ["FOLDER"], "gpu")
+                return "fcntl.flock(file, 6)", f"import fcntl; file = open({path!r})"  # exclusive, no wait
         def time_broken(): hold("gpu"); assert not is_head
     """
     sides, cases = sides_of(2, in_calls=in_calls)
@@ -227,7 +232,7 @@ def test_what_holds_a_device_until_its_process_ends_is_compared_one_process_at_a
     gate.observe([(1, cases), (2, [case for case in cases if "broken" not in case.name])])
     found = {each.name: (each.verdict, each.pairs) for each in gate.comparisons()}
     assert found.pop("in_calls.time_broken") == ("failed", 0)
-    assert [pairs for _, pairs in found.values()] == [2] * 6
+    assert [pairs for _, pairs in found.values()] == [2] * 7
     assert {verdict for verdict, _ in found.values()} <= {"inconclusive", "unchanged"}
 
 

@@ -132,28 +132,28 @@ class Worker:
         os.close(self._printed)
 
     def _await_the_answer(self, timeout: float) -> None:
-        deadline = time.monotonic() + timeout
-        if self._answers_within(min(timeout, _CHECK_SECONDS)):
+        """Listing its processes would disturb the samples, so only the second half is watched."""
+        if self._answers_within(half := timeout / 2):
             return
-        started, busy = time.monotonic(), self._busy_seconds()
-        while (left := deadline - time.monotonic()) > 0:
-            if _waits_for_a_suspended_process(self._process.pid):
-                self.kill()
-                raise TaskError("it waits for a lock that another worker holds", is_fatal=True)
-            if self._answers_within(min(left, _CHECK_SECONDS)):
-                return
-        was_idle = self._busy_seconds() - busy < _IDLE_SHARE * (time.monotonic() - started)
-        self.kill()
-        raise TaskTimeoutError(timeout, was_idle)
+        busy = self._busy_seconds()
+        if not self._answers_within(half):
+            was_idle = self._busy_seconds() - busy < _IDLE_SHARE * half
+            self.kill()
+            raise TaskTimeoutError(timeout, was_idle)
 
     def _answers_within(self, seconds: float) -> bool:
-        end = time.monotonic() + seconds
+        end, check = time.monotonic() + seconds, time.monotonic() + _CHECK_SECONDS
         sources: list[Any] = [self._connection, self._printed]
-        while self._connection not in wait(sources, max(0, end - time.monotonic())):
+        while self._connection not in wait(sources, max(0, min(end, check) - time.monotonic())):
             if not self._read_output():
                 sources = [self._connection]
             if time.monotonic() >= end:
                 return False
+            if time.monotonic() >= check:
+                check = time.monotonic() + _CHECK_SECONDS
+                if _waits_for_a_suspended_process(self._process.pid):
+                    self.kill()
+                    raise TaskError("it waits for a lock that another worker holds", is_fatal=True)
         return True
 
     def _busy_seconds(self) -> float:
