@@ -25,6 +25,8 @@ SPAWNING = """
         script = f"/bin/sleep 600 & echo $! >> {os.environ['FOLDER']}/orphans"
         subprocess.run(["/bin/sh", "-c", script], env={}, start_new_session=True)
 
+    _Toy.shares_process = True  # so that the first case's worker stays, suspended
+
     class Done(_Toy):
         params = (["cpu/numba"], ["float64"], ["100"])
         def setup(self, *params):

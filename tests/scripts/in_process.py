@@ -27,6 +27,7 @@ def workers_in_process():
             except Exception as error:
                 raise TaskError(*_ending(error)) from error
 
+        worker.start.side_effect = lambda task, *_: setattr(worker, "task", task)
         worker.finish = finish
         return worker
 
