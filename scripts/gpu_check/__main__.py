@@ -131,7 +131,7 @@ def main() -> int:
             Step("device", 10, [Job("layer", partial(check_layer, args.kind)), first]),
             Step("cases", 18, [job for job in later if job not in gt4py], 1 if is_timed else lanes),
             Step("timer", 5, [Job("beside the peer's", partial(compare_timers, args.kind))]),
-            Step("gate", 16, [*gate_jobs(args.kind), hoarding_job(libraries)]),
+            Step("gate", 16, [hoarding_job(libraries), *gate_jobs(args.kind)]),
             Step("clocks", 18, clock_jobs(libraries)),
             Step("libraries", 23, untimed, lanes),
             Step("sanitizer", 10, listed(partial(sanitizer_jobs, args.kind)), lanes),

@@ -4,11 +4,12 @@ import sys
 from functools import partial
 from itertools import pairwise
 
-from scripts.gpu_check.jobs import Job, Result, Shell
+from scripts.gpu_check.jobs import EndOfJob, Job, Result, Shell
 from scripts.gpu_check.scratch_project import Libraries, ScratchProject, not_among, not_ok
 
 _A_COMMENT = "__init__.py", "IS_HEAD = False", "IS_HEAD = False  # on both commits"
 _TIMEOUT_SECONDS = 8  # in place of asv's 60
+_CALLS_OF_TWO_PAIRS = 4
 _MOST_MEGABYTES = 1  # the smallest workspace, cuBLASLt's, has 1 MiB
 
 
@@ -35,7 +36,7 @@ def first_call_faults(calls: list[dict[str, float]]) -> list[str]:
     untuned = sum(not call["is_tuned"] for call in calls)
     faults = [f"{overlaps} first calls overlapped another"] * bool(overlaps)
     faults += [f"{untuned} processes took an earlier one's tuning"] * bool(untuned)
-    return faults + ["fewer than two pairs of processes ran"] * (len(calls) < 4)
+    return faults + ["fewer than two pairs of processes ran"] * (len(calls) < _CALLS_OF_TWO_PAIRS)
 
 
 def _nine_graphs(libraries: Libraries, shell: Shell) -> Result:
@@ -53,10 +54,13 @@ def _first_calls(libraries: Libraries, shell: Shell) -> Result:
     libraries.require(shell, "torch", "triton")
     project = ScratchProject(shell, libraries, "first_calls")
     flags = "--measure-all", "--threshold", "0.9"  # which the fewest pairs decide, even beside other jobs
-    report = project.compare(*_A_COMMENT, *flags, **libraries.gpu_variables(shell))
-    faults = not_among(("unchanged", "inconclusive"), report["cases"]) + first_call_faults(
-        calls := project.facts()
-    )
+    try:
+        cases = project.compare(*_A_COMMENT, *flags, **libraries.gpu_variables(shell))["cases"]
+    except EndOfJob as end:
+        if end.result.status != "not reached" or len(project.facts()) < _CALLS_OF_TWO_PAIRS:
+            raise
+        cases = []  # the gate's verdict is not needed
+    faults = not_among(("unchanged", "inconclusive"), cases) + first_call_faults(calls := project.facts())
     return project.result(faults, f"{len(calls)} first calls took turns, and each tuned anew", calls)
 
 
@@ -86,7 +90,7 @@ def _slow_start(libraries: Libraries, shell: Shell) -> Result:
     if impatient["status"] != "timeout" or "`timeout`" not in impatient["reason"]:
         faults.append("a class with a timeout of its own is {status}: {reason}".format(**impatient))
     return project.result(
-        faults, "it got more time, unless its class had a timeout, which was then named", records
+        faults, "it got more time, and the message of one that ran out names `timeout`", records
     )
 
 

@@ -143,7 +143,11 @@ class Schedule:
         due, end = [job for job in step.jobs if job.is_due], time.monotonic() + seconds
         patience = seconds / 2 if len(due) > step.lanes else seconds  # one hang must not use up the step
         with ThreadPoolExecutor(step.lanes) as pool:
-            list(pool.map(lambda job: self._run_job(step, job, end, patience), due))
+            list(
+                pool.map(
+                    lambda job: self._run_job(step, job, end, seconds if job is due[-1] else patience), due
+                )
+            )
 
     def _run_job(self, step: Step, job: Job, end: float, patience: float) -> None:
         if (started := time.monotonic()) >= end or self.interrupted.is_set():

@@ -42,10 +42,7 @@ class Libraries(NamedTuple):
         """In a rehearsal, those that give PyTorch a simulated GPU."""
         if self.kind == "cuda":
             return {}
-        return {
-            "PYTHONPATH": f"{_SIMULATED}{os.pathsep}{shell.variables['PYTHONPATH']}",
-            "TRITON_INTERPRET": "1",
-        }
+        return {"PYTHONPATH": f"{_SIMULATED}{os.pathsep}{shell.variables['PYTHONPATH']}"}
 
 
 class ScratchProject:

@@ -87,6 +87,15 @@ def test_the_sanitizer_leaves_out_gt4py(capsys):
     assert "gt4py" not in listed
 
 
+def test_only_a_job_that_others_wait_for_is_held_to_half_of_its_step(tmp_path):
+    def note_its_time(shell):
+        return Result("passed", "", shell.deadline - time.monotonic())
+
+    first, last = Job("first", note_its_time), Job("last", note_its_time)
+    run(tmp_path, 1000, Step("only", 1, [first, last]))
+    assert first.result.data <= 500 < last.result.data
+
+
 def test_time_that_is_left_goes_to_a_job_that_was_cut_off(tmp_path):
     slow, quick = Job("slow", python("import time; time.sleep(1)")), Job("quick", python(""))
     summary, _ = run(tmp_path, 100, Step("short", 1, [slow]), Step("long", 999, [quick]))

@@ -19,4 +19,4 @@ class SlowStart(Doubling):
 
 
 class Impatient(SlowStart):
-    timeout = 2
+    timeout = 0.5  # its first call gets ten times as long

@@ -1,6 +1,5 @@
 """Triton's kernels that double a matrix, each with a habit of autotuned kernels."""
 
-import os
 from typing import Any
 
 import torch
@@ -9,12 +8,9 @@ import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 _BLOCKS = 64, 128
-_WITHOUT_A_TIMER = {"do_bench": lambda call, quantiles: [1.0] * 3} if os.getenv("TRITON_INTERPRET") else {}
 
 
-@triton.autotune(
-    [triton.Config({"block": each}) for each in _BLOCKS], key=["size"], cache_results=True, **_WITHOUT_A_TIMER
-)
+@triton.autotune([triton.Config({"block": each}) for each in _BLOCKS], key=["size"], cache_results=True)
 @triton.jit
 def keeps_its_choice(x, y, size, block: tl.constexpr):
     places = tl.program_id(0) * block + tl.arange(0, block)
