@@ -68,7 +68,13 @@ def variables_for(kind: str, scratch: Path) -> dict[str, str]:
         str(ROOT),
         *os.environ.get("PYTHONPATH", "").split(os.pathsep),
     ]
-    caches = ("KERNELWATCH_CACHE_DIR", "CUPY_CACHE_DIR", "NUMBA_CACHE_DIR", "CUDA_CACHE_PATH")
+    caches = (
+        "KERNELWATCH_CACHE_DIR",
+        "CUPY_CACHE_DIR",
+        "NUMBA_CACHE_DIR",
+        "CUDA_CACHE_PATH",
+        "TRITON_CACHE_DIR",
+    )
     return {
         **os.environ,
         **{name: str(scratch / name.lower()) for name in caches},

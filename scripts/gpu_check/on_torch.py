@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -12,6 +13,8 @@ from typing import Any
 import torch
 
 import kernelwatch
+from kernelwatch.model.descriptions import showing_only
+from kernelwatch.model.options import Options
 from scripts.gpu_check.project.benchmarks.spins import VARIANTS
 from scripts.gpu_check.project.planted.spinning import spin
 
@@ -65,4 +68,5 @@ if __name__ == "__main__":
     parser.add_argument("kind")
     parser.add_argument("--save-json", type=Path, required=True)
     args = parser.parse_args()
+    os.environ.update(showing_only(Options.from_environment().cuda_uuid))  # the GPU that `run` takes
     args.save_json.write_text(json.dumps(tasks[args.task](args.kind != "cuda")))

@@ -61,3 +61,17 @@ def test_a_rehearsal_goes_on_past_a_wrong_kernel_and_fails(tmp_path):
     assert "is wrong" in jobs["cases l2_norm opencl/kernel"]["detail"]
     assert (out / "summary.txt").read_text().splitlines()[0].endswith("NOT passed")
     assert set(checkout.rglob("*")) == before
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_the_jobs_for_pytorch_triton_and_jax_pass_on_their_stand_ins(tmp_path, libraries_python):
+    flags = (
+        f"--rehearse --seconds 3000 --libraries {libraries_python} --only '^libraries|is.kept|two.functions'"
+    )
+    command = ["make", "gpu-check", f"PYTHON={sys.executable}", f"ARGS={flags}"]
+    done = subprocess.run(
+        command, cwd=ROOT, env=os.environ | {"OUT": str(tmp_path)}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert {job["status"] for job in json.loads((tmp_path / "records.json").read_text())} == {"passed"}
