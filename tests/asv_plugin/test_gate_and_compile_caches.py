@@ -49,7 +49,7 @@ def test_empty_caches_change_nothing_and_an_edit_in_another_file_is_seen(repo, t
     write(repo.folder / "toy/jitted.py", JITTED)
     first, second, edited = commit(repo, 2), commit(repo, 2), commit(repo, 3)
     for order in ((first, second), (second, first)):
-        caches = dict.fromkeys(["KERNELWATCH_CACHE_DIR", "POCL_CACHE_DIR"], tmp_path / order[0])
+        caches = {"KERNELWATCH_CACHE_DIR": tmp_path / order[0]}
         repo.asv("continuous", *order, **caches)
         assert list(repo.verdicts().values()) == ["unchanged"] * 2
     repo.asv("continuous", first, edited, expect=1, **caches)

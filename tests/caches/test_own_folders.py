@@ -7,7 +7,7 @@ import pytest
 
 from kernelwatch.cli import _COMMANDS
 from support.compilers import TRITON_WITHOUT_A_GPU
-from support.projects import ROOT, finish, start, write
+from support.projects import ROOT, finish, make_project, run_records, start, write
 
 pytestmark = pytest.mark.slow
 
@@ -99,7 +99,7 @@ def test_every_command_writes_to_its_own_folders_alone(command, repo, tmp_path):
     )
     command("kernelwatch calibrate -E --name light --device cpu/numba --trials 1 --budget 1", (0, 3))
     command("asv check -E")
-    assert command("asv run -E --quick --bench track_libraries HEAD^!")
+    assert command("asv run -E --bench track_libraries HEAD^!")
     command("asv continuous -E --quick --bench Light HEAD~ HEAD", (0, 3))
     command("asv profile -E toy.Light.time_forward", PYTHONPATH=repo.folder)
     command("asv publish")
@@ -132,3 +132,20 @@ def test_pip_and_virtualenv_write_to_our_cache(repo, newcomer, tmp_path):
     repo.commit()
     repo.asv("run", "--quick", "HEAD^!", RUSTUP_HOME=tmp_path / "rustup")  # pip asks rustc for its version
     assert newcomer() == []
+
+
+def test_opencl_runs_where_the_cache_cannot_be_written(tmp_path):
+    classes = """
+        class Cl(_Toy):
+            params = (["opencl/kernel"], ["float64"], ["100"])
+            def setup(self, *params):
+                super().setup(*params)
+                source = "__kernel void run(__global double *x, __global double *y)"
+                source += "{ y[get_global_id(0)] = 2 * x[get_global_id(0)]; }"
+                program = self.device.build(source, [])
+                launch = self.device.launcher(program, "run", (10,), (10,), (self.x, self.y))
+                self.kernel = lambda x, y: launch()
+    """
+    make_project(tmp_path, classes)
+    _, records = run_records(tmp_path, "--iters", 2, KERNELWATCH_CACHE_DIR="/dev/null/cache")
+    assert records["cl 100"]["status"] == "ok"

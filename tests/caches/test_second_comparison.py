@@ -106,3 +106,11 @@ def test_a_side_that_had_to_compile_is_read_again(repo, compare):
     assert runs == ["ptxas"]
     (tracked,) = (case for case in cases if "track" in case["name"])
     assert (tracked["base_value"], tracked["head_value"]) == (1, 1)
+
+
+@pytest.mark.long
+def test_jax_compiles_in_every_process_if_the_first_call_is_gated(repo, compare):
+    repo.configure(FIRST_CALLS.partition("def track")[0], gate_on=["first_call"])
+    write(repo.folder / "toy/jitted.py", JITTED)
+    base = repo.commit("")
+    assert compare(base, base, ("asv", "continuous", "--quick"))[1].count("xla") >= 2

@@ -99,7 +99,7 @@ def test_an_absent_device_is_a_skip_unless_it_is_required(tmp_path):
 def test_pocl_without_a_linker_is_a_skip_that_says_what_to_install(tmp_path):
     make_project(tmp_path, 'class Cl(_Toy):\n    params = (["opencl/kernel"], ["float64"], ["100"])')
     (tmp_path / "empty").mkdir()
-    hidden = dict.fromkeys(["PATH", "OCL_ICD_VENDORS", "POCL_CACHE_DIR"], tmp_path / "empty")
+    hidden = dict.fromkeys(["PATH", "OCL_ICD_VENDORS", "KERNELWATCH_CACHE_DIR"], tmp_path / "empty")
     result, records = run_records(tmp_path, **hidden)
     assert (result.returncode, records["cl 100"]["status"]) == (3, "skipped")
     assert "needs a linker" in records["cl 100"]["reason"]

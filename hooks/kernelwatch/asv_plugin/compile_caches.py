@@ -24,23 +24,21 @@ def install() -> None:
 def _start(original: Any, args: Any, *more: Any, **options: Any) -> Any:
     variables = options.get("env") or os.environ
     runs_suite = isinstance(args, list) and runner.BENCHMARK_RUN_SCRIPT in args
-    if not (runs_suite or "ASV_BUILD_DIR" in (options.get("env") or ())) or session.current().settings.stock:
+    may_build = variables.get("ASV_BUILD_DIR") != os.environ.get("ASV_BUILD_DIR")
+    if not (runs_suite or may_build) or session.current().settings.stock:
         return original(args, *more, **options)
     scratch = Path(_scratch_of(session.current()).name)
     owner = [runs_suite, *map(variables.get, ("ASV_ENV_DIR", "ASV_ENV_NAME", "ASV_COMMIT"))]
     if not (folder := scratch / "compiled" / hashlib.sha256(ascii(owner).encode()).hexdigest()[:12]).exists():
         cache_folders.trim(folder.parent, _LARGEST_BYTES)
-    options["env"] = {
-        **variables,
-        **cache_folders.of_all_commands(session.current().settings.cache_dir),
-        **cache_folders.of_a_commit(folder),
-        **cache_folders.of_a_process(str(folder / "build")),
-    }
+    ours = cache_folders.of_all_commands(session.current().settings.cache_dir)
+    ours |= cache_folders.of_a_commit(folder) | cache_folders.of_a_process(str(folder / "own"))
     if runs_suite:
-        options["env"]["TMPDIR"] = str(scratch)
         script = args.index(runner.BENCHMARK_RUN_SCRIPT)
-        args = [*args[:script], str(_STARTER), *args[script:]]
-    return original(args, *more, **options)
+        args, ours["TMPDIR"] = [*args[:script], str(_STARTER), *args[script:]], str(scratch)
+    else:
+        ours = {name: value for name, value in ours.items() if not name.startswith("KERNELWATCH_")}
+    return original(args, *more, **options | {"env": {**variables, **ours}})
 
 
 @cache

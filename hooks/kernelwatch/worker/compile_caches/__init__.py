@@ -84,9 +84,18 @@ def use_caches_of_a_commit(folder: Path) -> None:
         os.environ["TORCH_EXTENSIONS_DIR"] = str(folder_of_the_commit(Path(lasting)))
     for lock in Path(os.environ["TORCH_EXTENSIONS_DIR"]).glob("*/lock"):
         cache_folders.remove(lock)  # a killed build's, for which PyTorch would wait for ever
+    if not _can_keep():  # as with a read-only home, where PoCL would not start
+        os.environ.update(cache_folders.of_all_commands(folder))
     _trim_pocl_daily()
     tuning.keep_apart(folder)
     sys.meta_path.insert(0, _LibraryWatch())
+
+
+def _can_keep() -> bool:
+    with suppress(KeyError, OSError):
+        (kept := Path(os.environ[KEPT_FOLDER])).mkdir(parents=True, exist_ok=True)
+        return os.access(kept, os.W_OK)
+    return False
 
 
 def _trim_pocl_daily() -> None:
