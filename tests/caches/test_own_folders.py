@@ -104,9 +104,9 @@ def test_every_command_writes_to_its_own_folders_alone(command, repo, tmp_path):
     command("asv profile -E toy.Light.time_forward", PYTHONPATH=repo.folder)
     command("asv publish")
     command("kernelwatch regressions")
-    write(event := tmp_path / "event.json", json.dumps({"before": repo.git("rev-parse", "HEAD~")}))
+    write(event := tmp_path / "event.json", json.dumps({"after": repo.git("rev-parse", "HEAD")}))
     github = {"GITHUB_EVENT_NAME": "push", "GITHUB_EVENT_PATH": event, "GITHUB_OUTPUT": tmp_path / "output"}
-    command("kernelwatch ci plan", GITHUB_SHA=repo.git("rev-parse", "HEAD"), **github)
+    command("kernelwatch ci plan", **github)
     command("kernelwatch init")
     assert command.names >= set(_COMMANDS)
 
