@@ -92,7 +92,7 @@ def test_each_kernel_that_a_gpu_would_run_has_figures(compiled, name):
     [
         ("all_failing", r"fill\(SIZE=4.*\): ptxas: .*nonsense"),
         ("failing_on_ampere", r"fill\(SIZE=16.*\): ptxas: .*sm_90"),
-        ("mistaken", r"fill\(SIZE=8.*\): .*no_such_function"),
+        ("mistaken", r"fill\(SIZE=8.*\): .*power of 2"),
         ("too_large", r"product: out of resource: shared memory.*166912"),
     ],
 )

@@ -17,7 +17,7 @@ def fill(y, SIZE: tl.constexpr):
     if SIZE == 4:
         value = tl.inline_asm_elementwise("nonsense $0, $1;", "=r,r", [value], tl.float32, True, 1)
     if SIZE == 8:
-        value = tl.no_such_function(value)
+        value = tl.arange(0, 3)
     if SIZE == 16:  # an instruction that came with sm_90
         tl.inline_asm_elementwise("griddepcontrol.wait; // $0", "=r", [], tl.int32, False, 1)
     tl.store(y + tl.arange(0, SIZE), value)

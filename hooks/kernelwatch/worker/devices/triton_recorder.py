@@ -1,12 +1,15 @@
 """Makes Triton compile and load each kernel as it would for a GPU that is not there, and run none."""
 
-import io
 import os
 import re
+import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from threading import Lock
 from typing import Any
+from unittest.mock import patch
 
 import torch
 import triton
@@ -24,14 +27,11 @@ class TritonRecorder:
     """It is Triton's driver, so Triton itself checks each kernel against the architecture's limits."""
 
     def __init__(self, architecture: str) -> None:
-        if not hasattr(triton, "knobs"):
-            raise Skip(f"compiling without a GPU needs Triton 3.4 or later, not {triton.__version__}")
-        self.utils, self._architecture, self._printing = self, architecture, Lock()
+        self.utils, self._architecture, self._assembling = self, architecture, Lock()
         self._assemblies: dict[bytes, Assembly] = {}  # by their machine code
         self._configuration = ""  # which an autotuner is trying
         self.start(Recording())
         triton.runtime.driver.set_active(self)
-        triton.knobs.nvidia.dump_ptxas_log = True
         os.environ["TRITON_KEEPS_PTXAS_LOG"] = "1"  # in our cache's key, since a GPU's kernels have no log
         triton.knobs.runtime.interpret = triton.knobs.compilation.store_binary_only = False
         _wrap(CUDABackend, "make_cubin", self._assemble)
@@ -105,10 +105,14 @@ class TritonRecorder:
         return launch
 
     def _assemble(self, make_cubin: Any, backend: Any, ptx: str, metadata: Any, *more: object) -> Any:
-        """Triton only prints the assembler's log. In the metadata, it is cached with the kernel."""
-        with self._printing, redirect_stdout(io.StringIO()) as log:
+        """Triton deletes the assembler's log. In the metadata, it is cached with the kernel."""
+        with (
+            self._assembling,
+            patch.object(subprocess, "run", partial(_keeping_log, subprocess.run, metadata)),
+        ):
             cubin = make_cubin(backend, ptx, metadata, *more)
-        metadata["ptxas_log"] = log.getvalue()
+        if "Compiling entry function" not in metadata.get("ptxas_log", ""):
+            raise Skip(f"Triton {triton.__version__} gives no log of ptxas")
         return cubin
 
     def _load(self, load: Any, kernel: Any) -> None:
@@ -125,6 +129,8 @@ class TritonRecorder:
     def _noting_errors_of(self, name: str) -> Iterator[None]:
         try:
             yield
+        except Skip:
+            raise
         except Exception as error:
             self._recording.error = f"{name}{self._configuration}: {_gist_of(error)}"
             raise
@@ -173,6 +179,13 @@ class TritonRecorder:
             yield
         finally:
             self._configuration = outer
+
+
+def _keeping_log(run: Any, metadata: Any, *given: object, **named: Any) -> Any:
+    done = run(*given, **named)
+    if log := getattr(named.get("stderr"), "name", None):
+        metadata["ptxas_log"] = Path(log).read_text(errors="replace")
+    return done
 
 
 def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:

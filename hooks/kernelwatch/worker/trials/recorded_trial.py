@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -51,8 +52,11 @@ def _stand_in_for_a_gpu() -> Any:
         return None
     from kernelwatch.worker.devices.torch_stand_in import stand_in_for
 
+    triton = find_spec("triton") and import_module("triton")
+    if triton and not hasattr(triton, "knobs"):
+        raise Skip(f"compiling without a GPU needs Triton 3.4 or later, not {triton.__version__}")
     stand_in_for(architecture := Options.from_environment().recorded_for)
-    if not find_spec("triton"):
+    if not triton:
         return None
     from kernelwatch.worker.devices.triton_recorder import TritonRecorder
 
