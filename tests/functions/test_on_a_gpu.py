@@ -52,3 +52,17 @@ def test_a_function_of_the_hosts_arrays_needs_no_events(gpu):
 
     found = kernelwatch.measure(function, (np.ones(3),))
     assert found.device_seconds is None and found.seconds == pytest.approx(1e-3, rel=0.05)
+
+
+def test_a_function_that_gives_the_gpu_no_work_has_no_device_time(gpu):
+    def on_the_host():
+        gpu.now += 5e-4
+
+    assert kernelwatch.measure(on_the_host).device_seconds is None
+    found = kernelwatch.compare(on_the_host, lambda: gpu.launch(1e-4))
+    assert (found.verdict, found.ratio) == ("faster", pytest.approx(0.2, rel=0.1))
+
+
+def test_batches_of_other_sizes_give_the_same_device_time(gpu):
+    found = kernelwatch.compare(lambda: gpu.launch(4e-6, 0, 11e-6), lambda: gpu.launch(4e-6, 0, 200e-6))
+    assert found.reason == "its host time rose, and its device time did not"

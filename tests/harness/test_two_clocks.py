@@ -3,12 +3,13 @@
 import sys
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from random import Random
 
 import pytest
 
 from kernelwatch.worker.clocks.sampler import take_timing
-from support.fake_device import LAUNCH_SECONDS, FakeDevice, HeldDevice
+from support.fake_device import LAUNCH_SECONDS, SYNC_SECONDS, FakeDevice, HeldDevice
 from support.simulated_gate import RUN, compared
 
 devices = pytest.mark.parametrize("make", [FakeDevice, HeldDevice])
@@ -113,20 +114,12 @@ def test_streams_that_are_joined_keep_their_events(seconds, launches, factor, ve
     assert (found.clocks["device"].base, found.clocks["device"].ratio) == pytest.approx((seconds, factor))
 
 
-@lengths
-@pytest.mark.parametrize(("queue_length", "launches"), [(16, 1), (16, 7), (64, 42), (512, 500)])
-def test_a_batch_is_cut_to_what_the_queue_takes(seconds, queue_length, launches):
-    timing = timed(HeldDevice(queue_length=queue_length), operator(seconds, launches))
-    assert timing.device_time == pytest.approx(seconds)
-    assert timing.host_time == pytest.approx(launches * LAUNCH_SECONDS)
-    assert not timing.mixes_clocks
-
-
-@lengths
-@pytest.mark.parametrize(("queue_length", "launches"), [(16, 42), (32, 500), (256, 500)])
-def test_a_call_that_overflows_the_queue_is_read_in_parts(seconds, queue_length, launches):
-    timing = timed(HeldDevice(queue_length=queue_length), operator(seconds, launches))
-    assert timing.device_time == pytest.approx(seconds)
+@pytest.mark.parametrize("kernel_seconds", [1e-6, 2e-4])
+@pytest.mark.parametrize(("queue_length", "launches"), [(16, 1), (16, 7), (16, 42), (32, 500), (512, 500)])
+def test_a_full_queue_does_not_change_the_device_time(kernel_seconds, queue_length, launches):
+    timing = timed(HeldDevice(queue_length=queue_length), operator(launches * kernel_seconds, launches))
+    assert timing.device_time == pytest.approx(launches * kernel_seconds)
+    assert not timing.mixes_clocks and not timing.waits_a_call
 
 
 @pytest.mark.parametrize(("factor", "verdict"), [(1, "unchanged"), (2, "slower")])
@@ -146,7 +139,7 @@ def test_a_call_that_waits_in_every_step_is_not_held_each_time():
     timing = take_timing(device.stopwatch(call), replace(RUN, iters=3))
     assert device.now < 5 and sys.gettrace() is tracer
     assert timing.timer == "host" or timing.median == pytest.approx(500 * 26e-6, rel=0.1)
-    assert "may include waits for the host" in timing.clock_notes[-1]
+    assert "includes waits for the host" in timing.clock_notes[-1]
 
 
 @pytest.mark.parametrize("seconds", [40e-6, 1e-3, 0.1])
@@ -157,6 +150,66 @@ def test_a_call_that_waits_keeps_its_device_time(seconds, launches, waits_after,
     found = compared(HeldDevice, base, head)
     assert found.verdict == verdict
     assert found.clocks["device"].base == pytest.approx(seconds, abs=25e-6)
+
+
+def on_a_side_stream(seconds, launches, joins=True):
+    def call(device):
+        with device.on_stream(1):  # which does not wait for stream 0
+            for _ in range(launches):
+                device.launch(seconds / launches)
+        if joins:
+            device.wait_for(1)
+
+    return lambda device: partial(call, device)
+
+
+@pytest.mark.parametrize(("seconds", "launches"), [(4e-6, 1), (40e-6, 42), (1e-3, 2)])
+@pytest.mark.parametrize("joins", [True, False])
+def test_work_on_a_stream_that_becomes_current_is_device_time(seconds, launches, joins):
+    head = on_a_side_stream(3 * seconds, launches, joins)
+    assert timed(HeldDevice(), head).device_time == pytest.approx(3 * seconds, abs=2e-6)
+    for base in (operator(seconds, launches), on_a_side_stream(seconds, launches, joins)):
+        assert compared(HeldDevice, base, head).reason == "its device time rose, and its host time did not"
+    assert compared(HeldDevice, head, head).verdict == "unchanged"
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "verdict"),
+    [
+        (operator(40e-6, 42, 50e-6, waits_after=41), operator(120e-6, 42, 20e-6, waits_after=41), "slower"),
+        (operator(40e-6, 42, waits_after=41), operator(160e-6, 40), "slower"),
+        (operator(10e-6, waits_after=0), operator(25e-6, host=20e-6), "slower"),
+        (operator(10e-6, waits_after=0), operator(10e-6), "faster"),
+        (operator(40e-6, 42), operator(80e-6, 21), "slower"),
+        (operator(20e-6, host=5e-3), operator(50e-6), "faster"),
+        (operator(0, 0, host=5e-3), operator(50e-6), "faster"),
+    ],
+)
+def test_only_a_far_larger_gain_excuses_a_rise_of_the_device_time(base, head, verdict):
+    assert compared(HeldDevice, base, head).verdict == verdict
+
+
+@pytest.mark.parametrize("host_seconds", [0.03, 0.2])
+def test_long_work_on_the_host_after_a_wait_is_no_device_time(host_seconds):
+    def call(device):
+        device.sync()
+        operator(100e-6, host=host_seconds)(device)()
+
+    timing = timed(HeldDevice(), lambda device: partial(call, device))
+    assert timing.device_time == pytest.approx(100e-6 + SYNC_SECONDS, abs=5e-6)
+
+
+def test_a_call_that_waits_only_now_and_then_is_not_left_out():
+    def every_fourth(extra):
+        def for_device(device):
+            calls = cycle(
+                [operator(40e-6, 42)(device)] * 3 + [operator(40e-6 + extra, 42, waits_after=41)(device)]
+            )
+            return lambda: next(calls)()
+
+        return for_device
+
+    assert compared(HeldDevice, every_fourth(0), every_fourth(100e-6), turns=3).verdict == "slower"
 
 
 @pytest.mark.parametrize("seconds", [2e-6, 40e-6, 1e-3])

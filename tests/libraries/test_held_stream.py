@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import torch
 from torch._dynamo.utils import counters
 
@@ -25,6 +27,7 @@ def test_dynamo_does_not_compile_the_tracer_that_renews_a_hold(monkeypatch):
     monkeypatch.setattr(torch.cuda, "Event", Event)
     for name in ("current_stream", "synchronize", "_sleep", "is_current_stream_capturing"):
         monkeypatch.setattr(torch.cuda, name, lambda *_: None)
+    monkeypatch.setattr(torch.cuda, "device", nullcontext)
 
     @torch.compile(backend="eager")
     def waits(x):
@@ -33,5 +36,5 @@ def test_dynamo_does_not_compile_the_tracer_that_renews_a_hold(monkeypatch):
     x = torch.ones(4)
     waits(x)
     frames = counters["frames"]["total"]
-    TorchEvents(torch).event_seconds_in_parts(lambda: waits(x), 1, 0.0)
+    TorchEvents(torch, 0).read_in_parts(lambda: waits(x), 1, 0.0)
     assert Event.queries and counters["frames"]["total"] == frames

@@ -1,7 +1,9 @@
 """Asynchronous devices with several streams, on a clock that moves only when something waits or works."""
 
 from collections import defaultdict, deque
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
+from typing import NamedTuple
 
 from kernelwatch.model.options import Options
 from kernelwatch.worker.clocks.stopwatch import Stopwatch
@@ -26,16 +28,24 @@ class FakeDevice(CpuDevice):
         self.now = self.worked = 0.0
         self.busy_until = defaultdict(float)  # by stream
         self._queues = defaultdict(lambda: deque(maxlen=queue_length))
-        self.flushes = 0
+        self.flushes = self.current = 0
         self.event_scale, self.throttled_until, self.delay = event_scale, throttled_until, delay
 
-    def launch(self, seconds, stream=0, latency=LAUNCH_SECONDS):
+    def launch(self, seconds, stream=None, latency=LAUNCH_SECONDS):
+        """A stream that is named here never becomes current, as one that a library keeps to itself."""
+        stream = self.current if stream is None else stream
         if len(queue := self._queues[stream]) == queue.maxlen:
             self.now = max(self.now, queue[0])
         self.now += latency
         self.busy_until[stream] = max(self.now, self.busy_until[stream]) + seconds
         queue.append(self.busy_until[stream])
         self.worked += seconds if stream == 0 else 0
+
+    @contextmanager
+    def on_stream(self, stream):
+        earlier, self.current = self.current, stream
+        yield
+        self.current = earlier
 
     def wait_for(self, other, stream=0):
         self.busy_until[stream] = max(self.busy_until[stream], self.busy_until[other])
@@ -65,28 +75,45 @@ class FakeDevice(CpuDevice):
 
 
 class HeldDevice(FakeDevice):
-    """As CUDA, through the harness's own events. They are marks on stream 0, rounded down to a `tick`."""
+    """As CUDA, through the harness's own events. Each takes `event_cost`, and is rounded to a `tick`."""
 
     holds_stream = True
 
-    def __init__(self, *arguments, tick=0.0, **options):
+    def __init__(self, *arguments, tick=0.0, event_cost=1.5e-6, **options):
         super().__init__(*arguments, **options)
-        self._tick = tick
+        self._tick, self._event_cost = tick, event_cost
         self.cuda = SimpleNamespace(  # as much of torch.cuda as the harness uses
             Event=lambda enable_timing: _Event(self),
-            current_stream=lambda: 0,
+            device=nullcontext,
+            current_stream=lambda _: _Stream(self, self.current),
             current_device=lambda: 0,
             is_current_stream_capturing=lambda: False,
             is_initialized=lambda: True,
             synchronize=lambda *_: self.sync(),
             _sleep=lambda cycles: self.launch(cycles / CYCLES_A_SECOND),
         )
-        events = TorchEvents(self)
-        self.event_seconds, self.event_seconds_in_parts = events.event_seconds, events.event_seconds_in_parts
+        self._events = TorchEvents(self)
+        self.event_seconds, self.read_in_parts = self._events.event_seconds, self._events.read_in_parts
 
-    def mark(self):
-        self.launch(0, latency=0)
-        return self.busy_until[0] // self._tick * self._tick if self._tick else self.busy_until[0]
+    @property
+    def wait_seconds(self):
+        return self._events.wait_seconds
+
+    def mark(self, stream):
+        self.launch(self._event_cost, stream, latency=0)
+        at = self.busy_until[stream]
+        return at, at // self._tick * self._tick if self._tick else at
+
+
+class _Stream(NamedTuple):
+    device: HeldDevice
+    number: int
+
+    def wait_event(self, event):
+        self.device.busy_until[self.number] = max(self.device.busy_until[self.number], event.at)
+
+    def query(self):
+        return self.device.now >= self.device.busy_until[self.number]
 
 
 class _Event:
@@ -94,10 +121,10 @@ class _Event:
         self._device = device
 
     def record(self, stream):
-        self.at = self._device.mark()
+        self.at, self.stamp = self._device.mark(stream.number)
 
     def query(self):
         return self._device.now >= self.at
 
     def elapsed_time(self, end):
-        return 1e3 * (end.at - self.at) * self._device.event_scale
+        return 1e3 * (end.stamp - self.stamp) * self._device.event_scale

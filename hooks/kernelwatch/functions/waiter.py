@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from kernelwatch.functions.values import leaves_of
+from kernelwatch.model.timing import Parts
 from kernelwatch.worker.arrays.any_array import is_array, library_of
 from kernelwatch.worker.devices.cuda_events import CudaEvents, CupyEvents, TorchEvents
 
@@ -37,8 +38,7 @@ class Waiter:
                     backend.synchronize if is_single else partial(backend.synchronize, leaf.device)
                 )
                 if leaf.device.type == "cuda" and not self._events:
-                    is_current = leaf.device.index in (None, backend.current_device())
-                    self._events = TorchEvents(sys.modules["torch"], None if is_current else leaf.device)
+                    self._events = TorchEvents(sys.modules["torch"], leaf.device.index)
             elif library == "cupy":
                 self._waits["cupy", leaf.device.id] = leaf.device.synchronize
                 self._events = self._events or CupyEvents(sys.modules["cupy"])
@@ -71,9 +71,14 @@ class Waiter:
         assert self._events
         return self._events.event_seconds(call, number, issue_seconds)
 
-    def event_seconds_in_parts(self, call: Callable[[], object], number: int, issue_seconds: float) -> float:
+    def read_in_parts(self, call: Callable[[], object], number: int, issue_seconds: float) -> Parts:
         assert self._events
-        return self._events.event_seconds_in_parts(call, number, issue_seconds)
+        return self._events.read_in_parts(call, number, issue_seconds)
+
+    @property
+    def wait_seconds(self) -> float:
+        assert self._events
+        return self._events.wait_seconds
 
     def launch_nothing(self) -> None:
         assert self._events

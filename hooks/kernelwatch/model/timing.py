@@ -10,6 +10,7 @@ Turns = list[list[float]]  # the samples of each turn, in seconds a call
 
 TOLERANCE = 0.1  # by which the two clocks may differ, beyond the device's latency
 TICK_SECONDS = 1e-6  # CUDA's events have a resolution of about half this
+_LEAST_WORK_SECONDS = 0.75 * TICK_SECONDS
 _SHORTEST_HOLD, _LONGEST_HOLD = 100e-6, 0.5  # a GPU that drives a display ends a kernel after a few seconds
 _GAPS_MATTER_FROM = 0.5  # of the device's time; a quicker host keeps it busy
 
@@ -29,6 +30,15 @@ class Latency(NamedTuple):
         """
         batch = issue + events + (number - 1) * max(events + self.gap, self.launch, issue) + self.round_trip
         return events > 0 and number * (host - TOLERANCE * events) <= batch
+
+
+class Parts(NamedTuple):
+    """A batch's time by events, where the stream was held as often as it needed."""
+
+    seconds: float
+    waits: int = 0  # the parts that ended with the device idle, and so include some latency
+    has_other_streams: bool = False
+    ran_out: bool = False  # the rest of the batch was not held
 
 
 def hold_seconds(issue_seconds: float) -> float:
@@ -52,6 +62,8 @@ class Timing:
     issue_turns: Turns = field(default_factory=list)  # until a call returns, without the wait for it
     drops_events: bool = False  # they miss work, or read more time than has passed
     counts_gaps: bool = False  # whether the events also count the time that the device waits for the host
+    waits: list[float] = field(default_factory=list)  # in a call, for each sample of the events
+    wait_seconds: float = 0.0  # what each of those adds to the sample, at the least
     on_gpu: bool = False  # otherwise the device and the host take processors from each other
 
     def extend(self, later: "Timing") -> None:
@@ -62,6 +74,8 @@ class Timing:
         self.issue_turns += later.issue_turns
         self.drops_events |= later.drops_events
         self.counts_gaps |= later.counts_gaps
+        self.waits += later.waits
+        self.wait_seconds = max(self.wait_seconds, later.wait_seconds)
         self.on_gpu |= later.on_gpu
 
     @property
@@ -70,7 +84,7 @@ class Timing:
 
         Events do if nine in ten account for the host's best sample, which a busy machine spared.
         """
-        if not self.has_device_time:
+        if not self.has_device_time or self.waits_a_call:
             return "host"
         events, host = sorted(_flat(self.event_turns)), _flat(self.host_turns)
         is_enough = self.latency.explains(events[len(events) // 10], min(host), self.number)
@@ -82,9 +96,15 @@ class Timing:
 
     @property
     def has_device_time(self) -> bool:
-        """Some drivers give zeros or nonsense."""
+        """Some drivers give zeros or nonsense. On a GPU, a batch below a tick gave it no work."""
         samples = _flat(self.event_turns)
-        return bool(samples) and not self.drops_events and all(0 < each < math.inf for each in samples)
+        if not samples or self.drops_events or not all(0 < each < math.inf for each in samples):
+            return False
+        return not self.on_gpu or self.number * statistics.fmean(samples) > _LEAST_WORK_SECONDS
+
+    @property
+    def waits_a_call(self) -> float:
+        return statistics.median(self.waits or [0.0])
 
     @property
     def device_time(self) -> float | None:
@@ -109,10 +129,8 @@ class Timing:
             notes.append("timed on the host: the device's events did not account for the call")
         elif self.event_turns and self.timer == "host":
             notes.append("timed on the host, since a call takes longer than the device works on it")
-        if self.mixes_clocks:
-            notes.append(
-                "its device time may include waits for the host, which cannot queue a call in advance"
-            )
+        if self.mixes_clocks or (self.has_device_time and self.waits_a_call):
+            notes.append("its device time includes waits for the host, which cannot queue a call in advance")
         return notes
 
     @property

@@ -105,6 +105,9 @@ def _run_heat(sides: Sequence[Side], group: Group, heat: list[str], cold_cache: 
 def results_of(group: Group) -> Iterator[Standing]:
     """The fastest first."""
     places = group.standings.places()
+    by_events = all(
+        each.timing.timer == "events" for name in places for each in group.found[name] if each.timing
+    )
     for name in dict.fromkeys([*places, *group.entrants]):
         visits = group.found[name]
         row = Standing(name=name, value=group.entrants[name][1], group=group.name)
@@ -112,7 +115,10 @@ def results_of(group: Group) -> Iterator[Standing]:
         if name in places:
             row.place, row.rounds = places[name], group.standings.rounds_of(name)
             row.ratio, row.low, row.high = group.standings.ratio(name, next(iter(places)))
-            row.seconds = median(min(turn) for each in visits if each.timing for turn in each.timing.turns)
+            timings = (each.timing for each in visits if each.timing)
+            row.seconds = median(
+                min(turn) for each in timings for turn in (each.event_turns if by_events else each.host_turns)
+            )
         elif visits and not visits[-1].timing:
             row.status, row.reason = visits[-1].status, visits[-1].reason
         else:

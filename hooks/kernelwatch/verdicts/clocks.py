@@ -9,7 +9,7 @@ from kernelwatch.verdicts import statistics
 from kernelwatch.verdicts.comparison import Clock
 from kernelwatch.verdicts.readings import EVENTS, Pair, Point
 
-_MIXED = "a call waits for the device or fills its queue, so its device time and host time moved together"
+_MIXED = "; one includes the other, since a call waits for the device"
 
 
 def clocks_of(pairs: Sequence[Pair], threshold: float, level: float) -> dict[str, Clock]:
@@ -41,7 +41,8 @@ def which_moved(pairs: Sequence[Pair], threshold: float, rose: bool) -> str | No
     if not names:
         return f"the time of a whole call {verb}, and neither its device time nor its host time shows why"
     if len(names) == 2:
-        return _MIXED if any(each.mixes_clocks for each in pairs) else f"its device time and host time {verb}"
+        are_mixed = any(each.waits or any(each.mixes_clocks) for each in pairs)
+        return f"its device time and host time {verb}" + _MIXED * are_mixed
     (other,) = points.keys() - names
     return f"its {names[0]} time {verb}, " + (
         f"although its {other} time {opposite}" if moved(not rose) else f"and its {other} time did not"

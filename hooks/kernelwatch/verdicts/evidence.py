@@ -232,14 +232,23 @@ class Evidence:
         return [point.log_ratio for point in self._readings[key]]
 
     def _others(self) -> dict[Key, list[float]]:
-        # These rise when one of host and device waits for the other, and the call may gain all the same.
-        waits = [ISSUE[0]] + [EVENTS[0]] * any(pair.mixes_clocks for pair in self.pairs)
-        excused = waits if median(self._ratios(WHOLE)) < -math.log1p(self.threshold) else []
+        excused = self._excused()
         return {
             key: self._ratios(key)
             for key, points in self._readings.items()
             if points and key != self._main and self._has_ratio and key[0] not in excused
         }
+
+    def _excused(self) -> list[str]:
+        """The clocks whose rise is the price of a gain of the whole call."""
+        if median(self._ratios(WHOLE)) >= -math.log1p(self.threshold):
+            return []
+        rise = median([each.head - each.base for each in self._readings.get(EVENTS, ())] or [0.0])
+        is_slight = 0 < rise < self.threshold * self._seconds_saved()  # as when a kernel replaces a loop
+        return [ISSUE[0]] + [EVENTS[0]] * (is_slight or any(pair.mixes_clocks[1] for pair in self.pairs))
+
+    def _seconds_saved(self) -> float:
+        return median(point.base * -math.expm1(point.log_ratio) for point in self._readings[WHOLE])
 
     def _decide(self, level: float) -> tuple[Finding, Key | None]:
         main, others, means = self._ratios(self._main), self._others(), (self._main[0], MOST_TURNS)
@@ -258,11 +267,10 @@ class Evidence:
         """Work that moves out of the events' sight, such as to another stream, saves only them any time."""
         launch, events = max(pair.launch_seconds for pair in self.pairs), self._readings[EVENTS]
         expected = median(max(point.base, launch) - max(point.head, launch) for point in events)
-        seen = median(point.base * -math.expm1(point.log_ratio) for point in self._readings[WHOLE])
-        return expected <= 0 or seen >= _CONFIRMING_SHARE * expected
+        return expected <= 0 or self._seconds_saved() >= _CONFIRMING_SHARE * expected
 
     def _only_the_device_gained(self, level: float) -> bool:
-        if not self._has_device_time() or any(pair.mixes_clocks for pair in self.pairs):
+        if not self._has_device_time() or any(any(pair.mixes_clocks) for pair in self.pairs):
             return False
         has_fallen = statistics.decide(self._ratios(EVENTS), self.threshold, level) == "faster"
         return has_fallen and self._host_saw_the_saving()
@@ -301,6 +309,10 @@ class Evidence:
         if is_metric or (source, name) == ISSUE:  # which were scaled
             log_ratios = [
                 math.log(new / old) for old, new in zip(bases, heads, strict=True) if min(old, new) > 0
+            ]
+        elif source == EVENTS[0]:  # a change below their resolution decides nothing, but is shown
+            log_ratios = [
+                each.log_ratio or math.log(each.head / each.base) for each in self._readings[source, name]
             ]
         if self.case.style == "timed":
             found.timer = "events" if (self._main[0] if is_metric else source) == "events" else "host"

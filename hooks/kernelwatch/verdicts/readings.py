@@ -31,7 +31,8 @@ class Pair:
     launch_seconds: float = 0.0  # a kernel that gets shorter than this saves the host no time
     issue: Point | None = None  # its log ratio is that of the change as a share of a whole call
     on_gpu: bool = False
-    mixes_clocks: bool = False
+    mixes_clocks: tuple[bool, bool] = (False, False)  # on base, and on head
+    waits: bool = False  # so that its host time includes its device time
 
     @classmethod
     def of(cls, base: Timing, head: Timing) -> "Pair":
@@ -49,7 +50,8 @@ class Pair:
             max(base.latency.launch, head.latency.launch, *(issue[:2] if issue else ())),
             issue,
             on_gpu,
-            base.mixes_clocks or head.mixes_clocks,
+            (base.mixes_clocks, head.mixes_clocks),
+            bool(base.waits_a_call or head.waits_a_call),
         )
 
     def swapped(self) -> "Pair":
@@ -65,13 +67,21 @@ class Pair:
 
 
 def _event_points(base: Timing, head: Timing) -> dict[Key, Point]:
-    """Events are rounded to ticks. That decides which sample of a short batch is best, but averages out."""
-    points = _points("events", base.event_turns, head.event_turns, has_ratio=True)
-    tick = TICK_SECONDS / base.number
+    """The latency of a wait that only one side makes is left out, and is known only roughly."""
+    tick, more_waits = TICK_SECONDS / base.number, head.waits_a_call - base.waits_a_call
+    latency = abs(more_waits) * (head if more_waits > 0 else base).wait_seconds
+    sides = [base.event_turns, head.event_turns]
+    if latency:
+        sides[more_waits > 0] = [
+            [max(each - latency, tick) for each in turn] for turn in sides[more_waits > 0]
+        ]
+    points = _points("events", sides[0], sides[1], has_ratio=True)
+    # Events are rounded to ticks. That decides which sample of a short batch is best, but averages out.
     if base.on_gpu and points[EVENTS].base < _FEWEST_TICKS * tick:
         points[EVENTS] = points["events", MOST_TURNS]
+    least = (tick + latency) / 2
     return {
-        key: each._replace(log_ratio=0.0) if abs(each.base * math.expm1(each.log_ratio)) < tick / 2 else each
+        key: each._replace(log_ratio=0.0) if abs(each.base * math.expm1(each.log_ratio)) < least else each
         for key, each in points.items()
     }
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,14 +14,22 @@ _PROPERTIES = SimpleNamespace(
 )
 
 
+class _Stream:
+    def wait_event(self, event: object) -> None:
+        """All streams share one queue, so it waits anyway."""
+
+    def query(self) -> bool:
+        return time.perf_counter() >= _GPU.busy_until
+
+
 class _Gpu:
     """Its streams share one queue. Its memory holds only a workspace for each that has multiplied."""
 
     def __init__(self) -> None:
-        self.busy_until, self.stream, self.workspaces = 0.0, object(), set[object]()
+        self.busy_until, self.stream, self.workspaces = 0.0, _Stream(), set[_Stream]()
 
     @contextmanager
-    def on_stream(self, stream: object) -> Iterator[None]:
+    def on_stream(self, stream: _Stream) -> Iterator[None]:
         earlier, self.stream = self.stream, stream
         yield
         self.stream = earlier
@@ -76,8 +84,10 @@ def _pose(torch: Any) -> None:
         synchronize=_GPU.synchronize,
         get_device_properties=lambda index: _PROPERTIES,
         mem_get_info=lambda: (_MEMORY_BYTES, _MEMORY_BYTES),
-        current_stream=lambda: _GPU.stream,
-        Stream=object,
+        current_stream=lambda *_: _GPU.stream,
+        current_device=lambda: 0,
+        device=nullcontext,
+        Stream=_Stream,
         is_current_stream_capturing=lambda: False,
         stream=_GPU.on_stream,
         Event=_Event,

@@ -74,7 +74,7 @@ def _latency(stopwatch: Stopwatch) -> Latency:
     """Of an empty kernel. A flushed cache slows that too, but the other preparations are the case's own."""
     device = stopwatch.device
     flushes = tuple(each for each in stopwatch.preparations if each == device.flush_cache)
-    empty = Stopwatch(device, device.launch_nothing, flushes, stopwatch.clock)
+    empty = Stopwatch(device, device.launch_nothing, flushes, stopwatch.clock, has_other_streams=False)
 
     def best(number: int) -> float:
         return number * min(_read(empty, number)[1] for _ in range(_EMPTY_READINGS))

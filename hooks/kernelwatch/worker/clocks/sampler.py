@@ -61,8 +61,7 @@ def _sample_both_clocks(turn: Timing, stopwatch: Stopwatch, plan: Plan) -> None:
     def sample_the_host(plan: Plan) -> None:
         samples = _collect(lambda: (stopwatch.by_host(number), stopwatch.issue_seconds), stopwatch, plan)
         turn.host_turns = [[whole for whole, _ in samples]]
-        if stopwatch.outlasts_any_hold:  # beside the events, the calls waited for the hold
-            turn.issue_turns = [[issue for _, issue in samples]]
+        turn.issue_turns = [[issue for _, issue in samples]]
 
     readings = _collect(lambda: stopwatch.by_events(number), stopwatch, plan)
     turn.event_turns = [[each.seconds for each in readings]]
@@ -70,8 +69,10 @@ def _sample_both_clocks(turn: Timing, stopwatch: Stopwatch, plan: Plan) -> None:
     turn.issue_turns = [[each.issue for each in readings]]
     if device.holds_stream:  # the host's clock then needs readings of its own
         sample_the_host(plan if plan.is_paired else replace(plan, iters=_FEWEST_SAMPLES))
+    turn.on_gpu, turn.waits = device.is_gpu, [each.parts.waits / number for each in readings]
+    turn.wait_seconds = device.wait_seconds if any(turn.waits) else 0.0
+    turn.counts_gaps = device.counts_gaps or any(each.parts.ran_out for each in readings)
     audit(turn, readings, stopwatch)
-    turn.on_gpu, turn.counts_gaps = device.is_gpu, device.counts_gaps or stopwatch.outlasts_any_hold
     if device.holds_stream and not plan.is_paired and turn.timer == "host":
         sample_the_host(plan)
 

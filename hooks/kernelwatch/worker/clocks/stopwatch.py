@@ -8,16 +8,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from kernelwatch.model.timing import Latency, hold_seconds
+from kernelwatch.model.timing import Latency, Parts, hold_seconds
 
 if TYPE_CHECKING:  # a plain benchmark is timed without NumPy
     from kernelwatch.worker.devices.device import Device
 
 _LARGEST_BATCH = 10_000
-# Added to the hold in one try after another. A busy machine outlasts some, and a blocked host all.
-_MARGINS_SECONDS = (0.0, 0.002, 0.01)
 _USABLE_SHARE = 0.8  # of a hold; the events must be queued within it too
-_TRACED_SLOWDOWN, _LONGEST_PART_SECONDS = 10, 0.005  # of a call that is read in parts
+_TRACED_SLOWDOWN, _TRACED_SECONDS = 3, 0.005  # allowed for the first part of a reading in parts
+_READINGS_IN_PARTS = 8  # after one that outlasted its hold, so that a call that waits now and then is seen
 
 
 class EventReading(NamedTuple):
@@ -28,6 +27,7 @@ class EventReading(NamedTuple):
     span: float  # with the gaps between a call's launches, where `seconds` leaves them out
     host: float  # by the host's clock around the events
     issue: float  # the part of that in which the calls were made
+    parts: Parts  # of the whole batch
 
 
 @dataclass
@@ -43,8 +43,8 @@ class Stopwatch:
     # What has been found out about its events, which holds for the rest of the case.
     latency: Latency = Latency()  # noqa: RUF009 (it is a tuple)
     drops_events: bool = False
-    outlasts_any_hold: bool = False  # a call waits for the device, or fills its queue
-    _calls_a_hold: float = math.inf
+    has_other_streams: bool | None = None
+    _readings_in_parts: int = 0  # that are still to be taken
 
     @property
     def has_events(self) -> bool:
@@ -76,27 +76,25 @@ class Stopwatch:
     def by_events(self, number: int) -> EventReading:
         """Where the stream is held, the whole batch must be queued before the device starts on it.
 
-        Otherwise the events would time the host. A batch that the device's queue cannot take is made smaller.
+        Otherwise the events would time the host. Reading in parts always ensures that, but is slower.
         """
         if not self.device.holds_stream:
             return self._read_events(number, 0.0)
         if not self.issue_seconds:
             self.by_host(number)
-        while True:
-            number = int(min(number, self._calls_a_hold))
-            expected = number * self.issue_seconds
-            if self.outlasts_any_hold:
-                return self._read_events(number, min(_TRACED_SLOWDOWN * expected, _LONGEST_PART_SECONDS))
-            for margin in _MARGINS_SECONDS:
-                reading = self._read_events(number, expected + margin)
-                if number * reading.issue < _USABLE_SHARE * hold_seconds(expected + margin):
-                    return reading
-            if number == 1 or self.prescribed_number:
-                self.outlasts_any_hold = True
-            else:
-                self._calls_a_hold = number // 2
+        expected = number * self.issue_seconds
+        traced = _TRACED_SLOWDOWN * expected + _TRACED_SECONDS
+        if self.has_other_streams is None:
+            self.has_other_streams = self._read_events(number, traced, in_parts=True).parts.has_other_streams
+        if not (self.has_other_streams or self._readings_in_parts):
+            reading = self._read_events(number, expected)
+            if number * reading.issue < _USABLE_SHARE * hold_seconds(expected):
+                return reading
+            self._readings_in_parts = _READINGS_IN_PARTS
+        self._readings_in_parts = max(0, self._readings_in_parts - 1)
+        return self._read_events(number, traced, in_parts=True)
 
-    def _read_events(self, number: int, issue_seconds: float) -> EventReading:
+    def _read_events(self, number: int, issue_seconds: float, in_parts: bool = False) -> EventReading:
         call, clock, first, last = self.call, self.clock, math.inf, 0.0
 
         def noted_call() -> None:
@@ -106,14 +104,18 @@ class Stopwatch:
             call()
             last = clock()
 
-        read = self.device.event_seconds_in_parts if self.outlasts_any_hold else self.device.event_seconds
         with self._prepared():
             started = clock()
-            seconds = read(noted_call, number, issue_seconds)
+            if in_parts:
+                parts = self.device.read_in_parts(noted_call, number, issue_seconds)
+            else:
+                parts = Parts(self.device.event_seconds(noted_call, number, issue_seconds))
             ended = clock()
-        totals = seconds, seconds + self.device.skipped_seconds, ended - started, last - first
-        self._after_a_reading(number, ended - started)
-        return EventReading(number, *(each / number for each in totals))
+        seconds, span, host = parts.seconds, parts.seconds + self.device.skipped_seconds, ended - started
+        self._after_a_reading(number, host)
+        return EventReading(
+            number, seconds / number, span / number, host / number, (last - first) / number, parts
+        )
 
     def _after_a_reading(self, calls: int, seconds: float) -> None:
         """For a subclass."""

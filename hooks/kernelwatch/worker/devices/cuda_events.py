@@ -4,29 +4,96 @@ Python issues short kernels more slowly than a GPU runs them, so a kernel holds 
 queues. The hold ends by itself: a call that waits for the GPU cannot deadlock.
 """
 
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from functools import partial
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
+from statistics import fmean, median
 from typing import Any
 
-from kernelwatch.model.timing import hold_seconds
+from kernelwatch.model.timing import TICK_SECONDS, Parts, hold_seconds
+from kernelwatch.worker.devices.line_tracer import before_each_line
 
 _CYCLES_A_SECOND = 3.2e9  # above any GPU's clock, so that no hold is shorter than it was meant to be
-_MOST_HOLDS = 32  # of one reading, so that a loop that waits in every step is not held for minutes
+_MOST_PARTS = 256
+_EMPTY_READINGS, _EMPTY_WAITS = 32, 8
+_LEAST_SECONDS = TICK_SECONDS / 10  # for a reading that is all rounding
 
 
 class CudaEvents(ABC):
-    """The events go on whichever stream is current."""
+    """The events go on whichever stream is current. What they take themselves is subtracted."""
 
     has_events = holds_stream = is_gpu = True
 
     def __init__(self) -> None:
-        self._pairs = [(self._new_event(), self._new_event()) for _ in range(_MOST_HOLDS)]
+        self._pairs = [(self._new_event(), self._new_event())]
+        self._joint = self._new_event()
 
     def event_seconds(self, call: Callable[[], object], number: int, issue_seconds: float) -> float:
+        empty = self._empty_seconds
+        return max(self._between_events(call, number, issue_seconds) - empty, _LEAST_SECONDS)
+
+    def read_in_parts(self, call: Callable[[], object], number: int, issue_seconds: float) -> Parts:
+        """For calls that one hold of one stream cannot keep back. It looks before each line of Python.
+
+        A stream that becomes current is made to wait for the hold too. A call that waits for the GPU, or
+        fills its queue, goes on after the hold has ended: it is then held again, and the parts are added up.
+        """
+        empty, streams, count, waits = self._empty_seconds, [self._current_stream()], 0, 0
+
+        def start_a_part(stream: Any) -> None:
+            nonlocal count
+            if count == len(self._pairs):
+                self._pairs.append((self._new_event(), self._new_event()))
+            start, count = self._pairs[count][0], count + 1
+            self._hold(_cycles(issue_seconds / count))  # so that a loop of waits is not held for minutes
+            start.record(stream)
+            for other in (each for each in streams if each != stream):
+                other.wait_event(start)
+
+        def end_the_part(stream: Any) -> None:
+            for other in (each for each in streams if each != stream):
+                self._joint.record(other)
+                stream.wait_event(self._joint)
+            self._pairs[count - 1][1].record(stream)
+
+        def before_a_line() -> bool:
+            nonlocal waits
+            if not self._may_interrupt():
+                return True
+            stream, start = self._current_stream(), self._pairs[count - 1][0]
+            if stream not in streams:
+                streams.append(stream)
+                stream.wait_event(start)
+            if self._is_done(start):
+                waits += self._is_done(stream)
+                end_the_part(stream)
+                start_a_part(stream)
+            return count < _MOST_PARTS
+
+        start_a_part(streams[0])
+        with before_each_line(before_a_line):
+            for _ in range(number):
+                call()
+        end_the_part(streams[0])
+        self.sync()
+        seconds = sum(1e-3 * self._milliseconds(*each) - empty for each in self._pairs[:count])
+        return Parts(max(seconds, _LEAST_SECONDS), waits, len(streams) > 1, count == _MOST_PARTS)
+
+    @cached_property
+    def wait_seconds(self) -> float:
+        return min(self.read_in_parts(self.sync, 1, 0.001).seconds for _ in range(_EMPTY_WAITS))
+
+    def launch_nothing(self) -> None:
+        self._hold(0)
+
+    @cached_property
+    def _empty_seconds(self) -> float:
+        """A mean is finer than a tick."""
+        readings = [self._between_events(lambda: None, 1, 0.0) for _ in range(_EMPTY_READINGS)]
+        return fmean(each for each in readings if each <= median(readings) + 2 * TICK_SECONDS)
+
+    def _between_events(self, call: Callable[[], object], number: int, issue_seconds: float) -> float:
         stream, (start, end) = self._current_stream(), self._pairs[0]
         self._hold(_cycles(issue_seconds))
         start.record(stream)
@@ -35,36 +102,6 @@ class CudaEvents(ABC):
         end.record(stream)
         self.sync()
         return 1e-3 * self._milliseconds(start, end)
-
-    def event_seconds_in_parts(self, call: Callable[[], object], number: int, issue_seconds: float) -> float:
-        """For a call that waits for the GPU or fills its queue, and so goes on after any hold has ended.
-
-        The stream is then held again before the next line of Python, and the parts are added up.
-        """
-        stream, pairs = self._current_stream(), self._pairs[:1]
-
-        def start_a_part() -> None:
-            self._hold(_cycles(issue_seconds))
-            pairs[-1][0].record(stream)
-
-        def before_a_line() -> bool:
-            start, end = pairs[-1]
-            if self._has_passed(start) and self._current_stream() == stream:
-                end.record(stream)
-                pairs.append(self._pairs[len(pairs)])
-                start_a_part()
-            return len(pairs) < _MOST_HOLDS
-
-        start_a_part()
-        with _before_each_line(before_a_line):
-            for _ in range(number):
-                call()
-        pairs[-1][1].record(stream)
-        self.sync()
-        return 1e-3 * sum(self._milliseconds(*each) for each in pairs)
-
-    def launch_nothing(self) -> None:
-        self._hold(0)
 
     @abstractmethod
     def sync(self) -> None:
@@ -80,7 +117,11 @@ class CudaEvents(ABC):
     def _hold(self, cycles: int) -> None: ...
 
     @abstractmethod
-    def _has_passed(self, event: Any) -> bool: ...
+    def _may_interrupt(self) -> bool:
+        """Not while the call captures a graph, or has turned to another GPU."""
+
+    @abstractmethod
+    def _is_done(self, event_or_stream: Any) -> bool: ...
 
     @abstractmethod
     def _milliseconds(self, start: Any, end: Any) -> float: ...
@@ -90,48 +131,29 @@ def _cycles(issue_seconds: float) -> int:
     return int(hold_seconds(issue_seconds) * _CYCLES_A_SECOND)
 
 
-@contextmanager
-def _before_each_line(action: Callable[[], bool]) -> Iterator[None]:
-    """Of the functions that the block calls, for as long as `action` returns true."""
-
-    def trace(*_: object) -> Any:
-        if not action():
-            sys.settrace(None)
-        return tracer
-
-    # Inside a function of `torch.compile`'s, Dynamo would compile the tracer too.
-    tracer = sys.modules["torch"].compiler.disable(trace) if "torch._dynamo" in sys.modules else trace
-    previous = sys.gettrace()
-    sys.settrace(tracer)
-    try:
-        yield
-    finally:
-        sys.settrace(previous)
-
-
 class TorchEvents(CudaEvents):
-    def __init__(self, torch: Any, other_gpu: Any = None) -> None:
-        self._cuda = torch.cuda
-        self._on_its_gpu = partial(torch.cuda.device, other_gpu) if other_gpu else nullcontext
+    def __init__(self, torch: Any, gpu: int | None = None) -> None:
+        self._cuda, self._gpu = torch.cuda, torch.cuda.current_device() if gpu is None else gpu
         CudaEvents.__init__(self)
 
     def sync(self) -> None:
-        with self._on_its_gpu():
-            self._cuda.synchronize()
-
-    def _current_stream(self) -> Any:
-        with self._on_its_gpu():
-            return self._cuda.current_stream()
-
-    def _hold(self, cycles: int) -> None:
-        with self._on_its_gpu():
-            self._cuda._sleep(cycles)
+        self._cuda.synchronize(self._gpu)
 
     def _new_event(self) -> Any:
         return self._cuda.Event(enable_timing=True)
 
-    def _has_passed(self, event: Any) -> bool:
-        return not self._cuda.is_current_stream_capturing() and event.query()  # asking would end a capture
+    def _current_stream(self) -> Any:
+        return self._cuda.current_stream(self._gpu)
+
+    def _hold(self, cycles: int) -> None:
+        with self._cuda.device(self._gpu):
+            self._cuda._sleep(cycles)
+
+    def _may_interrupt(self) -> bool:
+        return not self._cuda.is_current_stream_capturing()
+
+    def _is_done(self, event_or_stream: Any) -> bool:
+        return bool(event_or_stream.query())
 
     def _milliseconds(self, start: Any, end: Any) -> float:
         return float(start.elapsed_time(end))
@@ -139,7 +161,7 @@ class TorchEvents(CudaEvents):
 
 class CupyEvents(CudaEvents):
     def __init__(self, cupy: Any) -> None:
-        self._cuda = cupy.cuda
+        self._cuda, self._gpu = cupy.cuda, cupy.cuda.runtime.getDevice()
         source = Path(__file__).with_name("hold.cu").read_text()
         self._kernel = cupy.RawModule(code=source).get_function("hold")
         CudaEvents.__init__(self)
@@ -147,17 +169,20 @@ class CupyEvents(CudaEvents):
     def sync(self) -> None:
         self._cuda.runtime.deviceSynchronize()
 
+    def _new_event(self) -> Any:
+        return self._cuda.Event()
+
     def _current_stream(self) -> Any:
         return self._cuda.get_current_stream()
 
     def _hold(self, cycles: int) -> None:
         self._kernel((1,), (1,), (cycles,))  # CuPy passes an int as a long long
 
-    def _new_event(self) -> Any:
-        return self._cuda.Event()
+    def _may_interrupt(self) -> bool:
+        return self._cuda.runtime.getDevice() == self._gpu and not self._current_stream().is_capturing()
 
-    def _has_passed(self, event: Any) -> bool:
-        return bool(event.done)
+    def _is_done(self, event_or_stream: Any) -> bool:
+        return bool(event_or_stream.done)
 
     def _milliseconds(self, start: Any, end: Any) -> float:
         return float(self._cuda.get_elapsed_time(start, end))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from importlib import import_module
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from kernelwatch.model.descriptions import GPU_CACHE_BYTES, Description
 from kernelwatch.model.options import Options
+from kernelwatch.model.timing import Parts
 from kernelwatch.worker.arrays import ArrayLibrary
 
 Array = Any
@@ -76,9 +78,14 @@ class Device(ABC):
         """
         raise TypeError(f"a {self.kind} device has no events")
 
-    def event_seconds_in_parts(self, call: Launch, number: int, issue_seconds: float) -> float:
-        """The same, where the stream must be held several times, for about `issue_seconds` each."""
+    def read_in_parts(self, call: Launch, number: int, issue_seconds: float) -> Parts:
+        """The same, for calls that one hold of one stream cannot keep back."""
         raise TypeError(f"a {self.kind} device does not hold its stream")
+
+    @cached_property
+    def wait_seconds(self) -> float:
+        """What a wait for the device adds to a reading in parts, at the least."""
+        return 0.0
 
     def launch_nothing(self) -> None:
         """An empty kernel, to measure the latency that events leave out. Events that leave none need none."""
