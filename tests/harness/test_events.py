@@ -50,6 +50,14 @@ def test_honest_events_are_believed_on_a_busy_machine(make, seconds, is_batched)
     assert (timing.timer, timing.median) == ("events", pytest.approx(seconds))
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_slow_flush_of_the_cache_costs_a_short_kernel_no_events(seed):
+    chance = Random(seed)
+    device = HeldDevice(delay=lambda: chance.expovariate(1e5))
+    stopwatch = device.stopwatch(lambda: device.launch(4e-6), device.flush_cache)
+    assert all(take_turn(stopwatch, GATE, 1, 30e-6).has_device_time for _ in range(10))
+
+
 @devices
 @lengths
 @shares

@@ -7,10 +7,11 @@ reading that agrees is enough, and the events are dropped only after many that d
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from kernelwatch.model.timing import TOLERANCE, Latency, Timing, exceeds
+from kernelwatch.model.timing import TICK_SECONDS, TOLERANCE, Latency, Timing, exceeds
 from kernelwatch.worker.clocks.stopwatch import EventReading, Stopwatch
 
 _FEWEST_TRIES, _MOST_TRIES, _PATIENCE_SECONDS = 3, 40, 0.25
+_PREPARED_PATIENCE_SECONDS = 2.0  # flushing a cache before each try may take far longer than the call
 _TRIES_A_LATENCY = 8  # it changes with the load on the machine, so it is measured again now and then
 _EMPTY_BATCH, _EMPTY_READINGS = 16, 5
 # A real kernel has arguments to pass and threads to wake, which an empty one lacks.
@@ -41,7 +42,7 @@ def _are_sound(turn: Timing, readings: Sequence[EventReading], stopwatch: Stopwa
 
 
 def _tries(stopwatch: Stopwatch) -> Iterator[None]:
-    end = stopwatch.clock() + _PATIENCE_SECONDS
+    end = stopwatch.clock() + (_PREPARED_PATIENCE_SECONDS if stopwatch.preparations else _PATIENCE_SECONDS)
     for tried in range(_MOST_TRIES):
         if tried >= _FEWEST_TRIES and stopwatch.clock() > end:
             return
@@ -63,7 +64,8 @@ def _agree(latency: Latency, number: int, span: float, host: float, issue: float
 
 
 def _ends_with_its_events(stopwatch: Stopwatch) -> bool:
-    return _wait_seconds(stopwatch) <= stopwatch.latency.wait + (1 + TOLERANCE) * stopwatch.by_events(1).span
+    allowed = stopwatch.latency.wait + TICK_SECONDS
+    return _wait_seconds(stopwatch) <= allowed + (1 + TOLERANCE) * stopwatch.by_events(1).span
 
 
 def _wait_seconds(stopwatch: Stopwatch) -> float:

@@ -44,6 +44,7 @@ class Stopwatch:
     latency: Latency = Latency()  # noqa: RUF009 (it is a tuple)
     drops_events: bool = False
     has_other_streams: bool | None = None
+    _least_by_events: float | None = None
     _readings_in_parts: int = 0  # that are still to be taken
 
     @property
@@ -83,7 +84,8 @@ class Stopwatch:
         if not self.issue_seconds:
             self.by_host(number)
         expected = number * self.issue_seconds
-        traced = _TRACED_SLOWDOWN * expected + _TRACED_SECONDS
+        on_the_host = max(0.0, expected - number * (self._least_by_events or 0.0))  # without its waits
+        traced = _TRACED_SLOWDOWN * on_the_host + _TRACED_SECONDS
         if self.has_other_streams is None:
             self.has_other_streams = self._read_events(number, traced, in_parts=True).parts.has_other_streams
         if not (self.has_other_streams or self._readings_in_parts):
@@ -113,6 +115,7 @@ class Stopwatch:
             ended = clock()
         seconds, span, host = parts.seconds, parts.seconds + self.device.skipped_seconds, ended - started
         self._after_a_reading(number, host)
+        self._least_by_events = min(seconds / number, self._least_by_events or math.inf)
         return EventReading(
             number, seconds / number, span / number, host / number, (last - first) / number, parts
         )
