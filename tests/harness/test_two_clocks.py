@@ -8,9 +8,11 @@ from random import Random
 
 import pytest
 
+from kernelwatch.model.measurements import Measurement
+from kernelwatch.runner import race
 from kernelwatch.worker.clocks.sampler import take_timing
 from support.fake_device import LAUNCH_SECONDS, SYNC_SECONDS, FakeDevice, HeldDevice
-from support.simulated_gate import RUN, compared
+from support.simulated_gate import CASE, RUN, compared
 
 devices = pytest.mark.parametrize("make", [FakeDevice, HeldDevice])
 lengths = pytest.mark.parametrize("seconds", [2e-6, 40e-6, 1e-3, 0.1])
@@ -238,3 +240,17 @@ def test_rounded_events_on_a_busy_machine(seconds, launches, factor, verdict, se
     assert found.verdict == verdict or (
         factor == 1 and found.verdict == "inconclusive" and not found.blocks_pass
     )
+
+
+def test_a_race_gives_the_times_by_which_it_ranks(monkeypatch):
+    kernels = {"short": operator(2e-6), "long": operator(4e-6), "eager": operator(40e-6, 42)}
+    group = race.Group("norm", {name: (CASE, name) for name in kernels})
+
+    def heat(sides, group, names, cold_cache):
+        return [Measurement(CASE, "ok", timing=timed(HeldDevice(), kernels[name])) for name in names]
+
+    monkeypatch.setattr(race, "_run_heat", heat)
+    for _ in range(6):
+        race._run_round([None] * 3, group, list(kernels), False)
+    rows = list(race.results_of(group))
+    assert [row.seconds / rows[0].seconds for row in rows] == pytest.approx([row.ratio for row in rows])
