@@ -8,6 +8,7 @@ import kernelwatch
 from kernelwatch.model.errors import WrongResultError
 from kernelwatch.worker.checks.deviation import Deviation
 from kernelwatch.worker.checks.sampled import sampled
+from kernelwatch.worker.checks.tf32 import IMITATED, ON_A_GPU, USUAL, hint_for
 from kernelwatch.worker.checks.tolerances import Tolerance
 from kernelwatch.worker.checks.unchecked import changed_output, keep
 
@@ -31,9 +32,9 @@ NOISE = np.random.default_rng(1).normal(size=TRUE.shape)
 STRICT = Tolerance(1e-7)
 
 
-def message(result, reference=TRUE, tolerance=STRICT):
+def message(result, reference=TRUE, tolerance=STRICT, hint=USUAL):
     with pytest.raises(WrongResultError) as wrong:
-        tolerance.judge(Deviation(result, reference), "y")
+        tolerance.judge(Deviation(result, reference, hint), "y")
     return str(wrong.value)
 
 
@@ -42,7 +43,8 @@ def message(result, reference=TRUE, tolerance=STRICT):
 @pytest.mark.parametrize("terms", [1, 16, 256, 4096])
 def test_products_of_any_length_and_sign_get_the_hint(narrow, draw, terms):
     a, b = factors(terms, draw)
-    assert "TF32" in message(narrow(a) @ narrow(b), a.astype(float) @ b)
+    for hint in (USUAL, ON_A_GPU, IMITATED):
+        assert "TF32" in message(narrow(a) @ narrow(b), a.astype(float) @ b, hint=hint)
 
 
 def test_so_do_complex_masked_and_sampled_results_and_those_judged_by_element():
@@ -85,12 +87,42 @@ def test_the_switch_of_each_library_is_named():
     assert [each for each in switches.split() if each not in said] == []
 
 
-def test_an_output_without_a_reference_gets_it_when_it_differs_from_bases():
-    def change(after):
-        return changed_output({"y": keep(A @ B, 1e-5, True)}, {"y": keep(after, 1e-5, True)})
+def test_an_opencl_output_that_differs_from_bases_gets_none():
+    said = changed_output({"y": keep(A @ B, 1e-5, True)}, {"y": keep(rounded(A) @ rounded(B), 1e-5, True)})
+    assert "differs from base's" in said and "TF32" not in said
 
-    assert "TF32" in change(rounded(A) @ rounded(B))
-    assert "TF32" not in change(A @ B * np.float32(1.0003))
+
+def test_a_gpu_gets_it_for_a_chain_of_products_and_for_a_softmax():
+    def softmax(scores):
+        return (weights := np.exp(scores)) / weights.sum(-1, keepdims=True)
+
+    result, true = A, A.astype(float)
+    for weights in np.random.default_rng(2).normal(size=(6, 256, 256)).astype("float32") / 16:
+        result, true = truncated(result) @ truncated(weights), true @ weights
+    assert "TF32" in message(result, true, hint=ON_A_GPU)
+    assert "TF32" in message(softmax(truncated(A / 2) @ truncated(B)), softmax(TRUE / 2), hint=ON_A_GPU)
+    assert "TF32" not in message((TRUE * (1 + 0.05 * NOISE)).astype("float32"), hint=ON_A_GPU)
+
+
+@pytest.mark.parametrize("formula", [lambda x: x / (1 + np.exp(-x)), np.tanh, np.exp, np.sin])
+def test_a_mistake_in_a_formula_of_numpys_gets_none(formula):
+    assert "TF32" not in message(formula(A * np.float32(1.0001)), formula(A.astype(float)), hint=IMITATED)
+
+
+@pytest.mark.parametrize(
+    ("hint", "arrays", "devices"),
+    [
+        (None, None, "cpu/numba cpu/numba-array cpu/c cpu/cxx opencl/tiled sycl/dpnp cuda/numba"),
+        (IMITATED, None, "cpu/numpy"),
+        (USUAL, "torch", "cpu/eager cpu/triton"),
+        (USUAL, "jax", "cpu/jit"),
+        (USUAL, None, "cpu/torch"),
+        (ON_A_GPU, "torch", "cuda/triton"),
+        (ON_A_GPU, None, "cuda/cupy cuda/tiled"),
+    ],
+)
+def test_only_code_that_can_use_tf32_is_suspected(hint, arrays, devices):
+    assert {hint_for(each, arrays) for each in devices.split()} == {hint}
 
 
 def test_comparing_two_functions_gives_it_too():

@@ -12,6 +12,7 @@ from kernelwatch.worker.arrays.any_array import computed, on_host
 from kernelwatch.worker.arrays.dtypes import epsilon_of, is_exact
 from kernelwatch.worker.checks.deviation import Deviation
 from kernelwatch.worker.checks.summary import element_error
+from kernelwatch.worker.checks.tf32 import ON_A_GPU, USUAL, Hint
 from kernelwatch.worker.checks.tolerances import Tolerance
 
 _LOST_SHARE = 0.25  # of the elements, however small they are beside the largest
@@ -34,7 +35,7 @@ def outcome_of(result: Any) -> dict[str, Any]:
 
 
 def disagreements(
-    first: Outcome, second: Outcome, rtol: float | None, atol: float | None
+    first: Outcome, second: Outcome, rtol: float | None, atol: float | None, is_on_a_gpu: bool = False
 ) -> dict[tuple[str, str], str]:
     """By the leaf and the aspect of it, so that what varies by chance excuses nothing else.
 
@@ -48,7 +49,7 @@ def disagreements(
         found |= {(path, aspect): f"{path} {text}" for aspect, text in form.items()}
         try:
             if not form:
-                _judge(path, expected, actual, rtol, atol)
+                _judge(path, expected, actual, rtol, atol, ON_A_GPU if is_on_a_gpu else USUAL)
         except WrongResultError as wrong:
             found[path, "values"] = str(wrong)
         if "shape" in form:
@@ -78,7 +79,7 @@ def _may_differ_in_dtype(expected: NDArray[Any], actual: NDArray[Any], has_limit
     return has_limits and is_alike and not any(is_exact(each.dtype) for each in both)
 
 
-def _judge(path: str, expected: Any, actual: Any, rtol: float | None, atol: float | None) -> None:
+def _judge(path: str, expected: Any, actual: Any, rtol: float | None, atol: float | None, tf32: Hint) -> None:
     if not _is_numeric(expected):
         if not np.array_equal(expected, actual):
             raise WrongResultError(f"{path} is {actual!r:.80}, and should be {expected!r:.80}", 1)
@@ -87,7 +88,7 @@ def _judge(path: str, expected: Any, actual: Any, rtol: float | None, atol: floa
     inexact = [each.dtype for each in (expected, actual) if not is_exact(each.dtype)]
     narrowest = max(inexact, key=epsilon_of, default=None)
     found = Deviation(
-        actual if narrowest is None or not is_exact(actual.dtype) else actual.astype(float), expected
+        actual if narrowest is None or not is_exact(actual.dtype) else actual.astype(float), expected, tf32
     )
     if narrowest is None:
         found.require_within(0, path)

@@ -76,7 +76,7 @@ def compare(
             arguments.forget_the_shared(actual, expected)
         untouched = {path: on_host(arguments.original(path)) for path in arguments.changed}
         actual, expected = untouched | actual, untouched | expected
-        differences = {} if f is g else disagreements(expected, actual, rtol, atol)
+        differences = {} if f is g else disagreements(expected, actual, rtol, atol, waiter.has_events)
         for _ in range(_TRIES_FOR_CHANCE):
             if differences:
                 again = untouched | _first_call(f, arguments, waiter)[1]

@@ -29,6 +29,7 @@ from kernelwatch.worker.checks.remembering import remembers
 from kernelwatch.worker.checks.repeats import Repeats, affordable
 from kernelwatch.worker.checks.sampled import Sampled
 from kernelwatch.worker.checks.summary import Summary
+from kernelwatch.worker.checks.tf32 import hint_for
 from kernelwatch.worker.checks.tolerances import tolerance_of
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ class AccuracyCheck:
         self._operands = benchmark._operands
         self._call = self._operands.returned.keeping(partial(getattr(benchmark, method), *params))
         self._nearest = getattr(benchmark, "nearest_reference", None)
+        device = f"{benchmark.device.kind}/{benchmark.variant}"
+        self._tf32 = hint_for(device, benchmark._framework_for(device))
         self._error = self._call_seconds = 0.0
         self.epsilon = 0.0  # of the least precise result; 0 where all are exact
         self.repeats = Repeats(self._operands, self._judge_again)
@@ -194,7 +197,7 @@ class AccuracyCheck:
         known = {*self._operands.results, *results} if is_known else None
         for name, result in results.items():
             tolerance = tolerance_of(benchmark, self._method, name, self._dtype_of(name, result), known)
-            found = Deviation(result, references[name])
+            found = Deviation(result, references[name], self._tf32)
             errors.append(tolerance.judge(found, context + name))
             if not self.repeats.knows_this_input:  # how many repeats there are must not move an error
                 self._summary.add(name, found, tolerance)

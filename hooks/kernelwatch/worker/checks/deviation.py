@@ -11,7 +11,7 @@ from kernelwatch.model.errors import WrongResultError
 from kernelwatch.worker.arrays.dtypes import INTEGER_POISON_BYTE, in_double
 from kernelwatch.worker.checks.mistakes import describe
 from kernelwatch.worker.checks.sampled import Sampled
-from kernelwatch.worker.checks.tf32 import tf32_hint
+from kernelwatch.worker.checks.tf32 import USUAL, Hint
 
 # Stands for an infinite error. One infinity in a series makes asv's step detector exhaust the memory.
 WORST_ERROR = 1e30
@@ -23,10 +23,12 @@ Allowance = Callable[[NDArray[Any], float], Any]  # of each element, from the ma
 class Deviation:
     """`actual` and `expected` are flat, and hold zero where the result is rightly not finite."""
 
-    def __init__(self, result: NDArray[Any], reference: NDArray[Any] | Sampled) -> None:
+    def __init__(
+        self, result: NDArray[Any], reference: NDArray[Any] | Sampled, tf32: Hint | None = USUAL
+    ) -> None:
         if result.shape != reference.shape:
             raise ValueError(f"the reference has shape {reference.shape} and the result {result.shape}")
-        self.dtype, self._reference = result.dtype, reference
+        self.dtype, self._reference, self._tf32 = result.dtype, reference, tf32
         if isinstance(reference, Sampled):
             self.actual, self.expected = result[reference.index], reference.values
         else:
@@ -43,7 +45,7 @@ class Deviation:
         return self.error
 
     def hint(self) -> str:
-        return tf32_hint(self.actual, self.expected, self.error)
+        return self._tf32.given(self.actual, self.expected, self.error) if self._tf32 else ""
 
     def mistakes(self, name: str, allowance: Allowance) -> str:
         magnitudes = np.abs(wide := in_double(self.expected))

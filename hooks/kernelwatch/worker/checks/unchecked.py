@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from kernelwatch.model.measurements import Output
 from kernelwatch.worker.checks.deviation import Deviation
-from kernelwatch.worker.checks.tf32 import tf32_hint
 
 
 def keep(values: NDArray[Any], tolerance: float, is_steady: bool) -> Output:
@@ -40,8 +39,7 @@ def changed_output(base: Mapping[str, Output], head: Mapping[str, Output]) -> st
             if base[name].is_steady:
                 before, after = (np.load(side[name].path, mmap_mode="r") for side in (base, head))
                 if (found := difference(before, after)) > (tolerance := base[name].tolerance):
-                    hint = tf32_hint(after, before, found)
-                    return f"{name} differs from base's (by {found:.2g}, tolerance {tolerance:.2g}){hint}"
+                    return f"{name} differs from base's (by {found:.2g}, tolerance {tolerance:.2g})"
         return None
     finally:
         for output in (*base.values(), *head.values()):

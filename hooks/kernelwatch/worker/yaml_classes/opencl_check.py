@@ -123,7 +123,7 @@ class KernelCheck:
         expected = np.asarray(expected)
         if expected.size == result.size and expected.ndim <= 1:  # kernels see every array flat
             expected = expected.reshape(result.shape)
-        name, found = self._spec.labels[position], Deviation(result, expected)
+        name, found = self._spec.labels[position], Deviation(result, expected, tf32=None)
         error = (tolerance := Tolerance(self._tolerance(result.dtype))).judge(found, context + name)
         if sums_up:
             self._summary.add(name, found, tolerance)
