@@ -48,6 +48,26 @@ def test_an_installed_header_is_preferred_and_a_lacking_one_is_named(tmp_path, m
     assert kernels_of(tmp_path, source, [tmp_path / "nvidia/include"]) == ["k"]
 
 
+def test_a_header_with_a_space_in_its_path_is_found(tmp_path):
+    write(tmp_path / "repo/other place/my dir/y.h", "#define ONE 1")
+    source = '#include "my dir/y.h"\nextern "C" __global__ void k(int *y) { *y = ONE; }'
+    assert kernels_of(tmp_path, source, []) == ["k"]
+
+
+@pytest.mark.parametrize(
+    ("header", "wheel"),
+    [
+        ("cufft.h", "nvidia-cufft"),
+        ("nvtx3/nvToolsExt.h", "nvidia-nvtx"),
+        ("cusparseLt.h", "nvidia-cusparselt-cu13"),
+        ("own.h", ""),
+    ],
+)
+def test_a_missing_header_of_nvidias_names_its_wheel(header, wheel):
+    said = str(tools.CompileError(f"k.cu:1:10: fatal error: {header}: No such file or directory"))
+    assert said.partition("pip install ")[2].rstrip("`") == wheel
+
+
 def test_the_flags_are_those_of_the_pytorch_whose_headers_are_used(tmp_path):
     write(tmp_path / "torch/utils/cpp_extension.py", "COMMON_NVCC_FLAGS = [\n '-DOWN',\n]\nx = '-std=c++17'")
     folder = f"{tmp_path}/torch/include"

@@ -19,7 +19,15 @@ _IN_PACKAGES = (
     "nvidia/*/include",
 )
 _PYTORCH = re.compile(r"(?:-I=?|--?[a-z-]+=)?((?:.*/)?torch)/include\b")
-_LIBRARY = re.compile(r"\b(cublas|curand|cusolver|cusparse)", re.IGNORECASE)
+# By how the names of a library's headers begin.
+_WHEELS = {
+    **{each: each for each in ("cublas", "cufft", "cufile", "curand", "cusolver", "cusparse")},
+    **{each: each for each in ("npp", "nvjpeg", "nvtx")},
+    **{each: f"{each}-cu13" for each in ("cudnn", "cusparselt", "nccl")},
+    "cupti": "cuda-cupti",
+    "nvml": "nvml-dev",
+}
+_LIBRARY = re.compile(rf"\b({'|'.join(sorted(_WHEELS, reverse=True))})", re.IGNORECASE)
 
 
 def folders_of(python: str) -> list[Path]:
@@ -70,5 +78,5 @@ def advice_on(error: str, options: Sequence[str]) -> str:
     """For a file that needs more of NVIDIA's libraries than it was given. The error quotes the source."""
     library = found[1].lower() if (found := _LIBRARY.search(error.partition("error")[2])) else None
     if library and ("No such file" in error or any(str(_STAND_INS / library) in each for each in options)):
-        return f"; for that library's headers, `pip install nvidia-{library}`"
+        return f"; for that library's headers, `pip install nvidia-{_WHEELS[library]}`"
     return ""

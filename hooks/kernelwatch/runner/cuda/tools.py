@@ -23,7 +23,7 @@ from kernelwatch.model.files import write_atomically
 from kernelwatch.runner.compiling.cached_compiler import identity
 from kernelwatch.runner.cuda import headers
 
-_MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")
+_MISSING_HEADER = re.compile(r"fatal error: (.+): No such file")
 _ERROR = re.compile(r"\b(error|fatal)( #[\w-]+)? *:")
 _INCLUDE_FOLDER = re.compile(r"-I|--include-path")
 _MOST_FOLDERS = 20
