@@ -47,6 +47,43 @@ def test_verdicts(base, head, gates_spills, verdict):
     assert judge("k", base, head, gates_spills).verdict == verdict
 
 
+def spilling(kernels):
+    """A name may be followed by a colon and what Triton specialised it for."""
+    names = {each: each.partition(":")[0] + " for sm_80" for each in kernels}
+    return Compiled(
+        {names[each]: PLAIN._replace(spills=spills) for each, spills in kernels.items()},
+        specialisations={name: frozenset(each.split(":")[1:]) for each, name in names.items()},
+    )
+
+
+TUNED = {"k(N=1, stages=3)": 0, "k(N=9, stages=3)": 900}
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "moves"),
+    [
+        ({"k": 0, "k #2": 900}, {"k": 900, "k #2": 0}, []),
+        ({"k": 0, "k #2": 900}, {"k": 900}, []),
+        ({"k": 900}, {"k": 0, "k #2": 900}, []),
+        ({"k": 100, "k #2": 200}, {"k": 110, "k #2": 10}, ["fell from 200 to 110", "fell from 100 to 10"]),
+        ({"k:N=1": 0, "k #2:N=9": 900}, {"k:N=9": 800}, ["fell from 900 to 800"]),
+        ({"k:N=9": 900, "k #2:N=1": 0}, {"k:N=1": 800}, ["rose from 0 to 800"]),
+        (TUNED, {"k(N=1, stages=2)": 0, "k(N=9, stages=2)": 900}, []),
+        (TUNED, {"k(N=1, stages=2)": 8, "k(N=9, stages=2)": 900}, ["rose from 0 to 8"]),
+        (TUNED, {"k(N=9, stages=2)": 900, "k(N=9, stages=4)": 900}, ["rose from 0 to 900"]),
+        (TUNED, {"k(N=1, stages=3)": 0, "other": 8}, ["are 8"]),
+        (TUNED, {"j(N=1, stages=3)": 0, "j(N=9, stages=3)": 800}, ["fell from 900 to 800"]),
+        ({"k<1, 3>": 0, "k<3, 3>": 900}, {"k<1, 2>": 8, "k<3, 2>": 900}, ["rose from 0 to 8"]),
+        ({"a": 8, "b": 900}, {"c": 900, "d": 8}, []),
+    ],
+)
+def test_each_kernel_meets_the_one_whose_place_it_takes(base, head, moves):
+    found = judge("k", spilling(base), spilling(head), True)
+    said = [each.text.partition("register spills ")[2].removesuffix(" bytes.") for each in found.explanation]
+    assert sorted(said) == sorted(moves)
+    assert found.verdict == ("unchanged" if all("fell" in each for each in moves) else "slower")
+
+
 def test_kernels_that_could_not_be_looked_at_do_not_pass():
     unseen, half_seen = Compiled({}, obstacle="no GPU"), Compiled(CLEAN.kernels, obstacle="no GPU")
     pairs = [(BROKEN, BROKEN), (CLEAN, unseen), (CLEAN, half_seen), (unseen, unseen), (CLEAN, Compiled({}))]

@@ -7,6 +7,7 @@ import pytest
 
 from kernelwatch.model.options import Options
 from kernelwatch.runner.cuda.compiler import CudaCompiler
+from kernelwatch.runner.cuda.pairing import paired
 from kernelwatch.runner.interpreter import Interpreter
 from kernelwatch.runner.project import find_project
 from kernelwatch.runner.side import Side
@@ -74,6 +75,7 @@ KERNELS = {
     | plain("product(SIZE=64, num_warps=4, num_stages=12)", on=["sm_90"]),
     "with_a_fallback": plain("fill"),
     "training": plain("fill"),
+    "keeping_state": plain("fill"),
     "warmed_up": plain("fill"),
     "asking_about_the_device": plain("fill", "fill #2") | plain("fill #3", on=["sm_90"]),
 }
@@ -103,6 +105,20 @@ def test_a_kernel_fails_where_triton_would_raise(compiled, name, error):
 def test_code_that_times_kernels_gets_no_time(compiled):
     found = compiled("timing_itself")
     assert not found.error and "times kernels itself" in found.obstacle
+
+
+def test_the_line_that_needs_a_gpu_is_named(compiled):
+    found = compiled("reading_the_choice")
+    assert found.kernels.keys() == tuned("fill", 32, 64)
+    assert found.obstacle.endswith("(at `next(iter(tuner.cache.values()))` in reading_the_choice)")
+
+
+def test_a_specialisation_is_known_wherever_it_is_launched(compiled):
+    base, head = compiled("small_first"), compiled("large_first")
+    base.kernels["fill for sm_80"] = base.kernels["fill for sm_80"]._replace(spills=8)
+    former = {name: old.spills for name, (old, _) in paired(base, head).items() if "sm_80" in name}
+    assert former == {"fill for sm_80": 0, "fill #2 for sm_80": 8}
+    assert {"SIZE=32", "y=*fp32", "num_warps=4"} <= base.specialisations["fill for sm_80"]
 
 
 def test_a_later_process_gets_the_same_figures_without_compiling(compiled):

@@ -1,5 +1,7 @@
 """The package of a toy project. Each function is a case, and its assertions hold on a real GPU too."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import torch
 import triton
 import triton.language as tl
@@ -152,6 +154,34 @@ def launching_more_once_cached(x):
         fill[(1,)](x, 512)
     if hits == [True]:
         fill[(1,)](x, 32)
+
+
+def keeping_state(x):
+    with torch.random.fork_rng(devices=[x.device]):
+        torch.cuda.set_rng_state_all(torch.cuda.get_rng_state_all())
+        generator = torch.cuda.default_generators[x.device.index]
+        _seed, offset = generator.get_state().view(torch.int64)
+        generator.set_offset(int(offset) + 4)
+    torch.cuda.reset_peak_memory_stats()
+    assert torch._C._cuda_getCurrentRawStream(0) == torch.cuda.current_stream().cuda_stream
+    assert torch.cuda.get_device_properties(0).clock_rate > 0
+    with ThreadPoolExecutor() as threads:
+        threads.submit(lambda: fill[(1,)](torch.ones(32, device="cuda"), 32)).result()
+
+
+def reading_the_choice(x):
+    (tuner := tuned(fill, [32, 64]))[(1,)](x)
+    next(iter(tuner.cache.values()))
+
+
+def small_first(x):
+    fill[(1,)](x, 32)
+    fill[(1,)](x, 64)
+
+
+def large_first(x):
+    fill[(1,)](x, 64)
+    fill[(1,)](x, 32)
 
 
 def timing_itself(x):

@@ -32,6 +32,7 @@ class Recording:
     error: str | None = None  # Triton's, for a kernel that does not compile
     obstacle: str | None = None  # why the case did not run to its end without a GPU
     passed_over: dict[str, str] = field(default_factory=dict)  # why an autotuner cannot use a configuration
+    specialisations: dict[str, frozenset[str]] = field(default_factory=dict)  # as in Compiled
 
 
 class Figures(NamedTuple):
@@ -52,6 +53,7 @@ class Compiled(NamedTuple):
     error: str | None = None
     obstacle: str | None = None
     passed_over: Mapping[str, str] = {}
+    specialisations: Mapping[str, frozenset[str]] = {}  # what Triton compiled each for, such as "BLOCK=64"
 
 
 def numbered(name: str, taken: Container[str]) -> str:

@@ -1,9 +1,9 @@
 """What two commits' compiled figures differ in, and whether that fails the gate."""
 
-import re
 from collections.abc import Iterator
 
 from kernelwatch.model.compiled import Compiled, Figures
+from kernelwatch.runner.cuda.pairing import Pairs, architecture_of, paired
 from kernelwatch.runner.explaining.study import listed, moved, quoted
 from kernelwatch.verdicts.comparison import Cause, Comparison
 
@@ -37,7 +37,7 @@ def judge(name: str, base: Compiled, head: Compiled, gates_spills: bool) -> Comp
         found.verdict, found.reason = "skipped", f"not compiled: {head.obstacle or 'it has no kernel now'}"
         found.blocks_pass = bool(gates_spills and base.kernels and head.obstacle)
     else:
-        pairs = _paired(base.kernels, head.kernels)
+        pairs = paired(base, head)
         found.explained, found.explanation = True, [*_lost(base, head), *_findings(pairs)]
         found.reason = head.obstacle and f"any later kernels were not compiled: {head.obstacle}"
         spilling = [name for name, (old, new) in pairs.items() if new.spills > (old.spills if old else 0)]
@@ -56,23 +56,6 @@ def judge(name: str, base: Compiled, head: Compiled, gates_spills: bool) -> Comp
     return found
 
 
-def _paired(base: dict[str, Figures], head: dict[str, Figures]) -> dict[str, tuple[Figures | None, Figures]]:
-    """A kernel with other template arguments, or with another name, meets the one that is gone."""
-    pairs = {}
-    for name, figures in head.items():
-        gone = [
-            each for each in base if each not in head and _architecture_of(each) == _architecture_of(name)
-        ]
-        alike = [each for each in gone if re.split(r"[<( ]", each)[0] == re.split(r"[<( ]", name)[0]]
-        former = (
-            name
-            if name in base
-            else max(alike or gone[: len(gone) == 1], key=lambda each: base[each].spills, default="")
-        )
-        pairs[name] = base.get(former), figures
-    return pairs
-
-
 def _lost(base: Compiled, head: Compiled) -> Iterator[Cause]:
     """Configurations that only base's autotuner can use. One of them may have been the fastest."""
     lost = [name for name in head.passed_over if name in base.kernels and name not in head.kernels]
@@ -82,14 +65,14 @@ def _lost(base: Compiled, head: Compiled) -> Iterator[Cause]:
         yield Cause("configuration", f"{text}: {quoted(head.passed_over[name])}.")
 
 
-def _findings(pairs: dict[str, tuple[Figures | None, Figures]]) -> list[Cause]:
+def _findings(pairs: Pairs) -> list[Cause]:
     """One sentence for each kernel, and for the architectures on which it changed alike."""
     architectures: dict[tuple[int, str, str, str], list[str]] = {}
     for name, (base, head) in pairs.items():
         if changes := dict(_changes(base, head)):
-            kind, kernel = next(iter(changes)), name.replace(f" for {_architecture_of(name)}", "")
+            kind, kernel = next(iter(changes)), name.replace(f" for {architecture_of(name)}", "")
             key = list(_TITLES).index(kind), kind, kernel, "; ".join(changes.values())
-            architectures.setdefault(key, []).append(_architecture_of(name))
+            architectures.setdefault(key, []).append(architecture_of(name))
     return [
         Cause(kind, f"In {quoted(kernel)}, as compiled for {listed(list(map(quoted, own)))}, {text}.")
         for (_, kind, kernel, text), own in sorted(architectures.items())[:_MOST_FINDINGS]
@@ -106,7 +89,3 @@ def _changes(base: Figures | None, head: Figures) -> Iterator[tuple[str, str]]:
             amounts = f"{before:.0%} to {after:.0%}" if figure == "occupancy" else f"{before} to {after}"
             unit = " bytes" * (figure == "spills" or figure.endswith("memory"))
             yield figure, f"{title} {moved(before, after)} from {amounts}{unit}"
-
-
-def _architecture_of(name: str) -> str:
-    return name.rpartition(" for ")[2].partition(" ")[0]

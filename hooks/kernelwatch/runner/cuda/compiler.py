@@ -48,6 +48,7 @@ def _joined(recordings: dict[str, Recording]) -> Recording:
         whole.sources |= each.sources
         whole.assemblies |= each.assemblies
         whole.passed_over |= each.passed_over
+        whole.specialisations |= each.specialisations
         whole.error = whole.error or (each.error and f"for {architecture}: {each.error}")
     obstacles = {each.obstacle for each in recordings.values()}
     named = (
@@ -132,7 +133,9 @@ class CudaCompiler:
                 return found
             for name, figures in found.kernels.items():  # one source may be built with several options
                 kernels[numbered(name, kernels)] = figures
-        return Compiled(kernels, recording.error, recording.obstacle, recording.passed_over)
+        return Compiled(
+            kernels, recording.error, recording.obstacle, recording.passed_over, recording.specialisations
+        )
 
     def files_in(self, checkout: Path) -> list[str]:
         found = (each for pattern in self._settings.cuda_sources for each in checkout.glob(pattern))

@@ -5,6 +5,7 @@ The tensors stay on the host. Code that asks about the device then takes the pat
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import wraps
@@ -20,6 +21,8 @@ from kernelwatch.model.descriptions import GPU_CACHE_BYTES
 from kernelwatch.model.errors import Skip
 
 GPU = torch.device("cuda", 0)
+# An A100's, for the models of performance that prune configurations.
+CLOCK_KHZ, MEMORY_CLOCK_KHZ, MEMORY_BUS_BITS = 1_410_000, 1_593_000, 5120
 _MEMORY_BYTES = 80 * 2**30
 _CUDA_VERSION = "12.8"  # for a build of PyTorch that has none
 _ANSWERS = {
@@ -53,7 +56,8 @@ def stand_in_for(architecture: str) -> None:
         setattr(torch.cuda, name, _giving(answer))
     vars(torch.cuda).update(Stream=_Stream, Event=_Event, device=_Scope, device_of=_Scope, stream=_Scope)
     vars(torch.cuda.nvtx).update(dict.fromkeys(("range_push", "range_pop", "mark"), _giving(0)))
-    torch.Generator = _Generator
+    torch.Generator, torch.cuda.default_generators = _Generator, (_DefaultGenerator(),)
+    torch._C._cuda_getCurrentRawStream = _giving(_Stream.cuda_stream)
     for name in ("synchronize", "current_stream", "device_count", "is_available"):
         setattr(torch.accelerator, name, _giving(getattr(torch.cuda, name)()))
     vars(torch.accelerator).update(
@@ -64,6 +68,7 @@ def stand_in_for(architecture: str) -> None:
     # PyTorch suspends a mode during each call that the mode has seen, and these two call back into Python.
     torch.autograd._engine_run_backward = _as_on_a_gpu(torch.autograd._engine_run_backward)
     torch.library.Library.impl = _registering_for_the_host(torch.library.Library.impl)
+    threading.Thread.start = _starting_as_on_a_gpu(threading.Thread.start)  # type: ignore[method-assign]
     _OnTheHost().__enter__()
 
 
@@ -126,6 +131,16 @@ def _as_on_a_gpu(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def _starting_as_on_a_gpu(start: Callable[[Any], None]) -> Callable[..., None]:
+    """A mode holds only in the thread that entered it."""
+
+    def start_thread(thread: Any) -> None:
+        thread.run = _as_on_a_gpu(thread.run)
+        start(thread)
+
+    return start_thread
+
+
 def _registering_for_the_host(register: Callable[..., None]) -> Callable[..., None]:
     """A custom operator's implementation for CUDA is the one that the host's tensors reach."""
 
@@ -155,6 +170,9 @@ def _answers_of_cuda(architecture: str) -> dict[str, object]:
         shared_memory_per_block=48 * 1024,
         shared_memory_per_block_optin=architectures.most_shared_bytes(architecture),
         shared_memory_per_multiprocessor=limits.shared_kib * 1024,
+        clock_rate=CLOCK_KHZ,
+        memory_clock_rate=MEMORY_CLOCK_KHZ,
+        memory_bus_width=MEMORY_BUS_BITS,
     )
     return {
         "is_available": True,
@@ -168,6 +186,11 @@ def _answers_of_cuda(architecture: str) -> dict[str, object]:
         "mem_get_info": (_MEMORY_BYTES, _MEMORY_BYTES),
         **dict.fromkeys(("current_stream", "default_stream"), _Stream()),
         **dict.fromkeys(("init", "set_device", "set_stream", "synchronize")),
+        "get_rng_state": _DefaultGenerator().get_state(),
+        "get_rng_state_all": [_DefaultGenerator().get_state()],
+        "initial_seed": 0,
+        **dict.fromkeys(("set_rng_state", "set_rng_state_all", "reset_peak_memory_stats")),
+        **dict.fromkeys(("reset_max_memory_allocated", "reset_accumulated_memory_stats")),
     }
 
 
@@ -178,6 +201,16 @@ def _giving(answer: object) -> Callable[..., Any]:
 class _Generator(torch.Generator):  # type: ignore[misc]
     def __new__(cls, device: object = None) -> Any:
         return torch._C.Generator()
+
+
+class _DefaultGenerator(torch.Generator):  # type: ignore[misc]
+    """Kernels with dropout read its state, which on a GPU is a seed and an offset of 8 bytes each."""
+
+    set_state = set_offset = _giving(None)
+    initial_seed = get_offset = _giving(0)
+
+    def get_state(self) -> Any:
+        return torch.zeros(16, dtype=torch.uint8)
 
 
 class _Scope(nullcontext[None]):

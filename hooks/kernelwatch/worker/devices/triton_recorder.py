@@ -15,12 +15,18 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDABackend
-from triton.compiler import CompiledKernel
+from triton.compiler import ASTSource, CompiledKernel
 
 from kernelwatch.model import architectures
 from kernelwatch.model.compiled import Assembly, Recording, numbered
 from kernelwatch.model.errors import Skip
-from kernelwatch.worker.devices.torch_stand_in import GPU, refuse_to_time
+from kernelwatch.worker.devices.torch_stand_in import (
+    CLOCK_KHZ,
+    GPU,
+    MEMORY_BUS_BITS,
+    MEMORY_CLOCK_KHZ,
+    refuse_to_time,
+)
 
 
 class TritonRecorder:
@@ -74,10 +80,9 @@ class TritonRecorder:
             "max_num_regs": architectures.REGISTERS,
             "multiprocessor_count": architectures.MULTIPROCESSORS,
             "warpSize": architectures.WARP,
-            # An A100's, in kHz and bits, for the models of performance that prune configurations.
-            "sm_clock_rate": 1_410_000,
-            "mem_clock_rate": 1_593_000,
-            "mem_bus_width": 5120,
+            "sm_clock_rate": CLOCK_KHZ,
+            "mem_clock_rate": MEMORY_CLOCK_KHZ,
+            "mem_bus_width": MEMORY_BUS_BITS,
         }
 
     def load_binary(self, name: str, cubin: bytes, *_: object) -> tuple[object, Assembly, int, int, int]:
@@ -101,6 +106,8 @@ class TritonRecorder:
                 kept = self._recording.assemblies
                 name = numbered(source.name + self._configuration, {each for each, _ in kept})
                 kept[name, self._architecture] = assembly
+                specialisation = _specialisation_of(source, metadata)
+                self._recording.specialisations[f"{name} for {self._architecture}"] = specialisation
 
         return launch
 
@@ -179,6 +186,16 @@ class TritonRecorder:
             yield
         finally:
             self._configuration = outer
+
+
+def _specialisation_of(source: Any, metadata: Any) -> frozenset[str]:
+    """The options, types, constants and alignments that tell one kernel's compilations apart."""
+    items = [(name, getattr(metadata, name)) for name in ("num_warps", "num_stages", "num_ctas", "maxnreg")]
+    if isinstance(source, ASTSource):
+        items += source.signature.items()
+        for (place, *within), value in (*source.constants.items(), *source.attrs.items()):
+            items.append((source.fn.arg_names[place] + "".join(f"[{each}]" for each in within), value))
+    return frozenset(f"{name}={value}" for name, value in items)
 
 
 def _keeping_log(run: Any, metadata: Any, *given: object, **named: Any) -> Any:

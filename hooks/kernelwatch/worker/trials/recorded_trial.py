@@ -1,6 +1,9 @@
 """A case that is set up, and perhaps called, only to learn which CUDA kernels it would launch."""
 
+import linecache
 import os
+import sys
+import traceback
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -27,8 +30,18 @@ def record(suite: Suite, case: Case) -> Recording:
         device.recording = found
         _call(suite.class_of(case.benchmark), case, found)
     except Exception as error:
-        found.obstacle = str(error) if isinstance(error, Skip) else one_line(error)
+        found.obstacle = str(error) if isinstance(error, Skip) else one_line(error) + _call_behind(error)
     return found
+
+
+def _call_behind(error: Exception) -> str:
+    """The last line of the measured code. Its number is left out, since it differs between two commits."""
+    for frame, number in reversed(list(traceback.walk_tb(error.__traceback__))):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        line = linecache.getline(frame.f_code.co_filename, number).strip()
+        if line and package not in ("torch", "triton", "kernelwatch", *sys.stdlib_module_names):
+            return f" (at `{line}` in {frame.f_code.co_name})"
+    return ""
 
 
 def _call(owner: type[Benchmark], case: Case, found: Recording) -> None:
