@@ -324,6 +324,64 @@ def test_a_case_that_minds_a_fork_gets_a_new_interpreter(sides_of):
     assert not reasons(measure([side], cases, plan=BRIEF))
 
 
+def test_cases_do_not_share_a_file_that_the_import_opened(sides_of, tmp_path):
+    reading = """
+        source = open(__file__, "rb", buffering=0)
+        class Reads(_Toy):
+            params = (["cpu/numpy"], ["float64"], ["1", "2"])
+            def setup(self, *params):
+                super().setup(*params)
+                log(bool(source.read()))
+    """
+    (side,), cases = sides_of(1, reading=reading)
+    assert not reasons(measure([side], cases, plan=BRIEF))
+    assert logged(tmp_path) == [["True"]] * 2
+
+
+def test_a_collision_may_raise_any_error_and_leaves_a_note(sides_of):
+    colliding = """
+        class Held(_Toy):
+            def setup(self, *params):
+                super().setup(*params)
+                try: hold("gpu")
+                except OSError: raise ImportError("cannot initialise the device")
+    """
+    sides, cases = sides_of(2, colliding=colliding)
+    ((base, head),) = measure(sides, cases, plan=PAIRED)
+    assert base.timing and head.timing and "cannot initialise the device" in " ".join(head.notes)
+
+
+def test_a_plain_benchmarks_rare_crash_is_no_collision(sides_of):
+    crashing = """
+        def time_crashes():
+            path = os.path.join(os.environ["FOLDER"], "crashed")
+            if is_head and not os.path.exists(path):
+                open(path, "w")
+                os.kill(os.getpid(), 11)
+    """
+    sides, cases = sides_of(2, crashing=crashing)
+    ((_, head),) = measure(sides, cases, plan=PAIRED)
+    assert head.status == "failed" and "SIGSEGV" in head.reason
+
+
+def test_only_a_busy_first_call_gets_all_the_further_time(sides_of, monkeypatch):
+    monkeypatch.setattr("kernelwatch.runner.timeouts._MOST_EXTRA_IDLE_SECONDS", 0.5)
+    first_calls = """
+        class Busy(_Toy):
+            timeout = 1
+            def setup(self, *params):
+                super().setup(*params)
+                end = time.monotonic() + 2
+                while time.monotonic() < end: pass
+        class Deadlocked(_Toy):
+            timeout = 1
+            def kernel(self, x, y): time.sleep(60)
+    """
+    (side,), cases = sides_of(1, first_calls=first_calls)
+    (reason,) = reasons(measure([side], cases, plan=BRIEF))
+    assert reason.startswith("its setup and first call took over 1.5 s, mostly waiting")
+
+
 def test_a_process_that_has_loaded_a_tuner_is_not_shared(sides_of, tmp_path):
     first = """
         import sys, types

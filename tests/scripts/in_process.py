@@ -20,7 +20,7 @@ def workers_in_process():
         tasks = Tasks(side.project.suite_dir, Path(side._scratch.name))
         worker = mock.Mock(Worker, take_output=str, resident_bytes=int, cpu_seconds=float)
 
-        def finish(timeout):
+        def finish(timeout, idle_timeout=None):
             name, *arguments = worker.start.call_args.args
             try:
                 return getattr(tasks, name)(*arguments)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from kernelwatch.model.cases import Case
+from kernelwatch.model.errors import NOT_IN_COMMIT
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
-from kernelwatch.runner.judging import meets_another_interface
 from kernelwatch.runner.side import Separation, Side
 from kernelwatch.runner.timeouts import MOSTLY_WAITING
 from kernelwatch.runner.visit import Visit
@@ -17,6 +17,7 @@ from kernelwatch.runner.visit import Visit
 DEVICE_IS_TAKEN = re.compile(
     r"busy or unavailable|DEVICES?_?(UNAVAILABLE|NOT_AVAILABLE)|busy$", re.IGNORECASE
 )
+_CRASHED = re.compile(r"died of SIG(SEGV|ABRT|ILL|FPE)")
 _MINDS_A_FORK = re.compile(r"\bfork", re.IGNORECASE)
 
 
@@ -35,7 +36,10 @@ def visit_without_collisions(
 
     def was_chance() -> bool:
         """Which running apart must not excuse. But plain setups that write to one path collide by chance."""
-        return not _is_a_plain_timing(case) and not _left_out(visit_with(visit.separation).run())
+        crashed = any(_CRASHED.search(each.reason or "") for each in suspects)
+        if _is_a_plain_timing(case) and visit.separation is Separation.NONE and not crashed:
+            return False
+        return not _left_out(visit_with(visit.separation).run())
 
     if visit.had_bystanders and was_chance():  # first, since running apart ends them
         return found
@@ -44,6 +48,10 @@ def visit_without_collisions(
         return alone
     if not visit.had_bystanders and was_chance():
         return found
+    if len(sides) > 1:
+        alone[-1].check_notes.append(
+            f"ran one process at a time, because beside the other: {suspects[0].reason}"
+        )
     if visit.failed_to_import or any(each.status == "timeout" for each in suspects):
         known[module] = Separation.WORKERS  # or its other cases would each fail, or wait as long
     elif visit.separation is Separation.FORKS or case.shares_process or any(map(_minds_a_fork, suspects)):
@@ -62,7 +70,7 @@ def _suspects(case: Case, visit: Visit) -> list[Measurement]:
 
     def is_suspect(found: Measurement) -> bool:
         reason = found.reason or ""
-        if meets_another_interface(found) and not is_plain_pair:
+        if reason.startswith(NOT_IN_COMMIT):
             return False
         if found.status == "failed":
             return had_company or _minds_a_fork(found)

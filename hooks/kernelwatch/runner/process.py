@@ -1,5 +1,6 @@
 """One worker process, as its parent sees it."""
 
+import math
 import os
 import signal
 import subprocess
@@ -19,7 +20,7 @@ _KEPT_OUTPUT_BYTES = 8000
 _EXIT_GRACE_SECONDS = 2.0
 _DYING_SECONDS = 10.0
 _CHECK_SECONDS = 0.5
-_IDLE_SHARE = 0.25  # of one core
+_IDLE_SHARE, _STUCK_SHARE = 0.25, 0.02  # of one core
 
 
 class TaskError(Exception):
@@ -42,7 +43,7 @@ class TaskError(Exception):
 class TaskTimeoutError(TaskError):
     def __init__(self, seconds: float, was_idle: bool) -> None:
         super().__init__(f"no answer within {seconds:g} s", "timeout", is_fatal=True)
-        self.was_idle = was_idle
+        self.seconds, self.was_idle = seconds, was_idle
 
 
 class Worker:
@@ -78,9 +79,9 @@ class Worker:
         """For the answer, which `finish` then takes."""
         wait([self._connection], seconds)
 
-    def finish(self, timeout: float) -> Any:
+    def finish(self, timeout: float, idle_timeout: float = math.inf) -> Any:
         try:
-            self._await_the_answer(timeout)
+            self._await_the_answer(timeout, min(timeout, idle_timeout))
             succeeded, value = self._connection.recv()
         except (EOFError, OSError):
             raise TaskError(self._cause_of_death(), is_fatal=True) from None
@@ -131,15 +132,20 @@ class Worker:
         self._connection.close()
         os.close(self._printed)
 
-    def _await_the_answer(self, timeout: float) -> None:
+    def _await_the_answer(self, timeout: float, idle_timeout: float) -> None:
         """Listing its processes would disturb the samples, so only the second half is watched."""
-        if self._answers_within(half := timeout / 2):
+        if self._answers_within(half := idle_timeout / 2):
             return
-        busy = self._busy_seconds()
-        if not self._answers_within(half):
-            was_idle = self._busy_seconds() - busy < _IDLE_SHARE * half
-            self.kill()
-            raise TaskTimeoutError(timeout, was_idle)
+        before = self._busy_seconds()
+        if self._answers_within(half):
+            return
+        worked = self._busy_seconds() - before
+        if worked < _STUCK_SHARE * half:
+            timeout = idle_timeout
+        elif self._answers_within(timeout - idle_timeout):
+            return
+        self.kill()
+        raise TaskTimeoutError(timeout, was_idle=worked < _IDLE_SHARE * half)
 
     def _answers_within(self, seconds: float) -> bool:
         end, check = time.monotonic() + seconds, time.monotonic() + _CHECK_SECONDS

@@ -179,11 +179,13 @@ class Side:
         worker = self.pool.wake(case.runtime)
         limit = limit_for(worker.task, case, timeout, self.project.timeout)
         try:
-            answer = worker.finish(max(0, min(limit.seconds, deadline - time.monotonic())))
+            answer = worker.finish(
+                max(0, min(limit.seconds, deadline - time.monotonic())), limit.idle_seconds
+            )
         except TaskError as error:
             answer = Measurement(case, error.status, str(error), error=error.error, mistakes=error.mistakes)
             if isinstance(error, TaskTimeoutError) and time.monotonic() < deadline:
-                answer.reason = limit.complaint(error.was_idle)
+                answer.reason = limit.complaint(error.seconds, error.was_idle)
             answer.was_prevented = error.was_prevented
         if isinstance(answer, Measurement):
             if answer.trace and case.cache_key:

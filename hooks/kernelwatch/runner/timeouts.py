@@ -1,5 +1,6 @@
 """How long a step of a case may take, and what is said when it takes longer."""
 
+import math
 from typing import NamedTuple
 
 from kernelwatch.model.cases import Case
@@ -7,6 +8,7 @@ from kernelwatch.model.cases import Case
 MOSTLY_WAITING = "mostly waiting"
 # Compiling and tuning take minutes where a call takes milliseconds.
 _TIMES_LONGER, _MOST_EXTRA_SECONDS = 10, 600.0
+_MOST_EXTRA_IDLE_SECONDS = 120.0  # a compiler keeps a core busy, and a deadlock does not
 _COMPILING_STEPS = {
     "load": "importing its module",
     "set_up_cache": "it",
@@ -25,9 +27,10 @@ class Limit(NamedTuple):
     seconds: float
     step: str
     advice: str
+    idle_seconds: float = math.inf
 
-    def complaint(self, was_idle: bool) -> str:
-        return f"{self.step} took over {self.seconds:g} s{f', {MOSTLY_WAITING}' * was_idle}; {self.advice}"
+    def complaint(self, seconds: float, was_idle: bool) -> str:
+        return f"{self.step} took over {seconds:g} s{f', {MOSTLY_WAITING}' * was_idle}; {self.advice}"
 
 
 def limit_for(task: str, case: Case, by_command: float | None, default: float) -> Limit:
@@ -41,4 +44,5 @@ def limit_for(task: str, case: Case, by_command: float | None, default: float) -
     advice = f"to allow more, set `timeout` above {timeout:g} {place}"
     if task in _OTHER_STEPS:
         return Limit(timeout, _OTHER_STEPS[task], advice)
-    return Limit(min(_TIMES_LONGER * timeout, timeout + _MOST_EXTRA_SECONDS), _COMPILING_STEPS[task], advice)
+    seconds = min(_TIMES_LONGER * timeout, timeout + _MOST_EXTRA_SECONDS)
+    return Limit(seconds, _COMPILING_STEPS[task], advice, timeout + _MOST_EXTRA_IDLE_SECONDS)

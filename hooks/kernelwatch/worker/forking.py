@@ -20,6 +20,11 @@ def die_with_parent() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
 
 
+def open_descriptors() -> set[str]:
+    """Forks would share these, with each file's position and whatever waits in each pipe."""
+    return {each.name for each in Path("/proc/self/fd").glob("*") if each.exists()}
+
+
 def can_fork() -> bool:
     """A fork lacks the other threads, such as OpenMP's or a GPU driver's. OpenBLAS ends its own first."""
     if sys.platform != "linux" or has_opened_a_gpu():

@@ -25,7 +25,7 @@ from kernelwatch.worker.catalogue import take_catalogue
 from kernelwatch.worker.clocks import sampler
 from kernelwatch.worker.clocks.pinning import Pinning
 from kernelwatch.worker.compile_caches.jax_cache import keeping_executables
-from kernelwatch.worker.forking import can_fork
+from kernelwatch.worker.forking import can_fork, open_descriptors
 from kernelwatch.worker.gpu_use import finish_queued_work, only_numba_compiles, takes_the_gpu
 from kernelwatch.worker.observers import Overhead, metrics_of, observers_named, watched
 from kernelwatch.worker.suite_package import Suite
@@ -43,7 +43,7 @@ class Tasks:
         self._at_import: dict[str, Metric] = {}
         self._trace = Trace()  # since the last case ended; a fork inherits that of its imports
         self._traced_folders: Sequence[str] = ()
-        self.forks_cases = False
+        self.forks_cases, self._own_descriptors = False, open_descriptors()
 
     def catalogue(self, with_plain: bool) -> Catalogue:
         return take_catalogue(self._suite, with_plain)
@@ -88,6 +88,7 @@ class Tasks:
             _import_libraries(case)  # afterwards, since the module may set variables that they read
         self._at_import = {name + AT_IMPORT: each for name, each in metrics_of(watchers, Overhead()).items()}
         is_known = self.forks_cases and len(sys.modules) == modules
+        may_fork &= case.is_plain or open_descriptors() <= self._own_descriptors  # asv forks all the same
         self.forks_cases = may_fork and not case.shares_process and (is_known or can_fork())
         return self._state(case)
 

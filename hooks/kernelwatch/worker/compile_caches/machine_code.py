@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from uuid import uuid4
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from kernelwatch.model.cache_folders import COMMIT_FOLDER, KEPT_FOLDER, MACHINE_CODE, trim
 
@@ -28,7 +28,7 @@ class Entry:
 
     def fetch(self) -> dict[str, bytes]:
         """Its files by name, if it is there and sound."""
-        with suppress(OSError, EOFError, BadZipFile), ZipFile(self._path) as archive:
+        with suppress(Exception), ZipFile(self._path) as archive:  # damage shows as many kinds of error
             files = {name: archive.read(name) for name in archive.namelist()}
             os.utime(self._path)
             return files

@@ -14,6 +14,8 @@ from pathlib import Path
 from kernelwatch.model import cache_folders
 from kernelwatch.model.cache_folders import PROCESS_PREFIX
 
+# By `mkdtemp`, or a UUID. PyTorch's `fresh_cache` puts Triton's folder inside its own.
+_RANDOM_NAME = re.compile(r"(/tmp\w{8}|[0-9a-f-]{32})(/triton)?/?$")
 _XLA_KEEPS_TUNING = re.compile(
     r"--xla_gpu_(per_fusion_autotune_cache_dir|dump_autotune_results_to|kernel_cache_file)"
     r"""=("[^"]*"|'[^']*'|\S*)"""
@@ -54,7 +56,8 @@ def _is_new_and_temporary(named: Path, prefix: str) -> bool:
 
     # In a file, since Inductor's compiling processes must come to the same answer.
     mark = Path(f"{prefix}-found-empty-{sha256(os.fsencode(named)).hexdigest()}")
-    if Path(gettempdir()).resolve() in named.resolve().parents and not any(named.glob("*")):
+    is_temporary = Path(gettempdir()).resolve() in named.resolve().parents or _RANDOM_NAME.search(str(named))
+    if is_temporary and not any(named.glob("*")):
         mark.touch()
     return mark.exists()
 
