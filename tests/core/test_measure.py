@@ -85,7 +85,7 @@ def test_a_run_and_the_gate_give_a_case_the_same_clock_check_notes_and_first_cal
     sides = sides_of(classes, [None, None])
     cases = sides[0].discover()
     ((alone,),) = measure(sides[:1], cases, ["first_call"], replace(BRIEF, warmup=20, iters=20))
-    (paired,) = Gate(Suites(sides), cases, Rules(is_quick=True)).run()
+    (paired,) = Gate(Suites(sides), cases, Rules(threshold=0.99, is_quick=True)).run()
     assert (paired.timer, paired.head_error) == (alone.timing.timer, alone.error) == ("events", 0)
     assert "printed, which may be in its time: hello" in set(paired.notes) & set(alone.notes)
     assert min(paired.metrics["first_call"].head, alone.metrics["first_call"].value) > 0.3
