@@ -14,6 +14,8 @@ from kernelwatch.worker.clocks.sampler import take_timing
 from support.fake_device import LAUNCH_SECONDS, SYNC_SECONDS, FakeDevice, HeldDevice
 from support.simulated_gate import CASE, RUN, compared
 
+pytestmark = pytest.mark.slow
+
 devices = pytest.mark.parametrize("make", [FakeDevice, HeldDevice])
 lengths = pytest.mark.parametrize("seconds", [2e-6, 40e-6, 1e-3, 0.1])
 launches = pytest.mark.parametrize("launches", [1, 7, 42, 500])
