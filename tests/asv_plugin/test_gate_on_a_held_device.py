@@ -30,4 +30,5 @@ def test_a_comment_passes_and_a_slowdown_does_not(repo, tmp_path):
     commit(0.02, "another")
     output = repo.asv("continuous", "HEAD", expect=1)
     assert repo.verdicts() == {"toy.time_work": "slower"}
-    assert "BlockingIOError" not in output
+    (mention,) = (line for line in output.splitlines() if "BlockingIOError" in line)
+    assert mention.startswith("1 noted: ran one process at a time")
