@@ -14,7 +14,6 @@ from kernelwatch.asv_plugin.patching import wrap
 from kernelwatch.model import cache_folders
 
 _LARGEST_BYTES = 2**30
-_LONGEST_TMPDIR = 75  # with which the path of a socket of `multiprocessing` still fits
 _STARTER = Path(__file__).parents[1] / "worker/compile_caches/asv_process.py"
 
 
@@ -36,9 +35,7 @@ def _start(original: Any, args: Any, *more: Any, **options: Any) -> Any:
     ours |= cache_folders.of_a_commit(folder) | cache_folders.of_a_process(str(folder / "own"))
     if runs_suite:
         script = args.index(runner.BENCHMARK_RUN_SCRIPT)
-        args = [*args[:script], str(_STARTER), *args[script:]]
-        if len(str(scratch)) <= _LONGEST_TMPDIR:
-            ours["TMPDIR"] = str(scratch)
+        args, ours["TMPDIR"] = [*args[:script], str(_STARTER), *args[script:]], str(scratch)
     else:
         ours = {name: value for name, value in ours.items() if not name.startswith("KERNELWATCH_")}
     return original(args, *more, **options | {"env": {**variables, **ours}})
