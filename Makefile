@@ -65,6 +65,6 @@ gpu-check:
 	@touch $@
 
 .venv/cuda.stamp: .venv/base.stamp
-	@major=$$($(BIN)/python -m kernelwatch.runner.hardware.nvidia) && \
+	@major=$$($(BIN)/python -m kernelwatch.measuring.hardware.nvidia) && \
 	  $(INSTALL) --editable ".[cuda$$major,gt4py]" $$([ $$major = 12 ] || echo nvidia-cuda-sanitizer-api)
 	@touch $@

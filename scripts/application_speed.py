@@ -4,10 +4,10 @@ import argparse
 from dataclasses import replace
 from statistics import geometric_mean, median
 
+from kernelwatch.formatting.terminal import aligned, show
+from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Plan
-from kernelwatch.runner.selection import Selection
-from kernelwatch.views.terminal import aligned, show
 from scripts.common import Ratio, by_turn, opened, side_on, timings
 
 PLANS = {

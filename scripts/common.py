@@ -12,17 +12,17 @@ from subprocess import CompletedProcess
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from kernelwatch.config.project import find_project
+from kernelwatch.formatting.terminal import significant
+from kernelwatch.measuring.core import measure
+from kernelwatch.measuring.hardware.survey import measuring_options, survey
+from kernelwatch.measuring.interpreter import Interpreter
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import FIRST_CALL, Measurement
 from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.timing import Timing
-from kernelwatch.runner.hardware.survey import measuring_options, survey
-from kernelwatch.runner.interpreter import Interpreter
-from kernelwatch.runner.measuring import measure
-from kernelwatch.runner.project import find_project
-from kernelwatch.runner.side import Side
-from kernelwatch.views.terminal import significant
 
 ROOT = Path(__file__).parents[1]
 _PROJECT = find_project(ROOT)

@@ -12,16 +12,16 @@ from typing import Literal
 
 import numpy as np
 
+from kernelwatch.formatting.terminal import aligned
+from kernelwatch.gate.report.summary import Report
 from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import ExitCode
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.timing import Timing
 from kernelwatch.verdicts.comparison import Comparison
 from kernelwatch.verdicts.evidence import Evidence
-from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.verdicts.rounds import Rounds
 from kernelwatch.verdicts.statistics import LOOKS
-from kernelwatch.views.terminal import aligned
+from kernelwatch.verdicts.stopping_rule import Rounds
 
 # By kernel and load: 40 pairs of processes of the same code, their 30 turns, and the two sides' seconds.
 RECORDED = Path(__file__).parents[1] / "tests/data/paired-noise.npz"

@@ -7,10 +7,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from kernelwatch.formatting.terminal import aligned, show
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Plan
-from kernelwatch.runner.side import Side
-from kernelwatch.views.terminal import aligned, show
 from scripts.common import ROOT, Ratio, by_turn, opened, side_on, timings
 
 PLAN = Plan(check=False, turns=9, iters=None, turn_seconds=0.1)

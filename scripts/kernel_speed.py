@@ -5,9 +5,9 @@ The two take turns for several rounds, in fresh workers. Arguments name the devi
 
 import sys
 
+from kernelwatch.formatting.terminal import aligned, show
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Plan
-from kernelwatch.views.terminal import aligned, show
 from scripts.common import Ratio, by_turn, opened, side_on, timings
 
 CPU_SIZES = {"triad": "16777216", "gemm": "1024x1024x1024"}

@@ -2,9 +2,9 @@
 
 import psutil
 
+from kernelwatch.measuring.core import measure
+from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.plan import Plan
-from kernelwatch.runner.measuring import measure
-from kernelwatch.runner.selection import Selection
 from scripts.common import side_on
 
 PASSES = 6

@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.common import DEVICES
+from kernelwatch.formatting.terminal import aligned, show
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Plan
-from kernelwatch.runner.side import Side
-from kernelwatch.views.terminal import aligned, show
 from scripts.common import Ratio, by_turn, opened, side_on, timings
 
 CASES = [

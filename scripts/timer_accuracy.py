@@ -1,7 +1,7 @@
 """How closely the harness reads kernels of known length, on each device that is present."""
 
+from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.plan import Plan
-from kernelwatch.runner.selection import Selection
 from scripts.common import side_on, timings
 
 PLAN, CASES = Plan(), Selection()

@@ -12,8 +12,8 @@ from torch.utils.benchmark import Timer
 from kernelwatch import Benchmark
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Plan
-from kernelwatch.worker.clocks.sampler import warm_up
-from kernelwatch.worker.trials.class_trial import ClassTrial
+from kernelwatch.worker.sources.timing_classes.open_case import ClassTrial
+from kernelwatch.worker.timers.sampler import warm_up
 
 _TURNS, _CALLS = 150, 20
 

@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from kernelwatch.functions.timing import compare, measure
     from kernelwatch.model.measurements import Cost
     from kernelwatch.worker.checks.sampled import sampled
+    from kernelwatch.worker.sources.yaml_suites.loading import load_suites
     from kernelwatch.worker.timing_class.benchmark import Benchmark
-    from kernelwatch.worker.yaml_classes.loading import load_suites
 
 __all__ = ["Benchmark", "Cost", "compare", "load_suites", "measure", "sampled"]
 

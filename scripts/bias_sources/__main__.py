@@ -6,9 +6,9 @@ from collections import defaultdict
 from dataclasses import replace
 from statistics import fmean, variance
 
-from kernelwatch.runner.gate import PAIRED_PLAN
+from kernelwatch.formatting.terminal import aligned, show
+from kernelwatch.gate.gate import PAIRED_PLAN
 from kernelwatch.verdicts.statistics import pair_log_ratio
-from kernelwatch.views.terminal import aligned, show
 from scripts.common import opened, side_on, timings
 
 _PLAN = replace(PAIRED_PLAN, check=False, turns=16, precision=1.0)

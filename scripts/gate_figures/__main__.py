@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from kernelwatch.views.terminal import aligned, show
+from kernelwatch.formatting.terminal import aligned, show
 from scripts.gate_figures.projects import VICTIMS
 from scripts.gate_figures.runs import Plan, prepare, run
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 
+from kernelwatch.config.project import find_project
+from kernelwatch.measuring.hardware.survey import measuring_options, survey
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.runner.hardware.survey import measuring_options, survey
-from kernelwatch.runner.project import find_project
 from scripts.gpu_check import cases
 from scripts.gpu_check.clocks import clock_jobs
 from scripts.gpu_check.commands import ROOT

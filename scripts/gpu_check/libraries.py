@@ -3,8 +3,8 @@
 import shutil
 from functools import partial
 
-from kernelwatch.model.descriptions import showing_only
-from kernelwatch.runner.hardware.survey import Gpu
+from kernelwatch.measuring.hardware.survey import Gpu
+from kernelwatch.model.devices import showing_only
 from scripts.gpu_check.commands import KERNELWATCH, ROOT, saved_by
 from scripts.gpu_check.jobs import Job, Result, Shell
 from scripts.gpu_check.scratch_project import Libraries, ScratchProject, not_ok

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 import kernelwatch
-from kernelwatch.model.descriptions import showing_only
+from kernelwatch.model.devices import showing_only
 from kernelwatch.model.options import Options
 from scripts.gpu_check.project.benchmarks.spins import VARIANTS
 from scripts.gpu_check.project.planted.spinning import spin

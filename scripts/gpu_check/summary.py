@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from threading import Lock
 
-from kernelwatch.model.files import replacing
-from kernelwatch.views.terminal import printable
+from kernelwatch.formatting.terminal import printable
+from kernelwatch.system.files import replacing
 from scripts.gpu_check.jobs import Job, Step
 
 _BAD = ("failed", "not reached")

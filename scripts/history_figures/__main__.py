@@ -10,11 +10,11 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from kernelwatch.asv_plugin.launcher import stored_branches
-from kernelwatch.store.git import git
-from kernelwatch.verdicts.anchoring import HOST
-from kernelwatch.verdicts.paired_series import pairing_of
-from kernelwatch.views.cause_list import Described
-from kernelwatch.views.terminal import show
+from kernelwatch.formatting.terminal import show
+from kernelwatch.history.anchoring import HOST
+from kernelwatch.history.paired_series import pairing_of
+from kernelwatch.history.regressions.text import Described
+from kernelwatch.system.git import git
 from scripts.common import time_command
 from scripts.gate_figures import repositories
 from scripts.history_figures import story

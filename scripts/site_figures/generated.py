@@ -8,15 +8,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from kernelwatch.history.anchoring import AVERAGE, HOST, Pairing
+from kernelwatch.history.storage.details import FORMAT, SUFFIX, entry_for
+from kernelwatch.history.storage.result_file import ASV_FORMAT, MACHINE_FILE, SUITE_FILE, ResultFile
 from kernelwatch.model.cases import MARK, Case, error_series
 from kernelwatch.model.ceilings import Cache, Ceilings
 from kernelwatch.model.compiled import Figures
-from kernelwatch.model.files import write_json
 from kernelwatch.model.measurements import DEVICE_TIME, HOST_TIME, Measurement, Metric
-from kernelwatch.store.details import FORMAT, SUFFIX, entry_for
-from kernelwatch.store.git import git
-from kernelwatch.store.result_file import ASV_FORMAT, MACHINE_FILE, SUITE_FILE, ResultFile
-from kernelwatch.verdicts.anchoring import AVERAGE, HOST, Pairing
+from kernelwatch.system.files import write_json
+from kernelwatch.system.git import git
 from kernelwatch.verdicts.statistics import Estimate
 
 PLUGINS = [".kernelwatch.asv_plugin"]

@@ -10,7 +10,7 @@ import sys
 import psutil
 import pytest
 
-from kernelwatch.store.locks import locked
+from kernelwatch.system.locks import locked
 from support.projects import all_gone, finish, wait_until
 
 pytestmark = pytest.mark.slow

@@ -1,12 +1,12 @@
 import pytest
 
+from kernelwatch.config.settings import read_settings
+from kernelwatch.cuda_figures import tools
+from kernelwatch.cuda_figures.changes import judge
+from kernelwatch.cuda_figures.figures import figures_in
 from kernelwatch.model.architectures import occupancy
 from kernelwatch.model.compiled import Compiled, Figures, Source
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.runner.cuda import tools
-from kernelwatch.runner.cuda.changes import judge
-from kernelwatch.runner.cuda.figures import figures_in
-from kernelwatch.runner.settings import read_settings
 
 PLAIN = Figures(32, 0, 0, 0, 1.0, 256, 0, 0)
 CLEAN, SPILLING = Compiled({"k for sm_80": PLAIN}), Compiled({"k for sm_80": PLAIN._replace(spills=64)})

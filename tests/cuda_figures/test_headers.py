@@ -2,8 +2,8 @@
 
 import pytest
 
-from kernelwatch.runner.cuda import headers, tools
-from kernelwatch.runner.cuda.figures import figures_in
+from kernelwatch.cuda_figures import headers, tools
+from kernelwatch.cuda_figures.figures import figures_in
 from support.projects import write
 
 pytest.importorskip("cuda.bindings.nvrtc", reason="the compilers come with the `dev` extra, on Linux")

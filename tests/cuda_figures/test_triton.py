@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from kernelwatch.config.project import find_project
+from kernelwatch.cuda_figures.compiler import CudaCompiler
+from kernelwatch.cuda_figures.pairing import paired
+from kernelwatch.measuring.interpreter import Interpreter
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.options import Options
-from kernelwatch.runner.cuda.compiler import CudaCompiler
-from kernelwatch.runner.cuda.pairing import paired
-from kernelwatch.runner.interpreter import Interpreter
-from kernelwatch.runner.project import find_project
-from kernelwatch.runner.side import Side
 from support.projects import make_project, write
 
 pytestmark = pytest.mark.slow

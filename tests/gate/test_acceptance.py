@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kernelwatch.gate import acceptance
 from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.verdicts import acceptance
 
 
 @given(st.lists(st.text(min_size=1), min_size=1, max_size=4))

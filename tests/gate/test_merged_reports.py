@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from kernelwatch.cli import main
-from kernelwatch.store.report_file import save_json
+from kernelwatch.gate.report.files import save_json
+from kernelwatch.gate.report.summary import Report
 from kernelwatch.verdicts.comparison import Comparison
-from kernelwatch.verdicts.gate_report import Report
 
 
 def part(shard, verdicts, selected=3, **fields):

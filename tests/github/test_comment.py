@@ -4,10 +4,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from kernelwatch.cli import main
+from kernelwatch.gate.report.files import save_json
+from kernelwatch.gate.report.summary import Report
 from kernelwatch.github.comment import MARKER
-from kernelwatch.store.report_file import save_json
 from kernelwatch.verdicts.comparison import Comparison
-from kernelwatch.verdicts.gate_report import Report
 
 HEAD = "b" * 40
 

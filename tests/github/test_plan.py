@@ -4,9 +4,9 @@ import shutil
 import pytest
 
 from kernelwatch.github.matrix import plan
+from kernelwatch.history.storage import results_branch
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.store import results_branch
-from kernelwatch.store.git import git
+from kernelwatch.system.git import git
 from scripts.site_figures.generated import Reading
 from support.sites import small_history
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kernelwatch.store.durations import read_durations
-from kernelwatch.store.git import git
+from kernelwatch.history.storage.durations import read_durations
+from kernelwatch.system.git import git
 from support.projects import ROOT
 from support.repositories import RIGHT
 from support.sites import data_of, history_of, regressions_of

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from kernelwatch.history.storage import results_branch
+from kernelwatch.history.storage.result_file import ResultFile, result_paths
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.store import results_branch
-from kernelwatch.store.git import git
-from kernelwatch.store.result_file import ResultFile, result_paths
+from kernelwatch.system.git import git
 from scripts.site_figures.generated import Generated, Reading
 
 SIZES = [str(number) for number in range(1, 9)]

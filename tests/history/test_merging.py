@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelwatch.cli import main
+from kernelwatch.history.storage.details import DetailsFile
+from kernelwatch.history.storage.durations import read_durations
+from kernelwatch.history.storage.result_file import ResultFile, cases_of, result_paths
+from kernelwatch.history.storage.row_joins import join_rows
 from kernelwatch.model.shards import Shard
-from kernelwatch.store.details import DetailsFile
-from kernelwatch.store.durations import read_durations
-from kernelwatch.store.result_file import ResultFile, cases_of, result_paths
-from kernelwatch.store.row_joins import join_rows
 from scripts.site_figures.generated import Generated, Reading
 
 SIZES = ["1", "2", "3"]

@@ -5,11 +5,11 @@ import math
 
 import pytest
 
+from kernelwatch.history.anchoring import HOST, ONE, AnchoredRounds
 from kernelwatch.model.cases import Case
 from kernelwatch.model.timing import Timing
-from kernelwatch.verdicts.anchoring import HOST, ONE, AnchoredRounds
+from kernelwatch.verdicts.estimators import Pair
 from kernelwatch.verdicts.evidence import Evidence
-from kernelwatch.verdicts.readings import Pair
 
 CASE = Case("suite.Kernel.time_forward", 0, "kernel", "cpu/numpy", "float32", "100")
 

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from kernelwatch.verdicts.anchoring import AVERAGE, DEVICE, HOST, Pairing, as_new_anchor, as_origin
-from kernelwatch.verdicts.paired_regressions import paired_regressions
-from kernelwatch.verdicts.paired_series import stretches_in
-from kernelwatch.verdicts.points import Conditions, Point
+from kernelwatch.history.anchoring import AVERAGE, DEVICE, HOST, Pairing, as_new_anchor, as_origin
+from kernelwatch.history.paired_series import stretches_in
+from kernelwatch.history.points import Conditions, Point
+from kernelwatch.history.regressions.paired import paired_regressions
 from kernelwatch.verdicts.statistics import Estimate
 
 TRIALS = 200

@@ -6,7 +6,7 @@ import torch
 
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Plan
-from kernelwatch.worker.clocks.compilations import RECOMPILED
+from kernelwatch.worker.timers.compilations import RECOMPILED
 from libraries import jax_classes as j
 from libraries import torch_classes as t
 from support.trials import measure_here

@@ -9,7 +9,7 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import PEAK_DEVICE_MEMORY
 from kernelwatch.model.plan import Plan
 from kernelwatch.worker.devices import open_device
-from kernelwatch.worker.trials.class_trial import ClassTrial
+from kernelwatch.worker.sources.timing_classes.open_case import ClassTrial
 from libraries import torch_classes as t
 
 WORKSPACE, OWN = 32 * 2**20, 5 * 2**20

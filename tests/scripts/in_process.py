@@ -3,9 +3,9 @@
 from pathlib import Path
 from unittest import mock
 
+from kernelwatch.measuring.side import Side
+from kernelwatch.measuring.worker_process import TaskError, Worker
 from kernelwatch.model.cases import PLAIN_RUNTIME
-from kernelwatch.runner.process import TaskError, Worker
-from kernelwatch.runner.side import Side
 from kernelwatch.worker.__main__ import _ending
 from kernelwatch.worker.tasks import Tasks
 

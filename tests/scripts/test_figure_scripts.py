@@ -6,11 +6,11 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from kernelwatch.measuring.selection import Selection
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.ceilings import Ceilings
 from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan
-from kernelwatch.runner.selection import Selection
-from kernelwatch.runner.side import Side
 from scripts import (
     application_speed,
     common,

@@ -7,7 +7,7 @@ import yaml
 from kernelwatch.suites.opencl.expansion import adjusted
 from kernelwatch.suites.opencl.format import Argument
 from kernelwatch.suites.reading import read_suite
-from kernelwatch.worker.yaml_classes.opencl_values import draw, varied
+from kernelwatch.worker.sources.yaml_suites.opencl_values import draw, varied
 
 
 def entry(name="k", **keys):

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from kernelwatch.model.options import Options
-from kernelwatch.worker.clocks.stopwatch import Stopwatch
 from kernelwatch.worker.devices.cpu import CpuDevice
 from kernelwatch.worker.devices.cuda_events import TorchEvents
+from kernelwatch.worker.timers.timer import Stopwatch
 
 LAUNCH_SECONDS = 5e-6
 SYNC_SECONDS = 20e-6

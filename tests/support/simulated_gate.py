@@ -4,8 +4,8 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.verdicts.evidence import Evidence
-from kernelwatch.verdicts.rounds import Rounds
-from kernelwatch.worker.clocks.sampler import take_turn, warm_up
+from kernelwatch.verdicts.stopping_rule import Rounds
+from kernelwatch.worker.timers.sampler import take_turn, warm_up
 
 CASE = Case("a.b", 0)
 RUN = Plan(warmup=1, warmup_seconds=0)

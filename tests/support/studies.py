@@ -1,8 +1,8 @@
 """A slower case, with made-up sights on both sides."""
 
+from kernelwatch.explain.profiles import Study
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.runner.explaining.study import Study
 from kernelwatch.verdicts.comparison import Comparison
 
 

@@ -3,8 +3,8 @@
 from kernelwatch.model.errors import Skip, WrongResultError
 from kernelwatch.model.measurements import OBSERVERS, Measurement
 from kernelwatch.model.plan import Plan
-from kernelwatch.worker.clocks.sampler import warm_up
-from kernelwatch.worker.trials.class_trial import ClassTrial
+from kernelwatch.worker.sources.timing_classes.open_case import ClassTrial
+from kernelwatch.worker.timers.sampler import warm_up
 
 _TWO_CHECKS = Plan(checked_calls=0, checked_seconds=0)
 

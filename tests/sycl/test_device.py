@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 
-from tests.applications.running import prepared
+from tests.kernels.applications.running import prepared
 from tests.kernels.devices import open_or_skip
 from tests.kernels.families.applications import l2_norm_of
 from tests.kernels.problems import WORKLOADS

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from kernelwatch.store.csv_reader import read_rows
+from kernelwatch.records.csv_reader import read_rows
 from support.projects import ROOT
 from tests.kernels.problems import WORKLOADS
 
@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.sycl, pytest.mark.parametrize("toolchain", TOOLCHAINS)
 PRINT_INTERPRETER = """
 import json, pathlib
 from kernelwatch.cli.working_tree import open_side
-from kernelwatch.runner.project import find_project
+from kernelwatch.config.project import find_project
 with open_side(find_project(pathlib.Path.cwd()), []) as side:
     variables = side.interpreter.variables_for("sycl", side.options)
     paths = {key: variables[key] for key in ("PYTHONPATH", "LD_LIBRARY_PATH")}
@@ -49,7 +49,7 @@ def test_the_kernels_own_tests_pass(toolchain):
     pins = TOOLCHAINS[toolchain]["constraints"]
     run(python, "-m", "pip", "install", "--constraint", pins, "pytest", "scikit-learn")
     chosen = " or ".join(TOOLCHAINS[toolchain]["devices"])
-    files = ["tests/applications", "tests/kernels/test_variants.py", "tests/sycl/test_device.py"]
+    files = ["tests/kernels/applications", "tests/kernels/test_variants.py", "tests/sycl/test_device.py"]
     arguments = ["--noconftest", "-q", "-m", "", "-k", chosen, *files]
     summary = run(python, "-m", "pytest", *arguments, **variables, REQUIRED_KINDS="sycl").splitlines()[-1]
     assert "passed" in summary

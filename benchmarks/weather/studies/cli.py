@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
+from kernelwatch.config.project import find_project
+from kernelwatch.formatting.terminal import printable, progress, show
+from kernelwatch.measuring.hardware.processor import free_memory_bytes
+from kernelwatch.measuring.hardware.survey import measuring_options, survey
+from kernelwatch.measuring.interpreter import Interpreter
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.errors import BadInputError, ExitCode, Skip
 from kernelwatch.model.options import Options
-from kernelwatch.runner.hardware.processor import free_memory_bytes
-from kernelwatch.runner.hardware.survey import measuring_options, survey
-from kernelwatch.runner.interpreter import Interpreter
-from kernelwatch.runner.interrupts import interruptible
-from kernelwatch.runner.project import find_project
-from kernelwatch.runner.side import Side
-from kernelwatch.views.terminal import printable, progress, show
+from kernelwatch.system.interrupts import interruptible
 from kernelwatch.worker.devices import check_variant, open_device
 
 from ..gtbench import VARIANTS

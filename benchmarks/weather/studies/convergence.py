@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelwatch.views.terminal import aligned
+from kernelwatch.formatting.terminal import aligned
 from kernelwatch.worker.devices.device import Device
 from kernelzoo.weather import gtbench
 

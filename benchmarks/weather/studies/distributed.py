@@ -11,11 +11,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from kernelwatch.formatting.terminal import aligned, significant
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.errors import BadInputError, Skip
-from kernelwatch.runner.side import Side
-from kernelwatch.views.terminal import aligned, significant
-from kernelwatch.worker.clocks.stopwatch import Stopwatch
 from kernelwatch.worker.devices import open_device
+from kernelwatch.worker.timers.timer import Stopwatch
 from kernelzoo.weather.gtbench import Subdomain
 
 from ..gtbench import TIMED_STEPS

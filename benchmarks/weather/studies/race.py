@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelwatch.formatting.terminal import printable, progress, significant
+from kernelwatch.measuring.core import measure
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Axis, Case
 from kernelwatch.model.errors import BadInputError, Skip
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
-from kernelwatch.runner.measuring import measure
-from kernelwatch.runner.side import Side
-from kernelwatch.views.terminal import printable, progress, significant
 
 from ..gtbench import STEP_WORDS, TIMED_STEPS
 from .programs import VARIABLE, Program

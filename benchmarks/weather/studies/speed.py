@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from kernelwatch.runner.side import Side
-from kernelwatch.views.terminal import aligned, significant
+from kernelwatch.formatting.terminal import aligned, significant
+from kernelwatch.measuring.side import Side
 
 from .contenders import DT, TUNINGS
 from .programs import Program

@@ -8,7 +8,7 @@ import asv
 
 from kernelwatch.asv_plugin import commands, compile_caches, discovering, machine
 from kernelwatch.asv_plugin.patching import wrap
-from kernelwatch.model.files import replacing
+from kernelwatch.system.files import replacing
 
 SUPPORTED_ASV = "0.6.6"
 

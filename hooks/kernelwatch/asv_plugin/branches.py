@@ -12,15 +12,15 @@ from asv import util
 from asv.console import log
 
 from kernelwatch.asv_plugin import commits, session
+from kernelwatch.formatting.terminal import printable
+from kernelwatch.gate import acceptance
+from kernelwatch.history.publishable import Inputs
+from kernelwatch.history.regressions.branch import Alarm, BranchHistory, Commit
+from kernelwatch.history.regressions.plain import Detector
+from kernelwatch.history.series import CaseKey, History
 from kernelwatch.model.cases import asv_name_of
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.store.branch_history import Alarm, BranchHistory, Commit
-from kernelwatch.store.git import git
-from kernelwatch.store.history import CaseKey, History
-from kernelwatch.store.publishable import Inputs
-from kernelwatch.verdicts import acceptance
-from kernelwatch.verdicts.regressions import Detector
-from kernelwatch.views.terminal import printable
+from kernelwatch.system.git import git
 
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 

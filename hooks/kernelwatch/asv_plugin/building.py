@@ -8,11 +8,11 @@ from typing import Any
 from asv import util
 
 from kernelwatch.asv_plugin.side_environment import SideEnvironment, python_of
-from kernelwatch.asv_plugin.snapshots import is_snapshot
+from kernelwatch.builds.compiler_errors import complaint_in
+from kernelwatch.builds.compiler_wrappers import journal_of
+from kernelwatch.builds.snapshots import is_snapshot
+from kernelwatch.measuring.interpreter import probe
 from kernelwatch.model.errors import BadInputError, NotComparableError
-from kernelwatch.runner.compiling.messages import complaint_in
-from kernelwatch.runner.compiling.stand_ins import journal_of
-from kernelwatch.runner.interpreter import probe
 
 _MOST_NAMED = 3
 

@@ -14,7 +14,6 @@ from asv.commands.publish import Publish
 from asv.console import log
 
 from kernelwatch.asv_plugin import session
-from kernelwatch.asv_plugin.configurations import judge_by_base
 from kernelwatch.asv_plugin.continuous import continuous
 from kernelwatch.asv_plugin.environments import environments_for, interpreter_of
 from kernelwatch.asv_plugin.find import find
@@ -25,17 +24,18 @@ from kernelwatch.asv_plugin.resuming import hiding_unfinished
 from kernelwatch.asv_plugin.running import run_benchmarks
 from kernelwatch.asv_plugin.side_environment import SideEnvironment, run_in
 from kernelwatch.asv_plugin.turns import taking_turns
-from kernelwatch.model.descriptions import showing_only
+from kernelwatch.builds.configurations import judge_by_base
+from kernelwatch.config.settings import read_settings
+from kernelwatch.formatting.terminal import printable, show
+from kernelwatch.gate.report.markdown import save_latest
+from kernelwatch.gate.report.summary import Report
+from kernelwatch.history.storage.details import DetailsFile
+from kernelwatch.history.storage.durations import durations_in, record_durations
+from kernelwatch.history.storage.result_file import ResultFile
+from kernelwatch.model.devices import showing_only
 from kernelwatch.model.errors import BadInputError, ExitCode, plainly
-from kernelwatch.runner.descendants import watch_over_descendants
-from kernelwatch.runner.interrupts import interruptible
-from kernelwatch.runner.settings import read_settings
-from kernelwatch.store.details import DetailsFile
-from kernelwatch.store.durations import durations_in, record_durations
-from kernelwatch.store.result_file import ResultFile
-from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.views.gate_markdown import save_latest
-from kernelwatch.views.terminal import printable, show
+from kernelwatch.system.descendants import watch_over_descendants
+from kernelwatch.system.interrupts import interruptible
 
 _ON_THE_GATE = {"continuous": continuous, "find": find}  # replaced whole
 _LISTS_ENVIRONMENTS = {"setup": environment, "check": environment, "profile": asv_profiling}

@@ -10,12 +10,13 @@ from typing import Any
 from asv import util
 from asv.repo import NoSuchNameError
 
-from kernelwatch.asv_plugin import checkouts, session, snapshots
-from kernelwatch.asv_plugin.configurations import config_at, differing, in_repository
-from kernelwatch.asv_plugin.suite_versions import KERNEL_SOURCES
+from kernelwatch.asv_plugin import session
+from kernelwatch.builds import checkouts, snapshots
+from kernelwatch.builds.configurations import config_at, differing, in_repository
+from kernelwatch.gate.suite_edits import edited_aspects
+from kernelwatch.gate.suite_versions import KERNEL_SOURCES
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.store.git import git, variables_for
-from kernelwatch.verdicts.edits import edited_aspects
+from kernelwatch.system.git import git, variables_for
 
 _NO_YARDSTICK = (".md", ".csv", ".pyc", *KERNEL_SOURCES)
 _BUILD_KEYS = {"build_command", "install_command", "repo_subdir", "matrix"}

@@ -14,21 +14,22 @@ from asv.repo import get_repo
 from kernelwatch.asv_plugin import commits, session
 from kernelwatch.asv_plugin.environments import environments_for
 from kernelwatch.asv_plugin.workbench import installed_pair
+from kernelwatch.explain import flame_graph
+from kernelwatch.explain.explainer import Explainer, Explanations
+from kernelwatch.gate import acceptance
+from kernelwatch.gate.compiled_figures import CudaWatch
+from kernelwatch.gate.gate import Gate, Rules
+from kernelwatch.gate.report import text
+from kernelwatch.gate.report.markdown import FLAME_GRAPH, save_latest
+from kernelwatch.gate.report.summary import Report
+from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import EVERYTHING
 from kernelwatch.model.compiled import COMPILED_SUFFIX
 from kernelwatch.model.errors import ExitCode, NotComparableError
-from kernelwatch.model.files import write_atomically
 from kernelwatch.model.shards import Shard
-from kernelwatch.runner.budget import BudgetSpent, time_budget
-from kernelwatch.runner.cuda.watch import CudaWatch
-from kernelwatch.runner.explaining.explainer import Explainer, Explanations
-from kernelwatch.runner.gate import Gate, Rules
-from kernelwatch.runner.selection import Selection
-from kernelwatch.verdicts import acceptance
+from kernelwatch.system.files import write_atomically
+from kernelwatch.system.time_budget import BudgetSpent, time_budget
 from kernelwatch.verdicts.comparison import Comparison
-from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.views import flame_graph, gate_text
-from kernelwatch.views.gate_markdown import FLAME_GRAPH, save_latest
 
 
 def compare(
@@ -76,7 +77,7 @@ def compare(
                     report.selected += len(cases)
                     own = Gate(pair.suites, selection.share(cases), rules, pair.change)
                     gates[environment] = own
-                    own.run(gate_text.announce)
+                    own.run(text.announce)
                     report.notes += own.notes()
                     own_compiled = compiled[environment] = []
                     watch = CudaWatch(own, pair.suites, pair.change, rules, is_first=parts[0].number == 1)

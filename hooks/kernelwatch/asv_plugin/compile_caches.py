@@ -11,7 +11,7 @@ from asv import runner, util
 
 from kernelwatch.asv_plugin import session
 from kernelwatch.asv_plugin.patching import wrap
-from kernelwatch.model import cache_folders
+from kernelwatch.system import cache_folders
 
 _LARGEST_BYTES = 2**30
 _STARTER = Path(__file__).parents[1] / "worker/compile_caches/asv_process.py"

@@ -12,13 +12,13 @@ from asv.repo import get_repo
 from kernelwatch.asv_plugin import session
 from kernelwatch.asv_plugin.comparing import compare
 from kernelwatch.asv_plugin.plain_results import store_plain
+from kernelwatch.formatting.terminal import printable, show
+from kernelwatch.gate.gate import Rules
+from kernelwatch.gate.report import text
+from kernelwatch.gate.report.markdown import save_latest
+from kernelwatch.gate.report.summary import Report
 from kernelwatch.model.errors import BadInputError, ExitCode, plainly
-from kernelwatch.runner.gate import Rules
 from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, FAILING
-from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.views import gate_text
-from kernelwatch.views.gate_markdown import save_latest
-from kernelwatch.views.terminal import printable, show
 
 _CHANGED = "SOME BENCHMARKS HAVE CHANGED SIGNIFICANTLY."
 
@@ -41,7 +41,7 @@ def continuous(conf: Any, args: argparse.Namespace) -> int:
     except (BadInputError, OSError, util.UserError) as error:  # the verdict stands without them
         log.warning(printable(f"The results are not stored: {plainly(error)}"))
     log.flush()
-    *lines, answer = gate_text.render(report, args.split, args.only_changed, by_name=args.sort == "name")
+    *lines, answer = text.render(report, args.split, args.only_changed, by_name=args.sort == "name")
     show([*lines, *closing_phrases(report), answer])
     return int(report.exit_code)
 

@@ -12,13 +12,13 @@ from asv.console import log
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from kernelwatch.asv_plugin import pins
-from kernelwatch.asv_plugin.configurations import DEPENDENCY_SETTINGS, in_repository, with_own
 from kernelwatch.asv_plugin.environments import cuda_requirements
 from kernelwatch.asv_plugin.side_environment import SideEnvironment, python_of
+from kernelwatch.builds import pins
+from kernelwatch.builds.configurations import DEPENDENCY_SETTINGS, in_repository, with_own
+from kernelwatch.config.settings import Settings, read_settings
+from kernelwatch.measuring.interpreter import probe
 from kernelwatch.model.errors import BadInputError, NotComparableError
-from kernelwatch.runner.interpreter import probe
-from kernelwatch.runner.settings import Settings, read_settings
 
 _STAMP = "kernelwatch-declared"
 _MOST_NAMED = 12

@@ -15,8 +15,8 @@ from kernelwatch.asv_plugin.environments import install_within_pins, provision, 
 from kernelwatch.asv_plugin.kept_results import keys_of
 from kernelwatch.asv_plugin.patching import wrap
 from kernelwatch.asv_plugin.session import Session
+from kernelwatch.formatting.terminal import printable
 from kernelwatch.model.cases import MARK, Case, empty_axes, error_series, plain_cases
-from kernelwatch.views.terminal import printable
 
 
 def install() -> None:

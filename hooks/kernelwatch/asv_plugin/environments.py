@@ -13,20 +13,20 @@ from unittest.mock import patch
 from asv.console import log
 from asv.environment import ExistingEnvironment, get_environments
 
-from kernelwatch.asv_plugin.pins import holding, pins_of
 from kernelwatch.asv_plugin.side_environment import (
     SideEnvironment,
     isolation_of,
     python_of,
 )
-from kernelwatch.model.cache_folders import EXTENSIONS_FOLDER
+from kernelwatch.builds.pins import holding, pins_of
+from kernelwatch.config.project import Project, existing_python
+from kernelwatch.config.settings import Settings
+from kernelwatch.measuring.hardware import nvidia
+from kernelwatch.measuring.interpreter import Interpreter, probe, require_python
+from kernelwatch.measuring.path_injection import lend_harness
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.runner.hardware import nvidia
-from kernelwatch.runner.interpreter import Interpreter, probe, require_python
-from kernelwatch.runner.lending import lend_harness
-from kernelwatch.runner.project import Project, existing_python
-from kernelwatch.runner.settings import Settings
 from kernelwatch.suites import folder
+from kernelwatch.system.cache_folders import EXTENSIONS_FOLDER
 
 # A .pth file. A user's own environment gets the same from worker/startup/sitecustomize.py.
 _LENDING = (

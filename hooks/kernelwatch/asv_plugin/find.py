@@ -12,15 +12,15 @@ from asv.repo import get_repo
 from kernelwatch.asv_plugin import commits, session
 from kernelwatch.asv_plugin.environments import environments_for
 from kernelwatch.asv_plugin.workbench import installed_pair
+from kernelwatch.formatting.terminal import show
+from kernelwatch.gate.bisection import Trace, trace
+from kernelwatch.gate.gate import Gate, Rules
+from kernelwatch.gate.report.cells import figures
+from kernelwatch.gate.report.summary import Report
+from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import EVERYTHING
 from kernelwatch.model.errors import BadInputError, NotComparableError
-from kernelwatch.runner.gate import Gate, Rules
-from kernelwatch.runner.selection import Selection
-from kernelwatch.verdicts.bisection import Trace, trace
 from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, FAILING, Comparison
-from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.views.gate_cells import figures
-from kernelwatch.views.terminal import show
 
 _DECIDED = ("unchanged", "faster", "slower")
 

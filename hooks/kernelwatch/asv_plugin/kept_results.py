@@ -13,25 +13,25 @@ from asv.console import log
 from asv.results import Results
 
 from kernelwatch.asv_plugin.patching import wrapped
-from kernelwatch.model.cases import MARK, Case, asv_name_of
-from kernelwatch.model.errors import BadInputError
-from kernelwatch.model.files import write_atomically
-from kernelwatch.runner.interrupts import uninterrupted
-from kernelwatch.runner.retaking import Patience
-from kernelwatch.store.commit_results import CommitResults, Key
-from kernelwatch.store.details import DetailsFile
-from kernelwatch.store.documents import read_versioned
-from kernelwatch.store.locks import locked_results
-from kernelwatch.store.rescue import rescued
-from kernelwatch.store.result_file import (
+from kernelwatch.history.anchoring import Pairing
+from kernelwatch.history.storage.commit_results import CommitResults, Key
+from kernelwatch.history.storage.details import DetailsFile
+from kernelwatch.history.storage.result_file import (
     ASV_FORMAT,
     MACHINE_FILE,
     SUITE_FILE,
     ResultFile,
     is_skip,
 )
-from kernelwatch.store.row_joins import only, values_of
-from kernelwatch.verdicts.anchoring import Pairing
+from kernelwatch.history.storage.row_joins import only, values_of
+from kernelwatch.measuring.retakes import Patience
+from kernelwatch.model.cases import MARK, Case, asv_name_of
+from kernelwatch.model.errors import BadInputError
+from kernelwatch.system.documents import read_versioned
+from kernelwatch.system.files import write_atomically
+from kernelwatch.system.interrupts import uninterrupted
+from kernelwatch.system.locks import locked_results
+from kernelwatch.system.rescue import rescued
 
 
 @dataclass

@@ -12,14 +12,14 @@ from asv.plugin_manager import plugin_manager
 from asv.repo import get_repo
 
 from kernelwatch.asv_plugin import commits, environments, session, setup
-from kernelwatch.asv_plugin.configurations import judge_by_base
 from kernelwatch.asv_plugin.workbench import Pair, installed_pair
+from kernelwatch.builds.configurations import judge_by_base
+from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.runner.descendants import watch_over_descendants
-from kernelwatch.runner.interpreter import Interpreter
+from kernelwatch.system.descendants import watch_over_descendants
 
 if TYPE_CHECKING:
-    from kernelwatch.store.branch_history import BranchHistory
+    from kernelwatch.history.regressions.branch import BranchHistory
 
 
 @contextmanager

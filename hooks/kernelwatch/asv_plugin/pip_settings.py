@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from asv import util
 
-from kernelwatch.runner.compiling.messages import is_a_fault_in_source
+from kernelwatch.builds.compiler_errors import is_a_fault_in_source
 
 LACKS_A_TOOL = re.compile(
     "(build|Missing|Unmet) dependencies|Cannot import|No module named|bdist_wheel|No matching distribution"

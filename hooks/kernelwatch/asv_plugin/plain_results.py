@@ -11,9 +11,9 @@ from asv.machine import Machine
 from asv.runner import BenchmarkResult
 
 from kernelwatch.asv_plugin.kept_results import KeptResults, Tally, keys_of
+from kernelwatch.gate.gate import Gate
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.runner.gate import Gate
 
 
 def store_plain(

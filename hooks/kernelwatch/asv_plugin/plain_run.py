@@ -12,11 +12,11 @@ from asv import runner, util
 from kernelwatch.asv_plugin import session
 from kernelwatch.asv_plugin.kept_results import KeptResults, keys_of
 from kernelwatch.asv_plugin.patching import wrapped
-from kernelwatch.model.cache_folders import last_compilation
-from kernelwatch.runner.descendants import end_marked, marking
-from kernelwatch.runner.retaking import ATTEMPTS, Load
+from kernelwatch.measuring.retakes import ATTEMPTS, Load
+from kernelwatch.system.cache_folders import last_compilation
+from kernelwatch.system.descendants import end_marked, marking
 
-_MENDED_SCRIPT = Path(__file__).parents[1] / "worker/trials/plain_mends.py"
+_MENDED_SCRIPT = Path(__file__).parents[1] / "worker/sources/plain/asv_runner_patches.py"
 
 
 def run_plain(original: Any, benchmarks: Any, env: Any, results: KeptResults, how: dict[str, Any]) -> None:

@@ -7,10 +7,10 @@ from typing import Any
 
 from kernelwatch.asv_plugin import session
 from kernelwatch.asv_plugin.discovering import is_ours
+from kernelwatch.measuring.core import measure
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.plan import Plan
-from kernelwatch.model.sights import CALL_PROFILE, Blind
-from kernelwatch.runner.measuring import measure
+from kernelwatch.model.profiles import CALL_PROFILE, Blind
 
 _PLAN = Plan(check=False, warmup_seconds=0, iters=1, studies=(CALL_PROFILE,))
 

@@ -15,13 +15,13 @@ from kernelwatch.asv_plugin.branches import branches_of, read_inputs
 from kernelwatch.asv_plugin.patching import wrapped
 from kernelwatch.asv_plugin.steps import StepDetector
 from kernelwatch.github.context import commit_url
+from kernelwatch.history.site.asv_copy import save_for_asv
+from kernelwatch.history.site.data import SiteData
+from kernelwatch.history.site.writing import add_dashboard
 from kernelwatch.model.cases import MARK
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.model.files import replacing_folder
+from kernelwatch.system.files import replacing_folder
 from kernelwatch.verdicts.accuracy import LESS_ACCURATE_FACTOR
-from kernelwatch.views.site.asv_copy import save_for_asv
-from kernelwatch.views.site.data import SiteData
-from kernelwatch.views.site.writing import add_dashboard
 
 
 def publish(original: Any, conf: Any, range_spec: str | list[str] | None = None, pull: bool = True) -> None:

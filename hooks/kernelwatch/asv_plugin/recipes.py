@@ -8,8 +8,8 @@ from typing import Any
 
 from asv import environment, util
 
-from kernelwatch.asv_plugin.checkouts import edited_between
-from kernelwatch.asv_plugin.configurations import Config, config_at, differing, in_repository, settings_in
+from kernelwatch.builds.checkouts import edited_between
+from kernelwatch.builds.configurations import Config, config_at, differing, in_repository, settings_in
 
 Matrix = dict[tuple[str, str], str | None]  # by kind (req, env or env_nobuild) and name; None is absent
 

@@ -13,10 +13,10 @@ from asv.repo import Repo
 
 from kernelwatch.asv_plugin.kept_results import KeptResults, Tally, keys_of
 from kernelwatch.asv_plugin.patching import wrapped
+from kernelwatch.history.storage.details import DetailsFile
+from kernelwatch.history.storage.modes import without_mode
 from kernelwatch.model.cases import asv_name_of
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.store.details import DetailsFile
-from kernelwatch.store.modes import without_mode
 
 
 @contextmanager

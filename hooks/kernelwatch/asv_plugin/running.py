@@ -16,18 +16,18 @@ from kernelwatch.asv_plugin.plain_run import run_plain
 from kernelwatch.asv_plugin.resuming import left_to_do
 from kernelwatch.asv_plugin.rows import add_row
 from kernelwatch.asv_plugin.software import software_of
+from kernelwatch.cuda_figures.compiler import CudaCompiler
+from kernelwatch.formatting.terminal import printable, progress, show
+from kernelwatch.history.storage.commit_results import Key
+from kernelwatch.measuring.core import measure
+from kernelwatch.measuring.retakes import retake
 from kernelwatch.model.cases import Case, error_series
 from kernelwatch.model.measurements import OBSERVERS, Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.shards import Shard
-from kernelwatch.runner.cuda.compiler import CudaCompiler
-from kernelwatch.runner.interrupts import uninterrupted
-from kernelwatch.runner.measuring import measure
-from kernelwatch.runner.retaking import retake
-from kernelwatch.store.commit_results import Key
-from kernelwatch.store.records import make_records
-from kernelwatch.views import run_table
-from kernelwatch.views.terminal import printable, progress, show
+from kernelwatch.records import table
+from kernelwatch.records.record import make_records
+from kernelwatch.system.interrupts import uninterrupted
 
 
 def run_benchmarks(original: Any, benchmarks: Any, env: Any, results: Any, **how: Any) -> Any:
@@ -143,8 +143,8 @@ def _run_ours(benchmarks: Any, env: Any, results: KeptResults, how: Any) -> None
                 results.checkpoint()
             finally:
                 log.flush()
-                show(run_table.outputs_of_failures(found) if how.get("show_stderr") else [])
-                show(run_table.overview(make_records(found)) if found else [])
+                show(table.outputs_of_failures(found) if how.get("show_stderr") else [])
+                show(table.overview(make_records(found)) if found else [])
 
 
 def _keys(case: Case) -> tuple[Key, Key]:

@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from kernelwatch.asv_plugin.environments import choose_toolchain, interpreter_of
-from kernelwatch.model.cache_folders import of_installers
+from kernelwatch.config.project import Project
+from kernelwatch.config.settings import Settings, read_settings
+from kernelwatch.history.storage.durations import read_durations
+from kernelwatch.measuring.hardware.survey import Hardware, measuring_options, survey
+from kernelwatch.measuring.selection import Selection
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.model.files import require_writable
 from kernelwatch.model.options import Options
-from kernelwatch.runner.hardware.survey import Hardware, measuring_options, survey
-from kernelwatch.runner.project import Project
-from kernelwatch.runner.selection import Selection
-from kernelwatch.runner.settings import Settings, read_settings
-from kernelwatch.runner.side import Side
-from kernelwatch.store.durations import read_durations
 from kernelwatch.suites.folder import PACKAGE, suite_files
 from kernelwatch.suites.reading import read_suite
+from kernelwatch.system.cache_folders import of_installers
+from kernelwatch.system.files import require_writable
 
 
 class Session:

@@ -19,20 +19,20 @@ from asv.environment import Environment, ExistingEnvironment
 from asv.plugins.conda import _find_conda
 from packaging.utils import canonicalize_name
 
-from kernelwatch.asv_plugin.build_paths import BuildPaths
-from kernelwatch.asv_plugin.checkouts import check_out, lead_links_home
-from kernelwatch.asv_plugin.kept_tools import isolated_source, tools_for
-from kernelwatch.asv_plugin.pins import CONDA_TYPES
 from kernelwatch.asv_plugin.pip_settings import LACKS_A_TOOL, with_any_tools
 from kernelwatch.asv_plugin.recipes import TAGS, Recipe, files_named_in
-from kernelwatch.asv_plugin.working_tree import ours_beside, tree_of
-from kernelwatch.model.variables import lasting
-from kernelwatch.runner.compiling.conditions import conditions_of, record_headers, with_its_headers
-from kernelwatch.runner.compiling.messages import is_a_fault_in_source
-from kernelwatch.runner.compiling.missing_tools import fetch_tools, unmet_requirements
-from kernelwatch.runner.compiling.stand_ins import headers_from_outside, through_the_cache, trim
-from kernelwatch.runner.interpreter import Interpreter, bytecode_for, probe
-from kernelwatch.runner.lending import build_tools
+from kernelwatch.builds.build_paths import BuildPaths
+from kernelwatch.builds.checkouts import check_out, lead_links_home
+from kernelwatch.builds.compiler_errors import is_a_fault_in_source
+from kernelwatch.builds.compiler_wrappers import headers_from_outside, through_the_cache, trim
+from kernelwatch.builds.conditions import conditions_of, record_headers, with_its_headers
+from kernelwatch.builds.kept_tools import isolated_source, tools_for
+from kernelwatch.builds.missing_tools import fetch_tools, unmet_requirements
+from kernelwatch.builds.pins import CONDA_TYPES
+from kernelwatch.builds.working_tree import ours_beside, tree_of
+from kernelwatch.measuring.interpreter import Interpreter, bytecode_for, probe
+from kernelwatch.measuring.path_injection import build_tools
+from kernelwatch.system.variables import lasting
 
 # asv's defaults would fetch every dependency again for each side, and override the matrix's pins.
 _BUILD = ["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"]

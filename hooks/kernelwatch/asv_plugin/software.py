@@ -6,7 +6,7 @@ from typing import Any
 
 from asv import util
 
-from kernelwatch.runner.hardware.nvidia import driver_version
+from kernelwatch.measuring.hardware.nvidia import driver_version
 
 # What asv built from the commit is left out. The first of a name is the one that is imported.
 _LIST_PACKAGES = """

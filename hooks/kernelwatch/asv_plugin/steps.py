@@ -6,7 +6,7 @@ from typing import Any
 
 from asv import step_detect, util
 
-from kernelwatch.verdicts.regressions import Level
+from kernelwatch.history.regressions.plain import Level
 
 
 class StepDetector:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelwatch.asv_plugin.patching import wrapped
-from kernelwatch.store.locks import locked
+from kernelwatch.system.locks import locked
 
 
 @contextmanager

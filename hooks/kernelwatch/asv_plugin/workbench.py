@@ -13,24 +13,24 @@ from asv.console import log
 
 from kernelwatch.asv_plugin import dependencies, session
 from kernelwatch.asv_plugin.building import build, notes_on_build
-from kernelwatch.asv_plugin.checkouts import edited_between, hide_from_git
 from kernelwatch.asv_plugin.environments import interpreter_of, provision, require_recent_python
 from kernelwatch.asv_plugin.recipes import recipes_for
 from kernelwatch.asv_plugin.side_environment import SideEnvironment
-from kernelwatch.asv_plugin.snapshots import is_snapshot
-from kernelwatch.asv_plugin.suite_versions import Placed, suite_versions
-from kernelwatch.asv_plugin.trespass import Guard
-from kernelwatch.asv_plugin.working_tree import WorkingTree, ours_beside, tree_of
+from kernelwatch.builds.checkouts import edited_between, hide_from_git
+from kernelwatch.builds.snapshots import is_snapshot
+from kernelwatch.builds.working_tree import WorkingTree, ours_beside, tree_of
+from kernelwatch.change_impact.change import Change
+from kernelwatch.change_impact.files import Files
+from kernelwatch.gate.confinement import Guard
+from kernelwatch.gate.report.markdown import FOLDER as REPORTS
+from kernelwatch.gate.suite_resolution import Suites
+from kernelwatch.gate.suite_versions import Placed, suite_versions
+from kernelwatch.measuring.interpreter import Interpreter
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import PLAIN_RUNTIME
-from kernelwatch.model.descriptions import Description
+from kernelwatch.model.devices import Description
 from kernelwatch.model.errors import NotComparableError
-from kernelwatch.runner.impact.change import Change
-from kernelwatch.runner.impact.files import Files
-from kernelwatch.runner.interpreter import Interpreter
-from kernelwatch.runner.judging import Suites
-from kernelwatch.runner.side import Side
-from kernelwatch.store.locks import locked
-from kernelwatch.views.gate_markdown import FOLDER as REPORTS
+from kernelwatch.system.locks import locked
 
 _KEPT_SIDES = 6  # enough for a base, a few heads and the last steps of a search
 _MEMORY_SHARE = 0.45  # of the host and of the device, for each side

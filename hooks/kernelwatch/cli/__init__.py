@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
+from kernelwatch.formatting.terminal import printable
 from kernelwatch.model.errors import BadInputError, ExitCode, plainly
-from kernelwatch.runner.interrupts import interruptible
-from kernelwatch.views.terminal import printable
+from kernelwatch.system.interrupts import interruptible
 
 _COMMANDS = (
     "run",

@@ -6,19 +6,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from kernelwatch.config.project import Project, existing_python
+from kernelwatch.gate.report import files, markdown
+from kernelwatch.gate.report.summary import Report
+from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import DEFAULT_PRESET, EVERYTHING
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.runner.project import Project, existing_python
-from kernelwatch.runner.selection import Selection
-from kernelwatch.store import report_file
-from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.views import gate_markdown
 
 _LONGEST = 10**7  # seconds
 _REPORT_FORMATS = {
-    "json": report_file.save_json,
-    "markdown": gate_markdown.save_markdown,
-    "csv": report_file.save_csv,
+    "json": files.save_json,
+    "markdown": markdown.save_markdown,
+    "csv": files.save_csv,
 }
 
 
@@ -77,7 +76,7 @@ def save_report_outputs(args: argparse.Namespace, report: Report) -> None:
 def selection_from(args: argparse.Namespace, project: Project, takes_unlisted: bool = False) -> Selection:
     shard, durations = args.shard or project.settings.shard, {}
     if shard and project.results_dir:
-        from kernelwatch.store.durations import read_durations
+        from kernelwatch.history.storage.durations import read_durations
 
         durations = read_durations(project.results_dir)
     where = {"device": _split(args.device), "dtype": _split(args.dtype), "size": _split(args.size)}

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwatch.cli import arguments
+from kernelwatch.config.project import find_config, find_project
+from kernelwatch.formatting.terminal import show
+from kernelwatch.gate import calibration_summary
+from kernelwatch.gate.calibration import FEWEST_PAIRS, FEWEST_TRIALS, Calibration
+from kernelwatch.gate.gate import Gate, Rules
 from kernelwatch.model.errors import ExitCode, NotComparableError
-from kernelwatch.model.files import write_json
-from kernelwatch.runner.budget import BudgetSpent, time_budget
-from kernelwatch.runner.gate import Gate, Rules
-from kernelwatch.runner.project import find_config, find_project
-from kernelwatch.verdicts.calibration import FEWEST_PAIRS, FEWEST_TRIALS, Calibration
-from kernelwatch.views import calibration_summary
-from kernelwatch.views.terminal import show
+from kernelwatch.system.files import write_json
+from kernelwatch.system.time_budget import BudgetSpent, time_budget
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from kernelwatch.cli.merge import announce
+from kernelwatch.config.project import find_config, find_project, results_dir_of
+from kernelwatch.formatting.terminal import show
 from kernelwatch.github import context
 from kernelwatch.github.job import run_job
 from kernelwatch.github.matrix import Job, plan
+from kernelwatch.history.storage import results_branch
+from kernelwatch.history.storage.joining import results_folders
 from kernelwatch.model.errors import BadInputError, ExitCode
-from kernelwatch.runner.project import find_config, find_project, results_dir_of
-from kernelwatch.store import results_branch
-from kernelwatch.store.joining import results_folders
-from kernelwatch.views.terminal import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

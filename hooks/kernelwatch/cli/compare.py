@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelwatch.cli import arguments
+from kernelwatch.config.project import find_config, results_dir_of
+from kernelwatch.formatting.terminal import show
+from kernelwatch.gate import acceptance
+from kernelwatch.gate.gate import Rules
+from kernelwatch.gate.report import markdown, text
+from kernelwatch.gate.report.summary import Report
 from kernelwatch.model.errors import BadInputError, ExitCode
-from kernelwatch.runner.gate import Rules
-from kernelwatch.runner.project import find_config, results_dir_of
-from kernelwatch.verdicts import acceptance
-from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.views import gate_markdown, gate_text
-from kernelwatch.views.terminal import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,9 +42,9 @@ def execute(args: argparse.Namespace) -> ExitCode:
                 conf, report, arguments.selection_from(args, project), rules, args.environment, args.budget
             )
     except BadInputError as error:  # an earlier report must not stand for this run
-        gate_markdown.save_latest(Report.refusal(args.base, args.head or "", str(error)), config.parent)
+        markdown.save_latest(Report.refusal(args.base, args.head or "", str(error)), config.parent)
         raise
-    gate_markdown.save_latest(report, config.parent)
+    markdown.save_latest(report, config.parent)
     arguments.save_report_outputs(args, report)
-    show(gate_text.render(report, args.split))
+    show(text.render(report, args.split))
     return report.exit_code

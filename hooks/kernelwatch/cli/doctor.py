@@ -6,13 +6,13 @@ from pathlib import Path
 
 from kernelwatch.cli.arguments import add_environment
 from kernelwatch.cli.working_tree import open_side
+from kernelwatch.config.project import find_project
+from kernelwatch.formatting.terminal import aligned, show, significant
+from kernelwatch.measuring.hardware.survey import Hardware, measuring_options, survey
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import FRAMEWORKS
-from kernelwatch.model.descriptions import KINDS, OPTIONAL_VARIANTS
+from kernelwatch.model.devices import KINDS, OPTIONAL_VARIANTS
 from kernelwatch.model.errors import ExitCode
-from kernelwatch.runner.hardware.survey import Hardware, measuring_options, survey
-from kernelwatch.runner.project import find_project
-from kernelwatch.runner.side import Side
-from kernelwatch.views.terminal import aligned, show, significant
 
 add_arguments = add_environment
 

@@ -5,13 +5,13 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from kernelwatch.cli import arguments
+from kernelwatch.config.project import find_config, results_dir_of
+from kernelwatch.formatting.terminal import show
+from kernelwatch.gate.gate import Rules
+from kernelwatch.gate.report import text
+from kernelwatch.gate.report.summary import Report
 from kernelwatch.model.errors import ExitCode
-from kernelwatch.model.files import write_json
-from kernelwatch.runner.gate import Rules
-from kernelwatch.runner.project import find_config, results_dir_of
-from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.views import gate_text
-from kernelwatch.views.terminal import show
+from kernelwatch.system.files import write_json
 
 _FORMAT = 1
 _KEYS = ("name", "verdict", "ratio", "reason", "identical", "compiled", "explained", "explanation")
@@ -42,6 +42,6 @@ def execute(args: argparse.Namespace) -> ExitCode:
         cases = [{key: each[key] for key in _KEYS} for each in map(asdict, report.worst_first())]
         details = {key: vars(report)[key] for key in ("base", "head", "notes", "problem", "flame_graph")}
         write_json(args.save_json, {"format": _FORMAT, **details, "cases": cases})
-    show(gate_text.explanations(report))
+    show(text.explanations(report))
     # A failing case is what it was asked about, and no failure of its own.
     return ExitCode.OK if report.exit_code == ExitCode.WORSE else report.exit_code

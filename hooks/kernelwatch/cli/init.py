@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from kernelwatch.cli.adoption.scaffold import Scaffold
+from kernelwatch.cli.scaffolding.scaffold import Scaffold
+from kernelwatch.formatting.terminal import show
 from kernelwatch.model.errors import BadInputError, ExitCode
-from kernelwatch.views.terminal import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

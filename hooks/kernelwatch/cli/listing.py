@@ -8,12 +8,12 @@ from pathlib import Path
 
 from kernelwatch.cli.arguments import add_environment, add_selection, selection_from
 from kernelwatch.cli.working_tree import open_side
+from kernelwatch.config.project import find_project
+from kernelwatch.formatting.terminal import aligned, printable, show
+from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import EVERYTHING, FIRST_AXES, Case
 from kernelwatch.model.errors import ExitCode
 from kernelwatch.model.options import Options
-from kernelwatch.runner.project import find_project
-from kernelwatch.runner.selection import Selection
-from kernelwatch.views.terminal import aligned, printable, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

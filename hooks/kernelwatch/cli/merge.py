@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernelwatch.cli.arguments import add_report_outputs, save_report_outputs
+from kernelwatch.config.project import find_config, results_dir_of
+from kernelwatch.formatting.terminal import show
+from kernelwatch.gate.report import text
+from kernelwatch.gate.report.files import read_report
+from kernelwatch.gate.report.merging import merge_reports
+from kernelwatch.gate.report.summary import Report
+from kernelwatch.history.storage.joining import Merged, merge_results, results_folders
 from kernelwatch.model.errors import BadInputError, ExitCode
-from kernelwatch.runner.project import find_config, results_dir_of
-from kernelwatch.store.joining import Merged, merge_results, results_folders
-from kernelwatch.store.report_file import read_report
-from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.verdicts.shard_reports import merge_reports
-from kernelwatch.views import gate_text
-from kernelwatch.views.terminal import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
     report = merge_reports(reports, unreadable)
     report.strict |= args.strict
     save_report_outputs(args, report)
-    show(gate_text.render(report))
+    show(text.render(report))
     return report.exit_code
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from kernelwatch.cli import arguments, working_tree
 from kernelwatch.cli.listing import report_empty_selection
+from kernelwatch.config.project import find_project
+from kernelwatch.formatting.terminal import show
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.errors import BadInputError, ExitCode
-from kernelwatch.model.files import write_atomically, write_json
-from kernelwatch.runner.project import find_project
-from kernelwatch.runner.race import MOST_SIDES, groups_over, race, results_of
-from kernelwatch.runner.side import Side
-from kernelwatch.views import race_plot, race_table
-from kernelwatch.views.terminal import show
+from kernelwatch.race import plot, table
+from kernelwatch.race.rounds import MOST_SIDES, groups_over, race, results_of
+from kernelwatch.system.files import write_atomically, write_json
 
 _MEMORY_SHARE = 0.9  # for all sides together
 
@@ -54,11 +54,11 @@ def execute(args: argparse.Namespace) -> ExitCode:
         except KeyboardInterrupt:
             is_interrupted = True
     standings = [row for group in groups for row in results_of(group)]
-    show(race_table.render(standings, args.over))
+    show(table.render(standings, args.over))
     if args.save_json:
         write_json(args.save_json, list(map(asdict, standings)))
     if args.save_plot:
-        write_atomically(args.save_plot, race_plot.as_svg(standings, args.over).encode())
+        write_atomically(args.save_plot, plot.as_svg(standings, args.over).encode())
     if is_interrupted:
         return ExitCode.INTERRUPTED
     if any(row.status not in ("ok", "skipped") for row in standings):

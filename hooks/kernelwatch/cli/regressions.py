@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 from kernelwatch.cli.arguments import output_file
+from kernelwatch.config.project import find_config
+from kernelwatch.formatting.terminal import show
 from kernelwatch.model.errors import BadInputError, ExitCode
-from kernelwatch.model.files import write_atomically, write_json
-from kernelwatch.runner.project import find_config
-from kernelwatch.views.terminal import show
+from kernelwatch.system.files import write_atomically, write_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,20 +17,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> ExitCode:
     from kernelwatch.asv_plugin.launcher import stored_branches
-    from kernelwatch.views import cause_list
+    from kernelwatch.history.regressions import text
 
     branches = stored_branches(find_config(Path.cwd()))
     damaged = branches[0].history.damaged if branches else []
     if not damaged and not any(branch.series for branch in branches):
         names = ", ".join(branch.name for branch in branches)
         raise BadInputError(f"no stored result is of a commit of {names}; `asv run` makes some")
-    causes, doubts = cause_list.open_causes(branches), cause_list.doubts_in(branches)
+    causes, doubts = text.open_causes(branches), text.doubts_in(branches)
     if args.save_json:
         write_json(args.save_json, [each.as_entry() for each in causes])
     if args.save_markdown:
-        markdown = cause_list.as_markdown(causes, doubts, branches)
+        markdown = text.as_markdown(causes, doubts, branches)
         write_atomically(args.save_markdown, markdown.encode(errors="replace"))
-    show(cause_list.as_text(causes, doubts, branches))
+    show(text.as_text(causes, doubts, branches))
     if damaged:
         return ExitCode.BAD_INPUT
     return ExitCode.WORSE if causes else ExitCode.UNDECIDED if doubts else ExitCode.OK

@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from kernelwatch.cli.arguments import add_list, output_file
+from kernelwatch.formatting.terminal import show
 from kernelwatch.model.errors import BadInputError, ExitCode
-from kernelwatch.model.files import write_atomically, write_csv
-from kernelwatch.store.csv_reader import Row, rows_by_place, size_in
-from kernelwatch.views.terminal import show
-from kernelwatch.views.variant_tables import as_markdown, as_text
-from kernelwatch.views.variants import COLUMNS, compare_variants
+from kernelwatch.records.csv_reader import Row, rows_by_place, size_in
+from kernelwatch.records.variant_tables import as_markdown, as_text
+from kernelwatch.records.variants import COLUMNS, compare_variants
+from kernelwatch.system.files import write_atomically, write_csv
 
 _NEEDED_COLUMNS = ("workload", "device", "variant", "dtype", "size", "status", "fwd_ms")
 

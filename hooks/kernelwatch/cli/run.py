@@ -6,8 +6,8 @@ from pathlib import Path
 from kernelwatch.cli import working_tree
 from kernelwatch.cli.arguments import add_selection, selection_from
 from kernelwatch.cli.listing import report_empty_selection
+from kernelwatch.config.project import find_project
 from kernelwatch.model.errors import ExitCode
-from kernelwatch.runner.project import find_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

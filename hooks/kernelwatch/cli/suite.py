@@ -11,16 +11,16 @@ from typing import Any
 
 from kernelwatch.cli import working_tree
 from kernelwatch.cli.arguments import add_selection, positive_amount, selection_from
+from kernelwatch.config.project import Project, project_for_suites
+from kernelwatch.formatting.terminal import printable, show
+from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import DEFAULT_PRESET, EVERYTHING, Case
 from kernelwatch.model.errors import BadInputError, ExitCode
-from kernelwatch.runner.project import Project, project_for_suites
-from kernelwatch.runner.selection import Selection
-from kernelwatch.store.records import Record
+from kernelwatch.records.record import Record
 from kernelwatch.suites.entries import SuiteCase
 from kernelwatch.suites.folder import FILE_VARIABLE, FOLDER_VARIABLE
 from kernelwatch.suites.groups import case_for
 from kernelwatch.suites.reading import DEVICES, SuiteFile, read_suite, schema_of
-from kernelwatch.views.terminal import printable, show
 
 _BRISK_FROM = 100  # cases of one variant; waiting for each time to settle would take most of such a run
 _Pairs = list[tuple[Case, SuiteCase[Any]]]

@@ -7,28 +7,28 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from kernelwatch.builds.stale_extensions import require_fresh_extensions
 from kernelwatch.cli.arguments import add_environment, at_least, fraction, output_file
+from kernelwatch.config.project import Project, existing_python, find_config
+from kernelwatch.formatting.terminal import printable, progress, show
+from kernelwatch.measuring.core import measure
+from kernelwatch.measuring.hardware.survey import measuring_options, survey
+from kernelwatch.measuring.interpreter import Interpreter, probe, require_python
+from kernelwatch.measuring.path_injection import links_to
+from kernelwatch.measuring.retakes import Patience, retake
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError, ExitCode
-from kernelwatch.model.files import require_writable
 from kernelwatch.model.measurements import OBSERVERS, Measurement
 from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan
-from kernelwatch.runner.extensions import require_fresh_extensions
-from kernelwatch.runner.hardware.survey import measuring_options, survey
-from kernelwatch.runner.interpreter import Interpreter, probe, require_python
-from kernelwatch.runner.interrupts import uninterrupted
-from kernelwatch.runner.lending import links_to
-from kernelwatch.runner.measuring import measure
-from kernelwatch.runner.project import Project, existing_python, find_config
-from kernelwatch.runner.retaking import Patience, retake
-from kernelwatch.runner.side import Side
-from kernelwatch.store.record_files import save_csv, save_json, stored_rows
-from kernelwatch.store.records import Record, make_records
-from kernelwatch.store.reference_rows import Reference
-from kernelwatch.store.rescue import rescued
-from kernelwatch.views import run_table
-from kernelwatch.views.terminal import printable, progress, show
+from kernelwatch.records import table
+from kernelwatch.records.files import save_csv, save_json, stored_rows
+from kernelwatch.records.record import Record, make_records
+from kernelwatch.records.reference_rows import Reference
+from kernelwatch.system.files import require_writable
+from kernelwatch.system.interrupts import uninterrupted
+from kernelwatch.system.rescue import rescued
 
 
 def open_side(
@@ -143,9 +143,9 @@ class Run:
                     if records:
                         kept = self.save(records)
                 finally:
-                    for line in run_table.outputs_of_failures(found):
+                    for line in table.outputs_of_failures(found):
                         print(printable(line), file=sys.stderr)
-                    show(run_table.render(records, self._reference, self._args.check_outputs))
+                    show(table.render(records, self._reference, self._args.check_outputs))
         show(kept)
         if self._reference and self.known:
             gone = self._reference.without_case(records, [case.record_name for case in self.known])
@@ -181,7 +181,7 @@ class Run:
 
 
 def _conclude(records: Sequence[Record], reference: Reference | None) -> ExitCode:
-    statuses, summary = {record.status for record in records}, run_table.summary(records)
+    statuses, summary = {record.status for record in records}, table.summary(records)
     matched = reference.matched(records) if reference else 0
     regressed = reference.regressed(records) if reference else 0
     missing = reference.missing(records) if reference else []

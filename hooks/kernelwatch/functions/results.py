@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from kernelwatch.gate.report.cells import both_clocks, interval, quantity, times
 from kernelwatch.verdicts.comparison import Clock
-from kernelwatch.views.gate_cells import both_clocks, interval, quantity, times
 
 
 @dataclass(frozen=True, repr=False)

@@ -20,12 +20,12 @@ from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.timing import Timing
 from kernelwatch.verdicts.evidence import Evidence
-from kernelwatch.verdicts.rounds import Rounds
 from kernelwatch.verdicts.statistics import estimate
+from kernelwatch.verdicts.stopping_rule import Rounds
 from kernelwatch.worker.arrays.any_array import on_host
-from kernelwatch.worker.clocks.compilations import RECOMPILED, compilations
-from kernelwatch.worker.clocks.sampler import take_turn, warm_up
-from kernelwatch.worker.clocks.stopwatch import Stopwatch
+from kernelwatch.worker.timers.compilations import RECOMPILED, compilations
+from kernelwatch.worker.timers.sampler import take_turn, warm_up
+from kernelwatch.worker.timers.timer import Stopwatch
 
 Function = Callable[..., Any]
 

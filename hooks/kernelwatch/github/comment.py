@@ -10,12 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from kernelwatch.gate.report import markdown
+from kernelwatch.gate.report.files import read_report
+from kernelwatch.gate.report.summary import Report
 from kernelwatch.github.api import Api
 from kernelwatch.github.matrix import FULL_HASH
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.store.report_file import read_report
-from kernelwatch.verdicts.gate_report import Report
-from kernelwatch.views import gate_markdown
 
 MARKER = "<!-- kernelwatch: gate -->"
 _AUTHOR = "github-actions[bot]"  # anyone can type the marker
@@ -26,7 +26,7 @@ def comment_on(api: Api, run: Any, report_path: Path, has_gpu: bool) -> Iterator
     commit, requests = _pull_requests(api, run)
     if not requests:
         yield f"No open pull request is at {commit[:10]}, so there is nothing to comment on."
-    blocks = [MARKER, gate_markdown.render(_report_of(report_path, commit)).strip()]
+    blocks = [MARKER, markdown.render(_report_of(report_path, commit)).strip()]
     is_fork = (run["head_repository"] or {}).get("id") != run["repository"]["id"]
     if has_gpu and is_fork:
         blocks.append(

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kernelwatch.history.storage import results_branch
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.store import results_branch
-from kernelwatch.store.git import git
+from kernelwatch.system.git import git
 
 FULL_HASH = "[0-9a-f]{40}"
 _MOST_COMMITS = 10  # of one push: a hosted job ends after six hours

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from kernelwatch.model.cases import Case
 from kernelwatch.model.ceilings import Ceilings, Roof
-from kernelwatch.model.descriptions import Description
+from kernelwatch.model.devices import Description
 from kernelwatch.model.timing import Timing
 from kernelwatch.model.traces import Trace
 

@@ -7,7 +7,7 @@ from statistics import median
 
 from kernelwatch.verdicts import statistics
 from kernelwatch.verdicts.comparison import Clock
-from kernelwatch.verdicts.readings import EVENTS, Pair, Point
+from kernelwatch.verdicts.estimators import EVENTS, Pair, Point
 
 _MIXED = "; one includes the other, since a call waits for the device"
 

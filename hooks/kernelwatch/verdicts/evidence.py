@@ -19,7 +19,7 @@ from kernelwatch.verdicts.comparison import (
     verdict_of_a_check,
     verdict_without_times,
 )
-from kernelwatch.verdicts.readings import EVENTS, ISSUE, MOST_TURNS, OVERALL, WHOLE, Key, Pair, Point
+from kernelwatch.verdicts.estimators import EVENTS, ISSUE, MOST_TURNS, OVERALL, WHOLE, Key, Pair, Point
 from kernelwatch.verdicts.statistics import Finding
 
 # A gated metric must also rise by this much: an allocator's arenas and an import's time vary by less.

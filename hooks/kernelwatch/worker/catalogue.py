@@ -23,7 +23,7 @@ from kernelwatch.model.cases import (
     empty_axes,
     plain_cases,
 )
-from kernelwatch.model.descriptions import KINDS
+from kernelwatch.model.devices import KINDS
 from kernelwatch.model.errors import one_line
 from kernelwatch.model.options import Options
 from kernelwatch.worker.suite_package import Suite

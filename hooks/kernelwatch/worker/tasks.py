@@ -11,27 +11,27 @@ from pathlib import Path
 from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.ceilings import Ceilings
 from kernelwatch.model.compiled import Recording
-from kernelwatch.model.descriptions import Description
+from kernelwatch.model.devices import Description
 from kernelwatch.model.errors import Skip, one_line
 from kernelwatch.model.measurements import AT_IMPORT, Measurement, Metric, Output
 from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.process_state import TUNING_LIBRARIES, ProcessState
-from kernelwatch.model.sights import Blind
+from kernelwatch.model.profiles import Blind
 from kernelwatch.model.timing import Timing
 from kernelwatch.model.traces import Trace
 from kernelwatch.worker import devices
 from kernelwatch.worker.catalogue import take_catalogue
-from kernelwatch.worker.clocks import sampler
-from kernelwatch.worker.clocks.pinning import Pinning
 from kernelwatch.worker.compile_caches.jax_cache import keeping_executables
+from kernelwatch.worker.eager_fallbacks import eager_fallbacks
 from kernelwatch.worker.forking import can_fork, open_descriptors
 from kernelwatch.worker.gpu_use import finish_queued_work, only_numba_compiles, takes_the_gpu
 from kernelwatch.worker.observers import Overhead, metrics_of, observers_named, watched
+from kernelwatch.worker.sources.open_case import Trial
 from kernelwatch.worker.suite_package import Suite
+from kernelwatch.worker.timers import sampler
+from kernelwatch.worker.timers.pinning import Pinning
 from kernelwatch.worker.tracing import recording
-from kernelwatch.worker.trials import Trial
-from kernelwatch.worker.trials.eager_fallbacks import eager_fallbacks
 
 _USUAL_LIBRARIES = {"cuda": "kernelwatch.worker.devices.cuda", "opencl": "kernelwatch.worker.devices.opencl"}
 
@@ -67,7 +67,7 @@ class Tasks:
         return devices.missing_variants(kind)
 
     def ceilings(self, place: str) -> Ceilings:
-        from kernelwatch.worker.clocks.ceilings import measure_ceilings
+        from kernelwatch.worker.timers.ceilings import measure_ceilings
 
         device = devices.open_device(*place.split("/"))
         ceilings = measure_ceilings(device, Options.from_environment().memory_bytes)
@@ -94,7 +94,7 @@ class Tasks:
 
     def set_up_cache(self, case: Case, traced_folders: Sequence[str]) -> tuple[str, Trace]:
         """Its folder, and what it ran."""
-        from kernelwatch.worker.trials.plain_trial import set_up_cache
+        from kernelwatch.worker.sources.plain.open_case import set_up_cache
 
         with recording(trace := Trace(), traced_folders):
             return set_up_cache(self._suite.folder, case), trace
@@ -116,13 +116,13 @@ class Tasks:
         self, case: Case, plan: Plan, observers: Sequence[str], cache: str | None
     ) -> Measurement | None:
         if case.is_plain:
-            from kernelwatch.worker.trials.plain_trial import PlainTrial, read_value
+            from kernelwatch.worker.sources.plain.open_case import PlainTrial, read_value
 
             if case.style != "timed":
                 return read_value(self._suite.folder, case, cache)
             self._trial = PlainTrial(self._suite.folder, case, plan, observers, cache)
         else:
-            from kernelwatch.worker.trials.class_trial import ClassTrial
+            from kernelwatch.worker.sources.timing_classes.open_case import ClassTrial
 
             # Earlier cases' arrays. It is slow beside Numba, and the gate's workers last for one pair alone.
             if case.shares_process and not plan.is_paired:
@@ -156,7 +156,7 @@ class Tasks:
             return Blind(f"The observer {observer} failed with {one_line(error)}.")
 
     def record(self, case: Case) -> Recording:
-        from kernelwatch.worker.trials.recorded_trial import record
+        from kernelwatch.worker.sources.timing_classes.cuda_recording import record
 
         return record(self._suite, case)
 

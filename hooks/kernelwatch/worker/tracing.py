@@ -17,7 +17,7 @@ from types import CodeType
 from typing import Any
 
 from kernelwatch.model.traces import Code, Trace
-from kernelwatch.worker.observers.live_code import mappings
+from kernelwatch.worker.profilers.live_code import mappings
 
 # The classes that stand for a function which a compiler reads. Each comes with the attribute that holds
 # the function, and the one that is filled once it has been compiled or loaded from a cache.

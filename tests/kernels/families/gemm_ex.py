@@ -1,4 +1,4 @@
-"""The shapes and layouts of the general product. tests/gemm has its types and operations."""
+"""The shapes and layouts of the general product. tests/kernels/gemm has its types and operations."""
 
 import numpy as np
 

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.sphere import references
 from benchmarks.sphere.sizes import Size
 from tests.kernels.families import USUAL_VARIANTS, Problem, Workload
-from tests.sphere.running import PARAMETERS, TRANSFORM_VARIANTS, in_precision, prepare_both
+from tests.kernels.sphere.running import PARAMETERS, TRANSFORM_VARIANTS, in_precision, prepare_both
 
 
 def as_complex(array):

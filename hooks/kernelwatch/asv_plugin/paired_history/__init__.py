@@ -14,12 +14,12 @@ from kernelwatch.asv_plugin.discovering import is_ours
 from kernelwatch.asv_plugin.kept_results import KeptResults
 from kernelwatch.asv_plugin.paired_history.anchors import Anchors
 from kernelwatch.asv_plugin.paired_history.visit import Visit
+from kernelwatch.formatting.terminal import printable
+from kernelwatch.gate.suite_resolution import UNGATED
+from kernelwatch.history.anchoring import Pairing
+from kernelwatch.history.neighbours import neighbours_of
 from kernelwatch.model.cases import Case, plain_cases
 from kernelwatch.model.errors import BadInputError, NotComparableError
-from kernelwatch.runner.judging import UNGATED
-from kernelwatch.store.neighbours import neighbours_of
-from kernelwatch.verdicts.anchoring import Pairing
-from kernelwatch.views.terminal import printable
 
 
 @contextmanager

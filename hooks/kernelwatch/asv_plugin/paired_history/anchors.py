@@ -14,12 +14,10 @@ from asv.console import log
 from kernelwatch.asv_plugin import commits, session
 from kernelwatch.asv_plugin.paired_history.visit import Visit
 from kernelwatch.asv_plugin.workbench import installed_pair, require_a_build
-from kernelwatch.model.cases import Case
-from kernelwatch.model.errors import BadInputError, NotComparableError
-from kernelwatch.runner.gate import Gate, Rules
-from kernelwatch.runner.project import find_config
-from kernelwatch.store.neighbours import Neighbour
-from kernelwatch.verdicts.anchoring import (
+from kernelwatch.config.project import find_config
+from kernelwatch.formatting.terminal import printable
+from kernelwatch.gate.gate import Gate, Rules
+from kernelwatch.history.anchoring import (
     AnchoredRounds,
     Pairing,
     Ratios,
@@ -28,8 +26,10 @@ from kernelwatch.verdicts.anchoring import (
     as_origin,
     ratios_in,
 )
+from kernelwatch.history.neighbours import Neighbour
+from kernelwatch.model.cases import Case
+from kernelwatch.model.errors import BadInputError, NotComparableError
 from kernelwatch.verdicts.evidence import Evidence
-from kernelwatch.views.terminal import printable
 
 _BRIDGES, _MOST_TRIED = 2, 4  # measured commits through which a new anchor is linked
 _NEAREST_PLAIN = 5  # commits, among which a series that has been plain so far gets its first anchor

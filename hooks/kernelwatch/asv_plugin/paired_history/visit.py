@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from kernelwatch.history.anchoring import Pairing
+from kernelwatch.history.neighbours import Neighbour
 from kernelwatch.model.cases import Case
-from kernelwatch.store.neighbours import Neighbour
-from kernelwatch.verdicts.anchoring import Pairing
 
 
 @dataclass(frozen=True)

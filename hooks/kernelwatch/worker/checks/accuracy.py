@@ -16,6 +16,7 @@ from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.worker.arrays.dtypes import epsilon_of, is_exact
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
+from kernelwatch.worker.checks.memoisation import remembers
 from kernelwatch.worker.checks.reference_cache import ReferenceCache, References
 from kernelwatch.worker.checks.references import (
     compute_references,
@@ -25,7 +26,6 @@ from kernelwatch.worker.checks.references import (
     wide_inputs,
     with_its_inputs,
 )
-from kernelwatch.worker.checks.remembering import remembers
 from kernelwatch.worker.checks.repeats import Repeats, affordable
 from kernelwatch.worker.checks.sampled import Sampled
 from kernelwatch.worker.checks.summary import Summary

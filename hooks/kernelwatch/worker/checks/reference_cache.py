@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelwatch.model.files import write_atomically
+from kernelwatch.system.files import write_atomically
 from kernelwatch.worker.compile_caches import folder_of_the_commit
 
 References = dict[str, Any]

@@ -15,8 +15,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
-from kernelwatch.model import cache_folders
-from kernelwatch.model.cache_folders import EXTENSIONS_FOLDER, KEPT_FOLDER, POCL
+from kernelwatch.system import cache_folders
+from kernelwatch.system.cache_folders import EXTENSIONS_FOLDER, KEPT_FOLDER, POCL
 from kernelwatch.worker.compile_caches import tuning
 
 STARTED = time.time()  # before any kernel's module was imported

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def _use_our_caches() -> None:
-    from kernelwatch.model.cache_folders import COMMIT_FOLDER
+    from kernelwatch.system.cache_folders import COMMIT_FOLDER
     from kernelwatch.worker.compile_caches import use_caches_of_a_commit, watch_numba_cuda
 
     use_caches_of_a_commit(Path(os.environ[COMMIT_FOLDER]))

@@ -15,7 +15,7 @@ from pathlib import Path
 from uuid import uuid4
 from zipfile import ZipFile
 
-from kernelwatch.model.cache_folders import COMMIT_FOLDER, KEPT_FOLDER, MACHINE_CODE, trim
+from kernelwatch.system.cache_folders import COMMIT_FOLDER, KEPT_FOLDER, MACHINE_CODE, trim
 
 _LARGEST_BYTES = 2**31
 

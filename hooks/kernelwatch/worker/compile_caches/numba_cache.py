@@ -16,8 +16,8 @@ from typing import Any
 
 from numba.core.caching import _CacheLocator
 
-from kernelwatch.model.cache_folders import COMMIT_FOLDER, trim
 from kernelwatch.model.options import Options
+from kernelwatch.system.cache_folders import COMMIT_FOLDER, trim
 from kernelwatch.worker.compile_caches.source_digest import digest_for
 
 _LARGEST_BYTES = 2**30

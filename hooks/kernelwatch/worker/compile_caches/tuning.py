@@ -11,8 +11,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from kernelwatch.model import cache_folders
-from kernelwatch.model.cache_folders import PROCESS_PREFIX
+from kernelwatch.system import cache_folders
+from kernelwatch.system.cache_folders import PROCESS_PREFIX
 
 # By `mkdtemp`, or a UUID. PyTorch's `fresh_cache` puts Triton's folder inside its own.
 _RANDOM_NAME = re.compile(r"(/tmp\w{8}|[0-9a-f-]{32})(/triton)?/?$")

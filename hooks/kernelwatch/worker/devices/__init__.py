@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from kernelwatch.model.cases import FRAMEWORKS, runtime_of
-from kernelwatch.model.descriptions import KINDS, is_amd
+from kernelwatch.model.devices import KINDS, is_amd
 from kernelwatch.model.errors import BadInputError, Skip
 from kernelwatch.model.options import Options
 from kernelwatch.worker.compile_caches import watch_numba_cuda

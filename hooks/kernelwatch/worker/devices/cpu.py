@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelwatch.model.descriptions import Description
+from kernelwatch.model.devices import Description
 from kernelwatch.model.options import Options
 from kernelwatch.worker.devices.device import Device
 

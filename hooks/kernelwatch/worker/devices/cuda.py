@@ -8,7 +8,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from kernelwatch.model.descriptions import Description
+from kernelwatch.model.devices import Description
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.options import Options
 from kernelwatch.worker.compile_caches.headers import with_header_digest

@@ -5,7 +5,7 @@ import os
 
 import jax
 
-from kernelwatch.model.descriptions import GPU_CACHE_BYTES, Description
+from kernelwatch.model.devices import GPU_CACHE_BYTES, Description
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.options import Options
 from kernelwatch.worker.devices import nvml

@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelwatch.model.architectures import MULTIPROCESSORS
 from kernelwatch.model.compiled import Recording, Source
-from kernelwatch.model.descriptions import GPU_CACHE_BYTES, Description
+from kernelwatch.model.devices import GPU_CACHE_BYTES, Description
 from kernelwatch.model.options import Options
 from kernelwatch.worker.compile_caches.headers import with_header_digest
 from kernelwatch.worker.devices.device import Device, Launch

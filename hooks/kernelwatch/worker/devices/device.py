@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy.typing import DTypeLike, NDArray
 
-from kernelwatch.model.descriptions import GPU_CACHE_BYTES, Description
+from kernelwatch.model.devices import GPU_CACHE_BYTES, Description
 from kernelwatch.model.options import Options
 from kernelwatch.model.timing import Parts
 from kernelwatch.worker.arrays import ArrayLibrary

@@ -9,7 +9,7 @@ import pyopencl as cl
 import pyopencl.array
 from numpy.typing import DTypeLike
 
-from kernelwatch.model.descriptions import choose
+from kernelwatch.model.devices import choose
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.options import Options
 from kernelwatch.worker.compile_caches.headers import with_header_digest

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from kernelwatch.model.descriptions import OpenClListing
+from kernelwatch.model.devices import OpenClListing
 from kernelwatch.worker.devices.pocl_wheel import load_pocl_for_this_processor
 
 

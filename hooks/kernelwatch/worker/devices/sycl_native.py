@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelwatch.model.files import replacing
+from kernelwatch.system.files import replacing
 from kernelwatch.worker.devices.device import Launch
 from kernelwatch.worker.devices.sycl_runtime import installed_file
 

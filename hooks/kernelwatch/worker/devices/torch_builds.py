@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from kernelwatch.model.descriptions import GPU_CACHE_BYTES, Description, is_amd, showing_only
+from kernelwatch.model.devices import GPU_CACHE_BYTES, Description, is_amd, showing_only
 from kernelwatch.model.errors import Skip
 from kernelwatch.worker.devices import nvml
 

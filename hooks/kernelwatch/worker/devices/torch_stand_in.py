@@ -17,7 +17,7 @@ from torch.utils._device import _device_constructors
 from torch.utils._pytree import tree_map_only
 
 from kernelwatch.model import architectures
-from kernelwatch.model.descriptions import GPU_CACHE_BYTES
+from kernelwatch.model.devices import GPU_CACHE_BYTES
 from kernelwatch.model.errors import Skip
 
 GPU = torch.device("cuda", 0)

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 from kernelwatch.model.measurements import Metric
-from kernelwatch.worker.observers.subject import Subject
+from kernelwatch.worker.profilers.subject import Subject
 
 if TYPE_CHECKING:
     from kernelwatch.worker.devices.device import Device

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from kernelwatch.model.cases import FIRST_AXES, FRAMEWORKS, MARK, TIME_PREFIX, Case, error_series
-from kernelwatch.model.descriptions import OPTIONAL_VARIANTS
+from kernelwatch.model.devices import OPTIONAL_VARIANTS
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.measurements import Cost, Measurement
 from kernelwatch.model.options import Options
@@ -21,8 +21,8 @@ from kernelwatch.worker.checks.accuracy import AccuracyCheck
 from kernelwatch.worker.devices import check_variant, open_device
 from kernelwatch.worker.devices.device import Array, Device
 from kernelwatch.worker.timing_class.backward import Backward
+from kernelwatch.worker.timing_class.memory_budget import Room
 from kernelwatch.worker.timing_class.operands import Draw, Operands
-from kernelwatch.worker.timing_class.room import Room
 
 _BACKWARD = "time_backward"
 

@@ -17,9 +17,9 @@ from kernelwatch.worker.checks.deviation import WORST_ERROR
 from kernelwatch.worker.devices.device import Array, Device
 from kernelwatch.worker.observers import Overhead
 from kernelwatch.worker.timing_class.guards import Guards
+from kernelwatch.worker.timing_class.memory_budget import Room
 from kernelwatch.worker.timing_class.mirrors import Mirror, mirrors_among
 from kernelwatch.worker.timing_class.returned import Returned
-from kernelwatch.worker.timing_class.room import Room
 
 Draw = Callable[[np.random.Generator], NDArray[Any]]
 

@@ -1,0 +1,1 @@
+"""From a commit to an interpreter that imports it."""

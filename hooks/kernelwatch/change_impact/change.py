@@ -1,0 +1,92 @@
+"""What the two commits differ in, as far as one case loads it."""
+
+import ast
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from kernelwatch.change_impact.files import CHECKOUT, WORKING_TREE, Files, differ
+from kernelwatch.system.git import git
+
+COMPILED_SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|inl|cu|cuh|pyx|pxd|f|f90|rs|s|ispc)", re.IGNORECASE)
+_LIBRARY = re.compile(r".*\.(so|dylib|pyd)(\.[\d.]+)?")
+
+
+class Edit(NamedTuple):
+    path: str  # in the repository
+    before: str
+    after: str
+
+
+@dataclass
+class Change:
+    repository: Path
+    commits: Sequence[str]
+    files: Sequence[Files]  # base's, then head's
+    distributions: Collection[str]  # the project's own
+    untracked: Collection[str] = ()  # the files that head has although they have yet to be added
+
+    def is_own(self, path: str) -> bool:
+        """A compiler may have recorded a source's path from the folder of the build."""
+        if not Path(path).is_absolute():
+            return any(files.names_with(Path(path).name) for files in self.files)
+        return any(self._name_of(files, path) for files in self.files)
+
+    def edits_to(self, loaded: Iterable[str]) -> list[Edit]:
+        """A library that differs stands for all the edited sources that a compiler reads."""
+        names = {name for path in loaded for files in self.files if (name := self._name_of(files, path))}
+        paths = set[str]()
+        for name in names:
+            if differ(self.files, name):
+                if _LIBRARY.fullmatch(name):
+                    paths.update(filter(COMPILED_SOURCE.fullmatch, self.paths))
+                else:
+                    paths.update(self._sources_of(name))
+        edits = (Edit(path, *self._texts_of(path)) for path in sorted(paths))
+        return [each for each in edits if not _is_cosmetic(each)]
+
+    def commits_to(self, path: str) -> list[tuple[str, str]]:
+        """Each one's hash and subject, the newest first."""
+        span, literally = "..".join(self.commits), f":(top,literal){path}"
+        said = git(
+            self.repository, "log", "--no-merges", "--format=%H %s", span, "--", literally, check=False
+        )
+        return [(line[:10], line.partition(" ")[2]) for line in said.splitlines()]
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """Those that the change edits, from the repository's root."""
+        said = git(
+            self.repository, "diff", "--name-only", "--no-renames", "-z", *self.commits, "--", check=False
+        )
+        return list(filter(None, said.split("\0")))
+
+    def _sources_of(self, name: str) -> list[str]:
+        """The edited paths that end most like an installed file's."""
+        parts = name.split("/")
+        endings = ("/" + "/".join(parts[start:]) for start in range(1, len(parts)))
+        alike = ([path for path in self.paths if f"/{path}".endswith(ending)] for ending in endings)
+        return next(filter(None, alike), [])
+
+    def _texts_of(self, path: str) -> list[str]:
+        return [files.text_of(f"{CHECKOUT}/{path}").decode(errors="replace") for files in self.files]
+
+    @staticmethod
+    def _name_of(files: Files, path: str) -> str | None:
+        name = files.name_of(os.path.realpath(path))
+        return None if not name or name.startswith(WORKING_TREE) else name
+
+
+def _is_cosmetic(edit: Edit) -> bool:
+    if edit.path.endswith(".py"):
+        with suppress(SyntaxError, ValueError):
+            return ast.dump(ast.parse(edit.before)) == ast.dump(ast.parse(edit.after))
+    elif COMPILED_SOURCE.fullmatch(edit.path) or edit.path.endswith(".cl"):
+        before, after = (re.sub(r"//.*|/\*[\s\S]*?\*/", " ", each).split() for each in edit[1:])
+        return bool(before) and before == after
+    return False

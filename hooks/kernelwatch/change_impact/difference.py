@@ -1,0 +1,120 @@
+"""Whether two sides differ in anything that a trace names."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+from kernelwatch.change_impact.files import CHECKOUT, SUITE, WORKING_TREE, Files, differ
+from kernelwatch.change_impact.functions import MODULE_LEVEL, Source
+from kernelwatch.model.traces import Code, Trace
+
+Function = tuple[str, str]  # a file's name, and a function's name in it
+
+_METADATA = re.compile(r".*\.(dist|egg)-info/")  # the README and the version, but no code
+
+
+class Difference:
+    def __init__(self, files: Sequence[Files]) -> None:
+        """Base's, then head's."""
+        self._files = files
+        self._source, self._changed_parts = cache(self._parsed), cache(self._compared_parts)
+        self._depends_on_the_commit = cache(self._mentions_the_commit)
+        base, head = (each.entries for each in files)
+        one_sided = (name for name in base.keys() ^ head.keys() if name.startswith(CHECKOUT))
+        self._one_sided = {name.rpartition("/")[2].encode() for name in one_sided if not name.endswith(".py")}
+
+    def in_files(self, names: Iterable[str]) -> set[str]:
+        """Those of these that count as a whole, and differ."""
+        own = (name for name in names if not name.startswith(WORKING_TREE) and not _METADATA.match(name))
+        return {name for name in own if differ(self._files, name)}
+
+    def modules_in(self, traces: Sequence[Trace]) -> set[str]:
+        """And shared libraries. One that only one side loaded is among them."""
+        return {
+            name
+            for files, trace in zip(self._files, traces, strict=True)
+            for name in _names(files, trace.loaded | {each.file for each in trace.ran})
+        }
+
+    def in_code(self, traces: Sequence[Trace]) -> set[str]:
+        """The modules and libraries in which the sides ran different code."""
+        loaded = self.modules_in(traces)
+        edited = {name: self._changed_parts(name) for name in self.in_files(loaded)}
+        found = set(filter(self._depends_on_the_commit, loaded))
+        found |= {name for name, parts in edited.items() if MODULE_LEVEL in parts}
+        if found:
+            return found
+        if any(trace.is_partial for trace in traces):
+            return {name for name, parts in edited.items() if parts}
+        ran = [self._functions(side, trace.ran) for side, trace in enumerate(traces)]
+        # A function that was added or removed may send unchanged code another way. The suite's references
+        # are left out, since one side may have found its own in a cache.
+        found = {name for name, _ in ran[0] ^ ran[1] if not name.startswith(SUITE)}
+        changed = {(name, function) for name, parts in edited.items() for function in parts}
+        found |= {name for name, _ in changed & (ran[0] | ran[1])}
+        for side, trace in enumerate(traces) if changed and not found else ():
+            found |= {name for name, _ in self._read_by_a_compiler(side, trace, loaded, changed)}
+        return found
+
+    def _read_by_a_compiler(
+        self, side: int, trace: Trace, loaded: set[str], changed: set[Function]
+    ) -> set[Function]:
+        """What a compiled function calls never runs in Python, so it is followed by name."""
+        files = self._files[side]
+        # Triton reads every kernel's text as it is defined, and tells which ones it went on to compile.
+        as_text = {
+            name for name in _names(files, trace.read_as_source) if b"triton" not in files.text_of(name)
+        }
+        found = {each for each in changed if each[0] in as_text}
+        if not trace.compiled and not any(b"numba" in files.text_of(name) for name, _ in changed):
+            return found
+        sources = {name: source for name in loaded if (source := self._source(side, name))}
+        roots = set[Function]()
+        for code in trace.compiled:
+            for name, function in self._functions(side, [code]):
+                if function.rpartition(".")[2] != code.name:  # a closure, which may have been given any other
+                    return changed
+                roots.add((name, function))
+        roots |= {(name, hook) for name, source in sources.items() for hook in source.compiler_hooks}
+        reached = {word for name, function in roots for word in sources[name].mentions[function]}
+        waiting = set(reached)
+        while waiting:
+            word = waiting.pop()
+            further = {
+                each for source in sources.values() for each in source.bindings.get(word, ())
+            } - reached
+            reached, waiting = reached | further, waiting | further
+        return found | {each for each in changed if each in roots or each[1].rpartition(".")[2] in reached}
+
+    def _functions(self, side: int, codes: Iterable[Code]) -> set[Function]:
+        found = set[Function]()
+        for code in codes:
+            for name in _names(self._files[side], [code.file]) if code.name != "<module>" else ():
+                source = self._source(side, name)
+                found.add((name, source.function_at(code.line) if source else MODULE_LEVEL))
+        return found
+
+    def _compared_parts(self, name: str) -> set[str]:
+        base, head = self._source(0, name), self._source(1, name)
+        if not base or not head:
+            return {MODULE_LEVEL}
+        return {part for part in base.parts | head.parts if base.parts.get(part) != head.parts.get(part)}
+
+    def _parsed(self, side: int, name: str) -> Source | None:
+        if side and not differ(self._files, name):
+            return self._source(0, name)
+        try:
+            path = self._files[side].path_of(name)
+            return Source(path.read_bytes(), path.name) if name.endswith(".py") else None
+        except (OSError, SyntaxError, ValueError, RecursionError):  # such as a newer Python's syntax
+            return None
+
+    def _mentions_the_commit(self, name: str) -> bool:
+        """Or a file that only one side has, since testing whether it exists opens nothing."""
+        text = self._files[1].text_of(name) if name.endswith(".py") else b""
+        quoted = (word + quote for word in self._one_sided for quote in (b'"', b"'"))
+        return any(word in text for word in (b"ASV_COMMIT", *quoted))
+
+
+def _names(files: Files, paths: Iterable[str]) -> Iterator[str]:
+    return (name for name in map(files.name_of, paths) if name and not name.startswith(WORKING_TREE))

@@ -1,0 +1,168 @@
+"""One side's files, under names that are the same on the other side."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from stat import S_ISDIR, S_ISREG
+
+from kernelwatch.builds.products import products_among
+
+INSTALLED, CHECKOUT, SUITE = "installed", "checkout", "suite"
+WORKING_TREE = "working tree"  # of which both sides share the files that git does not track
+
+_UNWATCHED = (".git", ".hg")
+_BOOKKEEPING = re.compile(
+    r"installed/(project|torch-extensions)(/|$)|installed/[^/]*(asv-|kernelwatch-|\.log)"
+)
+_METADATA = r"[^/]+\.(dist|egg)-info"
+# These count only where a case is seen to use them.
+_BYSTANDER = re.compile(r"checkout/(docs?|tests?|\.github)/|.*\.(md|rst)$")
+_BY_PRODUCT = re.compile(rf".*\.pyc$|.*/{_METADATA}/")
+_LARGEST_TEXT = 2**20
+
+
+class Files:
+    def __init__(
+        self, installed: Path, checkout: Path, suite: Path, working_tree: Path, elsewhere: Sequence[Path] = ()
+    ) -> None:
+        """`elsewhere` holds folders that are none of the working tree's, such as an environment within it."""
+        given = {INSTALLED: installed, CHECKOUT: checkout, SUITE: suite, WORKING_TREE: working_tree}
+        self._roots = {label: folder.resolve() for label, folder in given.items()}
+        self._labels = {str(folder.resolve()): "" for folder in elsewhere}
+        self._labels |= {str(self._roots[label]): label for label in reversed(given)}
+        self._digests: dict[str, set[str]] = {}
+
+    def mirror_checkout_at(self, folder: Path) -> None:
+        self._labels[str(folder.resolve())] = CHECKOUT
+
+    @property
+    def own_folders(self) -> list[str]:
+        return [folder for folder, label in self._labels.items() if label in (INSTALLED, CHECKOUT, SUITE)]
+
+    def name_of(self, path: str) -> str | None:
+        """None for a file that is no part of a commit. Links must have been resolved."""
+        folder = path
+        while folder and folder not in self._labels:
+            folder = folder.rpartition("/")[0]
+        name = self._labels.get(folder, "") + path[len(folder) :]
+        return name if self._labels.get(folder) and not _BOOKKEEPING.match(name) else None
+
+    def path_of(self, name: str) -> Path:
+        label, _, rest = name.partition("/")
+        return self._roots[label] / rest
+
+    def digests(self, name: str) -> set[str]:
+        """Of its content as it is, and without the side's own path, which a build may have put there.
+
+        A name that ends in a slash stands for the folder's listing.
+        """
+        if name not in self._digests:
+            self._digests[name] = {"absent"}
+            with suppress(OSError):
+                state = self._state_of(name)
+                self._digests[name] = {_hashed(state), _hashed(self._without_own_place(state))}
+        return self._digests[name]
+
+    def text_of(self, name: str) -> bytes:
+        """Empty for anything but a small file."""
+        path = self.path_of(name)
+        return path.read_bytes() if os.access(path, os.R_OK) and _is_small_file(path) else b""
+
+    @property
+    def folders(self) -> list[Path]:
+        return self._walked[0]
+
+    @cached_property
+    def contents(self) -> dict[str, str]:
+        """Every file but bytecode and the package's metadata. A link comes with its target."""
+        return {name: link for name, link in self._walked[1].items() if not _BY_PRODUCT.match(name)}
+
+    @cached_property
+    def entries(self) -> dict[str, str]:
+        """The files that may matter unseen, and every link with its target."""
+        found = self.contents
+        own = [name.partition("/")[2] for name in found if name.startswith(CHECKOUT)]
+        built = {f"{CHECKOUT}/{name}" for name in products_among(self._roots[CHECKOUT], own)}
+        return {
+            name: link
+            for name, link in found.items()
+            if link or not (name in built or _BYSTANDER.match(name))
+        }
+
+    @cached_property
+    def unseen(self) -> dict[str, str]:
+        """C code can test whether a file exists, or follow a link, without opening it."""
+        entries = self.entries.items()
+        return {
+            name: link
+            for name, link in entries
+            if link or not (name.startswith(CHECKOUT) or name.endswith(".py"))
+        }
+
+    def names_with(self, word: str) -> list[str]:
+        """The files of that name, and the modules."""
+        return self._by_word.get(word, [])
+
+    @cached_property
+    def _by_word(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self._walked[1]:
+            *_, folder, file = name.split("/")
+            found.setdefault(file, []).append(name)
+            if file.endswith((".py", ".so")) and not name.startswith(CHECKOUT):
+                stem = file.partition(".")[0]
+                found.setdefault(folder if stem == "__init__" else stem, []).append(name)
+        return found
+
+    @cached_property
+    def _walked(self) -> tuple[list[Path], dict[str, str]]:
+        folders, files = [self._roots[label] for label in (INSTALLED, CHECKOUT, SUITE)], {}
+        for folder in folders:
+            for entry, name in self._members_of(folder):
+                if entry.is_symlink():
+                    files[name] = self._without_own_place(os.fsencode(Path(entry).readlink())).hex()
+                elif not entry.is_dir():
+                    files[name] = ""
+                elif "/" in name:
+                    folders.append(Path(entry))
+        return folders, files
+
+    def _members_of(self, folder: Path) -> Iterator[tuple[os.DirEntry[str], str]]:
+        for entry in os.scandir(folder):
+            if entry.name not in _UNWATCHED and (name := self.name_of(entry.path)):
+                yield entry, name
+
+    def _state_of(self, name: str) -> bytes:
+        path = self.path_of(name)
+        if name.endswith("/"):
+            listed = (each.name for each in path.iterdir() if not re.fullmatch(_METADATA, each.name))
+            return ascii(sorted(set(listed) - {"__pycache__"})).encode()
+        status = path.stat()
+        if not S_ISREG(status.st_mode):
+            return b"a folder" if S_ISDIR(status.st_mode) else b"a special file"
+        if status.st_size < _LARGEST_TEXT:
+            content = path.read_bytes()
+        else:
+            with path.open("rb") as stream:
+                content = hashlib.file_digest(stream, "sha256").digest()
+        return bytes([bool(status.st_mode & 0o100)]) + content
+
+    def _without_own_place(self, content: bytes) -> bytes:
+        return content.replace(os.fsencode(self._roots[INSTALLED]), b"\0side\0")
+
+
+def differ(sides: Sequence[Files], name: str) -> bool:
+    base, head = sides
+    return base.digests(name).isdisjoint(head.digests(name))
+
+
+def _is_small_file(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size < _LARGEST_TEXT
+
+
+def _hashed(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]

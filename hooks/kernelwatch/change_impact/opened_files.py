@@ -1,0 +1,56 @@
+"""Which of a side's files are opened. Linux tells of every one, from C or by a child process too."""
+
+import os
+import re
+from collections import Counter
+
+from kernelwatch.change_impact.files import CHECKOUT, Files
+
+UNKNOWN = "?"  # among the names: more was opened than the system could tell of
+
+_BYTECODE = re.compile(r"/__pycache__/([^/.]+)\.[^/]*pyc(\.\d+)?$")  # with a number while it is written
+
+
+class Watch:
+    """Raises OSError where the system cannot watch these folders."""
+
+    def __init__(self, files: Files) -> None:
+        try:
+            from inotify_simple import INotify, flags
+        except ImportError:
+            raise OSError("only Linux can watch which files are opened") from None
+        self._files, self._flags, self._inotify = files, flags, INotify()
+        try:
+            # Two openings in a row would be told as one, were there no closing between them.
+            mask = flags.OPEN | flags.CLOSE_NOWRITE
+            self._folders = {self._inotify.add_watch(each, mask): each for each in files.folders}
+            os.listdir(files.folders[0])  # noqa: PTH208
+            if not self._inotify.read(0):
+                raise OSError("this file system does not tell which files are opened")
+        except OSError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._inotify.close()
+
+    def forget(self) -> None:
+        """What the runner has read itself."""
+        self._inotify.read(0)
+
+    def take(self, by_harness: Counter[str]) -> set[str]:
+        """The names of what has been opened since `forget`. That of a folder ends in a slash."""
+        opened, names = Counter[str](), set[str]()
+        for event in self._inotify.read(0):
+            if event.mask & self._flags.Q_OVERFLOW:
+                return {UNKNOWN}
+            if not event.mask & self._flags.OPEN:
+                continue
+            path = str(self._folders[event.wd] / event.name)
+            if not event.mask & self._flags.ISDIR:
+                opened[path] += 1
+            # The other folders are listed by every import, and a file added to them counts anyway.
+            elif (folder := self._files.name_of(path)) and folder.startswith(f"{CHECKOUT}/"):
+                names.add(f"{folder}/")
+        sources = (_BYTECODE.sub(r"/\1.py", path) for path in opened - by_harness)
+        return names | set(filter(None, map(self._files.name_of, sources)))

@@ -1,0 +1,1 @@
+"""The project that a command runs in, and its settings."""

@@ -1,0 +1,91 @@
+"""What two commits' compiled figures differ in, and whether that fails the gate."""
+
+from collections.abc import Iterator
+
+from kernelwatch.cuda_figures.pairing import Pairs, architecture_of, paired
+from kernelwatch.explain.profiles import listed, moved, quoted
+from kernelwatch.model.compiled import Compiled, Figures
+from kernelwatch.verdicts.comparison import Cause, Comparison
+
+# The likeliest causes first.
+_TITLES = {
+    "spills": "register spills",
+    "double_instructions": "double-precision (float64) instructions",
+    "atomic_instructions": "atomic instructions",
+    "local_memory": "local memory",
+    "occupancy": "occupancy",
+    "shared_memory": "shared memory",
+    "registers": "registers",
+}
+_MOST_FINDINGS = 8
+
+
+def judge(name: str, base: Compiled, head: Compiled, gates_spills: bool) -> Comparison | None:
+    """None where there is no kernel to speak of."""
+    found = Comparison(name=name, verdict="unchanged", compiled=True)
+    if head.error and base.error:
+        found.verdict, found.reason = "skipped", f"it compiles on neither commit: {head.error}"
+        found.blocks_pass = True
+    elif head.error:
+        found.verdict, found.reason = (
+            "failed",
+            f"it {'no longer compiles' if base.kernels else 'does not compile'}: {head.error}",
+        )
+    elif not head.kernels:
+        if not head.obstacle and not base.kernels:
+            return None
+        found.verdict, found.reason = "skipped", f"not compiled: {head.obstacle or 'it has no kernel now'}"
+        found.blocks_pass = bool(gates_spills and base.kernels and head.obstacle)
+    else:
+        pairs = paired(base, head)
+        found.explained, found.explanation = True, [*_lost(base, head), *_findings(pairs)]
+        found.reason = head.obstacle and f"any later kernels were not compiled: {head.obstacle}"
+        spilling = [name for name, (old, new) in pairs.items() if new.spills > (old.spills if old else 0)]
+        stops_sooner = not base.obstacle or (
+            head.obstacle != base.obstacle and len(head.kernels) < len(base.kernels)
+        )
+        if spilling and gates_spills and not base.error and not (base.obstacle and not base.kernels):
+            found.verdict, found.reason = (
+                "slower",
+                f"new spills in {listed(spilling)}: a compiled figure, not a timing",
+            )
+        elif gates_spills and head.obstacle and base.kernels and stops_sooner:
+            found.blocks_pass = True
+        elif not base.kernels:
+            found.verdict = "fixed" if base.error else "new"
+    return found
+
+
+def _lost(base: Compiled, head: Compiled) -> Iterator[Cause]:
+    """Configurations that only base's autotuner can use. One of them may have been the fastest."""
+    lost = [name for name in head.passed_over if name in base.kernels and name not in head.kernels]
+    for name in lost[:_MOST_FINDINGS]:
+        kernel, _, architecture = name.rpartition(" for ")
+        text = f"On {quoted(architecture)}, the autotuner now passes over {quoted(kernel)}"
+        yield Cause("configuration", f"{text}: {quoted(head.passed_over[name])}.")
+
+
+def _findings(pairs: Pairs) -> list[Cause]:
+    """One sentence for each kernel, and for the architectures on which it changed alike."""
+    architectures: dict[tuple[int, str, str, str], list[str]] = {}
+    for name, (base, head) in pairs.items():
+        if changes := dict(_changes(base, head)):
+            kind, kernel = next(iter(changes)), name.replace(f" for {architecture_of(name)}", "")
+            key = list(_TITLES).index(kind), kind, kernel, "; ".join(changes.values())
+            architectures.setdefault(key, []).append(architecture_of(name))
+    return [
+        Cause(kind, f"In {quoted(kernel)}, as compiled for {listed(list(map(quoted, own)))}, {text}.")
+        for (_, kind, kernel, text), own in sorted(architectures.items())[:_MOST_FINDINGS]
+    ]
+
+
+def _changes(base: Figures | None, head: Figures) -> Iterator[tuple[str, str]]:
+    if base is None:
+        yield from [("spills", f"which is new, register spills are {head.spills} bytes")] * bool(head.spills)
+        return
+    for figure, title in _TITLES.items():
+        before, after = getattr(base, figure), getattr(head, figure)
+        if before != after:
+            amounts = f"{before:.0%} to {after:.0%}" if figure == "occupancy" else f"{before} to {after}"
+            unit = " bytes" * (figure == "spills" or figure.endswith("memory"))
+            yield figure, f"{title} {moved(before, after)} from {amounts}{unit}"

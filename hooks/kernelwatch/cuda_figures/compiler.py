@@ -1,0 +1,169 @@
+"""The compiled figures of one commit: of what its cases would launch, and of its .cu files."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from kernelwatch.config.settings import Settings
+from kernelwatch.cuda_figures.figures import figures_in
+from kernelwatch.cuda_figures.headers import folders_of
+from kernelwatch.cuda_figures.tools import (
+    CompileError,
+    MissingToolError,
+    assemble_file,
+    assemble_source,
+    load_nvrtc,
+)
+from kernelwatch.measuring.side import Side
+from kernelwatch.model.cases import INTERPRETER_RUNTIME, Case
+from kernelwatch.model.compiled import Assembly, Compiled, Figures, Recording, numbered
+from kernelwatch.model.measurements import Measurement
+from kernelwatch.system.demangling import demangled
+
+# These libraries compile for themselves, and only beside a GPU.
+_NEED_A_GPU = ("cupy", "numba", "gt4py")
+# Each architecture has workers of its own, since code asks about the device as it is imported.
+Recorder = dict[str, Side]
+
+
+def _launching(cases: Sequence[Case]) -> list[Case]:
+    """Those whose CUDA kernels can be learnt without a GPU. An interpreted case yields to its `cuda` twin."""
+    found = [
+        case
+        for case in cases
+        if case.kind == "cuda" and case.variant.partition("-")[0] not in _NEED_A_GPU and case.arrays != "jax"
+    ]
+    twins = {(case.benchmark, case.variant) for case in found}
+    interpreted = (case for case in cases if case.runtime == INTERPRETER_RUNTIME)
+    return found + [case for case in interpreted if (case.benchmark, case.variant) not in twins]
+
+
+def _joined(recordings: dict[str, Recording]) -> Recording:
+    """Of one case, by architecture."""
+    whole = Recording()
+    for architecture, each in recordings.items():
+        whole.sources |= each.sources
+        whole.assemblies |= each.assemblies
+        whole.passed_over |= each.passed_over
+        whole.specialisations |= each.specialisations
+        whole.error = whole.error or (each.error and f"for {architecture}: {each.error}")
+    obstacles = {each.obstacle for each in recordings.values()}
+    named = (
+        f"for {architecture}: {each.obstacle}" for architecture, each in recordings.items() if each.obstacle
+    )
+    whole.obstacle = obstacles.pop() if len(obstacles) == 1 else "; ".join(named)
+    return whole
+
+
+class CudaCompiler:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._architectures = settings, settings.cuda_architectures
+        self.notes: dict[str, None] = {}
+
+    def everything(self, side: Side, cases: Sequence[Case], checkout: Path | None) -> dict[str, Compiled]:
+        with self.recorder_for(side) as recorder:
+            found = {
+                case.name: self.of_case(self.recorded(recorder, case)) for case in self.compilable(cases)
+            }
+        for name, each in found.items():
+            if each.obstacle and not each.error:
+                self.notes[f"{name} was not compiled to its end: {each.obstacle}"] = None
+        if checkout:
+            found |= {path: self.of_file(side, checkout, path) for path in self.files_in(checkout)}
+        return found
+
+    def compilable(self, cases: Sequence[Case]) -> list[Case]:
+        """Triton brings a compiler of its own."""
+        found = _launching(cases)
+        try:
+            if not all(case.arrays for case in found):
+                load_nvrtc()
+        except MissingToolError as lack:
+            self.notes[str(lack)] = None
+            return [case for case in found if case.arrays]
+        return found
+
+    @contextmanager
+    def recorder_for(self, side: Side) -> Iterator[Recorder]:
+        options = replace(side.options, cuda_exclusive=False, required=[])
+        with ExitStack() as stack:
+            recorder = {}
+            for each in self._architectures:
+                own = Side(side.project, side.interpreter, replace(options, recorded_for=each))
+                own.catalogue, recorder[each] = side.catalogue, stack.enter_context(own)
+            yield recorder
+
+    def recorded(self, recorder: Recorder, case: Case) -> Recording:
+        return self.recorded_at_once([recorder], case)[0]
+
+    def recorded_at_once(self, recorders: Sequence[Recorder], case: Case) -> list[Recording]:
+        """Only a framework's code can ask about the architecture, so other cases are set up once."""
+        found = {
+            architecture: self._recorded_by([each[architecture] for each in recorders], case)
+            for architecture in (self._architectures if case.arrays else self._architectures[:1])
+        }
+        return [_joined(dict(zip(found, each, strict=True))) for each in zip(*found.values(), strict=True)]
+
+    def _recorded_by(self, recorders: Sequence[Side], case: Case) -> list[Recording]:
+        as_on_a_gpu = replace(case, device=f"cuda/{case.variant}")  # whose worker has no interpreter
+        versions = {
+            each: each.catalogue.cases.get(case.name) if each.catalogue else case for each in recorders
+        }
+        for recorder in filter(versions.get, recorders):
+            recorder.pool.wake(as_on_a_gpu.runtime).start("record", versions[recorder])
+        answers = (each.finish(as_on_a_gpu, None) if versions[each] else Recording() for each in recorders)
+        return [
+            Recording(obstacle=each.reason) if isinstance(each, Measurement) else each for each in answers
+        ]
+
+    def of_case(self, recording: Recording) -> Compiled:
+        kernels: dict[str, Figures] = {}
+        for (name, architecture), assembly in recording.assemblies.items():
+            kernels |= {
+                f"{name} for {architecture}": each for each in figures_in(assembly, architecture, {}).values()
+            }
+        for source, launched in recording.sources.items():
+            found = self._kernels(
+                partial(assemble_source, source, cache_dir=self._settings.cache_dir), launched
+            )
+            if found.error or found.obstacle:
+                return found
+            for name, figures in found.kernels.items():  # one source may be built with several options
+                kernels[numbered(name, kernels)] = figures
+        return Compiled(
+            kernels, recording.error, recording.obstacle, recording.passed_over, recording.specialisations
+        )
+
+    def files_in(self, checkout: Path) -> list[str]:
+        found = (each for pattern in self._settings.cuda_sources for each in checkout.glob(pattern))
+        return sorted(
+            {str(each.relative_to(checkout)) for each in found if each.suffix == ".cu" and each.is_file()}
+        )
+
+    def of_file(self, side: Side, checkout: Path, path: str) -> Compiled:
+        how = (self._settings.cuda_options, self._settings.cache_dir, folders_of(side.interpreter.python))
+        return self._kernels(lambda architecture: assemble_file(checkout, path, architecture, *how), {})
+
+    def _kernels(self, assemble: Callable[[str], Assembly], launched: dict[str, int]) -> Compiled:
+        """Those that were launched; all of them where none was."""
+        kernels: dict[str, Figures] = {}
+        with ThreadPoolExecutor() as threads:
+            assemblies = {each: threads.submit(assemble, each) for each in self._architectures}
+        for architecture, assembly in assemblies.items():
+            try:
+                found = figures_in(assembly.result(), architecture, launched)
+            except CompileError as error:
+                return Compiled({}, f"for {architecture}: {error}")
+            except MissingToolError as lack:
+                self.notes[str(lack)] = None
+                return Compiled({}, obstacle="its compiler is not installed")
+            if absent := launched.keys() - found.keys():
+                return Compiled({}, f"the source has no kernel {min(absent)}")
+            names = demangled(launched or found)
+            if len(set(names.values())) < len(names):  # overloads
+                names = demangled(names, with_parameters=True)
+            kernels |= {f"{name} for {architecture}": found[symbol] for symbol, name in names.items()}
+        return Compiled(kernels)

@@ -1,0 +1,132 @@
+"""Chooses the cases to study, studies them within a limit of time, and reads the clues."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from kernelwatch.change_impact.change import Change
+from kernelwatch.explain.disassembly import missing_tool
+from kernelwatch.explain.findings import activity, edits, environment, hot_code, resources, stacks
+from kernelwatch.explain.flame_graph import Profiles
+from kernelwatch.explain.profiles import Clue, Study
+from kernelwatch.explain.ranking import ranked
+from kernelwatch.formatting.terminal import progress
+from kernelwatch.gate.gate import Gate
+from kernelwatch.model import profiles
+from kernelwatch.model.cases import Case
+from kernelwatch.model.compiled import COMPILED_SUFFIX
+from kernelwatch.model.errors import one_line
+from kernelwatch.model.measurements import Measurement
+from kernelwatch.verdicts.comparison import FAILING, TIMED, WORST_FIRST, Cause, Comparison
+
+# The cheap ones first, in case the time runs out. Two looks at the resources show their noise.
+_STUDIES = (
+    *(
+        profiles.LOADED,
+        profiles.RESOURCES,
+        profiles.RESOURCES,
+        profiles.DEVICE_ACTIVITY,
+        profiles.MACHINE_CODE,
+    ),
+    *(profiles.STACKS, profiles.OPERATORS, profiles.ALLOCATIONS),
+)
+_GATE_SECONDS = 17.0  # of the 20 that explaining may add; reading the last clues takes the rest
+_GATE_CASES = 3
+_SECONDS_A_CASE = 120.0  # when an explanation is what was asked for
+_UNCHANGED_CASES = 5
+
+
+@dataclass
+class Explanations:
+    causes: dict[str, list[Cause]] = field(
+        default_factory=dict
+    )  # by the names of the cases that were studied
+    profiles: list[Profiles] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class Explainer:
+    def __init__(self, gate: Gate, change: Change, compiled: Sequence[Comparison]) -> None:
+        self._gate, self._change = gate, change
+        self._of_gpu_code = {each.name.removesuffix(COMPILED_SUFFIX): each.explanation for each in compiled}
+        self._verdicts = dict(zip(gate.evidence, gate.comparisons(), strict=True))
+        self.found = Explanations()
+
+    def explain_failures(self) -> None:
+        failing = [case for case in self._worst_first() if self._verdicts[case].to_accept]
+        for case in failing:  # these cost nothing
+            if free := list(self._known_clues(case)):
+                self.found.causes[case.name] = ranked(free, None, True)
+        # Other sizes and dtypes of one kernel mostly share their cause.
+        firsts = {(case.benchmark, case.device): case for case in reversed(failing)}.values()
+        deadline, longest = time.monotonic() + _GATE_SECONDS, 0.0
+        chosen = sorted(failing, key=lambda case: case not in firsts)[:_GATE_CASES]
+        for case in progress(chosen, "Explaining") if chosen else ():
+            if (started := time.monotonic()) + longest < deadline:
+                self._explain(case, deadline)
+                longest = max(longest, time.monotonic() - started)
+
+    def explain_all(self) -> None:
+        cases = [case for case in self._worst_first() if not self._verdicts[case].identical]
+        verdicts = {case: self._verdicts[case].verdict for case in cases}
+        unchanged = [case for case in cases if verdicts[case] == "unchanged"][:_UNCHANGED_CASES]
+        changed = [case for case in cases if verdicts[case] in (*FAILING, "inconclusive", "faster", "fixed")]
+        for case in progress(changed + unchanged, "Explaining"):
+            self._explain(case, time.monotonic() + _SECONDS_A_CASE)
+
+    def _worst_first(self) -> list[Case]:
+        def rank(case: Case) -> tuple[int, float]:
+            found = self._verdicts[case]
+            return WORST_FIRST.index(found.verdict), -abs((found.ratio or 1) - 1)
+
+        return sorted(self._verdicts, key=rank)
+
+    def _explain(self, case: Case, deadline: float) -> None:
+        verdict, clues = self._verdicts[case], list(self._known_clues(case))
+        study = Study(verdict, [])
+        try:
+            study = Study(verdict, self._measurements(case, verdict, deadline))
+            self.found.notes += study.blindness()
+            for clue in self._clues(study):
+                clues.append(clue)
+        except Exception as error:  # the verdict stands without its explanation
+            self.found.notes.append(f"{case.name} was not fully explained: {one_line(error)}")
+        if time.monotonic() > deadline:
+            self.found.notes.append(
+                f"The time to explain {case.name} ran out; `kernelwatch explain` takes longer."
+            )
+        self.found.causes[case.name] = ranked(clues, study.is_worse, verdict.verdict != "unchanged")
+        if stacks := study.pair_of(profiles.STACKS):
+            base, head = map(stacks.for_flame_graph, stacks)
+            self.found.profiles.append(Profiles(case.name, base, head, *study.seconds))
+
+    def _measurements(self, case: Case, verdict: Comparison, deadline: float) -> list[Measurement]:
+        """A side that crashed or hung is not run again; the other shows which files the case loads."""
+        is_timed = verdict.verdict in TIMED and verdict.pairs
+        roles = {"failed": [0], "missing": [0], "fixed": [1]}.get(verdict.verdict, [0, 1])
+        sides = [self._gate.sides_of(case)[role] for role in roles]
+        found = self._gate.study(case, sides, _STUDIES if is_timed else _STUDIES[:1], deadline)
+        return found if len(found) == 2 else [*found, replace(found[0], sights={})]
+
+    def _known_clues(self, case: Case) -> Iterator[Clue]:
+        if mistakes := self._gate.evidence[case].mistakes:
+            yield Clue("mistakes", mistakes)
+        if self._verdicts[case].verdict in TIMED:
+            yield from (
+                Clue("gpu_code", each.text)
+                for each in self._of_gpu_code.get(case.name, ())
+                if each.kind != "files"
+            )
+
+    def _clues(self, study: Study) -> Iterator[Clue]:
+        change = self._change
+        files = [path for own in study.all_of(profiles.LOADED) for each in own for path in each.files]
+        yield from edits.clues(change, change.edits_to(files))
+        if loaded := study.pair_of(profiles.LOADED):
+            yield from environment.clues(change, *loaded)
+        yield from resources.clues(study)
+        yield from activity.clues(study)
+        yield from stacks.clues(study, change.is_own)
+        if study.pair_of(profiles.MACHINE_CODE):
+            self.found.notes += filter(None, [missing_tool()])
+            yield from hot_code.clues(study, change.is_own)

@@ -1,0 +1,50 @@
+"""Which clue is the likeliest cause."""
+
+from collections.abc import Sequence
+
+from kernelwatch.explain.profiles import Clue, listed
+from kernelwatch.verdicts.comparison import Cause
+
+# A cause comes before its symptoms: float64 by accident also narrows the vectors and allocates more.
+_ORDER = (
+    *("mistakes", "gpu_code", "loop_order", "cores", "threads", "precision", "transfers", "waits", "vectors"),
+    *("copy", "flags", "launches", "subnormals", "profile", "other_precision", "divisions", "calls"),
+    *("stack", "operators"),
+    *("other_vectors", "line", "native_profile", "dependencies", "allocations", "page_faults", "metric"),
+    *("files", "clocks"),
+)
+# Where none of the project's loaded code was edited, these are all that the commits differ in.
+_SURROUNDINGS = ("dependencies", "flags", "threads")
+# A flag says why the code changed, and these say how.
+_EFFECTS_OF_FLAGS = ("cores", "vectors")
+# These cannot see a function that was inlined, so the first of them also says where the edit lies.
+_VAGUE = ("other_precision", "divisions", "calls", "stack", "line", "native_profile", "allocations")
+_KINDS = {
+    "other_precision": "precision",
+    "other_vectors": "vectors",
+    "line": "profile",
+    "native_profile": "profile",
+}
+_MOST = 6
+
+
+def ranked(clues: Sequence[Clue], is_worse: bool | None, has_changed: bool) -> list[Cause]:
+    """An edit is no finding by itself, where the case does what it did."""
+    found = [each for each in clues if is_worse is None or each.is_worse in (None, is_worse)]
+    copies = [each for each in found if each.kind == "copy"]  # two observers may see the same one
+    found = [each for each in found if each not in copies[1:]]
+    kinds = {each.kind for each in found}
+    if kinds <= {"files"} and not has_changed:
+        return []
+    leading = ("mistakes", *(_SURROUNDINGS if "files" not in kinds else ()))
+    found.sort(key=lambda each: (each.kind not in leading, _ORDER.index(each.kind)))
+    flags = next((each for each in found if each.kind == "flags"), None)
+    effect = next((each for each in found if each.kind != "flags"), None)
+    if flags and effect and effect.kind in _EFFECTS_OF_FLAGS:
+        joined = effect._replace(text=f"{effect.text[:-1]}; {flags.text[0].lower()}{flags.text[1:]}")
+        found = [joined, *(each for each in found if each not in (flags, effect))]
+    edited = [name for each in found for name in each.functions]
+    if edited and found[0].kind in _VAGUE and not all(name in found[0].text for name in edited):
+        found[0] = found[0]._replace(text=f"{found[0].text[:-1]}; the change edits {listed(edited)}.")
+    edits = [each for each in found[_MOST:] if each.kind == "files"]
+    return [Cause(_KINDS.get(each.kind, each.kind), each.text) for each in [*found[:_MOST], *edits[:1]]]

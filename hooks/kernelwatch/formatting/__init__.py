@@ -1,0 +1,1 @@
+"""Numbers, names and users' text, made fit for a terminal or for Markdown."""

@@ -1,0 +1,1 @@
+"""The comparison of two commits. `compare.py` has its steps in order."""

@@ -1,0 +1,1 @@
+"""The outcome of a comparison, as an object, as files and as text."""

@@ -1,0 +1,76 @@
+"""A saved report, read back. It may come from a fork, so nothing in it is taken on trust."""
+
+import json
+from dataclasses import asdict, fields
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from kernelwatch.gate.report.summary import Report
+from kernelwatch.model.cases import axis_columns
+from kernelwatch.model.errors import BadInputError
+from kernelwatch.model.shards import Shard
+from kernelwatch.system.documents import read_versioned, reading
+from kernelwatch.system.files import write_csv, write_json
+from kernelwatch.verdicts.comparison import FAILING, Comparison
+
+FORMAT = 1
+
+_LARGEST_BYTES = 50_000_000
+# So that the first columns of the CSV keep their places.
+_LAST: tuple[str, ...] = ("accepted", "accepted_by", "to_accept", "departure", "looks_slower", "identical")
+_LAST += ("compiled", "explained", "explanation", "blocks_pass", "changed_memory")
+_NESTED = ("axes", "metrics", "clocks")
+_DECIDED = ("unchanged", "faster", "fixed", *FAILING)
+_REPORT = TypeAdapter(Report)
+
+
+def read_report(path: Path) -> Report:
+    """The verdict is worked out again from the cases."""
+    with reading(path):
+        if path.stat().st_size > _LARGEST_BYTES:
+            raise BadInputError(f"{path} is larger than a report may be, {_LARGEST_BYTES // 10**6} MB")
+        stored = read_versioned(path, "a report of the gate", "format", FORMAT)
+        stored.pop("problem_code", None)
+        report = _REPORT.validate_python(stored)
+    # Before a case said whether it was cleared, a report without a single decided one had no verdict.
+    if not any(case.verdict in _DECIDED or case.accepted for case in report.cases):
+        for case, keys in zip(report.cases, stored.get("cases", ()), strict=True):
+            case.blocks_pass |= "blocks_pass" not in keys and case.verdict in ("inconclusive", "new")
+    try:
+        report.shard = report.shard and str(Shard.parse(report.shard))
+        report.runner = report.runner and str(Shard.parse(report.runner))
+    except BadInputError as error:
+        raise BadInputError(f"{path}: {error}") from None
+    report.sources = {role: report.sources.get(role, []) for role in ("base", "head")}
+    try:
+        json.dumps(asdict(report), allow_nan=False)
+    except ValueError:
+        raise BadInputError(f"{path} holds a number that is not finite") from None
+    return report
+
+
+def save_json(path: Path, report: Report) -> None:
+    details = {key: value for key, value in vars(report).items() if key not in ("problem_code", "cases")}
+    summary = {"headline": report.headline(), "detectable": report.detectable}
+    cases = [asdict(case) for case in report.worst_first()]
+    write_json(
+        path, {"format": FORMAT, "exit_code": int(report.exit_code), **summary, **details, "cases": cases}
+    )
+
+
+def save_csv(path: Path, report: Report) -> None:
+    """Each metric and each clock has a column a side, and each further axis one."""
+    first = [each.name for each in fields(Comparison) if each.name not in (*_NESTED, "notes", *_LAST)]
+    columns, rows = [*first, "format", "notes", *_LAST], []
+    for case in report.worst_first():
+        row = {key: vars(case)[key] for key in (*first, *_LAST)}
+        row |= {"format": FORMAT, "notes": "; ".join(case.notes)}
+        row["changed_memory"] = " ".join(case.changed_memory)
+        row["explanation"] = " ".join(each.text for each in case.explanation)
+        for name, each in case.metrics.items():
+            row |= {f"base_{name}": each.base, f"head_{name}": each.head}
+        for name, clock in case.clocks.items():
+            row |= {f"base_{name}_time": clock.base, f"head_{name}_time": clock.head}
+        rows.append(row | axis_columns(case.axes, row))
+    write_csv(path, columns, rows)

@@ -1,0 +1,106 @@
+"""The report for a terminal. The answer comes last, where the eye is when the command ends."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+from kernelwatch.formatting.terminal import aligned, printable
+from kernelwatch.gate.report.cells import NO_CAUSE, TITLES, clock_changes, figures, memory_changes, verdict_of
+from kernelwatch.gate.report.summary import Report
+from kernelwatch.verdicts.comparison import NOT_COMPARED, Comparison
+
+
+def render(
+    report: Report, split: bool = False, only_changed: bool = False, by_name: bool = False
+) -> Iterator[str]:
+    """`split` gives a table for each verdict."""
+    yield from (report.log or "").splitlines()
+    yield from _tables(report, split, only_changed, by_name)
+    for case in filter(report.fails, report.worst_first()):
+        yield from _failure(case)
+    for case in report.with_explanations():
+        if not report.fails(case):
+            yield from [f"{case.name}: {verdict_of(case)}", *_why(case)]
+    yield from _flame_graph(report)
+    for case in report.worst_first():
+        yield from (f"{case.name}: {change}" for change in [*clock_changes(case), *memory_changes(case)])
+    uncleared = report.uncleared()
+    yield from (f"{case.name}: not cleared: {case.reason}" for case in uncleared)
+    named = {case.name for case in uncleared}
+    others = (case for case in report.worst_first() if case.reason and not report.fails(case))
+    others = (case for case in others if case.name not in named)
+    for (verdict, reason), count in Counter((case.verdict, case.reason) for case in others).items():
+        yield f"{count} {verdict}: {reason}"
+    yield from filter(None, [report.identical_cases()])
+    for source, count in Counter(case.accepted_by for case in report.cases if case.accepted).items():
+        yield f"{count} accepted: {source}"
+    yield from (f"{case.name}: {case.departure}" for case in report.cases if case.departure)
+    for note, count in Counter(note for case in report.cases for note in case.notes).items():
+        yield f"{count} noted: {note}"
+    for role, sources in report.sources.items():
+        yield from (f"{role} loaded {source}" for source in sources)
+    yield from (f"Note: {note}" for note in report.notes)
+    if lines := report.lines_to_accept():
+        yield from ["If this is intended, add to the message of one of the change's commits:", *lines]
+    if report.cases and not report.has_run_a_case:
+        yield "No case ran on either commit."
+    yield from filter(None, [report.problem, report.sensitivity()])
+    yield f"{report.headline()} ({report.commits()}, {report.seconds:.0f} s)"
+
+
+def explanations(report: Report) -> Iterator[str]:
+    """What `kernelwatch explain` prints."""
+    yield from (report.log or "").splitlines()
+    for case in report.with_explanations():
+        base, head, ratio, *_ = figures(case)
+        details = [f"{ratio} ({base} to {head})" if ratio else None, case.reason]
+        yield from ["", ": ".join([case.name, verdict_of(case), *filter(None, details)]), *_why(case)]
+    yield ""
+    others = [case for case in report.cases if not case.identical and not case.explained]
+    for verdict, count in Counter(case.verdict for case in others).items():
+        yield f"{count} {verdict}: not studied"
+    yield from filter(None, [report.identical_cases(), *_flame_graph(report)])
+    yield from (f"Note: {note}" for note in report.notes)
+    yield from filter(None, [report.problem])
+    count = sum(bool(case.explanation) for case in report.cases)
+    answer = f"Findings in {count} of {len(report.cases)} cases." if count else "Nothing was found."
+    yield f"{answer} ({report.commits()}, {report.seconds:.0f} s)"
+
+
+def announce(case: Comparison) -> None:
+    """A failure, as soon as it is known. On a terminal it takes the place of the line of progress."""
+    detail = case.reason or figures(case)[2]
+    line = printable(f"{case.name}: {case.verdict}" + (f": {detail}" if detail else ""))
+    print("\r\x1b[K" * sys.stderr.isatty() + line, file=sys.stderr, flush=True)
+
+
+def _tables(report: Report, split: bool, only_changed: bool, by_name: bool) -> Iterator[str]:
+    hidden = ("skipped", "unchanged") if only_changed else ("skipped",)
+    cases = [case for case in report.worst_first() if case.accepted or case.verdict not in hidden]
+    cases = [case for case in cases if not case.identical and not case.is_only_compiled]
+    rows: list[list[str]] = []
+    for verdict, group in groupby(cases, key=lambda case: case.verdict if split else None):
+        members = sorted(group, key=lambda case: case.name if by_name else "")
+        rows.append(["verdict", "name", *([""] * len(TITLES) if verdict in NOT_COMPARED else TITLES)])
+        rows += [*([verdict_of(case), case.name, *figures(case)] for case in members), []]
+    if rows:
+        yield ""
+        yield from aligned(rows, text_columns=2)
+
+
+def _why(case: Comparison) -> Iterator[str]:
+    yield from (f"  - {each.text}" for each in case.explanation)
+    yield from [f"  {NO_CAUSE}"] * (case.explained and not case.explanation and not case.compiled)
+
+
+def _flame_graph(report: Report) -> list[str]:
+    return [f"Flame graphs: {report.flame_graph}"] * bool(report.flame_graph)
+
+
+def _failure(case: Comparison) -> Iterator[str]:
+    yield f"{case.name}: {case.verdict}" + (f": {case.reason}" if case.reason else "")
+    yield from (f"  | {line}" for line in (case.output or "").splitlines())
+    yield from _why(case)
+    if case.reproduce:
+        yield f"  reproduce: {case.reproduce}"

@@ -1,0 +1,185 @@
+"""The suite as base has it, as head has it and as the working tree has it, each laid into both commits."""
+
+import filecmp
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kernelwatch.builds.configurations import config_at, in_repository
+from kernelwatch.builds.working_tree import WorkingTree
+
+_LARGEST_COPY = 2**20
+_MOST_SHARED_ENTRIES = 500  # of one ignored folder
+_DEFINITIONS = (".py", ".yaml", ".yml")
+# A kernel's source that lies in the suite is code under test, so each commit keeps its own.
+KERNEL_SOURCES = (".cl", ".cu", ".cuh", ".c", ".cc", ".cpp", ".h", ".hpp")
+
+
+class Placed(NamedTuple):
+    """One version of the suite, for one side."""
+
+    suite: Path
+    view: Path | None = None  # what stands for the working tree: the commit's files, and the shared ones
+
+
+class Versions(NamedTuple):
+    """Each is for base and for head; see `runner.judging.Suites`."""
+
+    judging: Sequence[Placed]
+    edited: Sequence[Placed] | None = None
+    later: Sequence[Placed] | None = None
+
+
+def suite_versions(
+    conf: Any, commits: Sequence[str], tree: WorkingTree | None, scratch: Sequence[Path]
+) -> Versions:
+    """`scratch` has an empty folder for each side."""
+    current = Path(conf.benchmark_dir).resolve()
+    if not tree:
+        return Versions([Placed(current)] * 2)
+
+    def laid_out(suite: Path, place: Path | None, name: str) -> list[Placed]:
+        shared = list(tree.shared(with_later=suite == current, beside=place))
+        return [_lay_out(tree, side, suite, place, scratch[side] / name, shared) for side in (0, 1)]
+
+    def as_it_is() -> list[Placed]:
+        return laid_out(
+            current, current.relative_to(tree.root) if tree.root in current.parents else None, "tree"
+        )
+
+    places = _places_at(conf, commits)
+    if not places[0] or not places[1] or not hasattr(conf, "kernelwatch_file"):
+        return Versions(as_it_is())
+    old, new = tree.checkouts[0] / places[0], tree.checkouts[1] / places[1]
+    if not (old / "__init__.py").is_file():
+        return Versions(as_it_is())
+    is_a_commits = _are_alike(old, current) or _are_alike(new, current)
+    if _are_alike(old, new):  # whoever has other benchmarks in the working tree means them to be used
+        return Versions(laid_out(old, places[0], "base") if is_a_commits else as_it_is())
+    edited = laid_out(new, places[1], "head") if (new / "__init__.py").is_file() else None
+    return Versions(laid_out(old, places[0], "base"), edited, None if is_a_commits else as_it_is())
+
+
+def _places_at(conf: Any, commits: Sequence[str]) -> list[Path | None]:
+    """Where the suite lies in each commit, if it is a folder of theirs. The change may have moved it."""
+    configs = filter(None, (config_at(conf, commit) for commit in commits))
+    named = [str(config.get("benchmark_dir", "benchmarks")) for config in configs]
+    places = [
+        in_repository(conf, each) for each in (named if len(set(named)) > 1 else [conf.benchmark_dir] * 2)
+    ]
+    return [place if place and place.name else None for place in places]
+
+
+def _are_alike(committed: Path, other: Path) -> bool:
+    """Data that only one of them has may well be ignored by git, and is no edit."""
+    ours, theirs = set(_files_in(committed)), set(_files_in(other))
+    if any(name.suffix in _DEFINITIONS for name in ours ^ theirs):
+        return False
+    shared = (name for name in ours & theirs if name.suffix not in (*KERNEL_SOURCES, ".md"))
+    return all(filecmp.cmp(committed / name, other / name, shallow=False) for name in shared)
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return (name for name in names if not any(part.startswith((".", "__pycache__")) for part in name.parts))
+
+
+def _lay_out(
+    tree: WorkingTree, side: int, suite: Path, place: Path | None, view: Path, shared: Sequence[Path]
+) -> Placed:
+    """A tree of links to the commit, with a copy of the suite in it, so that relative paths keep working."""
+    view.symlink_to(tree.checkouts[side])
+    _made_free(view, Path("any"))
+    if place:
+        _copy_suite(tree, suite, place, view)
+        required = _required_from(view / place)
+        for name in _files_in(tree.checkouts[side] / place):
+            if name.suffix in KERNEL_SOURCES or name in required:
+                _made_free(view, place / name).unlink(missing_ok=True)
+                shutil.copy(tree.checkouts[side] / place / name, view / place / name)
+        # The suite is the same for both sides, with its data that has yet to be added.
+        data = (Path(name) for name in tree.untracked if not name.endswith((*_DEFINITIONS, *KERNEL_SOURCES)))
+        shared = [*shared, *(name for name in data if name.is_relative_to(place))]
+    for name in shared:
+        if not os.path.lexists(view / name):
+            is_led = (tree.root / name).is_symlink() and tree.is_committed((tree.root / name).resolve())
+            if is_led:
+                _link(tree, view, name, (tree.root / name).resolve())
+            else:
+                _share(tree, view, name)
+    return Placed(view / place if place else suite, view)
+
+
+def _share(tree: WorkingTree, view: Path, name: Path) -> None:
+    """Within limits a side gets copies, so that what it writes reaches neither the other nor the user."""
+    waiting, room = [name], _MOST_SHARED_ENTRIES
+    for each in waiting:
+        source = tree.root / each
+        is_own = not source.is_symlink() and not each.name.startswith(".") and os.access(source, os.R_OK)
+        if is_own and source.is_dir() and len(members := [entry.name for entry in source.iterdir()]) <= room:
+            _made_free(view, each).mkdir(exist_ok=True)
+            waiting += [each / member for member in members]
+            room = 0 if "pyvenv.cfg" in members else room - len(members)
+        elif is_own and source.is_file() and _is_small_data(source):
+            shutil.copy2(source, _made_free(view, each))
+        else:
+            _link(tree, view, each, None)
+
+
+def _is_small_data(file: Path) -> bool:
+    """A binary stays the working tree's, so that loading one that was built by hand is noticed."""
+    return (
+        file.stat().st_size <= _LARGEST_COPY and not os.access(file, os.X_OK) and ".so" not in file.suffixes
+    )
+
+
+def _required_from(suite: Path) -> set[Path]:
+    """The suite's own modules that a timing class takes its kernels from."""
+    pattern = rb"""\.require\(\s*["']%b\.([\w.]+)["']""" % re.escape(os.fsencode(suite.name))
+    sources = (suite / name for name in _files_in(suite) if name.suffix == ".py")
+    modules = (os.fsdecode(each) for source in sources for each in re.findall(pattern, source.read_bytes()))
+    return {Path(f"{module.replace('.', '/')}.py") for module in modules}
+
+
+def _copy_suite(tree: WorkingTree, suite: Path, place: Path, view: Path) -> None:
+    def copy(source: str, target: str) -> None:
+        is_data = suite == tree.root / place and not source.endswith(_DEFINITIONS)
+        if is_data and Path(source).stat().st_size > _LARGEST_COPY:
+            Path(target).symlink_to(source)
+        else:
+            shutil.copy2(source, target)
+
+    def ignored(folder: str, names: list[str]) -> list[str]:
+        own = [name for name in names if name != "__pycache__" and Path(folder, name) not in tree.ours]
+        links.extend(filter(Path.is_symlink, (Path(folder, name) for name in own)))
+        return list(set(names).difference(own))
+
+    links: list[Path] = []
+    _made_free(view, place).unlink(missing_ok=True)
+    shutil.copytree(suite, view / place, symlinks=True, ignore=ignored, copy_function=copy)
+    for link in links:
+        name = place / link.relative_to(suite)
+        _link(tree, view, name, Path(os.path.normpath(tree.root / name.parent / link.readlink())))
+
+
+def _link(tree: WorkingTree, view: Path, name: Path, target: Path | None) -> None:
+    """To the side's own version of `target`; without one, to the working tree's file of that name."""
+    if target and target.is_relative_to(tree.root):
+        target = Path(os.path.relpath(target, tree.root / name.parent))
+    (link := _made_free(view, name)).unlink(missing_ok=True)
+    link.symlink_to(target or tree.root / name)
+
+
+def _made_free(root: Path, place: Path) -> Path:
+    """`root / place`, with each folder above it a real one, so that writing there changes no checkout."""
+    for folder in (root / parent for parent in reversed(place.parents)):
+        entries = list(folder.resolve().iterdir()) if folder.is_symlink() and folder.is_dir() else []
+        if not folder.is_dir() or folder.is_symlink():
+            folder.unlink(missing_ok=True)
+            folder.mkdir()
+        for entry in entries:
+            (folder / entry.name).symlink_to(entry)
+    return root / place

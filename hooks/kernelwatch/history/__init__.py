@@ -1,0 +1,1 @@
+"""What `asv run` stores, commit by commit, and what is read from it."""

@@ -1,0 +1,93 @@
+"""The paired points of one case on one kind of hardware, as levels that can be compared and drawn."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from kernelwatch.history.anchoring import DEVICE, EVENTS, HOST, Pairing, as_origin
+from kernelwatch.history.points import Point
+from kernelwatch.model.measurements import DEVICE_TIME
+from kernelwatch.verdicts.statistics import Estimate, pooled
+
+# Two builds of one source differ by about this much, however many pairs have timed them.
+LEAST_ERROR = 0.004
+
+
+class Observation(NamedTuple):
+    """One state of the code. The copies that earlier releases made of a point are no further measurements."""
+
+    points: list[Point]
+    log: float  # of its time over the origin's
+    error: float
+    link_error: float
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The points that share an origin and a version, oldest first. All of them are good and paired."""
+
+    points: list[Point]
+
+    @cached_property
+    def reading(self) -> str:
+        with_events = [EVENTS in pairing_of(each).ratios for each in self.points if pairing_of(each).pairs]
+        return EVENTS if with_events and with_events[-1] and 2 * sum(with_events) > len(with_events) else HOST
+
+    @cached_property
+    def scale(self) -> float:
+        """The origin's time, by which ratios become seconds. Load only adds, so it is a low quartile."""
+        return self._scale(self.reading, lambda point: point.value)
+
+    @cached_property
+    def device_scale(self) -> float:
+        return self._scale(DEVICE, lambda point: point.metrics.get(DEVICE_TIME))
+
+    def _scale(self, reading: str, time_of: Callable[[Point], float | None]) -> float:
+        timed = {each.source: each for each in self.points}.values()
+        levels = ((time_of(each), pairing_of(each).level(reading)) for each in timed)
+        times = sorted(value / level.ratio for value, level in levels if value and level)
+        return times[len(times) // 4] if times else 0.0
+
+    def observations(self, reading: str) -> list[Observation]:
+        groups: list[list[tuple[Point, Estimate]]] = []
+        for point in self.points:
+            if level := pairing_of(point).level(reading):
+                last = groups[-1][-1][0] if groups else None
+                if not last or (point.commit != last.commit and point.source != last.source):
+                    groups.append([])
+                groups[-1].append((point, level))
+        return [_observed(group, reading) for group in groups]
+
+
+def stretches_in(points: Sequence[Point]) -> list[Stretch]:
+    """`points` are oldest first. An origin may have been stored as a plain point, before pairing began."""
+    good = [each for each in points if each.conditions.state == "ok"]
+    origins = {(each.pairing.origin, each.conditions.version) for each in good if each.pairing}
+    members = defaultdict(list)
+    for point in good:
+        version = point.conditions.version
+        if point.pairing:
+            members[point.pairing.origin, version].append(point)
+        if (point.commit, version) in origins and not (
+            point.pairing and point.pairing.origin == point.commit
+        ):
+            members[point.commit, version].append(point._replace(pairing=as_origin(point.commit, version)))
+    return [stretch for stretch in map(Stretch, members.values()) if stretch.scale > 0]
+
+
+def pairing_of(point: Point) -> Pairing:
+    assert point.pairing
+    return point.pairing
+
+
+def _observed(group: Sequence[tuple[Point, Estimate]], reading: str) -> Observation:
+    link = pairing_of(group[0][0]).link_for(reading)
+    link_error = link.error if link else 0.0
+    if len(group) == 1:
+        return Observation([group[0][0]], group[0][1].log, max(group[0][1].error, LEAST_ERROR), link_error)
+    # A commit that was timed again is newer than the copies of its first time.
+    own = sorted(group, key=lambda each: each[0].source == each[0].commit)
+    level = pooled(list({(point.source, point.machine): each for point, each in own}.values()), LEAST_ERROR)
+    return Observation([point for point, _ in group], level.log, level.error, link_error)

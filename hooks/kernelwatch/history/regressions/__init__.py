@@ -1,0 +1,1 @@
+"""What has got worse along a branch, and which commit did it."""

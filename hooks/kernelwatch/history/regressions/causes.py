@@ -1,0 +1,136 @@
+"""From the regressions of single cases on single machines to the few changes that caused them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from kernelwatch.gate.acceptance import Acceptance
+from kernelwatch.history.points import KINDS, Kind, Regression
+
+_LATEST_ACCEPTANCE = 20  # commits after the change
+_APART = ("creep", "environment")  # kinds that share no cause with what one commit did
+
+_Group = tuple[frozenset[int], list["Harm"]]  # with the suspects that they share
+
+
+@dataclass(frozen=True)
+class Harm:
+    regression: Regression
+    names: tuple[str, str]  # the case's own, and asv's
+    kernel: str  # what its sizes and dtypes share, on every machine
+    environment: str
+    suspects: frozenset[int]  # positions on the branch
+    last: int  # where the case was last measured
+
+    @property
+    def case(self) -> str:
+        return self.names[0]
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """The worst is the least."""
+        return KINDS.index(self.regression.kind), -(self.regression.ratio or 0)
+
+
+@dataclass(frozen=True)
+class Cause:
+    suspects: list[int]  # oldest first
+    harms: list[Harm]  # the one that describes it best comes first
+    closed_by: str | None = None  # why it is not open
+
+    @property
+    def kind(self) -> Kind:
+        return self.harms[0].regression.kind
+
+
+def causes_of(
+    harms: Iterable[Harm], lines: Sequence[tuple[int, Acceptance]], set_aside: Callable[[Harm], str | None]
+) -> list[Cause]:
+    """The worst kind first, and then the newest. `lines` have the positions of their commits."""
+    narrowed = _narrowed(list(harms))
+    accepted = {each: line.source for at, line in lines for each in _accepted_by(line, at, narrowed)}
+    groups: dict[tuple[frozenset[int], Kind | None, str | None], list[Harm]] = {}
+    for suspects, members in narrowed:
+        kind = members[0].regression.kind
+        for harm in members:
+            why = accepted.get((harm.case, suspects)) or set_aside(harm)
+            groups.setdefault((suspects, kind if kind in _APART else None, why), []).append(harm)
+    causes = []
+    for (suspects, apart, why), members in groups.items():
+        members.sort(key=_by_creep if apart == "creep" else _by_precision)
+        causes.append(Cause(sorted(suspects), members, why))
+    return sorted(
+        causes, key=lambda each: (min(KINDS.index(each.kind), KINDS.index("slower")), -each.suspects[-1])
+    )
+
+
+def _accepted_by(line: Acceptance, at: int, groups: Sequence[_Group]) -> list[tuple[str, frozenset[int]]]:
+    """A line on a commit that did no harm itself was added after the change, as the gate suggests."""
+    covered = [
+        (harm.case, suspects, members[0].regression.kind)
+        for suspects, members in sorted(groups, key=lambda group: max(group[0]))
+        for harm in members
+        if line.covers(harm.names)
+    ]
+    own = [(case, suspects) for case, suspects, kind in covered if at in suspects and kind != "creep"]
+    recent = (
+        (case, suspects) for case, suspects, _ in covered if 0 < at - max(suspects) <= _LATEST_ACCEPTANCE
+    )
+    return own or list(dict(recent).items())
+
+
+def _by_creep(harm: Harm) -> tuple[float, ...]:
+    return harm.regression.kind != "creep", *harm.rank
+
+
+def _by_precision(harm: Harm) -> tuple[float, ...]:
+    """A harm with more suspects may include what another commit did."""
+    return harm.rank[0], len(harm.suspects), harm.rank[1]
+
+
+def _narrowed(harms: Sequence[Harm]) -> list[_Group]:
+    """The finest history names the suspects for the others, but only for the same harm to the same kernel."""
+    creeps = _creeps([each for each in harms if each.regression.kind == "creep"])
+    steps: dict[tuple[str, bool, bool], list[_Group]] = {}
+    for harm in sorted(harms, key=lambda each: (len(each.suspects), each.rank)):
+        if harm.regression.kind == "creep":
+            continue
+        is_slower = harm.regression.kind == "slower"
+        known = steps.setdefault((harm.kernel, is_slower, harm.regression.kind == "environment"), [])
+        overlapping = [at for at, (suspects, _) in enumerate(known) if suspects & harm.suspects]
+        # A machine that measures few commits sees a creep as one step.
+        creeping = [
+            members
+            for suspects, members in creeps
+            if is_slower
+            and len(suspects & harm.suspects) > 1
+            and any(each.kernel == harm.kernel for each in members)
+        ]
+        if overlapping:
+            at = max(overlapping, key=lambda at: any(each.case == harm.case for each in known[at][1]))
+            known[at] = known[at][0] & harm.suspects, [*known[at][1], harm]
+        elif creeping:
+            creeping[0].append(harm)
+        else:
+            known.append((harm.suspects, [harm]))
+    return [*creeps, *(group for groups in steps.values() for group in groups)]
+
+
+def _creeps(harms: Sequence[Harm]) -> list[_Group]:
+    """Noise blurs where each begins and ends, so the suspects are those of at least half of a group."""
+    groups: list[list[Harm]] = []
+    for harm in sorted(harms, key=lambda each: each.rank):
+        if alike := [group for group in groups if _is_one_creep(group[0], harm)]:
+            alike[0].append(harm)
+        else:
+            groups.append([harm])
+    votes = (Counter(at for harm in group for at in harm.suspects) for group in groups)
+    return [
+        (frozenset(at for at in counts if 2 * counts[at] >= len(group)) or group[0].suspects, group)
+        for group, counts in zip(groups, votes, strict=True)
+    ]
+
+
+def _is_one_creep(one: Harm, other: Harm) -> bool:
+    sizes = len(one.suspects), len(other.suspects)
+    return 2 * len(one.suspects & other.suspects) > (min if one.kernel == other.kernel else max)(sizes)

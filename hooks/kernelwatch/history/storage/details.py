@@ -1,0 +1,188 @@
+"""What asv's result files have no room for, in a file beside each."""
+
+import platform
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from kernelwatch.history.anchoring import Pairing
+from kernelwatch.history.storage.result_file import Params
+from kernelwatch.model.cases import Axis, AxisValue, Case
+from kernelwatch.model.ceilings import Cache, Ceilings
+from kernelwatch.model.measurements import DEVICE_TIME, HOST_TIME, Measurement, Metric
+from kernelwatch.model.shards import Shard
+from kernelwatch.system.documents import read_versioned, reading
+from kernelwatch.system.files import as_json, write_atomically
+
+FORMAT = 1
+SUFFIX = ".kernelwatch"  # asv takes every .json file in a machine's folder for a result
+
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Part = Annotated[str, Field(pattern=r"^[1-9]\d*/[1-9]\d*$")]
+
+
+class StoredCache(BaseModel):
+    name: str
+    bytes: Amount
+    bytes_per_second: Annotated[Amount, Field(gt=0)]
+
+
+class StoredCeilings(BaseModel):
+    bytes_per_second: Amount
+    flops_per_second: dict[str, Amount]
+    caches: list[StoredCache] = []
+
+    @cached_property
+    def ceilings(self) -> Ceilings:
+        caches = [Cache(**each.model_dump()) for each in self.caches]
+        return Ceilings(self.bytes_per_second, self.flops_per_second, caches)
+
+
+class StoredRoof(BaseModel):
+    seconds: Amount
+    bound: str
+
+
+class StoredDevice(BaseModel):
+    name: str
+    driver: str
+    ceilings: StoredCeilings | None = None
+
+
+class StoredMetric(BaseModel):
+    value: Amount
+    unit: str
+
+
+class StoredCase(BaseModel):
+    benchmark: str
+    workload: str
+    params: tuple[str, str, str]
+    axes: dict[str, AxisValue] = {}
+    asv_axes: list[str] = []  # their values as asv spells them
+    label: str | None = None
+    status: str
+    reason: str | None = None
+    timer: str | None = None
+    epsilon: Amount = 0.0
+    wall_seconds: Amount = 0.0
+    flops: Amount | None = None
+    bytes: Amount | None = None
+    roof: StoredRoof | None = None
+    cache: str = "warm"
+    notes: list[str] = []
+    libraries: dict[str, str] = {}
+    os: str = ""
+    metrics: dict[str, StoredMetric] = {}
+
+    @property
+    def key(self) -> tuple[str, Params]:
+        """Where asv keeps this case."""
+        return self.benchmark, (*map(repr, self.params), *self.asv_axes)
+
+    @property
+    def case(self) -> Case:
+        axes = tuple(map(Axis, self.axes, self.axes.values(), self.asv_axes))
+        return Case(self.benchmark, None, self.workload, *self.params, label=self.label, axes=axes)
+
+
+class Details(BaseModel):
+    """The part of the file that kernelwatch reads back."""
+
+    shards: list[Part] = []  # those that finished
+    runners: list[Part] = []  # likewise
+    devices: dict[str, StoredDevice] = {}
+    cases: dict[str, StoredCase] = {}
+    unfinished: list[str] = []  # by asv's names, the cases that still lack their time or their ratio
+    compiled: dict[str, dict[str, dict[str, Amount]]] = {}  # by case or .cu file, by kernel, by figure
+    paired: dict[str, Pairing] = {}  # by asv's name for the case
+    plain: dict[str, Literal["skipped", "disturbed"]] = {}  # what asv's row cannot say of a plain case
+    software: dict[str, str] = {}  # the versions of the system and of the environment's packages
+
+
+class DetailsFile:
+    def __init__(self, result_file: Path, is_new: bool = False) -> None:
+        self.path = result_file.with_suffix(SUFFIX)
+        self.data: dict[str, Any] = {"format": FORMAT, "shards": [], "devices": {}, "cases": {}}
+        is_stored = not is_new and self.path.exists()
+        self.update(**read_versioned(self.path, "a file of details", "format", FORMAT) if is_stored else {})
+
+    @property
+    def is_empty(self) -> bool:
+        return self.stored == Details()
+
+    def update(self, /, **keys: object) -> None:
+        self.data |= keys
+        with reading(self.path):
+            self.stored = Details.model_validate(self.data)
+
+    def add_shards(self, shards: Iterable[Shard | str]) -> None:
+        self.update(shards=sorted({*self.data["shards"], *map(str, shards)}))
+
+    def add_runners(self, runners: Iterable[Shard | str]) -> None:
+        if known := {*self.stored.runners, *map(str, runners)}:
+            self.update(runners=sorted(known))
+
+    def add(self, found: Iterable[Measurement], threads: int) -> None:
+        method = {"os": platform.platform(), "threads": threads}
+        for each in found:
+            if each.device:
+                ceilings = each.ceilings and asdict(each.ceilings)
+                self.data["devices"][each.case.kind] = asdict(each.device) | {"ceilings": ceilings}
+            self.data["cases"][each.case.name] = entry_for(each) | method
+        self.update()
+
+    def as_bytes(self) -> bytes:
+        return as_json(self.data)
+
+    def save(self) -> None:
+        write_atomically(self.path, self.as_bytes())
+
+
+def lost_jobs(files: Iterable[Details]) -> str | None:
+    """Which shards or runners left no whole results, given the files of one commit."""
+    by_runner = defaultdict[str, set[str]](set)
+    for each in files:
+        for runner in each.runners or ["1/1"] * bool(each.shards):
+            by_runner[runner].update(each.shards)
+    for what, parts in [("runner", by_runner), *(("shard", each) for each in by_runner.values())]:
+        # The number of parts may have changed between two attempts, and one whole is enough.
+        gaps = [Shard.missing(parts, count) for count in sorted({Shard.parse(each).count for each in parts})]
+        if gaps and all(gaps):
+            return f"{what} {gaps[0]}"
+    return None
+
+
+def entry_for(found: Measurement) -> dict[str, Any]:
+    case, timing = found.case, found.timing
+    clocks = {DEVICE_TIME: timing.device_time, HOST_TIME: timing.host_time} if timing else {}
+    metrics = found.metrics | {name: Metric(each, "seconds") for name, each in clocks.items() if each}
+    return {
+        "benchmark": case.benchmark,
+        "workload": case.workload,
+        "params": case.params,
+        "axes": case.further,
+        "asv_axes": [axis.spelled for axis in case.axes],
+        "label": case.label,
+        "status": found.status,
+        "reason": found.reason,
+        "notes": found.notes,
+        "output": found.output,
+        "timer": found.timing and found.timing.timer,
+        "epsilon": found.epsilon,
+        "host_seconds": found.timing and found.timing.host_seconds,
+        "compile_seconds": found.compile_seconds,
+        "transfer_seconds": found.transfer_seconds,
+        "wall_seconds": found.wall_seconds,
+        "flops": found.cost and float(found.cost.flops),
+        "bytes": found.cost and float(found.cost.bytes),
+        "roof": found.roof and found.roof._asdict(),
+        "libraries": found.libraries,
+        "cache": found.cache,
+        "metrics": {name: each._asdict() for name, each in metrics.items()},
+    }

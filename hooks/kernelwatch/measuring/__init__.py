@@ -1,0 +1,1 @@
+"""Measuring cases: choosing them, starting the workers of each side, and scheduling their samples."""

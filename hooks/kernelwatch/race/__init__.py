@@ -1,0 +1,1 @@
+"""Which value of an axis is fastest."""

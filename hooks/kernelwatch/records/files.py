@@ -1,0 +1,76 @@
+"""Writing records as JSON and CSV."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from kernelwatch.records.csv_reader import Row, read_rows
+from kernelwatch.records.record import COLUMNS, Record, has_disturbed_time
+from kernelwatch.records.reference_rows import has_time, row_key
+from kernelwatch.system.files import is_stream, write_csv, write_json
+from kernelwatch.system.locks import locked
+
+
+def save_json(path: Path, records: Sequence[Record]) -> None:
+    write_json(path, [record.as_row() for record in records])
+
+
+def stored_rows(path: Path) -> list[Row]:
+    return read_rows(path) if path.is_file() and path.stat().st_size else []
+
+
+def save_csv(path: Path, records: Sequence[Record], is_reference: bool) -> list[str]:
+    """Replace the rows of these cases on these architectures, and keep the times of all others.
+
+    A reference takes only what was measured. Returns a line for each stored time that stays against this run.
+    """
+    fresh: dict[tuple[str, str], Row] = {
+        row_key(record.name, record.architecture): record.as_row()
+        for record in records
+        if record.status == "ok" or not is_reference
+    }
+    replaced = set(fresh)
+    spelled = {column.casefold(): column for row in fresh.values() for column in row}  # as an axis has it
+    names = {name for name, _ in fresh}
+    failures = {
+        row_key(each.name, each.architecture): each for each in records if is_reference and each.is_failure
+    }
+    rows, kept = [], []
+    with nullcontext() if is_stream(path) else locked(path):
+        for stored in stored_rows(path):
+            row = {spelled.get(column, column): value for column, value in stored.items()}
+            key = row_key(row.get("name"), row.get("architecture"))
+            if key in failures and has_time(row):
+                failure = f"{failures[key].name} is now {failures[key].status}"
+                kept.append(
+                    f"{failure}, but {path} keeps its earlier row: a reference takes only measured rows."
+                )
+            if key in fresh and _is_calmer(row, fresh[key]):
+                kept.append(f"{fresh.pop(key)['name']} was disturbed, so {path} keeps its earlier time.")
+                rows.append(row)
+            elif key in fresh:
+                rows.append(_after_rerun(row, fresh.pop(key)))
+            elif key not in replaced and (has_time(row) or key[1] or key[0] not in names):
+                rows.append(row)
+        write_csv(path, COLUMNS, [*rows, *fresh.values()])
+    return kept
+
+
+def _is_calmer(stored: Row, fresh: Row) -> bool:
+    """Whether it is a good time of the same kind, and only the fresh one is disturbed."""
+    is_alike = all(stored.get(key) in (None, fresh[key]) for key in ("status", "cache"))
+    has_both = all(stored.get(key) for key in ("fwd_ms", "bwd_ms") if fresh[key])
+    return is_alike and has_both and has_disturbed_time(fresh) and not has_disturbed_time(stored)
+
+
+def _after_rerun(stored: Row, fresh: Row) -> Row:
+    """Only a new time or a wrong answer takes a time away, and only a new time ends a wrong answer."""
+    own_columns = {column: value for column, value in stored.items() if column not in COLUMNS}
+    was_wrong = str(stored.get("status")).casefold() == "wrong"
+    if fresh["status"] == "ok":  # perhaps of one twin alone
+        return own_columns | fresh | {key: fresh[key] or stored.get(key) for key in ("fwd_ms", "bwd_ms")}
+    if fresh["status"] == "wrong" or not (has_time(stored) or was_wrong):
+        return own_columns | fresh
+    if fresh["status"] in ("failed", "timeout") and not was_wrong:
+        return fresh | stored | {"status": fresh["status"], "reason": fresh["reason"]}
+    return stored

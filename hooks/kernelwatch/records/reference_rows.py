@@ -1,0 +1,88 @@
+"""Comparing records with the rows of an earlier run, by torch-harmonics' rules."""
+
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from kernelwatch.model.errors import NOT_IN_COMMIT, BadInputError
+from kernelwatch.records.csv_reader import Row, read_rows
+from kernelwatch.records.record import Record
+from kernelwatch.records.torch_harmonics import Shape, shape_of
+
+
+def short_architecture(architecture: str | None) -> str:
+    return re.sub(r"^(NVIDIA|AMD|Intel) ", "", " ".join((architecture or "").split()), flags=re.IGNORECASE)
+
+
+def row_key(name: object, architecture: object) -> tuple[str, str]:
+    return str(name or "").casefold(), short_architecture(str(architecture or "")).casefold()
+
+
+def has_time(row: Row) -> bool:
+    return bool(row.get("fwd_ms") or row.get("bwd_ms"))
+
+
+class Speedups(NamedTuple):
+    forward: float | None
+    backward: float | None
+
+
+class Reference:
+    def __init__(self, path: Path, architecture: str | None, tolerance: float) -> None:
+        self.tolerance = tolerance
+        self._architecture = architecture
+        self._rows: dict[str | Shape, list[tuple[str, Row]]] = {}
+        rows = [row for row in read_rows(path) if has_time(row)]
+        for row in rows:
+            name, measured_on = row_key(row.get("name"), row.get("architecture"))
+            self._rows.setdefault(name, []).append((measured_on, row))
+            if shape := shape_of(name):
+                self._rows.setdefault(shape, []).append((measured_on, row))
+        self.architectures = sorted({short_architecture(str(row.get("architecture") or "")) for row in rows})
+        known = [each.casefold() for each in self.architectures]
+        if architecture and rows and "" not in known and row_key("", architecture)[1] not in known:
+            choices = ", ".join(self.architectures)
+            raise BadInputError(f"{path} has no {architecture!r}; choose from: {choices}")
+
+    def speedups(self, record: Record) -> Speedups:
+        name, target = row_key(record.name, self._architecture or record.architecture)
+        alike = self._rows.get(name, []) + self._rows.get((record.workload, record.size, record.dtype), [])
+        row = next((row for measured_on, row in alike if measured_on in ("", target)), {})
+        return Speedups(_ratio(row.get("fwd_ms"), record.fwd_ms), _ratio(row.get("bwd_ms"), record.bwd_ms))
+
+    def missing(self, records: Sequence[Record]) -> list[Record]:
+        """Those that had a time and are skipped now. Another machine's row shows only that one existed."""
+
+        def had_time(record: Record) -> bool:
+            name, own = row_key(record.name, record.architecture)
+            machines = {measured_on for measured_on, _ in self._rows.get(name, [])}
+            if str(record.reason).startswith(NOT_IN_COMMIT):
+                return bool(machines & {"", own, row_key("", self._architecture)[1]})
+            return bool(own) and own in machines
+
+        return [record for record in records if record.status == "skipped" and had_time(record)]
+
+    def without_case(self, records: Sequence[Record], known: Collection[str]) -> list[str]:
+        """The rows that kernelwatch saved on these processors, and whose names are not `known`."""
+        here = {row_key("", record.architecture)[1] for record in records}
+        names = {name.casefold() for name in (*known, *(record.name for record in records))}
+        return [
+            str(row["name"])
+            for name, rows in self._rows.items()
+            for measured_on, row in rows
+            if isinstance(name, str) and name not in names and measured_on in here and row.get("workload")
+        ]
+
+    def is_regression(self, speedup: float | None) -> bool:
+        return speedup is not None and speedup < 1 - self.tolerance
+
+    def matched(self, records: Sequence[Record]) -> int:
+        return sum(self.speedups(record) != Speedups(None, None) for record in records)
+
+    def regressed(self, records: Sequence[Record]) -> int:
+        return sum(any(map(self.is_regression, self.speedups(record))) for record in records)
+
+
+def _ratio(earlier: object, now: float | None) -> float | None:
+    return earlier / now if isinstance(earlier, float) and earlier and now else None

@@ -1,0 +1,103 @@
+"""The comparison of variants for the terminal and as Markdown."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+from kernelwatch.formatting.terminal import aligned, significant
+from kernelwatch.gate.report.markdown import code
+from kernelwatch.records.variants import Entry
+
+Table = list[list[str]]
+Quote = Callable[[str], str]
+
+_TEXT_TITLES = ("workload", "variant", "status", "baseline")
+_FIGURE_TITLES = ("median", "speed-up", "first call", "transfer", "with transfer", "break-even")
+_OVERVIEW = "Median time in ms, and the speed-up over {}."
+_DETAILS = (
+    "Times in ms. The first call includes compiling, or loading from a cache. The transfer is inputs "
+    "there and outputs back. Break-even is the number of calls that repay one first call and one transfer."
+)
+
+
+def as_text(entries: Sequence[Entry], baseline: str | None) -> Iterator[str]:
+    for caption, table, text_columns in _tables(entries, baseline, str):
+        yield from (caption, "", *aligned(table, text_columns), "")
+    yield from _remarks(entries, str)
+
+
+def overview_as_text(entries: Sequence[Entry]) -> Iterator[str]:
+    for caption, table, text_columns in islice(_tables(entries, None, str), 1):
+        yield from (caption, "", *aligned(table, text_columns), "")
+
+
+def as_markdown(entries: Sequence[Entry], baseline: str | None) -> str:
+    lines = []
+    for caption, (header, *rows), text_columns in _tables(entries, baseline, code):
+        rule = ["---"] * text_columns + ["---:"] * (len(header) - text_columns)
+        cells = ([cell.replace("|", "\\|") for cell in row] for row in (header, rule, *rows) if row)
+        lines += [caption, "", *(f"| {' | '.join(row)} |" for row in cells), ""]
+    return "\n".join([*lines, *(f"- {remark}" for remark in _remarks(entries, code)), ""])
+
+
+def _tables(entries: Sequence[Entry], baseline: str | None, quote: Quote) -> Iterator[tuple[str, Table, int]]:
+    """A variant that was skipped throughout has no column."""
+    variants = list(dict.fromkeys(entry.variant for entry in entries if entry.status != "skipped"))
+    problems: dict[str, dict[str, Entry]] = defaultdict(dict)
+    for entry in entries:
+        if entry.variant in variants:
+            problems[" ".join(entry.problem)][entry.variant] = entry
+    if not problems:
+        return
+    overview = [["workload", "fastest", *map(quote, variants)]]
+    details = [[*_TEXT_TITLES, *_FIGURE_TITLES]]
+    for title, own in problems.items():
+        times = {name: entry.median_ms for name, entry in own.items() if entry.median_ms}
+        fastest = quote(min(times, key=times.__getitem__)) if times else "-"
+        if any(entry.disturbed for entry in own.values()):  # such a time can be off by any factor
+            fastest = "?"
+        overview.append([quote(title), fastest, *(_summary(own.get(name), quote) for name in variants)])
+        details += [[], *([quote(title), *_details(entry, quote)] for entry in own.values())]
+    yield _OVERVIEW.format(quote(baseline) if baseline else "each variant's natural baseline"), overview, 2
+    yield _DETAILS, details, len(_TEXT_TITLES)
+
+
+def _summary(entry: Entry | None, quote: Quote) -> str:
+    if entry is None:
+        return "-"
+    if not entry.median_ms:
+        return quote(entry.status)
+    if entry.disturbed:
+        return f"{_figure(entry.median_ms)} (disturbed)"
+    return _figure(entry.median_ms) + (f" ({_figure(entry.speedup, 'x')})" if entry.speedup else "")
+
+
+def _details(entry: Entry, quote: Quote) -> list[str]:
+    never = entry.speedup is not None and entry.speedup < 1
+    return [
+        *(quote(text) if text else "-" for text in (entry.variant, entry.status, entry.baseline)),
+        _figure(entry.median_ms),
+        _figure(entry.speedup, "x"),
+        _figure(entry.first_call_ms),
+        _figure(entry.transfer_ms),
+        _figure(entry.speedup_with_transfer, "x"),
+        "never" if never else str(entry.break_even_calls or "-"),
+    ]
+
+
+def _remarks(entries: Sequence[Entry], quote: Quote) -> Iterator[str]:
+    timed = [entry for entry in entries if entry.median_ms]
+    for architecture in dict.fromkeys(entry.architecture for entry in timed):
+        variants = dict.fromkeys(each.variant for each in timed if each.architecture == architecture)
+        yield f"On {quote(architecture or 'an unnamed processor')}: {', '.join(map(quote, variants))}"
+    if disturbed := sum(entry.disturbed for entry in entries):
+        yield f"{disturbed} disturbed by other work or throttling, which leaves the fastest variant open"
+    for reason, count in Counter(entry.reason for entry in entries if entry.status == "skipped").items():
+        yield f"{count} skipped: {quote(reason or 'no reason given')}"
+    for entry in entries:
+        if entry.status not in ("ok", "skipped") and entry.reason:
+            yield quote(f"{' '.join(entry.problem)} {entry.variant}: {entry.status}: {entry.reason}")
+
+
+def _figure(value: float | None, unit: str = "") -> str:
+    return "-" if value is None else significant(value) + unit

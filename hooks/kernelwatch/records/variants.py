@@ -1,0 +1,137 @@
+"""The variants of each workload side by side: how much faster each is, and when that pays."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields
+
+from kernelwatch.model.cases import axis_columns
+from kernelwatch.model.errors import BadInputError
+from kernelwatch.records import record
+from kernelwatch.records.csv_reader import Row
+
+_PLAINEST = "cpu/numpy"
+# What a user of each style would otherwise have written. The first that was measured counts.
+_NATURAL_BASELINES = {
+    "cpu/numba": ("cpu/numba-array",),
+    "sycl/dpex-array": ("cpu/numba-array", "sycl/dpnp"),
+    "sycl/dpex-prange": ("cpu/numba", "sycl/dpnp"),
+}
+
+
+@dataclass(kw_only=True)
+class Entry:
+    """One variant of one workload. The fields, in order, are the columns of the CSV."""
+
+    workload: str
+    size: str
+    dtype: str
+    variant: str
+    status: str
+    median_ms: float | None = None
+    baseline: str | None = None
+    speedup: float | None = None
+    first_call_ms: float | None = None
+    transfer_ms: float | None = None
+    speedup_with_transfer: float | None = None
+    break_even_calls: int | None = None
+    architecture: str | None = None
+    reason: str | None = None
+    format: int = 1
+    disturbed: bool = False
+    axes: dict[str, str] = field(default_factory=dict)  # each further one is a column of its own
+
+    @property
+    def problem(self) -> tuple[str, ...]:
+        return self.workload, self.size, self.dtype, *(f"{name}={text}" for name, text in self.axes.items())
+
+    def as_row(self) -> dict[str, object]:
+        row = asdict(self)
+        return row | axis_columns(row.pop("axes"), COLUMNS)
+
+
+COLUMNS = tuple(each.name for each in fields(Entry) if each.name != "axes")
+
+
+def compare_variants(rows: Iterable[Row], baseline: str | None) -> list[Entry]:
+    """Without a baseline, each variant has its natural one. A later row replaces an earlier one."""
+    problems: dict[tuple[str, ...], dict[str, Entry]] = defaultdict(dict)
+    for entry in (entry for row in rows for entry in _entries_of(row)):
+        variants = problems[entry.problem]
+        variants[entry.variant] = _prevailing(variants.get(entry.variant), entry)
+    entries = [entry for variants in problems.values() for entry in variants.values()]
+    measured = dict.fromkeys(entry.variant for entry in entries if entry.median_ms)
+    if baseline and baseline not in measured:
+        choices = ", ".join(measured) or "none"
+        raise BadInputError(f"no time for the baseline {baseline!r}; choose from: {choices}")
+    for entry in entries:
+        wanted = (baseline,) if baseline else (*_NATURAL_BASELINES.get(entry.variant, ()), _PLAINEST)
+        _relate(entry, wanted, problems[entry.problem])
+    return entries
+
+
+def _entries_of(row: Row) -> Iterable[Entry]:
+    """A backward pass is a workload of its own."""
+
+    def text(column: str) -> str:
+        return str(row.get(column) or "")
+
+    def number(column: str) -> float | None:
+        return value if isinstance(value := row.get(column), float) else None
+
+    kind, dtype, status = (text(column).casefold() for column in ("device", "dtype", "status"))
+    size, variant = text("size"), text("variant")
+    # The name also tells a class's timing methods apart.
+    title, found, rest = text("name").rpartition(f"_{size}_{dtype}_{kind}_")
+    workload = title if found else text("workload")
+    passes = {workload: number("fwd_ms")}
+    if number("bwd_ms"):
+        passes[f"{workload} (backward)"] = number("bwd_ms")
+    for name, median in passes.items():
+        entry = Entry(workload=name, size=size, dtype=dtype, variant=f"{kind}/{variant}", status=status)
+        entry.axes = _axes_in(rest.removeprefix(variant), row) if found else {}
+        entry.architecture, entry.reason = text("architecture") or None, text("reason") or None
+        if status == "ok" and median:
+            entry.median_ms, entry.disturbed = median, record.has_disturbed_time(row)
+            if name == workload:
+                if (compile_ms := number("compile_ms")) is not None:
+                    entry.first_call_ms = compile_ms + (number("host_ms") or median)
+                # The harness copies a host's arrays too, but a program would use them where they are.
+                entry.transfer_ms = 0.0 if kind == "cpu" else number("transfer_ms")
+        yield entry
+
+
+def _axes_in(ending: str, row: Row) -> dict[str, str]:
+    """From the end of a name, such as `_block128`, since a spreadsheet may respell a cell."""
+    further = (column for column, cell in row.items() if cell is not None and column not in record.COLUMNS)
+    names = (column.removeprefix("axis_") for column in further)
+    words = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    first, *parts = re.split(f"_({words})", ending, flags=re.IGNORECASE) if words else [ending]
+    return ({"other": first[1:]} if first else {}) | dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def _prevailing(earlier: Entry | None, later: Entry) -> Entry:
+    if earlier is None or earlier.status == "skipped":
+        return later
+    if later.status == "skipped":
+        return earlier
+    if earlier.architecture and later.architecture and earlier.architecture != later.architecture:
+        raise BadInputError(
+            f"{' '.join(later.problem)} {later.variant} was measured on both {earlier.architecture} and "
+            f"{later.architecture}; choose with --architecture"
+        )
+    return earlier if later.disturbed and earlier.median_ms and not earlier.disturbed else later
+
+
+def _relate(entry: Entry, wanted: Iterable[str], variants: Mapping[str, Entry]) -> None:
+    base = next((variants[name] for name in wanted if name in variants and variants[name].median_ms), None)
+    if not (base and base.median_ms and entry.median_ms):
+        return
+    entry.baseline, entry.speedup = base.variant, base.median_ms / entry.median_ms
+    if entry.transfer_ms is None or base.transfer_ms is None:
+        return
+    entry.speedup_with_transfer = (base.median_ms + base.transfer_ms) / (entry.median_ms + entry.transfer_ms)
+    if entry.speedup > 1 and entry.first_call_ms is not None and base.first_call_ms is not None:
+        behind = entry.first_call_ms + entry.transfer_ms - base.first_call_ms - base.transfer_ms
+        entry.break_even_calls = 1 + max(0, math.ceil(behind / (base.median_ms - entry.median_ms)))

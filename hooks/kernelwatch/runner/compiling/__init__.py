@@ -1,1 +1,0 @@
-"""What stands between a commit's build and its compilers."""

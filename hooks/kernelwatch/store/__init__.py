@@ -1,1 +1,0 @@
-"""The stored formats: reading, writing and joining them."""

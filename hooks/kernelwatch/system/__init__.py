@@ -1,0 +1,1 @@
+"""Files, locks, signals, processes and git, as every other folder needs them."""

@@ -1,1 +1,0 @@
-"""Measurements and verdicts for people: tables, Markdown and the site."""

@@ -1,0 +1,20 @@
+"""Python's own profile of a call, in the form that `asv profile` shows."""
+
+import cProfile
+import marshal
+
+from kernelwatch.worker.observers import Student
+from kernelwatch.worker.profilers.subject import Subject
+
+_SECONDS = 0.2
+
+
+class CallProfile(Student):
+    def study(self, subject: Subject) -> bytes:
+        profile = cProfile.Profile()
+        subject.run(_SECONDS, lambda: profile)
+        profile.create_stats()
+        return marshal.dumps(profile.stats)
+
+
+OBSERVER = CallProfile

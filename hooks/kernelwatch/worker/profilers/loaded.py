@@ -1,0 +1,82 @@
+"""What a case has loaded: files, distributions, what it compiled as it ran, and pools of threads."""
+
+import os
+import sys
+from contextlib import suppress
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+from kernelwatch.model.profiles import Loaded
+from kernelwatch.worker.observers import Student
+from kernelwatch.worker.profilers.live_code import mappings, numba_functions
+from kernelwatch.worker.profilers.subject import Subject
+
+_opened: set[Any] = set()
+
+
+def _hear(event: str, details: tuple[Any, ...]) -> None:
+    if event == "open" and isinstance(details[0], str | bytes | Path):
+        _opened.add(os.path.abspath(details[0]))  # noqa: PTH100
+
+
+sys.addaudithook(_hear)  # it cannot be removed, but no process that is studied is timed for a verdict
+
+
+class LoadedCode(Student):
+    def study(self, subject: Subject) -> Loaded:
+        modules = (vars(module).get("__file__") for module in list(sys.modules.values()) if _is_plain(module))
+        files = {
+            *filter(None, modules),
+            *(each.file for each in mappings()),
+            *map(os.fsdecode, list(_opened)),
+        }
+        files = {each for each in files if each and not each.endswith(".pyc")}
+        return Loaded(files, _imported_distributions(), self._flags(), _threads())
+
+    def _flags(self) -> dict[str, list[str]]:
+        found = {
+            f"`{each.py_func.__name__}`": [f"{key}={value}" for key, value in _options_of(each)]
+            for each in numba_functions()
+        }
+        if built := getattr(self.device, "built_with", None):
+            found["the device's code"] = sorted(built)
+        return found
+
+
+def _is_plain(module: object) -> bool:
+    return hasattr(module, "__dict__")
+
+
+def _options_of(dispatcher: Any) -> list[tuple[str, object]]:
+    options = dispatcher.targetoptions.items()
+    return sorted(
+        (key, sorted(value) if isinstance(value, set) else value) for key, value in options if value
+    )
+
+
+def _imported_distributions() -> dict[str, str]:
+    found: dict[str, str] = {}
+    for each in distributions():
+        tops = {
+            line.partition(",")[0].split("/")[0] for line in (each.read_text("RECORD") or "").splitlines()
+        }
+        tops |= set((each.read_text("top_level.txt") or "").split())
+        if any(top.partition(".")[0] in sys.modules for top in tops if not top.endswith("-info")):
+            metadata = each.metadata
+            found.setdefault(metadata["Name"], metadata["Version"])  # the first is the one that is imported
+    return found
+
+
+def _threads() -> dict[str, int]:
+    found = {}
+    if getattr(sys.modules.get("numba.np.ufunc.parallel"), "_is_initialized", False):
+        found["Numba"] = sys.modules["numba"].get_num_threads()
+    with suppress(ImportError):
+        from threadpoolctl import threadpool_info
+
+        found |= {pool["internal_api"]: pool["num_threads"] for pool in threadpool_info()}
+    return found
+
+
+OBSERVER = LoadedCode

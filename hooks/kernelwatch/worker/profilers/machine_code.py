@@ -1,0 +1,48 @@
+"""The instructions at which a call's threads spend their time, with the code around them."""
+
+import ctypes
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+from subprocess import PIPE
+
+from kernelwatch.model.profiles import Address, Blind, MachineCode
+from kernelwatch.worker.observers import Student
+from kernelwatch.worker.profilers.live_code import FunctionNames, admit_children, mappings
+from kernelwatch.worker.profilers.subject import Subject
+
+_SECONDS = 0.3
+_AROUND_BYTES = 2048  # a longer loop is judged by the instructions near each sample
+_NOT_ALLOWED = "Machine code was not sampled: this system does not show where a process's threads are."
+
+
+class HotInstructions(Student):
+    def study(self, subject: Subject) -> MachineCode | Blind:
+        admit_children()
+        command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("stop_and_look.py"))]
+        command += [str(os.getpid()), str(ctypes.addressof(subject.is_running))]
+        with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as sampler:
+            if sampler.stdout and sampler.stdout.readline():
+                subject.run(_SECONDS)
+            said, _ = sampler.communicate()
+        if sampler.returncode:
+            return Blind(_NOT_ALLOWED)
+        return _with_their_code(Counter(int(word, 16) for word in said.split()))
+
+
+def _with_their_code(counts: Counter[int]) -> MachineCode:
+    found, names = MachineCode(), FunctionNames()
+    for start, end, offset, file in mappings():
+        spans: list[list[int]] = []
+        for at in sorted(at for at in counts if start <= at < end):
+            found.samples[Address(at, file, at - start + offset, names.at(at, bool(file)))] = counts[at]
+            if not spans or at - _AROUND_BYTES > spans[-1][1]:
+                spans.append([max(start, at - _AROUND_BYTES), 0])
+            spans[-1][1] = min(end, at + _AROUND_BYTES)
+        found.code |= {first: ctypes.string_at(first, last - first) for first, last in spans}
+    return found
+
+
+OBSERVER = HotInstructions

@@ -1,0 +1,31 @@
+"""The operators that one call runs in PyTorch, and on a GPU its calls of CUDA, by PyTorch's own profiler."""
+
+import sys
+
+from kernelwatch.model.profiles import Operator
+from kernelwatch.worker.observers import Student
+from kernelwatch.worker.profilers.subject import Subject
+
+
+class Operators(Student):
+    def study(self, subject: Subject) -> dict[str, Operator] | None:
+        if not (torch := sys.modules.get("torch")):
+            return None
+        subject.prepare()
+        on_gpu = {"use_device": "cuda", "use_kineto": True} if torch.cuda.is_initialized() else {}
+        with torch.autograd.profiler.profile(**on_gpu) as profile:
+            subject.call()
+        subject.wait()
+        found: dict[str, Operator] = {}
+        for event in profile.function_events:
+            is_inner = event.cpu_parent is not None and event.cpu_parent.name.startswith("aten::")
+            if event.name.startswith(("cuda", "cuLaunch", "hip")) or (
+                event.name.startswith("aten::") and not is_inner
+            ):
+                count, seconds = found.get(event.name, (0, 0.0))
+                own = event.device_time_total if on_gpu else event.cpu_time_total
+                found[event.name] = Operator(count + 1, seconds + 1e-6 * own)
+        return found
+
+
+OBSERVER = Operators

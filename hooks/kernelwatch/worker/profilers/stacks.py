@@ -1,0 +1,68 @@
+"""A sampled profile of a call, with native frames, by py-spy."""
+
+import os
+import re
+import signal
+import subprocess
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from kernelwatch.model.options import Options
+from kernelwatch.model.profiles import Blind, Frame, Stacks
+from kernelwatch.worker.observers import Student
+from kernelwatch.worker.profilers.live_code import FunctionNames, admit_children
+from kernelwatch.worker.profilers.subject import Subject
+
+_SECONDS = 0.9
+_RATE = 250  # it stops the process for each sample, and falls behind at a higher one
+_FRAME = re.compile(r"(.*?) \(([^(].*?)(?::(\d+))?\)")
+_OURS = str(Path(__file__).parents[2])
+_NO_PY_SPY = "No profile was taken: `pip install py-spy` beside kernelwatch."
+
+
+class SampledStacks(Student):
+    def study(self, subject: Subject) -> Stacks | Blind:
+        if not (py_spy := Options.from_environment().py_spy):
+            return Blind(_NO_PY_SPY)
+        admit_children()
+        with TemporaryDirectory() as folder:
+            file = Path(folder, "stacks")
+            command = [py_spy, "record", "--native", "--idle", "--full-filenames", "--format=raw"]
+            command += [f"--rate={_RATE}", f"--pid={os.getpid()}", f"--output={file}"]
+            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as sampler:
+                assert sampler.stdout
+                if b"Sampling" in (said := sampler.stdout.readline()):
+                    try:
+                        subject.run(_SECONDS)
+                    finally:
+                        sampler.send_signal(signal.SIGINT)
+                said += sampler.communicate()[0]
+            if sampler.returncode or not file.exists():
+                first = said.decode(errors="replace").strip().partition("\n")[0]
+                return Blind(f"No profile was taken, since py-spy says: {first}")
+            return stacks_in(file.read_text(errors="replace"), FunctionNames())
+
+
+def stacks_in(text: str, names: FunctionNames) -> Stacks:
+    """Each line holds frames from the outermost on, and a count."""
+    found = Counter[tuple[Frame, ...]]()
+    for line in text.splitlines():
+        joined, _, count = line.rpartition(" ")
+        frames = [_frame_of(each, names) for each in joined.split(";")]
+        functions = [frame.function.rpartition(".")[2] for frame in frames]  # qualified from Python 3.11 on
+        if (mark := Subject.studied_calls.__name__) in functions:
+            below = [each for each in frames[functions.index(mark) + 1 :] if not each.file.startswith(_OURS)]
+            found[tuple(each for at, each in enumerate(below) if below[at - 1 : at] != [each])] += int(count)
+    return dict(found)
+
+
+def _frame_of(text: str, names: FunctionNames) -> Frame:
+    function, file, line = found.groups() if (found := _FRAME.fullmatch(text)) else (text, "", None)
+    file = "" if file == "?" else file
+    if re.fullmatch("0x[0-9a-f]+", function):  # an address differs from one process to the next
+        function = names.at(int(function, 16), bool(file)) or Path(file).name or "(compiled in memory)"
+    return Frame(function, file, int(line or 0))
+
+
+OBSERVER = SampledStacks

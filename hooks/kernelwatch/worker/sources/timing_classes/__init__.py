@@ -1,0 +1,1 @@
+"""The cases of subclasses of `kernelwatch.Benchmark`."""

@@ -1,0 +1,76 @@
+"""A case that is set up, and perhaps called, only to learn which CUDA kernels it would launch."""
+
+import linecache
+import os
+import sys
+import traceback
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from kernelwatch.model.cases import Case
+from kernelwatch.model.compiled import Recording
+from kernelwatch.model.errors import Skip, one_line
+from kernelwatch.model.options import Options
+from kernelwatch.worker.devices import open_device
+from kernelwatch.worker.sources.timing_classes.open_case import arguments_of, set_up
+from kernelwatch.worker.suite_package import Suite
+from kernelwatch.worker.timing_class.benchmark import Benchmark
+
+
+def record(suite: Suite, case: Case) -> Recording:
+    found = Recording()
+    try:
+        # Ahead of the suite's imports, which may ask about the device.
+        if case.arrays and (triton := _stand_in_for_a_gpu()):
+            triton.start(found)
+        device: Any = open_device("cuda", case.arrays)
+        device.recording = found
+        _call(suite.class_of(case.benchmark), case, found)
+    except Exception as error:
+        found.obstacle = str(error) if isinstance(error, Skip) else one_line(error) + _call_behind(error)
+    return found
+
+
+def _call_behind(error: Exception) -> str:
+    """The last line of the measured code. Its number is left out, since it differs between two commits."""
+    for frame, number in reversed(list(traceback.walk_tb(error.__traceback__))):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        line = linecache.getline(frame.f_code.co_filename, number).strip()
+        if line and package not in ("torch", "triton", "kernelwatch", *sys.stdlib_module_names):
+            return f" (at `{line}` in {frame.f_code.co_name})"
+    return ""
+
+
+def _call(owner: type[Benchmark], case: Case, found: Recording) -> None:
+    benchmark, params = owner(), arguments_of(owner, case)
+    try:
+        set_up(benchmark, case.method, params)
+        if not any(found.sources.values()):  # a call would do the work of any array library on the host
+            if benchmark._backward:
+                benchmark._backward.run_forward()
+            getattr(benchmark, case.method)(*params)
+    finally:
+        with suppress(Exception):
+            benchmark.teardown(*params)
+
+
+@cache
+def _stand_in_for_a_gpu() -> Any:
+    """Returns Triton's recorder, if there is a Triton. Without PyTorch, opening the device says so."""
+    os.environ.pop("TRITON_INTERPRET", None)  # which Triton reads as it is imported
+    if not find_spec("torch"):
+        return None
+    from kernelwatch.worker.devices.torch_stand_in import stand_in_for
+
+    triton = find_spec("triton") and import_module("triton")
+    if triton and not hasattr(triton, "knobs"):
+        raise Skip(f"compiling without a GPU needs Triton 3.4 or later, not {triton.__version__}")
+    stand_in_for(architecture := Options.from_environment().recorded_for)
+    if not triton:
+        return None
+    from kernelwatch.worker.devices.triton_recorder import TritonRecorder
+
+    return TritonRecorder(architecture)

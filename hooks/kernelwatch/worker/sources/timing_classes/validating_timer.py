@@ -1,0 +1,16 @@
+"""A stopwatch that looks at the outputs between its readings, where that cannot move the next one."""
+
+from dataclasses import dataclass, field
+
+from kernelwatch.worker.checks.repeats import LONGEST_LOOK, Repeats
+from kernelwatch.worker.timers.timer import Stopwatch
+
+
+@dataclass
+class LookingStopwatch(Stopwatch):
+    repeats: Repeats | None = field(default=None, kw_only=True)
+
+    def _after_a_reading(self, calls: int, seconds: float) -> None:
+        if self.repeats:
+            self.repeats.note_calls(calls)
+            self.repeats.look_within(LONGEST_LOOK * seconds)

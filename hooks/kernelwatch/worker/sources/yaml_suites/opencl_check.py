@@ -1,0 +1,145 @@
+"""The check of a kernel whose file does not say which arrays are its outputs."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelwatch.model.errors import WrongResultError
+from kernelwatch.model.measurements import UNCHECKED, Measurement, Output
+from kernelwatch.model.plan import Plan
+from kernelwatch.suites.opencl.sources import reference_of
+from kernelwatch.worker.arrays.dtypes import same_bits
+from kernelwatch.worker.checks.accuracy import UNWATCHED, Watch
+from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
+from kernelwatch.worker.checks.repeats import affordable
+from kernelwatch.worker.checks.summary import Summary
+from kernelwatch.worker.checks.tolerances import ROOM_FOR_A_SUM, Tolerance
+from kernelwatch.worker.checks.unchecked import difference, keep
+
+if TYPE_CHECKING:
+    from kernelwatch.worker.sources.yaml_suites.opencl_class import OpenClKernel
+
+_LOOSEST_DEFAULT = 0.01  # which only half precision reaches
+
+
+class KernelCheck:
+    """With a reference it judges as usual. Without one it keeps the outputs, for the gate to compare."""
+
+    repeats = None  # a sample's launches may add to each other, so its result says nothing
+
+    def __init__(self, benchmark: "OpenClKernel", *_: object) -> None:
+        self._benchmark, self._spec = benchmark, benchmark.spec
+        self._reference = reference_of(benchmark.spec)
+        self._written: set[int] = set()
+        self._outputs: dict[str, Output] = {}
+        self.keeps_outputs = False
+        self._error = self._epsilon = 0.0
+        self._summary = Summary({str(at): each for at, each in benchmark.values.items()})
+        self._latest: dict[int, NDArray[Any]] = {}  # the arrays after the last launch that passed
+
+    def first_input(self, watch: Watch = UNWATCHED) -> None:
+        self._error = self._check(watch, "")
+        self._benchmark.restore_before_samples(self._written)
+
+    def second_input(self, watch: Watch = UNWATCHED) -> None:
+        """An output keeps its first contents, which the kernel may add to."""
+        self._benchmark._operands.require_intact()
+        self._benchmark.load(generation=1, constant=self._written)
+        self._error = max(self._error, self._check(watch, "on a second input, "))
+
+    def repeat(self, plan: Plan) -> None:
+        """Launch from restored arrays, as a race needs. Only a result that differs needs the reference."""
+        if self._reference:
+            self._benchmark.restore_before_samples(self._written)
+            for _ in affordable(plan.checked_calls, plan.checked_seconds):
+                self._benchmark.restore()
+                results = self._launch()
+                if not all(same_bits(results[at], each) for at, each in self._latest.items()):
+                    self._judge_all(results, "on a repeated launch, ", sums_up=False)
+
+    def fill_in(self, found: Measurement) -> None:
+        if self._reference:
+            found.error, found.epsilon = self._error, self._epsilon
+            self._summary.fill_in(found)
+        else:
+            found.reason, found.outputs = UNCHECKED, self._outputs
+
+    def _check(self, watch: Watch, context: str) -> float:
+        results = self._launch(watch)
+        changed = self._benchmark.changed(results)
+        self._written |= changed
+        if not self._reference:
+            if self.keeps_outputs:
+                self._keep(results, changed, context)
+            return 0.0
+        self._latest = results
+        return self._judge_all(results, context, sums_up=True)
+
+    def _judge_all(self, results: Mapping[int, NDArray[Any]], context: str, sums_up: bool) -> float:
+        expected = self._expected()
+        self._written |= set(expected)
+        for position in self._benchmark.changed(results) - set(expected):
+            name = self._spec.labels[position]
+            raise WrongResultError(f"{context}the kernel changed its input {name}", WORST_ERROR)
+        outputs = {at: each for at, each in expected.items() if each is not None}
+        return max(self._judge(at, results[at], each, context, sums_up) for at, each in outputs.items())
+
+    def _launch(self, watch: Watch = UNWATCHED) -> dict[int, NDArray[Any]]:
+        with watch:
+            self._benchmark.launch()
+            self._benchmark.device.sync()
+        self._benchmark._operands.require_intact()
+        return self._benchmark.read()
+
+    def _keep(self, results: Mapping[int, NDArray[Any]], changed: set[int], context: str) -> None:
+        """A second launch shows whether the kernel agrees with itself, which atomics may prevent."""
+        self._benchmark.restore_before_samples(changed)
+        self._benchmark.restore()
+        again = self._launch()
+        for position in sorted(changed):
+            tolerance = self._tolerance(results[position].dtype)
+            is_steady = difference(results[position], again[position]) <= tolerance
+            name = f"{context}{self._spec.labels[position]} (argument {position})"
+            self._outputs[name] = keep(results[position], tolerance, is_steady)
+
+    def _expected(self) -> dict[int, Any]:
+        """By position. None stands for scratch space, which may hold anything."""
+        assert self._reference
+        values, labels = self._benchmark.values, self._spec.labels
+        returned = self._reference(*map(_widened, values.values()))
+        arrays = [position for position, each in values.items() if each.ndim]
+        if isinstance(returned, Mapping) and any(each is not None for each in returned.values()):
+            found = {key: [at for at in arrays if key in (at, labels[at])] for key in returned}
+            if all(len(positions) == 1 for positions in found.values()):
+                return {found[key][0]: each for key, each in returned.items()}
+        choices = ", ".join(labels[position] for position in arrays)
+        raise self._spec.fault(f"it must return a dict of some of the arrays {choices}", "reference")
+
+    def _judge(
+        self, position: int, result: NDArray[Any], expected: Any, context: str, sums_up: bool
+    ) -> float:
+        expected = np.asarray(expected)
+        if expected.size == result.size and expected.ndim <= 1:  # kernels see every array flat
+            expected = expected.reshape(result.shape)
+        name, found = self._spec.labels[position], Deviation(result, expected, tf32=None)
+        error = (tolerance := Tolerance(self._tolerance(result.dtype))).judge(found, context + name)
+        if sums_up:
+            self._summary.add(name, found, tolerance)
+        return error
+
+    def _tolerance(self, dtype: np.dtype[Any]) -> float:
+        if dtype.kind not in "fc":
+            return 0.0
+        epsilon, given = float(np.finfo(dtype).eps), self._spec.kernel.tolerance
+        self._epsilon = max(self._epsilon, epsilon)
+        if given is not None and given * epsilon >= 1:
+            raise self._spec.fault(f"{given:g} epsilons of {dtype} would let zeros pass", "tolerance")
+        return min(ROOM_FOR_A_SUM * epsilon, _LOOSEST_DEFAULT) if given is None else given * epsilon
+
+
+def _widened(values: NDArray[Any]) -> Any:
+    """A copy, which the reference may write to. A scalar becomes a Python number."""
+    wide = {"f": np.float64, "c": np.complex128}.get(values.dtype.kind, values.dtype)
+    return values.astype(wide) if values.ndim else values.item()

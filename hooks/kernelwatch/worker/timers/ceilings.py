@@ -1,0 +1,113 @@
+"""Measuring a device's ceilings. None of the kernels under test takes part."""
+
+import math
+import platform
+import re
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from kernelwatch.model.ceilings import CACHES_TO_MISS, MEMORY, Ceilings
+from kernelwatch.model.plan import Plan
+from kernelwatch.worker.devices.cpu import CpuDevice
+from kernelwatch.worker.devices.device import Device, Launch
+from kernelwatch.worker.timers.cache_levels import measure_caches
+from kernelwatch.worker.timers.pinning import Pinning
+from kernelwatch.worker.timers.sampler import take_timing
+from kernelwatch.worker.timers.timer import Stopwatch
+
+_SAMPLING = Plan(warmup=1, iters=8, warmup_seconds=0, turn_seconds=0.5)
+# A virtual core does half the arithmetic while its twin is busy, which can last for a second.
+_LONG_SAMPLING = Plan(warmup=1, iters=100, warmup_seconds=0, turn_seconds=1.0)
+# Products so short that some fall between two interruptions by a busy neighbour, as a short kernel's do.
+_SHORT_SAMPLING = Plan(warmup=1, iters=None, warmup_seconds=0, turn_seconds=0.15, number=1)
+_SHORT_ORDERS = (256, 384)  # on two cores
+_NATIVE_HALVES = {"float16": "avx512_fp16|amx_fp16", "bfloat16": "avx512_bf16|amx_bf16"}
+_GPU_ARRAY_BYTES = 2**30  # long enough that a copy's start and end do not count
+_FMA_CHAINS, _FMA_STEPS, _FMA_GROUP = 16, 2048, 64
+_FMA_SOURCE = """
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+__kernel void chains(__global REAL *out, REAL factor) {
+    REAL x[CHAINS], sum = 0;
+    for (int chain = 0; chain < CHAINS; chain++) x[chain] = get_global_id(0) + chain;
+    #pragma unroll 8
+    for (int step = 0; step < STEPS; step++)
+        #pragma unroll
+        for (int chain = 0; chain < CHAINS; chain++) x[chain] = fma(x[chain], factor, factor);
+    for (int chain = 0; chain < CHAINS; chain++) sum += x[chain];
+    out[get_global_id(0)] = sum;
+}
+"""
+
+
+def measure_ceilings(device: Device, host_bytes: int | None) -> Ceilings:
+    rate = _matmul_rate if device.xp else _fma_rate
+    dtypes = ["float32", "float64", *["float16"] * (device.kind == "cuda")]
+    flops = {dtype: rate(device, dtype) for dtype in dtypes if not device.lacks(dtype)}
+    if not device.is_gpu:
+        flops |= dict.fromkeys(_computed_in_float32(), flops["float32"])
+    bandwidth = _bandwidth(device, host_bytes)
+    return Ceilings(bandwidth, flops, measure_caches(device, bandwidth)).at_least(MEMORY, "", bandwidth)
+
+
+def _computed_in_float32() -> list[str]:
+    """The 16-bit formats for which this processor is known to have no arithmetic."""
+    listing = Path("/proc/cpuinfo")
+    if platform.machine() != "x86_64" or not listing.exists():
+        return []
+    return [dtype for dtype, flags in _NATIVE_HALVES.items() if not re.search(flags, listing.read_text())]
+
+
+def _bandwidth(device: Device, host_bytes: int | None) -> float:
+    """Bytes read plus bytes written by a large copy; on a CPU, the better of that and a large read."""
+    wanted = _GPU_ARRAY_BYTES if device.is_gpu else CACHES_TO_MISS * device.description.cache_bytes
+    room = (device.free_bytes() or host_bytes or math.inf) / 4
+    words = int(min(wanted, room, device.largest_array_bytes() or math.inf)) // 4
+    source, target = device.empty(words, np.float32), device.empty(words, np.float32)
+    device.fill_bytes(source, 1)
+    if not isinstance(device, CpuDevice):
+        return 8 * words / _best_seconds(device, partial(device.copy, target, source))
+    copy = _best_seconds(device, partial(device.on_every_thread, np.copyto, target, source))
+    read = _best_seconds(device, partial(device.on_every_thread, np.max, source))
+    return max(8 * words / copy, 4 * words / read)
+
+
+def _matmul_rate(device: Device, dtype: str) -> float:
+    if device.is_gpu:
+        return _product_rate(device, dtype, 4096, _LONG_SAMPLING)
+    growth = device.compute_units ** (1 / 3)
+    plans = {32 * round(order * growth / 40): _SHORT_SAMPLING for order in _SHORT_ORDERS}
+    plans[512 * round(2 * growth)] = _LONG_SAMPLING
+    return max(_product_rate(device, dtype, order, plan) for order, plan in plans.items())
+
+
+def _product_rate(device: Device, dtype: str, order: int, plan: Plan) -> float:
+    matrix = device.upload(np.random.default_rng(0).random((order, order)).astype(dtype))
+    other, product = device.empty(matrix.shape, dtype), device.empty(matrix.shape, dtype)
+    device.copy(other, matrix)
+    multiply, pinning = partial(device.xp.matmul, matrix, other, out=product), Pinning()
+    try:
+        if not device.is_gpu:
+            pinning.pin(multiply)
+        return float(2 * order**3 / _best_seconds(device, multiply, plan))
+    finally:
+        pinning.release()
+
+
+def _fma_rate(device: Device, dtype: str) -> float:
+    """OpenCL has no BLAS of its own, so independent chains of multiply-adds stand in."""
+    real = {"float32": "float", "float64": "double"}[dtype]
+    options = [f"-DREAL={real}", f"-DCHAINS={_FMA_CHAINS}", f"-DSTEPS={_FMA_STEPS}"]
+    groups = 128 * device.compute_units
+    arguments = (device.empty(groups * _FMA_GROUP, dtype), np.dtype(dtype).type(0.5))
+    launch = device.launcher(
+        device.build(_FMA_SOURCE, options), "chains", (groups,), (_FMA_GROUP,), arguments
+    )
+    return 2 * _FMA_CHAINS * _FMA_STEPS * groups * _FMA_GROUP / _best_seconds(device, launch)
+
+
+def _best_seconds(device: Device, launch: Launch, plan: Plan = _SAMPLING) -> float:
+    return min(take_timing(Stopwatch(device, launch), plan).samples)

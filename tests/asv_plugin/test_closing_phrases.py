@@ -1,0 +1,31 @@
+"""What scripts look for in the output of `asv continuous`."""
+
+import re
+
+import pytest
+
+from kernelwatch.asv_plugin.continuous import closing_phrases
+from kernelwatch.gate.report import text
+from kernelwatch.gate.report.summary import Report
+from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, Comparison
+
+PHRASES = "DECREASED|INCREASED|NOT SIGNIFICANTLY CHANGED|HAVE CHANGED|failed"
+
+
+@pytest.mark.parametrize(
+    ("fields", "problem", "found"),
+    [
+        ({"verdict": "unchanged"}, None, {"NOT SIGNIFICANTLY CHANGED"}),
+        ({"verdict": "faster"}, None, {"HAVE CHANGED", "INCREASED"}),
+        ({"verdict": "slower"}, None, {"HAVE CHANGED", "DECREASED"}),
+        ({"verdict": "wrong"}, None, {"HAVE CHANGED", "DECREASED", "failed"}),
+        ({"verdict": "wrong", "reason": f"y is wrong{BASE_FAILS_TOO}"}, None, {"failed"}),
+        ({"verdict": "slower", "accepted": True}, None, {"HAVE CHANGED"}),
+        ({"verdict": "inconclusive", "pairs": 2, "looks_slower": True}, None, {"failed"}),
+        ({"verdict": "unchanged"}, "head does not build", {"failed"}),
+    ],
+)
+def test_a_phrase_appears_only_where_it_applies(fields, problem, found):
+    cases = [Comparison(name="a", **fields), Comparison(name="b", verdict="unchanged")]
+    report = Report("base", "head", cases=cases, problem=problem)
+    assert set(re.findall(PHRASES, "\n".join([*text.render(report), *closing_phrases(report)]))) == found

@@ -1,0 +1,87 @@
+"""The suite as it ships: in the checkout, in the wheel and in the docs."""
+
+import json
+import re
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from kernelwatch.records.csv_reader import read_rows
+from support.projects import ROOT, kernelwatch, make_project, run_records, write
+
+
+@pytest.mark.slow
+def test_every_variant_that_this_machine_has_is_right_and_timed(tmp_path):
+    sizes = ["65536", "256x256x256", "524288"]
+    result = kernelwatch(
+        ROOT,
+        "run",
+        "--preset",
+        "default",
+        "--size",
+        *sizes,
+        "--iters",
+        "3",
+        "--save-json",
+        tmp_path / "out.json",
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    records = json.loads((tmp_path / "out.json").read_text())
+    measured = [record for record in records if record["status"] == "ok"]
+    assert {record["device"] for record in records if record not in measured} <= {"cuda", "sycl"}
+    assert len(measured) >= 18
+    assert all(record["fwd_ms"] > 0 and record["roofline_share"] > 0 for record in measured)
+    on_opencl = [record for record in measured if record["device"] == "opencl"]
+    on_the_host = [record for record in on_opencl if record["timer"] != "events"]
+    # On a crowded machine the host's clock may not confirm the events, which the record then says.
+    assert len(on_the_host) < len(on_opencl)
+    assert all("timed on the host" in str(record["notes"]) for record in on_the_host)
+
+
+def test_discovery_loads_no_runtime_and_no_kernel():
+    script = """if True:
+        import sys
+        from pathlib import Path
+        from asv_runner.discovery import disc_benchmarks
+        from kernelwatch.worker.tasks import Tasks
+        ours = Tasks(Path("benchmarks").resolve(), Path()).catalogue(False).cases.values()
+        print(len(ours), len(list(disc_benchmarks("benchmarks"))))
+        print({"pyopencl", "cupy", "numba", "pynvml", "kernelzoo"} & set(sys.modules))
+    """
+    counts, loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).splitlines()
+    assert min(map(int, counts.split())) > 0
+    assert loaded == "set()"
+
+
+@pytest.mark.slow
+def test_the_wheel_measures_the_built_in_suite_outside_a_checkout(tmp_path):
+    build = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path, ROOT]
+    subprocess.run(build, check=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    packages = {path.name for path in (tmp_path / "site").iterdir() if path.suffix != ".dist-info"}
+    assert packages == {"kernelwatch", "kernelzoo", "kernelwatch_suite"}
+    selection = ["--size", "65536", "--dtype", "float32", "--device", "opencl"]
+    result, records = run_records(tmp_path, *selection, PYTHONPATH=tmp_path / "site")
+    assert (result.returncode, records["triad 65536"]["status"]) == (0, "ok")
+
+
+def test_the_reference_file_holds_only_measured_rows_of_existing_cases():
+    names = {line.split()[0] for line in kernelwatch(ROOT, "list", "--preset", "all").stdout.splitlines()}
+    rows = read_rows(ROOT / "benchmarks/reference_results.csv")
+    assert rows
+    assert all(row["status"] == "ok" and row["fwd_ms"] and row["name"] in names for row in rows)
+
+
+@pytest.mark.parametrize("factor", ["self.factor", "2.001"])
+def test_the_documented_timing_class_runs_and_catches_a_wrong_kernel(tmp_path, factor):
+    kernel, timing_class = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/timing-classes.md").read_text(), re.S
+    )[:2]
+    make_project(tmp_path, "", project="mykernels")
+    write(tmp_path / "mykernels/__init__.py", "")
+    write(tmp_path / "mykernels/scale.py", kernel)
+    write(tmp_path / "benchmarks/scale.py", timing_class.replace("x, y, self.factor", f"x, y, {factor}"))
+    _, records = run_records(tmp_path, "--dtype", "float32")
+    assert [record["status"] for record in records.values()] == ["wrong" if factor == "2.001" else "ok"]

@@ -1,0 +1,119 @@
+"""The readers of sights, on made-up ones."""
+
+import numpy as np
+import pytest
+
+from kernelwatch.change_impact.change import Edit
+from kernelwatch.explain.disassembly import kinds_of
+from kernelwatch.explain.findings import activity, edits, resources, stacks
+from kernelwatch.explain.profiles import Clue, shifts
+from kernelwatch.explain.ranking import ranked
+from kernelwatch.model.profiles import (
+    ALLOCATIONS,
+    DEVICE_ACTIVITY,
+    RESOURCES,
+    STACKS,
+    Blind,
+    Frame,
+    Resources,
+)
+from kernelwatch.verdicts.comparison import Clock
+from tests.support.studies import study
+
+LOOPS = "for i in range(n):\n    for j in range(m):\n        y[i, j] = x[i, j]\n"
+
+
+def used(seconds, helpers=0.0, faults=0.0):
+    return Resources(seconds, seconds + helpers, helpers, faults, False, 0.0)
+
+
+def kinds(clues):
+    return [each.kind for each in clues]
+
+
+def test_sampling_noise_moves_no_function():
+    rng, shares = np.random.default_rng(0), np.full(20, 0.05)
+    draws = ([dict(enumerate(rng.multinomial(200, shares))) for _ in "ab"] for _ in range(500))
+    assert sum(bool(shifts(samples, [1.0, 1.001])) for samples in draws) <= 2
+
+
+def test_a_librarys_time_counts_for_the_function_that_called_it():
+    run, helper, sort = (
+        Frame("run", "/own/k.py"),
+        Frame("helper", "/own/k.py"),
+        Frame("sort", "/numpy/core.so"),
+    )
+    seen = study(STACKS, [{(run,): 200}], [{(run,): 100, (run, helper, sort): 100}])
+    (clue,) = stacks.clues(seen, lambda path: path.startswith("/own"))
+    assert clue.text == "The time in `helper` went from 0 to 1.00 ms a call, 100% of the change."
+
+
+def test_lost_threads_are_told_from_an_added_serial_step():
+    parallel = [used(1e-3, 1e-3)] * 2
+    (clue,) = resources.clues(study(RESOURCES, parallel, [used(2e-3)] * 2))
+    assert clue.text == "It no longer runs in parallel: the cores kept busy fell from 2.0 to 1.0."
+    assert not list(resources.clues(study(RESOURCES, parallel, [used(5e-3, 1e-3)] * 2)))
+
+
+def test_a_count_must_differ_by_more_than_two_readings_of_one_side():
+    base = [used(1, faults=100), used(1, faults=900)]
+    assert not kinds(resources.clues(study(RESOURCES, base, [used(1, faults=1000)] * 2)))
+    assert kinds(resources.clues(study(RESOURCES, base, [used(1, faults=2000)] * 2))) == ["page_faults"]
+
+
+def test_a_blind_observer_costs_only_its_own_finding():
+    seen = study(ALLOCATIONS, [0], [Blind("no tool")])
+    assert (list(resources.clues(seen)), seen.blindness()) == ([], ["no tool"])
+
+
+def test_a_devices_counts_are_compared():
+    seen = study(DEVICE_ACTIVITY, [{"launches": 1}], [{"launches": 1, "waits": 2}])
+    assert [each.text for each in activity.clues(seen)] == ["Waits for the device rose from 0 to 2 a call."]
+
+
+def test_no_python_is_blamed_for_a_device_time_that_the_host_hides():
+    run, helper = Frame("run", "/own/k.py"), Frame("helper", "/own/k.py")
+    seen = study(STACKS, [{(run,): 100, (run, helper): 100}], [{(run,): 100, (run, helper): 100}])
+    assert list(stacks.clues(seen, lambda path: True))
+    seen.verdict.clocks = {"device": Clock(1e-3, 2e-3, verdict="slower"), "host": Clock(9e-3, 9e-3)}
+    assert not list(stacks.clues(seen, lambda path: True))
+    (clue,) = activity.clues(seen)
+    assert clue.text.startswith("The time moved on the device: its own went from 1.00 ms to 2.00 ms, while")
+
+
+def test_loops_are_swapped_only_if_their_subscripts_stay():
+    swapped = "for j in range(m):\n    for i in range(n):\n        y[i, j] = x[i, j]\n"
+    assert kinds(edits.swapped_loops(Edit("k.py", LOOPS, swapped))) == ["loop_order"]
+    assert not kinds(edits.swapped_loops(Edit("k.py", LOOPS, swapped.replace("[i, j]", "[j, i]"))))
+
+
+def test_an_edit_of_one_line_is_quoted_with_its_function():
+    edit = Edit("k.c", "void run(int n) {\n  a = 1;\n}\n", "void run(int n) {\n  a = `2`;\n}\n")
+    assert edits.summary_of(edit) == (": in `run`, `a = 1;` became `a = '2';`", ["`run`"])
+
+
+def test_an_inlined_helper_is_named_by_its_edit():
+    clues = [Clue("files", "F.", None, ["`helper`"]), Clue("calls", "In `run`, calls rose.", True)]
+    assert ranked(clues, True, True)[0].text == "In `run`, calls rose; the change edits `helper`."
+
+
+@pytest.mark.parametrize(
+    ("instruction", "expected"),
+    [
+        ("vfmadd231ps %zmm1,%zmm2,%zmm3", {"single", "512", "512 arithmetic"}),
+        ("vdivsd 0x8(%rsp),%xmm0,%xmm0", {"double", "divisions", "stack"}),
+        ("vmovaps %xmm1,%xmm0", set()),
+        ("movups (%rdi),%xmm0", {"128"}),
+        ("call 0x40", {"calls"}),
+    ],
+)
+def test_instructions_are_classed(instruction, expected):
+    assert set(kinds_of(*instruction.split())) == {"all", *expected}
+
+
+def test_causes_precede_symptoms_and_nothing_points_against_the_verdict():
+    clues = [Clue("files", "F."), Clue("allocations", "A.", True), Clue("precision", "P.", True)]
+    clues += [Clue("dependencies", "D."), Clue("vectors", "V.", False)]
+    assert kinds(ranked(clues, True, True)) == ["precision", "dependencies", "allocations", "files"]
+    assert kinds(ranked(clues[1:], True, True))[0] == "dependencies"
+    assert ranked(clues[:1], None, False) == []
