@@ -11,8 +11,8 @@ from kernelwatch.model.plan import Plan
 from scripts.common import Ratio, by_turn, opened, side_on, timings
 
 PLANS = {
-    "styles": Plan(turns=3, warmup=1, turn_seconds=1),
-    "default": Plan(turns=9, iters=None, turn_seconds=0.1),
+    "styles": Plan(turns=3, warmup=1, block_seconds=1),
+    "default": Plan(turns=9, iters=None, block_seconds=0.1),
 }
 OURS = "numba"
 LIBRARIES = {

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from kernelwatch.config.project import find_project
-from kernelwatch.formatting.terminal import significant
-from kernelwatch.measuring.core import measure
+from kernelwatch.formatting.numbers import significant
+from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.hardware.survey import measuring_options, survey
 from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.measuring.side import Side
@@ -65,7 +65,7 @@ def opened(*sides: Side) -> Iterator[list[Side]]:
 
 def timings(sides: Sequence[Side], case: Case, plan: Plan) -> list[Timing | None]:
     """None for a side that skips the case. A failure or a wrong result ends the script."""
-    return [_passed(found).timing for found in next(measure(sides, [case], plan=plan))]
+    return [_passed(found).timing for found in next(measure_cases(sides, [case], plan=plan))]
 
 
 def by_turn(timing: Timing | None, summary: Callable[[list[float]], float] = median) -> list[float]:
@@ -84,7 +84,7 @@ def time_command(
         file.write_bytes(pickle.dumps({"args": command, "cwd": folder, "env": {**os.environ, **variables}}))
         interpreter = replace(Interpreter.current(None), overrides={"COMMAND_FILE": str(file)})
         with Side(project, interpreter, Options()) as side:
-            ((found,),) = measure([side], [Case("time_command", 0)], [FIRST_CALL], Plan(turns=0))
+            ((found,),) = measure_cases([side], [Case("time_command", 0)], [FIRST_CALL], Plan(turns=0))
         return _passed(found).metrics[FIRST_CALL].value, pickle.loads(file.read_bytes())
 
 

@@ -27,20 +27,20 @@ from kernelwatch.verdicts.stopping_rule import Rounds
 RECORDED = Path(__file__).parents[1] / "tests/data/paired-noise.npz"
 _SAMPLES_A_TURN = 3  # the recording is regrouped, so that the best samples and the means differ
 
-Turns = list[list[float]]
+Blocks = list[list[float]]
 
 
 @dataclass(frozen=True)
 class Noise:
-    draw: Callable[[Random, int], Sequence[Turns]]  # a pair of processes, for the case with that number
+    draw: Callable[[Random, int], Sequence[Blocks]]  # a pair of processes, for the case with that number
     is_tracked: bool = False
     has_events: bool = False
 
 
-def _biased(bias: Callable[[Random], float], jitter: float = 0.002) -> Callable[[Random, int], list[Turns]]:
+def _biased(bias: Callable[[Random], float], jitter: float = 0.002) -> Callable[[Random, int], list[Blocks]]:
     """Each process keeps a bias, and each of its samples adds a little."""
 
-    def process(chance: Random) -> Turns:
+    def process(chance: Random) -> Blocks:
         own = bias(chance)
         return [[math.exp(own + chance.gauss(0, jitter)) for _ in range(2)] for _ in range(2)]
 
@@ -51,10 +51,10 @@ def _tracked(value: Callable[[Random], float]) -> Noise:
     return Noise(lambda chance, _: [[[value(chance)]], [[value(chance)]]], is_tracked=True)
 
 
-def _stalling(chance: Random, _: int) -> list[Turns]:
+def _stalling(chance: Random, _: int) -> list[Blocks]:
     """The best samples are steady, while each average has two speeds of its own."""
 
-    def process() -> Turns:
+    def process() -> Blocks:
         usual, rare = chance.choice((1, 2)), chance.choice((1, 30))
         return [[chance.gauss(1, 0.002), usual * length] for length in (1, 1, rare)]
 
@@ -62,13 +62,13 @@ def _stalling(chance: Random, _: int) -> list[Turns]:
 
 
 @cache
-def _recordings() -> list[list[list[Turns]]]:
+def _recordings() -> list[list[list[Blocks]]]:
     with np.load(RECORDED) as kernels:
         by_side = (kernels[name].transpose(0, 2, 1) for name in kernels)
         return [pairs.reshape(len(pairs), 2, -1, _SAMPLES_A_TURN).tolist() for pairs in by_side]
 
 
-def _recorded(chance: Random, case: int) -> list[Turns]:
+def _recorded(chance: Random, case: int) -> list[Blocks]:
     return chance.sample(chance.choice(_recordings()[case % len(_recordings())]), 2)
 
 
@@ -112,7 +112,7 @@ def simulate(
     evidence = {case: Evidence(case, threshold) for case in numbers}
     rounds, first = Rounds(evidence), chance.randrange(len(_recordings()))
 
-    def side(case: Case, turns: Turns, factor: float) -> Measurement:
+    def side(case: Case, turns: Blocks, factor: float) -> Measurement:
         turns = [[factor * sample for sample in turn] for turn in turns]
         return Measurement(case, "ok", timing=Timing(1, turns[0][0], turns, turns * noise.has_events))
 

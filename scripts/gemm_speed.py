@@ -13,7 +13,7 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Plan
 from scripts.common import ROOT, Ratio, by_turn, opened, side_on, timings
 
-PLAN = Plan(check=False, turns=9, iters=None, turn_seconds=0.1)
+PLAN = Plan(check=False, turns=9, iters=None, block_seconds=0.1)
 CUBE, ROW, ROWS = "1024x1024x1024", "1x4096x4096", "32x4096x4096"
 _FLOATS = ["cpu/openblas", "cpu/torch-mm", "cpu/aocl"]
 _CHECK_THEMSELVES = ("cpu/torch", "cpu/aocl")

@@ -2,7 +2,7 @@
 
 import psutil
 
-from kernelwatch.measuring.core import measure
+from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.plan import Plan
 from scripts.common import side_on
@@ -19,7 +19,7 @@ def main() -> None:
         cases = THIRTY_CASES.apply(side.discover())
         measured, largest = 0, 0
         for _ in range(PASSES):
-            for (found,) in measure([side], cases, plan=BRIEF):
+            for (found,) in measure_cases([side], cases, plan=BRIEF):
                 measured += found.status == "ok"
                 workers = psutil.Process().children()
                 largest = max(largest, sum(worker.memory_info().rss for worker in workers))

@@ -26,7 +26,7 @@ CASES = [
     ("attention", "45x90_c64"),
 ]
 PEERS = ["torch-harmonics", "ducc0"]
-PLAN = Plan(check=False, warmup=1, iters=None, turn_seconds=0.25)
+PLAN = Plan(check=False, warmup=1, iters=None, block_seconds=0.25)
 
 
 def _parse_arguments() -> argparse.Namespace:

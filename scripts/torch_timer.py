@@ -12,7 +12,7 @@ from torch.utils.benchmark import Timer
 from kernelwatch import Benchmark
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Plan
-from kernelwatch.worker.sources.timing_classes.open_case import ClassTrial
+from kernelwatch.worker.sources.timing_classes.open_case import OpenClassCase
 from kernelwatch.worker.timers.sampler import warm_up
 
 _TURNS, _CALLS = 150, 20
@@ -34,15 +34,15 @@ class Product(Benchmark):
 
 def compare(method: str) -> str:
     case = Case(f"torch_timer.Product.{method}", 0, "product", "cpu/torch", "float32", "544x544")
-    trial = ClassTrial(Product, case, Plan(iters=_CALLS), (), None)
+    trial = OpenClassCase(Product, case, Plan(iters=_CALLS), (), None)
     trial.get_ready()
-    timing, (x, w) = warm_up(trial.stopwatch, trial.plan), (vars(trial._benchmark)[name] for name in "xw")
+    timing, (x, w) = warm_up(trial.timer, trial.plan), (vars(trial._benchmark)[name] for name in "xw")
     names = {"x": x, "w": w, "y": (y := x @ w), "g": torch.rand_like(y), "grad": torch.autograd.grad}
     statement = "x @ w" if method == "time_forward" else "grad(y, x, g, retain_graph=True)"
     timer = Timer(statement, globals=names, num_threads=torch.get_num_threads())
     ours, theirs = [], []
     for _ in range(_TURNS):
-        ours.append(median(trial.take_turn(timing.number, timing.host_seconds).samples))
+        ours.append(median(trial.take_block(timing.number, timing.host_seconds).samples))
         theirs.append(timer.timeit(_CALLS).median)
     trial.close()
     ratio = median(a / b for a, b in zip(ours, theirs, strict=True))

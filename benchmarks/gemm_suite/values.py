@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelwatch.suites.gemm.spec import DTYPES, Fill, GemmSpec, Operand, Operation, Storage
+from kernelwatch.suites.gemm.spec import DTYPES, Fill, GemmSpec, Operand, Operation, StoredMatrix
 
 Values = NDArray[Any]
 Draw = Callable[[np.random.Generator], Values]
@@ -42,11 +42,11 @@ def convert(values: Values, name: str) -> Values:
         return values.astype(dtype_of(name), copy=False)
 
 
-def buffer_size(storage: Storage, batch: int, name: str) -> int:
+def buffer_size(storage: StoredMatrix, batch: int, name: str) -> int:
     return math.ceil(batch * storage.lines * storage.stride / (2 if name in _FOUR_BITS else 1))
 
 
-def lines_of(buffer: Values, storage: Storage, batch: int, name: str) -> Values:
+def lines_of(buffer: Values, storage: StoredMatrix, batch: int, name: str) -> Values:
     """As (batch, lines, stride), padding included."""
     if name in _FOUR_BITS:
         halves = np.stack([buffer.view(np.uint8) & 15, buffer.view(np.uint8) >> 4], axis=1).view(np.int8)
@@ -55,7 +55,7 @@ def lines_of(buffer: Values, storage: Storage, batch: int, name: str) -> Values:
     return buffer.reshape(batch, storage.lines, storage.stride)
 
 
-def matrices_of(buffer: Values, storage: Storage, batch: int, name: str) -> Values:
+def matrices_of(buffer: Values, storage: StoredMatrix, batch: int, name: str) -> Values:
     """As (batch, rows, columns) of op(A), op(B) or C."""
     stored = lines_of(buffer, storage, batch, name)[:, :, : storage.length]
     return stored.swapaxes(1, 2) if storage.by_columns else stored
@@ -83,7 +83,7 @@ def _searching(fill: Fill, name: str, may_fill_its_range: bool) -> Fill:
     return Fill(-size, size, whole=is_integer(name))
 
 
-def _filled(rng: np.random.Generator, fill: Fill, name: str, storage: Storage, batch: int) -> Values:
+def _filled(rng: np.random.Generator, fill: Fill, name: str, storage: StoredMatrix, batch: int) -> Values:
     shape = (batch, storage.lines, storage.length)
     if fill.pattern:
         positions = np.arange(storage.lines)[:, None] * storage.stride + np.arange(storage.length)
@@ -99,7 +99,7 @@ def _filled(rng: np.random.Generator, fill: Fill, name: str, storage: Storage, b
     return convert(rng.uniform(low, high, shape), name)
 
 
-def _buffer(values: Values, storage: Storage, name: str) -> Values:
+def _buffer(values: Values, storage: StoredMatrix, name: str) -> Values:
     if storage.stride > storage.length:
         padded = np.empty((*values.shape[:2], storage.stride), values.dtype)
         padded.view(np.uint8).fill(_PADDING_BYTE)

@@ -36,7 +36,7 @@ def main() -> None:
                 side.pool.close()
             for case in cases:
                 visits = (
-                    [each.host_turns for each in timings(sides, case, plan) if each] for _ in range(_SETUPS)
+                    [each.host_blocks for each in timings(sides, case, plan) if each] for _ in range(_SETUPS)
                 )
                 found[f"{case.workload} {case.size}"].append(
                     [(pair_log_ratio(a[:8], b[:8])[0], pair_log_ratio(a[8:], b[8:])[0]) for a, b in visits]

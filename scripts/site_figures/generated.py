@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelwatch.history.anchoring import AVERAGE, HOST, Pairing
-from kernelwatch.history.storage.details import FORMAT, SUFFIX, entry_for
+from kernelwatch.history.storage.details import DETAILS_FORMAT, SUFFIX, entry_for
 from kernelwatch.history.storage.result_file import ASV_FORMAT, MACHINE_FILE, SUITE_FILE, ResultFile
 from kernelwatch.model.cases import MARK, Case, error_series
 from kernelwatch.model.ceilings import Cache, Ceilings
@@ -136,7 +136,7 @@ class Generated:
         paired = {case.asv_name: _pairing(each, commits[0]) for case, each in found.items() if each.ratio}
         compiled = {case.name: _compiled(each.registers) for case, each in found.items() if each.registers}
         details = {
-            "format": FORMAT,
+            "format": DETAILS_FORMAT,
             "devices": devices,
             "cases": cases,
             "paired": paired,

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from kernelwatch.asv_plugin.continuous import closing_phrases
-from kernelwatch.gate.report import text
 from kernelwatch.gate.report.summary import Report
+from kernelwatch.gate.report.text import report_as_text
 from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, Comparison
 
 PHRASES = "DECREASED|INCREASED|NOT SIGNIFICANTLY CHANGED|HAVE CHANGED|failed"
@@ -28,4 +28,4 @@ PHRASES = "DECREASED|INCREASED|NOT SIGNIFICANTLY CHANGED|HAVE CHANGED|failed"
 def test_a_phrase_appears_only_where_it_applies(fields, problem, found):
     cases = [Comparison(name="a", **fields), Comparison(name="b", verdict="unchanged")]
     report = Report("base", "head", cases=cases, problem=problem)
-    assert set(re.findall(PHRASES, "\n".join([*text.render(report), *closing_phrases(report)]))) == found
+    assert set(re.findall(PHRASES, "\n".join([*report_as_text(report), *closing_phrases(report)]))) == found

@@ -11,11 +11,11 @@ from benchmarks.applications.neighbours import Gpairs
 from benchmarks.linalg import Gemm
 from kernelwatch.model.cases import Case
 from kernelwatch.worker.catalogue import find_cases
-from kernelwatch.worker.suite_package import Suite
+from kernelwatch.worker.suite_package import SuitePackage
 from support.projects import ROOT
 from support.trials import measure_here
 
-SUITE = Suite(ROOT / "benchmarks")
+SUITE = SuitePackage(ROOT / "benchmarks")
 # Scaling these would not scale the result: a maturity is no amount of money, and scores go through a softmax.
 UNSCALED = re.compile(r"maturity|query|key|[qk]_.*|proj_weights|weight|polar|azimuth|product|labels")
 SMALLEST = {}

@@ -1,6 +1,6 @@
 import pytest
 
-from kernelwatch.change_impact.functions import MODULE_LEVEL, Source
+from kernelwatch.change_impact.functions import MODULE_LEVEL, PythonSource
 
 BEFORE = """
 import numba
@@ -23,7 +23,7 @@ if N:
 
 
 def changed(after):
-    old, new = (Source(text.encode()).parts for text in (BEFORE, after))
+    old, new = (PythonSource(text.encode()).parts for text in (BEFORE, after))
     return {name for name in old | new if old.get(name) != new.get(name)}
 
 
@@ -53,5 +53,5 @@ def test_an_edit_belongs_to_its_function_unless_the_module_evaluates_it(old, new
 
 
 def test_a_line_belongs_to_the_outermost_function_around_it():
-    source = Source(BEFORE.encode())
+    source = PythonSource(BEFORE.encode())
     assert list(map(source.function_at, (3, 5, 8, 12, 13))) == ["", "plain", "decorated", "", "Shape.area"]

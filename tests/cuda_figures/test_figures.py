@@ -5,7 +5,7 @@ from kernelwatch.cuda_figures import tools
 from kernelwatch.cuda_figures.changes import judge
 from kernelwatch.cuda_figures.figures import figures_in
 from kernelwatch.model.architectures import occupancy
-from kernelwatch.model.compiled import Compiled, Figures, Source
+from kernelwatch.model.compiled import Compiled, CudaSource, Figures
 from kernelwatch.model.errors import BadInputError
 
 PLAIN = Figures(32, 0, 0, 0, 1.0, 256, 0, 0)
@@ -101,7 +101,9 @@ def test_each_kernel_of_a_source_has_its_own_figures(tmp_path):
             __syncthreads();
             atomicAdd(y, tile[511 - threadIdx.x]);
         }"""
-    found = figures_in(tools.assemble_source(Source(text, ()), "sm_90", tmp_path), "sm_90", {"mixed": 512})
+    found = figures_in(
+        tools.assemble_source(CudaSource(text, ()), "sm_90", tmp_path), "sm_90", {"mixed": 512}
+    )
     assert found["plain"]._replace(registers=32) == PLAIN
     assert found["mixed"]._replace(registers=32) == Figures(32, 0, 0, 2048, 1.0, 512, 3, 1)
 

@@ -5,16 +5,19 @@ import pytest
 
 from kernelwatch.change_impact.change import Edit
 from kernelwatch.explain.disassembly import kinds_of
-from kernelwatch.explain.findings import activity, edits, resources, stacks
-from kernelwatch.explain.profiles import Clue, shifts
+from kernelwatch.explain.findings.activity import activity_findings
+from kernelwatch.explain.findings.edits import summary_of, swapped_loops
+from kernelwatch.explain.findings.resources import resource_findings
+from kernelwatch.explain.findings.stacks import stack_findings
+from kernelwatch.explain.profiles import Finding, shifts
 from kernelwatch.explain.ranking import ranked
 from kernelwatch.model.profiles import (
     ALLOCATIONS,
     DEVICE_ACTIVITY,
     RESOURCES,
     STACKS,
-    Blind,
     Frame,
+    ProfilerFailure,
     Resources,
 )
 from kernelwatch.verdicts.comparison import Clock
@@ -27,8 +30,8 @@ def used(seconds, helpers=0.0, faults=0.0):
     return Resources(seconds, seconds + helpers, helpers, faults, False, 0.0)
 
 
-def kinds(clues):
-    return [each.kind for each in clues]
+def kinds(findings):
+    return [each.kind for each in findings]
 
 
 def test_sampling_noise_moves_no_function():
@@ -44,57 +47,61 @@ def test_a_librarys_time_counts_for_the_function_that_called_it():
         Frame("sort", "/numpy/core.so"),
     )
     seen = study(STACKS, [{(run,): 200}], [{(run,): 100, (run, helper, sort): 100}])
-    (clue,) = stacks.clues(seen, lambda path: path.startswith("/own"))
-    assert clue.text == "The time in `helper` went from 0 to 1.00 ms a call, 100% of the change."
+    (finding,) = stack_findings(seen, lambda path: path.startswith("/own"))
+    assert finding.text == "The time in `helper` went from 0 to 1.00 ms a call, 100% of the change."
 
 
 def test_lost_threads_are_told_from_an_added_serial_step():
     parallel = [used(1e-3, 1e-3)] * 2
-    (clue,) = resources.clues(study(RESOURCES, parallel, [used(2e-3)] * 2))
-    assert clue.text == "It no longer runs in parallel: the cores kept busy fell from 2.0 to 1.0."
-    assert not list(resources.clues(study(RESOURCES, parallel, [used(5e-3, 1e-3)] * 2)))
+    (finding,) = resource_findings(study(RESOURCES, parallel, [used(2e-3)] * 2))
+    assert finding.text == "It no longer runs in parallel: the cores kept busy fell from 2.0 to 1.0."
+    assert not list(resource_findings(study(RESOURCES, parallel, [used(5e-3, 1e-3)] * 2)))
 
 
 def test_a_count_must_differ_by_more_than_two_readings_of_one_side():
     base = [used(1, faults=100), used(1, faults=900)]
-    assert not kinds(resources.clues(study(RESOURCES, base, [used(1, faults=1000)] * 2)))
-    assert kinds(resources.clues(study(RESOURCES, base, [used(1, faults=2000)] * 2))) == ["page_faults"]
+    assert not kinds(resource_findings(study(RESOURCES, base, [used(1, faults=1000)] * 2)))
+    assert kinds(resource_findings(study(RESOURCES, base, [used(1, faults=2000)] * 2))) == ["page_faults"]
 
 
 def test_a_blind_observer_costs_only_its_own_finding():
-    seen = study(ALLOCATIONS, [0], [Blind("no tool")])
-    assert (list(resources.clues(seen)), seen.blindness()) == ([], ["no tool"])
+    seen = study(ALLOCATIONS, [0], [ProfilerFailure("no tool")])
+    assert (list(resource_findings(seen)), seen.profiler_failures()) == ([], ["no tool"])
 
 
 def test_a_devices_counts_are_compared():
     seen = study(DEVICE_ACTIVITY, [{"launches": 1}], [{"launches": 1, "waits": 2}])
-    assert [each.text for each in activity.clues(seen)] == ["Waits for the device rose from 0 to 2 a call."]
+    assert [each.text for each in activity_findings(seen)] == [
+        "Waits for the device rose from 0 to 2 a call."
+    ]
 
 
 def test_no_python_is_blamed_for_a_device_time_that_the_host_hides():
     run, helper = Frame("run", "/own/k.py"), Frame("helper", "/own/k.py")
     seen = study(STACKS, [{(run,): 100, (run, helper): 100}], [{(run,): 100, (run, helper): 100}])
-    assert list(stacks.clues(seen, lambda path: True))
+    assert list(stack_findings(seen, lambda path: True))
     seen.verdict.clocks = {"device": Clock(1e-3, 2e-3, verdict="slower"), "host": Clock(9e-3, 9e-3)}
-    assert not list(stacks.clues(seen, lambda path: True))
-    (clue,) = activity.clues(seen)
-    assert clue.text.startswith("The time moved on the device: its own went from 1.00 ms to 2.00 ms, while")
+    assert not list(stack_findings(seen, lambda path: True))
+    (finding,) = activity_findings(seen)
+    assert finding.text.startswith(
+        "The time moved on the device: its own went from 1.00 ms to 2.00 ms, while"
+    )
 
 
 def test_loops_are_swapped_only_if_their_subscripts_stay():
     swapped = "for j in range(m):\n    for i in range(n):\n        y[i, j] = x[i, j]\n"
-    assert kinds(edits.swapped_loops(Edit("k.py", LOOPS, swapped))) == ["loop_order"]
-    assert not kinds(edits.swapped_loops(Edit("k.py", LOOPS, swapped.replace("[i, j]", "[j, i]"))))
+    assert kinds(swapped_loops(Edit("k.py", LOOPS, swapped))) == ["loop_order"]
+    assert not kinds(swapped_loops(Edit("k.py", LOOPS, swapped.replace("[i, j]", "[j, i]"))))
 
 
 def test_an_edit_of_one_line_is_quoted_with_its_function():
     edit = Edit("k.c", "void run(int n) {\n  a = 1;\n}\n", "void run(int n) {\n  a = `2`;\n}\n")
-    assert edits.summary_of(edit) == (": in `run`, `a = 1;` became `a = '2';`", ["`run`"])
+    assert summary_of(edit) == (": in `run`, `a = 1;` became `a = '2';`", ["`run`"])
 
 
 def test_an_inlined_helper_is_named_by_its_edit():
-    clues = [Clue("files", "F.", None, ["`helper`"]), Clue("calls", "In `run`, calls rose.", True)]
-    assert ranked(clues, True, True)[0].text == "In `run`, calls rose; the change edits `helper`."
+    findings = [Finding("files", "F.", None, ["`helper`"]), Finding("calls", "In `run`, calls rose.", True)]
+    assert ranked(findings, True, True)[0].text == "In `run`, calls rose; the change edits `helper`."
 
 
 @pytest.mark.parametrize(
@@ -112,8 +119,8 @@ def test_instructions_are_classed(instruction, expected):
 
 
 def test_causes_precede_symptoms_and_nothing_points_against_the_verdict():
-    clues = [Clue("files", "F."), Clue("allocations", "A.", True), Clue("precision", "P.", True)]
-    clues += [Clue("dependencies", "D."), Clue("vectors", "V.", False)]
-    assert kinds(ranked(clues, True, True)) == ["precision", "dependencies", "allocations", "files"]
-    assert kinds(ranked(clues[1:], True, True))[0] == "dependencies"
-    assert ranked(clues[:1], None, False) == []
+    findings = [Finding("files", "F."), Finding("allocations", "A.", True), Finding("precision", "P.", True)]
+    findings += [Finding("dependencies", "D."), Finding("vectors", "V.", False)]
+    assert kinds(ranked(findings, True, True)) == ["precision", "dependencies", "allocations", "files"]
+    assert kinds(ranked(findings[1:], True, True))[0] == "dependencies"
+    assert ranked(findings[:1], None, False) == []

@@ -6,6 +6,7 @@ import pytest
 
 from kernelwatch.explain.disassembly import Spot
 from kernelwatch.explain.findings import hot_code
+from kernelwatch.explain.findings.hot_code import hot_code_findings
 from kernelwatch.model.profiles import MACHINE_CODE
 from tests.support.studies import study
 
@@ -22,7 +23,7 @@ def kinds_found(monkeypatch):
 
     def find(base, head):
         seen = study(MACHINE_CODE, [base], [head], ratio=3.0)
-        return [each.kind for each in hot_code.clues(seen, lambda path: True)]
+        return [each.kind for each in hot_code_findings(seen, lambda path: True)]
 
     return find
 

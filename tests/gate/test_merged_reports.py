@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from kernelwatch.cli import main
-from kernelwatch.gate.report.files import save_json
+from kernelwatch.gate.report.files import save_report_json
 from kernelwatch.gate.report.summary import Report
 from kernelwatch.verdicts.comparison import Comparison
 
@@ -28,7 +28,7 @@ def merge(tmp_path):
         (tmp_path / "shards").mkdir()
         for number, report in enumerate(reports):
             path = tmp_path / f"shards/{number}/latest.json"
-            save_json(path, report if isinstance(report, Report) else FIRST)
+            save_report_json(path, report if isinstance(report, Report) else FIRST)
             if not isinstance(report, Report):
                 path.write_text(report(path.read_text()))
         code = main(["merge", str(tmp_path / "shards"), "--save-json", str(tmp_path / "out.json"), *flags])

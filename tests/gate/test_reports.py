@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from kernelwatch.formatting.terminal import printable
-from kernelwatch.gate.report import files, markdown, text
+from kernelwatch.gate.report.files import read_report, save_report_csv, save_report_json
+from kernelwatch.gate.report.markdown import report_as_markdown, save_markdown
 from kernelwatch.gate.report.summary import Report
+from kernelwatch.gate.report.text import report_as_text
 from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, WORST_FIRST, Clock, Comparison, Observed
 
 PARSER = MarkdownIt("commonmark").enable("table")
@@ -45,8 +47,8 @@ def test_exit_codes(verdicts, fields, code):
 def test_a_case_that_is_not_cleared_is_named_and_forbids_a_pass_until_it_is_accepted(verdict):
     found = report(case("unchanged"), case(verdict, "doubtful", blocks_pass=True, reason="why"))
     assert found.exit_code == 3 and found.headline().endswith("; 1 not cleared.")
-    assert "doubtful: not cleared: why" in text.render(found)
-    assert f"| {verdict} (not cleared) | `doubtful`" in markdown.render(found).partition("<details>")[0]
+    assert "doubtful: not cleared: why" in report_as_text(found)
+    assert f"| {verdict} (not cleared) | `doubtful`" in report_as_markdown(found).partition("<details>")[0]
     found.cases[1].accepted = True
     assert found.exit_code == 0
 
@@ -60,18 +62,18 @@ def test_a_gate_in_which_nothing_ran_offers_no_way_through(accepted, code):
 def test_a_change_of_memory_is_shown_although_the_case_is_unchanged():
     metrics = {"peak_memory": Observed(3e6, 203e6, "bytes")}
     found = report(case("unchanged", metrics=metrics, changed_memory=["peak_memory"]))
-    shown = "\n".join(text.render(found)), markdown.render(found).partition("<details>")[0]
+    shown = "\n".join(report_as_text(found)), report_as_markdown(found).partition("<details>")[0]
     assert all("its peak memory went from 3 MB to 203 MB" in text for text in shown)
 
 
 def test_both_times_are_shown_and_stored(tmp_path):
     clocks = {"device": Clock(40e-6, 80e-6, 2, 1.9, 2.1, "slower"), "host": Clock(210e-6, 211e-6)}
     found = report(case("slower", clocks=clocks), case("unchanged", "b"))
-    for text in ("\n".join(text.render(found)), markdown.render(found)):
+    for text in ("\n".join(report_as_text(found)), report_as_markdown(found)):
         assert "device time 40.0 us to 80.0 us, host time 210 us to 211 us" in text
-    files.save_json(tmp_path / "gate.json", found)
-    assert files.read_report(tmp_path / "gate.json").cases[0].clocks == clocks
-    files.save_csv(tmp_path / "gate.csv", found)
+    save_report_json(tmp_path / "gate.json", found)
+    assert read_report(tmp_path / "gate.json").cases[0].clocks == clocks
+    save_report_csv(tmp_path / "gate.csv", found)
     rows = list(csv.DictReader((tmp_path / "gate.csv").read_text().splitlines()))
     assert (float(rows[0]["head_device_time"]), rows[1]["base_host_time"]) == (80e-6, "")
 
@@ -90,7 +92,7 @@ def test_the_answer_is_first_the_worst_next_and_the_unchanged_folded():
         case("slower", "bit", 1.1),
         case("slower", "lot", 2, reproduce="again"),
     ]
-    page = markdown.render(report(*cases, case("inconclusive"), case("new"), case("wrong", "bad")))
+    page = report_as_markdown(report(*cases, case("inconclusive"), case("new"), case("wrong", "bad")))
     assert page.splitlines()[0] == (
         "**Failed: 1 wrong, 2 slower, 1 inconclusive, 1 unchanged, 1 not compared (1 new).**"
     )
@@ -103,7 +105,7 @@ def test_five_thousand_cases_fit_in_a_comment_with_the_worst_kept():
         case(WORST_FIRST[n % 11], f"{n}_" + "é|" * 300, reason="界" * 900, reproduce="x" * 300)
         for n in range(5000)
     ]
-    page = markdown.render(report(*cases, notes=["界" * 900] * 50, log="界\n" * 9000))
+    page = report_as_markdown(report(*cases, notes=["界" * 900] * 50, log="界\n" * 9000))
     assert len(page.encode()) < 65_536
     assert f"{5000 - page.count('| wrong |')} more cases" in page
 
@@ -112,7 +114,7 @@ def test_five_thousand_cases_fit_in_a_comment_with_the_worst_kept():
 def test_users_text_stays_text_in_markdown(name):
     def tokens(value):
         found = case("failed", value, reason=value, reproduce=value)
-        page = markdown.render(report(found, notes=[value], machine=value, log=f"x{value}", problem=value))
+        page = report_as_markdown(report(found, notes=[value], machine=value, log=f"x{value}", problem=value))
         return [token for block in PARSER.parse(page) for token in block.children or [block]]
 
     assert [token.type for token in tokens(name)] == [token.type for token in tokens("plain")]
@@ -122,9 +124,9 @@ def test_users_text_stays_text_in_markdown(name):
 
 def test_files_are_strict_json_and_csv_without_formulas(tmp_path):
     found = report(case("failed", "=cmd()", reason="@sum\n\udc80"))
-    files.save_json(tmp_path / "r.json", found)
-    files.save_csv(tmp_path / "r.csv", found)
-    markdown.save_markdown(tmp_path / "r.md", found)
+    save_report_json(tmp_path / "r.json", found)
+    save_report_csv(tmp_path / "r.csv", found)
+    save_markdown(tmp_path / "r.md", found)
     data = json.loads((tmp_path / "r.json").read_text())
     assert (data["format"], data["base"], data["head"], data["exit_code"]) == (1, "b" * 40, "c" * 40, 1)
     assert list(data["cases"][0])[:5] == ["name", "verdict", "ratio", "low", "high"]
@@ -137,7 +139,7 @@ def test_the_terminal_splits_by_verdict_and_may_hide_the_unchanged():
     found = report(case("unchanged", "same"), case("slower", "slow", 1.5), case("faster", "fast", 0.5))
 
     def shown(**layout):
-        return "\n".join(text.render(found, **layout))
+        return "\n".join(report_as_text(found, **layout))
 
     assert (shown().count("99% interval "), shown(split=True).count("99% interval ")) == (1, 3)
     assert "same" in shown()

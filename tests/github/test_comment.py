@@ -4,7 +4,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from kernelwatch.cli import main
-from kernelwatch.gate.report.files import save_json
+from kernelwatch.gate.report.files import save_report_json
 from kernelwatch.gate.report.summary import Report
 from kernelwatch.github.comment import MARKER
 from kernelwatch.verdicts.comparison import Comparison
@@ -27,7 +27,7 @@ def comment(github, tmp_path, monkeypatch):
         path = tmp_path / "latest.json"
         path.unlink(missing_ok=True)
         if report:
-            save_json(path, report) if isinstance(report, Report) else path.write_text(report)
+            save_report_json(path, report) if isinstance(report, Report) else path.write_text(report)
         return main(["ci", "comment", str(path)])
 
     return run

@@ -15,7 +15,7 @@ CASE = Case("suite.Kernel.time_forward", 0, "kernel", "cpu/numpy", "float32", "1
 
 
 def timing(seconds):
-    return Timing(1, seconds, host_turns=[[seconds] * 3] * 6)
+    return Timing(1, seconds, host_blocks=[[seconds] * 3] * 6)
 
 
 def pairs_taken(ratio, ran_same_code, scatter=0.0):

@@ -9,7 +9,7 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import PEAK_DEVICE_MEMORY
 from kernelwatch.model.plan import Plan
 from kernelwatch.worker.devices import open_device
-from kernelwatch.worker.sources.timing_classes.open_case import ClassTrial
+from kernelwatch.worker.sources.timing_classes.open_case import OpenClassCase
 from libraries import torch_classes as t
 
 WORKSPACE, OWN = 32 * 2**20, 5 * 2**20
@@ -76,6 +76,6 @@ def test_a_case_is_charged_for_its_own_memory_alone(first_product):
         multiply()
     case = Case("toy.Toy.time_forward", 0, "toy", Multiplies.params[0][0], "float32", "16x24")
     random_state = torch.get_rng_state()
-    found = ClassTrial(Multiplies, case, Plan(), [PEAK_DEVICE_MEMORY], None).close()
+    found = OpenClassCase(Multiplies, case, Plan(), [PEAK_DEVICE_MEMORY], None).close()
     assert found.metrics[PEAK_DEVICE_MEMORY].value == OWN - GUARD_ZONES
     assert torch.equal(random_state, torch.get_rng_state())

@@ -11,7 +11,7 @@ import pytest
 from kernelwatch.config.project import find_project
 from kernelwatch.gate.gate import PAIRED_PLAN, Gate, Rules
 from kernelwatch.gate.suite_resolution import Suites
-from kernelwatch.measuring.core import measure
+from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.measuring.side import Side
 from kernelwatch.measuring.timeouts import limit_for
@@ -23,7 +23,7 @@ from support.projects import TOY_BASE, make_project, write
 pytestmark = pytest.mark.slow
 
 BRIEF = Plan(warmup=0, warmup_seconds=0, iters=2, number=1, checked_calls=0, checked_seconds=0)
-PAIRED = replace(PAIRED_PLAN, precision=1.0, visit_seconds=0.02)
+PAIRED = replace(PAIRED_PLAN, precision=1.0, trial_seconds=0.02)
 # A lock that a process keeps until it ends stands in for a device's memory.
 HOLDING = """
 import fcntl, os, time
@@ -99,7 +99,7 @@ def test_no_state_passes_from_a_case_or_from_another_module(sides_of, tmp_path):
                 seen.append(1)
     """
     (side,), cases = sides_of(1, first=first, second=second)
-    assert not reasons(measure([side], cases, plan=BRIEF))
+    assert not reasons(measure_cases([side], cases, plan=BRIEF))
     parent = logged(tmp_path)[0][2]
     assert logged(tmp_path) == [["0", "raise", parent]] * 2 + [["0", "warn", "2"]] * 2
 
@@ -118,7 +118,7 @@ def test_numba_compiles_for_each_case_and_its_threads_are_not_forked(sides_of, t
             def kernel(self, x, y): y[:] = doubled(x)
     """
     (side,), cases = sides_of(1, kernels=kernels)
-    assert not reasons(measure([side], cases, plan=BRIEF))
+    assert not reasons(measure_cases([side], cases, plan=BRIEF))
     assert logged(tmp_path) == [["0"], ["0"]]
 
 
@@ -168,7 +168,7 @@ def test_pytorch_and_jax_start_afresh_for_each_case(sides_of, tmp_path, librarie
                 log(len(traces))
     """
     (side,), cases = sides_of(1, libraries_python, kernels=kernels, lazy=lazy)
-    found = list(measure([side], cases, plan=BRIEF))
+    found = list(measure_cases([side], cases, plan=BRIEF))
     assert not reasons(found)
     assert [json.loads(line) for (line,) in logged(tmp_path)] == [[[False], False]] * 9 + [0, 0]
     notes = [" ".join(each.check_notes) for (each,) in found]
@@ -189,7 +189,7 @@ def test_the_sides_imports_setups_and_first_calls_take_turns(sides_of, tmp_path)
         def time_tuned(): once()
     """
     sides, cases = sides_of(2, tuned=tuned)
-    assert not reasons(measure(sides, cases * 2, plan=PAIRED))
+    assert not reasons(measure_cases(sides, cases * 2, plan=PAIRED))
     assert logged(tmp_path) == [["starts"], ["ends"]] * 16
 
 
@@ -202,7 +202,7 @@ def test_the_gpus_queue_is_empty_before_the_other_side_runs(sides_of, tmp_path):
         def time_launch(): log("launches", is_head)
     """
     sides, cases = sides_of(2, queued=queued)
-    assert not reasons(measure(sides, cases, plan=PAIRED))
+    assert not reasons(measure_cases(sides, cases, plan=PAIRED))
     handovers = [first[0] for first, second in pairwise(logged(tmp_path)) if first[1] != second[1]]
     assert set(handovers) == {"waits"}
 
@@ -249,14 +249,14 @@ def test_so_is_what_takes_it_at_import_also_in_setup_cache_and_in_a_study(sides_
             params = (["cpu/numpy", "cpu/cxx"], ["float64"], ["1"])
     """
     sides, cases = sides_of(2, at_import=at_import)
-    assert not reasons(measure(sides[:1], cases, plan=BRIEF))
-    found = list(measure(sides, cases, plan=PAIRED))
+    assert not reasons(measure_cases(sides[:1], cases, plan=BRIEF))
+    found = list(measure_cases(sides, cases, plan=PAIRED))
     assert not reasons(found)
     assert all(len(base.timing.turns) == len(head.timing.turns) > 0 for base, head in found)
     studied = Gate(Suites(sides), cases, Rules()).study(
         cases[-1], sides, ("resources",), time.monotonic() + 60
     )
-    assert all(each.sights["resources"] for each in studied)
+    assert all(each.profiles["resources"] for each in studied)
 
 
 def test_so_is_what_polls_for_it_but_a_hang_or_a_failure_now_and_then_is_not_excused(sides_of, tmp_path):
@@ -285,7 +285,8 @@ def test_so_is_what_polls_for_it_but_a_hang_or_a_failure_now_and_then_is_not_exc
     """
     sides, cases = sides_of(2, polling=polling, flaky=flaky)
     found = {
-        base.case.benchmark: (base.status, head.status) for base, head in measure(sides, cases, plan=BRIEF)
+        base.case.benchmark: (base.status, head.status)
+        for base, head in measure_cases(sides, cases, plan=BRIEF)
     }
     assert {name.split(".")[1]: each for name, each in found.items()} == {
         "Polling": ("ok", "ok"),
@@ -307,7 +308,7 @@ def test_a_library_that_takes_the_gpus_memory_runs_apart_although_nothing_fails(
             time.sleep(0.001)
     """
     sides, cases = sides_of(2, greedy=greedy)
-    found = list(measure(sides, cases * 2, plan=PAIRED))
+    found = list(measure_cases(sides, cases * 2, plan=PAIRED))
     assert not reasons(found) and all(each.timing for pair in found for each in pair)
     assert not logged(tmp_path)
 
@@ -321,7 +322,7 @@ def test_a_case_that_minds_a_fork_gets_a_new_interpreter(sides_of):
                 super().kernel(x, y)
     """
     (side,), cases = sides_of(1, fussy=fussy)
-    assert not reasons(measure([side], cases, plan=BRIEF))
+    assert not reasons(measure_cases([side], cases, plan=BRIEF))
 
 
 def test_cases_do_not_share_a_file_that_the_import_opened(sides_of, tmp_path):
@@ -334,7 +335,7 @@ def test_cases_do_not_share_a_file_that_the_import_opened(sides_of, tmp_path):
                 log(bool(source.read()))
     """
     (side,), cases = sides_of(1, reading=reading)
-    assert not reasons(measure([side], cases, plan=BRIEF))
+    assert not reasons(measure_cases([side], cases, plan=BRIEF))
     assert logged(tmp_path) == [["True"]] * 2
 
 
@@ -347,7 +348,7 @@ def test_a_collision_may_raise_any_error_and_leaves_a_note(sides_of):
                 except OSError: raise ImportError("cannot initialise the device")
     """
     sides, cases = sides_of(2, colliding=colliding)
-    ((base, head),) = measure(sides, cases, plan=PAIRED)
+    ((base, head),) = measure_cases(sides, cases, plan=PAIRED)
     assert base.timing and head.timing and "cannot initialise the device" in " ".join(head.notes)
 
 
@@ -360,7 +361,7 @@ def test_a_plain_benchmarks_rare_crash_is_no_collision(sides_of):
                 os.kill(os.getpid(), 11)
     """
     sides, cases = sides_of(2, crashing=crashing)
-    ((_, head),) = measure(sides, cases, plan=PAIRED)
+    ((_, head),) = measure_cases(sides, cases, plan=PAIRED)
     assert head.status == "failed" and "SIGSEGV" in head.reason
 
 
@@ -378,7 +379,7 @@ def test_only_a_busy_first_call_gets_all_the_further_time(sides_of, monkeypatch)
             def kernel(self, x, y): time.sleep(60)
     """
     (side,), cases = sides_of(1, first_calls=first_calls)
-    (reason,) = reasons(measure([side], cases, plan=BRIEF))
+    (reason,) = reasons(measure_cases([side], cases, plan=BRIEF))
     assert reason.startswith("its setup and first call took over 1.5 s, mostly waiting")
 
 
@@ -400,13 +401,15 @@ def test_a_process_that_has_loaded_a_tuner_is_not_shared(sides_of, tmp_path):
                 sys.modules["triton"] = types.ModuleType("triton")
     """
     (side,), cases = sides_of(1, first=first, second=second)
-    assert not reasons(measure([side], cases, plan=BRIEF))
+    assert not reasons(measure_cases([side], cases, plan=BRIEF))
     assert logged(tmp_path) == [["False"]] * 3
 
 
 def test_a_side_that_runs_alone_is_not_failed_by_the_idle_workers_of_others(sides_of):
     sides, cases = sides_of(2, held="hold('gpu')\ndef track_value(): return 1")
-    assert not reasons([*measure(sides[:1], cases, plan=BRIEF), *measure(sides[1:], cases, plan=BRIEF)])
+    assert not reasons(
+        [*measure_cases(sides[:1], cases, plan=BRIEF), *measure_cases(sides[1:], cases, plan=BRIEF)]
+    )
 
 
 def test_a_first_call_gets_more_time_than_the_other_steps(sides_of):
@@ -425,7 +428,7 @@ def test_a_first_call_gets_more_time_than_the_other_steps(sides_of):
     """
     (side,), cases = sides_of(1, config={"default_benchmark_timeout": 1}, slow=slow)
     advice = "mostly waiting; to allow more, set `timeout` above {} on the benchmark or its class"
-    assert [each.reason for (each,) in measure([side], cases, plan=BRIEF)] == [
+    assert [each.reason for (each,) in measure_cases([side], cases, plan=BRIEF)] == [
         *(None, None),
         f"its setup and first call took over 1 s, {advice.format(0.1)}",
         f"its last check and teardown took over 1 s, {advice.format(1)}",

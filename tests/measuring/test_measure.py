@@ -12,11 +12,11 @@ import pytest
 from kernelwatch.config.project import find_project
 from kernelwatch.gate.gate import Gate, Rules
 from kernelwatch.gate.suite_resolution import Suites
-from kernelwatch.measuring.core import measure
+from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
-from kernelwatch.model.devices import Description
+from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan
@@ -54,7 +54,9 @@ def test_sides_that_hold_an_axis_take_turns_and_a_wrong_one_has_no_time(sides_of
                 self.y[:] = 2 * self.x + (ms == 3)
     """
     sides = sides_of(classes, [{"ms": text} for text in ("1", "50", "3")])
-    ((short, long, wrong),) = measure(sides, sides[0].discover(), ["first_call"], replace(BRIEF, turns=4))
+    ((short, long, wrong),) = measure_cases(
+        sides, sides[0].discover(), ["first_call"], replace(BRIEF, turns=4)
+    )
     assert [each.case.further for each in (short, long, wrong)] == [{"ms": 1}, {"ms": 50}, {"ms": 3}]
     assert (len(short.timing.turns), len(long.timing.turns), wrong.status, wrong.timing) == (
         4,
@@ -84,7 +86,7 @@ def test_a_run_and_the_gate_give_a_case_the_same_clock_check_notes_and_first_cal
     """
     sides = sides_of(classes, [None, None])
     cases = sides[0].discover()
-    ((alone,),) = measure(sides[:1], cases, ["first_call"], replace(BRIEF, warmup=20, iters=20))
+    ((alone,),) = measure_cases(sides[:1], cases, ["first_call"], replace(BRIEF, warmup=20, iters=20))
     (paired,) = Gate(Suites(sides), cases, Rules(threshold=0.99, is_quick=True)).run()
     assert (paired.timer, paired.head_error) == (alone.timing.timer, alone.error) == ("events", 0)
     assert "printed, which may be in its time: hello" in set(paired.notes) & set(alone.notes)
@@ -151,14 +153,14 @@ EXCLUSIVE = """
 @pytest.mark.parametrize(("is_exclusive", "statuses"), [(True, ["ok", "ok"]), (False, ["ok", "failed"])])
 def test_no_suspended_worker_keeps_an_exclusive_gpu_from_the_next(sides_of, is_exclusive, statuses):
     (side,) = sides_of(EXCLUSIVE, [None], cuda_exclusive=is_exclusive)
-    assert [each.status for (each,) in measure([side], side.discover(), plan=BRIEF)] == statuses
+    assert [each.status for (each,) in measure_cases([side], side.discover(), plan=BRIEF)] == statuses
 
 
 def test_two_sides_take_turns_at_an_exclusive_gpu(sides_of):
     sides = sides_of(EXCLUSIVE, [None, None], cuda_exclusive=True)
     for side in sides:
-        side.devices["cpu"] = Description("sm_90", "gpu", "", 1, 1, is_gpu=True)
-    (found,) = measure(sides, sides[0].discover()[:1], plan=replace(BRIEF, turns=2))
+        side.devices["cpu"] = DeviceDescription("sm_90", "gpu", "", 1, 1, is_gpu=True)
+    (found,) = measure_cases(sides, sides[0].discover()[:1], plan=replace(BRIEF, turns=2))
     assert [(each.status, len(each.timing.turns)) for each in found] == [("ok", 2)] * 2
 
 

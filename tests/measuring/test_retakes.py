@@ -17,7 +17,7 @@ CASE = Case("suite.Kernel.time_forward", 0, "kernel", "cpu/numpy", "float32", "1
 
 
 def timed(seconds, was_busy):
-    return Measurement(CASE, "ok", timing=Timing(1, seconds, host_turns=[[seconds]]), was_busy=was_busy)
+    return Measurement(CASE, "ok", timing=Timing(1, seconds, host_blocks=[[seconds]]), was_busy=was_busy)
 
 
 @pytest.fixture

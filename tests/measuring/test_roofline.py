@@ -7,12 +7,12 @@ import pytest
 from kernelwatch.measuring import roofline
 from kernelwatch.model.cases import Case
 from kernelwatch.model.ceilings import Cache, Ceilings
-from kernelwatch.model.devices import Description
+from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.measurements import Cost, Measurement
 from kernelwatch.model.timing import Timing
 from kernelwatch.records.record import make_records
 
-DEVICE = Description("CPU", "CPU", "", cache_bytes=10, compute_units=2)
+DEVICE = DeviceDescription("CPU", "CPU", "", cache_bytes=10, compute_units=2)
 
 
 class Machine:

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from kernelwatch.race.ranking import Standings
+from kernelwatch.race.ranking import Ranking
 from support.projects import kernelwatch, make_project
 
 BLOCKS = """
@@ -49,11 +49,11 @@ def test_an_axis_without_rivals_is_refused(tmp_path, axis, message):
 
 
 def raced(times, noise, chance):
-    standings, names = Standings(), list(times)
+    ranking, names = Ranking(), list(times)
     while names:
-        standings.add_round({name: math.log(times[name]) + chance.gauss(0, noise) for name in names})
-        names = standings.undecided()
-    return standings.places()
+        ranking.add_round({name: math.log(times[name]) + chance.gauss(0, noise) for name in names})
+        names = ranking.undecided()
+    return ranking.places()
 
 
 def test_in_simulation_equals_share_a_place_and_a_fifth_more_does_not():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.records.csv_reader import read_rows
-from kernelwatch.records.files import save_csv
+from kernelwatch.records.files import save_records_csv
 from kernelwatch.records.record import Record
 from kernelwatch.records.reference_rows import Reference, Speedups
 from support.projects import ROOT
@@ -87,7 +87,7 @@ def test_the_tolerance_is_on_the_speed_up_and_a_record_counts_once(tmp_path, now
 def test_saving_into_a_reference_keeps_all_that_was_not_measured_again(tmp_path):
     text = "name;architecture;fwd_ms;remark\na;GB200;1,5;theirs\na;H100;2,5;mine\nb;H100;3,5;\nc;H100;4,5;\n"
     path = saved(tmp_path, text)
-    (said,) = save_csv(
+    (said,) = save_records_csv(
         path, [record(fwd_ms=9.0), record("b", status="wrong"), record("d", None, "skipped")], True
     )
     assert said.startswith(f"b is now wrong, but {path} keeps its earlier row")
@@ -101,16 +101,16 @@ def test_saving_into_a_reference_keeps_all_that_was_not_measured_again(tmp_path)
 
 def test_a_disturbed_time_replaces_no_calm_one(tmp_path):
     path, busy = tmp_path / "out.csv", "unchecked; other processes kept the machine busy"
-    save_csv(path, [record(fwd_ms=1.0), record("b", fwd_ms=1.0, notes=busy)], False)
-    (said,) = save_csv(path, [record(name, fwd_ms=2.0, notes=busy) for name in "abc"], False)
+    save_records_csv(path, [record(fwd_ms=1.0), record("b", fwd_ms=1.0, notes=busy)], False)
+    (said,) = save_records_csv(path, [record(name, fwd_ms=2.0, notes=busy) for name in "abc"], False)
     assert said.startswith("a was disturbed")
     assert [row["fwd_ms"] for row in read_rows(path)] == [1, 2, 2]
 
 
 def test_an_ordinary_file_shows_the_latest_status(tmp_path):
     path = tmp_path / "out.csv"
-    save_csv(path, [record(fwd_ms=1.0), record("b", None, "skipped")], False)
-    save_csv(path, [record(status="wrong"), record("b", fwd_ms=2.0)], False)
+    save_records_csv(path, [record(fwd_ms=1.0), record("b", None, "skipped")], False)
+    save_records_csv(path, [record(status="wrong"), record("b", fwd_ms=2.0)], False)
     assert [(row["status"], row["fwd_ms"]) for row in read_rows(path)] == [("wrong", None), ("ok", 2.0)]
 
 
@@ -127,7 +127,7 @@ def test_an_ordinary_file_shows_the_latest_status(tmp_path):
 )
 def test_a_rerun_erases_no_time_and_hides_no_fault(tmp_path, statuses, kept):
     for number, status in enumerate(statuses.split(), 1):
-        save_csv(
+        save_records_csv(
             tmp_path / "out.csv", [record(status=status, fwd_ms=number if status == "ok" else None)], False
         )
     assert [(row["status"], row["fwd_ms"]) for row in read_rows(tmp_path / "out.csv")] == [kept]
@@ -135,14 +135,14 @@ def test_a_rerun_erases_no_time_and_hides_no_fault(tmp_path, statuses, kept):
 
 def test_a_twin_that_did_not_run_keeps_its_time(tmp_path):
     for each in (record(fwd_ms=1.0, bwd_ms=2.0), record(fwd_ms=3.0)):
-        save_csv(tmp_path / "out.csv", [each], False)
+        save_records_csv(tmp_path / "out.csv", [each], False)
     assert [(row["fwd_ms"], row["bwd_ms"]) for row in read_rows(tmp_path / "out.csv")] == [(3, 2)]
 
 
 def test_saves_at_the_same_time_keep_each_others_rows_and_leave_no_lock(tmp_path):
     with ProcessPoolExecutor(4) as pool:
         saves = [
-            pool.submit(save_csv, tmp_path / "out.csv", [record(str(n), fwd_ms=1.0)], False)
+            pool.submit(save_records_csv, tmp_path / "out.csv", [record(str(n), fwd_ms=1.0)], False)
             for n in range(24)
         ]
     assert [each.result() for each in saves] == [[]] * len(read_rows(tmp_path / "out.csv"))
@@ -155,7 +155,7 @@ def test_saves_at_the_same_time_keep_each_others_rows_and_leave_no_lock(tmp_path
 )
 def test_text_stays_text_and_numbers_come_back_exactly(tmp_path_factory, reason, time):
     path = tmp_path_factory.mktemp("csv") / "out.csv"
-    save_csv(path, [record(reason=reason, fwd_ms=time)], False)
+    save_records_csv(path, [record(reason=reason, fwd_ms=time)], False)
     with path.open(newline="") as file:
         assert next(csv.DictReader(file))["reason"][0] not in "=+-@"
     (row,) = read_rows(path)

@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from kernelwatch.cli import main
-from kernelwatch.records.files import save_csv
+from kernelwatch.records.files import save_records_csv
 from kernelwatch.records.record import Record
 
 
@@ -32,7 +32,7 @@ def report(tmp_path, capsys):
         paths = [tmp_path / f"times-{number}.csv" for number in range(len(files))]
         for path, records in zip(paths, files, strict=True):
             path.unlink(missing_ok=True)
-            save_csv(path, records, is_reference=False)
+            save_records_csv(path, records, is_reference=False)
         saved = ["--save-csv", tmp_path / "out.csv", "--save-markdown", tmp_path / "out.md"]
         assert main(["report", *map(str, [*paths, *saved, *flags])]) == expect
         printed = capsys.readouterr()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kernelwatch.model.options import Options
 from kernelwatch.worker.devices.cpu import CpuDevice
 from kernelwatch.worker.devices.cuda_events import TorchEvents
-from kernelwatch.worker.timers.timer import Stopwatch
+from kernelwatch.worker.timers.timer import CallTimer
 
 LAUNCH_SECONDS = 5e-6
 SYNC_SECONDS = 20e-6
@@ -70,8 +70,8 @@ class FakeDevice(CpuDevice):
     def throttling(self):
         return "temperature" if self.now < self.throttled_until else None
 
-    def stopwatch(self, call, *preparations):
-        return Stopwatch(self, call, preparations, clock=lambda: self.now)
+    def timer(self, call, *preparations):
+        return CallTimer(self, call, preparations, clock=lambda: self.now)
 
 
 class HeldDevice(FakeDevice):

@@ -1,6 +1,6 @@
 """A slower case, with made-up sights on both sides."""
 
-from kernelwatch.explain.profiles import Study
+from kernelwatch.explain.profiles import ProfiledCase
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.verdicts.comparison import Comparison
@@ -10,4 +10,6 @@ def study(observer, base, head, ratio=2.0):
     verdict = Comparison(
         name="a", verdict="slower", ratio=ratio, base_value=1e-3, unit="seconds", threshold=0.05
     )
-    return Study(verdict, [Measurement(Case("a", 0), "ok", sights={observer: each}) for each in (base, head)])
+    return ProfiledCase(
+        verdict, [Measurement(Case("a", 0), "ok", profiles={observer: each}) for each in (base, head)]
+    )

@@ -3,7 +3,7 @@
 from kernelwatch.model.errors import Skip, WrongResultError
 from kernelwatch.model.measurements import OBSERVERS, Measurement
 from kernelwatch.model.plan import Plan
-from kernelwatch.worker.sources.timing_classes.open_case import ClassTrial
+from kernelwatch.worker.sources.timing_classes.open_case import OpenClassCase
 from kernelwatch.worker.timers.sampler import warm_up
 
 _TWO_CHECKS = Plan(checked_calls=0, checked_seconds=0)
@@ -11,16 +11,16 @@ _TWO_CHECKS = Plan(checked_calls=0, checked_seconds=0)
 
 def _timing_of(trial):
     trial.get_ready()
-    timing = warm_up(trial.stopwatch, trial.plan)
+    timing = warm_up(trial.timer, trial.plan)
     for _ in range(trial.plan.turns):
-        timing.extend(trial.take_turn(timing.number, timing.host_seconds))
+        timing.extend(trial.take_block(timing.number, timing.host_seconds))
     return timing
 
 
 def measure_here(owner, case, plan=None, cache=None):
     """Without a plan, it is only checked."""
     try:
-        trial = ClassTrial(owner, case, plan or _TWO_CHECKS, OBSERVERS[-1:], cache)
+        trial = OpenClassCase(owner, case, plan or _TWO_CHECKS, OBSERVERS[-1:], cache)
         timing = plan and _timing_of(trial)
         found = trial.close()
     except WrongResultError as wrong:

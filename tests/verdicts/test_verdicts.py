@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from kernelwatch.gate.bisection import trace
+from kernelwatch.gate.bisection import bisect
 from kernelwatch.gate.plausibility import beyond_the_roof
 from kernelwatch.gate.suite_edits import edited_aspects
 from kernelwatch.gate.suite_resolution import Suites
@@ -208,7 +208,7 @@ def traced(times):
         return Comparison(name="a", verdict="slower" if ratio > 1.05 else "unchanged", ratio=ratio)
 
     commits = list(range(len(times)))
-    found = trace(commits, compare(0, commits[-1]), compare)
+    found = bisect(commits, compare(0, commits[-1]), compare)
     return list(found.suspects), found.step.verdict
 
 

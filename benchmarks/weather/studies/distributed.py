@@ -11,11 +11,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from kernelwatch.formatting.terminal import aligned, significant
+from kernelwatch.formatting.numbers import significant
+from kernelwatch.formatting.terminal import aligned
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.errors import BadInputError, Skip
 from kernelwatch.worker.devices import open_device
-from kernelwatch.worker.timers.timer import Stopwatch
+from kernelwatch.worker.timers.timer import CallTimer
 from kernelzoo.weather.gtbench import Subdomain
 
 from ..gtbench import TIMED_STEPS
@@ -72,8 +73,8 @@ def on_ranks(size: Size, split: Sequence[int] | None, name: str, dtype: str, run
     subdomain = Subdomain(ranks, size, split)
     grid, device = replace(Grid.of_benchmark(size), i=subdomain.x, j=subdomain.y), open_device("cpu")
     run = Run(name.partition("/")[2], device, grid, dtype, TIMED_STEPS, subdomain=subdomain)
-    stopwatch = Stopwatch(device, run.next_step, preparations=(run.first_step, ranks.Barrier))
-    times = Times([max(ranks.allgather(stopwatch.by_host(TIMED_STEPS))) for _ in range(runs)])
+    timer = CallTimer(device, run.next_step, preparations=(run.first_step, ranks.Barrier))
+    times = Times([max(ranks.allgather(timer.by_host(TIMED_STEPS))) for _ in range(runs)])
     error = max(ranks.allgather(grid.error(run.out, (1 + TIMED_STEPS) * DT)))
     lines = {
         "Domain size": written(size),

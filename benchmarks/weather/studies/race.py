@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelwatch.formatting.terminal import printable, progress, significant
-from kernelwatch.measuring.core import measure
+from kernelwatch.formatting.numbers import significant
+from kernelwatch.formatting.terminal import printable, progress
+from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Axis, Case
 from kernelwatch.model.errors import BadInputError, Skip
@@ -94,7 +95,7 @@ def race(side: Side, contenders: Sequence[Contender], runs: int) -> list[Times]:
         files = [Path(folder, f"{position}.npy") for position in range(len(contenders))]
         cases = [_case_of(each, programs, file) for each, file in zip(contenders, files, strict=True)]
         in_turns = (cases[turn.position] for turn in progress(turns, "Timing, in turns"))
-        for taken, (found,) in enumerate(measure([side], in_turns, plan=_ONE_RUN)):
+        for taken, (found,) in enumerate(measure_cases([side], in_turns, plan=_ONE_RUN)):
             seconds[turns[taken].position].append(_step_seconds(found))
         return [
             Times(own, np.load(file, mmap_mode="r") if file.exists() else None)
@@ -107,7 +108,7 @@ def absence_of(side: Side, device: str, dtype: str) -> str | None:
     case = Case(
         "weather.studies.contenders.Presence.time_nothing", None, "", device, dtype, "1", shares_process=True
     )
-    ((found,),) = measure([side], [case], plan=Plan(check=False, turns=0))
+    ((found,),) = measure_cases([side], [case], plan=Plan(check=False, turns=0))
     return found.reason
 
 

@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from kernelwatch.formatting.terminal import aligned, significant
+from kernelwatch.formatting.numbers import significant
+from kernelwatch.formatting.terminal import aligned
 from kernelwatch.measuring.side import Side
 
 from .contenders import DT, TUNINGS

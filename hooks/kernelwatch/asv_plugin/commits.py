@@ -38,7 +38,7 @@ def resolve(repo: Any, name: str | None) -> str:
         raise BadInputError(f"unknown commit {name!r}; {hint}") from None
 
 
-def snapshot(conf: Any, repo: Any) -> str:
+def commit_of_working_tree(conf: Any, repo: Any) -> str:
     """The working tree as a commit."""
     if repo.dvcs != "git" or not Path(conf.repo, ".git").exists():
         raise BadInputError("uncommitted work needs a local git checkout as asv's `repo`; name a commit")

@@ -19,9 +19,9 @@ from kernelwatch.explain.explainer import Explainer, Explanations
 from kernelwatch.gate import acceptance
 from kernelwatch.gate.compiled_figures import CudaWatch
 from kernelwatch.gate.gate import Gate, Rules
-from kernelwatch.gate.report import text
 from kernelwatch.gate.report.markdown import FLAME_GRAPH, save_latest
 from kernelwatch.gate.report.summary import Report
+from kernelwatch.gate.report.text import announce_failure
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import EVERYTHING
 from kernelwatch.model.compiled import COMPILED_SUFFIX
@@ -32,7 +32,7 @@ from kernelwatch.system.time_budget import BudgetSpent, time_budget
 from kernelwatch.verdicts.comparison import Comparison
 
 
-def compare(
+def compare_commits(
     conf: Any,
     report: Report,
     selection: Selection,
@@ -77,7 +77,7 @@ def compare(
                     report.selected += len(cases)
                     own = Gate(pair.suites, selection.share(cases), rules, pair.change)
                     gates[environment] = own
-                    own.run(text.announce)
+                    own.run(announce_failure)
                     report.notes += own.notes()
                     own_compiled = compiled[environment] = []
                     watch = CudaWatch(own, pair.suites, pair.change, rules, is_first=parts[0].number == 1)
@@ -116,7 +116,7 @@ def compare(
             report.cases.append(case)
     report.notes += dict.fromkeys(note for each in explained.values() for note in each.notes)
     if profiles := [profile for each in explained.values() for profile in each.profiles]:
-        write_atomically(FLAME_GRAPH, flame_graph.render(profiles).encode())
+        write_atomically(FLAME_GRAPH, flame_graph.flame_graphs_as_html(profiles).encode())
         report.flame_graph = str(FLAME_GRAPH)
     report.seconds = time.monotonic() - started
     return {environment: gate for environment, gate in gates.items() if gate}
@@ -127,7 +127,9 @@ def _resolve(conf: Any, report: Report) -> Any:
     repo = get_repo(conf)
     repo.pull()
     is_tree = report.head_is_working_tree
-    report.head = commits.snapshot(conf, repo) if is_tree else commits.resolve(repo, report.head)
+    report.head = (
+        commits.commit_of_working_tree(conf, repo) if is_tree else commits.resolve(repo, report.head)
+    )
     report.base = commits.resolve(repo, report.base)
     report.notes += commits.notes_on_edits(conf, repo, report.base, report.head)
     report.notes += session.current().suite_warnings()

@@ -10,13 +10,13 @@ from asv.console import log
 from asv.repo import get_repo
 
 from kernelwatch.asv_plugin import session
-from kernelwatch.asv_plugin.comparing import compare
+from kernelwatch.asv_plugin.comparing import compare_commits
 from kernelwatch.asv_plugin.plain_results import store_plain
 from kernelwatch.formatting.terminal import printable, show
 from kernelwatch.gate.gate import Rules
-from kernelwatch.gate.report import text
 from kernelwatch.gate.report.markdown import save_latest
 from kernelwatch.gate.report.summary import Report
+from kernelwatch.gate.report.text import report_as_text
 from kernelwatch.model.errors import BadInputError, ExitCode, plainly
 from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, FAILING
 
@@ -31,7 +31,7 @@ def continuous(conf: Any, args: argparse.Namespace) -> int:
     rules = replace(rules, is_quick=args.quick, stores_plain=True)
     selection = replace(session.current().selection, patterns=args.bench or ())
     try:
-        gates = compare(conf, report, selection, rules, args.env_spec)
+        gates = compare_commits(conf, report, selection, rules, args.env_spec)
     except util.UserError as error:  # asv would exit with 1, which here means a regression
         raise BadInputError(str(error)) from None
     save_latest(report)
@@ -41,7 +41,7 @@ def continuous(conf: Any, args: argparse.Namespace) -> int:
     except (BadInputError, OSError, util.UserError) as error:  # the verdict stands without them
         log.warning(printable(f"The results are not stored: {plainly(error)}"))
     log.flush()
-    *lines, answer = text.render(report, args.split, args.only_changed, by_name=args.sort == "name")
+    *lines, answer = report_as_text(report, args.split, args.only_changed, by_name=args.sort == "name")
     show([*lines, *closing_phrases(report), answer])
     return int(report.exit_code)
 

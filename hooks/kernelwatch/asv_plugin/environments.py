@@ -23,7 +23,7 @@ from kernelwatch.config.project import Project, existing_python
 from kernelwatch.config.settings import Settings
 from kernelwatch.measuring.hardware import nvidia
 from kernelwatch.measuring.interpreter import Interpreter, probe, require_python
-from kernelwatch.measuring.path_injection import lend_harness
+from kernelwatch.measuring.path_injection import harness_import_path
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.suites import folder
 from kernelwatch.system.cache_folders import EXTENSIONS_FOLDER
@@ -78,7 +78,7 @@ def provision(environment: Any, project: Project) -> None:
         return
     environment.create()
     found = probe(python_of(environment))
-    lent = lend_harness(Path(environment._path), found.version)
+    lent = harness_import_path(Path(environment._path), found.version)
     Path(found.packages, "kernelwatch-harness.pth").write_text(_LENDING.format(*map(str, lent)))
     more = [*folder.REQUIREMENTS] if folder.suite_files(project.suite_dir / folder.PACKAGE) else []
     listed = environment._base_requirements | environment._requirements

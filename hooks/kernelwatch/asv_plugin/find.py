@@ -13,7 +13,7 @@ from kernelwatch.asv_plugin import commits, session
 from kernelwatch.asv_plugin.environments import environments_for
 from kernelwatch.asv_plugin.workbench import installed_pair
 from kernelwatch.formatting.terminal import show
-from kernelwatch.gate.bisection import Trace, trace
+from kernelwatch.gate.bisection import Bisection, bisect
 from kernelwatch.gate.gate import Gate, Rules
 from kernelwatch.gate.report.cells import figures
 from kernelwatch.gate.report.summary import Report
@@ -70,7 +70,7 @@ def find(conf: Any, args: argparse.Namespace) -> int:
 
     worst = changed[0]
     show([f"Tracing {worst.name}: {_summary(worst)}"])
-    show(_conclusion(repo, worst, trace(line, worst, step)))
+    show(_conclusion(repo, worst, bisect(line, worst, step)))
     return 0
 
 
@@ -94,7 +94,7 @@ def _summary(case: Comparison) -> str:
     return ", ".join(filter(None, [case.verdict, ratio and f"{ratio} ({interval})", case.reason]))
 
 
-def _conclusion(repo: Any, overall: Comparison, found: Trace) -> Iterator[str]:
+def _conclusion(repo: Any, overall: Comparison, found: Bisection) -> Iterator[str]:
     names: Sequence[str] = [repo.get_decorated_hash(commit, 8) for commit in found.suspects]
     if found.step is None or found.step.verdict != overall.verdict:
         yield "No single commit is to blame: the change is spread over several."

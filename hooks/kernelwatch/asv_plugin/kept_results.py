@@ -14,7 +14,7 @@ from asv.results import Results
 
 from kernelwatch.asv_plugin.patching import wrapped
 from kernelwatch.history.anchoring import Pairing
-from kernelwatch.history.storage.commit_results import CommitResults, Key
+from kernelwatch.history.storage.commit_results import CommitResults, StoredKey
 from kernelwatch.history.storage.details import DetailsFile
 from kernelwatch.history.storage.result_file import (
     ASV_FORMAT,
@@ -52,12 +52,12 @@ class KeptResults(Results):  # type: ignore[misc]
         self.tally = tally
         self.folder: Path | None = None  # asv loads only what it is going to save
         self.details = DetailsFile(Path(self._filename or "unnamed"), is_new=True)  # of this run alone
-        self.unfinished: set[Key] = set()
-        self.unpaired: set[Key] = set()  # those that need a ratio as well, if they get a time
-        self.disturbed: set[Key] = set()  # of the plain cases
-        self._unsaved: set[Key] = set()
+        self.unfinished: set[StoredKey] = set()
+        self.unpaired: set[StoredKey] = set()  # those that need a ratio as well, if they get a time
+        self.disturbed: set[StoredKey] = set()  # of the plain cases
+        self._unsaved: set[StoredKey] = set()
         self._described: dict[str, Any] = {}
-        self._timed: set[Key] = set()
+        self._timed: set[StoredKey] = set()
 
     def load_data(self, result_dir: str) -> None:
         self.folder = Path(result_dir)
@@ -93,7 +93,7 @@ class KeptResults(Results):  # type: ignore[misc]
         if self.folder and self._unsaved:
             self.save(self.folder)
 
-    def save(self, result_dir: str | Path, paired: Iterable[Key] = ()) -> None:
+    def save(self, result_dir: str | Path, paired: Iterable[StoredKey] = ()) -> None:
         with uninterrupted():
             own, ran = self._own(), self._unsaved.union(paired)
             self._unsaved = set()  # one attempt, and so one rescue
@@ -132,7 +132,7 @@ class KeptResults(Results):  # type: ignore[misc]
         self.details.update(unfinished=sorted(itertools.starmap(asv_name_of, unfinished)), plain=plain)
         return CommitResults(replace(whole, rows=rows), self.details)
 
-    def _add_to(self, folder: Path, own: CommitResults, ran: set[Key]) -> dict[str, list[Key]]:
+    def _add_to(self, folder: Path, own: CommitResults, ran: set[StoredKey]) -> dict[str, list[StoredKey]]:
         """Returns the cases that left an earlier result in place, by what became of them."""
         path = folder / self._filename
         taken = own.add_to_file(path, ran)
@@ -157,7 +157,7 @@ class KeptResults(Results):  # type: ignore[misc]
             write_atomically(path, json.dumps(whole, indent=4, sort_keys=True).encode())
 
 
-def keys_of(name: str, params: list[list[str]], indices: Iterable[int | None] | None) -> dict[int, Key]:
+def keys_of(name: str, params: list[list[str]], indices: Iterable[int | None] | None) -> dict[int, StoredKey]:
     """By asv's position. It selects all of a benchmark's cases with None."""
     wanted = None if indices is None else set(indices)
     cases = enumerate(itertools.product(*params))

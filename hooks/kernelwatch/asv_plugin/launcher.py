@@ -12,7 +12,7 @@ from asv.plugin_manager import plugin_manager
 from asv.repo import get_repo
 
 from kernelwatch.asv_plugin import commits, environments, session, setup
-from kernelwatch.asv_plugin.workbench import Pair, installed_pair
+from kernelwatch.asv_plugin.workbench import InstalledCommits, installed_pair
 from kernelwatch.builds.configurations import judge_by_base
 from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.model.errors import BadInputError
@@ -44,11 +44,11 @@ def asv_project(config: Path, change: tuple[str, str | None] | None = None) -> I
 
 
 @contextmanager
-def commit_beside_itself(conf: Any, name: str | None, env_spec: Sequence[str]) -> Iterator[Pair]:
+def commit_beside_itself(conf: Any, name: str | None, env_spec: Sequence[str]) -> Iterator[InstalledCommits]:
     """Without a name, the working tree."""
     repo = get_repo(conf)
     repo.pull()
-    commit = commits.resolve(repo, name) if name else commits.snapshot(conf, repo)
+    commit = commits.resolve(repo, name) if name else commits.commit_of_working_tree(conf, repo)
     with installed_pair(conf, repo, environments.environments_for(conf, env_spec)[0], commit, commit) as pair:
         yield pair
 

@@ -53,7 +53,7 @@ def _has_result(results: KeptResults, case: Case) -> bool:
 def _by_benchmark(gate: Gate, role: int) -> list[tuple[dict[str, Any], list[list[Measurement]]]]:
     """asv's description of each, with the visits to each of its cases."""
     described, visits = {}, defaultdict(list)
-    for case, pairs in gate.plain_visits.items():
+    for case, pairs in gate.plain_trials.items():
         catalogue = gate.sides_of(case)[role].catalogue
         if catalogue and case.name in catalogue.cases:
             described[case.benchmark] = catalogue.described[case.benchmark]

@@ -7,12 +7,12 @@ from typing import Any
 
 from kernelwatch.asv_plugin import session
 from kernelwatch.asv_plugin.discovering import is_ours
-from kernelwatch.measuring.core import measure
+from kernelwatch.measuring.core import measure_cases
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.plan import Plan
-from kernelwatch.model.profiles import CALL_PROFILE, Blind
+from kernelwatch.model.profiles import CALL_PROFILE, ProfilerFailure
 
-_PLAN = Plan(check=False, warmup_seconds=0, iters=1, studies=(CALL_PROFILE,))
+_PLAN = Plan(check=False, warmup_seconds=0, iters=1, profilers=(CALL_PROFILE,))
 
 
 def profile(original: Any, benchmarks: Any, env: Any, **how: Any) -> Any:
@@ -21,10 +21,10 @@ def profile(original: Any, benchmarks: Any, env: Any, **how: Any) -> Any:
     if state.settings.stock or not is_ours(benchmarks[name]):
         return original(benchmarks, env, **how)
     cases = [case for case in state.cases if case.benchmark == name]
-    found = [each for (each,) in measure([state.side_in(env)], cases, (), _PLAN)]
-    sights = [sight for each in found for sight in each.sights.get(CALL_PROFILE, ())]
-    if not (profiles := [each for each in sights if not isinstance(each, Blind)]):
-        reasons = [each.reason for each in [*sights, *found] if each.reason]
+    found = [each for (each,) in measure_cases([state.side_in(env)], cases, (), _PLAN)]
+    profiles = [profile for each in found for profile in each.profiles.get(CALL_PROFILE, ())]
+    if not (profiles := [each for each in profiles if not isinstance(each, ProfilerFailure)]):
+        reasons = [each.reason for each in [*profiles, *found] if each.reason]
         raise BadInputError(f"{name} was not profiled: {next(iter(reasons), 'it has no case to time')}")
     return SimpleNamespace(get_profile=lambda _: _sum_of(profiles))
 

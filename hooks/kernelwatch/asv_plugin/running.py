@@ -18,15 +18,15 @@ from kernelwatch.asv_plugin.rows import add_row
 from kernelwatch.asv_plugin.software import software_of
 from kernelwatch.cuda_figures.compiler import CudaCompiler
 from kernelwatch.formatting.terminal import printable, progress, show
-from kernelwatch.history.storage.commit_results import Key
-from kernelwatch.measuring.core import measure
+from kernelwatch.history.storage.commit_results import StoredKey
+from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.retakes import retake
 from kernelwatch.model.cases import Case, error_series
 from kernelwatch.model.measurements import OBSERVERS, Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.shards import Shard
-from kernelwatch.records import table
 from kernelwatch.records.record import make_records
+from kernelwatch.records.table import outputs_of_failures, overview_of_records
 from kernelwatch.system.interrupts import uninterrupted
 
 
@@ -83,7 +83,7 @@ def _compile(env: Any, results: KeptResults) -> None:
         results.details.update(compiled=figures)
 
 
-def _selected(benchmarks: Any) -> set[Key]:
+def _selected(benchmarks: Any) -> set[StoredKey]:
     chosen = benchmarks.benchmark_selection
     each_ones = (keys_of(name, each["params"], chosen.get(name)) for name, each in benchmarks.items())
     return {key for keys in each_ones for key in keys.values()}
@@ -118,7 +118,7 @@ def _run_ours(benchmarks: Any, env: Any, results: KeptResults, how: Any) -> None
     log.flush()
 
     def measured(case: Case) -> Measurement:
-        ((each,),) = measure([side], [case], OBSERVERS, cases[case])
+        ((each,),) = measure_cases([side], [case], OBSERVERS, cases[case])
         return replace(each, case=case)  # which has asv's position
 
     try:
@@ -143,11 +143,11 @@ def _run_ours(benchmarks: Any, env: Any, results: KeptResults, how: Any) -> None
                 results.checkpoint()
             finally:
                 log.flush()
-                show(table.outputs_of_failures(found) if how.get("show_stderr") else [])
-                show(table.overview(make_records(found)) if found else [])
+                show(outputs_of_failures(found) if how.get("show_stderr") else [])
+                show(overview_of_records(make_records(found)) if found else [])
 
 
-def _keys(case: Case) -> tuple[Key, Key]:
+def _keys(case: Case) -> tuple[StoredKey, StoredKey]:
     """Of its time, and of its error."""
     return (case.benchmark, case.asv_params), (error_series(case.benchmark), case.asv_params)
 
@@ -161,6 +161,6 @@ def _plan(attributes: dict[str, Any], is_quick: bool) -> Plan:
         case int(repeat) if repeat > 0:
             plan = replace(plan, iters=repeat)
         case (_, most, seconds):
-            plan = replace(plan, iters=most, turn_seconds=seconds)
+            plan = replace(plan, iters=most, block_seconds=seconds)
     seconds = attributes.get("warmup_time", -1)
     return replace(plan, warmup_seconds=seconds) if seconds >= 0 else plan

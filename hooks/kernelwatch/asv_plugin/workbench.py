@@ -22,13 +22,13 @@ from kernelwatch.builds.working_tree import WorkingTree, ours_beside, tree_of
 from kernelwatch.change_impact.change import Change
 from kernelwatch.change_impact.files import Files
 from kernelwatch.gate.confinement import Guard
-from kernelwatch.gate.report.markdown import FOLDER as REPORTS
+from kernelwatch.gate.report.markdown import REPORTS_FOLDER as REPORTS
 from kernelwatch.gate.suite_resolution import Suites
 from kernelwatch.gate.suite_versions import Placed, suite_versions
 from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import PLAIN_RUNTIME
-from kernelwatch.model.devices import Description
+from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.errors import NotComparableError
 from kernelwatch.system.locks import locked
 
@@ -36,7 +36,7 @@ _KEPT_SIDES = 6  # enough for a base, a few heads and the last steps of a search
 _MEMORY_SHARE = 0.45  # of the host and of the device, for each side
 
 
-class Pair(NamedTuple):
+class InstalledCommits(NamedTuple):
     suites: Suites
     sources: dict[str, list[str]]
     notes: list[str]
@@ -49,7 +49,9 @@ def require_a_build(conf: Any, repo: Any, environment: Any, commit: str) -> None
 
 
 @contextmanager
-def installed_pair(conf: Any, repo: Any, environment: Any, base: str, head: str) -> Iterator[Pair]:
+def installed_pair(
+    conf: Any, repo: Any, environment: Any, base: str, head: str
+) -> Iterator[InstalledCommits]:
     state = session.current()
     with ExitStack() as stack:
         stack.enter_context(locked(Path(environment._path), f"the environment {environment.name}"))
@@ -61,7 +63,7 @@ def installed_pair(conf: Any, repo: Any, environment: Any, base: str, head: str)
         # What only the other commit has would be found in a copy that the user's environment holds.
         others = {name for home in homes for name in home.own_modules()} - {state.project.suite_dir.name}
         interpreters = [interpreter_of(home, state.settings, others) for home in homes]
-        devices: dict[str, Description | str] = {}  # all sides have the same drivers
+        devices: dict[str, DeviceDescription | str] = {}  # all sides have the same drivers
         sources: dict[str, list[str]] = {}
 
         tree, guard = _working_tree(conf, repo, homes, [base, head], interpreters[0])
@@ -99,7 +101,7 @@ def installed_pair(conf: Any, repo: Any, environment: Any, base: str, head: str)
         files = [_files_of(conf, *each) for each in zip(homes, judging, versions.judging, strict=True)]
         own = {each.name for home in homes for each in home.own_distributions()}
         change = Change(Path(repo._path), [base, head], files, own, tree.untracked if tree else ())
-        yield Pair(suites, sources, notes, change)
+        yield InstalledCommits(suites, sources, notes, change)
 
 
 def _working_tree(

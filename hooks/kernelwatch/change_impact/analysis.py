@@ -7,7 +7,7 @@ from typing import Self
 
 from kernelwatch.change_impact.difference import Difference
 from kernelwatch.change_impact.files import CHECKOUT, Files
-from kernelwatch.change_impact.opened_files import UNKNOWN, Watch
+from kernelwatch.change_impact.opened_files import UNKNOWN, OpenedFiles
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case, module_of
 from kernelwatch.model.measurements import Measurement
@@ -16,7 +16,7 @@ from kernelwatch.model.traces import Trace
 _MOST_NAMED = 3
 _NO_GROUP = object()  # of a worker that may serve no further case
 
-TracedVisit = Callable[[tuple[str, ...]], list[Measurement]]  # given the folders whose code is traced
+TracedTrial = Callable[[tuple[str, ...]], list[Measurement]]  # given the folders whose code is traced
 
 
 class ChangeImpact:
@@ -28,7 +28,7 @@ class ChangeImpact:
     def __init__(self, sides: Sequence[Side], files: Sequence[Files]) -> None:
         """Base's, then head's."""
         self.sides, self._files, self._difference = sides, files, Difference(files)
-        self._watches: list[Watch] = []
+        self._watches: list[OpenedFiles] = []
         self._resources = ExitStack()
         self._obstacle = self._why_nothing_is_known()
         self._same: set[Case] = set()
@@ -40,7 +40,7 @@ class ChangeImpact:
     def __enter__(self) -> Self:
         try:
             for files in () if self._obstacle else self._files:
-                self._watches.append(self._resources.enter_context(closing(Watch(files))))
+                self._watches.append(self._resources.enter_context(closing(OpenedFiles(files))))
         except OSError as error:
             self._obstacle = f"the files that they use cannot be watched: {error.strerror or error}"
         return self
@@ -62,7 +62,7 @@ class ChangeImpact:
             return module_of(case.benchmark, self.sides[0].project.suite_dir)
         return case.benchmark, case.device, case.axes
 
-    def trace(self, case: Case, visit: TracedVisit) -> list[Measurement]:
+    def trace(self, case: Case, visit: TracedTrial) -> list[Measurement]:
         self._same.discard(case)
         group, met = self.group_of(case), self._changed_in.get(case.runtime, ())
         # A kernel that changed has most likely done so in its other sizes and dtypes too.

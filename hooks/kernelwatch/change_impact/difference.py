@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from kernelwatch.change_impact.files import CHECKOUT, SUITE, WORKING_TREE, Files, differ
-from kernelwatch.change_impact.functions import MODULE_LEVEL, Source
+from kernelwatch.change_impact.functions import MODULE_LEVEL, PythonSource
 from kernelwatch.model.traces import Code, Trace
 
-Function = tuple[str, str]  # a file's name, and a function's name in it
+FunctionName = tuple[str, str]  # a file's name, and a function's name in it
 
 _METADATA = re.compile(r".*\.(dist|egg)-info/")  # the README and the version, but no code
 
@@ -57,8 +57,8 @@ class Difference:
         return found
 
     def _read_by_a_compiler(
-        self, side: int, trace: Trace, loaded: set[str], changed: set[Function]
-    ) -> set[Function]:
+        self, side: int, trace: Trace, loaded: set[str], changed: set[FunctionName]
+    ) -> set[FunctionName]:
         """What a compiled function calls never runs in Python, so it is followed by name."""
         files = self._files[side]
         # Triton reads every kernel's text as it is defined, and tells which ones it went on to compile.
@@ -69,7 +69,7 @@ class Difference:
         if not trace.compiled and not any(b"numba" in files.text_of(name) for name, _ in changed):
             return found
         sources = {name: source for name in loaded if (source := self._source(side, name))}
-        roots = set[Function]()
+        roots = set[FunctionName]()
         for code in trace.compiled:
             for name, function in self._functions(side, [code]):
                 if function.rpartition(".")[2] != code.name:  # a closure, which may have been given any other
@@ -86,8 +86,8 @@ class Difference:
             reached, waiting = reached | further, waiting | further
         return found | {each for each in changed if each in roots or each[1].rpartition(".")[2] in reached}
 
-    def _functions(self, side: int, codes: Iterable[Code]) -> set[Function]:
-        found = set[Function]()
+    def _functions(self, side: int, codes: Iterable[Code]) -> set[FunctionName]:
+        found = set[FunctionName]()
         for code in codes:
             for name in _names(self._files[side], [code.file]) if code.name != "<module>" else ():
                 source = self._source(side, name)
@@ -100,12 +100,12 @@ class Difference:
             return {MODULE_LEVEL}
         return {part for part in base.parts | head.parts if base.parts.get(part) != head.parts.get(part)}
 
-    def _parsed(self, side: int, name: str) -> Source | None:
+    def _parsed(self, side: int, name: str) -> PythonSource | None:
         if side and not differ(self._files, name):
             return self._source(0, name)
         try:
             path = self._files[side].path_of(name)
-            return Source(path.read_bytes(), path.name) if name.endswith(".py") else None
+            return PythonSource(path.read_bytes(), path.name) if name.endswith(".py") else None
         except (OSError, SyntaxError, ValueError, RecursionError):  # such as a newer Python's syntax
             return None
 

@@ -18,7 +18,7 @@ _COMPILER_HOOK = re.compile(
 _CALL_TIME_DECORATORS = {"staticmethod", "classmethod", "property"}
 
 
-class Source:
+class PythonSource:
     """Comments and layout are no part of it. Raises SyntaxError or ValueError for what is not Python."""
 
     def __init__(self, text: bytes, file: str = "") -> None:

@@ -11,7 +11,7 @@ UNKNOWN = "?"  # among the names: more was opened than the system could tell of
 _BYTECODE = re.compile(r"/__pycache__/([^/.]+)\.[^/]*pyc(\.\d+)?$")  # with a number while it is written
 
 
-class Watch:
+class OpenedFiles:
     """Raises OSError where the system cannot watch these folders."""
 
     def __init__(self, files: Files) -> None:

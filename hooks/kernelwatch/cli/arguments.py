@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from kernelwatch.config.project import Project, existing_python
-from kernelwatch.gate.report import files, markdown
+from kernelwatch.gate.report.files import save_report_csv, save_report_json
+from kernelwatch.gate.report.markdown import save_markdown
 from kernelwatch.gate.report.summary import Report
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import DEFAULT_PRESET, EVERYTHING
@@ -15,9 +16,9 @@ from kernelwatch.model.errors import BadInputError
 
 _LONGEST = 10**7  # seconds
 _REPORT_FORMATS = {
-    "json": files.save_json,
-    "markdown": markdown.save_markdown,
-    "csv": files.save_csv,
+    "json": save_report_json,
+    "markdown": save_markdown,
+    "csv": save_report_csv,
 }
 
 

@@ -58,7 +58,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
     figures = calibration_summary.figures_of(found, args.threshold or project.settings.threshold)
     if args.save_json:
         write_json(args.save_json, figures)
-    show(calibration_summary.render(found, figures, args.slowdowns))
+    show(calibration_summary.calibration_as_text(found, figures, args.slowdowns))
     if isinstance(stopped, KeyboardInterrupt):
         return ExitCode.INTERRUPTED
     return ExitCode.OK if found.runs else ExitCode.UNDECIDED

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from kernelwatch.cli.merge import announce
+from kernelwatch.cli.merge import announce_merge
 from kernelwatch.config.project import find_config, find_project, results_dir_of
 from kernelwatch.formatting.terminal import show
 from kernelwatch.github import context
@@ -59,7 +59,7 @@ def _store(args: argparse.Namespace) -> ExitCode:
     context.set_output("stored", True)
     if not sources:
         merged.problems.append("no job left results")
-    return announce(merged, f"the branch {results_branch.NAME}")
+    return announce_merge(merged, f"the branch {results_branch.NAME}")
 
 
 def _redeploy(args: argparse.Namespace) -> ExitCode:

@@ -9,8 +9,9 @@ from kernelwatch.config.project import find_config, results_dir_of
 from kernelwatch.formatting.terminal import show
 from kernelwatch.gate import acceptance
 from kernelwatch.gate.gate import Rules
-from kernelwatch.gate.report import markdown, text
+from kernelwatch.gate.report.markdown import save_latest
 from kernelwatch.gate.report.summary import Report
+from kernelwatch.gate.report.text import report_as_text
 from kernelwatch.model.errors import BadInputError, ExitCode
 
 
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> ExitCode:
     from kernelwatch.asv_plugin import session
-    from kernelwatch.asv_plugin.comparing import compare
+    from kernelwatch.asv_plugin.comparing import compare_commits
     from kernelwatch.asv_plugin.launcher import asv_project
 
     config = find_config(Path.cwd())
@@ -38,13 +39,13 @@ def execute(args: argparse.Namespace) -> ExitCode:
         rules = Rules(args.threshold, accepted=acceptance.typed(args.accept), measures_all=args.measure_all)
         with asv_project(config, (args.base, args.head)) as conf:
             project = replace(session.current().project, results_dir=results_dir_of(config))
-            compare(
+            compare_commits(
                 conf, report, arguments.selection_from(args, project), rules, args.environment, args.budget
             )
     except BadInputError as error:  # an earlier report must not stand for this run
-        markdown.save_latest(Report.refusal(args.base, args.head or "", str(error)), config.parent)
+        save_latest(Report.refusal(args.base, args.head or "", str(error)), config.parent)
         raise
-    markdown.save_latest(report, config.parent)
+    save_latest(report, config.parent)
     arguments.save_report_outputs(args, report)
-    show(text.render(report, args.split))
+    show(report_as_text(report, args.split))
     return report.exit_code

@@ -7,7 +7,8 @@ from pathlib import Path
 from kernelwatch.cli.arguments import add_environment
 from kernelwatch.cli.working_tree import open_side
 from kernelwatch.config.project import find_project
-from kernelwatch.formatting.terminal import aligned, show, significant
+from kernelwatch.formatting.numbers import significant
+from kernelwatch.formatting.terminal import aligned, show
 from kernelwatch.measuring.hardware.survey import Hardware, measuring_options, survey
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import FRAMEWORKS

@@ -8,8 +8,8 @@ from kernelwatch.cli import arguments
 from kernelwatch.config.project import find_config, results_dir_of
 from kernelwatch.formatting.terminal import show
 from kernelwatch.gate.gate import Rules
-from kernelwatch.gate.report import text
 from kernelwatch.gate.report.summary import Report
+from kernelwatch.gate.report.text import explanations_as_text
 from kernelwatch.model.errors import ExitCode
 from kernelwatch.system.files import write_json
 
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> ExitCode:
     from kernelwatch.asv_plugin import session
-    from kernelwatch.asv_plugin.comparing import compare
+    from kernelwatch.asv_plugin.comparing import compare_commits
     from kernelwatch.asv_plugin.launcher import asv_project
 
     config = find_config(Path.cwd())
@@ -37,11 +37,13 @@ def execute(args: argparse.Namespace) -> ExitCode:
     rules = Rules(args.threshold, measures_all=args.measure_all, explains_all=True)
     with asv_project(config, (args.base, args.head)) as conf:
         project = replace(session.current().project, results_dir=results_dir_of(config))
-        compare(conf, report, arguments.selection_from(args, project), rules, args.environment, args.budget)
+        compare_commits(
+            conf, report, arguments.selection_from(args, project), rules, args.environment, args.budget
+        )
     if args.save_json:
         cases = [{key: each[key] for key in _KEYS} for each in map(asdict, report.worst_first())]
         details = {key: vars(report)[key] for key in ("base", "head", "notes", "problem", "flame_graph")}
         write_json(args.save_json, {"format": _FORMAT, **details, "cases": cases})
-    show(text.explanations(report))
+    show(explanations_as_text(report))
     # A failing case is what it was asked about, and no failure of its own.
     return ExitCode.OK if report.exit_code == ExitCode.WORSE else report.exit_code

@@ -7,10 +7,10 @@ from pathlib import Path
 from kernelwatch.cli.arguments import add_report_outputs, save_report_outputs
 from kernelwatch.config.project import find_config, results_dir_of
 from kernelwatch.formatting.terminal import show
-from kernelwatch.gate.report import text
 from kernelwatch.gate.report.files import read_report
 from kernelwatch.gate.report.merging import merge_reports
 from kernelwatch.gate.report.summary import Report
+from kernelwatch.gate.report.text import report_as_text
 from kernelwatch.history.storage.joining import Merged, merge_results, results_folders
 from kernelwatch.model.errors import BadInputError, ExitCode
 
@@ -35,15 +35,15 @@ def execute(args: argparse.Namespace) -> ExitCode:
         if args.strict or args.save_json or args.save_markdown or args.save_csv:
             raise BadInputError(f"--strict and --save-* are for reports, and {folders[0]} holds results")
         target = args.results_dir or results_dir_of(find_config(Path.cwd()))
-        return announce(merge_results(folders, target), str(target))
+        return announce_merge(merge_results(folders, target), str(target))
     report = merge_reports(reports, unreadable)
     report.strict |= args.strict
     save_report_outputs(args, report)
-    show(text.render(report))
+    show(report_as_text(report))
     return report.exit_code
 
 
-def announce(merged: Merged, where: str) -> ExitCode:
+def announce_merge(merged: Merged, where: str) -> ExitCode:
     show(merged.problems)
     show([f"Joined {merged.files} result file{'' if merged.files == 1 else 's'} into {where}."])
     return ExitCode.UNDECIDED if merged.problems else ExitCode.OK

@@ -11,8 +11,9 @@ from kernelwatch.config.project import find_project
 from kernelwatch.formatting.terminal import show
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.errors import BadInputError, ExitCode
-from kernelwatch.race import plot, table
+from kernelwatch.race.plot import ranking_as_svg
 from kernelwatch.race.rounds import MOST_SIDES, groups_over, race, results_of
+from kernelwatch.race.table import ranking_as_table
 from kernelwatch.system.files import write_atomically, write_json
 
 _MEMORY_SHARE = 0.9  # for all sides together
@@ -39,7 +40,9 @@ def execute(args: argparse.Namespace) -> ExitCode:
         if not (cases := replace(selection, shard=None).apply(known := first.discover())):
             return report_empty_selection(known, selection)
         groups = groups_over(args.over, cases)
-        runnable = (sum(first.has_device_for(case) for case, _ in each.entrants.values()) for each in groups)
+        runnable = (
+            sum(first.has_device_for(case) for case, _ in each.candidates.values()) for each in groups
+        )
         count = max(2, min(max(runnable), MOST_SIDES))
         first.pool.close()
         share, memory = _MEMORY_SHARE / count, first.options.memory_bytes
@@ -53,14 +56,14 @@ def execute(args: argparse.Namespace) -> ExitCode:
             race(sides, groups, args.cold_cache or project.settings.cold_cache)
         except KeyboardInterrupt:
             is_interrupted = True
-    standings = [row for group in groups for row in results_of(group)]
-    show(table.render(standings, args.over))
+    ranking = [row for group in groups for row in results_of(group)]
+    show(ranking_as_table(ranking, args.over))
     if args.save_json:
-        write_json(args.save_json, list(map(asdict, standings)))
+        write_json(args.save_json, list(map(asdict, ranking)))
     if args.save_plot:
-        write_atomically(args.save_plot, plot.as_svg(standings, args.over).encode())
+        write_atomically(args.save_plot, ranking_as_svg(ranking, args.over).encode())
     if is_interrupted:
         return ExitCode.INTERRUPTED
-    if any(row.status not in ("ok", "skipped") for row in standings):
+    if any(row.status not in ("ok", "skipped") for row in ranking):
         return ExitCode.WORSE
-    return ExitCode.OK if any(row.place for row in standings) else ExitCode.UNDECIDED
+    return ExitCode.OK if any(row.place for row in ranking) else ExitCode.UNDECIDED

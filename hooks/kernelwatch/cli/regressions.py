@@ -17,20 +17,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> ExitCode:
     from kernelwatch.asv_plugin.launcher import stored_branches
-    from kernelwatch.history.regressions import text
+    from kernelwatch.history.regressions.text import (
+        doubts_in,
+        open_causes,
+        regressions_as_markdown,
+        regressions_as_text,
+    )
 
     branches = stored_branches(find_config(Path.cwd()))
     damaged = branches[0].history.damaged if branches else []
     if not damaged and not any(branch.series for branch in branches):
         names = ", ".join(branch.name for branch in branches)
         raise BadInputError(f"no stored result is of a commit of {names}; `asv run` makes some")
-    causes, doubts = text.open_causes(branches), text.doubts_in(branches)
+    causes, doubts = open_causes(branches), doubts_in(branches)
     if args.save_json:
         write_json(args.save_json, [each.as_entry() for each in causes])
     if args.save_markdown:
-        markdown = text.as_markdown(causes, doubts, branches)
+        markdown = regressions_as_markdown(causes, doubts, branches)
         write_atomically(args.save_markdown, markdown.encode(errors="replace"))
-    show(text.as_text(causes, doubts, branches))
+    show(regressions_as_text(causes, doubts, branches))
     if damaged:
         return ExitCode.BAD_INPUT
     return ExitCode.WORSE if causes else ExitCode.UNDECIDED if doubts else ExitCode.OK

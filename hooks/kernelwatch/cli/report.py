@@ -6,9 +6,9 @@ from pathlib import Path
 from kernelwatch.cli.arguments import add_list, output_file
 from kernelwatch.formatting.terminal import show
 from kernelwatch.model.errors import BadInputError, ExitCode
-from kernelwatch.records.csv_reader import Row, rows_by_place, size_in
-from kernelwatch.records.variant_tables import as_markdown, as_text
-from kernelwatch.records.variants import COLUMNS, compare_variants
+from kernelwatch.records.csv_reader import CsvRow, rows_by_place, size_in
+from kernelwatch.records.variant_tables import variants_as_markdown, variants_as_text
+from kernelwatch.records.variants import VARIANT_COLUMNS, compare_variants
 from kernelwatch.system.files import write_atomically, write_csv
 
 _NEEDED_COLUMNS = ("workload", "device", "variant", "dtype", "size", "status", "fwd_ms")
@@ -30,10 +30,10 @@ def execute(args: argparse.Namespace) -> ExitCode:
     rows = [row for path in args.files for row in _records_in(path)]
     entries = compare_variants(_of_architectures(rows, args.architecture), args.baseline)
     if args.save_csv:
-        write_csv(args.save_csv, COLUMNS, [entry.as_row() for entry in entries])
+        write_csv(args.save_csv, VARIANT_COLUMNS, [entry.as_row() for entry in entries])
     if args.save_markdown:
-        write_atomically(args.save_markdown, as_markdown(entries, args.baseline).encode())
-    show(as_text(entries, args.baseline))
+        write_atomically(args.save_markdown, variants_as_markdown(entries, args.baseline).encode())
+    show(variants_as_text(entries, args.baseline))
     if any(entry.status in ("failed", "wrong", "timeout") for entry in entries):
         return ExitCode.WORSE
     if any(entry.median_ms for entry in entries):
@@ -42,7 +42,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
     return ExitCode.UNDECIDED
 
 
-def _records_in(path: Path) -> list[Row]:
+def _records_in(path: Path) -> list[CsvRow]:
     rows = rows_by_place(path)
     for row in rows.values():
         if missing := [column for column in _NEEDED_COLUMNS if column not in row]:
@@ -52,7 +52,7 @@ def _records_in(path: Path) -> list[Row]:
     return [row | {"size": size_in(row, where)} for where, row in rows.items() if row["variant"]]
 
 
-def _of_architectures(rows: list[Row], wanted: list[str]) -> list[Row]:
+def _of_architectures(rows: list[CsvRow], wanted: list[str]) -> list[CsvRow]:
     known = dict.fromkeys(str(row["architecture"]) for row in rows if row.get("architecture"))
     chosen = set()
     for text in wanted:

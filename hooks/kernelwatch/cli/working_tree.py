@@ -11,7 +11,7 @@ from kernelwatch.builds.stale_extensions import require_fresh_extensions
 from kernelwatch.cli.arguments import add_environment, at_least, fraction, output_file
 from kernelwatch.config.project import Project, existing_python, find_config
 from kernelwatch.formatting.terminal import printable, progress, show
-from kernelwatch.measuring.core import measure
+from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.hardware.survey import measuring_options, survey
 from kernelwatch.measuring.interpreter import Interpreter, probe, require_python
 from kernelwatch.measuring.path_injection import links_to
@@ -22,10 +22,10 @@ from kernelwatch.model.errors import BadInputError, ExitCode
 from kernelwatch.model.measurements import OBSERVERS, Measurement
 from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan
-from kernelwatch.records import table
-from kernelwatch.records.files import save_csv, save_json, stored_rows
+from kernelwatch.records.files import save_records_csv, save_records_json, stored_rows
 from kernelwatch.records.record import Record, make_records
 from kernelwatch.records.reference_rows import Reference
+from kernelwatch.records.table import outputs_of_failures, records_as_table, summary_of_records
 from kernelwatch.system.files import require_writable
 from kernelwatch.system.interrupts import uninterrupted
 from kernelwatch.system.rescue import rescued
@@ -115,18 +115,20 @@ class Run:
             plan = replace(self._plan, warmup_seconds=0) if is_brisk and awake == case.device else self._plan
             if self._args.iters:  # a number that the user typed gets all the time that the case can spare
                 spare = (case.timeout or side.project.timeout) / 3
-                return replace(plan, iters=self._args.iters, turn_seconds=spare)
+                return replace(plan, iters=self._args.iters, block_seconds=spare)
             return plan
 
         def measure_again(case: Case) -> Measurement:
             nonlocal awake
             awake = None
-            return next(measure([side], [case], OBSERVERS, plan_for))[0]
+            return next(measure_cases([side], [case], OBSERVERS, plan_for))[0]
 
         is_interrupted, kept = False, list[str]()
         try:
             left = [case for case in cases if case not in skips]
-            for (each,) in measure([side], progress(left, counts=side.has_device_for), OBSERVERS, plan_for):
+            for (each,) in measure_cases(
+                [side], progress(left, counts=side.has_device_for), OBSERVERS, plan_for
+            ):
                 found.append(each)
                 if each.status != "skipped":
                     awake = each.case.device if each.timing else None
@@ -143,9 +145,9 @@ class Run:
                     if records:
                         kept = self.save(records)
                 finally:
-                    for line in table.outputs_of_failures(found):
+                    for line in outputs_of_failures(found):
                         print(printable(line), file=sys.stderr)
-                    show(table.render(records, self._reference, self._args.check_outputs))
+                    show(records_as_table(records, self._reference, self._args.check_outputs))
         show(kept)
         if self._reference and self.known:
             gone = self._reference.without_case(records, [case.record_name for case in self.known])
@@ -161,11 +163,11 @@ class Run:
         args, failure, kept = self._args, None, list[str]()
         savers: dict[Path, Callable[[Path], list[str] | None]] = {}
         if args.save_json:
-            savers[args.save_json] = partial(save_json, records=records)
+            savers[args.save_json] = partial(save_records_json, records=records)
         if args.save_csv:
             is_compared = args.reference_csv and args.reference_csv.resolve() == args.save_csv.resolve()
             is_reference = is_compared or "reference" in args.save_csv.name.casefold()
-            savers[args.save_csv] = partial(save_csv, records=records, is_reference=is_reference)
+            savers[args.save_csv] = partial(save_records_csv, records=records, is_reference=is_reference)
         for path in list(savers):
             try:
                 kept += savers[path](path) or []
@@ -181,7 +183,7 @@ class Run:
 
 
 def _conclude(records: Sequence[Record], reference: Reference | None) -> ExitCode:
-    statuses, summary = {record.status for record in records}, table.summary(records)
+    statuses, summary = {record.status for record in records}, summary_of_records(records)
     matched = reference.matched(records) if reference else 0
     regressed = reference.regressed(records) if reference else 0
     missing = reference.missing(records) if reference else []

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from kernelwatch.cuda_figures.pairing import Pairs, architecture_of, paired
-from kernelwatch.explain.profiles import listed, moved, quoted
+from kernelwatch.formatting.sentences import listed, moved, quoted
 from kernelwatch.model.compiled import Compiled, Figures
-from kernelwatch.verdicts.comparison import Cause, Comparison
+from kernelwatch.verdicts.comparison import Comparison, ReportedFinding
 
 # The likeliest causes first.
 _TITLES = {
@@ -56,16 +56,16 @@ def judge(name: str, base: Compiled, head: Compiled, gates_spills: bool) -> Comp
     return found
 
 
-def _lost(base: Compiled, head: Compiled) -> Iterator[Cause]:
+def _lost(base: Compiled, head: Compiled) -> Iterator[ReportedFinding]:
     """Configurations that only base's autotuner can use. One of them may have been the fastest."""
     lost = [name for name in head.passed_over if name in base.kernels and name not in head.kernels]
     for name in lost[:_MOST_FINDINGS]:
         kernel, _, architecture = name.rpartition(" for ")
         text = f"On {quoted(architecture)}, the autotuner now passes over {quoted(kernel)}"
-        yield Cause("configuration", f"{text}: {quoted(head.passed_over[name])}.")
+        yield ReportedFinding("configuration", f"{text}: {quoted(head.passed_over[name])}.")
 
 
-def _findings(pairs: Pairs) -> list[Cause]:
+def _findings(pairs: Pairs) -> list[ReportedFinding]:
     """One sentence for each kernel, and for the architectures on which it changed alike."""
     architectures: dict[tuple[int, str, str, str], list[str]] = {}
     for name, (base, head) in pairs.items():
@@ -74,7 +74,9 @@ def _findings(pairs: Pairs) -> list[Cause]:
             key = list(_TITLES).index(kind), kind, kernel, "; ".join(changes.values())
             architectures.setdefault(key, []).append(architecture_of(name))
     return [
-        Cause(kind, f"In {quoted(kernel)}, as compiled for {listed(list(map(quoted, own)))}, {text}.")
+        ReportedFinding(
+            kind, f"In {quoted(kernel)}, as compiled for {listed(list(map(quoted, own)))}, {text}."
+        )
         for (_, kind, kernel, text), own in sorted(architectures.items())[:_MOST_FINDINGS]
     ]
 

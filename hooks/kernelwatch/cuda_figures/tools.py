@@ -18,7 +18,7 @@ from typing import Any
 
 from kernelwatch.builds.cached_compiler import identity
 from kernelwatch.cuda_figures import headers
-from kernelwatch.model.compiled import Assembly, Source
+from kernelwatch.model.compiled import Assembly, CudaSource
 from kernelwatch.system import variables
 from kernelwatch.system.cache_folders import trim
 from kernelwatch.system.files import write_atomically
@@ -46,7 +46,7 @@ class CompileError(Exception):
         super().__init__(lines[first].strip() + advice)
 
 
-def assemble_source(source: Source, architecture: str, cache_dir: Path) -> Assembly:
+def assemble_source(source: CudaSource, architecture: str, cache_dir: Path) -> Assembly:
     """With the options that CuPy adds. A digest of the source's headers is among its own."""
     nvrtc = load_nvrtc()
     options = [*source.options, "-ftz=true", f"-arch={architecture}", "--ptxas-options=-v"]

@@ -1,23 +1,29 @@
 """Chooses the cases to study, studies them within a limit of time, and reads the clues."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from kernelwatch.change_impact.change import Change
 from kernelwatch.explain.disassembly import missing_tool
-from kernelwatch.explain.findings import activity, edits, environment, hot_code, resources, stacks
-from kernelwatch.explain.flame_graph import Profiles
-from kernelwatch.explain.profiles import Clue, Study
+from kernelwatch.explain.findings.activity import activity_findings
+from kernelwatch.explain.findings.edits import edit_findings
+from kernelwatch.explain.findings.environment import environment_findings
+from kernelwatch.explain.findings.hot_code import hot_code_findings
+from kernelwatch.explain.findings.resources import resource_findings
+from kernelwatch.explain.findings.stacks import for_flame_graph, stack_findings
+from kernelwatch.explain.flame_graph import FlameGraph
+from kernelwatch.explain.profiles import Finding, ProfiledCase
 from kernelwatch.explain.ranking import ranked
 from kernelwatch.formatting.terminal import progress
-from kernelwatch.gate.gate import Gate
 from kernelwatch.model import profiles
 from kernelwatch.model.cases import Case
 from kernelwatch.model.compiled import COMPILED_SUFFIX
 from kernelwatch.model.errors import one_line
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.verdicts.comparison import FAILING, TIMED, WORST_FIRST, Cause, Comparison
+from kernelwatch.verdicts.comparison import FAILING, TIMED, WORST_FIRST, Comparison, ReportedFinding
+from kernelwatch.verdicts.evidence import Evidence
 
 # The cheap ones first, in case the time runs out. Two looks at the resources show their noise.
 _STUDIES = (
@@ -38,15 +44,30 @@ _UNCHANGED_CASES = 5
 
 @dataclass
 class Explanations:
-    causes: dict[str, list[Cause]] = field(
+    causes: dict[str, list[ReportedFinding]] = field(
         default_factory=dict
     )  # by the names of the cases that were studied
-    profiles: list[Profiles] = field(default_factory=list)
+    profiles: list[FlameGraph] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
+class DecidedCases(Protocol):
+    """What an explanation needs of the comparison whose verdicts it explains."""
+
+    @property
+    def evidence(self) -> Mapping[Case, Evidence]: ...
+
+    def comparisons(self) -> list[Comparison]:
+        """One for each case of `evidence`, in its order."""
+
+    def profile(
+        self, case: Case, roles: Sequence[int], profilers: tuple[str, ...], deadline: float
+    ) -> list[Measurement]:
+        """Runs the profilers on base (0), head (1) or both, in fresh processes. No verdict changes."""
+
+
 class Explainer:
-    def __init__(self, gate: Gate, change: Change, compiled: Sequence[Comparison]) -> None:
+    def __init__(self, gate: DecidedCases, change: Change, compiled: Sequence[Comparison]) -> None:
         self._gate, self._change = gate, change
         self._of_gpu_code = {each.name.removesuffix(COMPILED_SUFFIX): each.explanation for each in compiled}
         self._verdicts = dict(zip(gate.evidence, gate.comparisons(), strict=True))
@@ -55,7 +76,7 @@ class Explainer:
     def explain_failures(self) -> None:
         failing = [case for case in self._worst_first() if self._verdicts[case].to_accept]
         for case in failing:  # these cost nothing
-            if free := list(self._known_clues(case)):
+            if free := list(self._known_findings(case)):
                 self.found.causes[case.name] = ranked(free, None, True)
         # Other sizes and dtypes of one kernel mostly share their cause.
         firsts = {(case.benchmark, case.device): case for case in reversed(failing)}.values()
@@ -82,51 +103,50 @@ class Explainer:
         return sorted(self._verdicts, key=rank)
 
     def _explain(self, case: Case, deadline: float) -> None:
-        verdict, clues = self._verdicts[case], list(self._known_clues(case))
-        study = Study(verdict, [])
+        verdict, findings = self._verdicts[case], list(self._known_findings(case))
+        study = ProfiledCase(verdict, [])
         try:
-            study = Study(verdict, self._measurements(case, verdict, deadline))
-            self.found.notes += study.blindness()
-            for clue in self._clues(study):
-                clues.append(clue)
+            study = ProfiledCase(verdict, self._measurements(case, verdict, deadline))
+            self.found.notes += study.profiler_failures()
+            for finding in self._findings(study):
+                findings.append(finding)
         except Exception as error:  # the verdict stands without its explanation
             self.found.notes.append(f"{case.name} was not fully explained: {one_line(error)}")
         if time.monotonic() > deadline:
             self.found.notes.append(
                 f"The time to explain {case.name} ran out; `kernelwatch explain` takes longer."
             )
-        self.found.causes[case.name] = ranked(clues, study.is_worse, verdict.verdict != "unchanged")
+        self.found.causes[case.name] = ranked(findings, study.is_worse, verdict.verdict != "unchanged")
         if stacks := study.pair_of(profiles.STACKS):
-            base, head = map(stacks.for_flame_graph, stacks)
-            self.found.profiles.append(Profiles(case.name, base, head, *study.seconds))
+            base, head = map(for_flame_graph, stacks)
+            self.found.profiles.append(FlameGraph(case.name, base, head, *study.seconds))
 
     def _measurements(self, case: Case, verdict: Comparison, deadline: float) -> list[Measurement]:
         """A side that crashed or hung is not run again; the other shows which files the case loads."""
         is_timed = verdict.verdict in TIMED and verdict.pairs
         roles = {"failed": [0], "missing": [0], "fixed": [1]}.get(verdict.verdict, [0, 1])
-        sides = [self._gate.sides_of(case)[role] for role in roles]
-        found = self._gate.study(case, sides, _STUDIES if is_timed else _STUDIES[:1], deadline)
-        return found if len(found) == 2 else [*found, replace(found[0], sights={})]
+        found = self._gate.profile(case, roles, _STUDIES if is_timed else _STUDIES[:1], deadline)
+        return found if len(found) == 2 else [*found, replace(found[0], profiles={})]
 
-    def _known_clues(self, case: Case) -> Iterator[Clue]:
+    def _known_findings(self, case: Case) -> Iterator[Finding]:
         if mistakes := self._gate.evidence[case].mistakes:
-            yield Clue("mistakes", mistakes)
+            yield Finding("mistakes", mistakes)
         if self._verdicts[case].verdict in TIMED:
             yield from (
-                Clue("gpu_code", each.text)
+                Finding("gpu_code", each.text)
                 for each in self._of_gpu_code.get(case.name, ())
                 if each.kind != "files"
             )
 
-    def _clues(self, study: Study) -> Iterator[Clue]:
+    def _findings(self, study: ProfiledCase) -> Iterator[Finding]:
         change = self._change
         files = [path for own in study.all_of(profiles.LOADED) for each in own for path in each.files]
-        yield from edits.clues(change, change.edits_to(files))
+        yield from edit_findings(change, change.edits_to(files))
         if loaded := study.pair_of(profiles.LOADED):
-            yield from environment.clues(change, *loaded)
-        yield from resources.clues(study)
-        yield from activity.clues(study)
-        yield from stacks.clues(study, change.is_own)
+            yield from environment_findings(change, *loaded)
+        yield from resource_findings(study)
+        yield from activity_findings(study)
+        yield from stack_findings(study, change.is_own)
         if study.pair_of(profiles.MACHINE_CODE):
             self.found.notes += filter(None, [missing_tool()])
-            yield from hot_code.clues(study, change.is_own)
+            yield from hot_code_findings(study, change.is_own)

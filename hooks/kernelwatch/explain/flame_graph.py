@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from typing import NamedTuple
 
+from kernelwatch.formatting.numbers import quantity
 from kernelwatch.formatting.terminal import printable
-from kernelwatch.gate.report.cells import quantity
 
 Path = tuple[str, ...]  # functions, from the timed call inwards
 
@@ -31,7 +31,7 @@ times.</p>
 """
 
 
-class Profiles(NamedTuple):
+class FlameGraph(NamedTuple):
     name: str
     base: dict[Path, int]  # samples
     head: dict[Path, int]
@@ -39,11 +39,11 @@ class Profiles(NamedTuple):
     head_seconds: float
 
 
-def render(cases: Sequence[Profiles]) -> str:
+def flame_graphs_as_html(cases: Sequence[FlameGraph]) -> str:
     return _OPENING + "\n".join(line for case in cases for line in _section(case)) + "\n</html>\n"
 
 
-def _section(case: Profiles) -> Iterator[str]:
+def _section(case: FlameGraph) -> Iterator[str]:
     times = [_inclusive(case.base, case.base_seconds), _inclusive(case.head, case.head_seconds)]
     whole = max(case.base_seconds, case.head_seconds)
     yield f"<h2>{escape(printable(case.name))}</h2>"

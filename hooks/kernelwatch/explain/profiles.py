@@ -1,26 +1,23 @@
 """What was seen of one case on both sides, and the clues that can be read from it."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from kernelwatch.gate.report.cells import quantity
+from kernelwatch.formatting.numbers import quantity
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.profiles import Blind
+from kernelwatch.model.profiles import ProfilerFailure
 from kernelwatch.verdicts.comparison import Comparison
 
 NEARLY_ALL = 0.7  # of a call on both sides: that such a function took the time is no news
 _SIGMAS = 4.0  # a profile has dozens of functions, any of which might stand out by chance
-_LONGEST_NAME = 100
-_MOST_LISTED = 3
 
-Key = TypeVar("Key")
+_Key = TypeVar("_Key")
 
 
-class Clue(NamedTuple):
+class Finding(NamedTuple):
     kind: str
     text: str
     is_worse: bool | None = None  # on head; None where the clue does not say
@@ -35,11 +32,11 @@ class Shift(NamedTuple):
     share: float  # of the whole change
 
     def __str__(self) -> str:
-        return f"from {seconds(self.base)} to {seconds(self.head)} a call"
+        return f"from {duration(self.base)} to {duration(self.head)} a call"
 
 
 @dataclass
-class Study:
+class ProfiledCase:
     verdict: Comparison
     measurements: Sequence[Measurement]  # base's, then head's
 
@@ -65,20 +62,20 @@ class Study:
         return self.is_worse is not None and max(device.base, device.head) < min(host.base, host.head)
 
     def all_of(self, observer: str) -> list[list[Any]]:
-        sights = (each.sights.get(observer, ()) for each in self.measurements)
-        return [[each for each in own if not isinstance(each, Blind)] for own in sights]
+        profiles = (each.profiles.get(observer, ()) for each in self.measurements)
+        return [[each for each in own if not isinstance(each, ProfilerFailure)] for own in profiles]
 
     def pair_of(self, observer: str) -> list[Any]:
         """Empty unless both sides were seen."""
         found = [own[0] for own in self.all_of(observer) if own]
         return found if len(found) == 2 else []
 
-    def blindness(self) -> list[str]:
-        sights = (each for found in self.measurements for own in found.sights.values() for each in own)
-        return [each.reason for each in sights if isinstance(each, Blind)]
+    def profiler_failures(self) -> list[str]:
+        profiles = (each for found in self.measurements for own in found.profiles.values() for each in own)
+        return [each.reason for each in profiles if isinstance(each, ProfilerFailure)]
 
 
-def shifts(samples: Sequence[Mapping[Key, int]], totals: Sequence[float]) -> dict[Key, Shift]:
+def shifts(samples: Sequence[Mapping[_Key, int]], totals: Sequence[float]) -> dict[_Key, Shift]:
     """The parts that moved as the whole did, by more than sampling would make them, the largest first."""
     counts, change, found = [sum(each.values()) for each in samples], totals[1] - totals[0], {}
     for key in {**samples[0], **samples[1]} if all(counts) and change else ():
@@ -93,32 +90,12 @@ def shifts(samples: Sequence[Mapping[Key, int]], totals: Sequence[float]) -> dic
     return dict(sorted(found.items(), key=lambda each: -each[1].share))
 
 
-def tally(pairs: Iterable[tuple[Key, int]]) -> Counter[Key]:
-    found = Counter[Key]()
+def tally(pairs: Iterable[tuple[_Key, int]]) -> Counter[_Key]:
+    found = Counter[_Key]()
     for key, count in pairs:
         found[key] += count
     return found
 
 
-def quoted(name: str) -> str:
-    """Between backticks, which the reports keep as text."""
-    name = re.sub(r"\s+", " ", name.replace("`", "'")).strip()
-    return f"`{name[:_LONGEST_NAME]}{'...' * (len(name) > _LONGEST_NAME)}`"
-
-
-def listed(texts: Sequence[str]) -> str:
-    if len(texts) > _MOST_LISTED + 1:
-        texts = [*texts[:_MOST_LISTED], f"{len(texts) - _MOST_LISTED} more"]
-    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
-
-
-def moved(base: float, head: float) -> str:
-    return "rose" if head > base else "fell"
-
-
-def shares_moved(base: float, head: float) -> str:
-    return f"{moved(base, head)} from {base:.0%} to {head:.0%}"
-
-
-def seconds(value: float) -> str:
+def duration(value: float) -> str:
     return quantity(value, "seconds")

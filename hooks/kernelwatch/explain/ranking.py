@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from kernelwatch.explain.profiles import Clue, listed
-from kernelwatch.verdicts.comparison import Cause
+from kernelwatch.explain.profiles import Finding
+from kernelwatch.formatting.sentences import listed
+from kernelwatch.verdicts.comparison import ReportedFinding
 
 # A cause comes before its symptoms: float64 by accident also narrows the vectors and allocates more.
 _ORDER = (
@@ -28,9 +29,9 @@ _KINDS = {
 _MOST = 6
 
 
-def ranked(clues: Sequence[Clue], is_worse: bool | None, has_changed: bool) -> list[Cause]:
+def ranked(findings: Sequence[Finding], is_worse: bool | None, has_changed: bool) -> list[ReportedFinding]:
     """An edit is no finding by itself, where the case does what it did."""
-    found = [each for each in clues if is_worse is None or each.is_worse in (None, is_worse)]
+    found = [each for each in findings if is_worse is None or each.is_worse in (None, is_worse)]
     copies = [each for each in found if each.kind == "copy"]  # two observers may see the same one
     found = [each for each in found if each not in copies[1:]]
     kinds = {each.kind for each in found}
@@ -47,4 +48,6 @@ def ranked(clues: Sequence[Clue], is_worse: bool | None, has_changed: bool) -> l
     if edited and found[0].kind in _VAGUE and not all(name in found[0].text for name in edited):
         found[0] = found[0]._replace(text=f"{found[0].text[:-1]}; the change edits {listed(edited)}.")
     edits = [each for each in found[_MOST:] if each.kind == "files"]
-    return [Cause(_KINDS.get(each.kind, each.kind), each.text) for each in [*found[:_MOST], *edits[:1]]]
+    return [
+        ReportedFinding(_KINDS.get(each.kind, each.kind), each.text) for each in [*found[:_MOST], *edits[:1]]
+    ]

@@ -35,11 +35,6 @@ def aligned(rows: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
         yield "  ".join(cells).rstrip()
 
 
-def significant(value: float) -> str:
-    """At least three digits, and no exponent."""
-    return f"{value:.{max(0, 2 - math.floor(math.log10(value)))}f}" if value > 0 else "0"
-
-
 def progress(
     cases: Sequence[_Named], title: str | None = None, counts: Callable[[_Named], bool] = lambda _: True
 ) -> Iterator[_Named]:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from kernelwatch.gate.report.cells import both_clocks, interval, quantity, times
+from kernelwatch.formatting.numbers import interval, quantity, times
+from kernelwatch.gate.report.cells import both_clocks
 from kernelwatch.verdicts.comparison import Clock
 
 

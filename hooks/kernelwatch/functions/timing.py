@@ -24,15 +24,15 @@ from kernelwatch.verdicts.statistics import estimate
 from kernelwatch.verdicts.stopping_rule import Rounds
 from kernelwatch.worker.arrays.any_array import on_host
 from kernelwatch.worker.timers.compilations import RECOMPILED, compilations
-from kernelwatch.worker.timers.sampler import take_turn, warm_up
-from kernelwatch.worker.timers.timer import Stopwatch
+from kernelwatch.worker.timers.sampler import take_block, warm_up
+from kernelwatch.worker.timers.timer import CallTimer
 
 Function = Callable[..., Any]
 
-_ALONE = Plan(warmup=1, iters=None, turn_seconds=0.04)
+_ALONE = Plan(warmup=1, iters=None, block_seconds=0.04)
 _TURNS_ALONE, _FEWEST_TURNS, _LONGEST_SECONDS = 12, 3, 5.0
 _IN_TURNS = Plan(
-    warmup=1, warmup_seconds=0.04, sample_seconds=0.0003, iters=None, turn_seconds=0.003, precision=0
+    warmup=1, warmup_seconds=0.04, sample_seconds=0.0003, iters=None, block_seconds=0.003, precision=0
 )
 _TRIES_FOR_CHANCE = 4  # further calls of f, which show whether a difference is its own randomness
 _BLOCK_SECONDS = 0.1  # of alternating turns, which stand for one of the gate's pairs
@@ -43,12 +43,12 @@ def measure(f: Function, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | N
     arguments, waiter = Arguments(args, kwargs), Waiter()
     with _leaving_things_as_they_were(arguments):
         call, _ = _first_call(f, arguments, waiter)
-        stopwatch = Stopwatch(cast(Any, waiter), call, arguments.preparations)
-        timing, compiled = warm_up(stopwatch, _ALONE), compilations()
+        timer = CallTimer(cast(Any, waiter), call, arguments.preparations)
+        timing, compiled = warm_up(timer, _ALONE), compilations()
         end = time.perf_counter() + _LONGEST_SECONDS
         for turn in range(_TURNS_ALONE):
             if turn < _FEWEST_TURNS or time.perf_counter() < end:
-                timing.extend(take_turn(stopwatch, _ALONE, timing.number, timing.host_seconds))
+                timing.extend(take_block(timer, _ALONE, timing.number, timing.host_seconds))
     found = estimate([math.log(median(turn)) for turn in timing.turns])
     assert found
     notes = (*timing.clock_notes, *timing.notes, *[RECOMPILED] * (compilations() > compiled))
@@ -88,7 +88,7 @@ def compare(
         wrong = next(iter(differences.values()), None)
         if not wrong and all(value is None for value in expected.values()):
             notes = ["the results were not compared, since f returns nothing and changes no argument"]
-        watches = [Stopwatch(cast(Any, waiter), call, arguments.preparations) for call in (first, second)]
+        watches = [CallTimer(cast(Any, waiter), call, arguments.preparations) for call in (first, second)]
         warmed, compiled = [warm_up(each, _IN_TURNS) for each in watches], compilations()
         evidence = Evidence(Case("g", 0), threshold)
         for _ in (rounds := Rounds({evidence.case: evidence})):
@@ -126,18 +126,18 @@ def _first_call(function: Function, arguments: Arguments, waiter: Waiter) -> tup
     return (lambda: waited_for(call())) if needs_a_wait(result) else call, outcome
 
 
-def _block(watches: Sequence[Stopwatch], warmed: Sequence[Timing]) -> list[Timing]:
+def _block(watches: Sequence[CallTimer], warmed: Sequence[Timing]) -> list[Timing]:
     """The order is random, and reversed in every other turn, which cancels a drift."""
     numbers = [each.number for each in warmed]
     if max(numbers) <= 2 * min(numbers):  # near rivals are read in the same way
         numbers = [min(numbers)] * 2
     timings = [Timing(at, each.host_seconds) for each, at in zip(warmed, numbers, strict=True)]
     end, chance = time.perf_counter() + _BLOCK_SECONDS, random.Random()  # the caller's own may be seeded
-    while not timings[0].host_turns or time.perf_counter() < end:
+    while not timings[0].host_blocks or time.perf_counter() < end:
         order = chance.sample(range(2), 2)
         for side in order + order[::-1]:
             timings[side].extend(
-                take_turn(watches[side], _IN_TURNS, numbers[side], warmed[side].host_seconds)
+                take_block(watches[side], _IN_TURNS, numbers[side], warmed[side].host_seconds)
             )
     return timings
 

@@ -12,13 +12,13 @@ _WITH_TIMES = (*TIMED, "less-accurate")
 
 
 @dataclass(frozen=True)
-class Trace:
+class Bisection:
     good: str
     suspects: Sequence[str]  # several, where those before the last could not be measured
     step: Comparison | None  # from `good` to the last suspect
 
 
-def trace(commits: Sequence[str], overall: Comparison, compare: Compare) -> Trace:
+def bisect(commits: Sequence[str], overall: Comparison, compare: Compare) -> Bisection:
     """Narrow down where the change from the first commit to the last, which `overall` found, came in."""
     usable = list(commits)
     remaining, step = _change(overall), overall if len(usable) == 2 else None
@@ -35,7 +35,7 @@ def trace(commits: Sequence[str], overall: Comparison, compare: Compare) -> Trac
     good, bad = usable
     # A comparison of its own, since the ones that led here were chosen for their size.
     step = step or compare(good, bad)
-    return Trace(good, commits[commits.index(good) + 1 : commits.index(bad) + 1], step)
+    return Bisection(good, commits[commits.index(good) + 1 : commits.index(bad) + 1], step)
 
 
 def _lies_in_first_half(overall: Comparison, found: Comparison | None, remaining: float) -> bool | None:

@@ -10,7 +10,7 @@ from kernelwatch.formatting.terminal import aligned
 from kernelwatch.gate import calibration
 from kernelwatch.gate.calibration import CANDIDATE_THRESHOLDS, FEWEST_PAIRS, RELIABLE, Calibration
 
-FORMAT = 1
+CALIBRATION_FORMAT = 1
 SECONDS_NEEDED = 2.0  # to work out the supported threshold
 
 
@@ -20,7 +20,7 @@ def figures_of(found: Calibration, threshold: float) -> dict[str, Any]:
         for size, got in sorted(found.planted.items())
     ]
     return {
-        "format": FORMAT,
+        "format": CALIBRATION_FORMAT,
         "threshold": threshold,
         "comparisons": found.runs,
         "false_alarms": found.false_alarms,
@@ -32,7 +32,9 @@ def figures_of(found: Calibration, threshold: float) -> dict[str, Any]:
     }
 
 
-def render(found: Calibration, figures: dict[str, Any], slowdowns: Sequence[float]) -> Iterator[str]:
+def calibration_as_text(
+    found: Calibration, figures: dict[str, Any], slowdowns: Sequence[float]
+) -> Iterator[str]:
     left_out = Counter((each.verdict, each.reason) for each in found.left_out.values())
     for (verdict, reason), count in left_out.items():
         yield f"{count} left out as {verdict}: {reason}"

@@ -13,9 +13,9 @@ from kernelwatch.change_impact.prose import edits_only_prose
 from kernelwatch.formatting.terminal import progress
 from kernelwatch.gate import acceptance
 from kernelwatch.gate.plausibility import beyond_the_roof
-from kernelwatch.gate.suite_resolution import Hearing, Sides, Suites
+from kernelwatch.gate.suite_resolution import Sides, SuiteResolution, Suites
 from kernelwatch.measuring.collisions import DEVICE_IS_TAKEN
-from kernelwatch.measuring.core import measure
+from kernelwatch.measuring.core import measure_cases
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import FIRST_CALL, OBSERVERS, UNCHECKED, Measurement
 from kernelwatch.model.plan import Plan
@@ -31,7 +31,7 @@ PAIRED_PLAN = Plan(
     sample_seconds=0.0003,
     turns=2,
     iters=None,
-    turn_seconds=0.004,
+    block_seconds=0.004,
     moves_memory=True,
 )
 _CHECKED_SECONDS = 0.04  # more than in a run, whose warm-up is checked too
@@ -74,12 +74,12 @@ class Gate:
         self._impact = change and ChangeImpact(suites.judging, change.files)
         self._all_sides, self._judging, self._rules = suites.sides, suites.judging, rules
         self._settings = settings = suites.judging[-1].project.settings
-        self._hearings = {case: Hearing(suites, case) for case in cases}
+        self._resolutions = {case: SuiteResolution(suites, case) for case in cases}
         self._remembering: set[Case] = set()  # timed on new inputs at every call
         self._locked_out: dict[Case, str] = {}
         self._above_the_roof: dict[Case, str] = {}
         self._announced: set[Case] = set()
-        self.plain_visits: dict[Case, list[Sequence[Measurement]]] = {}
+        self.plain_trials: dict[Case, list[Sequence[Measurement]]] = {}
         self._unrun = {case for case in cases if self._may_stay_unrun(case)}
         self.evidence: dict[Case, Evidence] = {}
         for case in cases:
@@ -120,22 +120,25 @@ class Gate:
         return [self._completed(case, found[case.name]) for case in self.evidence]
 
     def sides_of(self, case: Case) -> Sides:
-        return self._hearings[case].sides
+        return self._resolutions[case].sides
 
-    def study(
-        self, case: Case, sides: Sides, observers: tuple[str, ...], deadline: float
+    def profile(
+        self, case: Case, roles: Sequence[int], profilers: tuple[str, ...], deadline: float
     ) -> list[Measurement]:
-        """One more visit, in fresh processes. It adds nothing to the evidence."""
+        """One more trial, in fresh processes. It adds nothing to the evidence."""
+        sides = [self.sides_of(case)[role] for role in roles]
         plan = replace(
             PAIRED_PLAN, check=False, remembers=case in self._remembering, checked_calls=0, checked_seconds=0
         )
         plan = replace(plan, number=self.evidence[case].number, timeout=self._rules.timeout)
-        if len(observers) == 1 or case.style != "timed":
+        if len(profilers) == 1 or case.style != "timed":
             plan = replace(plan, turns=0)
         else:
             plan = replace(plan, turns=_STUDIED_TURNS, precision=math.inf)
         try:
-            return next(measure(sides, [case], (), replace(plan, studies=observers, deadline=deadline)))
+            return next(
+                measure_cases(sides, [case], (), replace(plan, profilers=profilers, deadline=deadline))
+            )
         finally:
             for side in self._all_sides:
                 side.pool.close()
@@ -166,7 +169,7 @@ class Gate:
                 on_failure(found)
 
     def _completed(self, case: Case, found: Comparison) -> Comparison:
-        hearing = self._hearings[case]
+        resolution = self._resolutions[case]
         if case in self._locked_out and found.verdict not in FAILING:
             found.verdict, found.reason, found.blocks_pass = "inconclusive", self._locked_out[case], True
         if case in self._above_the_roof and found.verdict == "faster":
@@ -177,10 +180,10 @@ class Gate:
                 f"{found.reason}; base lacks {file}, which git neither tracks nor ignores: "
                 "ignore it to share it between the sides, or `git add` it to make it head's alone"
             )
-        found.departure = hearing.note
+        found.departure = resolution.note
         would_fail = found.verdict in FAILING or (self._rules.strict and found.verdict == "inconclusive")
-        if hearing.raised_version and found.verdict not in ("wrong", "failed", "missing", "skipped"):
-            found.accepted_by = hearing.raised_version  # but head must pass the class that it raised
+        if resolution.raised_version and found.verdict not in ("wrong", "failed", "missing", "skipped"):
+            found.accepted_by = resolution.raised_version  # but head must pass the class that it raised
         elif would_fail or found.blocks_pass:
             found.accepted_by = acceptance.source_for(case, self._rules.accepted)
         found.accepted = found.accepted_by is not None
@@ -197,23 +200,23 @@ class Gate:
         )
 
     def _observe(self, case: Case, pair: int) -> None:
-        hearing = self._hearings[case]
-        base, head = hearing.hear(partial(self._visit, case, pair))
+        resolution = self._resolutions[case]
+        base, head = resolution.hear(partial(self._visit, case, pair))
         if base.reason == head.reason == UNCHECKED:  # base's result stands in for a reference
-            change = hearing.sides[-1].ask(case.runtime, "changed_output", base.outputs, head.outputs)
-            hearing.sides[-1].pool.suspend()
+            change = resolution.sides[-1].ask(case.runtime, "changed_output", base.outputs, head.outputs)
+            resolution.sides[-1].pool.suspend()
             head = Measurement(case, "wrong", f"{UNCHECKED}, and {change}") if change else head
         if base.status == head.status == "ok" and len(head.unused_iterators) > len(base.unused_iterators):
             head = Measurement(case, "failed", _why_its_work_is_missing(base, head))
         if base.status != "ok" and DEVICE_IS_TAKEN.search(base.reason or ""):
             self._locked_out[case] = f"base could not open the device: {base.reason}"
         if case.is_plain:
-            self.plain_visits.setdefault(case, []).append((base, head))
+            self.plain_trials.setdefault(case, []).append((base, head))
         evidence = self.evidence[case]
         evidence.add(base, head)
         if pair == 1 and self._impact:
-            evidence.ran_same_code = hearing.sides is self._judging and self._impact.ran_same_code(case)
-        if pair == 1 and (excess := beyond_the_roof(hearing.sides[-1], base, head)):
+            evidence.ran_same_code = resolution.sides is self._judging and self._impact.ran_same_code(case)
+        if pair == 1 and (excess := beyond_the_roof(resolution.sides[-1], base, head)):
             self._above_the_roof[case] = excess
 
     def _visit(self, case: Case, pair: int, sides: Sides) -> list[Measurement]:
@@ -241,16 +244,16 @@ class Gate:
             timeout=rules.timeout,
             number=rules.number or evidence.number,
             precision=max(_PRECISION * evidence.threshold, _SHARE_OF_SCATTER * evidence.scatter),
-            visit_seconds=min(_VISIT_SECONDS * max(1, pair / _PAIRS_OF_SHORT_VISITS), _LONGEST_VISIT_SECONDS),
+            trial_seconds=min(_VISIT_SECONDS * max(1, pair / _PAIRS_OF_SHORT_VISITS), _LONGEST_VISIT_SECONDS),
             usual_start_seconds=_USUAL_START_SECONDS,
             planted=rules.planted.get(case.name),
         )
         if pair > 1 or case.is_plain:
-            plan = replace(plan, shortest_visit_seconds=_SHORTEST_UNCHECKED_SECONDS)
+            plan = replace(plan, shortest_trial_seconds=_SHORTEST_UNCHECKED_SECONDS)
         if len(sides) == 1:
             plan = replace(plan, turns=0, precision=None, watches_imports=False)
         observers = [name for name in OBSERVERS if watches_memory or name in (*gated, FIRST_CALL)]
-        (found,) = measure(sides, [case], observers, plan)
+        (found,) = measure_cases(sides, [case], observers, plan)
         sides[-1].pool.suspend()
         if any(each.remembers for each in found):
             self._remembering.add(case)

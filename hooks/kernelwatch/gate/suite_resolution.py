@@ -19,7 +19,7 @@ _OTHER_INTERFACE = re.compile(
 )
 
 Sides = Sequence[Side]  # base, then head; or head alone, which is then only checked
-Visit = Callable[[Sides], list[Measurement]]
+_RunTrial = Callable[[Sides], list[Measurement]]
 
 
 class Suites:
@@ -65,7 +65,7 @@ class Suites:
         return all(UNGATED in each.tags for each in [case, *filter(None, versions)])
 
 
-class Hearing:
+class SuiteResolution:
     """Settles at the first visit which sides run one case, and keeps what the report must say of that."""
 
     def __init__(self, suites: Suites, case: Case) -> None:
@@ -83,7 +83,7 @@ class Hearing:
         self._is_added = self.sides is not suites.judging
         self._is_contested = self._edited is not None and self.sides is suites.judging
 
-    def hear(self, visit: Visit) -> list[Measurement]:
+    def hear(self, visit: _RunTrial) -> list[Measurement]:
         """Base's measurement and head's."""
         base, head = self._visit(visit)
         if self.raised_version and base.is_failure:  # base was not written for this class
@@ -95,7 +95,7 @@ class Hearing:
         self._is_settled = True
         return [base, head]
 
-    def _visit(self, visit: Visit) -> list[Measurement]:
+    def _visit(self, visit: _RunTrial) -> list[Measurement]:
         base, head = visit(self.sides)
         if (known := self.sides[0].catalogue) and self._case.name not in known.cases:
             # A suite that imports what base does not have yet is new, not broken.
@@ -103,7 +103,7 @@ class Hearing:
         head.by_own_class = self._are_classes_apart
         return [base, head]
 
-    def _settle(self, visit: Visit, base: Measurement, head: Measurement) -> list[Measurement]:
+    def _settle(self, visit: _RunTrial, base: Measurement, head: Measurement) -> list[Measurement]:
         assert self._edited
         cannot_run = head.status in ("failed", "skipped")
         if cannot_run and base.status == head.status and self._own:  # so base's class judges nothing

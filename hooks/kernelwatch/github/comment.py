@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernelwatch.gate.report import markdown
 from kernelwatch.gate.report.files import read_report
+from kernelwatch.gate.report.markdown import report_as_markdown
 from kernelwatch.gate.report.summary import Report
 from kernelwatch.github.api import Api
 from kernelwatch.github.matrix import FULL_HASH
@@ -26,7 +26,7 @@ def comment_on(api: Api, run: Any, report_path: Path, has_gpu: bool) -> Iterator
     commit, requests = _pull_requests(api, run)
     if not requests:
         yield f"No open pull request is at {commit[:10]}, so there is nothing to comment on."
-    blocks = [MARKER, markdown.render(_report_of(report_path, commit)).strip()]
+    blocks = [MARKER, report_as_markdown(_report_of(report_path, commit)).strip()]
     is_fork = (run["head_repository"] or {}).get("id") != run["repository"]["id"]
     if has_gpu and is_fork:
         blocks.append(

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kernelwatch.config.project import find_project
-from kernelwatch.gate.report import markdown
+from kernelwatch.gate.report.markdown import FLAME_GRAPH, REPORTS_FOLDER
 from kernelwatch.github.matrix import Job
 from kernelwatch.history.storage import durations, results_branch
 from kernelwatch.history.storage.result_file import MACHINE_FILE
@@ -46,14 +46,14 @@ def run_job(job: Job, config: Path, results_dir: Path, output: Path) -> ExitCode
             return ExitCode.UNDECIDED if job.shard == job.runner == "1/1" else ExitCode.OK
         return ExitCode.WORSE if failed else ExitCode.OK
 
-    report = root / markdown.FOLDER / "latest.json"
+    report = root / REPORTS_FOLDER / "latest.json"
     report.unlink(missing_ok=True)
     asv("continuous", job.base, job.commits[0])
     if not report.exists():
         return ExitCode.UNDECIDED
     # The verdict is for `merge` to give: one shard may have nothing to compare while the whole passes.
     shutil.copy(report, output / f"{job.name}.json")
-    if (flame_graph := root / markdown.FLAME_GRAPH).exists():
+    if (flame_graph := root / FLAME_GRAPH).exists():
         shutil.copy(flame_graph, output / f"{job.name}.html")
     return ExitCode.OK
 

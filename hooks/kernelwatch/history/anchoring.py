@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from kernelwatch.model.cases import Case
 from kernelwatch.verdicts import statistics
-from kernelwatch.verdicts.estimators import BEST, MOST_TURNS, Pair
+from kernelwatch.verdicts.estimators import BEST, MOST_BLOCKS, Pair
 from kernelwatch.verdicts.evidence import Evidence
 from kernelwatch.verdicts.statistics import Estimate
 
@@ -97,7 +97,7 @@ def ratios_in(pairs: Sequence[Pair]) -> Ratios:
     readings = {
         HOST: [pair.points["host", BEST].log_ratio for pair in pairs],
         EVENTS: [pair.points["events", BEST].log_ratio for pair in pairs if pair.timer == "events"],
-        AVERAGE: [pair.points["host", MOST_TURNS].log_ratio for pair in pairs],
+        AVERAGE: [pair.points["host", MOST_BLOCKS].log_ratio for pair in pairs],
         DEVICE: [
             each.log_ratio for pair in pairs if pair.on_gpu and (each := pair.points.get(("events", BEST)))
         ],

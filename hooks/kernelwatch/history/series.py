@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from kernelwatch.history.points import Conditions, Point, State
 from kernelwatch.history.storage.details import Details, StoredCase, StoredDevice
 from kernelwatch.history.storage.modes import mode_of, without_mode
-from kernelwatch.history.storage.result_file import Params, ResultFile, Row, cases_of, is_skip
+from kernelwatch.history.storage.result_file import Params, ResultFile, ResultRow, cases_of, is_skip
 from kernelwatch.model.cases import MARK, asv_name_of, error_series
 from kernelwatch.model.ceilings import Roof
 from kernelwatch.model.measurements import is_disturbed
 
 CaseKey = tuple[str, Params]
-Figures = dict[str, dict[str, float]]  # by CUDA kernel and architecture, then by name
+KernelFigures = dict[str, dict[str, float]]  # by CUDA kernel and architecture, then by name
 
 
 class Line(NamedTuple):
@@ -54,7 +54,7 @@ class History:
         self.points: dict[tuple[Line, CaseKey], list[Point]] = defaultdict(list)
         self.machines: dict[Line, dict[str, Any]] = {}
         self.devices: dict[Line, dict[str, StoredDevice]] = defaultdict(dict)
-        self.compiled: dict[CaseKey, dict[str, Figures]] = defaultdict(dict)  # by commit
+        self.compiled: dict[CaseKey, dict[str, KernelFigures]] = defaultdict(dict)  # by commit
         # By commit: its shards, its runners and what is unfinished.
         self.progress: dict[str, list[tuple[Line, Details]]] = defaultdict(list)
         self.damaged: list[str] = []  # what is wrong with each file that could not be read
@@ -140,7 +140,7 @@ class History:
         return CaseInfo(asv_name_of(name, params), unit, is_retired)
 
     def _conditions(
-        self, key: CaseKey, row: Row, value: float | None, case: StoredCase | None, details: Details
+        self, key: CaseKey, row: ResultRow, value: float | None, case: StoredCase | None, details: Details
     ) -> Conditions | None:
         """None for a case that the run left out, which asv stores as it does a skip."""
         state: State = "failed" if value is None else "skipped" if is_skip(value) else "ok"
@@ -185,7 +185,7 @@ def _roof_of(case: StoredCase, details: Details) -> Roof | None:
     return device.ceilings.ceilings.roof(case.flops or 0, case.bytes, case.params[1], case.cache == "cold")
 
 
-def _values_of(row: Row | None) -> dict[Params, float | None]:
+def _values_of(row: ResultRow | None) -> dict[Params, float | None]:
     if row is None:
         return {}
     if row.get("result") is None:

@@ -7,7 +7,7 @@ from functools import partial
 
 from kernelwatch.measuring.side import Separation, Side
 from kernelwatch.measuring.timeouts import MOSTLY_WAITING
-from kernelwatch.measuring.trial import Visit
+from kernelwatch.measuring.trial import Trial
 from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import NOT_IN_COMMIT
 from kernelwatch.model.measurements import Measurement
@@ -21,11 +21,9 @@ _CRASHED = re.compile(r"died of SIG(SEGV|ABRT|ILL|FPE)")
 _MINDS_A_FORK = re.compile(r"\bfork", re.IGNORECASE)
 
 
-def visit_without_collisions(
-    sides: Sequence[Side], case: Case, observers: Sequence[str], plan: Plan
-) -> list[Measurement]:
+def run_trial(sides: Sequence[Side], case: Case, observers: Sequence[str], plan: Plan) -> list[Measurement]:
     """A case that fails beside other workers is tried one process at a time, and stays so if that helps."""
-    visit_with, known = partial(Visit, sides, case, observers, plan), sides[0].separations
+    visit_with, known = partial(Trial, sides, case, observers, plan), sides[0].separations
     module = sides[0].module_of(case)
     visit = visit_with(known.get(module) or known.get(case, Separation.NONE))
     found, suspects = visit.run(), _suspects(case, visit)
@@ -61,7 +59,7 @@ def visit_without_collisions(
     return alone
 
 
-def _suspects(case: Case, visit: Visit) -> list[Measurement]:
+def _suspects(case: Case, visit: Trial) -> list[Measurement]:
     outcomes = visit.outcomes()
     differ = len({(each.status, each.reason) for each in outcomes}) > 1
     # One side's teardown may remove what both need, and so both may fail alike.

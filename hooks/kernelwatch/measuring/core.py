@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from kernelwatch.measuring.collisions import visit_without_collisions
+from kernelwatch.measuring.collisions import run_trial
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import FIRST_CALL, Measurement
@@ -11,7 +11,7 @@ from kernelwatch.model.plan import Plan
 from kernelwatch.system.cache_folders import EXTENSIONS_FOLDER, last_compilation
 
 
-def measure(
+def measure_cases(
     sides: Sequence[Side],
     cases: Iterable[Case],
     observers: Sequence[str] = (),
@@ -22,7 +22,7 @@ def measure(
         own = plan(case) if callable(plan) else plan
         found = _visit_with_warm_caches(sides, case, observers, own)
         if len({each.reruns_forward for each in found if each.timing}) > 1:  # all are timed in the same way
-            found = visit_without_collisions(sides, case, observers, replace(own, keeps_graph=False))
+            found = run_trial(sides, case, observers, replace(own, keeps_graph=False))
         yield found
 
 
@@ -31,12 +31,12 @@ def _visit_with_warm_caches(
 ) -> list[Measurement]:
     """A visit that fills a lasting cache is made again, since another side or run finds the code there."""
     before = _compiled_by(sides)
-    found = visit_without_collisions(sides, case, observers, plan)
-    may_time_a_first_call = FIRST_CALL in observers or (case.is_plain and not plan.studies)
+    found = run_trial(sides, case, observers, plan)
+    may_time_a_first_call = FIRST_CALL in observers or (case.is_plain and not plan.profilers)
     if may_time_a_first_call and all(each.timing for each in found) and _compiled_by(sides) != before:
         for side in sides:
             side.pool.retire(case.runtime)  # its import may have compiled too
-        found = visit_without_collisions(sides, case, observers, plan)
+        found = run_trial(sides, case, observers, plan)
     return found
 
 

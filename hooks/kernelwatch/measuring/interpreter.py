@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import kernelwatch
 from kernelwatch.measuring.hardware.processor import usable_cores
-from kernelwatch.measuring.path_injection import lend_harness
+from kernelwatch.measuring.path_injection import harness_import_path
 from kernelwatch.model.cases import INTERPRETER_RUNTIME, PLAIN_RUNTIME
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.options import Options
@@ -65,7 +65,7 @@ class Interpreter:
     def existing(cls, python: str, cache_dir: Path, **startup: object) -> "Interpreter":
         """A user's own environment. It needs no kernelwatch, and nothing is written to it."""
         found = probe(python)
-        ahead, behind = lend_harness(cache_dir, found.version)
+        ahead, behind = harness_import_path(cache_dir, found.version)
         variables = {**os.environ, **bytecode_for(python, cache_dir)}
         variables["PATH"] = os.pathsep.join([str(Path(python).parent), *os.get_exec_path()])
         variables.pop(_ORDER, None)

@@ -22,7 +22,7 @@ _BEHIND = ("pympler", "annotated_types", "typing_extensions", "typing_inspection
 _COMPILED = ("ml_dtypes", "yaml", "pydantic", "pydantic_core")
 
 
-def lend_harness(cache_dir: Path, version: Sequence[int]) -> tuple[Path, Path]:
+def harness_import_path(cache_dir: Path, version: Sequence[int]) -> tuple[Path, Path]:
     """A folder for the start of the import path, and one for its end."""
     compiled = _COMPILED if tuple(version) == sys.version_info[:2] else ()
     return links_to(_AHEAD, cache_dir), links_to((*_BEHIND, *compiled), cache_dir)

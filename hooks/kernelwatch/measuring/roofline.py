@@ -10,7 +10,7 @@ from kernelwatch.measuring.ceilings_cache import KeptCeilings, keep_ceilings, re
 from kernelwatch.measuring.hardware.processor import BUSY_LOAD, busy_seconds, usable_cores
 from kernelwatch.measuring.worker_process import TaskError
 from kernelwatch.model.ceilings import ARITHMETIC, BEATEN_FROM, Ceilings
-from kernelwatch.model.devices import Description
+from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.measurements import Measurement
 
 _GLANCE_SECONDS = 0.2  # twenty of the scheduler's ticks
@@ -22,7 +22,7 @@ class Roofline:
     def __init__(
         self,
         cache_dir: Path,
-        device: Description,
+        device: DeviceDescription,
         measure: Callable[[], Ceilings],
         own_seconds: Callable[[], float],
     ) -> None:

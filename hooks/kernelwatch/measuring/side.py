@@ -21,7 +21,7 @@ from kernelwatch.measuring.timeouts import limit_for
 from kernelwatch.measuring.worker_process import TaskError, TaskTimeoutError, Worker
 from kernelwatch.model.cases import PLAIN_RUNTIME, Case, Catalogue, module_of
 from kernelwatch.model.ceilings import Ceilings
-from kernelwatch.model.devices import Description, showing_only
+from kernelwatch.model.devices import DeviceDescription, showing_only
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.options import Options
@@ -52,7 +52,9 @@ class Side:
         self.project, self.interpreter, self.options, self._held = project, interpreter, options, held
         self.pool = Pool(self._start_worker, options.cuda_exclusive)
         self.catalogue: Catalogue | None = None
-        self.devices: dict[str, Description | str] = {}  # by `Case.place`; a text says why there is none
+        self.devices: dict[
+            str, DeviceDescription | str
+        ] = {}  # by `Case.place`; a text says why there is none
         self.stand_ins: dict[Case, Case] = {}  # what it runs in the place of a case, as in a race
         # What earlier visits have shown, of a case's setup or of a module's import.
         self.separations: dict[Case | str, Separation] = {}
@@ -118,7 +120,7 @@ class Side:
         assert self.catalogue
         return self.catalogue
 
-    def device(self, kind: str) -> Description | str:
+    def device(self, kind: str) -> DeviceDescription | str:
         if kind not in self.devices:
             if self.options.cuda_exclusive:
                 close_pools(pools_with_workers())
@@ -130,7 +132,7 @@ class Side:
         return self.devices[kind]
 
     def has_device_for(self, case: Case) -> bool:
-        return case.is_plain or isinstance(self.device(case.place), Description)
+        return case.is_plain or isinstance(self.device(case.place), DeviceDescription)
 
     def ceilings(self, kind: str, afresh: bool = False) -> Ceilings | None:
         roofline = self._roofline(kind)

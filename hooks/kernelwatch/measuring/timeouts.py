@@ -17,7 +17,7 @@ _COMPILING_STEPS = {
 }
 _OTHER_STEPS = {
     "warm_up": "its warm-up",
-    "take_turn": "a turn of its samples",
+    "take_block": "a turn of its samples",
     "study": "its study",
     "close": "its last check and teardown",
 }

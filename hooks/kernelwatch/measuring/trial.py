@@ -12,7 +12,7 @@ from kernelwatch.measuring.pool import close_pools, pools_with_workers
 from kernelwatch.measuring.side import Separation, Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.ceilings import Ceilings
-from kernelwatch.model.devices import Description
+from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.process_state import ProcessState
@@ -27,7 +27,7 @@ _SHORTEST_LOAD_SECONDS = 0.2
 _FAR_SLOWER = 10  # a side that is so much slower than the one before it need not make as many calls
 
 
-class Visit:
+class Trial:
     def __init__(
         self, sides: Sequence[Side], case: Case, observers: Sequence[str], plan: Plan, separation: Separation
     ) -> None:
@@ -38,7 +38,7 @@ class Visit:
         self._own: dict[Side, tuple[Case, str | None]] = {}
         self._timings: dict[Side, Timing] = {}
         self._ceilings: dict[Side, Ceilings | None] = {}
-        self._sights: dict[Side, dict[str, list[Any]]] = {side: {} for side in sides}
+        self._profiles: dict[Side, dict[str, list[Any]]] = {side: {} for side in sides}
         self._ended: dict[Side, Measurement] = {}
         for side in sides:
             if isinstance(admitted := side.admit(case, plan), Measurement):
@@ -49,7 +49,7 @@ class Visit:
             if len(sides) > 1:
                 side.pool.suspend()
         devices = (side.devices.get(own.place) for side, (own, _) in self._own.items())
-        self._is_on_a_gpu = any(isinstance(each, Description) and each.is_gpu for each in devices)
+        self._is_on_a_gpu = any(isinstance(each, DeviceDescription) and each.is_gpu for each in devices)
         others = pools_with_workers() - {side.pool for side in self._own}
         self.separation, self.had_bystanders = separation, bool(others)
         if sides[0].options.cuda_exclusive and self._is_on_a_gpu:  # only one process can have it at a time
@@ -72,12 +72,12 @@ class Visit:
             load = (self._others_seconds() - others) / capacity
             for side, found in self._ended.items():
                 found.wall_seconds, found.was_busy = seconds, load > BUSY_LOAD and side in self._timings
-                if found.status == "ok" and (timing := self._timings.get(side)) and timing.host_turns:
+                if found.status == "ok" and (timing := self._timings.get(side)) and timing.host_blocks:
                     found.timing = timing
         for side, found in self._ended.items():
-            found.sights = self._sights[side]
+            found.profiles = self._profiles[side]
             found.cache = "cold" if self._plan.cold_cache else "warm"
-            if isinstance(device := side.devices.get(found.case.place), Description):
+            if isinstance(device := side.devices.get(found.case.place), DeviceDescription):
                 found.device, found.ceilings = device, self._ceilings.get(side)
         return [self._ended[side] for side in self._sides]
 
@@ -147,10 +147,10 @@ class Visit:
     def _turns_in_a_row(self, side: Side, wanted: int | None) -> list[Timing]:
         """The first side fills its share of the visit, and the others take as many turns."""
         timing, turns = self._timings[side], list[Timing]()
-        seconds = self._plan.visit_seconds / len(self._own) * (_FAR_SLOWER if wanted else 1)
+        seconds = self._plan.trial_seconds / len(self._own) * (_FAR_SLOWER if wanted else 1)
         end = time.monotonic() + seconds
         while len(turns) < self._plan.turns or (len(turns) != wanted and time.monotonic() < end):
-            if not (turn := self._ask(side, "take_turn", timing.number, timing.host_seconds)):
+            if not (turn := self._ask(side, "take_block", timing.number, timing.host_seconds)):
                 break
             turns.append(turn)
         return turns
@@ -199,10 +199,10 @@ class Visit:
         return random.randrange(_MOST_CORES) if self._plan.is_paired else None
 
     def _study(self, sides: Sequence[Side]) -> None:
-        for observer in self._plan.studies:
+        for observer in self._plan.profilers:
             for side in sides:
-                if (sight := self._ask(side, "study", observer)) is not None:
-                    self._sights[side].setdefault(observer, []).append(sight)
+                if (profile := self._ask(side, "study", observer)) is not None:
+                    self._profiles[side].setdefault(observer, []).append(profile)
 
     def _take_turns(self) -> None:
         """The order is reversed every other time, which cancels a drift.
@@ -214,7 +214,7 @@ class Visit:
             order = order[::-1] if taken % 2 else self._live()
             for side in (side for side in order if side not in self._ended):
                 timing = self._timings[side]
-                if turn := self._ask(side, "take_turn", timing.number, timing.host_seconds):
+                if turn := self._ask(side, "take_block", timing.number, timing.host_seconds):
                     timing.extend(turn)
             taken += 1
 
@@ -222,12 +222,12 @@ class Visit:
         seconds = time.monotonic() - started
         timings = [self._timings[side] for side in self._sides if side not in self._ended]
         spared = max(0, self._plan.usual_start_seconds - (started - self._created))
-        if len(timings) < 2 or seconds >= self._plan.visit_seconds - spared:
+        if len(timings) < 2 or seconds >= self._plan.trial_seconds - spared:
             return False
-        if len(timings[0].host_turns) < _FEWEST_ALTERNATIONS or seconds < self._plan.shortest_visit_seconds:
+        if len(timings[0].host_blocks) < _FEWEST_ALTERNATIONS or seconds < self._plan.shortest_trial_seconds:
             return True
         by_events = all(timing.timer == "events" for timing in timings)
-        first, *others = (timing.event_turns if by_events else timing.host_turns for timing in timings)
+        first, *others = (timing.event_blocks if by_events else timing.host_blocks for timing in timings)
         precision = self._plan.precision or 0
         return any(
             not are_positive(first, own) or pair_log_ratio(first, own)[1] > precision for own in others

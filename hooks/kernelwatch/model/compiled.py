@@ -8,7 +8,7 @@ from typing import NamedTuple
 COMPILED_SUFFIX = " (compiled)"  # to the name of a case, or of a file, in a report
 
 
-class Source(NamedTuple):
+class CudaSource(NamedTuple):
     """CUDA C that a case built through its device."""
 
     text: str
@@ -27,7 +27,9 @@ class Assembly(NamedTuple):
 class Recording:
     """What a case would have launched on a GPU."""
 
-    sources: dict[Source, dict[str, int]] = field(default_factory=dict)  # its kernels, with threads a block
+    sources: dict[CudaSource, dict[str, int]] = field(
+        default_factory=dict
+    )  # its kernels, with threads a block
     assemblies: dict[tuple[str, str], Assembly] = field(default_factory=dict)  # by kernel and architecture
     error: str | None = None  # Triton's, for a kernel that does not compile
     obstacle: str | None = None  # why the case did not run to its end without a GPU

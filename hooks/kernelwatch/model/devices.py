@@ -16,7 +16,7 @@ GPU_CACHE_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
-class Description:
+class DeviceDescription:
     architecture: str  # the processor's name; reference rows are matched on it
     name: str
     driver: str

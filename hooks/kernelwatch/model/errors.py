@@ -22,7 +22,7 @@ class Skip(NotImplementedError):
     """A case cannot run here. asv reads a NotImplementedError from `setup` as a skip."""
 
 
-class OutOfRoom(Skip):
+class OutOfMemory(Skip):
     """The case would run, if more memory were free."""
 
 

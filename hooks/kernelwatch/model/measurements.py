@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from kernelwatch.model.cases import Case
 from kernelwatch.model.ceilings import Ceilings, Roof
-from kernelwatch.model.devices import Description
+from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.timing import Timing
 from kernelwatch.model.traces import Trace
 
@@ -78,12 +78,12 @@ class Measurement:
     unused_iterators: list[str] = field(default_factory=list)  # that a plain benchmark got, and never ran
     check_notes: list[str] = field(default_factory=list)
     metrics: dict[str, Metric] = field(default_factory=dict)  # by the observers
-    sights: dict[str, list[Any]] = field(default_factory=dict)  # one for each of an observer's studies
+    profiles: dict[str, list[Any]] = field(default_factory=dict)  # one for each of an observer's studies
     mistakes: str | None = None  # of a wrong output: which elements they are
     outputs: dict[str, Output] = field(default_factory=dict)  # kept only for a pair of commits
     cost: Cost | None = None
     transfer_seconds: float | None = None
-    device: Description | None = None
+    device: DeviceDescription | None = None
     ceilings: Ceilings | None = None
     cache: Literal["warm", "cold"] = "warm"
     libraries: dict[str, str] = field(default_factory=dict)

@@ -32,17 +32,17 @@ class Plan:
     # A turn is the samples that one side takes while the others are suspended.
     turns: int = 1  # of each side, at the least; with none, the case is only checked
     iters: int | None = 20  # samples a turn; otherwise as many as fill `turn_seconds`
-    turn_seconds: float = 5.0
+    block_seconds: float = 5.0
 
     # Two commits take turns until their log ratio has this standard error, or for `visit_seconds`.
     precision: float | None = None
-    visit_seconds: float = 0.0
-    shortest_visit_seconds: float = 0.1
+    trial_seconds: float = 0.0
+    shortest_trial_seconds: float = 0.1
     usual_start_seconds: float = 0.0  # a visit that starts sooner ends sooner, since another costs little
     shares_number: bool = True  # whether all sides make as many calls a sample as the slowest
     moves_memory: bool = False  # whether a timing class's memory gets other pages before each turn
     planted: float | None = None  # a slowdown of the last side; the others pay only its overhead
-    studies: tuple[str, ...] = ()  # observers that then make calls of their own, on each side in turn
+    profilers: tuple[str, ...] = ()  # observers that then make calls of their own, on each side in turn
     deadline: float = math.inf  # by the runner's monotonic clock
 
     @property

@@ -8,7 +8,7 @@ LOADED, RESOURCES, DEVICE_ACTIVITY, OPERATORS = "loaded", "resources", "device_a
 MACHINE_CODE, STACKS, ALLOCATIONS, CALL_PROFILE = "machine_code", "stacks", "allocations", "call_profile"
 
 
-class Blind(NamedTuple):
+class ProfilerFailure(NamedTuple):
     """In the place of a sight, where the observer could not look."""
 
     reason: str

@@ -5,8 +5,8 @@ import statistics
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-Timer = Literal["events", "host"]
-Turns = list[list[float]]  # the samples of each turn, in seconds a call
+ClockName = Literal["events", "host"]
+Blocks = list[list[float]]  # the samples of each turn, in seconds a call
 
 TOLERANCE = 0.1  # by which the two clocks may differ, beyond the device's latency
 TICK_SECONDS = 1e-6  # CUDA's events have a resolution of about half this
@@ -55,11 +55,11 @@ def exceeds(events: float, host: float, number: int) -> bool:
 class Timing:
     number: int  # calls a sample
     host_seconds: float  # one call and the wait for it, by the host's clock
-    host_turns: Turns = field(default_factory=list)
-    event_turns: Turns = field(default_factory=list)
+    host_blocks: Blocks = field(default_factory=list)
+    event_blocks: Blocks = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     latency: Latency = field(default_factory=Latency)  # measured only where the clocks differ without it
-    issue_turns: Turns = field(default_factory=list)  # until a call returns, without the wait for it
+    issue_blocks: Blocks = field(default_factory=list)  # until a call returns, without the wait for it
     drops_events: bool = False  # they miss work, or read more time than has passed
     counts_gaps: bool = False  # whether the events also count the time that the device waits for the host
     waits: list[float] = field(default_factory=list)  # in a call, for each sample of the events
@@ -67,11 +67,11 @@ class Timing:
     on_gpu: bool = False  # otherwise the device and the host take processors from each other
 
     def extend(self, later: "Timing") -> None:
-        self.host_turns += later.host_turns
-        self.event_turns += later.event_turns
+        self.host_blocks += later.host_blocks
+        self.event_blocks += later.event_blocks
         self.notes += [note for note in later.notes if note not in self.notes]
         self.latency = Latency(*map(max, self.latency, later.latency))
-        self.issue_turns += later.issue_turns
+        self.issue_blocks += later.issue_blocks
         self.drops_events |= later.drops_events
         self.counts_gaps |= later.counts_gaps
         self.waits += later.waits
@@ -79,14 +79,14 @@ class Timing:
         self.on_gpu |= later.on_gpu
 
     @property
-    def timer(self) -> Timer:
+    def timer(self) -> ClockName:
         """The clock that gives a call's time.
 
         Events do if nine in ten account for the host's best sample, which a busy machine spared.
         """
         if not self.has_device_time or self.waits_a_call:
             return "host"
-        events, host = sorted(_flat(self.event_turns)), _flat(self.host_turns)
+        events, host = sorted(_flat(self.event_blocks)), _flat(self.host_blocks)
         is_enough = self.latency.explains(events[len(events) // 10], min(host), self.number)
         return (
             "events"
@@ -97,7 +97,7 @@ class Timing:
     @property
     def has_device_time(self) -> bool:
         """Some drivers give zeros or nonsense. On a GPU, a batch below a tick gave it no work."""
-        samples = _flat(self.event_turns)
+        samples = _flat(self.event_blocks)
         if not samples or self.drops_events or not all(0 < each < math.inf for each in samples):
             return False
         return not self.on_gpu or self.number * statistics.fmean(samples) > _LEAST_WORK_SECONDS
@@ -109,12 +109,12 @@ class Timing:
     @property
     def device_time(self) -> float | None:
         """The seconds that the device works on a call."""
-        return statistics.median(_flat(self.event_turns)) if self.has_device_time else None
+        return statistics.median(_flat(self.event_blocks)) if self.has_device_time else None
 
     @property
     def host_time(self) -> float | None:
         """The seconds until a call returns, on a device that works meanwhile."""
-        return statistics.median(_flat(self.issue_turns)) if self.issue_turns else None
+        return statistics.median(_flat(self.issue_blocks)) if self.issue_blocks else None
 
     @property
     def mixes_clocks(self) -> bool:
@@ -125,17 +125,17 @@ class Timing:
     @property
     def clock_notes(self) -> list[str]:
         notes = []
-        if self.event_turns and not self.has_device_time:
+        if self.event_blocks and not self.has_device_time:
             notes.append("timed on the host: the device's events did not account for the call")
-        elif self.event_turns and self.timer == "host":
+        elif self.event_blocks and self.timer == "host":
             notes.append("timed on the host, since a call takes longer than the device works on it")
         if self.mixes_clocks or (self.has_device_time and self.waits_a_call):
             notes.append("its device time includes waits for the host, which cannot queue a call in advance")
         return notes
 
     @property
-    def turns(self) -> Turns:
-        return self.event_turns if self.timer == "events" else self.host_turns
+    def turns(self) -> Blocks:
+        return self.event_blocks if self.timer == "events" else self.host_blocks
 
     @property
     def samples(self) -> list[float]:
@@ -154,5 +154,5 @@ class Timing:
         return (upper - lower) / 2 / self.median
 
 
-def _flat(turns: Turns) -> list[float]:
+def _flat(turns: Blocks) -> list[float]:
     return [sample for turn in turns for sample in turn]

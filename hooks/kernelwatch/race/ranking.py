@@ -16,7 +16,7 @@ _MOST_FOR_LOSERS = 5  # rounds; how the losers rank is worth less than who wins
 
 
 @dataclass(kw_only=True)
-class Standing:
+class RankedCandidate:
     """The fields, in order, are the keys of the JSON."""
 
     name: str
@@ -34,7 +34,7 @@ class Standing:
     format: int = 1
 
 
-class Standings:
+class Ranking:
     """Of one group. Entrants go by their names."""
 
     def __init__(self) -> None:

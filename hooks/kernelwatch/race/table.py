@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from kernelwatch.formatting.numbers import interval, quantity, times
 from kernelwatch.formatting.terminal import aligned
-from kernelwatch.gate.report.cells import interval, quantity, times
-from kernelwatch.race.ranking import Standing
+from kernelwatch.race.ranking import RankedCandidate
 
 
-def render(standings: Sequence[Standing], axis: str) -> Iterator[str]:
-    for group, members in groupby(standings, key=lambda row: row.group):
+def ranking_as_table(ranking: Sequence[RankedCandidate], axis: str) -> Iterator[str]:
+    for group, members in groupby(ranking, key=lambda row: row.group):
         rows = list(members)
         yield from ["", group]
         titles = ["place", axis, "time", "ratio", "99% interval", "rounds"]
@@ -18,7 +18,7 @@ def render(standings: Sequence[Standing], axis: str) -> Iterator[str]:
             yield from (f"{row.value}: {text}" for text in filter(None, [row.reason, *row.notes]))
 
 
-def _cells(row: Standing, is_first: bool) -> list[str]:
+def _cells(row: RankedCandidate, is_first: bool) -> list[str]:
     figures = [
         quantity(row.seconds, "seconds"),
         times(row.ratio),

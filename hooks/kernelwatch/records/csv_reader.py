@@ -11,7 +11,7 @@ from kernelwatch.model.errors import BadInputError
 from kernelwatch.records.record import NUMBER_COLUMNS
 from kernelwatch.system.files import FORMULA_STARTS
 
-Row = dict[str, str | float | None]
+CsvRow = dict[str, str | float | None]
 
 _LARGEST_FILE_BYTES = 50 * 10**6
 _MISSING = ("", "none", "n/a", "#n/a", "na", "null", "nan", "-")
@@ -20,12 +20,12 @@ _RESPELLED = re.compile(r"\d+([.,'’\s]\d+)+(E\+\d+)?|\d+E\+\d+")  # noqa: RUF0
 _AS_TEXT = "have the spreadsheet keep that column as text"
 
 
-def read_rows(path: Path) -> list[Row]:
+def read_rows(path: Path) -> list[CsvRow]:
     """The rows under the header, by lower-case column name, with the known numeric columns as floats."""
     return list(rows_by_place(path).values())
 
 
-def rows_by_place(path: Path) -> dict[str, Row]:
+def rows_by_place(path: Path) -> dict[str, CsvRow]:
     """By the file and line, as a message names them."""
     delimiter, header, lines = _split(path, _read_text(path))
     table = {}
@@ -43,7 +43,7 @@ def rows_by_place(path: Path) -> dict[str, Row]:
     return {at: {key: value(at, key, cell) for key, cell in row.items()} for at, row in table.items()}
 
 
-def size_in(row: Row, where: str) -> str:
+def size_in(row: CsvRow, where: str) -> str:
     """A size is text, but a spreadsheet takes 100000 for a number and respells it. The name has it too."""
     cell, name = str(row.get("size") or ""), str(row.get("name") or "")
     tail = "_".join(re.escape(str(row.get(column))) for column in ("dtype", "device", "variant"))

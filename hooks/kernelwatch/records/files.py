@@ -4,27 +4,27 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from kernelwatch.records.csv_reader import Row, read_rows
-from kernelwatch.records.record import COLUMNS, Record, has_disturbed_time
+from kernelwatch.records.csv_reader import CsvRow, read_rows
+from kernelwatch.records.record import RECORD_COLUMNS, Record, has_disturbed_time
 from kernelwatch.records.reference_rows import has_time, row_key
 from kernelwatch.system.files import is_stream, write_csv, write_json
 from kernelwatch.system.locks import locked
 
 
-def save_json(path: Path, records: Sequence[Record]) -> None:
+def save_records_json(path: Path, records: Sequence[Record]) -> None:
     write_json(path, [record.as_row() for record in records])
 
 
-def stored_rows(path: Path) -> list[Row]:
+def stored_rows(path: Path) -> list[CsvRow]:
     return read_rows(path) if path.is_file() and path.stat().st_size else []
 
 
-def save_csv(path: Path, records: Sequence[Record], is_reference: bool) -> list[str]:
+def save_records_csv(path: Path, records: Sequence[Record], is_reference: bool) -> list[str]:
     """Replace the rows of these cases on these architectures, and keep the times of all others.
 
     A reference takes only what was measured. Returns a line for each stored time that stays against this run.
     """
-    fresh: dict[tuple[str, str], Row] = {
+    fresh: dict[tuple[str, str], CsvRow] = {
         row_key(record.name, record.architecture): record.as_row()
         for record in records
         if record.status == "ok" or not is_reference
@@ -52,20 +52,20 @@ def save_csv(path: Path, records: Sequence[Record], is_reference: bool) -> list[
                 rows.append(_after_rerun(row, fresh.pop(key)))
             elif key not in replaced and (has_time(row) or key[1] or key[0] not in names):
                 rows.append(row)
-        write_csv(path, COLUMNS, [*rows, *fresh.values()])
+        write_csv(path, RECORD_COLUMNS, [*rows, *fresh.values()])
     return kept
 
 
-def _is_calmer(stored: Row, fresh: Row) -> bool:
+def _is_calmer(stored: CsvRow, fresh: CsvRow) -> bool:
     """Whether it is a good time of the same kind, and only the fresh one is disturbed."""
     is_alike = all(stored.get(key) in (None, fresh[key]) for key in ("status", "cache"))
     has_both = all(stored.get(key) for key in ("fwd_ms", "bwd_ms") if fresh[key])
     return is_alike and has_both and has_disturbed_time(fresh) and not has_disturbed_time(stored)
 
 
-def _after_rerun(stored: Row, fresh: Row) -> Row:
+def _after_rerun(stored: CsvRow, fresh: CsvRow) -> CsvRow:
     """Only a new time or a wrong answer takes a time away, and only a new time ends a wrong answer."""
-    own_columns = {column: value for column, value in stored.items() if column not in COLUMNS}
+    own_columns = {column: value for column, value in stored.items() if column not in RECORD_COLUMNS}
     was_wrong = str(stored.get("status")).casefold() == "wrong"
     if fresh["status"] == "ok":  # perhaps of one twin alone
         return own_columns | fresh | {key: fresh[key] or stored.get(key) for key in ("fwd_ms", "bwd_ms")}

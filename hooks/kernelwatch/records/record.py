@@ -15,7 +15,7 @@ from kernelwatch.model.measurements import (
     is_disturbed,
 )
 
-FORMAT = 1
+RECORD_FORMAT = 1
 _WORST_FIRST = ("wrong", "failed", "timeout", "ok", "skipped")
 _ABOVE_THE_ROOF = "faster than the device's measured {} allows: does cost() count work that is not done?"
 
@@ -48,7 +48,7 @@ class Record:
     cache: str | None = None
     compute_units: int | None = None
     notes: str | None = None
-    format: int = FORMAT
+    format: int = RECORD_FORMAT
     first_call_ms: float | None = None
     peak_memory_mb: float | None = None
     peak_device_memory_mb: float | None = None
@@ -66,10 +66,10 @@ class Record:
 
     def as_row(self) -> dict[str, Any]:
         row = asdict(self)
-        return row | axis_columns(row.pop("axes"), COLUMNS)
+        return row | axis_columns(row.pop("axes"), RECORD_COLUMNS)
 
 
-COLUMNS = tuple(each.name for each in fields(Record) if each.name != "axes")
+RECORD_COLUMNS = tuple(each.name for each in fields(Record) if each.name != "axes")
 NUMBER_COLUMNS = tuple(each.name for each in fields(Record) if each.type == float | None)
 
 

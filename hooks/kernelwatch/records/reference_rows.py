@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernelwatch.model.errors import NOT_IN_COMMIT, BadInputError
-from kernelwatch.records.csv_reader import Row, read_rows
+from kernelwatch.records.csv_reader import CsvRow, read_rows
 from kernelwatch.records.record import Record
-from kernelwatch.records.torch_harmonics import Shape, shape_of
+from kernelwatch.records.torch_harmonics import CaseShape, shape_of
 
 
 def short_architecture(architecture: str | None) -> str:
@@ -19,7 +19,7 @@ def row_key(name: object, architecture: object) -> tuple[str, str]:
     return str(name or "").casefold(), short_architecture(str(architecture or "")).casefold()
 
 
-def has_time(row: Row) -> bool:
+def has_time(row: CsvRow) -> bool:
     return bool(row.get("fwd_ms") or row.get("bwd_ms"))
 
 
@@ -32,7 +32,7 @@ class Reference:
     def __init__(self, path: Path, architecture: str | None, tolerance: float) -> None:
         self.tolerance = tolerance
         self._architecture = architecture
-        self._rows: dict[str | Shape, list[tuple[str, Row]]] = {}
+        self._rows: dict[str | CaseShape, list[tuple[str, CsvRow]]] = {}
         rows = [row for row in read_rows(path) if has_time(row)]
         for row in rows:
             name, measured_on = row_key(row.get("name"), row.get("architecture"))

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 
-from kernelwatch.formatting.terminal import aligned, significant
+from kernelwatch.formatting.numbers import significant
+from kernelwatch.formatting.terminal import aligned
 from kernelwatch.model.measurements import INTERPRETED, Measurement
 from kernelwatch.records.record import Record
 from kernelwatch.records.reference_rows import Reference, short_architecture
@@ -15,7 +16,9 @@ _ABSENT = "n/a"
 _Column = tuple[str, Callable[[Record], str]]
 
 
-def render(records: Sequence[Record], reference: Reference | None, show_error: bool) -> Iterator[str]:
+def records_as_table(
+    records: Sequence[Record], reference: Reference | None, show_error: bool
+) -> Iterator[str]:
     """The table, then what was skipped, what went wrong and what to know."""
     ran = [record for record in records if record.status != "skipped"]
     if ran:
@@ -27,15 +30,15 @@ def render(records: Sequence[Record], reference: Reference | None, show_error: b
     yield from _remarks(records)
 
 
-def overview(records: Sequence[Record]) -> Iterator[str]:
+def overview_of_records(records: Sequence[Record]) -> Iterator[str]:
     """For a whole suite: a row for each workload and a column for each variant."""
     yield ""
     yield from overview_as_text(compare_variants((record.as_row() for record in records), None))
     yield from _remarks(records)
-    yield f"{summary(records)}."
+    yield f"{summary_of_records(records)}."
 
 
-def summary(records: Sequence[Record]) -> str:
+def summary_of_records(records: Sequence[Record]) -> str:
     counts = Counter(record.status for record in records)
     return ", ".join(f"{count} {status}" for status, count in counts.items())
 

@@ -2,7 +2,7 @@
 
 import re
 
-Shape = tuple[str, str, str]  # workload, size and dtype
+CaseShape = tuple[str, str, str]  # workload, size and dtype
 
 _WORKLOADS = {
     "sht_fwd_bwd": "sht",
@@ -30,7 +30,7 @@ _NAME = re.compile(
 )
 
 
-def shape_of(name: str) -> Shape | None:
+def shape_of(name: str) -> CaseShape | None:
     if not (found := _NAME.fullmatch(name)):
         return None
     counts = {letter: found[letter] for letter in "bcogh"}

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from kernelwatch.formatting.terminal import aligned, significant
-from kernelwatch.gate.report.markdown import code
-from kernelwatch.records.variants import Entry
+from kernelwatch.formatting.markdown import code
+from kernelwatch.formatting.numbers import significant
+from kernelwatch.formatting.terminal import aligned
+from kernelwatch.records.variants import VariantRow
 
 Table = list[list[str]]
 Quote = Callable[[str], str]
@@ -20,18 +21,18 @@ _DETAILS = (
 )
 
 
-def as_text(entries: Sequence[Entry], baseline: str | None) -> Iterator[str]:
+def variants_as_text(entries: Sequence[VariantRow], baseline: str | None) -> Iterator[str]:
     for caption, table, text_columns in _tables(entries, baseline, str):
         yield from (caption, "", *aligned(table, text_columns), "")
     yield from _remarks(entries, str)
 
 
-def overview_as_text(entries: Sequence[Entry]) -> Iterator[str]:
+def overview_as_text(entries: Sequence[VariantRow]) -> Iterator[str]:
     for caption, table, text_columns in islice(_tables(entries, None, str), 1):
         yield from (caption, "", *aligned(table, text_columns), "")
 
 
-def as_markdown(entries: Sequence[Entry], baseline: str | None) -> str:
+def variants_as_markdown(entries: Sequence[VariantRow], baseline: str | None) -> str:
     lines = []
     for caption, (header, *rows), text_columns in _tables(entries, baseline, code):
         rule = ["---"] * text_columns + ["---:"] * (len(header) - text_columns)
@@ -40,10 +41,12 @@ def as_markdown(entries: Sequence[Entry], baseline: str | None) -> str:
     return "\n".join([*lines, *(f"- {remark}" for remark in _remarks(entries, code)), ""])
 
 
-def _tables(entries: Sequence[Entry], baseline: str | None, quote: Quote) -> Iterator[tuple[str, Table, int]]:
+def _tables(
+    entries: Sequence[VariantRow], baseline: str | None, quote: Quote
+) -> Iterator[tuple[str, Table, int]]:
     """A variant that was skipped throughout has no column."""
     variants = list(dict.fromkeys(entry.variant for entry in entries if entry.status != "skipped"))
-    problems: dict[str, dict[str, Entry]] = defaultdict(dict)
+    problems: dict[str, dict[str, VariantRow]] = defaultdict(dict)
     for entry in entries:
         if entry.variant in variants:
             problems[" ".join(entry.problem)][entry.variant] = entry
@@ -62,7 +65,7 @@ def _tables(entries: Sequence[Entry], baseline: str | None, quote: Quote) -> Ite
     yield _DETAILS, details, len(_TEXT_TITLES)
 
 
-def _summary(entry: Entry | None, quote: Quote) -> str:
+def _summary(entry: VariantRow | None, quote: Quote) -> str:
     if entry is None:
         return "-"
     if not entry.median_ms:
@@ -72,7 +75,7 @@ def _summary(entry: Entry | None, quote: Quote) -> str:
     return _figure(entry.median_ms) + (f" ({_figure(entry.speedup, 'x')})" if entry.speedup else "")
 
 
-def _details(entry: Entry, quote: Quote) -> list[str]:
+def _details(entry: VariantRow, quote: Quote) -> list[str]:
     never = entry.speedup is not None and entry.speedup < 1
     return [
         *(quote(text) if text else "-" for text in (entry.variant, entry.status, entry.baseline)),
@@ -85,7 +88,7 @@ def _details(entry: Entry, quote: Quote) -> list[str]:
     ]
 
 
-def _remarks(entries: Sequence[Entry], quote: Quote) -> Iterator[str]:
+def _remarks(entries: Sequence[VariantRow], quote: Quote) -> Iterator[str]:
     timed = [entry for entry in entries if entry.median_ms]
     for architecture in dict.fromkeys(entry.architecture for entry in timed):
         variants = dict.fromkeys(each.variant for each in timed if each.architecture == architecture)

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass, field, fields
 
 from kernelwatch.model.cases import axis_columns
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.records import record
-from kernelwatch.records.csv_reader import Row
+from kernelwatch.records.csv_reader import CsvRow
+from kernelwatch.records.record import RECORD_COLUMNS, has_disturbed_time
 
 _PLAINEST = "cpu/numpy"
 # What a user of each style would otherwise have written. The first that was measured counts.
@@ -21,7 +21,7 @@ _NATURAL_BASELINES = {
 
 
 @dataclass(kw_only=True)
-class Entry:
+class VariantRow:
     """One variant of one workload. The fields, in order, are the columns of the CSV."""
 
     workload: str
@@ -48,15 +48,15 @@ class Entry:
 
     def as_row(self) -> dict[str, object]:
         row = asdict(self)
-        return row | axis_columns(row.pop("axes"), COLUMNS)
+        return row | axis_columns(row.pop("axes"), VARIANT_COLUMNS)
 
 
-COLUMNS = tuple(each.name for each in fields(Entry) if each.name != "axes")
+VARIANT_COLUMNS = tuple(each.name for each in fields(VariantRow) if each.name != "axes")
 
 
-def compare_variants(rows: Iterable[Row], baseline: str | None) -> list[Entry]:
+def compare_variants(rows: Iterable[CsvRow], baseline: str | None) -> list[VariantRow]:
     """Without a baseline, each variant has its natural one. A later row replaces an earlier one."""
-    problems: dict[tuple[str, ...], dict[str, Entry]] = defaultdict(dict)
+    problems: dict[tuple[str, ...], dict[str, VariantRow]] = defaultdict(dict)
     for entry in (entry for row in rows for entry in _entries_of(row)):
         variants = problems[entry.problem]
         variants[entry.variant] = _prevailing(variants.get(entry.variant), entry)
@@ -71,7 +71,7 @@ def compare_variants(rows: Iterable[Row], baseline: str | None) -> list[Entry]:
     return entries
 
 
-def _entries_of(row: Row) -> Iterable[Entry]:
+def _entries_of(row: CsvRow) -> Iterable[VariantRow]:
     """A backward pass is a workload of its own."""
 
     def text(column: str) -> str:
@@ -89,11 +89,11 @@ def _entries_of(row: Row) -> Iterable[Entry]:
     if number("bwd_ms"):
         passes[f"{workload} (backward)"] = number("bwd_ms")
     for name, median in passes.items():
-        entry = Entry(workload=name, size=size, dtype=dtype, variant=f"{kind}/{variant}", status=status)
+        entry = VariantRow(workload=name, size=size, dtype=dtype, variant=f"{kind}/{variant}", status=status)
         entry.axes = _axes_in(rest.removeprefix(variant), row) if found else {}
         entry.architecture, entry.reason = text("architecture") or None, text("reason") or None
         if status == "ok" and median:
-            entry.median_ms, entry.disturbed = median, record.has_disturbed_time(row)
+            entry.median_ms, entry.disturbed = median, has_disturbed_time(row)
             if name == workload:
                 if (compile_ms := number("compile_ms")) is not None:
                     entry.first_call_ms = compile_ms + (number("host_ms") or median)
@@ -102,16 +102,16 @@ def _entries_of(row: Row) -> Iterable[Entry]:
         yield entry
 
 
-def _axes_in(ending: str, row: Row) -> dict[str, str]:
+def _axes_in(ending: str, row: CsvRow) -> dict[str, str]:
     """From the end of a name, such as `_block128`, since a spreadsheet may respell a cell."""
-    further = (column for column, cell in row.items() if cell is not None and column not in record.COLUMNS)
+    further = (column for column, cell in row.items() if cell is not None and column not in RECORD_COLUMNS)
     names = (column.removeprefix("axis_") for column in further)
     words = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     first, *parts = re.split(f"_({words})", ending, flags=re.IGNORECASE) if words else [ending]
     return ({"other": first[1:]} if first else {}) | dict(zip(parts[::2], parts[1::2], strict=True))
 
 
-def _prevailing(earlier: Entry | None, later: Entry) -> Entry:
+def _prevailing(earlier: VariantRow | None, later: VariantRow) -> VariantRow:
     if earlier is None or earlier.status == "skipped":
         return later
     if later.status == "skipped":
@@ -124,7 +124,7 @@ def _prevailing(earlier: Entry | None, later: Entry) -> Entry:
     return earlier if later.disturbed and earlier.median_ms and not earlier.disturbed else later
 
 
-def _relate(entry: Entry, wanted: Iterable[str], variants: Mapping[str, Entry]) -> None:
+def _relate(entry: VariantRow, wanted: Iterable[str], variants: Mapping[str, VariantRow]) -> None:
     base = next((variants[name] for name in wanted if name in variants and variants[name].median_ms), None)
     if not (base and base.median_ms and entry.median_ms):
         return

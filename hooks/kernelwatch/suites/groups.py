@@ -13,7 +13,7 @@ from kernelwatch.suites.folder import PACKAGE
 _LONGEST_WORD = 100  # asv makes a file's name of it
 _PRESETS = frozenset([EVERYTHING])
 
-Group = dict[str, SuiteCase[Any]]  # by size
+ClassCases = dict[str, SuiteCase[Any]]  # by size
 
 
 @cache
@@ -31,9 +31,9 @@ def case_for(case: SuiteCase[Any], device: str) -> Case:
     return Case(benchmark, None, case.workload, *params, tags, _PRESETS, label=case.label)
 
 
-def groups_of(cases: Iterable[SuiteCase[Any]]) -> dict[tuple[str, str], Group]:
+def groups_of(cases: Iterable[SuiteCase[Any]]) -> dict[tuple[str, str], ClassCases]:
     """By workload and dtype. Equal cases are measured once, and invalid ones never."""
-    groups: dict[tuple[str, str], Group] = {}
+    groups: dict[tuple[str, str], ClassCases] = {}
     for case in cases:
         group = groups.setdefault((case.workload, case.dtype), {})
         if not case.invalid:

@@ -7,7 +7,7 @@ from statistics import median
 
 from kernelwatch.verdicts import statistics
 from kernelwatch.verdicts.comparison import Clock
-from kernelwatch.verdicts.estimators import EVENTS, Pair, Point
+from kernelwatch.verdicts.estimators import EVENTS, Pair, PairValues
 
 _MIXED = "; one includes the other, since a call waits for the device"
 
@@ -49,7 +49,7 @@ def which_moved(pairs: Sequence[Pair], threshold: float, rose: bool) -> str | No
     )
 
 
-def _points_of(pairs: Sequence[Pair]) -> dict[str, list[Point]]:
+def _points_of(pairs: Sequence[Pair]) -> dict[str, list[PairValues]]:
     """A result counts if most pairs have it."""
     points = {
         "device": [each.points[EVENTS] for each in pairs if EVENTS in each.points],

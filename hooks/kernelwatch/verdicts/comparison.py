@@ -49,7 +49,7 @@ class Clock:
 
 
 @dataclass
-class Cause:
+class ReportedFinding:
     """A finding of an explanation. Its text is one sentence, with users' names between backticks."""
 
     kind: str
@@ -89,7 +89,7 @@ class Comparison:
     identical: bool = False  # the same code ran on both sides, so that one pair sufficed
     compiled: bool = False  # it stands for CUDA kernels' compiled figures, which are no timings
     explained: bool = False  # a cause was looked for
-    explanation: list[Cause] = field(default_factory=list)  # the likeliest cause first
+    explanation: list[ReportedFinding] = field(default_factory=list)  # the likeliest cause first
     blocks_pass: bool = False  # it does not fail, but was not cleared either
     changed_memory: list[str] = field(default_factory=list)  # the metrics that moved, gated or not
     clocks: dict[str, Clock] = field(default_factory=dict)  # "device" and "host", where a device has events

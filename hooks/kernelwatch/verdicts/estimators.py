@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from statistics import median
 from typing import NamedTuple
 
-from kernelwatch.model.timing import TICK_SECONDS, Timer, Timing, Turns
+from kernelwatch.model.timing import TICK_SECONDS, Blocks, ClockName, Timing
 from kernelwatch.verdicts import statistics
 
-Key = tuple[str, str]  # a clock and a way to read it, or a metric's unit and name
-BEST, MOST_TURNS, OVERALL = "best", "most turns", "overall"
+EstimatorKey = tuple[str, str]  # a clock and a way to read it, or a metric's unit and name
+BEST, MOST_BLOCKS, OVERALL = "best", "most turns", "overall"
 # A whole call with the wait for it, the device's work on it, and the host's until it returns.
 WHOLE, EVENTS, ISSUE = ("host", BEST), ("events", BEST), ("issue", BEST)
 
@@ -17,7 +17,7 @@ _LARGEST_VALUE = 1e300  # stands for an infinite one, which strict JSON cannot h
 _FEWEST_TICKS = 40  # of a batch whose best sample is no mere matter of rounding
 
 
-class Point(NamedTuple):
+class PairValues(NamedTuple):
     base: float
     head: float
     log_ratio: float
@@ -25,19 +25,19 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Pair:
-    points: dict[Key, Point]
-    timer: Timer = "host"  # events only if they account for a call on both sides
+    points: dict[EstimatorKey, PairValues]
+    timer: ClockName = "host"  # events only if they account for a call on both sides
     has_ratio: bool = True  # otherwise a difference over the larger value stands for the log ratio
     launch_seconds: float = 0.0  # a kernel that gets shorter than this saves the host no time
-    issue: Point | None = None  # its log ratio is that of the change as a share of a whole call
+    issue: PairValues | None = None  # its log ratio is that of the change as a share of a whole call
     on_gpu: bool = False
     mixes_clocks: tuple[bool, bool] = (False, False)  # on base, and on head
     waits: bool = False  # so that its host time includes its device time
 
     @classmethod
     def of(cls, base: Timing, head: Timing) -> "Pair":
-        has_ratio = statistics.are_positive(base.host_turns, head.host_turns)
-        points = _points("host", base.host_turns, head.host_turns, has_ratio)
+        has_ratio = statistics.are_positive(base.host_blocks, head.host_blocks)
+        points = _points("host", base.host_blocks, head.host_blocks, has_ratio)
         if base.has_device_time and head.has_device_time:
             points |= _event_points(base, head)
         issue, on_gpu = _issue(base, head, points[WHOLE].base), base.on_gpu and head.on_gpu
@@ -55,22 +55,22 @@ class Pair:
         )
 
     def swapped(self) -> "Pair":
-        points = {key: Point(each.head, each.base, -each.log_ratio) for key, each in self.points.items()}
+        points = {key: PairValues(each.head, each.base, -each.log_ratio) for key, each in self.points.items()}
         return replace(self, points=points)
 
     def slowed(self, slowdown: float) -> "Pair":
         points = {
-            key: Point(base, head * (1 + slowdown), log_ratio + math.log1p(slowdown))
+            key: PairValues(base, head * (1 + slowdown), log_ratio + math.log1p(slowdown))
             for key, (base, head, log_ratio) in self.points.items()
         }
         return replace(self, points=points)
 
 
-def _event_points(base: Timing, head: Timing) -> dict[Key, Point]:
+def _event_points(base: Timing, head: Timing) -> dict[EstimatorKey, PairValues]:
     """The latency of a wait that only one side makes is left out, and is known only roughly."""
     tick, more_waits = TICK_SECONDS / base.number, head.waits_a_call - base.waits_a_call
     latency = abs(more_waits) * (head if more_waits > 0 else base).wait_seconds
-    sides = [base.event_turns, head.event_turns]
+    sides = [base.event_blocks, head.event_blocks]
     if latency:
         sides[more_waits > 0] = [
             [max(each - latency, tick) for each in turn] for turn in sides[more_waits > 0]
@@ -78,7 +78,7 @@ def _event_points(base: Timing, head: Timing) -> dict[Key, Point]:
     points = _points("events", sides[0], sides[1], has_ratio=True)
     # Events are rounded to ticks. That decides which sample of a short batch is best, but averages out.
     if base.on_gpu and points[EVENTS].base < _FEWEST_TICKS * tick:
-        points[EVENTS] = points["events", MOST_TURNS]
+        points[EVENTS] = points["events", MOST_BLOCKS]
     least = (tick + latency) / 2
     return {
         key: each._replace(log_ratio=0.0) if abs(each.base * math.expm1(each.log_ratio)) < least else each
@@ -86,20 +86,20 @@ def _event_points(base: Timing, head: Timing) -> dict[Key, Point]:
     }
 
 
-def _issue(base: Timing, head: Timing, whole_seconds: float) -> Point | None:
+def _issue(base: Timing, head: Timing, whole_seconds: float) -> PairValues | None:
     """Some microseconds more in Python do not make a kernel of milliseconds slower."""
-    sides = base.issue_turns, head.issue_turns
+    sides = base.issue_blocks, head.issue_blocks
     if not (all(sides) and statistics.are_positive(*sides)):
         return None
-    old = median(map(min, base.issue_turns))
+    old = median(map(min, base.issue_blocks))
     new = old * math.exp(statistics.pair_log_ratio(*sides)[0])
-    return Point(old, new, math.log1p((new - old) / max(whole_seconds, old)))
+    return PairValues(old, new, math.log1p((new - old) / max(whole_seconds, old)))
 
 
-def _points(clock: Timer, base: Turns, head: Turns, has_ratio: bool) -> dict[Key, Point]:
+def _points(clock: ClockName, base: Blocks, head: Blocks, has_ratio: bool) -> dict[EstimatorKey, PairValues]:
     old, new = (max(-_LARGEST_VALUE, min(median(map(min, side)), _LARGEST_VALUE)) for side in (base, head))
     if not has_ratio:
-        return {(clock, BEST): Point(old, new, (new - old) / (max(abs(old), abs(new)) or 1))}
+        return {(clock, BEST): PairValues(old, new, (new - old) / (max(abs(old), abs(new)) or 1))}
     ratios = statistics.pair_log_ratio(base, head)[0], *statistics.average_log_ratios(base, head)
-    names = BEST, MOST_TURNS, OVERALL
-    return {(clock, name): Point(old, new, ratio) for name, ratio in zip(names, ratios, strict=True)}
+    names = BEST, MOST_BLOCKS, OVERALL
+    return {(clock, name): PairValues(old, new, ratio) for name, ratio in zip(names, ratios, strict=True)}

@@ -19,7 +19,16 @@ from kernelwatch.verdicts.comparison import (
     verdict_of_a_check,
     verdict_without_times,
 )
-from kernelwatch.verdicts.estimators import EVENTS, ISSUE, MOST_TURNS, OVERALL, WHOLE, Key, Pair, Point
+from kernelwatch.verdicts.estimators import (
+    EVENTS,
+    ISSUE,
+    MOST_BLOCKS,
+    OVERALL,
+    WHOLE,
+    EstimatorKey,
+    Pair,
+    PairValues,
+)
 from kernelwatch.verdicts.statistics import Finding
 
 # A gated metric must also rise by this much: an allocator's arenas and an import's time vary by less.
@@ -28,7 +37,7 @@ _LEAST_FIRST_CALL_THRESHOLD = 0.25  # it is read once a process, beside the othe
 # One pair of the same code is suspect if its best samples rose by the threshold, or by this if that is less,
 # since a process's own bias is a few per cent. The averages follow the machine's load, and get more room.
 _LEAST_SUSPECT_RISE = 0.05
-_ROOM_OF_A_READING, _ROOM_FOR_A_GAIN = {MOST_TURNS: 3, OVERALL: 7}, 4
+_ROOM_OF_A_READING, _ROOM_FOR_A_GAIN = {MOST_BLOCKS: 3, OVERALL: 7}, 4
 _LAUNCH_BOUND_SHARE = 0.5
 _CONFIRMING_SHARE = 0.5  # of the time that the events say was saved; the host's clock is the noisier
 _SAVING_UNSEEN = "timed on the host: its clock did not see the time that the events saved"
@@ -40,9 +49,9 @@ class Evidence:
         self.number: int | None = None  # calls a sample, as the first pair chose them
         self.pairs: list[Pair] = []
         self.ran_same_code = False  # on both sides, by its trace, so that one pair may do
-        self._readings: dict[Key, list[Point]] = {}
-        self._main: Key = EVENTS  # until they do not account for a call in some pair
-        self._basis: Key | None = None  # any other reading that the finding rests on
+        self._readings: dict[EstimatorKey, list[PairValues]] = {}
+        self._main: EstimatorKey = EVENTS  # until they do not account for a call in some pair
+        self._basis: EstimatorKey | None = None  # any other reading that the finding rests on
         self._sides: list[Measurement] = []  # those of the check, unless a later visit went badly
         self._metrics: dict[str, list[tuple[Metric, Metric]]] = defaultdict(list)
         self._notes: dict[str, None] = {}
@@ -115,7 +124,7 @@ class Evidence:
             return
         self.number = head.timing.number
         self._notes |= dict.fromkeys(note for note in head.notes if note != UNCHECKED)
-        if base.timing.event_turns and not base.timing.has_device_time and head.timing.has_device_time:
+        if base.timing.event_blocks and not base.timing.has_device_time and head.timing.has_device_time:
             self._notes["timed on the host: base's events did not account for the call"] = None
         if apart := [
             name for name, value in base.libraries.items() if head.libraries.get(name, value) != value
@@ -228,10 +237,10 @@ class Evidence:
         share = max(self.threshold, _LEAST_FIRST_CALL_THRESHOLD if base.unit == "seconds" else 0)
         return share * base.value + _LEAST_RISE[base.unit]
 
-    def _ratios(self, key: Key) -> list[float]:
+    def _ratios(self, key: EstimatorKey) -> list[float]:
         return [point.log_ratio for point in self._readings[key]]
 
-    def _others(self) -> dict[Key, list[float]]:
+    def _others(self) -> dict[EstimatorKey, list[float]]:
         excused = self._excused()
         return {
             key: self._ratios(key)
@@ -250,8 +259,8 @@ class Evidence:
     def _seconds_saved(self) -> float:
         return median(point.base * -math.expm1(point.log_ratio) for point in self._readings[WHOLE])
 
-    def _decide(self, level: float) -> tuple[Finding, Key | None]:
-        main, others, means = self._ratios(self._main), self._others(), (self._main[0], MOST_TURNS)
+    def _decide(self, level: float) -> tuple[Finding, EstimatorKey | None]:
+        main, others, means = self._ratios(self._main), self._others(), (self._main[0], MOST_BLOCKS)
         found = statistics.decide_with_others(main, others, self.threshold, level)
         # Where each call meets other memory, as after a plain setup, the best samples are mere luck.
         if (
@@ -278,7 +287,7 @@ class Evidence:
     def _has_device_time(self) -> bool:
         return 2 * len(self._readings.get(EVENTS, ())) > len(self.pairs)
 
-    def _also_needed(self) -> list[Key]:
+    def _also_needed(self) -> list[EstimatorKey]:
         """Each clock misses some changes, so a pass needs the other too, unless that reads mostly latency."""
         if self._main == WHOLE:
             # On the host's processors, a short kernel's time is mostly that of waking its threads.
@@ -296,7 +305,9 @@ class Evidence:
         if name.removesuffix(AT_IMPORT) in self._gated and len(self._metrics[name]) > 1:
             # Scaled so that the rise which is allowed reads as the case's threshold.
             log_ratio = math.log1p(self.threshold * (head.value - base.value) / self._allowed_rise(base))
-            self._readings.setdefault((base.unit, name), []).append(Point(base.value, head.value, log_ratio))
+            self._readings.setdefault((base.unit, name), []).append(
+                PairValues(base.value, head.value, log_ratio)
+            )
 
     def _add_figures(self, found: Comparison) -> None:
         source, name = self._basis or self._main
@@ -331,7 +342,7 @@ class Evidence:
         (_, name), rose = self._basis or self._main, self._finding == "slower"
         if name in self._metrics:
             return f"its {name} rose; these figures are not its time"
-        if name in (MOST_TURNS, OVERALL):
+        if name in (MOST_BLOCKS, OVERALL):
             clock = "in its device time, " if self._basis and self._basis[0] == "events" else ""
             return f"{clock}on average; its fastest calls are not the ones that changed"
         if self.case.style != "timed":

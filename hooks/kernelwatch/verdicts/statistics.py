@@ -13,7 +13,7 @@ from statistics import NormalDist, fmean, median
 from typing import Literal, TypeVar
 
 Finding = Literal["slower", "faster", "unchanged", "inconclusive"]
-Turns = Sequence[Sequence[float]]  # the samples of each turn of one side
+_Blocks = Sequence[Sequence[float]]  # the samples of each turn of one side
 
 _Key = TypeVar("_Key")
 
@@ -63,12 +63,12 @@ def pooled(estimates: Sequence[Estimate], least_error: float = 1e-9) -> Estimate
     return Estimate.of(fmean([each.log for each in estimates], weights), sum(weights) ** -0.5)
 
 
-def are_positive(base: Turns, head: Turns) -> bool:
+def are_positive(base: _Blocks, head: _Blocks) -> bool:
     """Whether there is a ratio: a tracked value may be zero or less, and so may a coarse timer's reading."""
     return all(0 < sample < math.inf for turn in (*base, *head) for sample in turn)
 
 
-def pair_log_ratio(base: Turns, head: Turns) -> tuple[float, float]:
+def pair_log_ratio(base: _Blocks, head: _Blocks) -> tuple[float, float]:
     """One pair's observation and its standard error: the median over neighbouring turns' best samples."""
     ratios = sorted(_turn_by_turn(base, head, min))
     # As many ranks as the median's own rank varies by, to either side.
@@ -77,7 +77,7 @@ def pair_log_ratio(base: Turns, head: Turns) -> tuple[float, float]:
     return median(ratios), (ratios[upper] - ratios[lower]) / 2
 
 
-def average_log_ratios(base: Turns, head: Turns) -> tuple[float, float]:
+def average_log_ratios(base: _Blocks, head: _Blocks) -> tuple[float, float]:
     """Noisier, but they see what spares the best sample: a cost in most turns, and a rare long stall."""
     overall = math.log(fmean(map(fmean, head)) / fmean(map(fmean, base)))
     return median(_turn_by_turn(base, head, fmean)), overall
@@ -173,7 +173,7 @@ def _rule_out_bad_luck(pairs: int, level: float) -> bool:
     return math.comb(pairs, cut) * _UNLUCKY_PAIR ** (pairs - cut) <= _UNLUCKY_SHARE * _ALARM_LOOKS * level
 
 
-def _turn_by_turn(base: Turns, head: Turns, summary: Callable[[Sequence[float]], float]) -> list[float]:
+def _turn_by_turn(base: _Blocks, head: _Blocks, summary: Callable[[Sequence[float]], float]) -> list[float]:
     return [math.log(summary(new) / summary(old)) for old, new in zip(base, head, strict=True)]
 
 

@@ -10,7 +10,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from kernelwatch.model.errors import BadInputError, OutOfRoom, Skip, WrongResultError, one_line
+from kernelwatch.model.errors import BadInputError, OutOfMemory, Skip, WrongResultError, one_line
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.worker.compile_caches import compile_into
 from kernelwatch.worker.forking import die_with_parent, in_a_fork
@@ -64,7 +64,7 @@ def _ending(error: Exception) -> tuple[object, ...]:
         with suppress(Exception):  # the verdict stands without it
             mistakes = error.mistakes and error.mistakes()
         return str(error), "wrong", error.error, False, mistakes
-    if isinstance(error, OutOfRoom):
+    if isinstance(error, OutOfMemory):
         return str(error), "skipped", None, False, None, True
     if isinstance(error, Skip) or "SkipNotImplemented" in (each.__name__ for each in type(error).__mro__):
         return str(error), "skipped"

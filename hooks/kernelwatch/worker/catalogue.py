@@ -26,10 +26,10 @@ from kernelwatch.model.cases import (
 from kernelwatch.model.devices import KINDS
 from kernelwatch.model.errors import one_line
 from kernelwatch.model.options import Options
-from kernelwatch.worker.suite_package import Suite
+from kernelwatch.worker.suite_package import SuitePackage
 
 
-def take_catalogue(suite: Suite, with_plain: bool) -> Catalogue:
+def take_catalogue(suite: SuitePackage, with_plain: bool) -> Catalogue:
     broken: dict[str, str] = {}
 
     def note(module: str, error: BaseException) -> None:

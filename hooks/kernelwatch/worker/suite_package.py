@@ -12,7 +12,7 @@ from typing import Any
 from kernelwatch.model.cases import module_of
 
 
-class Suite:
+class SuitePackage:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 

@@ -11,13 +11,13 @@ from pathlib import Path
 from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.ceilings import Ceilings
 from kernelwatch.model.compiled import Recording
-from kernelwatch.model.devices import Description
+from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.errors import Skip, one_line
 from kernelwatch.model.measurements import AT_IMPORT, Measurement, Metric, Output
 from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.process_state import TUNING_LIBRARIES, ProcessState
-from kernelwatch.model.profiles import Blind
+from kernelwatch.model.profiles import ProfilerFailure
 from kernelwatch.model.timing import Timing
 from kernelwatch.model.traces import Trace
 from kernelwatch.worker import devices
@@ -27,8 +27,8 @@ from kernelwatch.worker.eager_fallbacks import eager_fallbacks
 from kernelwatch.worker.forking import can_fork, open_descriptors
 from kernelwatch.worker.gpu_use import finish_queued_work, only_numba_compiles, takes_the_gpu
 from kernelwatch.worker.observers import Overhead, metrics_of, observers_named, watched
-from kernelwatch.worker.sources.open_case import Trial
-from kernelwatch.worker.suite_package import Suite
+from kernelwatch.worker.sources.open_case import OpenCase
+from kernelwatch.worker.suite_package import SuitePackage
 from kernelwatch.worker.timers import sampler
 from kernelwatch.worker.timers.pinning import Pinning
 from kernelwatch.worker.tracing import recording
@@ -38,8 +38,12 @@ _USUAL_LIBRARIES = {"cuda": "kernelwatch.worker.devices.cuda", "opencl": "kernel
 
 class Tasks:
     def __init__(self, suite_dir: Path, scratch: Path) -> None:
-        self._suite, self._references, self._pinning = Suite(suite_dir), scratch / "references", Pinning()
-        self._trial: Trial
+        self._suite, self._references, self._pinning = (
+            SuitePackage(suite_dir),
+            scratch / "references",
+            Pinning(),
+        )
+        self._trial: OpenCase
         self._at_import: dict[str, Metric] = {}
         self._trace = Trace()  # since the last case ended; a fork inherits that of its imports
         self._traced_folders: Sequence[str] = ()
@@ -57,7 +61,7 @@ class Tasks:
                     places[name] = str(next(iter(spec.submodule_search_locations or [spec.origin or ""])))
         return places
 
-    def describe(self, place: str) -> Description | str:
+    def describe(self, place: str) -> DeviceDescription | str:
         try:
             return devices.open_device(*place.split("/")).description
         except Skip as absence:
@@ -78,7 +82,9 @@ class Tasks:
         self, case: Case, observers: Sequence[str], traced_folders: Sequence[str], may_fork: bool
     ) -> ProcessState:
         """Import the case's module, without running any of it."""
-        import_module(f"kernelwatch.worker.trials.{'plain' if case.is_plain else 'class'}_trial")
+        import_module(
+            f"kernelwatch.worker.sources.{'plain' if case.is_plain else 'timing_classes'}.open_case"
+        )
         modules = len(sys.modules)
         self._trace.opened_by_harness.clear()  # an earlier fork has told of them
         watchers = observers_named(observers, None)
@@ -116,33 +122,33 @@ class Tasks:
         self, case: Case, plan: Plan, observers: Sequence[str], cache: str | None
     ) -> Measurement | None:
         if case.is_plain:
-            from kernelwatch.worker.sources.plain.open_case import PlainTrial, read_value
+            from kernelwatch.worker.sources.plain.open_case import OpenPlainCase, read_value
 
             if case.style != "timed":
                 return read_value(self._suite.folder, case, cache)
-            self._trial = PlainTrial(self._suite.folder, case, plan, observers, cache)
+            self._trial = OpenPlainCase(self._suite.folder, case, plan, observers, cache)
         else:
-            from kernelwatch.worker.sources.timing_classes.open_case import ClassTrial
+            from kernelwatch.worker.sources.timing_classes.open_case import OpenClassCase
 
             # Earlier cases' arrays. It is slow beside Numba, and the gate's workers last for one pair alone.
             if case.shares_process and not plan.is_paired:
                 gc.collect()
             owner = self._suite.class_of(case.benchmark)
             with keeping_executables(plan.keeps_jax_code):
-                self._trial = ClassTrial(owner, case, plan, observers, self._references)
+                self._trial = OpenClassCase(owner, case, plan, observers, self._references)
         return None
 
     def warm_up(self, first_core: int | None) -> Timing:
         self._trial.get_ready()
-        stopwatch, plan, earlier = self._trial.stopwatch, self._trial.plan, []
+        timer, plan, earlier = self._trial.timer, self._trial.plan, []
         if plan.is_paired or (plan.warmup_seconds and not plan.cold_cache):  # a flush has threads of its own
-            self._pinning.pin(lambda: earlier.append(stopwatch.by_host(1)), first_core)
-        timing = sampler.warm_up(stopwatch, plan, earlier)
+            self._pinning.pin(lambda: earlier.append(timer.by_host(1)), first_core)
+        timing = sampler.warm_up(timer, plan, earlier)
         finish_queued_work()
         return timing
 
-    def take_turn(self, number: int, host_seconds: float) -> Timing:
-        turn = self._trial.take_turn(number, host_seconds)
+    def take_block(self, number: int, host_seconds: float) -> Timing:
+        turn = self._trial.take_block(number, host_seconds)
         finish_queued_work()
         return turn
 
@@ -153,7 +159,7 @@ class Tasks:
         except Skip:
             return None
         except Exception as error:
-            return Blind(f"The observer {observer} failed with {one_line(error)}.")
+            return ProfilerFailure(f"The observer {observer} failed with {one_line(error)}.")
 
     def record(self, case: Case) -> Recording:
         from kernelwatch.worker.sources.timing_classes.cuda_recording import record

@@ -17,11 +17,11 @@ from kernelwatch.records.record import Record
 from kernelwatch.records.reference_rows import Reference
 from kernelwatch.worker.catalogue import find_cases
 from kernelwatch.worker.checks.accuracy import AccuracyCheck
-from kernelwatch.worker.suite_package import Suite
+from kernelwatch.worker.suite_package import SuitePackage
 from support.projects import ROOT, kernelwatch
 
 PUBLISHED = ROOT.parent / "shared/data/torch-harmonics/reference_results.csv"
-CASES = [case for case in find_cases(Suite(ROOT / "benchmarks").modules()) if "sphere" in case.tags]
+CASES = [case for case in find_cases(SuitePackage(ROOT / "benchmarks").modules()) if "sphere" in case.tags]
 needs_published = pytest.mark.skipif(
     not PUBLISHED.exists(), reason="torch-harmonics' timings are not at hand"
 )

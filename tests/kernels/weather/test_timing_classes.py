@@ -1,4 +1,4 @@
-"""What the weather classes check, and which of them the gate times. tests/built_in_suite plants the usual faults."""
+"""What the weather classes check, and which of them the gate times."""
 
 from types import SimpleNamespace
 from unittest import mock

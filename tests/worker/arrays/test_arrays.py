@@ -113,7 +113,7 @@ load_runtime("cpu/numba-array")
 print("numba.np.arraymath" in sys.modules, library_versions()["numba"] == sys.modules["numba"].__version__)
 for device in ("cuda/numba", "sycl/dpex-kernel"):
     load_runtime(device)
-print(any(name.startswith(("kernelwatch.runner", "pynvml")) for name in sys.modules))
+print(any(name.startswith(("kernelwatch.measuring", "pynvml")) for name in sys.modules))
 """,
     )
     assert printed.split() == ["False", "True", "True", "True", "False"]

@@ -5,7 +5,7 @@ from tempfile import mkdtemp
 import pytest
 
 from kernelwatch.system.cache_folders import KEPT_FOLDER, PROCESS_PREFIX
-from kernelwatch.worker.compile_caches.machine_code import Entry
+from kernelwatch.worker.compile_caches.machine_code import CacheEntry
 from kernelwatch.worker.compile_caches.tuning import claim
 
 
@@ -21,7 +21,7 @@ def test_a_new_temporary_folder_anywhere_compiles_from_cold(tmp_path, monkeypatc
 @pytest.mark.slow
 def test_a_damaged_entry_gives_no_other_code_and_no_error(tmp_path, monkeypatch):
     monkeypatch.setenv(KEPT_FOLDER, str(tmp_path))
-    (entry := Entry("key")).keep({"kernel.cubin": b"code"})
+    (entry := CacheEntry("key")).keep({"kernel.cubin": b"code"})
     (path,) = tmp_path.rglob("*.zip")
     sound = path.read_bytes()
     for at in range(len(sound)):

@@ -50,12 +50,12 @@ def test_throttling_is_read_from_new_drivers_and_old(tmp_path, monkeypatch, name
     monkeypatch.setattr(nvml, "_library", lambda: ctypes.CDLL(library))
     answers = [nvml.throttling(uuid) for uuid in ("GPU-1", "MIG-2", "GPU-3", "GPU-4")]
     assert answers == ["power cap, temperature", "power cap, temperature", None, None]
-    assert nvml.driver_version() == "580.1"
+    assert nvml.loaded_driver_version() == "580.1"
 
 
 def test_a_machine_without_nvml_says_nothing(monkeypatch):
     monkeypatch.setattr(nvml, "_library", lambda: None)
-    assert (nvml.driver_version(), nvml.throttling("GPU-1")) == ("", None)
+    assert (nvml.loaded_driver_version(), nvml.throttling("GPU-1")) == ("", None)
 
 
 @pytest.mark.parametrize("is_independent", [False, True])

@@ -10,8 +10,8 @@ import pytest
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.timing import Timing
 from kernelwatch.worker.devices import open_device
-from kernelwatch.worker.timers.sampler import take_timing, take_turn, warm_up
-from kernelwatch.worker.timers.timer import Stopwatch
+from kernelwatch.worker.timers.sampler import take_block, take_timing, warm_up
+from kernelwatch.worker.timers.timer import CallTimer
 from support.fake_device import LAUNCH_SECONDS, SYNC_SECONDS, FakeDevice, HeldDevice
 from support.simulated_gate import CASE, GATE, RUN, compared
 
@@ -43,10 +43,10 @@ def assert_timed_by_the_host(timing, seconds):
 def test_honest_events_are_believed_on_a_busy_machine(make, seconds, is_batched):
     chance = Random(0)
     device = make(delay=lambda: chance.expovariate(1e5) + 0.003 * (chance.random() < 0.3))
-    stopwatch = device.stopwatch(lambda: device.launch(seconds), *[lambda: None] * (not is_batched))
-    timing = warm_up(stopwatch, RUN)
+    timer = device.timer(lambda: device.launch(seconds), *[lambda: None] * (not is_batched))
+    timing = warm_up(timer, RUN)
     for _ in range(20):
-        timing.extend(take_turn(stopwatch, GATE, timing.number, timing.host_seconds))
+        timing.extend(take_block(timer, GATE, timing.number, timing.host_seconds))
     assert (timing.timer, timing.median) == ("events", pytest.approx(seconds))
 
 
@@ -54,8 +54,8 @@ def test_honest_events_are_believed_on_a_busy_machine(make, seconds, is_batched)
 def test_a_slow_flush_of_the_cache_costs_a_short_kernel_no_events(seed):
     chance = Random(seed)
     device = HeldDevice(delay=lambda: chance.expovariate(1e5))
-    stopwatch = device.stopwatch(lambda: device.launch(4e-6), device.flush_cache)
-    assert all(take_turn(stopwatch, GATE, 1, 30e-6).has_device_time for _ in range(10))
+    timer = device.timer(lambda: device.launch(4e-6), device.flush_cache)
+    assert all(take_block(timer, GATE, 1, 30e-6).has_device_time for _ in range(10))
 
 
 @devices
@@ -63,7 +63,7 @@ def test_a_slow_flush_of_the_cache_costs_a_short_kernel_no_events(seed):
 @shares
 def test_work_on_another_stream_is_timed_by_the_host(make, seconds, share):
     device = make()
-    assert_timed_by_the_host(take_timing(device.stopwatch(split(device, seconds, share)), RUN), seconds)
+    assert_timed_by_the_host(take_timing(device.timer(split(device, seconds, share)), RUN), seconds)
 
 
 @devices
@@ -73,8 +73,8 @@ def test_work_on_another_stream_is_timed_by_the_host(make, seconds, share):
 )
 def test_events_that_read_too_little_or_too_much_are_not_believed(make, seconds, scale, is_batched):
     device = make(scale)
-    stopwatch = device.stopwatch(lambda: device.launch(seconds), *[lambda: None] * (not is_batched))
-    assert_timed_by_the_host(take_timing(stopwatch, RUN), seconds)
+    timer = device.timer(lambda: device.launch(seconds), *[lambda: None] * (not is_batched))
+    assert_timed_by_the_host(take_timing(timer, RUN), seconds)
 
 
 @devices
@@ -87,8 +87,8 @@ def test_work_on_the_host_is_timed_by_the_host(make, seconds, share):
         device.now += (1 - share) * seconds
         device.launch(share * seconds)
 
-    timing = take_timing(device.stopwatch(call), RUN)
-    by_host = device.stopwatch(call).by_host(timing.number)  # in a batch, the two kinds of work overlap
+    timing = take_timing(device.timer(call), RUN)
+    by_host = device.timer(call).by_host(timing.number)  # in a batch, the two kinds of work overlap
     assert timing.median == pytest.approx(
         by_host, rel=0.1, abs=1.5 * LAUNCH_SECONDS * (timing.timer == "events")
     )
@@ -115,7 +115,7 @@ def test_events_that_stop_agreeing_midway_are_not_believed(make, seconds, fault,
         ({"moves": moved, "adds": added}.get(fault, whole) if len(samples) > honest_samples else whole)()
 
     device.event_seconds = counted
-    assert take_timing(device.stopwatch(call), RUN).timer == "host"
+    assert take_timing(device.timer(call), RUN).timer == "host"
 
 
 def test_events_that_fail_for_a_while_and_recover_are_not_believed():
@@ -176,7 +176,7 @@ def test_work_on_a_second_opencl_queue_is_waited_for_and_timed_by_the_host():
             short()
             events.append(long(queue(), (1,), (1,), arrays[1].data, np.int32(5_000_000)))
 
-        timing = take_timing(Stopwatch(device, call), replace(RUN, iters=3))
+        timing = take_timing(CallTimer(device, call), replace(RUN, iters=3))
         assert timing.timer == "host"
         assert {event.command_execution_status for event in events} == {cl.command_execution_status.COMPLETE}
     assert isinstance(device.queue, cl.CommandQueue) and isinstance(kept, cl.CommandQueue)

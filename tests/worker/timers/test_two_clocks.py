@@ -39,7 +39,7 @@ def operator(seconds, launches=1, host=0.0, streams=1, waits_after=None):
 
 
 def timed(device, kernel):
-    return take_timing(device.stopwatch(kernel(device)), RUN)
+    return take_timing(device.timer(kernel(device)), RUN)
 
 
 @devices
@@ -140,7 +140,7 @@ def test_a_call_that_waits_in_every_step_is_not_held_each_time():
             device.launch(1e-6)
             device.sync()
 
-    timing = take_timing(device.stopwatch(call), replace(RUN, iters=3))
+    timing = take_timing(device.timer(call), replace(RUN, iters=3))
     assert device.now < 5 and sys.gettrace() is tracer
     assert timing.timer == "host" or timing.median == pytest.approx(500 * 26e-6, rel=0.1)
     assert "includes waits for the host" in timing.clock_notes[-1]
@@ -246,7 +246,7 @@ def test_rounded_events_on_a_busy_machine(seconds, launches, factor, verdict, se
 
 def test_a_race_gives_the_times_by_which_it_ranks(monkeypatch):
     kernels = {"short": operator(2e-6), "long": operator(4e-6), "eager": operator(40e-6, 42)}
-    group = rounds.Group("norm", {name: (CASE, name) for name in kernels})
+    group = rounds.RaceGroup("norm", {name: (CASE, name) for name in kernels})
 
     def heat(sides, group, names, cold_cache):
         return [Measurement(CASE, "ok", timing=timed(HeldDevice(), kernels[name])) for name in names]

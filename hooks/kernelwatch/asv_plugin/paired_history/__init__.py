@@ -13,7 +13,7 @@ from kernelwatch.asv_plugin import commits, session
 from kernelwatch.asv_plugin.discovering import is_ours
 from kernelwatch.asv_plugin.kept_results import KeptResults
 from kernelwatch.asv_plugin.paired_history.anchors import Anchors
-from kernelwatch.asv_plugin.paired_history.visit import Visit
+from kernelwatch.asv_plugin.paired_history.visit import CommitInHistory
 from kernelwatch.formatting.terminal import printable
 from kernelwatch.gate.suite_resolution import UNGATED
 from kernelwatch.history.anchoring import Pairing
@@ -32,7 +32,7 @@ def paired_history(benchmarks: Any, env: Any, results: KeptResults) -> Iterator[
     repo = get_repo(state.conf)
     around = neighbours_of(Path(results.folder, results._filename), commits.around(repo, results.commit_hash))
     versions = {case: benchmarks[case.benchmark]["version"] for case in _timed_cases(benchmarks)}
-    visit = Visit(repo, env, results.commit_hash, versions, around)
+    visit = CommitInHistory(repo, env, results.commit_hash, versions, around)
     env.install_project(state.conf, repo, visit.commit)  # it may have made way for a side, also of a sibling
     results.unpaired = {(case.benchmark, case.asv_params) for case in versions}
     yield

@@ -12,7 +12,7 @@ from typing import Any
 from asv.console import log
 
 from kernelwatch.asv_plugin import commits, session
-from kernelwatch.asv_plugin.paired_history.visit import Visit
+from kernelwatch.asv_plugin.paired_history.visit import CommitInHistory
 from kernelwatch.asv_plugin.workbench import installed_pair, require_a_build
 from kernelwatch.config.project import find_config
 from kernelwatch.formatting.terminal import printable
@@ -36,7 +36,7 @@ _NEAREST_PLAIN = 5  # commits, among which a series that has been plain so far g
 
 
 class Anchors:
-    def __init__(self, visit: Visit, found: dict[Case, Pairing]) -> None:
+    def __init__(self, visit: CommitInHistory, found: dict[Case, Pairing]) -> None:
         """`found` is filled as the points are made, so that an interrupt keeps them."""
         self._visit, self._found = visit, found
 

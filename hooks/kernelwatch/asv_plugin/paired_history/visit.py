@@ -10,7 +10,7 @@ from kernelwatch.model.cases import Case
 
 
 @dataclass(frozen=True)
-class Visit:
+class CommitInHistory:
     repo: Any
     environment: Any  # as `asv run` has it
     commit: str

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from statistics import median
 
-from kernelwatch.explain.profiles import Clue, Study, listed, moved, quoted, seconds
+from kernelwatch.explain.profiles import Finding, ProfiledCase, duration
+from kernelwatch.formatting.sentences import listed, moved, quoted
 from kernelwatch.model.profiles import DEVICE_ACTIVITY, OPERATORS, Operator
 
 # CUDA's and HIP's functions, as PyTorch's profiler names them.
@@ -16,7 +17,7 @@ _LEAST_SHARE = 0.2  # of the change
 _STILL = 0.25
 
 
-def clues(study: Study) -> Iterator[Clue]:
+def activity_findings(study: ProfiledCase) -> Iterator[Finding]:
     operators = study.pair_of(OPERATORS)
     counts = [Counter(each) for each in study.pair_of(DEVICE_ACTIVITY) or [{}, {}]]
     for own, seen in zip(counts, operators, strict=False):
@@ -27,13 +28,15 @@ def clues(study: Study) -> Iterator[Clue]:
     for what in ("transfers", "waits", "launches"):
         if (before := counts[0][what]) != (after := counts[1][what]):
             text = f"{_TITLES[what]} {moved(before, after)} from {before} to {after} a call."
-            yield Clue(what, text, after > before)
+            yield Finding(what, text, after > before)
     if operators:
         yield from _operators(study, *operators)
     yield from _clocks(study)
 
 
-def _operators(study: Study, base: dict[str, Operator], head: dict[str, Operator]) -> Iterator[Clue]:
+def _operators(
+    study: ProfiledCase, base: dict[str, Operator], head: dict[str, Operator]
+) -> Iterator[Finding]:
     is_worse, nothing = study.is_worse is not False, Operator(0, 0.0)
     fewer, more = (base, head) if is_worse else (head, base)
     added = {
@@ -50,22 +53,22 @@ def _operators(study: Study, base: dict[str, Operator], head: dict[str, Operator
         opening = "It copies more" if is_worse else "It copies less"
         opening = opening if is_copy else f"It runs {'more' if is_worse else 'fewer'} operators"
         text = f"{opening}: in one call, {listed(counts)}."
-        yield Clue("copy" if is_copy else "operators", text, is_worse)
+        yield Finding("copy" if is_copy else "operators", text, is_worse)
 
 
-def _clocks(study: Study) -> Iterator[Clue]:
+def _clocks(study: ProfiledCase) -> Iterator[Finding]:
     if study.is_hidden_by_the_host:
         text = (
-            f"The time moved on the device: its own went from {' to '.join(map(seconds, study.seconds))}, "
-            f"while the host takes {seconds(study.verdict.clocks['host'].head)} to issue a call."
+            f"The time moved on the device: its own went from {' to '.join(map(duration, study.seconds))}, "
+            f"while the host takes {duration(study.verdict.clocks['host'].head)} to issue a call."
         )
-        yield Clue("clocks", text, study.is_worse)
+        yield Finding("clocks", text, study.is_worse)
         return
     timings = [each.timing for each in study.measurements if each.timing and each.timing.has_device_time]
     if len(timings) < 2 or study.is_worse is None:
         return
-    host = [median(map(min, each.host_turns)) for each in timings]
-    device = [median(map(min, each.event_turns)) for each in timings]
+    host = [median(map(min, each.host_blocks)) for each in timings]
+    device = [median(map(min, each.event_blocks)) for each in timings]
     change = host[1] - host[0]
     if (change > 0) != study.is_worse or abs(change) < abs(study.seconds[1] - study.seconds[0]) / 2:
         return
@@ -73,6 +76,6 @@ def _clocks(study: Study) -> Iterator[Clue]:
     if not _STILL < share < 1 - _STILL:
         text = (
             f"The time moved on the {'host' if share <= _STILL else 'device'}: the device's own went from "
-            f"{' to '.join(map(seconds, device))}, and the call's from {' to '.join(map(seconds, host))}."
+            f"{' to '.join(map(duration, device))}, and the call's from {' to '.join(map(duration, host))}."
         )
-        yield Clue("clocks", text, study.is_worse)
+        yield Finding("clocks", text, study.is_worse)

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from kernelwatch.change_impact.change import Change, Edit
-from kernelwatch.explain.profiles import Clue, listed, quoted
+from kernelwatch.explain.profiles import Finding
+from kernelwatch.formatting.sentences import listed, quoted
 
 _LOOP = re.compile(r"^([ \t]*)for\b *(?:\( *(?:[\w:]+ +)*(\w+) *=|(\w+) +in\b)", re.MULTILINE)
 _SUBSCRIPT = re.compile(r"\w+(?:\[[^\]\n]*\])+")
@@ -16,16 +17,18 @@ _MOST_FILES = 3
 _LONGEST_FILE = 20_000  # lines; comparing takes the square of it
 
 
-def clues(change: Change, edits: Sequence[Edit]) -> Iterator[Clue]:
+def edit_findings(change: Change, edits: Sequence[Edit]) -> Iterator[Finding]:
     for edit in edits:
         yield from swapped_loops(edit)
     for edit in edits[:_MOST_FILES]:
         commits = [f"{commit} ({quoted(subject)})" for commit, subject in change.commits_to(edit.path)]
         where = f" in {listed(commits)}" * bool(commits)
         summary, functions = summary_of(edit)
-        yield Clue("files", f"It loads {quoted(edit.path)}, which changed{where}{summary}.", None, functions)
+        yield Finding(
+            "files", f"It loads {quoted(edit.path)}, which changed{where}{summary}.", None, functions
+        )
     if others := [quoted(each.path) for each in edits[_MOST_FILES:]]:
-        yield Clue("files", f"It also loads {listed(others)}, which changed.")
+        yield Finding("files", f"It also loads {listed(others)}, which changed.")
 
 
 def summary_of(edit: Edit) -> tuple[str, list[str]]:
@@ -49,7 +52,7 @@ def summary_of(edit: Edit) -> tuple[str, list[str]]:
     return f": {len(added)} lines added and {len(removed)} removed{where}", functions
 
 
-def swapped_loops(edit: Edit) -> Iterator[Clue]:
+def swapped_loops(edit: Edit) -> Iterator[Finding]:
     """The same loops around the same subscripts, nested in another order."""
     before, after = (list(_LOOP.finditer(text)) for text in edit[1:])
     old, new = ([each[2] or each[3] for each in loops] for loops in (before, after))
@@ -69,7 +72,7 @@ def swapped_loops(edit: Edit) -> Iterator[Clue]:
             f"The loop order at {quoted(f'{edit.path}:{line}')} was swapped: {quoted(new[inner])} now runs "
             f"inside {quoted(new[outer])}, so {quoted(walked[0])} goes through memory with another stride."
         )
-        yield Clue("loop_order", text)
+        yield Finding("loop_order", text)
 
 
 def _function_at(lines: Sequence[str], at: int) -> str | None:

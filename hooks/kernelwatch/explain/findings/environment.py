@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from kernelwatch.change_impact.change import Change
-from kernelwatch.explain.profiles import Clue, listed, moved, quoted
+from kernelwatch.explain.profiles import Finding
+from kernelwatch.formatting.sentences import listed, moved, quoted
 from kernelwatch.model.profiles import Loaded
 
 # GCC leaves its options in a library's debugging information.
@@ -15,22 +16,24 @@ _NAMES_A_PLACE = re.compile(r"-I|--include|-f[\w-]+-prefix-map|-frandom-seed|-DK
 _LARGEST_LIBRARY = 200_000_000
 
 
-def clues(change: Change, base: Loaded, head: Loaded) -> Iterator[Clue]:
+def environment_findings(change: Change, base: Loaded, head: Loaded) -> Iterator[Finding]:
     versions = [
         f"{quoted(name)} went from {quoted(version)} to {quoted(head.versions[name])}"
         for name, version in sorted(base.versions.items())
         if head.versions.get(name, version) != version and name not in change.distributions
     ]
     if versions:
-        yield Clue("dependencies", f"A dependency's version changed: {listed(versions)}.")
+        yield Finding("dependencies", f"A dependency's version changed: {listed(versions)}.")
     before, after = (_flags_of(change, each) for each in (base, head))
     for name in sorted(before.keys() & after.keys()):
         ways = {"with": after[name] - before[name], "without": before[name] - after[name]}
         if parts := [f"{way} {listed(sorted(map(quoted, flags)))}" for way, flags in ways.items() if flags]:
-            yield Clue("flags", f"{name[0].upper()}{name[1:]} is now compiled {', and '.join(parts)}.")
+            yield Finding("flags", f"{name[0].upper()}{name[1:]} is now compiled {', and '.join(parts)}.")
     for pool, count in base.threads.items():
         if (now := head.threads.get(pool, count)) != count:
-            yield Clue("threads", f"The threads of {quoted(pool)} {moved(count, now)} from {count} to {now}.")
+            yield Finding(
+                "threads", f"The threads of {quoted(pool)} {moved(count, now)} from {count} to {now}."
+            )
 
 
 def _flags_of(change: Change, loaded: Loaded) -> dict[str, set[str]]:

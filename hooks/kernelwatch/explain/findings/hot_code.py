@@ -8,7 +8,8 @@ from pathlib import Path
 
 from kernelwatch.explain.disassembly import Spot, spots_of
 from kernelwatch.explain.findings.resources import processor_seconds
-from kernelwatch.explain.profiles import NEARLY_ALL, Clue, Study, quoted, shares_moved, shifts, tally
+from kernelwatch.explain.profiles import NEARLY_ALL, Finding, ProfiledCase, shifts, tally
+from kernelwatch.formatting.sentences import quoted, shares_moved
 from kernelwatch.model.profiles import MACHINE_CODE
 
 _IDLING = re.compile(r"lib[gi]?omp|libtbb|blas_thread_server")
@@ -57,7 +58,7 @@ class _Code:
         return sum(each.samples * _share(each, kinds) for each in self.spots) / max(1, self.samples)
 
 
-def clues(study: Study, is_own: Callable[[str], bool]) -> Iterator[Clue]:
+def hot_code_findings(study: ProfiledCase, is_own: Callable[[str], bool]) -> Iterator[Finding]:
     sides = []
     for seen, seconds in zip(study.pair_of(MACHINE_CODE), processor_seconds(study), strict=False):
         spots = spots_of(seen)
@@ -80,7 +81,7 @@ def _share(spot: Spot, kinds: Sequence[str]) -> float:
     return sum(spot.mix[kind] for kind in kinds) / max(1, spot.mix["all"])
 
 
-def _precision(*sides: _Code) -> Iterator[Clue]:
+def _precision(*sides: _Code) -> Iterator[Finding]:
     base, head = (
         each.within(lambda spot: not _MATHEMATICS.search(spot.file + spot.function)) for each in sides
     )
@@ -99,7 +100,7 @@ def _precision(*sides: _Code) -> Iterator[Clue]:
             f"It {what} in float64: double-precision instructions {shares_moved(before, after)} "
             f"of the arithmetic in its hot loops, mostly in {quoted(wide.hottest)}."
         )
-        yield Clue("other_precision" if is_added else "precision", text, after > before)
+        yield Finding("other_precision" if is_added else "precision", text, after > before)
 
 
 def _is_single(spot: Spot) -> bool:
@@ -107,7 +108,7 @@ def _is_single(spot: Spot) -> bool:
     return spot.mix["single"] > spot.mix["double"]
 
 
-def _vectors(base: _Code, head: _Code) -> Iterator[Clue]:
+def _vectors(base: _Code, head: _Code) -> Iterator[Finding]:
     for wide, narrow in ((base, head), (head, base)):
         if not (width := next((each for each in _WIDTHS if _has_lost(wide, narrow, each)), 0)):
             continue
@@ -120,10 +121,10 @@ def _vectors(base: _Code, head: _Code) -> Iterator[Clue]:
         text = f"{width}-bit instructions {shares_moved(before, after)} of its hot loop"
         if any(spot.function == name for spot in narrow.spots):
             if _has_other_instructions(_named(wide, name), _named(narrow, name), kinds):
-                yield Clue("vectors", f"{quoted(name)} {what}: {text}.", wide is base)
+                yield Finding("vectors", f"{quoted(name)} {what}: {text}.", wide is base)
         elif min(before, after) < max(before, after) / 3 and not _COPYING.search(narrow.hottest):
             subject = f"It {what}, with {quoted(narrow.hottest)} against {quoted(name)}"
-            yield Clue("other_vectors", f"{subject}: {text}.", wide is base)
+            yield Finding("other_vectors", f"{subject}: {text}.", wide is base)
         return
 
 
@@ -159,7 +160,7 @@ def _named(code: _Code, name: str) -> _Code:
     return found if found.samples else code
 
 
-def _costly(base: _Code, head: _Code) -> Iterator[Clue]:
+def _costly(base: _Code, head: _Code) -> Iterator[Finding]:
     if min(base.samples, head.samples) < _FEWEST_SAMPLES / 2:
         return
     name = head.hottest
@@ -167,10 +168,10 @@ def _costly(base: _Code, head: _Code) -> Iterator[Clue]:
         before, after = (_named(each, name).share_of(kind) for each in (base, head))
         if abs(after - before) > least and min(before, after) < max(before, after) / 3:
             text = f"In {quoted(name)}, {title} {shares_moved(before, after)} of the hot loop."
-            yield Clue(kind, text, after > before)
+            yield Finding(kind, text, after > before)
 
 
-def _functions(sides: Sequence[_Code], is_worse: bool, change: float) -> Iterator[Clue]:
+def _functions(sides: Sequence[_Code], is_worse: bool, change: float) -> Iterator[Finding]:
     totals = [each.seconds for each in sides]
     if (totals[1] - totals[0]) / change < _MOST_OF_THE_CHANGE:  # the same work on other cores, or a wait
         return
@@ -180,11 +181,11 @@ def _functions(sides: Sequence[_Code], is_worse: bool, change: float) -> Iterato
     if (shift := shifts(copying, totals).get(True)) and shift.share > _MOST_OF_THE_CHANGE:
         name = sides[is_worse].within(lambda spot: _COPYING.search(spot.function)).hottest
         text = f"It copies {'more' if is_worse else 'less'}: the time in {quoted(name)} went {shift}"
-        yield Clue("copy", f"{text}, {shift.share:.0%} of the change.", is_worse)
+        yield Finding("copy", f"{text}, {shift.share:.0%} of the change.", is_worse)
         return
     samples = [tally((spot.function, spot.samples) for spot in each.spots) for each in sides]
     for name, shift in list(shifts(samples, totals).items())[:1]:
         is_all_there_is = all(own[name] > NEARLY_ALL * own.total() for own in samples)
         if shift.share > _HOT and not is_all_there_is and not _INTERPRETER.fullmatch(name):
             text = f"Of the machine code, {quoted(name)} moved most: its time on all cores went {shift}"
-            yield Clue("native_profile", f"{text}, {shift.share:.0%} of the change.", is_worse)
+            yield Finding("native_profile", f"{text}, {shift.share:.0%} of the change.", is_worse)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from kernelwatch.explain.profiles import Clue, Study, moved, quoted, seconds, shares_moved
-from kernelwatch.gate.report.cells import quantity
+from kernelwatch.explain.profiles import Finding, ProfiledCase, duration
+from kernelwatch.formatting.numbers import quantity
+from kernelwatch.formatting.sentences import moved, quoted, shares_moved
 from kernelwatch.model.profiles import ALLOCATIONS, RESOURCES, Resources
 
 _FEWER_CORES = 0.75
@@ -15,7 +16,7 @@ _LEAST_SUBNORMAL_SHARE = 0.01
 _CLEARLY_MORE = 1.25
 
 
-def clues(study: Study) -> Iterator[Clue]:
+def resource_findings(study: ProfiledCase) -> Iterator[Finding]:
     base, head = study.all_of(RESOURCES)
     if base and head:
         yield from _cores(base, head)
@@ -24,18 +25,18 @@ def clues(study: Study) -> Iterator[Clue]:
         if _are_apart(faults[0], faults[1], _LEAST_FAULTS):
             before, after = map(fmean, faults)
             text = f"Page faults {moved(before, after)} from {before:.0f} to {after:.0f} a call."
-            yield Clue("page_faults", text, after > before)
+            yield Finding("page_faults", text, after > before)
     if (sizes := study.pair_of(ALLOCATIONS)) and _are_apart(sizes[:1], sizes[1:], _LEAST_BYTES):
         amounts = " to ".join(quantity(each, "bytes") for each in sizes)
         text = f"The new memory that a call allocates and fills {moved(*sizes)} from {amounts}."
-        yield Clue("allocations", text, sizes[1] > sizes[0])
+        yield Finding("allocations", text, sizes[1] > sizes[0])
     for name, each in study.verdict.metrics.items():
         if name.replace("_", " ") in (study.verdict.reason or "").replace("_", " "):  # it failed the gate
             amounts = " to ".join(quantity(value, each.unit) for value in (each.base, each.head))
-            yield Clue("metric", f"{quoted(name)} {moved(each.base, each.head)} from {amounts}.")
+            yield Finding("metric", f"{quoted(name)} {moved(each.base, each.head)} from {amounts}.")
 
 
-def processor_seconds(study: Study) -> list[float]:
+def processor_seconds(study: ProfiledCase) -> list[float]:
     """Of a call, in all its threads. The verdict's times are the better known, so only the cores are new."""
     cores = [max(1.0, *map(_cores_of, own)) if own else 1.0 for own in study.all_of(RESOURCES)]
     return [count * each for count, each in zip(cores, study.seconds, strict=True)]
@@ -49,7 +50,7 @@ def _cores_of(seen: Resources) -> float:
     )
 
 
-def _cores(base: Sequence[Resources], head: Sequence[Resources]) -> Iterator[Clue]:
+def _cores(base: Sequence[Resources], head: Sequence[Resources]) -> Iterator[Finding]:
     """A serial step that was added also lowers the cores, but it leaves the other threads their work."""
     for many, few in ((base, head), (head, base)):
         is_helped = all(each.helper_seconds > _LEAST_HELP * each.processor_seconds for each in many)
@@ -61,21 +62,21 @@ def _cores(base: Sequence[Resources], head: Sequence[Resources]) -> Iterator[Clu
             what = "no longer runs in parallel" if max(after, 1) < 1.15 else "runs on fewer threads"
             what = what if many is base else "runs on more threads"
             text = f"It {what}: the cores kept busy {moved(before, after)} from {before:.1f} to {after:.1f}."
-            yield Clue("cores", text, many is base)
+            yield Finding("cores", text, many is base)
 
 
-def _subnormals(base: Sequence[Resources], head: Sequence[Resources]) -> Iterator[Clue]:
+def _subnormals(base: Sequence[Resources], head: Sequence[Resources]) -> Iterator[Finding]:
     shares = [own[0].subnormal_outputs for own in (base, head)]
     flags = [{each.meets_subnormals for each in own} for own in (base, head)]
     if _are_apart(shares[:1], shares[1:], _LEAST_SUBNORMAL_SHARE):
         text = f"Subnormal (denormal) numbers {shares_moved(*shares)} of its output."
-        yield Clue("subnormals", text, shares[1] > shares[0])
+        yield Finding("subnormals", text, shares[1] > shares[0])
     elif len(flags[0]) == len(flags[1]) == 1 and flags[0] != flags[1]:
         is_worse = True in flags[1]
-        took = f"a call took {seconds(base[0].seconds)} and takes {seconds(head[0].seconds)}"
+        took = f"a call took {duration(base[0].seconds)} and takes {duration(head[0].seconds)}"
         meets = "now meets" if is_worse else "no longer meets"
         text = f"Its arithmetic {meets} subnormal (denormal) numbers; {took}."
-        yield Clue("subnormals", text, is_worse)
+        yield Finding("subnormals", text, is_worse)
 
 
 def _are_apart(base: Sequence[float], head: Sequence[float], least: float) -> bool:

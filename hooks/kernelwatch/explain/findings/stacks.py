@@ -4,14 +4,15 @@ import linecache
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from kernelwatch.explain.profiles import NEARLY_ALL, Clue, Study, quoted, shifts, tally
+from kernelwatch.explain.profiles import NEARLY_ALL, Finding, ProfiledCase, shifts, tally
+from kernelwatch.formatting.sentences import quoted
 from kernelwatch.model.profiles import STACKS, Frame, Stacks
 
 _LEAST_SHARE = 0.3  # of the change
 _MOST_FUNCTIONS = 2
 
 
-def clues(study: Study, is_own: Callable[[str], bool]) -> Iterator[Clue]:
+def stack_findings(study: ProfiledCase, is_own: Callable[[str], bool]) -> Iterator[Finding]:
     if study.is_worse is None or study.is_hidden_by_the_host or not (sides := study.pair_of(STACKS)):
         return
     owners = [tally((_owner_of(stack, is_own), count) for stack, count in each.items()) for each in sides]
@@ -30,7 +31,7 @@ def clues(study: Study, is_own: Callable[[str], bool]) -> Iterator[Clue]:
             slower = owners[study.is_worse]
             frame = next(each for each in slower if (each.function, _text_of(each)) == (name, line))
             text += f", most of all at {quoted(f'{Path(frame.file).name}:{frame.line}')}, {quoted(line)}"
-        yield Clue("line" if is_all_there_is else "profile", f"{text}.", study.is_worse)
+        yield Finding("line" if is_all_there_is else "profile", f"{text}.", study.is_worse)
 
 
 def _owner_of(stack: tuple[Frame, ...], is_own: Callable[[str], bool]) -> Frame:

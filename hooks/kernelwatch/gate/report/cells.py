@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from kernelwatch.formatting.terminal import significant
+from kernelwatch.formatting.numbers import interval, quantity, times
 from kernelwatch.model.measurements import AT_IMPORT, PEAK_DEVICE_MEMORY, PEAK_MEMORY
 from kernelwatch.verdicts.comparison import Clock, Comparison
 
@@ -12,10 +12,6 @@ _MEMORY = {
     PEAK_MEMORY: "its peak memory",
     PEAK_DEVICE_MEMORY: "its peak memory on the device",
     PEAK_MEMORY + AT_IMPORT: "the memory that its import keeps",
-}
-_SCALES = {
-    "seconds": ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns")),
-    "bytes": ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B")),
 }
 
 
@@ -52,24 +48,3 @@ def figures(case: Comparison) -> list[str]:
     """One cell for each of TITLES. None holds users' text, so a tracked value goes without its unit."""
     values = (quantity(value, case.unit) for value in (case.base_value, case.head_value))
     return [*values, times(case.ratio), interval(case.low, case.high), str(case.pairs or "")]
-
-
-def times(ratio: float | None) -> str:
-    return f"{_ratio(ratio)}x" if ratio else ""
-
-
-def interval(low: float | None, high: float | None) -> str:
-    return f"{_ratio(low)} to {_ratio(high)}" if low is not None and high else ""
-
-
-def _ratio(ratio: float) -> str:
-    return f"{ratio:.3f}" if 0.01 <= ratio < 10 else f"{ratio:.3g}"
-
-
-def quantity(value: float | None, unit: str | None) -> str:
-    if value is None:
-        return ""
-    for scale, symbol in _SCALES.get(unit or "", ()):
-        if scale <= value < 1e6 * scale:
-            return f"{significant(value / scale)} {symbol}"
-    return f"{value:.4g}"

@@ -14,7 +14,7 @@ from kernelwatch.system.documents import read_versioned, reading
 from kernelwatch.system.files import write_csv, write_json
 from kernelwatch.verdicts.comparison import FAILING, Comparison
 
-FORMAT = 1
+REPORT_FORMAT = 1
 
 _LARGEST_BYTES = 50_000_000
 # So that the first columns of the CSV keep their places.
@@ -30,7 +30,7 @@ def read_report(path: Path) -> Report:
     with reading(path):
         if path.stat().st_size > _LARGEST_BYTES:
             raise BadInputError(f"{path} is larger than a report may be, {_LARGEST_BYTES // 10**6} MB")
-        stored = read_versioned(path, "a report of the gate", "format", FORMAT)
+        stored = read_versioned(path, "a report of the gate", "format", REPORT_FORMAT)
         stored.pop("problem_code", None)
         report = _REPORT.validate_python(stored)
     # Before a case said whether it was cleared, a report without a single decided one had no verdict.
@@ -50,22 +50,23 @@ def read_report(path: Path) -> Report:
     return report
 
 
-def save_json(path: Path, report: Report) -> None:
+def save_report_json(path: Path, report: Report) -> None:
     details = {key: value for key, value in vars(report).items() if key not in ("problem_code", "cases")}
     summary = {"headline": report.headline(), "detectable": report.detectable}
     cases = [asdict(case) for case in report.worst_first()]
     write_json(
-        path, {"format": FORMAT, "exit_code": int(report.exit_code), **summary, **details, "cases": cases}
+        path,
+        {"format": REPORT_FORMAT, "exit_code": int(report.exit_code), **summary, **details, "cases": cases},
     )
 
 
-def save_csv(path: Path, report: Report) -> None:
+def save_report_csv(path: Path, report: Report) -> None:
     """Each metric and each clock has a column a side, and each further axis one."""
     first = [each.name for each in fields(Comparison) if each.name not in (*_NESTED, "notes", *_LAST)]
     columns, rows = [*first, "format", "notes", *_LAST], []
     for case in report.worst_first():
         row = {key: vars(case)[key] for key in (*first, *_LAST)}
-        row |= {"format": FORMAT, "notes": "; ".join(case.notes)}
+        row |= {"format": REPORT_FORMAT, "notes": "; ".join(case.notes)}
         row["changed_memory"] = " ".join(case.changed_memory)
         row["explanation"] = " ".join(each.text for each in case.explanation)
         for name, each in case.metrics.items():

@@ -1,35 +1,32 @@
 """The report for a pull request."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from kernelwatch.formatting.markdown import code, fenced, sentence
 from kernelwatch.formatting.terminal import printable
 from kernelwatch.gate.report.cells import NO_CAUSE, TITLES, clock_changes, figures, memory_changes, verdict_of
-from kernelwatch.gate.report.files import save_json
+from kernelwatch.gate.report.files import save_report_json
 from kernelwatch.gate.report.summary import Report
 from kernelwatch.system.files import write_atomically
 from kernelwatch.verdicts.comparison import Comparison
 
-FOLDER = Path(".asv/reports")  # beside asv.conf.json
-FLAME_GRAPH = FOLDER / "flame-graphs.html"
+REPORTS_FOLDER = Path(".asv/reports")  # beside asv.conf.json
+FLAME_GRAPH = REPORTS_FOLDER / "flame-graphs.html"
 
 # GitHub refuses a comment of more than 65,536 characters. The rest is room for the headings below.
 _LARGEST_BYTES = 60_000
-_LONGEST_TEXT = 400
 _LONGEST_COMMAND = 2000
 _LONGEST_LOG = 3000
 _MOST_NOTES = 10
 _LARGEST_EXPLANATIONS = 15_000
-# Nothing in such words is markup, a link or a mention.
-_HARMLESS = re.compile(r"(?:[A-Za-z0-9 ,;%()'+\[\]-]|:(?= |$)|\.(?=\d| |$))*")
 _MOST_ACCEPTING_LINES = 4
 _COLUMNS = ("verdict", "case", *TITLES, "reason")
 _HEADER = f"| {' | '.join(_COLUMNS)} |\n|---|---|{'--:|' * len(TITLES)}---|"
 _FOLDED = ("skipped", "unchanged")
 
 
-def render(report: Report) -> str:
+def report_as_markdown(report: Report) -> str:
     blocks = list(_opening(report))
     # Cases are taken worst first until the comment is full.
     way_through = _way_through(report)
@@ -52,7 +49,7 @@ def render(report: Report) -> str:
         blocks.append(_table(shown))
     blocks += explanations
     if commands:
-        blocks.append("To reproduce:\n\n" + _fenced(commands, "sh"))
+        blocks.append("To reproduce:\n\n" + fenced(commands, "sh"))
     blocks += way_through
     for verdict, folded in rows.items():
         summary = f"{sum(case.verdict == verdict for case in filter(_is_folded, cases))} {verdict}"
@@ -60,23 +57,6 @@ def render(report: Report) -> str:
     if left_out:
         blocks.append(f"{left_out} more cases, none worse than those above, are in `latest.json`.")
     return "\n\n".join(blocks) + "\n"
-
-
-def code(text: str) -> str:
-    """Users' text as a code span, in which nothing is markup, a link or a mention."""
-    text = printable(text[:_LONGEST_TEXT])[:_LONGEST_TEXT] + ("..." if len(text) > _LONGEST_TEXT else "")
-    fence = "`" * (_longest_backtick_run(text) + 1)
-    return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text or ' '}{fence}"
-
-
-def sentence(text: str) -> str:
-    """A finding, with its names as code spans. A fork's report may hold any text, which is then one span."""
-    parts = text.split("`")
-    words = parts[::2]
-    is_harmless = len(parts) % 2 and all(map(_HARMLESS.fullmatch, words)) and all(words[1:])
-    if not is_harmless or len(text) > 2 * _LONGEST_TEXT or re.search(r"\][(\[]|^[^`\w]|^\d+[.)]|GH-", text):
-        return code(text)
-    return "".join(code(part) if at % 2 else part for at, part in enumerate(parts))
 
 
 def _explanations(report: Report) -> Iterator[str]:
@@ -101,7 +81,7 @@ def _opening(report: Report) -> Iterator[str]:
     if report.problem:
         yield f"Stopped: {code(report.problem)}"
     if report.log:
-        yield _fenced(report.log[-_LONGEST_LOG:].splitlines(), "text")
+        yield fenced(report.log[-_LONGEST_LOG:].splitlines(), "text")
     if report.notes:
         yield "\n".join(f"- Note: {code(note)}" for note in report.notes[:_MOST_NOTES])
     loaded = report.sources.items()
@@ -116,7 +96,7 @@ def _way_through(report: Report) -> list[str]:
         return []
     more = ["The job's log has the lines for the other cases."] * (len(lines) > _MOST_ACCEPTING_LINES)
     opening = "If this is intended, add to the message of one of the change's commits:"
-    return [opening, _fenced(lines[:_MOST_ACCEPTING_LINES], "text"), *more]
+    return [opening, fenced(lines[:_MOST_ACCEPTING_LINES], "text"), *more]
 
 
 def _is_folded(case: Comparison) -> bool:
@@ -139,20 +119,10 @@ def _table(rows: Sequence[str]) -> str:
     return "\n".join([_HEADER, *rows])
 
 
-def _fenced(lines: Sequence[str], language: str) -> str:
-    text = "\n".join(map(printable, lines))
-    fence = "`" * max(3, _longest_backtick_run(text) + 1)
-    return f"{fence}{language}\n{text}\n{fence}"
-
-
-def _longest_backtick_run(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)
-
-
 def save_latest(report: Report, root: Path = Path()) -> None:
-    save_json(root / FOLDER / "latest.json", report)
-    save_markdown(root / FOLDER / "latest.md", report)
+    save_report_json(root / REPORTS_FOLDER / "latest.json", report)
+    save_markdown(root / REPORTS_FOLDER / "latest.md", report)
 
 
 def save_markdown(path: Path, report: Report) -> None:
-    write_atomically(path, render(report).encode())
+    write_atomically(path, report_as_markdown(report).encode())

@@ -11,7 +11,7 @@ from kernelwatch.gate.report.summary import Report
 from kernelwatch.verdicts.comparison import NOT_COMPARED, Comparison
 
 
-def render(
+def report_as_text(
     report: Report, split: bool = False, only_changed: bool = False, by_name: bool = False
 ) -> Iterator[str]:
     """`split` gives a table for each verdict."""
@@ -49,7 +49,7 @@ def render(
     yield f"{report.headline()} ({report.commits()}, {report.seconds:.0f} s)"
 
 
-def explanations(report: Report) -> Iterator[str]:
+def explanations_as_text(report: Report) -> Iterator[str]:
     """What `kernelwatch explain` prints."""
     yield from (report.log or "").splitlines()
     for case in report.with_explanations():
@@ -68,7 +68,7 @@ def explanations(report: Report) -> Iterator[str]:
     yield f"{answer} ({report.commits()}, {report.seconds:.0f} s)"
 
 
-def announce(case: Comparison) -> None:
+def announce_failure(case: Comparison) -> None:
     """A failure, as soon as it is known. On a terminal it takes the place of the line of progress."""
     detail = case.reason or figures(case)[2]
     line = printable(f"{case.name}: {case.verdict}" + (f": {detail}" if detail else ""))

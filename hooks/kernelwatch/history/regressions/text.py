@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from kernelwatch.formatting.markdown import code
 from kernelwatch.formatting.terminal import printable
-from kernelwatch.gate.report.markdown import code
 from kernelwatch.history.regressions.branch import BranchHistory, Commit
 from kernelwatch.history.regressions.causes import Cause, Harm
 from kernelwatch.history.regressions.undecided import undecided_in
 
-FORMAT = 1
+REGRESSIONS_FORMAT = 1
 _MOST_NAMED, _MOST_UNDECIDED_NAMED = 3, 20
 _MOST_SUSPECTS_LISTED = 12
 _MOST_CAUSES_IN_MARKDOWN = 50  # a job's summary holds 1 MiB
@@ -88,7 +88,7 @@ class Described:
             "ratio": worst.ratio,
             "reason": worst.reason,
             "command": self.command,
-            "format": FORMAT,
+            "format": REGRESSIONS_FORMAT,
         }
 
 
@@ -136,7 +136,7 @@ def open_causes(branches: Iterable[BranchHistory]) -> list[Described]:
     return list(found.values())
 
 
-def as_text(
+def regressions_as_text(
     causes: Sequence[Described], doubts: Sequence[Doubt], branches: Sequence[BranchHistory]
 ) -> Iterator[str]:
     for each in causes:
@@ -160,7 +160,7 @@ def as_text(
     yield _headline(causes, doubts, branches)
 
 
-def as_markdown(
+def regressions_as_markdown(
     causes: Sequence[Described], doubts: Sequence[Doubt], branches: Sequence[BranchHistory]
 ) -> str:
     lines = [f"### {_headline(causes, doubts, branches)}"]

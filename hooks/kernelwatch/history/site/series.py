@@ -6,7 +6,7 @@ from typing import Any
 from kernelwatch.history.paired_series import Stretch, pairing_of
 from kernelwatch.history.points import Point
 from kernelwatch.history.regressions.branch import BranchHistory
-from kernelwatch.history.series import Figures, Line
+from kernelwatch.history.series import KernelFigures, Line
 from kernelwatch.history.site.marks import marks_of
 from kernelwatch.history.site.shortening import cut, rounded
 from kernelwatch.model.ceilings import BEATEN_FROM
@@ -48,7 +48,7 @@ def columns_of(branch: BranchHistory, points: Sequence[Point], paired: PairedVal
     }
 
 
-def compiled_columns(branch: BranchHistory, by_commit: Mapping[str, Figures]) -> dict[str, Any]:
+def compiled_columns(branch: BranchHistory, by_commit: Mapping[str, KernelFigures]) -> dict[str, Any]:
     """Empty where no commit of the branch has figures."""
     xs = sorted(branch.positions[commit] for commit in by_commit if commit in branch.positions)
     stored = [by_commit[branch.commits[x].hash] for x in xs]

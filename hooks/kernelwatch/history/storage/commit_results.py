@@ -7,14 +7,14 @@ from pathlib import Path
 
 from kernelwatch.history.storage.details import DetailsFile
 from kernelwatch.history.storage.modes import first_file, mode_of, without_mode
-from kernelwatch.history.storage.result_file import Params, ResultFile, Row, cases_of, is_skip
+from kernelwatch.history.storage.result_file import Params, ResultFile, ResultRow, cases_of, is_skip
 from kernelwatch.history.storage.row_joins import join_rows, only, values_of
 from kernelwatch.model.cases import asv_name_of, error_series
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.measurements import is_disturbed
 from kernelwatch.system.files import write_together
 
-Key = tuple[str, Params]  # a benchmark, and one of its cases
+StoredKey = tuple[str, Params]  # a benchmark, and one of its cases
 
 
 @dataclass
@@ -22,7 +22,7 @@ class CommitResults:
     result: ResultFile
     details: DetailsFile
 
-    def add_to_file(self, path: Path, rerun: Collection[Key] | None = None) -> set[Key]:
+    def add_to_file(self, path: Path, rerun: Collection[StoredKey] | None = None) -> set[StoredKey]:
         """As `add`, but on disk. What the file holds in another mode stays, and gets a second file."""
         path, environment = first_file(path), without_mode(self.result.header["env_name"])
         stored = self._stored_at(path, environment, is_checked=rerun is None)
@@ -45,7 +45,7 @@ class CommitResults:
             target.save()
         return taken
 
-    def add(self, other: "CommitResults", rerun: Collection[Key] | None = None) -> set[Key]:
+    def add(self, other: "CommitResults", rerun: Collection[StoredKey] | None = None) -> set[StoredKey]:
         """Returns the cases that now come from `other`. A run that is still open names those it has run."""
         finished = self._finished()
         taken = set()
@@ -130,7 +130,9 @@ class CommitResults:
         details.update(**data)
         return CommitResults(result, details)
 
-    def _add_row(self, name: str, row: Row, other: "CommitResults", ran: set[Params] | None) -> set[Params]:
+    def _add_row(
+        self, name: str, row: ResultRow, other: "CommitResults", ran: set[Params] | None
+    ) -> set[Params]:
         rows, was_wrong, is_wrong = self.result.rows, self._wrong(name), other._wrong(name)
         if (own := rows.get(name)) is None:
             rows[name] = row

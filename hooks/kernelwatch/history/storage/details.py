@@ -4,7 +4,6 @@ import platform
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,35 +11,17 @@ from pydantic import BaseModel, Field
 
 from kernelwatch.history.anchoring import Pairing
 from kernelwatch.history.storage.result_file import Params
+from kernelwatch.measuring.ceilings_cache import Amount, StoredCeilings
 from kernelwatch.model.cases import Axis, AxisValue, Case
-from kernelwatch.model.ceilings import Cache, Ceilings
 from kernelwatch.model.measurements import DEVICE_TIME, HOST_TIME, Measurement, Metric
 from kernelwatch.model.shards import Shard
 from kernelwatch.system.documents import read_versioned, reading
 from kernelwatch.system.files import as_json, write_atomically
 
-FORMAT = 1
+DETAILS_FORMAT = 1
 SUFFIX = ".kernelwatch"  # asv takes every .json file in a machine's folder for a result
 
-Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Part = Annotated[str, Field(pattern=r"^[1-9]\d*/[1-9]\d*$")]
-
-
-class StoredCache(BaseModel):
-    name: str
-    bytes: Amount
-    bytes_per_second: Annotated[Amount, Field(gt=0)]
-
-
-class StoredCeilings(BaseModel):
-    bytes_per_second: Amount
-    flops_per_second: dict[str, Amount]
-    caches: list[StoredCache] = []
-
-    @cached_property
-    def ceilings(self) -> Ceilings:
-        caches = [Cache(**each.model_dump()) for each in self.caches]
-        return Ceilings(self.bytes_per_second, self.flops_per_second, caches)
 
 
 class StoredRoof(BaseModel):
@@ -108,9 +89,11 @@ class Details(BaseModel):
 class DetailsFile:
     def __init__(self, result_file: Path, is_new: bool = False) -> None:
         self.path = result_file.with_suffix(SUFFIX)
-        self.data: dict[str, Any] = {"format": FORMAT, "shards": [], "devices": {}, "cases": {}}
+        self.data: dict[str, Any] = {"format": DETAILS_FORMAT, "shards": [], "devices": {}, "cases": {}}
         is_stored = not is_new and self.path.exists()
-        self.update(**read_versioned(self.path, "a file of details", "format", FORMAT) if is_stored else {})
+        self.update(
+            **read_versioned(self.path, "a file of details", "format", DETAILS_FORMAT) if is_stored else {}
+        )
 
     @property
     def is_empty(self) -> bool:

@@ -10,14 +10,15 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from kernelwatch.history.storage.details import Amount, Details
+from kernelwatch.history.storage.details import Details
 from kernelwatch.history.storage.result_file import ResultFile
+from kernelwatch.measuring.ceilings_cache import Amount
 from kernelwatch.model.cases import error_series
 from kernelwatch.system.documents import read_versioned, reading
 from kernelwatch.system.files import write_json
 from kernelwatch.system.locks import locked_results
 
-FORMAT = 1
+DURATIONS_FORMAT = 1
 FILE = "durations.kernelwatch"
 _SECONDS = TypeAdapter(dict[str, Amount])
 
@@ -26,7 +27,7 @@ def read_durations(results_dir: Path) -> dict[str, float]:
     path = results_dir / FILE
     if not path.exists():
         return {}
-    stored = read_versioned(path, "a file of durations", "format", FORMAT)
+    stored = read_versioned(path, "a file of durations", "format", DURATIONS_FORMAT)
     with reading(path):
         return _SECONDS.validate_python(stored.get("seconds"))
 
@@ -36,7 +37,7 @@ def record_durations(results_dir: Path, seconds: Mapping[str, float]) -> None:
     with locked_results(results_dir):
         known = read_durations(results_dir)
         known |= {name: round(each, 3) for name, each in seconds.items() if each or name not in known}
-        write_json(results_dir / FILE, {"format": FORMAT, "seconds": dict(sorted(known.items()))})
+        write_json(results_dir / FILE, {"format": DURATIONS_FORMAT, "seconds": dict(sorted(known.items()))})
 
 
 def durations_in(result: ResultFile, details: Details) -> dict[str, float]:

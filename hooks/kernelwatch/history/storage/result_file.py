@@ -19,7 +19,7 @@ SUITE_FILE = "benchmarks.json"
 MACHINE_FILE = "machine.json"
 
 Params = tuple[str, ...]  # each as its repr
-Row = dict[str, Any]  # one benchmark, by column
+ResultRow = dict[str, Any]  # one benchmark, by column
 _Milliseconds = Annotated[float, Field(ge=0, lt=1e14)]  # since 1970, within the years that Python has
 _Numbers = list[float | None] | None
 
@@ -70,7 +70,7 @@ class ResultFile:
 
     path: Path
     header: dict[str, Any]
-    rows: dict[str, Row]
+    rows: dict[str, ResultRow]
 
     @classmethod
     def of(cls, path: Path, document: dict[str, Any]) -> "ResultFile":
@@ -124,7 +124,7 @@ def result_paths(results_dir: Path) -> list[Path]:
     return sorted(path for path in found if path.name != MACHINE_FILE)
 
 
-def cases_of(row: Row) -> Iterator[Params]:
+def cases_of(row: ResultRow) -> Iterator[Params]:
     return itertools.product(*row["params"])
 
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection
 from typing import Any
 
-from kernelwatch.history.storage.result_file import PER_CASE, Params, Row, cases_of, is_skip
+from kernelwatch.history.storage.result_file import PER_CASE, Params, ResultRow, cases_of, is_skip
 
 # Of two results of one case the heavier stands, and of two alike the later.
 _SKIP, _NOT_BUILT, _FAILURE, _OUTCOME = range(4)
@@ -13,12 +13,12 @@ _Cells = dict[Params, dict[str, Any]]
 
 
 def join_rows(
-    earlier: Row,
-    later: Row,
+    earlier: ResultRow,
+    later: ResultRow,
     was_wrong: Collection[Params] = (),
     is_wrong: Collection[Params] = (),
     newly_disturbed: Collection[Params] = (),
-) -> tuple[Row, set[Params]]:
+) -> tuple[ResultRow, set[Params]]:
     """The joined row, and the cases that it has from the later one. asv stores a wrong case as a failure."""
     before, now = _weights(earlier, was_wrong), _weights(later, is_wrong)
     if earlier.get("version") != later.get("version") or len(earlier["params"]) != len(later["params"]):
@@ -35,16 +35,16 @@ def join_rows(
     return _with_cells(row, old | {case: new[case] for case in taken}), taken
 
 
-def only(row: Row, cases: Collection[Params]) -> Row:
+def only(row: ResultRow, cases: Collection[Params]) -> ResultRow:
     """The other cases read as skipped."""
     return _with_cells(row, {case: cell for case, cell in cells_of(row).items() if case in cases})
 
 
-def values_of(row: Row) -> dict[Params, Any]:
+def values_of(row: ResultRow) -> dict[Params, Any]:
     return {case: cell.get("result") for case, cell in cells_of(row).items()}
 
 
-def cells_of(row: Row) -> _Cells:
+def cells_of(row: ResultRow) -> _Cells:
     return {
         case: {column: row[column][index] for column in PER_CASE if row.get(column)}
         for index, case in enumerate(cases_of(row))
@@ -58,13 +58,13 @@ def _would_replace(old: dict[str, Any], new: dict[str, Any]) -> bool:
     return not is_appended and all(each.get("result") and not is_skip(each["result"]) for each in (old, new))
 
 
-def _with_cells(row: Row, cells: _Cells) -> Row:
+def _with_cells(row: ResultRow, cells: _Cells) -> ResultRow:
     ordered = [cells.get(case, {"result": math.nan}) for case in itertools.product(*row["params"])]
     columns = {column: [cell.get(column) for cell in ordered] for column in PER_CASE}
     return row | {key: each if each.count(None) < len(each) else None for key, each in columns.items()}
 
 
-def _weights(row: Row, wrong: Collection[Params]) -> dict[Params, int]:
+def _weights(row: ResultRow, wrong: Collection[Params]) -> dict[Params, int]:
     """A build that fails marks every case as failed, another shard's too."""
     failure = _NOT_BUILT if row.get("result") is None and row.get("duration") is None else _FAILURE
     return {

@@ -35,7 +35,7 @@ class AmdGpu:
         return bool(_FOR_DISPLAY.fullmatch(self.architecture))
 
 
-def visible_gpus() -> list[AmdGpu]:
+def visible_amd_gpus() -> list[AmdGpu]:
     """ROCR_VISIBLE_DEVICES picks first. HIP's variable, or else CUDA's, counts among what that leaves."""
     if not (gpus := _open_to_this_process()):
         return _known_to_pytorch() if has_rocm_pytorch() else []

@@ -54,7 +54,7 @@ def _parts(card: Any) -> list[NvidiaGpu]:
     ]
 
 
-def visible_gpus() -> list[NvidiaGpu]:
+def visible_nvidia_gpus() -> list[NvidiaGpu]:
     """The GPUs that CUDA_VISIBLE_DEVICES leaves, in its order."""
     handles = [_ask("HandleByIndex", index) for index in range(_ask("Count") or 0)] if _nvml() else []
     cards = [(_ask("UUID", card) or "", _parts(card)) for card in handles if card is not None]
@@ -74,7 +74,7 @@ def driver_version() -> str | None:
 
 def toolkit_major() -> int | None:
     """The newest major version of CUDA that CuPy, the driver and every visible GPU support."""
-    if not (gpus := visible_gpus()):
+    if not (gpus := visible_nvidia_gpus()):
         return None
     driver = int(_nvml().nvmlSystemGetCudaDriverVersion()) // 1000
     oldest = min(int(gpu.architecture.removeprefix("sm_")) for gpu in gpus)

@@ -74,8 +74,8 @@ class Hardware:
 
 
 def survey(settings: Settings) -> Hardware:
-    of_amd = sorted(amd.visible_gpus(), key=lambda gpu: gpu.is_for_display)
-    gpus: list[Gpu] = [*nvidia.visible_gpus(), *of_amd]
+    of_amd = sorted(amd.visible_amd_gpus(), key=lambda gpu: gpu.is_for_display)
+    gpus: list[Gpu] = [*nvidia.visible_nvidia_gpus(), *of_amd]
     listings = list_opencl()
     return Hardware(
         cpu=processor.cpu_name(),

@@ -8,7 +8,7 @@ from typing import Any
 
 from kernelwatch.suites.entries import MOST_CASES, Location, SuiteCase, SuiteError, Warn
 from kernelwatch.suites.gemm.fills import fills_of
-from kernelwatch.suites.gemm.models import Entry, GemmFile, Range, Tolerances, listed
+from kernelwatch.suites.gemm.models import Entry, GemmFile, Range, Tolerances, as_list
 from kernelwatch.suites.gemm.naming import digest_of_fills, extras_of, size_of
 from kernelwatch.suites.gemm.operations import Chains
 from kernelwatch.suites.gemm.spec import DTYPES, Chain, GemmSpec, canonical_type, least_strides, precision_of
@@ -39,7 +39,7 @@ class _Sweep:
     def __init__(self, entry: Entry, location: Location, warn: Warn) -> None:
         self._entry, self._location = entry, location
         self._is_batch = location[0] == "batch_gemm_tests"
-        self._is_simple = listed(entry.product_type)[0] == "simple"
+        self._is_simple = as_list(entry.product_type)[0] == "simple"
         self._axes = {axis: getattr(entry, axis) for axis in AXES}
         self._chains = Chains(entry, location, warn)
         fills_of(entry, location)  # for its refusals; a file may have too many patterns to keep them all

@@ -3,7 +3,7 @@
 import math
 
 from kernelwatch.suites.entries import Location, SuiteError
-from kernelwatch.suites.gemm.models import Entry, FillPattern, FillValue, listed
+from kernelwatch.suites.gemm.models import Entry, FillPattern, FillValue, as_list
 from kernelwatch.suites.gemm.spec import Fill
 
 _LONGEST_PATTERN = 10_000
@@ -11,10 +11,10 @@ _LONGEST_PATTERN = 10_000
 
 def fills_of(entry: Entry, location: Location) -> tuple[Fill, Fill, Fill]:
     fills = dict.fromkeys("ABC", _random(entry.fill_value or FillValue(), (*location, "fill_value")))
-    for index, pattern in enumerate(listed(entry.fill_pattern) if entry.fill_pattern else []):
+    for index, pattern in enumerate(as_list(entry.fill_pattern) if entry.fill_pattern else []):
         place = (*location, "fill_pattern", *[index] * isinstance(entry.fill_pattern, list))
         values = _sequence(pattern, place)
-        for matrix in listed(pattern.apply_matrix):
+        for matrix in as_list(pattern.apply_matrix):
             fills[matrix] = Fill(pattern=tuple(map(float, values)))
     return fills["A"], fills["B"], fills["C"]
 
@@ -33,7 +33,7 @@ def _sequence(pattern: FillPattern, location: Location) -> list[float]:
     if pattern.type == "static":
         if pattern.values is None:
             raise SuiteError(location, "a static pattern needs `values`")
-        return listed(pattern.values)
+        return as_list(pattern.values)
     lb, ub, step = pattern.lb, pattern.ub, pattern.step
     if step <= 0 or lb >= ub:
         raise SuiteError(location, f"a {pattern.type} pattern needs a step above 0 and lb below ub")

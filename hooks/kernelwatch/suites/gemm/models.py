@@ -31,7 +31,7 @@ def _empty_map(value: object) -> object:
 
 
 Integer = Annotated[int, Field(ge=-(2**31), lt=2**31), BeforeValidator(_number)]
-Number = Annotated[float, Field(ge=-1e30, le=1e30, allow_inf_nan=False), BeforeValidator(_number)]
+FiniteNumber = Annotated[float, Field(ge=-1e30, le=1e30, allow_inf_nan=False), BeforeValidator(_number)]
 Multiplier = Annotated[float, Field(ge=0, le=500_000, allow_inf_nan=False), BeforeValidator(_number)]
 Text = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | float)]
 
@@ -58,9 +58,9 @@ class _Model(BaseModel):
 class Range(_Model):
     """lb, lb + step, ... up to the first value that reaches ub."""
 
-    lb: Number = 0
-    ub: Number = 0
-    step: Number = 1
+    lb: FiniteNumber = 0
+    ub: FiniteNumber = 0
+    step: FiniteNumber = 1
 
     @property
     def count(self) -> int:
@@ -97,7 +97,7 @@ def _by_shape(union: Any, schema_of: Any) -> core_schema.CoreSchema:
 Items = Annotated[list[T], Field(min_length=1)]
 OneOrMore = Annotated[T | Items[T], GetPydanticSchema(_by_shape)]
 IntegerAxis = Annotated[Integer | Items[Integer] | IntegerRange, GetPydanticSchema(_by_shape)]
-NumberAxis = Annotated[Number | Items[Number] | Range, GetPydanticSchema(_by_shape)]
+NumberAxis = Annotated[FiniteNumber | Items[FiniteNumber] | Range, GetPydanticSchema(_by_shape)]
 
 
 class Parameters(_Model):
@@ -105,18 +105,18 @@ class Parameters(_Model):
 
     model_config = ConfigDict(extra="allow")
 
-    alpha: OneOrMore[Number] | None = None
+    alpha: OneOrMore[FiniteNumber] | None = None
     alpha_type: OneOrMore[TypeName] | None = None
-    beta: OneOrMore[Number] | None = None
+    beta: OneOrMore[FiniteNumber] | None = None
     beta_type: OneOrMore[TypeName] | None = None
     bias_dim: OneOrMore[Text] | None = None
     bias_type: OneOrMore[TypeName] | None = None
     matrix_type: OneOrMore[TypeName] | None = None
-    scale_factor: OneOrMore[Number] | None = None
+    scale_factor: OneOrMore[FiniteNumber] | None = None
     scale_factor_len: OneOrMore[Length] | None = None
     scale_factor_type: OneOrMore[TypeName] | None = None
     is_power_of_2: OneOrMore[bool] | None = None
-    zero_point: OneOrMore[Number] | None = None
+    zero_point: OneOrMore[FiniteNumber] | None = None
     zero_point_len: OneOrMore[Length] | None = None
     zero_point_type: OneOrMore[TypeName] | None = None
     a_quant_sf_len: OneOrMore[Length] | None = None
@@ -143,8 +143,8 @@ class OperationBlock(_Model):
 
 
 class FillValue(_Model):
-    lb: Number = -5
-    ub: Number = 5
+    lb: FiniteNumber = -5
+    ub: FiniteNumber = 5
     dist: Literal["uniform", "normal"] = "uniform"
     force_int_distribution: bool = True
 
@@ -152,12 +152,12 @@ class FillValue(_Model):
 class FillPattern(_Model):
     type: Literal["static", "sequence", "linear", "modulo"] = "static"
     apply_matrix: OneOrMore[Literal["A", "B", "C"]] = ["A", "B", "C"]
-    values: OneOrMore[Number] | None = None
-    lb: Number = 0
-    ub: Number = 1000
-    step: Number = 1
-    multiplier: Number = 1
-    offset: Number = 0
+    values: OneOrMore[FiniteNumber] | None = None
+    lb: FiniteNumber = 0
+    ub: FiniteNumber = 1000
+    step: FiniteNumber = 1
+    multiplier: FiniteNumber = 1
+    offset: FiniteNumber = 0
 
 
 class Tolerances(_Model):
@@ -200,5 +200,5 @@ class GemmFile(_Model):
     batch_gemm_tests: list[Entry] = []
 
 
-def listed(value: object) -> list[Any]:
+def as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from kernelwatch.suites.entries import Location, SuiteError, Warn
-from kernelwatch.suites.gemm.models import Entry, OperationEntry, Parameters, listed
+from kernelwatch.suites.gemm.models import Entry, OperationEntry, Parameters, as_list
 from kernelwatch.suites.gemm.spec import Chain, Operand, Operation, canonical_type
 
 MOST_OPERATIONS = 32  # of one entry
@@ -101,7 +101,7 @@ class Chains:
 
 def _parameter_lists(operation: OperationEntry, location: Location, warn: Warn) -> dict[str, list[Any]]:
     name, slots = operation.type, _SLOTS.get(operation.type, [])
-    lists = {key: listed(value) for key, value in sorted(operation.params) if value is not None}
+    lists = {key: as_list(value) for key, value in sorted(operation.params) if value is not None}
     known = [*(key for slot in slots for key in slot.keys), *_OTHER_KEYS.get(name, [])]
     for key, items in lists.items():
         if not items:

@@ -75,7 +75,7 @@ class Fill(NamedTuple):
         return f"{self.dist} {'whole numbers ' * self.whole}from {self.lb} to {self.ub}"
 
 
-class Storage(NamedTuple):
+class StoredMatrix(NamedTuple):
     """A matrix as it is stored: so many rows or columns, of so many elements, so far apart."""
 
     lines: int
@@ -116,7 +116,7 @@ class GemmSpec(NamedTuple):
         return 2.0 * self.m * self.n * self.k * self.batch
 
     @property
-    def storages(self) -> tuple[Storage, Storage, Storage]:
+    def storages(self) -> tuple[StoredMatrix, StoredMatrix, StoredMatrix]:
         return (
             _storage(self.m, self.k, self.lda, self.column_major != self.trans_a),
             _storage(self.k, self.n, self.ldb, self.column_major != self.trans_b),
@@ -157,6 +157,6 @@ def least_strides(
     return m if column_major != trans_a else k, k if column_major != trans_b else n, m if column_major else n
 
 
-def _storage(rows: int, columns: int, stride: int, by_columns: bool) -> Storage:
+def _storage(rows: int, columns: int, stride: int, by_columns: bool) -> StoredMatrix:
     lines, length = (columns, rows) if by_columns else (rows, columns)
-    return Storage(lines, length, length if stride == -1 else stride, by_columns)
+    return StoredMatrix(lines, length, length if stride == -1 else stride, by_columns)

@@ -18,7 +18,7 @@ _GLOBAL_MULTIPLE = 4
 
 
 @dataclass(frozen=True)
-class Launch:
+class LaunchSpec:
     """One case."""
 
     suite: Suite
@@ -57,7 +57,7 @@ class Expansion:
         self._document, self._working_dir, self._warn = document, working_dir, warn
         self._names: set[str] = set()
 
-    def cases(self, file: OpenClFile) -> Iterator[SuiteCase[Launch]]:
+    def cases(self, file: OpenClFile) -> Iterator[SuiteCase[LaunchSpec]]:
         entries = [
             ((number, "kernels", position), suite, kernel)
             for number, suite in enumerate(file.root)
@@ -72,7 +72,7 @@ class Expansion:
         for entry in entries:
             yield from self._cases_of(*entry)
 
-    def _cases_of(self, location: Location, suite: Suite, kernel: Kernel) -> Iterator[SuiteCase[Launch]]:
+    def _cases_of(self, location: Location, suite: Suite, kernel: Kernel) -> Iterator[SuiteCase[LaunchSpec]]:
         name = self._name(location, suite, kernel)
         self._warn_of_values(location, kernel.args)
         arrays = [each.element for each in kernel.args if each.type == "array"]
@@ -84,7 +84,9 @@ class Expansion:
             if problem := _fault_of_local_size(kernel, total, local):
                 raise SuiteError((*location, "local_work_size"), problem)
             sizes = adjusted(total, local)
-            launch = Launch(suite, kernel, definition, *sizes, self._document, location, self._working_dir)
+            launch = LaunchSpec(
+                suite, kernel, definition, *sizes, self._document, location, self._working_dir
+            )
             words = [_spelled(total), "local" + _spelled(local), " ".join(definition.split())]
             size = " ".join(filter(None, words)).replace(" ", "_")
             swept = list(itertools.compress(words, _swept(kernel)))
@@ -133,7 +135,7 @@ def _axes(kernel: Kernel) -> list[Any]:
     return [value if is_swept else [value] for value, is_swept in zip(values, _swept(kernel), strict=True)]
 
 
-def _parameters(launch: Launch) -> dict[str, object]:
+def _parameters(launch: LaunchSpec) -> dict[str, object]:
     def described(label: str, each: Argument) -> str:
         kind = f"{each.type} {each.dtype}{each.shape or ''}" if each.space else each.type
         random = f"random {list(each.value.bounds or ()) or ''}".strip()

@@ -40,7 +40,7 @@ def _canonical_dtype(given: Any) -> Any:
 
 Count = Annotated[int, Field(ge=1, lt=2**62), BeforeValidator(_number)]
 Number = Annotated[int | float, BeforeValidator(_number)]
-Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Dtype = Annotated[
     Literal[
         "float32", "float64", "float16", "complex64", "complex128", "bool",
@@ -139,11 +139,11 @@ class Kernel(_Keys):
     args: list[Argument]
     reference: str | None = Field(None, pattern=r"^\w+(\.\w+)*[.:]\w+$")
     """`module:function`. It takes the arguments in order, and returns the outputs by name."""
-    tolerance: Amount | None = None
+    tolerance: NonNegative | None = None
     """The largest error, in epsilons of an output's dtype, relative to its largest value."""
-    flops: Amount = 0
+    flops: NonNegative = 0
     """Of one launch."""
-    bytes: Amount = 0
+    bytes: NonNegative = 0
     """That one launch must move."""
 
 

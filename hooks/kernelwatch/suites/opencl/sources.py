@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from kernelwatch.model.errors import BadInputError, Skip, one_line
-from kernelwatch.suites.opencl.expansion import Launch
+from kernelwatch.suites.opencl.expansion import LaunchSpec
 
 
-def require_sources(launches: Iterable[Launch]) -> None:
+def require_sources(launches: Iterable[LaunchSpec]) -> None:
     for launch in {launch.location: launch for launch in launches}.values():
         kernel_path(launch)
         reference_of(launch)
 
 
-def kernel_path(launch: Launch) -> Path:
+def kernel_path(launch: LaunchSpec) -> Path:
     """In one of asv's environments, the file as the commit being measured has it."""
     name = launch.suite.kernel_file
     places = dict.fromkeys([launch.document.path.resolve().parent, launch.working_dir])
@@ -34,14 +34,14 @@ def kernel_path(launch: Launch) -> Path:
     raise BadInputError(f"{where}: there is no {name} in {' or '.join(map(str, places))}")
 
 
-def in_the_commit(launch: Launch, path: Path) -> Path:
+def in_the_commit(launch: LaunchSpec, path: Path) -> Path:
     """A path outside the repository belongs to no commit, and stays as it is."""
     root = next((each for each in launch.document.path.resolve().parents if (each / ".git").exists()), None)
     checkout, path = _checkout(), Path(os.path.normpath(path))
     return checkout / path.relative_to(root) if checkout and root and path.is_relative_to(root) else path
 
 
-def reference_of(launch: Launch) -> Callable[..., Any] | None:
+def reference_of(launch: LaunchSpec) -> Callable[..., Any] | None:
     """From a module beside the file or in the working directory, or else from an installed one."""
     name = launch.kernel.reference
     if name is None:

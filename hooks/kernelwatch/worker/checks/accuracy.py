@@ -16,7 +16,7 @@ from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.worker.arrays.dtypes import epsilon_of, is_exact
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
-from kernelwatch.worker.checks.memoisation import remembers
+from kernelwatch.worker.checks.memoisation import is_memoising
 from kernelwatch.worker.checks.reference_cache import ReferenceCache, References
 from kernelwatch.worker.checks.references import (
     compute_references,
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from kernelwatch.worker.timing_class.benchmark import Benchmark
 
 
-Watch = AbstractContextManager[object]  # entered around the kernel's call alone
+CallWatcher = AbstractContextManager[object]  # entered around the kernel's call alone
 UNWATCHED = nullcontext()
 
 
@@ -68,7 +68,7 @@ class AccuracyCheck:
         inputs = None if self._nearest else self._operands.host_inputs
         self._summary = Summary(inputs, "; `rtol` checks each element by its own size")
 
-    def first_input(self, watch: Watch = UNWATCHED) -> None:
+    def first_input(self, watch: CallWatcher = UNWATCHED) -> None:
         """Call the kernel on poisoned outputs."""
         references = self._references(self._method)
         self.catch_up()
@@ -87,7 +87,7 @@ class AccuracyCheck:
         """Whether the kernel must be timed on changing inputs, which `change_inputs` then gives it."""
         if not self._operands.host_inputs:
             return False
-        found = remembers(self._operands, self._call_on_new_inputs)
+        found = is_memoising(self._operands, self._call_on_new_inputs)
         self.catch_up()
         return found
 
@@ -105,7 +105,7 @@ class AccuracyCheck:
             self.repeats.check()
         return time.perf_counter() - started
 
-    def second_input(self, watch: Watch = UNWATCHED) -> None:
+    def second_input(self, watch: CallWatcher = UNWATCHED) -> None:
         """Call it on other values. The old outputs stay: poison would tell a kernel to forget its result."""
         self.end_the_timing()
         self._operands.load(1)
@@ -142,7 +142,7 @@ class AccuracyCheck:
         if self._benchmark._backward:
             self._benchmark._backward.run_forward()
 
-    def _call_once(self, watch: Watch = UNWATCHED) -> None:
+    def _call_once(self, watch: CallWatcher = UNWATCHED) -> None:
         self._operands.restore()
         self._benchmark.device.sync()
         with watch:
@@ -164,7 +164,7 @@ class AccuracyCheck:
         self._benchmark.device.sync()
         self._call_on_new_inputs()
 
-    def _call_and_judge(self, watch: Watch, references: References, context: str) -> float:
+    def _call_and_judge(self, watch: CallWatcher, references: References, context: str) -> float:
         self._call_once(watch)
         error = self._judge(references, context)
         self._operands.require_intact()

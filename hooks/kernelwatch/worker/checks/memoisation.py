@@ -13,7 +13,7 @@ _TRIES, _MOST_MISSES = 8, 1  # noise that favours one try in five passes this on
 _QUICK_SECONDS = 0.02  # a shorter call is also slowed by cold caches and sleeping threads, so it is repeated
 
 
-def remembers(operands: "Operands", call: Callable[[], float]) -> bool:
+def is_memoising(operands: "Operands", call: Callable[[], float]) -> bool:
     """`call` returns its seconds. The first input ends loaded.
 
     The inputs are written before every call, so that only their values differ. Most kernels are cleared

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelwatch.worker.compile_caches.cxx_key import key_of
-from kernelwatch.worker.compile_caches.machine_code import Entry
+from kernelwatch.worker.compile_caches.machine_code import CacheEntry
 from kernelwatch.worker.compile_caches.tuning import claim
 
 _FOLDER = "TORCHINDUCTOR_CACHE_DIR"
@@ -52,7 +52,7 @@ def _build(build: Callable[[Any], Any], builder: Any) -> Any:
     entry = None
     if claim(_FOLDER) and target.suffix in (".so", ".o") and os.environ[_FOLDER] in str(target):
         key = key_of(command, target, os.environ[_FOLDER])
-        entry = key and Entry(key)
+        entry = key and CacheEntry(key)
     if entry and (files := entry.fetch()):
         target.write_bytes(files["output"])
         return None

@@ -50,12 +50,12 @@ class _Executables:
 
 
 def _entry_for(key: str) -> Any:
-    from kernelwatch.worker.compile_caches.machine_code import Entry
+    from kernelwatch.worker.compile_caches.machine_code import CacheEntry
 
     # XLA splits a loop by the number of threads.
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     variables = sorted(each for each in os.environ.items() if re.match("XLA_|TF_|(PJRT_)?NPROC", each[0]))
-    return Entry([key, cores, variables, _processor_and_xla()])
+    return CacheEntry([key, cores, variables, _processor_and_xla()])
 
 
 @cache

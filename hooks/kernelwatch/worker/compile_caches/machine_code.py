@@ -20,7 +20,7 @@ from kernelwatch.system.cache_folders import COMMIT_FOLDER, KEPT_FOLDER, MACHINE
 _LARGEST_BYTES = 2**31
 
 
-class Entry:
+class CacheEntry:
     def __init__(self, key: object, is_complete: bool = True) -> None:
         """If the key is not complete, the entry lasts for one commit in one command."""
         folder = (is_complete and os.environ.get(KEPT_FOLDER)) or os.environ[COMMIT_FOLDER]

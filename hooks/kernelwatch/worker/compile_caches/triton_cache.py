@@ -17,7 +17,7 @@ from typing import Any
 import triton
 from triton.runtime.cache import FileCacheManager
 
-from kernelwatch.worker.compile_caches.machine_code import Entry
+from kernelwatch.worker.compile_caches.machine_code import CacheEntry
 from kernelwatch.worker.compile_caches.tuning import claim
 
 _FOLDER, _TIMINGS = "TRITON_CACHE_DIR", ".autotune.json"
@@ -32,7 +32,7 @@ class KeptKernels(FileCacheManager):  # type: ignore[misc]
     """Files are copied into the process's own folder, where Inductor also looks for them."""
 
     def __init__(self, key: str, override: bool = False, dump: bool = False) -> None:
-        self._kernel: Entry | None = None
+        self._kernel: CacheEntry | None = None
         self._keeps = not (override or dump) and claim(_FOLDER)
         if self._keeps:  # a folder that the code gave to `triton.knobs` would outweigh the variable
             self.key, self.cache_dir = key, f"{os.environ[_FOLDER]}/{key}"
@@ -70,22 +70,24 @@ class KeptKernels(FileCacheManager):  # type: ignore[misc]
             self._kernel.keep({name: Path(path).read_bytes() for name, path in group.items()})
         return super().put_group(filename, group)
 
-    def _copy_from(self, entry: Entry) -> dict[str, str]:
+    def _copy_from(self, entry: CacheEntry) -> dict[str, str]:
         return {name: FileCacheManager.put(self, content, name) for name, content in entry.fetch().items()}
 
-    def _driver_module(self, filename: str) -> Entry | None:
+    def _driver_module(self, filename: str) -> CacheEntry | None:
         if not (_DRIVER_MODULE.fullmatch(filename) and self._keeps):
             return None
-        return Entry([self.key, filename, triton.__file__, triton.__version__, sys.version, os.getenv("CC")])
+        return CacheEntry(
+            [self.key, filename, triton.__file__, triton.__version__, sys.version, os.getenv("CC")]
+        )
 
-    def _entry_for(self, compiling: Mapping[str, Any]) -> Entry:
+    def _entry_for(self, compiling: Mapping[str, Any]) -> CacheEntry:
         """Triton's key stands for its own files, the options, the GPU, ptxas and the linked libraries."""
         try:
             ir = _first_ir(compiling)
         except Exception:  # an unknown Triton, or a faulty kernel, which Triton is about to report
-            return Entry(self.key, is_complete=False)
+            return CacheEntry(self.key, is_complete=False)
         variables = sorted(each for each in os.environ.items() if _READ_BY_THE_COMPILER.fullmatch(each[0]))
-        return Entry([self.key, ir, variables], is_complete=_has_stock_stages(compiling))
+        return CacheEntry([self.key, ir, variables], is_complete=_has_stock_stages(compiling))
 
 
 def _is_set(*switches: str) -> bool:

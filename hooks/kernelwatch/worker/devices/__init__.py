@@ -15,7 +15,7 @@ from kernelwatch.model.devices import KINDS, is_amd
 from kernelwatch.model.errors import BadInputError, Skip
 from kernelwatch.model.options import Options
 from kernelwatch.worker.compile_caches import watch_numba_cuda
-from kernelwatch.worker.devices.conditions import conditions_of
+from kernelwatch.worker.devices.conditions import ceiling_conditions
 
 if TYPE_CHECKING:
     from kernelwatch.worker.devices.device import Device
@@ -91,7 +91,7 @@ def _open(kind: str, arrays: str) -> "Device":
         if kind == "cuda" and _has_gpu(options):  # a skip would let a gate pass that ran nothing on it
             raise BadInputError(f"this machine has a GPU, but {absence}") from None
         raise
-    device.description = replace(device.description, conditions=conditions_of(sys.modules.get(arrays)))
+    device.description = replace(device.description, conditions=ceiling_conditions(sys.modules.get(arrays)))
     return device
 
 

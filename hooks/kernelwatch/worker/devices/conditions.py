@@ -13,7 +13,7 @@ _READ_BY_LIBRARIES = re.compile(
 )
 
 
-def conditions_of(library: ModuleType | None) -> str:
+def ceiling_conditions(library: ModuleType | None) -> str:
     """The array library's BLAS sets them. Several machines may share one cache folder."""
     file = getattr(library, "__file__", None)
     installed = file and (file, Path(file).stat().st_mtime_ns)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelwatch.model.devices import Description
+from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.options import Options
 from kernelwatch.worker.devices.device import Device
 
@@ -18,7 +18,7 @@ class CpuDevice(Device):
     def __init__(self, options: Options, arrays: str = "numpy") -> None:
         self.compute_units = options.threads
         name = options.cpu_name
-        self.description = Description(name, name, "", options.cpu_cache_bytes, options.threads)
+        self.description = DeviceDescription(name, name, "", options.cpu_cache_bytes, options.threads)
         self._pool = ThreadPoolExecutor(options.threads)
         self.use_arrays(arrays)
 

@@ -8,7 +8,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from kernelwatch.model.devices import Description
+from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.options import Options
 from kernelwatch.worker.compile_caches.headers import with_header_digest
@@ -30,8 +30,13 @@ class CudaDevice(CupyEvents, Device):
             raise Skip(f"CUDA found no GPU ({error}): check `nvidia-smi` and the driver") from error
         name = properties["name"].decode()
         self.compute_units = properties["multiProcessorCount"]
-        self.description = Description(
-            name, name, nvml.driver_version(), properties["l2CacheSize"], self.compute_units, is_gpu=True
+        self.description = DeviceDescription(
+            name,
+            name,
+            nvml.loaded_driver_version(),
+            properties["l2CacheSize"],
+            self.compute_units,
+            is_gpu=True,
         )
         CupyEvents.__init__(self, cupy)
         self.use_arrays(arrays)

@@ -5,7 +5,7 @@ import os
 
 import jax
 
-from kernelwatch.model.devices import GPU_CACHE_BYTES, Description
+from kernelwatch.model.devices import GPU_CACHE_BYTES, DeviceDescription
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.options import Options
 from kernelwatch.worker.devices import nvml
@@ -25,8 +25,8 @@ class JaxCudaDevice(Device):
         except RuntimeError:
             raise Skip("JAX finds no GPU: check `nvidia-smi`, and `pip install 'jax[cuda13]'`") from None
         name, self.compute_units = self._gpu.device_kind, getattr(self._gpu, "core_count", 0)
-        self.description = Description(
-            name, name, nvml.driver_version(), GPU_CACHE_BYTES, self.compute_units, True
+        self.description = DeviceDescription(
+            name, name, nvml.loaded_driver_version(), GPU_CACHE_BYTES, self.compute_units, True
         )
         self._driver, self._context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
         self._ask("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), 0)  # which JAX uses too

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from kernelwatch.model.architectures import MULTIPROCESSORS
-from kernelwatch.model.compiled import Recording, Source
-from kernelwatch.model.devices import GPU_CACHE_BYTES, Description
+from kernelwatch.model.compiled import CudaSource, Recording
+from kernelwatch.model.devices import GPU_CACHE_BYTES, DeviceDescription
 from kernelwatch.model.options import Options
 from kernelwatch.worker.compile_caches.headers import with_header_digest
 from kernelwatch.worker.devices.device import Device, Launch
@@ -20,7 +20,9 @@ class CudaRecorder(Device):
     compute_units = MULTIPROCESSORS
 
     def __init__(self, options: Options, arrays: str) -> None:
-        self.description = Description("CUDA", "CUDA", "", GPU_CACHE_BYTES, self.compute_units, is_gpu=True)
+        self.description = DeviceDescription(
+            "CUDA", "CUDA", "", GPU_CACHE_BYTES, self.compute_units, is_gpu=True
+        )
         self.recording = Recording()
         self.kind = "cpu"  # which is where its library puts the arrays
         self.use_arrays(arrays)
@@ -35,7 +37,7 @@ class CudaRecorder(Device):
         pass
 
     def build(self, source: str, options: Sequence[str] = ()) -> Any:
-        program = Source(source, tuple(with_header_digest(source, options)))
+        program = CudaSource(source, tuple(with_header_digest(source, options)))
         self.recording.sources.setdefault(program, {})
         return _Program(self, program)
 
@@ -57,7 +59,7 @@ class _Array(np.ndarray[Any, Any]):
 class _Program:
     """As much of CuPy's RawModule as launches a kernel."""
 
-    def __init__(self, device: CudaRecorder, source: Source) -> None:
+    def __init__(self, device: CudaRecorder, source: CudaSource) -> None:
         self._device, self.source = device, source
 
     def get_function(self, name: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy.typing import DTypeLike, NDArray
 
-from kernelwatch.model.devices import GPU_CACHE_BYTES, Description
+from kernelwatch.model.devices import GPU_CACHE_BYTES, DeviceDescription
 from kernelwatch.model.options import Options
 from kernelwatch.model.timing import Parts
 from kernelwatch.worker.arrays import ArrayLibrary
@@ -26,7 +26,7 @@ class Device(ABC):
     skips_gaps = False  # `event_seconds` adds up the launches' own times
     skipped_seconds = 0.0  # what it last left out between the launches of a call, in all the calls
     compute_units: int
-    description: Description
+    description: DeviceDescription
     built_with: frozenset[str] = frozenset()  # the options of all its programs
     _eviction: Any = None  # what `flush_cache` keeps
 
@@ -45,7 +45,9 @@ class Device(ABC):
             (name, GPU_CACHE_BYTES) if self.is_gpu else (options.cpu_name, options.cpu_cache_bytes)
         )
         label = f"{name} ({platform})"
-        self.description = Description(architecture, label, driver, cache, self.compute_units, self.is_gpu)
+        self.description = DeviceDescription(
+            architecture, label, driver, cache, self.compute_units, self.is_gpu
+        )
 
     @abstractmethod
     def sync(self) -> None: ...

@@ -16,7 +16,7 @@ def _library() -> ctypes.CDLL | None:
     return None if library.nvmlInit_v2() else library
 
 
-def driver_version() -> str:
+def loaded_driver_version() -> str:
     text = ctypes.create_string_buffer(80)
     if nvml := _library():
         nvml.nvmlSystemGetDriverVersion(text, len(text))

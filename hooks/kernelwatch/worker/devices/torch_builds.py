@@ -5,14 +5,14 @@ from pathlib import Path
 
 import torch
 
-from kernelwatch.model.devices import GPU_CACHE_BYTES, Description, is_amd, showing_only
+from kernelwatch.model.devices import GPU_CACHE_BYTES, DeviceDescription, is_amd, showing_only
 from kernelwatch.model.errors import Skip
 from kernelwatch.worker.devices import nvml
 
 _AMD_DRIVER = Path("/sys/module/amdgpu/version")  # the driver that comes with Linux has none of its own
 
 
-def open_gpu(chosen: str | None) -> Description:
+def open_gpu(chosen: str | None) -> DeviceDescription:
     """Raises Skip, with advice that fits the build."""
     os.environ.update(showing_only(chosen))
     # On a machine with both vendors' GPUs, the other build would run on a GPU that the tags do not name.
@@ -26,9 +26,9 @@ def open_gpu(chosen: str | None) -> Description:
         driver = _AMD_DRIVER.read_text().strip() if _AMD_DRIVER.exists() else ""
         cache = GPU_CACHE_BYTES  # L2_cache_size leaves out the far larger Infinity Cache behind it
     else:
-        name, driver = found.name, nvml.driver_version()
+        name, driver = found.name, nvml.loaded_driver_version()
         cache = getattr(found, "L2_cache_size", GPU_CACHE_BYTES)  # older versions do not say
-    return Description(name, name, driver, cache, found.multi_processor_count, is_gpu=True)
+    return DeviceDescription(name, name, driver, cache, found.multi_processor_count, is_gpu=True)
 
 
 def _why_no_gpu(chosen: str | None, is_for_another: bool) -> str:

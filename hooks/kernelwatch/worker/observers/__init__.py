@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 from kernelwatch.model.measurements import Metric
-from kernelwatch.worker.profilers.subject import Subject
 
 if TYPE_CHECKING:
     from kernelwatch.worker.devices.device import Device
@@ -39,17 +38,6 @@ class Observer(ABC):
 
     @abstractmethod
     def metrics(self, overhead: Overhead) -> dict[str, Metric]: ...
-
-
-class Student(ABC):
-    """An observer that makes calls of its own, after the turns. It is made before the case's setup."""
-
-    def __init__(self, device: "Device | None") -> None:
-        self.device = device
-
-    @abstractmethod
-    def study(self, subject: Subject) -> object:
-        """A sight, or None if there is nothing of its kind to see."""
 
 
 def observers_named(names: Iterable[str], device: "Device | None") -> list[Any]:

@@ -10,7 +10,7 @@ import resource
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from kernelwatch.worker.observers import Student
+from kernelwatch.worker.profilers import Profiler
 from kernelwatch.worker.profilers.subject import Subject
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
@@ -18,8 +18,8 @@ _PR_SET_THP_DISABLE = 41
 _SMALLEST_BYTES = 2**15
 
 
-class Allocations(Student):
-    def study(self, subject: Subject) -> int | None:
+class Allocations(Profiler):
+    def profile(self, subject: Subject) -> int | None:
         libc, faults = ctypes.CDLL(None), []
         if not hasattr(libc, "malloc_trim"):  # glibc alone
             return None
@@ -42,4 +42,4 @@ class Allocations(Student):
         return faults[0] * mmap.PAGESIZE
 
 
-OBSERVER = Allocations
+PROFILER = Allocations

@@ -3,18 +3,18 @@
 import cProfile
 import marshal
 
-from kernelwatch.worker.observers import Student
+from kernelwatch.worker.profilers import Profiler
 from kernelwatch.worker.profilers.subject import Subject
 
 _SECONDS = 0.2
 
 
-class CallProfile(Student):
-    def study(self, subject: Subject) -> bytes:
+class CallProfile(Profiler):
+    def profile(self, subject: Subject) -> bytes:
         profile = cProfile.Profile()
         subject.run(_SECONDS, lambda: profile)
         profile.create_stats()
         return marshal.dumps(profile.stats)
 
 
-OBSERVER = CallProfile
+PROFILER = CallProfile

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from kernelwatch.worker.observers import Student
+from kernelwatch.worker.profilers import Profiler
 from kernelwatch.worker.profilers.subject import Subject
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _ENTRY_POINTS = {
 }
 
 
-class DeviceActivity(Student):
+class DeviceActivity(Profiler):
     def __init__(self, device: "Device | None") -> None:
         """A setup may keep these functions, so they are replaced before it, and for good."""
         super().__init__(device)
@@ -42,7 +42,7 @@ class DeviceActivity(Student):
             launcher = device.launcher
             vars(device)["launcher"] = lambda *given: self._counting("launches", launcher(*given))
 
-    def study(self, subject: Subject) -> dict[str, int]:
+    def profile(self, subject: Subject) -> dict[str, int]:
         subject.prepare()
         self._counts.clear()
         subject.call()
@@ -67,4 +67,4 @@ class DeviceActivity(Student):
         return counted
 
 
-OBSERVER = DeviceActivity
+PROFILER = DeviceActivity

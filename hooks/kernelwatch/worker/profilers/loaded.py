@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelwatch.model.profiles import Loaded
-from kernelwatch.worker.observers import Student
+from kernelwatch.worker.profilers import Profiler
 from kernelwatch.worker.profilers.live_code import mappings, numba_functions
 from kernelwatch.worker.profilers.subject import Subject
 
@@ -23,8 +23,8 @@ def _hear(event: str, details: tuple[Any, ...]) -> None:
 sys.addaudithook(_hear)  # it cannot be removed, but no process that is studied is timed for a verdict
 
 
-class LoadedCode(Student):
-    def study(self, subject: Subject) -> Loaded:
+class LoadedCode(Profiler):
+    def profile(self, subject: Subject) -> Loaded:
         modules = (vars(module).get("__file__") for module in list(sys.modules.values()) if _is_plain(module))
         files = {
             *filter(None, modules),
@@ -79,4 +79,4 @@ def _threads() -> dict[str, int]:
     return found
 
 
-OBSERVER = LoadedCode
+PROFILER = LoadedCode

@@ -8,8 +8,8 @@ from collections import Counter
 from pathlib import Path
 from subprocess import PIPE
 
-from kernelwatch.model.profiles import Address, Blind, MachineCode
-from kernelwatch.worker.observers import Student
+from kernelwatch.model.profiles import Address, MachineCode, ProfilerFailure
+from kernelwatch.worker.profilers import Profiler
 from kernelwatch.worker.profilers.live_code import FunctionNames, admit_children, mappings
 from kernelwatch.worker.profilers.subject import Subject
 
@@ -18,17 +18,17 @@ _AROUND_BYTES = 2048  # a longer loop is judged by the instructions near each sa
 _NOT_ALLOWED = "Machine code was not sampled: this system does not show where a process's threads are."
 
 
-class HotInstructions(Student):
-    def study(self, subject: Subject) -> MachineCode | Blind:
+class HotInstructions(Profiler):
+    def profile(self, subject: Subject) -> MachineCode | ProfilerFailure:
         admit_children()
-        command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("stop_and_look.py"))]
+        command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("sampling_profiler.py"))]
         command += [str(os.getpid()), str(ctypes.addressof(subject.is_running))]
         with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as sampler:
             if sampler.stdout and sampler.stdout.readline():
                 subject.run(_SECONDS)
             said, _ = sampler.communicate()
         if sampler.returncode:
-            return Blind(_NOT_ALLOWED)
+            return ProfilerFailure(_NOT_ALLOWED)
         return _with_their_code(Counter(int(word, 16) for word in said.split()))
 
 
@@ -45,4 +45,4 @@ def _with_their_code(counts: Counter[int]) -> MachineCode:
     return found
 
 
-OBSERVER = HotInstructions
+PROFILER = HotInstructions

@@ -3,12 +3,12 @@
 import sys
 
 from kernelwatch.model.profiles import Operator
-from kernelwatch.worker.observers import Student
+from kernelwatch.worker.profilers import Profiler
 from kernelwatch.worker.profilers.subject import Subject
 
 
-class Operators(Student):
-    def study(self, subject: Subject) -> dict[str, Operator] | None:
+class Operators(Profiler):
+    def profile(self, subject: Subject) -> dict[str, Operator] | None:
         if not (torch := sys.modules.get("torch")):
             return None
         subject.prepare()
@@ -28,4 +28,4 @@ class Operators(Student):
         return found
 
 
-OBSERVER = Operators
+PROFILER = Operators

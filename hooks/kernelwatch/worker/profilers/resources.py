@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from kernelwatch.model.profiles import Resources
-from kernelwatch.worker.observers import Student
+from kernelwatch.worker.profilers import Profiler
 from kernelwatch.worker.profilers.subject import Subject
 
 _SECONDS = 0.08
@@ -19,8 +19,8 @@ _MXCSR = 7  # its place among the words of fenv_t
 _DENORMAL_OPERAND = 0x2  # C has no name for this flag, so no library clears it
 
 
-class ResourceUse(Student):
-    def study(self, subject: Subject) -> Resources:
+class ResourceUse(Profiler):
+    def profile(self, subject: Subject) -> Resources:
         used, met = [0.0, 0.0, 0.0], []
 
         @contextmanager
@@ -61,4 +61,4 @@ def _share_of_subnormals(values: Any) -> float:
     return float((((bits & exponent) == 0) & ((bits << 1) != 0)).mean())
 
 
-OBSERVER = ResourceUse
+PROFILER = ResourceUse

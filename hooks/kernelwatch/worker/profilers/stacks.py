@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kernelwatch.model.options import Options
-from kernelwatch.model.profiles import Blind, Frame, Stacks
-from kernelwatch.worker.observers import Student
+from kernelwatch.model.profiles import Frame, ProfilerFailure, Stacks
+from kernelwatch.worker.profilers import Profiler
 from kernelwatch.worker.profilers.live_code import FunctionNames, admit_children
 from kernelwatch.worker.profilers.subject import Subject
 
@@ -21,10 +21,10 @@ _OURS = str(Path(__file__).parents[2])
 _NO_PY_SPY = "No profile was taken: `pip install py-spy` beside kernelwatch."
 
 
-class SampledStacks(Student):
-    def study(self, subject: Subject) -> Stacks | Blind:
+class SampledStacks(Profiler):
+    def profile(self, subject: Subject) -> Stacks | ProfilerFailure:
         if not (py_spy := Options.from_environment().py_spy):
-            return Blind(_NO_PY_SPY)
+            return ProfilerFailure(_NO_PY_SPY)
         admit_children()
         with TemporaryDirectory() as folder:
             file = Path(folder, "stacks")
@@ -40,7 +40,7 @@ class SampledStacks(Student):
                 said += sampler.communicate()[0]
             if sampler.returncode or not file.exists():
                 first = said.decode(errors="replace").strip().partition("\n")[0]
-                return Blind(f"No profile was taken, since py-spy says: {first}")
+                return ProfilerFailure(f"No profile was taken, since py-spy says: {first}")
             return stacks_in(file.read_text(errors="replace"), FunctionNames())
 
 
@@ -65,4 +65,4 @@ def _frame_of(text: str, names: FunctionNames) -> Frame:
     return Frame(function, file, int(line or 0))
 
 
-OBSERVER = SampledStacks
+PROFILER = SampledStacks

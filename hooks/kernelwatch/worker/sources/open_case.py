@@ -9,24 +9,25 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.timing import Timing
-from kernelwatch.worker.observers import Observer, Student, observers_named, watched
+from kernelwatch.worker.observers import Observer, watched
+from kernelwatch.worker.profilers import Profiler, profiler_named
 from kernelwatch.worker.profilers.subject import Subject
 from kernelwatch.worker.timers import sampler
-from kernelwatch.worker.timers.timer import Stopwatch
+from kernelwatch.worker.timers.timer import CallTimer
 
 if TYPE_CHECKING:
     from kernelwatch.worker.devices.device import Device
 
 
-class Trial(ABC):
+class OpenCase(ABC):
     """Making one sets the case up and makes its first call."""
 
     case: Case
     plan: Plan
-    stopwatch: Stopwatch
+    timer: CallTimer
     is_timed = True
     _observers: list[Observer]
-    _students: dict[str, Student]
+    _profilers: dict[str, Profiler]
 
     @abstractmethod
     def close(self) -> Measurement: ...
@@ -34,23 +35,22 @@ class Trial(ABC):
     def get_ready(self) -> None:  # noqa: B027
         """What must precede the warm-up, and needs the machine to itself."""
 
-    def take_turn(self, number: int, host_seconds: float) -> Timing:
-        return sampler.take_turn(self.stopwatch, self.plan, number, host_seconds)
+    def take_block(self, number: int, host_seconds: float) -> Timing:
+        return sampler.take_block(self.timer, self.plan, number, host_seconds)
 
     def study(self, observer: str) -> object:
-        return self._students[observer].study(self._subject())
+        return self._profilers[observer].profile(self._subject())
 
     @abstractmethod
     def _subject(self) -> Subject: ...
 
-    def _enrol_students(self, plan: Plan, device: "Device | None") -> None:
-        names = list(dict.fromkeys(plan.studies))
-        self._students = dict(zip(names, observers_named(names, device), strict=True))
+    def _make_profilers(self, plan: Plan, device: "Device | None") -> None:
+        self._profilers = {name: profiler_named(name, device) for name in dict.fromkeys(plan.profilers)}
 
     def _watch_a_warm_call(self) -> None:
         if any("warm call" in observer.stages for observer in self._observers):
             with watched(self._observers, "warm call"):
-                self.stopwatch.by_host(1)
+                self.timer.by_host(1)
 
 
 def slowed(call: Callable[..., object], wait: Callable[[], None], slowdown: float) -> Callable[..., None]:

@@ -14,14 +14,14 @@ from kernelwatch.model.ceilings import Cache
 from kernelwatch.model.plan import Plan
 from kernelwatch.worker.devices.device import Device
 from kernelwatch.worker.timers.sampler import take_timing
-from kernelwatch.worker.timers.timer import Stopwatch
+from kernelwatch.worker.timers.timer import CallTimer
 
 _CORES = Path("/sys/devices/system/cpu")
 _BURST_BYTES = 2**24  # of one thread: far longer than a call's overhead, and shorter than a time slice
 _LEVEL_SECONDS = 0.15
 _ALIGNMENT = 64
 _SMALLEST_CACHE = 2**15
-_COPIES = Plan(warmup=1, iters=8, warmup_seconds=0, turn_seconds=0.1)
+_COPIES = Plan(warmup=1, iters=8, warmup_seconds=0, block_seconds=0.1)
 _FASTER_THAN_MEMORY = 1.2
 
 
@@ -82,7 +82,7 @@ def _by_copies(device: Device, memory_rate: float) -> list[Cache]:
     for size in (device.description.cache_bytes >> halvings for halvings in range(1, 7)):
         source, target = (device.empty(max(1, size // 8), np.float32) for _ in range(2))
         device.fill_bytes(source, 1)
-        timing = take_timing(Stopwatch(device, partial(device.copy, target, source)), _COPIES)
+        timing = take_timing(CallTimer(device, partial(device.copy, target, source)), _COPIES)
         rates[size] = size / min(timing.samples)
     cached = [size for size, rate in rates.items() if rate > _FASTER_THAN_MEMORY * memory_rate]
     return [Cache("L2 cache", 2 * max(cached), max(rates.values()))] if cached else []

@@ -15,13 +15,13 @@ from kernelwatch.worker.devices.device import Device, Launch
 from kernelwatch.worker.timers.cache_levels import measure_caches
 from kernelwatch.worker.timers.pinning import Pinning
 from kernelwatch.worker.timers.sampler import take_timing
-from kernelwatch.worker.timers.timer import Stopwatch
+from kernelwatch.worker.timers.timer import CallTimer
 
-_SAMPLING = Plan(warmup=1, iters=8, warmup_seconds=0, turn_seconds=0.5)
+_SAMPLING = Plan(warmup=1, iters=8, warmup_seconds=0, block_seconds=0.5)
 # A virtual core does half the arithmetic while its twin is busy, which can last for a second.
-_LONG_SAMPLING = Plan(warmup=1, iters=100, warmup_seconds=0, turn_seconds=1.0)
+_LONG_SAMPLING = Plan(warmup=1, iters=100, warmup_seconds=0, block_seconds=1.0)
 # Products so short that some fall between two interruptions by a busy neighbour, as a short kernel's do.
-_SHORT_SAMPLING = Plan(warmup=1, iters=None, warmup_seconds=0, turn_seconds=0.15, number=1)
+_SHORT_SAMPLING = Plan(warmup=1, iters=None, warmup_seconds=0, block_seconds=0.15, number=1)
 _SHORT_ORDERS = (256, 384)  # on two cores
 _NATIVE_HALVES = {"float16": "avx512_fp16|amx_fp16", "bfloat16": "avx512_bf16|amx_bf16"}
 _GPU_ARRAY_BYTES = 2**30  # long enough that a copy's start and end do not count
@@ -110,4 +110,4 @@ def _fma_rate(device: Device, dtype: str) -> float:
 
 
 def _best_seconds(device: Device, launch: Launch, plan: Plan = _SAMPLING) -> float:
-    return min(take_timing(Stopwatch(device, launch), plan).samples)
+    return min(take_timing(CallTimer(device, launch), plan).samples)

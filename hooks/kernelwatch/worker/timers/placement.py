@@ -11,7 +11,7 @@ import random
 from collections.abc import Sequence
 
 LONGEST_CALL_SECONDS = 0.02  # a longer kernel has too few turns to average over
-LARGEST_BYTES = 2**22  # NumPy asks for huge pages from here on, and those are all alike
+LARGEST_MOVED_BYTES = 2**22  # NumPy asks for huge pages from here on, and those are all alike
 
 _libc = ctypes.CDLL(None)
 _chance = random.SystemRandom()  # forks would share any other's state

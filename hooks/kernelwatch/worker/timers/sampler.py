@@ -10,7 +10,7 @@ from kernelwatch.model.measurements import THROTTLED
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.timing import Timing
 from kernelwatch.worker.timers.audit import audit
-from kernelwatch.worker.timers.timer import Stopwatch
+from kernelwatch.worker.timers.timer import CallTimer
 
 _WINDOW_SECONDS = 0.04  # warm-up compares the medians of consecutive windows of this length
 _SETTLED_WITHIN = 0.05  # the smallest change that a comparison reports by default
@@ -21,86 +21,86 @@ _SHORT_SAMPLE_SECONDS, _LONG_SAMPLE_SECONDS = 0.002, 0.05
 _Reading = TypeVar("_Reading")
 
 
-def warm_up(stopwatch: Stopwatch, plan: Plan, earlier: Sequence[float] = ()) -> Timing:
+def warm_up(timer: CallTimer, plan: Plan, earlier: Sequence[float] = ()) -> Timing:
     """A timing that has no samples yet. `earlier` holds the times of any calls that were just made."""
     if plan.warmup_seconds:
-        seconds, settled = _settle(stopwatch, plan)
+        seconds, settled = _settle(timer, plan)
     else:
-        more = (stopwatch.by_host(1) for _ in range(max(1, plan.warmup) - len(earlier)))
+        more = (timer.by_host(1) for _ in range(max(1, plan.warmup) - len(earlier)))
         seconds, settled = median([*earlier, *more]), True
-    number = stopwatch.batch(plan.number, seconds, plan.sample_seconds)
+    number = timer.batch(plan.number, seconds, plan.sample_seconds)
     if plan.is_paired and number > 1 and not plan.number:  # a lone call of a short kernel is mostly overhead
-        number = stopwatch.batch(None, stopwatch.by_host(number), plan.sample_seconds)
+        number = timer.batch(None, timer.by_host(number), plan.sample_seconds)
     notes = [] if settled else [f"the time had not settled after {_LONGEST_WARMUP_SECONDS:g} s of warm-up"]
     return Timing(number, seconds, notes=notes)
 
 
-def take_turn(stopwatch: Stopwatch, plan: Plan, number: int, host_seconds: float) -> Timing:
+def take_block(timer: CallTimer, plan: Plan, number: int, host_seconds: float) -> Timing:
     turn = Timing(number, host_seconds)
-    if stopwatch.has_events:
-        _sample_both_clocks(turn, stopwatch, plan)
+    if timer.has_events:
+        _sample_both_clocks(turn, timer, plan)
     else:
-        turn.host_turns = [_collect(lambda: stopwatch.by_host(number), stopwatch, plan)]
+        turn.host_blocks = [_collect(lambda: timer.by_host(number), timer, plan)]
     if plan.iters and len(turn.samples) < plan.iters:
-        turn.notes.append(f"{len(turn.samples)} of {plan.iters} samples fitted in {plan.turn_seconds:g} s")
-    if reason := stopwatch.throttling():
+        turn.notes.append(f"{len(turn.samples)} of {plan.iters} samples fitted in {plan.block_seconds:g} s")
+    if reason := timer.throttling():
         turn.notes.append(f"{THROTTLED} ({reason})")
     return turn
 
 
-def take_timing(stopwatch: Stopwatch, plan: Plan) -> Timing:
+def take_timing(timer: CallTimer, plan: Plan) -> Timing:
     """Both steps at once, for work that is no case, such as a ceiling."""
-    timing = warm_up(stopwatch, plan)
-    timing.extend(take_turn(stopwatch, plan, timing.number, timing.host_seconds))
+    timing = warm_up(timer, plan)
+    timing.extend(take_block(timer, plan, timing.number, timing.host_seconds))
     return timing
 
 
-def _sample_both_clocks(turn: Timing, stopwatch: Stopwatch, plan: Plan) -> None:
-    device, number = stopwatch.device, turn.number
+def _sample_both_clocks(turn: Timing, timer: CallTimer, plan: Plan) -> None:
+    device, number = timer.device, turn.number
 
     def sample_the_host(plan: Plan) -> None:
-        samples = _collect(lambda: (stopwatch.by_host(number), stopwatch.issue_seconds), stopwatch, plan)
-        turn.host_turns = [[whole for whole, _ in samples]]
-        turn.issue_turns = [[issue for _, issue in samples]]
+        samples = _collect(lambda: (timer.by_host(number), timer.issue_seconds), timer, plan)
+        turn.host_blocks = [[whole for whole, _ in samples]]
+        turn.issue_blocks = [[issue for _, issue in samples]]
 
-    readings = _collect(lambda: stopwatch.by_events(number), stopwatch, plan)
-    turn.event_turns = [[each.seconds for each in readings]]
-    turn.host_turns = [[each.host for each in readings]]
-    turn.issue_turns = [[each.issue for each in readings]]
+    readings = _collect(lambda: timer.by_events(number), timer, plan)
+    turn.event_blocks = [[each.seconds for each in readings]]
+    turn.host_blocks = [[each.host for each in readings]]
+    turn.issue_blocks = [[each.issue for each in readings]]
     if device.holds_stream:  # the host's clock then needs readings of its own
         sample_the_host(plan if plan.is_paired else replace(plan, iters=_FEWEST_SAMPLES))
     turn.on_gpu, turn.waits = device.is_gpu, [each.parts.waits / number for each in readings]
     turn.wait_seconds = device.wait_seconds if any(turn.waits) else 0.0
     turn.counts_gaps = device.counts_gaps or any(each.parts.ran_out for each in readings)
-    audit(turn, readings, stopwatch)
+    audit(turn, readings, timer)
     if device.holds_stream and not plan.is_paired and turn.timer == "host":
         sample_the_host(plan)
 
 
-def _settle(stopwatch: Stopwatch, plan: Plan) -> tuple[float, bool]:
+def _settle(timer: CallTimer, plan: Plan) -> tuple[float, bool]:
     """The host's time for one call, and whether it settled."""
-    started, calls, previous = stopwatch.clock(), 0, math.inf
+    started, calls, previous = timer.clock(), 0, math.inf
     while True:
-        window_end = stopwatch.clock() + _WINDOW_SECONDS
-        window = [stopwatch.by_host(1)]
-        while stopwatch.clock() < window_end:
-            window.append(stopwatch.by_host(1))
+        window_end = timer.clock() + _WINDOW_SECONDS
+        window = [timer.by_host(1)]
+        while timer.clock() < window_end:
+            window.append(timer.by_host(1))
         calls += len(window)
-        current, elapsed = median(window), stopwatch.clock() - started
+        current, elapsed = median(window), timer.clock() - started
         settled = math.isclose(current, previous, rel_tol=_SETTLED_WITHIN)
-        is_over = (settled and not stopwatch.throttling()) or elapsed >= _LONGEST_WARMUP_SECONDS
+        is_over = (settled and not timer.throttling()) or elapsed >= _LONGEST_WARMUP_SECONDS
         if calls >= plan.warmup and elapsed >= plan.warmup_seconds and is_over:
             return current, settled
         previous = current
 
 
-def _collect(read: Callable[[], _Reading], stopwatch: Stopwatch, plan: Plan) -> list[_Reading]:
-    started = stopwatch.clock()
+def _collect(read: Callable[[], _Reading], timer: CallTimer, plan: Plan) -> list[_Reading]:
+    started = timer.clock()
     samples, fewest = [read()], _FEWEST_SAMPLES
     if not plan.iters:  # the first finds the caches taken by another side, so all but long ones get more
-        spent = stopwatch.clock() - started
+        spent = timer.clock() - started
         fewest = 4 if spent < _SHORT_SAMPLE_SECONDS else 2 if spent < _LONG_SAMPLE_SECONDS else 1
-    end = started + plan.turn_seconds
-    while len(samples) != plan.iters and (len(samples) < fewest or stopwatch.clock() < end):
+    end = started + plan.block_seconds
+    while len(samples) != plan.iters and (len(samples) < fewest or timer.clock() < end):
         samples.append(read())
     return samples

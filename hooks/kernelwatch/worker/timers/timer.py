@@ -31,7 +31,7 @@ class EventReading(NamedTuple):
 
 
 @dataclass
-class Stopwatch:
+class CallTimer:
     device: "Device"
     call: Callable[[], object]
     # Run before each reading and outside it: restoring an input, flushing the cache.

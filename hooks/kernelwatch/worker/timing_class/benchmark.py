@@ -21,7 +21,7 @@ from kernelwatch.worker.checks.accuracy import AccuracyCheck
 from kernelwatch.worker.devices import check_variant, open_device
 from kernelwatch.worker.devices.device import Array, Device
 from kernelwatch.worker.timing_class.backward import Backward
-from kernelwatch.worker.timing_class.memory_budget import Room
+from kernelwatch.worker.timing_class.memory_budget import MemoryBudget
 from kernelwatch.worker.timing_class.operands import Draw, Operands
 
 _BACKWARD = "time_backward"
@@ -125,7 +125,7 @@ class Benchmark:
         if self.device.lacks(self.dtype):
             raise Skip(f"{self.device.description.name} has no {dtype}")
         self.device.arrays.prepare_for(self.dtype)
-        room = Room(self.device, self.dtype.itemsize, options)
+        room = MemoryBudget(self.device, self.dtype.itemsize, options)
         with suppress(AttributeError, LookupError, TypeError):  # cost() may use what is yet to be declared
             room.admit(self.cost())
         self._operands = Operands(self.device, self.dtype, room)

@@ -1,12 +1,12 @@
 """Whether a case fits in memory, with its check."""
 
-from kernelwatch.model.errors import OutOfRoom
+from kernelwatch.model.errors import OutOfMemory
 from kernelwatch.model.measurements import Cost
 from kernelwatch.model.options import Options
 from kernelwatch.worker.devices.device import Device
 
 
-class Room:
+class MemoryBudget:
     """What was free before the case allocated anything."""
 
     def __init__(self, device: Device, itemsize: int, options: Options) -> None:
@@ -27,10 +27,10 @@ class Room:
         if device_bytes is None:
             on_host += needed
         elif needed > device_bytes:
-            raise OutOfRoom(
+            raise OutOfMemory(
                 f"needs {needed / 1e9:.3g} GB on the device, which has {device_bytes / 1e9:.3g} GB free"
             )
         if host_bytes is not None and on_host > host_bytes:
-            raise OutOfRoom(
+            raise OutOfMemory(
                 f"needs {on_host / 1e9:.3g} GB of memory with its check; {host_bytes / 1e9:.3g} GB is free"
             )

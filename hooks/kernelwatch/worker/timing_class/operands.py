@@ -17,7 +17,7 @@ from kernelwatch.worker.checks.deviation import WORST_ERROR
 from kernelwatch.worker.devices.device import Array, Device
 from kernelwatch.worker.observers import Overhead
 from kernelwatch.worker.timing_class.guards import Guards
-from kernelwatch.worker.timing_class.memory_budget import Room
+from kernelwatch.worker.timing_class.memory_budget import MemoryBudget
 from kernelwatch.worker.timing_class.mirrors import Mirror, mirrors_among
 from kernelwatch.worker.timing_class.returned import Returned
 
@@ -37,7 +37,7 @@ class _Input:
 class Operands:
     """A generation is one draw of all the inputs. The first two have references, and are kept."""
 
-    def __init__(self, device: Device, dtype: np.dtype[Any], room: Room) -> None:
+    def __init__(self, device: Device, dtype: np.dtype[Any], room: MemoryBudget) -> None:
         self._device, self._dtype, self.room = device, dtype, room
         self._inputs: dict[str, _Input] = {}
         self._drawn: dict[int, dict[str, NDArray[Any]]] = {0: {}}

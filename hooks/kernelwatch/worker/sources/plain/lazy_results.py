@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .unused_iterators import Watch, is_lazy
+from .unused_iterators import IteratorWatch, is_lazy_iterator
 
 _OPT_OUT = "drains_iterators"
 _MOST_ITEMS = 10**7  # an iterator that has more is taken to be endless, as `itertools.cycle` is
@@ -53,7 +53,7 @@ def finding_lazy_results(benchmark: Any, suite_dir: str | None = None) -> Iterat
     benchmark.func = finishing = _finishing(own, drains)
     if suite_dir and drains:
         defined = filter(inspect.isroutine, benchmark._attr_sources)
-        benchmark.func = Watch(suite_dir + os.sep, next(defined, own), unused).around(finishing)
+        benchmark.func = IteratorWatch(suite_dir + os.sep, next(defined, own), unused).around(finishing)
     try:
         yield unused
     finally:
@@ -92,7 +92,7 @@ def _finishing(function: Callable[..., Any], drains: bool) -> Callable[..., Any]
         result = function(*arguments)
         while inspect.isawaitable(result):
             vars(call)["has_finished"], result = True, _loop().run_until_complete(result)
-        for each in filter(is_lazy, _parts_of(result) if drains else ()):
+        for each in filter(is_lazy_iterator, _parts_of(result) if drains else ()):
             vars(call)["has_finished"], result = True, None
             if inspect.isawaitable(each) or isinstance(each, AsyncIterator):
                 _loop().run_until_complete(each if inspect.isawaitable(each) else _drained(each))
@@ -113,7 +113,7 @@ def _parts_of(result: Any) -> list[Any]:
     if type(result) not in (tuple, list, dict):
         return [result]
     values = result.values() if type(result) is dict else result
-    return list(values) if len(result) <= _SHORT_CONTAINER or is_lazy(next(iter(values))) else []
+    return list(values) if len(result) <= _SHORT_CONTAINER or is_lazy_iterator(next(iter(values))) else []
 
 
 async def _drained(iterator: AsyncIterator[Any]) -> None:

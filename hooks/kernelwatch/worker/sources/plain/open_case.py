@@ -23,20 +23,20 @@ from kernelwatch.model.plan import Plan
 from kernelwatch.model.timing import Timing
 from kernelwatch.worker.observers import Overhead, metrics_of, observers_named, watched
 from kernelwatch.worker.profilers.subject import Subject
-from kernelwatch.worker.sources.open_case import Trial, slowed
+from kernelwatch.worker.sources.open_case import OpenCase, slowed
 from kernelwatch.worker.sources.plain.asv_runner_patches import select_case, set_up_honestly
 from kernelwatch.worker.sources.plain.lazy_results import (
     finding_lazy_results,
     finish_lazy_functions,
     run_whole,
 )
-from kernelwatch.worker.timers.timer import Stopwatch
+from kernelwatch.worker.timers.timer import CallTimer
 
 _CACHE_FILE = "cache.pickle"
 _ALIKE = 0.6  # a second call finds warm caches
 
 
-class PlainTrial(Trial):
+class OpenPlainCase(OpenCase):
     _studied: Subject | None = None
 
     def __init__(
@@ -44,17 +44,17 @@ class PlainTrial(Trial):
     ) -> None:
         self.case, self.plan, self._observers = case, plan, observers_named(observers, None)
         self._benchmark = benchmark = _load(suite_dir, case, cache_dir)
-        self._enrol_students(plan, None)
+        self._make_profilers(plan, None)
         with watched(self._observers, "setup"):
             _set_up(benchmark)
-        self.stopwatch = _AsvStopwatch(benchmark)
+        self.timer = _AsvTimer(benchmark)
         try:
             watched_code = str(suite_dir) if plan.check else None
             with (
                 finding_lazy_results(benchmark, watched_code) as self._unused,
                 watched(self._observers, "first call"),
             ):
-                self.stopwatch.by_host(1)
+                self.timer.by_host(1)
             if plan.planted is not None:
                 if type(benchmark).__name__ == "TimerawBenchmark":
                     raise Skip("no slowdown can be planted in a timeraw benchmark")
@@ -85,11 +85,11 @@ class PlainTrial(Trial):
         return self._studied
 
 
-class _AsvStopwatch(Stopwatch):
+class _AsvTimer(CallTimer):
     ignores_events = True
 
     def __init__(self, benchmark: Any) -> None:
-        self._benchmark, self.clock, self.prescribed_number = benchmark, Stopwatch.clock, benchmark.number
+        self._benchmark, self.clock, self.prescribed_number = benchmark, CallTimer.clock, benchmark.number
 
     def throttling(self) -> None:
         """There is no device to ask."""

@@ -21,7 +21,7 @@ _MOST_CANDIDATES = 8  # each may cost a walk through all objects
 _CAN_WATCH = sys.implementation.name == "cpython" and sys.hexversion >= 0x03080000
 
 
-def is_lazy(value: object) -> bool:
+def is_lazy_iterator(value: object) -> bool:
     return _is_lazy_class(type(value))
 
 
@@ -34,7 +34,7 @@ def _is_lazy_class(kind: type) -> bool:
     return is_in_python or (step is not None and kind.__module__ == "itertools")
 
 
-class Watch:
+class IteratorWatch:
     def __init__(self, folder: str, function: Any, unused: list[str]) -> None:
         """It follows the code in the folder, and in the function's own file. It adds to `unused`."""
         self.unused = unused

@@ -16,11 +16,11 @@ from kernelwatch.model.errors import Skip, one_line
 from kernelwatch.model.options import Options
 from kernelwatch.worker.devices import open_device
 from kernelwatch.worker.sources.timing_classes.open_case import arguments_of, set_up
-from kernelwatch.worker.suite_package import Suite
+from kernelwatch.worker.suite_package import SuitePackage
 from kernelwatch.worker.timing_class.benchmark import Benchmark
 
 
-def record(suite: Suite, case: Case) -> Recording:
+def record(suite: SuitePackage, case: Case) -> Recording:
     found = Recording()
     try:
         # Ahead of the suite's imports, which may ask about the device.

@@ -20,13 +20,13 @@ from kernelwatch.worker.checks.reference_cache import ReferenceCache
 from kernelwatch.worker.devices import library_versions, load_runtime, open_device
 from kernelwatch.worker.observers import metrics_of, observers_named, watched
 from kernelwatch.worker.profilers.subject import Subject
-from kernelwatch.worker.sources.open_case import Trial, slowed
+from kernelwatch.worker.sources.open_case import OpenCase, slowed
 from kernelwatch.worker.sources.plain.asv_runner_patches import set_up_honestly
-from kernelwatch.worker.sources.timing_classes.validating_timer import LookingStopwatch
+from kernelwatch.worker.sources.timing_classes.validating_timer import ValidatingTimer
 from kernelwatch.worker.timers.compilations import RECOMPILED, compilations
 from kernelwatch.worker.timers.interpreted import has_interpreted
-from kernelwatch.worker.timers.placement import LARGEST_BYTES, LONGEST_CALL_SECONDS, Placement
-from kernelwatch.worker.timers.timer import Stopwatch
+from kernelwatch.worker.timers.placement import LARGEST_MOVED_BYTES, LONGEST_CALL_SECONDS, Placement
+from kernelwatch.worker.timers.timer import CallTimer
 from kernelwatch.worker.timing_class.benchmark import Benchmark
 
 _LONGEST_LOOK = 0.1  # of a turn; the other side's turn takes the caches anyway
@@ -36,7 +36,7 @@ _COMPILED_AGAIN = "recompiled after its first call, outside the samples"
 _REMEMBERS = "timed on new inputs at every call, since it is quicker on values that it has just seen"
 
 
-class ClassTrial(Trial):
+class OpenClassCase(OpenCase):
     def __init__(
         self,
         owner: type[Benchmark],
@@ -50,7 +50,7 @@ class ClassTrial(Trial):
         load_runtime(case.device, framework)
         self.case, self._benchmark, self._params = case, owner(), arguments_of(owner, case)
         self._observers, benchmark = observers_named(observers, self._device), self._benchmark
-        self._enrol_students(plan, self._device)
+        self._make_profilers(plan, self._device)
         try:
             starting = self._device.arrays.starting_vendor_libraries
             with (
@@ -77,19 +77,19 @@ class ClassTrial(Trial):
             elif self._repeats:
                 self._check.catch_up()
             self._transfer_seconds = benchmark._operands.transfer_seconds
-            self.stopwatch = self._stopwatch(returned.keeping(call))
+            self.timer = self._timer(returned.keeping(call))
             if not plan.check:
                 with watched(self._observers, "first call"):
-                    self.stopwatch.by_host(1)
+                    self.timer.by_host(1)
                 if self._repeats:
                     self._repeats.accept_on_trust(plan.checked_outputs)
             if (backward := benchmark._backward) and plan.keeps_graph and backward.try_to_keep_the_graph():
-                self.stopwatch = self._stopwatch(call)
-            self.stopwatch.call = returned.keeping_quickly(call)
+                self.timer = self._timer(call)
+            self.timer.call = returned.keeping_quickly(call)
             arrays = benchmark._operands.guards.on_the_host
-            self._placement = Placement([each for each in arrays if each[1] < LARGEST_BYTES])
+            self._placement = Placement([each for each in arrays if each[1] < LARGEST_MOVED_BYTES])
             if plan.planted is not None:
-                self.stopwatch.call = slowed(self.stopwatch.call, self._device.sync, plan.planted)
+                self.timer.call = slowed(self.timer.call, self._device.sync, plan.planted)
             self.is_timed, self._compiled = not has_interpreted(), compilations()
         except BaseException:
             self._tear_down()
@@ -104,20 +104,20 @@ class ClassTrial(Trial):
             self._remembers = self._check.remembers()
             self.plan = replace(plan, warmup=max(0, plan.warmup - _CALLS_TO_GET_READY))
         if self._remembers:
-            self.stopwatch.preparations = (self._check.change_inputs, *self.stopwatch.preparations)
+            self.timer.preparations = (self._check.change_inputs, *self.timer.preparations)
         # A GPU would idle while its outputs are read, and a prescribed row of calls must stay whole.
         elif plan.warmup_seconds and not self._device.is_gpu and not self._benchmark._calls_a_sample:
             share = _CHECKED_WARMUP * plan.warmup_seconds
             left = plan.warmup_seconds - self._check.warm_up(share, plan.checked_calls)
             self.plan = replace(self.plan, warmup_seconds=max(left, share))
 
-    def take_turn(self, number: int, host_seconds: float) -> Timing:
+    def take_block(self, number: int, host_seconds: float) -> Timing:
         self.get_ready()  # a trial that serves one turn has no warm-up
         started, compiled = time.perf_counter(), compilations()
         if self.plan.moves_memory and host_seconds < LONGEST_CALL_SECONDS and not self._device.is_gpu:
             self._placement.draw_anew()
-            self.stopwatch.by_host(1)  # which takes the page faults of its temporaries
-        turn = super().take_turn(1 if self._remembers else number, host_seconds)
+            self.timer.by_host(1)  # which takes the page faults of its temporaries
+        turn = super().take_block(1 if self._remembers else number, host_seconds)
         earlier, self._compiled = self._compiled, compilations()
         turn.notes += [RECOMPILED] if self._compiled > compiled else [_COMPILED_AGAIN] * (compiled > earlier)
         if self._repeats:
@@ -156,19 +156,19 @@ class ClassTrial(Trial):
             self._tear_down()
 
     def _subject(self) -> Subject:
-        operands, stopwatch = self._benchmark._operands, self.stopwatch
+        operands, timer = self._benchmark._operands, self.timer
         return Subject(
-            stopwatch.call,
+            timer.call,
             self._device.sync,
-            stopwatch.preparations,
+            timer.preparations,
             lambda: map(operands.read, operands.results),
         )
 
-    def _stopwatch(self, call: Callable[[], object]) -> Stopwatch:
+    def _timer(self, call: Callable[[], object]) -> CallTimer:
         """Takes the benchmark's `sync` over: from here on, only the harness waits for the device."""
         benchmark, plan, device = self._benchmark, self.plan, self._benchmark.device
         benchmark._sync = lambda: None
-        return LookingStopwatch(
+        return ValidatingTimer(
             device,
             call,
             (*benchmark._preparations(), *[device.flush_cache] * plan.cold_cache),

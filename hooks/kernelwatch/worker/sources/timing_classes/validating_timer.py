@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 from kernelwatch.worker.checks.repeats import LONGEST_LOOK, Repeats
-from kernelwatch.worker.timers.timer import Stopwatch
+from kernelwatch.worker.timers.timer import CallTimer
 
 
 @dataclass
-class LookingStopwatch(Stopwatch):
+class ValidatingTimer(CallTimer):
     repeats: Repeats | None = field(default=None, kw_only=True)
 
     def _after_a_reading(self, calls: int, seconds: float) -> None:

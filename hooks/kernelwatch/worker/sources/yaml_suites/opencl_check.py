@@ -11,7 +11,7 @@ from kernelwatch.model.measurements import UNCHECKED, Measurement, Output
 from kernelwatch.model.plan import Plan
 from kernelwatch.suites.opencl.sources import reference_of
 from kernelwatch.worker.arrays.dtypes import same_bits
-from kernelwatch.worker.checks.accuracy import UNWATCHED, Watch
+from kernelwatch.worker.checks.accuracy import UNWATCHED, CallWatcher
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
 from kernelwatch.worker.checks.repeats import affordable
 from kernelwatch.worker.checks.summary import Summary
@@ -39,11 +39,11 @@ class KernelCheck:
         self._summary = Summary({str(at): each for at, each in benchmark.values.items()})
         self._latest: dict[int, NDArray[Any]] = {}  # the arrays after the last launch that passed
 
-    def first_input(self, watch: Watch = UNWATCHED) -> None:
+    def first_input(self, watch: CallWatcher = UNWATCHED) -> None:
         self._error = self._check(watch, "")
         self._benchmark.restore_before_samples(self._written)
 
-    def second_input(self, watch: Watch = UNWATCHED) -> None:
+    def second_input(self, watch: CallWatcher = UNWATCHED) -> None:
         """An output keeps its first contents, which the kernel may add to."""
         self._benchmark._operands.require_intact()
         self._benchmark.load(generation=1, constant=self._written)
@@ -66,7 +66,7 @@ class KernelCheck:
         else:
             found.reason, found.outputs = UNCHECKED, self._outputs
 
-    def _check(self, watch: Watch, context: str) -> float:
+    def _check(self, watch: CallWatcher, context: str) -> float:
         results = self._launch(watch)
         changed = self._benchmark.changed(results)
         self._written |= changed
@@ -86,7 +86,7 @@ class KernelCheck:
         outputs = {at: each for at, each in expected.items() if each is not None}
         return max(self._judge(at, results[at], each, context, sums_up) for at, each in outputs.items())
 
-    def _launch(self, watch: Watch = UNWATCHED) -> dict[int, NDArray[Any]]:
+    def _launch(self, watch: CallWatcher = UNWATCHED) -> dict[int, NDArray[Any]]:
         with watch:
             self._benchmark.launch()
             self._benchmark.device.sync()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.measurements import Cost
-from kernelwatch.suites.opencl.expansion import Launch
+from kernelwatch.suites.opencl.expansion import LaunchSpec
 from kernelwatch.suites.opencl.format import Argument
 from kernelwatch.worker.arrays.dtypes import same_bits
 from kernelwatch.worker.sources.yaml_suites.opencl_check import KernelCheck
@@ -20,7 +20,7 @@ from kernelwatch.worker.timing_class.benchmark import Benchmark
 
 
 class OpenClKernel(Benchmark):
-    specs: Mapping[str, Launch]
+    specs: Mapping[str, LaunchSpec]
     tags = ("opencl",)
     shares_process = True
     _check_type = KernelCheck

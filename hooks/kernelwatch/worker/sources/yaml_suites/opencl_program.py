@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from kernelwatch.suites.opencl.expansion import Launch
+from kernelwatch.suites.opencl.expansion import LaunchSpec
 from kernelwatch.suites.opencl.format import Argument
 from kernelwatch.suites.opencl.sources import in_the_commit, kernel_path
 from kernelwatch.suites.validation import suggestion
@@ -34,7 +34,7 @@ _SPACES = {
 
 
 class Program:
-    def __init__(self, launch: Launch, device: Any) -> None:
+    def __init__(self, launch: LaunchSpec, device: Any) -> None:
         self._launch, self._device = launch, device
         path = kernel_path(launch)
         folder = in_the_commit(launch, launch.working_dir)

@@ -1,0 +1,27 @@
+"""The parts of a sentence that says what differs between two commits."""
+
+import re
+from collections.abc import Sequence
+
+_LONGEST_NAME = 100
+_MOST_LISTED = 3
+
+
+def quoted(name: str) -> str:
+    """Between backticks, which the reports keep as text."""
+    name = re.sub(r"\s+", " ", name.replace("`", "'")).strip()
+    return f"`{name[:_LONGEST_NAME]}{'...' * (len(name) > _LONGEST_NAME)}`"
+
+
+def listed(texts: Sequence[str]) -> str:
+    if len(texts) > _MOST_LISTED + 1:
+        texts = [*texts[:_MOST_LISTED], f"{len(texts) - _MOST_LISTED} more"]
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def moved(base: float, head: float) -> str:
+    return "rose" if head > base else "fell"
+
+
+def shares_moved(base: float, head: float) -> str:
+    return f"{moved(base, head)} from {base:.0%} to {head:.0%}"
