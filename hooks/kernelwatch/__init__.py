@@ -19,7 +19,7 @@ _HOMES = {
     "compare": "functions.timing",
     "measure": "functions.timing",
     "sampled": "worker.checks.sampled",
-    "load_suites": "worker.yaml_classes.loading",
+    "load_suites": "worker.sources.yaml_suites.loading",
 }
 
 
