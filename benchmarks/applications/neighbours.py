@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kernelwatch import Cost
-from kernelwatch.model.errors import WrongResultError
+from kernelwatch import Cost, WrongResultError
 
 from .base import BASIC, FROM_C, Arrays, Values, _Application
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelwatch import sampled
-from kernelwatch.suites.gemm.spec import PRE_OPERATIONS, GemmSpec, Operation
+from kernelwatch.gemm import GemmSpec, Operation
 
 from .values import Values, convert, group_size_of, is_integer, is_transposed, matrices_of
 
@@ -49,7 +49,7 @@ def compute_reference(spec: GemmSpec, inputs: Mapping[str, Values], is_random: b
         (operation, _operands(spec, position, operation, inputs, real.dtype))
         for position, operation in enumerate(spec.operations)
     ]
-    pre = {operation.kind: operands for operation, operands in chain if operation.kind in PRE_OPERATIONS}
+    pre = {operation.kind: operands for operation, operands in chain if operation.changes_the_product}
     a, b = _factors(spec, inputs, pre)
     index, sums = _product(spec, a, b)
 
@@ -84,7 +84,7 @@ def compute_reference(spec: GemmSpec, inputs: Mapping[str, Values], is_random: b
     if "a_quant" in pre:
         x, limits = (each / at(pre["a_quant"]["scale"]) for each in (x, limits + 2 * real.eps * size))
     for operation, operands in chain:
-        if operation.kind not in PRE_OPERATIONS:
+        if not operation.changes_the_product:
             here = {role: at(values).astype(float) for role, values in operands.items()}
             x, limits = _apply(operation.kind, x, limits, here, real)
     return Reference(index, x, limits)

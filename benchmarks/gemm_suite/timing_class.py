@@ -1,29 +1,31 @@
 """One case of a GEMM suite on one device."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-from kernelwatch import Benchmark, Cost
-from kernelwatch.model.errors import Skip
-from kernelwatch.suites.gemm.spec import GemmSpec
+from kernelwatch import Cost
+from kernelwatch.extending import JudgedBenchmark
+from kernelwatch.gemm import GemmSpec
 
 from ..common import DEVICES
-from .check import GemmCheck
+from .check import epsilon_of, error_of, reference_for
 from .reference import operand_name, working_bytes
-from .values import buffer_size, dtype_of, matrix_draw, operand_draw, operand_shape
+from .values import Values, buffer_size, dtype_of, matrix_draw, operand_draw, operand_shape
 
 
-class GemmCase(Benchmark, ABC):
-    """C = operations(alpha * op(A) * op(B) + beta * C), as a YAML file describes it."""
+class GemmCase(JudgedBenchmark):
+    """C = operations(alpha * op(A) * op(B) + beta * C), as a YAML file describes it.
+
+    Each element has a limit of its own, since saturating operations would defeat one tolerance for all.
+    """
 
     devices = DEVICES
     version = "1"
     shares_references = True
     shares_process = True
     tags = ["gemm_suite"]
-    _check_type = GemmCheck
 
     @property
     @abstractmethod
@@ -53,10 +55,7 @@ class GemmCase(Benchmark, ABC):
             **{f"ld{name}": storage.stride for name, storage in zip("abc", spec.storages, strict=True)},
             four_bit_b=spec.b_type in ("s4", "u4"),
         )
-        try:
-            self.launch = gemm_ex.prepare(self.variant, self.device, a, b, c, product, operations)
-        except NotImplementedError as lack:
-            raise Skip(str(lack)) from None
+        self.launch = gemm_ex.prepare(self.variant, self.device, a, b, c, product, operations)
 
     def before_forward(self) -> None:
         self.launch.reorder()
@@ -64,6 +63,17 @@ class GemmCase(Benchmark, ABC):
     def time_forward(self, device: str, dtype: str, size: str) -> None:
         self.launch()
         self.sync()
+
+    def expect(self, inputs: Mapping[str, Values], is_first_input: bool) -> dict[str, Any]:
+        return {"c": reference_for(self.spec, inputs, has_the_files_fill=is_first_input)}
+
+    def judge(
+        self, outputs: Mapping[str, Values], expected: Mapping[str, Any], is_first_input: bool
+    ) -> float:
+        self.epsilon = epsilon_of(self.spec.c_type)
+        # The file's tolerances were chosen for the file's own values, which only the first input has.
+        spec = self.spec if is_first_input else self.spec._replace(tolerances=None)
+        return error_of(spec, outputs["c"], expected["c"])
 
     def cost(self) -> Cost:
         spec = self.spec

@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelwatch.suites.gemm.spec import DTYPES, Fill, GemmSpec, Operand, Operation, StoredMatrix
+from kernelwatch.gemm import DTYPES, Fill, GemmSpec, Operand, Operation, StoredMatrix
 
 Values = NDArray[Any]
 Draw = Callable[[np.random.Generator], Values]
@@ -119,7 +119,7 @@ def group_size_of(operation: Operation, k: int) -> int:
 
 def is_transposed(spec: GemmSpec, operation: Operation) -> bool:
     """The operands of a post-operation lie as C does."""
-    return spec.column_major and operation.kind not in ("a_quant", "woq", "group_scale")
+    return spec.column_major and not operation.changes_the_product
 
 
 def operand_shape(spec: GemmSpec, operation: Operation, operand: Operand) -> tuple[int, int]:

@@ -9,6 +9,7 @@ import numpy as np
 from kernelwatch import Benchmark, Cost
 
 from ..common import DEVICES, DTYPES
+from .build_cache import build_in_kernelwatchs_cache
 from .reference import Field, Reference
 
 VARIANTS = [*DEVICES, "cpu/gt4py", "cpu/cxx", "cuda/gt4py"]
@@ -39,6 +40,7 @@ class _Case(Benchmark):
 
     def setup(self, device: str, dtype: str, size: str) -> None:
         super().setup(device, dtype, size)
+        build_in_kernelwatchs_cache()
         gtbench = self.require("kernelzoo.weather.gtbench")
         nx, ny, nz = self.shape
         fields = {name: self.input(name, partial(self.draw, name)) for name in self.inputs}

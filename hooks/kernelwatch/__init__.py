@@ -1,21 +1,26 @@
-"""Continuous benchmarking of CPU and GPU kernels. These names are the whole Python interface."""
+"""Continuous benchmarking of CPU and GPU kernels.
+
+The Python interface is these names, and the modules `devices`, `experiments`, `extending` and `gemm`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kernelwatch.functions.timing import compare, measure
+    from kernelwatch.model.errors import WrongResultError
     from kernelwatch.model.measurements import Cost
     from kernelwatch.worker.checks.sampled import sampled
     from kernelwatch.worker.sources.yaml_suites.loading import load_suites
     from kernelwatch.worker.timing_class.benchmark import Benchmark
 
-__all__ = ["Benchmark", "Cost", "compare", "load_suites", "measure", "sampled"]
+__all__ = ["Benchmark", "Cost", "WrongResultError", "compare", "load_suites", "measure", "sampled"]
 
 # Imported on first use: the plugin and workers for plain asv classes run without NumPy.
 _HOMES = {
     "Benchmark": "worker.timing_class.benchmark",
     "Cost": "model.measurements",
+    "WrongResultError": "model.errors",
     "compare": "functions.timing",
     "measure": "functions.timing",
     "sampled": "worker.checks.sampled",

@@ -8,7 +8,10 @@ import zipfile
 
 import pytest
 
+from benchmarks.weather.gtbench import Step
+from kernelwatch.config.project import find_project, project_for_suites
 from kernelwatch.records.csv_reader import read_rows
+from kernelzoo.weather.gtbench._toolchain import cache_folder
 from support.projects import ROOT, kernelwatch, make_project, run_records, write
 
 
@@ -38,6 +41,28 @@ def test_every_variant_that_this_machine_has_is_right_and_timed(tmp_path):
     # On a crowded machine the host's clock may not confirm the events, which the record then says.
     assert len(on_the_host) < len(on_opencl)
     assert all("timed on the host" in str(record["notes"]) for record in on_the_host)
+
+
+def test_the_harness_does_not_name_the_suite():
+    names = re.compile(
+        r"kernelzoo|kernelwatch_suite\b|gemm_suite|gtbench|dpbench|built.in (suite|kernel)", re.I
+    )
+    sources = list((ROOT / "hooks/kernelwatch").rglob("*.py"))
+    assert len(sources) > 100
+    assert [path for path in sources if names.search(path.read_text())] == []
+
+
+def test_the_declared_timeout_is_that_of_the_checkout(tmp_path):
+    outside, inside = find_project(tmp_path), find_project(ROOT)
+    assert (outside.suite_dir, outside.timeout) == (inside.suite_dir, inside.timeout)
+    assert project_for_suites(ROOT) == inside
+
+
+def test_the_solver_builds_in_the_harness_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("KERNELWATCH_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("KERNELZOO_CACHE_DIR", "elsewhere")
+    Step().setup("cpu/numpy", "float32", "4x4x4")
+    assert cache_folder() == tmp_path / "kernelzoo"
 
 
 def test_discovery_loads_no_runtime_and_no_kernel():

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable
-from copy import copy
 from typing import Any
 
 import numpy as np
 
 from kernelwatch import Benchmark, Cost
-from kernelwatch.worker.devices.device import Device
+from kernelwatch.devices import Device
+from kernelwatch.extending import SteppedBenchmark
 from kernelzoo.weather.gtbench._problem import Problem
 from kernelzoo.weather.gtbench._solver import Tuning, assemble
 
+from ..build_cache import build_in_kernelwatchs_cache
 from .solutions import DIFFUSIVITY, Grid
 
 DT = 0.001
@@ -29,6 +30,7 @@ class Run:
     """GTBench's problem, a step at a time. The first starts from the initial field, and is not timed."""
 
     def __init__(self, variant: str, device: Device, grid: Grid, dtype: str, steps: int, **how: Any) -> None:
+        build_in_kernelwatchs_cache()
         q, u, v, w = map(device.upload, grid.initial_fields(dtype).values())
         self.out = device.empty(q.shape, q.dtype)
         problem = Problem(q, self.out, u, v, w, None, grid.spacing, DT, DIFFUSIVITY, "advdiff", 1 + steps)
@@ -59,25 +61,24 @@ class Presence(_Contender):
         pass
 
 
-class Variant(_Contender):
-    """A call is a step, and a sample is a run. The field that it ends with goes to the file `result`."""
+class Variant(_Contender, SteppedBenchmark):
+    """A call is a step, and a sample is a run. The field that it ends with goes to the file `result`.
+
+    A device's events would leave out the host's overhead, which is what `tuning` and `sweep` are about.
+    """
 
     param_names = ("device", "dtype", "size", "steps", "tuning", "backend", "result")
     params = ((),) * len(param_names)
 
     def setup(self, device: str, dtype: str, size: str, *further: Any) -> None:
         super().setup(device, dtype, size)
-        steps, tuning, backend, _ = further
+        self.steps, tuning, backend, _ = further
         nx, ny, nz = self.shape
         how = {"gt4py_backend": backend, "tuning": TUNINGS[tuning](self.device.sync) if tuning else None}
-        self.run = Run(self.variant, self.device, Grid.of_benchmark((nx, ny, nz)), dtype, steps, **how)
-        self._calls_a_sample = steps
-        # Events would leave out the host's overhead, which is what `tuning` and `sweep` are about.
-        self.device = copy(self.device)
-        self.device.has_events = False
+        self.run = Run(self.variant, self.device, Grid.of_benchmark((nx, ny, nz)), dtype, self.steps, **how)
 
-    def _preparations(self) -> list[Callable[[], None]]:
-        return [self.run.first_step]
+    def start_run(self) -> None:
+        self.run.first_step()
 
     def time_step(self, *_: object) -> None:
         self.run.next_step()

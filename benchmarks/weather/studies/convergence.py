@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from kernelwatch.devices import Device
 from kernelwatch.formatting.terminal import aligned
-from kernelwatch.worker.devices.device import Device
 from kernelzoo.weather import gtbench
 
+from ..build_cache import build_in_kernelwatchs_cache
 from .solutions import DIFFUSIVITY, SOLUTIONS, Grid, Values
 
 _SPATIAL_STEPS = 100
@@ -72,6 +73,7 @@ class Finding:
 
 
 def examine(refinement: Refinement, variant: str, device: Device, dtype: str, full_range: bool) -> Finding:
+    build_in_kernelwatchs_cache()
     errors, distance = {}, None
     for n in _FULL_RANGE[refinement.kind] if full_range else (refinement.n // 2, refinement.n):
         grid, q = _solved(replace(refinement, n=n), variant, device, "float64")

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from kernelwatch.model.errors import WrongResultError
+from kernelwatch import WrongResultError
 
 VARIABLE = "GTBENCH_PROGRAMS"  # a plain benchmark takes only the parameters that it lists
 _MEDIAN = re.compile(r"^Median time:\s*(\d[\d.e+-]*)\s*s", re.MULTILINE)

@@ -44,8 +44,8 @@ def open_side(
         interpreter = Interpreter.existing(
             python, settings.cache_dir, own=[project.package] * bool(tree), tree=tree
         )
-        if project.has_built_in_suite:
-            interpreter = interpreter.importing_from(links_to(["kernelzoo"], settings.cache_dir))
+        if project.injected_packages:
+            interpreter = interpreter.importing_from(links_to(project.injected_packages, settings.cache_dir))
     elif specs or (settings.toolchain and builds_toolchain):
         from kernelwatch.asv_plugin.launcher import managed_interpreter
 

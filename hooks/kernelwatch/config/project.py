@@ -1,23 +1,22 @@
-"""The repository that a command runs in, or the built-in suite where there is none."""
+"""The repository that a command runs in, or the default suite where there is none."""
 
 import re
 import shutil
 import sys
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import json5
 
+from kernelwatch.config.default_suite import default_suite
 from kernelwatch.config.settings import Settings, read_settings
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.system.documents import reading
 
 CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
-_BUILT_IN_SUITE = "kernelwatch_suite"
-_BUILT_IN_TIMEOUT = 180.0
 _ASV_TIMEOUT = 60.0
+_NO_DEFAULT_SUITE = "no default suite is installed; in a clone of kernelwatch, run `pip install --editable .`"
 
 
 @dataclass(frozen=True)
@@ -30,11 +29,13 @@ class Project:
     package: str = ""
     results_dir: Path | None = None
     repo_dir: Path | None = None
-    build_dir: Path | None = None  # within it, that of the build's configuration
+    build_dir: Path | None = None  # the folder in `repo_dir` that holds the build's configuration
 
     @property
-    def has_built_in_suite(self) -> bool:
-        return self.suite_dir == _built_in_suite()
+    def injected_packages(self) -> tuple[str, ...]:
+        """The packages that the default suite measures, which a user's own environment does not have."""
+        suite = default_suite()
+        return suite.measured_packages if suite and suite.folder == self.suite_dir else ()
 
     def suite_mentions(self, pattern: str) -> bool:
         return any(re.search(pattern.encode(), path.read_bytes()) for path in self.suite_dir.rglob("*.py"))
@@ -47,9 +48,9 @@ def existing_python(spec: str) -> str | None:
         return None
     if python in ("", "same"):
         return sys.executable
-    if not (found := shutil.which(Path(python).expanduser() if "/" in python else python)):
+    if not (program := shutil.which(Path(python).expanduser() if "/" in python else python)):
         raise BadInputError(f"-E {spec}: there is no such program; name an environment's bin/python")
-    return str(Path(found).absolute())
+    return str(Path(program).absolute())
 
 
 def find_config(start: Path) -> Path:
@@ -59,8 +60,11 @@ def find_config(start: Path) -> Path:
 
 
 def find_project(start: Path) -> Project:
-    path = _nearest_config(start)
-    return _read_project(path) if path else Project(_built_in_suite(), read_settings({}), _BUILT_IN_TIMEOUT)
+    if path := _nearest_config(start):
+        return _read_project(path)
+    if suite := default_suite():
+        return Project(suite.folder, read_settings({}), suite.timeout)
+    raise BadInputError(f"no asv.conf.json in {start} or above it, and {_NO_DEFAULT_SUITE}")
 
 
 def _nearest_config(start: Path) -> Path | None:
@@ -69,17 +73,11 @@ def _nearest_config(start: Path) -> Path | None:
 
 
 def project_for_suites(start: Path) -> Project:
-    """A YAML file runs on the built-in suite's classes, with the settings of the project around it."""
-    project = find_project(start)
-    if (project.suite_dir / "gemm_suite").is_dir():  # a checkout of kernelwatch
+    """A YAML file runs on the default suite's classes, with the settings of the project around it."""
+    project, suite = find_project(start), default_suite()
+    if suite is None or project.package in suite.measured_packages:  # then it is a checkout of that suite
         return project
-    return replace(project, suite_dir=_built_in_suite(), timeout=max(project.timeout, _BUILT_IN_TIMEOUT))
-
-
-def _built_in_suite() -> Path:
-    suite = find_spec(_BUILT_IN_SUITE)
-    # An editable install has it where the checkout does.
-    return Path(suite.origin).parent if suite and suite.origin else Path(__file__).parents[3] / "benchmarks"
+    return replace(project, suite_dir=suite.folder, timeout=max(project.timeout, suite.timeout))
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -107,7 +105,7 @@ def _read_project(path: Path) -> Project:
     if not (suite_dir / "__init__.py").is_file():
         raise BadInputError(f"{path} names the benchmark folder {suite_dir}, which has no __init__.py")
     repo_dir = path.parent / config.get("repo", ".")
-    if not repo_dir.is_dir():  # an address, of which the working tree is a clone
+    if not repo_dir.is_dir():  # `repo` is a URL, and the working tree is a clone of it
         repo_dir = next((each for each in path.parents if (each / ".git").exists()), path.parent)
     build_dir = repo_dir / config.get("repo_subdir", "")
     package = config.get("project", "").replace("-", "_")

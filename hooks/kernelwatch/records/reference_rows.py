@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from kernelwatch.config.default_suite import CaseShape, default_suite
 from kernelwatch.model.errors import NOT_IN_COMMIT, BadInputError
 from kernelwatch.records.csv_reader import CsvRow, read_rows
 from kernelwatch.records.record import Record
-from kernelwatch.records.torch_harmonics import CaseShape, shape_of
 
 
 def short_architecture(architecture: str | None) -> str:
@@ -34,10 +34,11 @@ class Reference:
         self._architecture = architecture
         self._rows: dict[str | CaseShape, list[tuple[str, CsvRow]]] = {}
         rows = [row for row in read_rows(path) if has_time(row)]
+        suite = default_suite()
         for row in rows:
             name, measured_on = row_key(row.get("name"), row.get("architecture"))
             self._rows.setdefault(name, []).append((measured_on, row))
-            if shape := shape_of(name):
+            if suite and (shape := suite.shape_of(name)):
                 self._rows.setdefault(shape, []).append((measured_on, row))
         self.architectures = sorted({short_architecture(str(row.get("architecture") or "")) for row in rows})
         known = [each.casefold() for each in self.architectures]

@@ -52,7 +52,7 @@ _SWITCHES = {
 
 def of_all_commands(cache_dir: Path) -> dict[str, str]:
     """Variables for the caches whose keys are complete."""
-    folders = {KEPT_FOLDER: "", "POCL_CACHE_DIR": POCL, "KERNELZOO_CACHE_DIR": "kernelzoo"}
+    folders = {KEPT_FOLDER: "", "POCL_CACHE_DIR": POCL}
     return {name: str(cache_dir / folder) for name, folder in folders.items()}
 
 

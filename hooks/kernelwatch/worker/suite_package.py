@@ -46,6 +46,8 @@ class SuitePackage:
         if name not in sys.modules:
             spec = spec_from_file_location(name, self.folder / "__init__.py")
             assert spec is not None and spec.loader is not None
+            if finder := sys.modules.get("kernelwatch_last_finder"):
+                finder.suite_packages.add(name)
             sys.modules[name] = module_from_spec(spec)
             spec.loader.exec_module(sys.modules[name])
         return sys.modules[name]

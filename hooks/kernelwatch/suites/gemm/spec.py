@@ -54,6 +54,11 @@ class Operation(NamedTuple):
     operands: tuple[Operand, ...] = ()
     group_size: int = 0  # of group_scale; 0 is all of k
 
+    @property
+    def changes_the_product(self) -> bool:
+        """Whether it is a pre-operation. The others apply to the finished product."""
+        return self.kind in PRE_OPERATIONS
+
     def __str__(self) -> str:
         parts = [*map(str, self.operands), *[f"group_size={self.group_size}"] * bool(self.group_size)]
         return f"{self.kind}({', '.join(parts)})" if parts else self.kind
@@ -110,6 +115,11 @@ class GemmSpec(NamedTuple):
     @property
     def combination(self) -> str:
         return f"{self.a_type}{self.b_type}{self.acc_type}o{self.c_type}"
+
+    @property
+    def precision(self) -> str:
+        """The type in whose epsilons `tolerances` count."""
+        return precision_of(self.a_type, self.b_type, self.c_type)
 
     @property
     def flops(self) -> float:

@@ -13,6 +13,7 @@ _IMPORT_SYSTEM = ("importlib", "_frozen_importlib", "kernelwatch_confinement")
 _DEEPEST_PACKAGE = 3  # in folders below the repository's root
 
 left_out: list[tuple[str, bool]] = []  # a message for each such import, and whether it was of a submodule
+suite_packages: set[str] = set()  # the worker adds the suite's name, since a suite may be installed too
 
 
 def install(lent: str, measured: "Any" = ()) -> None:
@@ -57,9 +58,11 @@ class _LastFinder:
             frame = frame.f_back
         names = frame.f_globals if frame else {}
         top = str(names.get("__name__")).partition(".")[0]
-        if top in ("kernelwatch", "kernelwatch_suite", "asv_runner", *self.served):
+        if top in ("kernelwatch", "asv_runner", *self.served):
             return False
-        return top in self._measured or "-packages/" in str(names.get("__file__"))
+        return top in self._measured or (
+            "-packages/" in str(names.get("__file__")) and top not in suite_packages
+        )
 
     def is_measured(self, name: str) -> bool:
         return name.partition(".")[0] in self._measured

@@ -1,8 +1,6 @@
-"""The names of torch-harmonics' benchmark entries, as the shapes of the built-in suite's spherical cases."""
+"""The names of torch-harmonics' benchmark entries, as the shapes of this family's cases."""
 
 import re
-
-CaseShape = tuple[str, str, str]  # workload, size and dtype
 
 _WORKLOADS = {
     "sht_fwd_bwd": "sht",
@@ -30,18 +28,19 @@ _NAME = re.compile(
 )
 
 
-def shape_of(name: str) -> CaseShape | None:
-    if not (found := _NAME.fullmatch(name)):
+def shape_of(name: str) -> tuple[str, str, str] | None:
+    """The workload, size and dtype."""
+    if not (parts := _NAME.fullmatch(name)):
         return None
-    counts = {letter: found[letter] for letter in "bcogh"}
-    if found["workload"].endswith("_fwd_bwd") and counts["b"] == "4096":
+    counts = {letter: parts[letter] for letter in "bcogh"}
+    if parts["workload"].endswith("_fwd_bwd") and counts["b"] == "4096":
         counts["b"] = "8"  # what these entries really run
     if counts["o"] == counts["c"]:
         del counts["o"]
     settings = [f"{letter}{count}" for letter, count in counts.items() if count not in (None, "1")]
-    if found["decimals"]:
-        settings.append(f"tc0.{found['decimals']}")
-    elif found["workload"] == "disco_s2_prod":
+    if parts["decimals"]:
+        settings.append(f"tc0.{parts['decimals']}")
+    elif parts["workload"] == "disco_s2_prod":
         settings.append(f"tc{_PRODUCTION_CUTOFF}")
-    size = "_".join([_GRIDS[found["grids"]], *settings]) + (found["fused"] or "")
-    return _WORKLOADS[found["workload"]], size, found["dtype"].replace("fp", "float")
+    size = "_".join([_GRIDS[parts["grids"]], *settings]) + (parts["fused"] or "")
+    return _WORKLOADS[parts["workload"]], size, parts["dtype"].replace("fp", "float")
