@@ -1,4 +1,4 @@
-"""Each application in Numba beside NumPy, and beside scikit-learn or SciPy where they have it, in turns."""
+"""Each application in Numba beside NumPy, and beside scikit-learn or SciPy where they have it."""
 
 import argparse
 from dataclasses import replace
@@ -8,7 +8,7 @@ from kernelwatch.formatting.terminal import aligned, show
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Plan
-from scripts.common import Ratio, by_turn, opened, side_on, timings
+from scripts.common import Ratio, by_block, opened, side_on, timings
 
 PLANS = {
     "styles": Plan(turns=3, warmup=1, block_seconds=1),
@@ -39,7 +39,7 @@ def main(arguments: list[str] | None = None) -> None:
     for case in cases:
         numpy, library = _compare(case, PLANS[args.preset])
         speed_ups.setdefault(case.dtype, []).append(median(numpy.speed_ups))
-        beside_library = library.cells()[1:] if library.theirs else ["", "", ""]
+        beside_library = library.cells()[1:] if library.peer_seconds else ["", "", ""]
         rows.append([case.workload, case.dtype, *numpy.cells(), *beside_library])
     for dtype, each in speed_ups.items():
         rows.append(["geometric mean", dtype, "", "", f"{geometric_mean(each):.2f}x", "", "", "", ""])
@@ -49,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _compare(case: Case, plan: Plan) -> tuple[Ratio, Ratio]:
-    """In each turn a library counts with its best time, by its best algorithm."""
+    """In each block a library counts with its best time, by its best algorithm."""
     algorithms = LIBRARIES.get(case.workload, [])
     suite = "scripts/peers" if algorithms else "benchmarks"
     if algorithms:
@@ -59,8 +59,8 @@ def _compare(case: Case, plan: Plan) -> tuple[Ratio, Ratio]:
             timings(sides[:2], case, Plan(turns=0))  # checks ours
             plan = replace(plan, check=False)
         ours, numpy, *libraries = timings(sides, case, plan)
-    best = list(map(min, zip(*(by_turn(each, min) for each in libraries), strict=True)))
-    return Ratio(by_turn(ours), by_turn(numpy)), Ratio(by_turn(ours), best)
+    best = list(map(min, zip(*(by_block(each, min) for each in libraries), strict=True)))
+    return Ratio(by_block(ours), by_block(numpy)), Ratio(by_block(ours), best)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the scripts share: sides that take turns, and the ratio of their times."""
+"""What the scripts share: sides that are timed in alternating blocks, and the ratio of their times."""
 
 import os
 import pickle
@@ -29,14 +29,14 @@ _PROJECT = find_project(ROOT)
 
 
 class Ratio(NamedTuple):
-    """A peer's seconds and ours, turn by turn. A machine whose speed swings treats each pair alike."""
+    """A peer's seconds and ours, block by block. A machine whose speed swings treats each pair alike."""
 
-    ours: Sequence[float]
-    theirs: Sequence[float]
+    our_seconds: Sequence[float]
+    peer_seconds: Sequence[float]
 
     @property
     def speed_ups(self) -> list[float]:
-        return [theirs / ours for ours, theirs in zip(self.ours, self.theirs, strict=True)]
+        return [peer / ours for ours, peer in zip(self.our_seconds, self.peer_seconds, strict=True)]
 
     def cells(self) -> list[str]:
         """Our milliseconds, the peer's, the median speed-up and its range."""
@@ -65,10 +65,10 @@ def opened(*sides: Side) -> Iterator[list[Side]]:
 
 def timings(sides: Sequence[Side], case: Case, plan: Plan) -> list[Timing | None]:
     """None for a side that skips the case. A failure or a wrong result ends the script."""
-    return [_passed(found).timing for found in next(measure_cases(sides, [case], plan=plan))]
+    return [_passed(measurement).timing for measurement in next(measure_cases(sides, [case], plan=plan))]
 
 
-def by_turn(timing: Timing | None, summary: Callable[[list[float]], float] = median) -> list[float]:
+def by_block(timing: Timing | None, summary: Callable[[list[float]], float] = median) -> list[float]:
     if not timing:
         raise SystemExit("a kernel or its peer cannot run here; `kernelwatch doctor` says what is missing")
     return list(map(summary, timing.turns))
@@ -84,11 +84,11 @@ def time_command(
         file.write_bytes(pickle.dumps({"args": command, "cwd": folder, "env": {**os.environ, **variables}}))
         interpreter = replace(Interpreter.current(None), overrides={"COMMAND_FILE": str(file)})
         with Side(project, interpreter, Options()) as side:
-            ((found,),) = measure_cases([side], [Case("time_command", 0)], [FIRST_CALL], Plan(turns=0))
-        return _passed(found).metrics[FIRST_CALL].value, pickle.loads(file.read_bytes())
+            ((measurement,),) = measure_cases([side], [Case("time_command", 0)], [FIRST_CALL], Plan(turns=0))
+        return _passed(measurement).metrics[FIRST_CALL].value, pickle.loads(file.read_bytes())
 
 
-def _passed(found: Measurement) -> Measurement:
-    if found.is_failure:
-        raise SystemExit(f"{found.case.name}: {found.reason}\n{found.output}")
-    return found
+def _passed(measurement: Measurement) -> Measurement:
+    if measurement.is_failure:
+        raise SystemExit(f"{measurement.case.name}: {measurement.reason}\n{measurement.output}")
+    return measurement

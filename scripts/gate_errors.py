@@ -23,9 +23,9 @@ from kernelwatch.verdicts.evidence import Evidence
 from kernelwatch.verdicts.statistics import LOOKS
 from kernelwatch.verdicts.stopping_rule import Rounds
 
-# By kernel and load: 40 pairs of processes of the same code, their 30 turns, and the two sides' seconds.
+# By kernel and load: 40 pairs of processes of the same code, their 30 blocks, and the two sides' seconds.
 RECORDED = Path(__file__).parents[1] / "tests/data/paired-noise.npz"
-_SAMPLES_A_TURN = 3  # the recording is regrouped, so that the best samples and the means differ
+_SAMPLES_A_BLOCK = 3  # the recording is regrouped, so that the best samples and the means differ
 
 Blocks = list[list[float]]
 
@@ -41,8 +41,8 @@ def _biased(bias: Callable[[Random], float], jitter: float = 0.002) -> Callable[
     """Each process keeps a bias, and each of its samples adds a little."""
 
     def process(chance: Random) -> Blocks:
-        own = bias(chance)
-        return [[math.exp(own + chance.gauss(0, jitter)) for _ in range(2)] for _ in range(2)]
+        process_bias = bias(chance)
+        return [[math.exp(process_bias + chance.gauss(0, jitter)) for _ in range(2)] for _ in range(2)]
 
     return lambda chance, _: [process(chance), process(chance)]
 
@@ -65,7 +65,7 @@ def _stalling(chance: Random, _: int) -> list[Blocks]:
 def _recordings() -> list[list[list[Blocks]]]:
     with np.load(RECORDED) as kernels:
         by_side = (kernels[name].transpose(0, 2, 1) for name in kernels)
-        return [pairs.reshape(len(pairs), 2, -1, _SAMPLES_A_TURN).tolist() for pairs in by_side]
+        return [pairs.reshape(len(pairs), 2, -1, _SAMPLES_A_BLOCK).tolist() for pairs in by_side]
 
 
 def _recorded(chance: Random, case: int) -> list[Blocks]:
@@ -112,9 +112,11 @@ def simulate(
     evidence = {case: Evidence(case, threshold) for case in numbers}
     rounds, first = Rounds(evidence), chance.randrange(len(_recordings()))
 
-    def side(case: Case, turns: Blocks, factor: float) -> Measurement:
-        turns = [[factor * sample for sample in turn] for turn in turns]
-        return Measurement(case, "ok", timing=Timing(1, turns[0][0], turns, turns * noise.has_events))
+    def side(case: Case, blocks: Blocks, factor: float) -> Measurement:
+        blocks = [[factor * sample for sample in block] for block in blocks]
+        return Measurement(
+            case, "ok", timing=Timing(1, blocks[0][0], blocks, blocks if noise.has_events else [])
+        )
 
     for _, undecided in rounds:
         cut_after = chance.choice(undecided)
@@ -128,7 +130,10 @@ def simulate(
 
 @dataclass
 class Tally:
-    """Of some comparisons, each beside an identical case. One that ends before a cut counts as it ended."""
+    """Counts of outcomes, by the round in which the budget ran out. Each report also has an identical case.
+
+    A comparison that had ended before that round counts with its final outcome.
+    """
 
     failed: Counter[int] = field(default_factory=Counter)  # by the round of the cut; the last is no cut
     passed: Counter[int] = field(default_factory=Counter)
@@ -140,11 +145,11 @@ class Tally:
         tally, chance = cls(), Random(0)
         for _ in range(comparisons):
             cuts = list(simulate(noise, chance, cases, factor))
-            for at, found in enumerate(cuts + cuts[-1:] * (UNCUT - len(cuts)), 1):
-                code = Report("base", "head", cases=[*found, _IDENTICAL]).exit_code
+            for at, compared in enumerate(cuts + cuts[-1:] * (UNCUT - len(cuts)), 1):
+                code = Report("base", "head", cases=[*compared, _IDENTICAL]).exit_code
                 tally.failed[at] += code == ExitCode.WORSE
                 tally.passed[at] += code == ExitCode.OK
-                tally.cleared[at] += found[0].verdict in ("unchanged", "faster")
+                tally.cleared[at] += compared[0].verdict in ("unchanged", "faster")
             tally.pairs.append(cuts[-1][0].pairs)
         return tally
 

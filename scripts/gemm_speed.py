@@ -11,7 +11,7 @@ from kernelwatch.formatting.terminal import aligned, show
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Plan
-from scripts.common import ROOT, Ratio, by_turn, opened, side_on, timings
+from scripts.common import ROOT, Ratio, by_block, opened, side_on, timings
 
 PLAN = Plan(check=False, turns=9, iters=None, block_seconds=0.1)
 CUBE, ROW, ROWS = "1024x1024x1024", "1x4096x4096", "32x4096x4096"
@@ -45,7 +45,7 @@ def main(arguments: list[str] | None = None) -> None:
         "aocl": args.aocl,
         "clblast": ctypes.util.find_library("clblast"),
     }
-    absent = [name for name, found in present.items() if not found]
+    absent = [name for name, is_present in present.items() if not is_present]
     if absent:
         print(f"Left out: {', '.join(absent)}", file=sys.stderr)
 
@@ -62,10 +62,15 @@ def main(arguments: list[str] | None = None) -> None:
         with opened(*(side_for(shape, *name.split(), kernel.split()[1]) for name in names)) as sides:
             checked = [sides[at] for at, name in enumerate(names) if not name.startswith(_CHECK_THEMSELVES)]
             timings(checked, _CASE, replace(PLAN, check=True, turns=0))
-            ours, *theirs = timings(sides, _CASE, PLAN)
+            our_timing, *peer_timings = timings(sides, _CASE, PLAN)
         rows += [
-            [shape, kernel, peer, *(Ratio(by_turn(ours), by_turn(each)).cells() if each else _REFUSED)]
-            for peer, each in zip(peers, theirs, strict=True)
+            [
+                shape,
+                kernel,
+                peer,
+                *(Ratio(by_block(our_timing), by_block(each)).cells() if each else _REFUSED),
+            ]
+            for peer, each in zip(peers, peer_timings, strict=True)
         ]
     show(aligned(rows, text_columns=3))
 

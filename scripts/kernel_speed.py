@@ -1,6 +1,6 @@
 """Each tuned kernel beside its peer: the array-style variant, or the device's measured bandwidth.
 
-The two take turns for several rounds, in fresh workers. Arguments name the device kinds; the default is all.
+Each of several rounds times both, in fresh workers. Arguments name the device kinds; the default is all.
 """
 
 import sys
@@ -8,7 +8,7 @@ import sys
 from kernelwatch.formatting.terminal import aligned, show
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Plan
-from scripts.common import Ratio, by_turn, opened, side_on, timings
+from scripts.common import Ratio, by_block, opened, side_on, timings
 
 CPU_SIZES = {"triad": "16777216", "gemm": "1024x1024x1024"}
 GPU_SIZES = {"triad": "16777216", "gemm": "4096x4096x4096"}
@@ -32,7 +32,7 @@ def main(kinds: list[str]) -> None:
 
 def _round(case: Case, peer: str | None) -> list[float]:
     with opened(*(side_on(device=device) for device in (case.device, peer) if device)) as sides:
-        seconds = [by_turn(timing)[0] for timing in timings(sides, case, PLAN)]
+        seconds = [by_block(timing)[0] for timing in timings(sides, case, PLAN)]
         if peer:
             return seconds
         if not (ceilings := sides[0].ceilings(case.kind if case.kind == "cuda" else "cpu", afresh=True)):

@@ -19,8 +19,8 @@ def main() -> None:
         cases = THIRTY_CASES.apply(side.discover())
         measured, largest = 0, 0
         for _ in range(PASSES):
-            for (found,) in measure_cases([side], cases, plan=BRIEF):
-                measured += found.status == "ok"
+            for (measurement,) in measure_cases([side], cases, plan=BRIEF):
+                measured += measurement.status == "ok"
                 workers = psutil.Process().children()
                 largest = max(largest, sum(worker.memory_info().rss for worker in workers))
             print(

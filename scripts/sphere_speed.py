@@ -1,6 +1,6 @@
 """Time the spherical operators beside torch-harmonics and ducc0, in float32.
 
-Each contender is a side, and they take turns. Our results are checked first; those of the peers are not.
+Each contender is a side, and their blocks alternate. Our results are checked first, but not the peers'.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from kernelwatch.formatting.terminal import aligned, show
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Plan
-from scripts.common import Ratio, by_turn, opened, side_on, timings
+from scripts.common import Ratio, by_block, opened, side_on, timings
 
 CASES = [
     ("sht", "180x360_b8"),
@@ -36,7 +36,7 @@ def _parse_arguments() -> argparse.Namespace:
         "--device", nargs="+", choices=DEVICES, default=["cpu/numba"], help="our variants (%(default)s)"
     )
     parser.add_argument("--name", default="", help="only the cases whose workload_size contains this")
-    parser.add_argument("--rounds", type=int, default=7, help="turns of each contender (%(default)s)")
+    parser.add_argument("--rounds", type=int, default=7, help="blocks of each contender (%(default)s)")
     args = parser.parse_args()
     if not (python := shutil.which(args.python)):
         parser.error(f"{args.python} is not a program; pass the peer environment's bin/python")
@@ -68,10 +68,10 @@ def _compare(
         method = f"sphere.{workload.title().replace('_', '')}.time_{direction}"
         case = Case(method, None, workload, "cpu/numba", "float32", size)
         timings(sides[len(PEERS) :], case, Plan(turns=0))  # checks ours
-        theirs, *others = timings(sides, case, replace(PLAN, turns=rounds))
-        for name, own in zip(names[1:], others, strict=True):
-            if own:
-                yield [workload, size, direction, name, *Ratio(by_turn(own), by_turn(theirs)).cells()]
+        peer, *others = timings(sides, case, replace(PLAN, turns=rounds))
+        for name, timing in zip(names[1:], others, strict=True):
+            if timing:
+                yield [workload, size, direction, name, *Ratio(by_block(timing), by_block(peer)).cells()]
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ class _Application(Benchmark):
         cls.presets = presets | {"tiny": tiny, "default": presets["S"], "large": presets["M"]}
 
     @classmethod
-    def _timeout_of(cls, size: str) -> float | None:
+    def timeout_of(cls, size: str) -> float | None:
         return _LARGE_TIMEOUT if size in (cls.sizes["M"], cls.sizes["L"]) else None
 
     def setup(self, device: str, dtype: str, size: str) -> None:
@@ -48,7 +48,7 @@ class _Application(Benchmark):
             raise NotImplementedError("cpu/python runs only in the preset tiny")
         super().setup(device, dtype, size)
         self.n = self.shape[0]
-        self.whole = np.dtype(f"i{self.dtype.itemsize}")
+        self.integer_dtype = np.dtype(f"i{self.dtype.itemsize}")
         self.epsilon = float(np.finfo(self.dtype).eps)
 
     def prepare(self, workload: str, *arguments: object) -> None:

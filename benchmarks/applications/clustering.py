@@ -21,9 +21,9 @@ class Kmeans(_Application):
     def setup(self, device: str, dtype: str, size: str) -> None:
         super().setup(device, dtype, size)
         points = self.input("points", lambda rng: rng.uniform(1, 5, (self.n, self.axes)))
-        assignments = self.output("assignments", self.n, self.whole)
+        assignments = self.output("assignments", self.n, self.integer_dtype)
         centroids = self.output("centroids", (self.clusters, self.axes))
-        counts = self.output("counts", self.clusters, self.whole)
+        counts = self.output("counts", self.clusters, self.integer_dtype)
         self.prepare("kmeans", points, assignments, centroids, counts, self.shape[1])
 
     def time_kmeans(self, device: str, dtype: str, size: str) -> None:
@@ -45,9 +45,13 @@ class Kmeans(_Application):
     def nearest_reference(self, result: Arrays, reference: Arrays, points: Values) -> Arrays:
         """The centroids and counts must be exactly those of the accepted assignments."""
         choices = result["assignments"].clip(0, self.clusters - 1), reference["assignments"]
-        given, least = (np.linalg.norm(points - reference["previous"][each], axis=1) for each in choices)
+        chosen_distance, least_distance = (
+            np.linalg.norm(points - reference["previous"][each], axis=1) for each in choices
+        )
         return self._clusters_of(
-            points, np.where(given <= least + reference["slack"], *choices), reference["previous"]
+            points,
+            np.where(chosen_distance <= least_distance + reference["slack"], *choices),
+            reference["previous"],
         )
 
     def _lloyd(self, points: Values, lean: Values) -> Arrays:
@@ -85,7 +89,10 @@ class Dbscan(_Application):
     def setup(self, device: str, dtype: str, size: str) -> None:
         super().setup(device, dtype, size)
         points = self.input("points", self._draw_blobs)
-        labels, clusters = self.output("labels", self.n, self.whole), self.output("clusters", 1, self.whole)
+        labels, clusters = (
+            self.output("labels", self.n, self.integer_dtype),
+            self.output("clusters", 1, self.integer_dtype),
+        )
         self.prepare("dbscan", points, labels, clusters, self.eps, self.min_points)
 
     def _draw_blobs(self, rng: np.random.Generator) -> Values:
@@ -106,12 +113,15 @@ class Dbscan(_Application):
 
     def nearest_reference(self, result: Arrays, reference: Arrays, points: Values) -> Arrays:
         """Each point may be as in either clustering, under the result's numbering."""
-        given = result["labels"]
+        reported = result["labels"]
         far = {name.removeprefix("far_"): values for name, values in reference.items() if "far_" in name}
         base = far if result["clusters"] == far["clusters"] else reference
         sides = [side for side in (reference, far) if side["clusters"] == base["clusters"]]
-        closest = [_renumbered(side, given) for side in sides]
-        return {"labels": np.where(closest[0] == given, given, closest[-1]), "clusters": base["clusters"]}
+        closest = [_renumbered(side, reported) for side in sides]
+        return {
+            "labels": np.where(closest[0] == reported, reported, closest[-1]),
+            "clusters": base["clusters"],
+        }
 
     def _cluster(self, points: Values, limit: float) -> Arrays:
         """With the `core` points, and `borders`: each other point with a cluster that it may join."""
@@ -135,13 +145,13 @@ class Dbscan(_Application):
         return Cost(flops=3 * self.axes * n * n / 2, bytes=moved, scratch=3 * moved)
 
 
-def _renumbered(clustering: Arrays, given: Values) -> Values:
-    """Its labels with the numbers that `given` uses, if those are an order of them, and with its borders."""
+def _renumbered(clustering: Arrays, reported: Values) -> Values:
+    """Its labels, in the numbering of `reported` if that is a permutation, and with its choice of borders."""
     labels, core, (borders, joinable) = clustering["labels"], clustering["core"], clustering["borders"]
     in_order = np.arange(clustering["clusters"][0])
-    numbers = given[core[np.unique(labels[core], return_index=True)[1]]]
+    numbers = reported[core[np.unique(labels[core], return_index=True)[1]]]
     numbers = np.append(numbers if np.array_equal(np.sort(numbers), in_order) else in_order, -1)
     renumbered = numbers[labels]
-    joined = borders[numbers[joinable] == given[borders]]
-    renumbered[joined] = given[joined]
+    joined = borders[numbers[joinable] == reported[borders]]
+    renumbered[joined] = reported[joined]
     return np.asarray(renumbered)

@@ -78,11 +78,11 @@ class Gpairs(_Application):
 
     def nearest_reference(self, result: Arrays, reference: Arrays, **inputs: Values) -> Arrays:
         """Each count is also judged by its own size, since the first is a ten-thousandth of the last."""
-        given = result["counts"]
-        nearest = np.clip(given, reference["counts"], reference["most"])
-        for b in np.flatnonzero(np.abs(given - nearest) > self.tolerance * self.epsilon * nearest):
-            error = float(abs(given[b] - nearest[b]) / (nearest[b] or abs(given[b])))
-            raise WrongResultError(f"counts is wrong: {given[b]} at [{b}] should be {nearest[b]}", error)
+        reported = result["counts"]
+        nearest = np.clip(reported, reference["counts"], reference["most"])
+        for b in np.flatnonzero(np.abs(reported - nearest) > self.tolerance * self.epsilon * nearest):
+            error = float(abs(reported[b] - nearest[b]) / (nearest[b] or abs(reported[b])))
+            raise WrongResultError(f"counts is wrong: {reported[b]} at [{b}] should be {nearest[b]}", error)
         return {"counts": nearest}
 
     def cost(self) -> Cost:
@@ -111,10 +111,12 @@ class Knn(_Application):
         super().setup(device, dtype, size)
         training = self.input("training", lambda rng: rng.random((self.training_points, self.axes)))
         labels = self.input(
-            "labels", lambda rng: rng.integers(self.classes, size=self.training_points), self.whole
+            "labels", lambda rng: rng.integers(self.classes, size=self.training_points), self.integer_dtype
         )
         queries = self.input("queries", lambda rng: rng.random((self.n, self.axes)))
-        self.prepare("knn", training, labels, queries, self.output("predictions", self.n, self.whole), self.k)
+        self.prepare(
+            "knn", training, labels, queries, self.output("predictions", self.n, self.integer_dtype), self.k
+        )
 
     def time_knn(self, device: str, dtype: str, size: str) -> None:
         self.launch()
@@ -138,9 +140,9 @@ class Knn(_Application):
         return {"predictions": predictions, "allowed": allowed}
 
     def nearest_reference(self, result: Arrays, reference: Arrays, **inputs: Values) -> Arrays:
-        given = result["predictions"].clip(0, self.classes - 1)
-        is_allowed = reference["allowed"][np.arange(len(given)), given]
-        return {"predictions": np.where(is_allowed, given, reference["predictions"])}
+        reported = result["predictions"].clip(0, self.classes - 1)
+        is_allowed = reference["allowed"][np.arange(len(reported)), reported]
+        return {"predictions": np.where(is_allowed, reported, reference["predictions"])}
 
     def cost(self) -> Cost:
         (n,) = self.shape

@@ -52,8 +52,8 @@ class Pca(_Application):
         error = self.tolerance * self.epsilon * values[0]
         most = error / np.maximum(gaps, error)
         mixture = np.clip(vectors.T @ result["components"], -most, most)
-        own = np.diag_indices(self.components)
-        mixture[own] = np.where(mixture[own] < 0, -1, 1)
+        diagonal = np.diag_indices(self.components)
+        mixture[diagonal] = np.where(mixture[diagonal] < 0, -1, 1)
         orthonormal, triangle = np.linalg.qr(vectors @ mixture)
         leading = orthonormal * np.sign(np.diag(triangle))
         return {"components": leading, "projection": (data - reference["means"]) @ leading}

@@ -70,12 +70,12 @@ def matrix_draw(spec: GemmSpec, index: int) -> Draw:
     )
     # Large integers would only saturate a narrow result.
     may_fill_its_range = index < 2 and spec.c_type in ("s32", "f32", "bf16")
-    fills = itertools.chain([fill], itertools.repeat(_searching(fill, name, may_fill_its_range)))
+    fills = itertools.chain([fill], itertools.repeat(_revealing_fill(fill, name, may_fill_its_range)))
     return lambda rng: _buffer(_filled(rng, next(fills), name, storage, spec.batch), storage, name)
 
 
-def _searching(fill: Fill, name: str, may_fill_its_range: bool) -> Fill:
-    """Small whole numbers hide lost precision and saturating sums."""
+def _revealing_fill(fill: Fill, name: str, may_fill_its_range: bool) -> Fill:
+    """The fill of later draws, since small whole numbers hide lost precision and saturating sums."""
     if is_integer(name) and may_fill_its_range:
         return Fill(*range_of(name))
     size = max(map(abs, fill.pattern or (fill.lb, fill.ub))) or Fill().ub

@@ -107,22 +107,22 @@ def _filters(source: Grid, target: Grid, cutoff: float) -> list[tuple[slice, Val
 
     The basis is not normalised, because that cancels against the mean.
     """
-    found, radius, areas = [], _RADIUS_FACTOR * cutoff, quadrature(source[0])[:, None]
+    by_row, radius, areas = [], _RADIUS_FACTOR * cutoff, quadrature(source[0])[:, None]
     for colatitude, band, _ in _bands(source, target[0], radius):
-        # Extended precision, because the turn to the centre cancels most digits of a small neighbourhood.
+        # Extended precision, because the rotation to the centre cancels most digits of a small neighbourhood.
         points = _points(colatitudes(source[0])[band].astype(np.longdouble), source[1])
         sine, cosine = np.sin(np.longdouble(colatitude)), np.cos(np.longdouble(colatitude))
-        turn = np.array([[cosine, 0, -sine], [0, 1, 0], [sine, 0, cosine]])
-        south, east, up = np.tensordot(turn, points, 1).astype(float)
+        rotation = np.array([[cosine, 0, -sine], [0, 1, 0], [sine, 0, cosine]])
+        south, east, up = np.tensordot(rotation, points, 1).astype(float)
         share, bearing = np.arctan2(np.hypot(south, east), up) / radius, np.arctan2(east, south)
         down, across = (
             np.stack([np.ones_like(angle), np.sin(angle), np.cos(angle)])
             for angle in (np.pi * share * np.cos(bearing), np.pi * share * np.sin(bearing))
         )
         window = np.where(share <= 1, np.cos(np.pi / 2 * share) ** 2, 0) * areas[band]
-        found.append((band, (down[:, None] * across * window).reshape(9, *window.shape)))
-    means = np.mean([np.abs(filters).sum(axis=(1, 2), keepdims=True) for _, filters in found], axis=0)
-    return [(band, filters / means) for band, filters in found]
+        by_row.append((band, (down[:, None] * across * window).reshape(9, *window.shape)))
+    means = np.mean([np.abs(filters).sum(axis=(1, 2), keepdims=True) for _, filters in by_row], axis=0)
+    return [(band, filters / means) for band, filters in by_row]
 
 
 def _points(rows: Values, columns: int) -> Values:
@@ -180,30 +180,32 @@ def attention(
         grads = {"q": np.empty_like(q), "k": np.zeros_like(k), "v": np.zeros_like(v)}
         grads["proj"] = grad_y.reshape(*grad_y.shape[:2], -1)
         grad_result = by_head(parameters["proj_weights"].T @ grads["proj"])
-    for own, other, mask in _pairs(source, target, cutoff):
-        scores = np.where(mask, scale * q[..., own].mT @ k[..., other], -np.inf)
-        weights = areas[other] * np.exp(scores - scores.max(axis=-1, keepdims=True))
+    for outputs, inputs, mask in _pairs(source, target, cutoff):
+        scores = np.where(mask, scale * q[..., outputs].mT @ k[..., inputs], -np.inf)
+        weights = areas[inputs] * np.exp(scores - scores.max(axis=-1, keepdims=True))
         weights /= weights.sum(axis=-1, keepdims=True)
-        result[..., own] = v[..., other] @ weights.mT
+        result[..., outputs] = v[..., inputs] @ weights.mT
         if grad_y is not None:
-            products = grad_result[..., own].mT @ v[..., other]
+            products = grad_result[..., outputs].mT @ v[..., inputs]
             slopes = scale * weights * (products - (weights * products).sum(axis=-1, keepdims=True))
-            grads["q"][..., own] = k[..., other] @ slopes.mT
-            grads["k"][..., other] += q[..., own] @ slopes
-            grads["v"][..., other] += grad_result[..., own] @ weights
+            grads["q"][..., outputs] = k[..., inputs] @ slopes.mT
+            grads["k"][..., inputs] += q[..., outputs] @ slopes
+            grads["v"][..., inputs] += grad_result[..., outputs] @ weights
     flat["proj"] = result.reshape(batch, -1, q.shape[3])
     if grad_y is None:
         return {"y": project("proj").reshape(batch, -1, *target)}
 
-    found = {f"grad_{role}": np.zeros_like(fields[role]) for role in names.values()}
+    gradients = {f"grad_{role}": np.zeros_like(fields[role]) for role in names.values()}
     for name, gradient in grads.items():
         upstream = gradient.reshape(batch, -1, gradient.shape[-1])
-        found[f"grad_{name}_weights"] = (upstream @ flat[name].mT).sum(axis=0)
-        found[f"grad_{name}_bias"] = upstream.sum(axis=(0, 2))
+        gradients[f"grad_{name}_weights"] = (upstream @ flat[name].mT).sum(axis=0)
+        gradients[f"grad_{name}_bias"] = upstream.sum(axis=(0, 2))
         if role := names.get(name):
-            found[f"grad_{role}"] += (parameters[f"{name}_weights"].T @ upstream).reshape(fields[role].shape)
-    found["grad_k_bias"].fill(0)  # its true value; the sum above is only rounding errors
-    return found
+            gradients[f"grad_{role}"] += (parameters[f"{name}_weights"].T @ upstream).reshape(
+                fields[role].shape
+            )
+    gradients["grad_k_bias"].fill(0)  # its true value; the sum above is only rounding errors
+    return gradients
 
 
 def _pairs(source: Grid, target: Grid, cutoff: float | None) -> Iterator[tuple[slice, slice, Values | bool]]:
@@ -217,5 +219,5 @@ def _pairs(source: Grid, target: Grid, cutoff: float | None) -> Iterator[tuple[s
     radius = _RADIUS_FACTOR * cutoff
     for row, (colatitude, band, points) in enumerate(_bands(source, target[0], radius)):
         mask = _are_within(radius, _points(np.array([colatitude]), target[1])[:, 0], points)
-        own = slice(row * target[1], (row + 1) * target[1])
-        yield own, slice(band.start * source[1], band.stop * source[1]), mask
+        outputs = slice(row * target[1], (row + 1) * target[1])
+        yield outputs, slice(band.start * source[1], band.stop * source[1]), mask

@@ -22,18 +22,18 @@ class Size(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Size":
-        if not (found := _SIZE.fullmatch(text)):
+        if not (parts := _SIZE.fullmatch(text)):
             raise ValueError(f"size {text!r} is not like 360x720_to180x360_b2_c8_o4_g2_h2_tc0.03_fused")
         return cls(
-            source=_grid(found["source"]),
-            target=_grid(found["target"] or found["source"]),
-            batch=int(found["batch"] or 1),
-            channels=int(found["channels"] or 1),
-            outputs=int(found["outputs"] or found["channels"] or 1),
-            groups=int(found["groups"] or 1),
-            heads=int(found["heads"] or 1),
-            cutoff=float(found["cutoff"]) if found["cutoff"] else None,
-            fused=bool(found["fused"]),
+            source=_grid(parts["source"]),
+            target=_grid(parts["target"] or parts["source"]),
+            batch=int(parts["batch"] or 1),
+            channels=int(parts["channels"] or 1),
+            outputs=int(parts["outputs"] or parts["channels"] or 1),
+            groups=int(parts["groups"] or 1),
+            heads=int(parts["heads"] or 1),
+            cutoff=float(parts["cutoff"]) if parts["cutoff"] else None,
+            fused=bool(parts["fused"]),
         )
 
 

@@ -15,7 +15,8 @@ from .reference import Field, Reference
 VARIANTS = [*DEVICES, "cpu/gt4py", "cpu/cxx", "cuda/gt4py"]
 TINY, USUAL, LARGE = "16x16x8", "128x128x60", "512x512x180"
 TIMED_STEPS = 99  # of GTBench's 100; its first is a warm-up
-STEP_WORDS = 30  # that eight separate kernels read and write a cell: the usual count, which fusing can beat
+# The values that eight separate kernels read and write for each cell: the usual count, which fusing can beat.
+STEP_WORDS = 30
 
 
 class _Case(Benchmark):
@@ -36,7 +37,7 @@ class _Case(Benchmark):
     case: str
     inputs: tuple[str, ...]
     flops: int  # a cell and step, in the textbook formulas
-    words: int
+    words: int  # the values that a step reads and writes for each cell
 
     def setup(self, device: str, dtype: str, size: str) -> None:
         super().setup(device, dtype, size)

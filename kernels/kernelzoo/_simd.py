@@ -82,10 +82,10 @@ def _repeat(builder: Any, scalar: Any, lanes: int) -> Any:
     return builder.shuffle_vector(first, undefined, ir.VectorType(_INT32, lanes)(None))
 
 
-def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
-    if isinstance(given, Vector):
+def _as_vector(context: Any, builder: Any, value: Any, value_type: Any, vector: Vector) -> Any:
+    if isinstance(value_type, Vector):
         return value
-    return _repeat(builder, context.cast(builder, value, given, vector.element), vector.lanes)
+    return _repeat(builder, context.cast(builder, value, value_type, vector.element), vector.lanes)
 
 
 def _address(context: Any, builder: Any, array: Any, args: Any, vector: Vector) -> Any:
@@ -329,7 +329,7 @@ def _define_binary(function: Any, emit: Callable[[Any, Any, Any], Any], compares
     @lower_builtin(function, Vector, types.Number)
     @lower_builtin(function, types.Number, Vector)
     def _lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = next(given for given in signature.args if isinstance(given, Vector))
+        vector = next(value_type for value_type in signature.args if isinstance(value_type, Vector))
         operands = zip(args, signature.args, strict=True)
         return emit(builder, *(_as_vector(context, builder, *operand, vector) for operand in operands))
 

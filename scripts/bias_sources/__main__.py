@@ -1,4 +1,4 @@
-"""The scatter of identical code's ratio, by what is drawn anew: the turns, the arrays or the process."""
+"""The scatter of identical code's ratio, by what is drawn anew: the blocks, the arrays or the process."""
 
 import argparse
 import math
@@ -16,18 +16,20 @@ _SETUPS = 4  # in each pair of processes
 
 
 def parts_of(pairs: list[list[tuple[float, float]]]) -> list[float]:
-    """The standard deviations of a nested design. A setup has the log ratio of each half of its turns."""
-    turns = fmean(variance(halves) for setups in pairs for halves in setups)
+    """The standard deviations of a nested design. A setup has the log ratio of each half of its blocks."""
+    blocks = fmean(variance(halves) for setups in pairs for halves in setups)
     setups = fmean(variance(map(fmean, setups)) for setups in pairs)
     processes = variance(fmean(map(fmean, setups)) for setups in pairs)
-    return [math.sqrt(max(0, each)) for each in (turns / 2, setups - turns / 2, processes - setups / _SETUPS)]
+    return [
+        math.sqrt(max(0, each)) for each in (blocks / 2, setups - blocks / 2, processes - setups / _SETUPS)
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=20)
     parser.add_argument("--still", action="store_true", help="leave the arrays on the pages that they got")
-    args, found = parser.parse_args(), defaultdict(list)
+    args, log_ratios = parser.parse_args(), defaultdict(list)
     plan = replace(_PLAN, moves_memory=not args.still)
     with opened(*(side_on("scripts/bias_sources/kernels") for _ in range(2))) as sides:
         cases = sides[0].discover()
@@ -35,14 +37,14 @@ def main() -> None:
             for side in sides:
                 side.pool.close()
             for case in cases:
-                visits = (
+                trials = (
                     [each.host_blocks for each in timings(sides, case, plan) if each] for _ in range(_SETUPS)
                 )
-                found[f"{case.workload} {case.size}"].append(
-                    [(pair_log_ratio(a[:8], b[:8])[0], pair_log_ratio(a[8:], b[8:])[0]) for a, b in visits]
+                log_ratios[f"{case.workload} {case.size}"].append(
+                    [(pair_log_ratio(a[:8], b[:8])[0], pair_log_ratio(a[8:], b[8:])[0]) for a, b in trials]
                 )
-    rows = [[name, *(f"{each:.1%}" for each in parts_of(pairs))] for name, pairs in found.items()]
-    show(aligned([["kernel", "16 turns", "a new setup", "a new process"], *rows], 1))
+    rows = [[name, *(f"{each:.1%}" for each in parts_of(pairs))] for name, pairs in log_ratios.items()]
+    show(aligned([["kernel", "16 blocks", "a new setup", "a new process"], *rows], 1))
 
 
 if __name__ == "__main__":

@@ -12,18 +12,18 @@ from typing import Any
 
 from kernelwatch.formatting.terminal import aligned, show
 from scripts.gate_figures.projects import VICTIMS
-from scripts.gate_figures.runs import Plan, prepare, run
+from scripts.gate_figures.runs import Scenario, prepare, run
 
 Result = dict[str, Any]
 
 
-def schedule() -> Iterator[Plan]:
-    """Every other block has a busy process beside it."""
+def schedule() -> Iterator[Scenario]:
+    """Every other repeat has a busy process beside it."""
     timed = [("single", "tree"), ("single", "stock"), ("twelve", "all"), ("twelve", "stock")]
     timed += [("hundred", "gate"), ("hundred", "stock")]
-    for block in range(20):
-        ways = [("twelve", "gate"), ("twelve", "slowed"), *(timed if block < 6 else ())]
-        yield from (Plan(project, way, busy=bool(block % 2)) for project, way in ways)
+    for repeat in range(20):
+        ways = [("twelve", "gate"), ("twelve", "slowed"), *(timed if repeat < 6 else ())]
+        yield from (Scenario(project, way, busy=bool(repeat % 2)) for project, way in ways)
 
 
 def tables(results: Sequence[Result]) -> Iterator[str]:
@@ -49,8 +49,8 @@ def tables(results: Sequence[Result]) -> Iterator[str]:
     return aligned(rows, text_columns=2)
 
 
-def _plan_of(result: Result) -> Plan:
-    return Plan(*(result[key] for key in Plan._fields))
+def _scenario_of(result: Result) -> Scenario:
+    return Scenario(*(result[key] for key in Scenario._fields))
 
 
 def main() -> None:
@@ -61,15 +61,15 @@ def main() -> None:
     args.folder.mkdir(parents=True, exist_ok=True)
     (file := args.folder / "results.jsonl").touch()
     results = list(map(json.loads, file.read_text().splitlines()))
-    done = Counter(map(_plan_of, results))
-    with suppress(KeyboardInterrupt), file.open("a") as kept:
-        for plan in schedule():
-            done[plan] -= 1
-            if done[plan] < 0 and re.search(args.only, " ".join(map(str, plan))):
-                if not (args.folder / plan.project).exists():
-                    prepare(args.folder.resolve(), plan.project)
-                results.append(run(args.folder.resolve(), plan))
-                print(json.dumps(results[-1]), file=kept, flush=True)
+    done = Counter(map(_scenario_of, results))
+    with suppress(KeyboardInterrupt), file.open("a") as log:
+        for scenario in schedule():
+            done[scenario] -= 1
+            if done[scenario] < 0 and re.search(args.only, " ".join(map(str, scenario))):
+                if not (args.folder / scenario.project).exists():
+                    prepare(args.folder.resolve(), scenario.project)
+                results.append(run(args.folder.resolve(), scenario))
+                print(json.dumps(results[-1]), file=log, flush=True)
     show(tables(results))
 
 

@@ -86,15 +86,15 @@ def single(pins: dict[str, str], edit: str = "result") -> dict[str, str]:
 
 def twelve(pins: dict[str, str], edit: str = "", is_slowed: bool = False) -> dict[str, str]:
     """Six cases in NumPy and six in Numba, of about a millisecond. `edit` adds a variable to one kernel."""
-    found = _skeleton(pins)
+    files = _skeleton(pins)
     for name, (size, body) in (_NUMPY | _NUMBA).items():
         more = sum(share for share, victim in VICTIMS.items() if is_slowed and victim == f"time_{name}")
         body = f"{edit} = 0\n    {body}" if edit and name == "sort" else body
-        compiled = "import numba\n\n@numba.njit\n" * (name in _NUMBA)
+        compiled = "import numba\n\n@numba.njit\n" if name in _NUMBA else ""
         source = f"import numpy as np\n\nSHARE = {1 + more}\n{compiled}def run(x, y):\n    {body}\n"
-        found[f"plainkernels/{name}.py"] = source
-        found[f"benchmarks/{name}.py"] = _BENCHMARK.format(name=name, size=size)
-    return found
+        files[f"plainkernels/{name}.py"] = source
+        files[f"benchmarks/{name}.py"] = _BENCHMARK.format(name=name, size=size)
+    return files
 
 
 def _skeleton(pins: dict[str, str]) -> dict[str, str]:
@@ -108,5 +108,5 @@ def _skeleton(pins: dict[str, str]) -> dict[str, str]:
         "matrix": {"req": {name: [pin] for name, pin in pins.items()}},
         **{f"{name}_dir": f".asv/{name}" for name in ("env", "results", "html")},
     }
-    found = {"asv.conf.json": json.dumps(config), "pyproject.toml": _PYPROJECT, ".gitignore": ".asv\n"}
-    return found | {"plainkernels/__init__.py": "", "benchmarks/__init__.py": ""}
+    files = {"asv.conf.json": json.dumps(config), "pyproject.toml": _PYPROJECT, ".gitignore": ".asv\n"}
+    return files | {"plainkernels/__init__.py": "", "benchmarks/__init__.py": ""}

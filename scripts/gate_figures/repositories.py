@@ -26,7 +26,7 @@ def commit(folder: Path, branch: str, files: dict[str, str], mode: str = "a") ->
     git(folder, "checkout", "main")
 
 
-def make_ours(folder: Path) -> None:
+def clone_this_repository(folder: Path) -> None:
     git(ROOT, "clone", "--quiet", ROOT, folder)
     commit(folder, "main", {})
 

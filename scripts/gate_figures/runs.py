@@ -18,7 +18,7 @@ from scripts.gate_figures.repositories import commit, git
 _PINS = {name: version(name) for name in ("numpy", "numba")}
 
 
-class Plan(NamedTuple):
+class Scenario(NamedTuple):
     project: str  # a function of `projects`
     way: str  # stock; gate; all, which gives every case the full test; tree, for uncommitted work; or slowed
     busy: bool = False
@@ -32,19 +32,26 @@ def prepare(folder: Path, project: str) -> None:
     if project == "twelve":
         commit(root, "slowed", projects.twelve(_PINS, is_slowed=True), "w")
     time_command([sys.executable, "-m", "asv", "machine", "--yes"], root, {})
-    run(folder, Plan(project, "gate"))
+    run(folder, Scenario(project, "gate"))
 
 
-def run(folder: Path, plan: Plan) -> dict[str, Any]:
+def run(folder: Path, scenario: Scenario) -> dict[str, Any]:
     """All but `slowed` make a new, harmless edit of one function, so that the time includes its build."""
-    root = folder / plan.project
-    edited = getattr(projects, plan.project)(_PINS, edit=f"renamed{time.time_ns()}")
-    command = ["asv", "continuous", "--factor", "1.05", "main", "slowed" if plan.way == "slowed" else "edit"]
-    if plan.way == "tree":
+    root = folder / scenario.project
+    edited = getattr(projects, scenario.project)(_PINS, edit=f"renamed{time.time_ns()}")
+    command = [
+        "asv",
+        "continuous",
+        "--factor",
+        "1.05",
+        "main",
+        "slowed" if scenario.way == "slowed" else "edit",
+    ]
+    if scenario.way == "tree":
         command = ["kernelwatch", "compare", "main"]
         for name, text in edited.items():
             (root / name).write_text(text)
-    elif plan.way == "slowed":
+    elif scenario.way == "slowed":
         config = json.loads(edited["asv.conf.json"]) | {
             "kernelwatch": {"thresholds": {projects.VICTIMS[0.02]: 0.01}}
         }
@@ -52,22 +59,22 @@ def run(folder: Path, plan: Plan) -> dict[str, Any]:
     else:
         commit(root, "edit", edited, "w")
     variables = {
-        "KERNELWATCH_STOCK": str(plan.way == "stock"),
-        "KERNELWATCH_MEASURE_ALL": str(plan.way == "all"),
+        "KERNELWATCH_STOCK": str(scenario.way == "stock"),
+        "KERNELWATCH_MEASURE_ALL": str(scenario.way == "all"),
         "KERNELWATCH_EXPLAIN": "False",  # stock asv gives only a verdict
     }
-    with _neighbour(plan.busy):
+    with _neighbour(scenario.busy):
         seconds, done = time_command([sys.executable, "-m", *command], root, variables)
     git(root, "checkout", ".")
     if done.returncode not in (0, 1, 3):
         raise SystemExit(done.stdout + done.stderr)
-    if plan.way == "stock":
+    if scenario.way == "stock":
         worse = [line.split("|")[-2].strip() for line in done.stdout.splitlines() if line.startswith("| +")]
         cases = []
     else:
         cases = json.loads((root / ".asv/reports/latest.json").read_text())["cases"]
         worse = [case["name"] for case in cases if case["verdict"] == "slower"]
-    return plan._asdict() | {
+    return scenario._asdict() | {
         "seconds": seconds,
         "passed": not done.returncode,
         "worse": worse,

@@ -86,8 +86,8 @@ def variables_for(kind: str, scratch: Path) -> dict[str, str]:
 
 
 def case_jobs(args: argparse.Namespace, run_flags: list[str], shell: Shell) -> list[Job]:
-    given = {flag: values for flag in _SELECTION if (values := getattr(args, flag))}
-    chosen = {"device": [args.kind], "preset": ["all"], **given}
+    typed = {flag: values for flag in _SELECTION if (values := getattr(args, flag))}
+    chosen = {"device": [args.kind], "preset": ["all"], **typed}
     listed = cases.list_cases(shell, [word for flag in chosen for word in (f"--{flag}", *chosen[flag])])
     if not (listed := [case for case in listed if case.device.startswith(f"{args.kind}/")]):
         raise RuntimeError(f"no {args.kind} case is selected")
@@ -95,7 +95,7 @@ def case_jobs(args: argparse.Namespace, run_flags: list[str], shell: Shell) -> l
         return cases.case_jobs(listed, run_flags)
     jobs = cases.case_jobs(cases.smallest(listed), run_flags or _FEW_SAMPLES)
     first_repeat = next((place for place, job in enumerate(jobs) if "." in job.name), len(jobs))
-    kinds = [] if given else cases.gemm_kind_jobs(args.kind, _FEW_SAMPLES)
+    kinds = [] if typed else cases.gemm_kind_jobs(args.kind, _FEW_SAMPLES)
     return jobs[:first_repeat] + kinds + jobs[first_repeat:]
 
 

@@ -50,7 +50,7 @@ def smallest(cases: Sequence[Listed]) -> list[Listed]:
 
 
 def case_jobs(cases: Sequence[Listed], flags: Sequence[str]) -> list[Job]:
-    """Variants take turns, so that a run that is cut short has tried each. YAML suites repeat the most."""
+    """The variants alternate, so that a run that is cut short has tried each. YAML suites repeat the most."""
     groups: dict[str, dict[str, list[Listed]]] = defaultdict(lambda: defaultdict(list))
     for case in sorted(cases, key=lambda case: (case.title != "triad", "." in case.title)):
         groups[case.device][case.title].append(case)
@@ -58,7 +58,7 @@ def case_jobs(cases: Sequence[Listed], flags: Sequence[str]) -> list[Job]:
         [_case_job(title, device, group, flags) for title, group in groups[device].items()]
         for device in sorted(groups, key=lambda device: not device.endswith("/kernel"))
     ]
-    jobs = [job for turn in zip_longest(*by_variant) for job in turn if job]
+    jobs = [job for one_of_each in zip_longest(*by_variant) for job in one_of_each if job]
     return sorted(jobs, key=lambda job: job.name.endswith("/gt4py"))  # never the first case
 
 

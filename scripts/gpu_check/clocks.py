@@ -44,29 +44,30 @@ def _beside_do_bench(libraries: Libraries, shell: Shell) -> Result:
     records = project.run(**libraries.gpu_variables(shell))
     if faults := not_ok(records):
         return project.result(faults, "", records)
-    readings, texts = _on_torch("do-bench", libraries, shell), []
+    readings, texts, disagrees = _on_torch("do-bench", libraries, shell), [], False
     for record in records:
         device, host = (record[key] and 1e3 * record[key] for key in ("device_ms", "issue_ms"))
         readings[record["variant"]] |= {"run_device": device, "run_host": host}
     for name, read in readings.items():
-        ours = {
+        by_way = {
             way: (read[f"{way}_device"], read[f"{way}_host"])
             for way in ("run", "measure")
             if f"{way}_host" in read
         }
-        shown = [f"{way} {_shown(device)} (host {_shown(host)})" for way, (device, host) in ours.items()]
+        shown = [f"{way} {_shown(device)} (host {_shown(host)})" for way, (device, host) in by_way.items()]
         texts.append(f"{name}: {', '.join(shown)}, do_bench {read['do_bench']:.1f} us")
         # Real kernels are only shown: their speed depends on the caches and on the power that they draw.
-        if "run" in ours and not all(agrees(*each, read["do_bench"]) for each in ours.values()):
+        if "run" in by_way and not all(agrees(*each, read["do_bench"]) for each in by_way.values()):
             texts[-1] += " (DISAGREES)"
-    return project.result(texts * any("DISAGREES" in each for each in texts), "; ".join(texts), readings)
+            disagrees = True
+    return project.result(texts if disagrees else [], "; ".join(texts), readings)
 
 
 def _two_functions(libraries: Libraries, shell: Shell) -> Result:
     libraries.require(shell, "torch")
-    found = _on_torch("compare", libraries, shell)
-    is_right = found["verdict"] == found["clocks"].get("device", {}).get("verdict") == "slower"
-    return Result("passed" if is_right else "failed", _in_words(found), found)
+    comparison = _on_torch("compare", libraries, shell)
+    is_right = comparison["verdict"] == comparison["clocks"].get("device", {}).get("verdict") == "slower"
+    return Result("passed" if is_right else "failed", _in_words(comparison), comparison)
 
 
 def _two_commits(libraries: Libraries, shell: Shell) -> Result:
@@ -93,17 +94,17 @@ def _shown(microseconds: float | None) -> str:
     return f"{microseconds:.1f}" if microseconds else "none"
 
 
-def _in_words(found: dict[str, Any]) -> str:
+def _in_words(comparison: dict[str, Any]) -> str:
     clocks = (
         f"{name} {1e6 * each['base']:.1f} to {1e6 * each['head']:.1f} us"
-        for name, each in found["clocks"].items()
+        for name, each in comparison["clocks"].items()
     )
-    return ", ".join(filter(None, [found["verdict"], *clocks, found["reason"]]))
+    return ", ".join(filter(None, [comparison["verdict"], *clocks, comparison["reason"]]))
 
 
 def _on_torch(task: str, libraries: Libraries, shell: Shell) -> Any:
     command = libraries.python, "-m", "scripts.gpu_check.on_torch", task, libraries.kind
-    ended, found = saved_by(shell, *command, cwd=shell.folder, **libraries.gpu_variables(shell))
+    ended, saved = saved_by(shell, *command, cwd=shell.folder, **libraries.gpu_variables(shell))
     if ended.code != 0:
         raise EndOfJob(ended.unexplained())
-    return found
+    return saved

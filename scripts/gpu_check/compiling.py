@@ -21,9 +21,9 @@ def _autotuners(libraries: Libraries, shell: Shell) -> Result:
     report = project.compare("tuned.py", "places", "positions", CUDA_VISIBLE_DEVICES="")
     if not (entries := _compiled(report)):
         return _without_entries(report)
-    faults = not_among(("unchanged",), entries) + [f"{len(entries)} kernels compiled"] * (
-        len(entries) != _KERNELS
-    )
+    faults = not_among(("unchanged",), entries)
+    if len(entries) != _KERNELS:
+        faults.append(f"{len(entries)} kernels compiled")
     detail = f"{len(entries)} kernels compiled, and a renamed variable changed none"
     if libraries.kind == "cuda":  # Triton itself must accept what was accepted in its name
         faults += not_ok(project.run())

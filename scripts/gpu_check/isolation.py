@@ -34,9 +34,14 @@ def first_call_faults(calls: list[dict[str, float]]) -> list[str]:
     in_order = sorted(calls, key=lambda call: call["started"])
     overlaps = sum(later["started"] < earlier["ended"] for earlier, later in pairwise(in_order))
     untuned = sum(not call["is_tuned"] for call in calls)
-    faults = [f"{overlaps} first calls overlapped another"] * bool(overlaps)
-    faults += [f"{untuned} processes took an earlier one's tuning"] * bool(untuned)
-    return faults + ["fewer than two pairs of processes ran"] * (len(calls) < _CALLS_OF_TWO_PAIRS)
+    faults = []
+    if overlaps:
+        faults.append(f"{overlaps} first calls overlapped another")
+    if untuned:
+        faults.append(f"{untuned} processes took an earlier one's tuning")
+    if len(calls) < _CALLS_OF_TWO_PAIRS:
+        faults.append("fewer than two pairs of processes ran")
+    return faults
 
 
 def _nine_graphs(libraries: Libraries, shell: Shell) -> Result:
@@ -44,10 +49,14 @@ def _nine_graphs(libraries: Libraries, shell: Shell) -> Result:
     project = ScratchProject(shell, libraries, "nine_graphs")
     faults = not_ok(records := project.run("--device", libraries.kind))
     compiled = {tuple(each["inputs"]) for each in project.facts()}
-    own = {(f"torch.{each['dtype']}[{each['size']}]",) for each in records}
-    if compiled != own:
-        faults.append(f"only {len(compiled & own)} of {len(own)} cases had a static graph of their own")
-    return project.result(faults, f"each of {len(own)} cases had a static graph of its own", project.facts())
+    expected = {(f"torch.{each['dtype']}[{each['size']}]",) for each in records}
+    if compiled != expected:
+        faults.append(
+            f"only {len(compiled & expected)} of {len(expected)} cases had a static graph of their own"
+        )
+    return project.result(
+        faults, f"each of {len(expected)} cases had a static graph of its own", project.facts()
+    )
 
 
 def _first_calls(libraries: Libraries, shell: Shell) -> Result:
@@ -74,10 +83,9 @@ def _second_command(libraries: Libraries, shell: Shell) -> Result:
             return project.result(faults, "", records)
     first, *_, second = facts = project.facts()
     detail = f"torch.compile ran a compiler {first['builds']} times, and then {second['builds']} times"
-    faults = [detail] * (not first["builds"] or second["builds"] > 0)
-    faults += ["the second command took the first one's tuning"] * (
-        first["is_tuned"] and not second["is_tuned"]
-    )
+    faults = [detail] if not first["builds"] or second["builds"] > 0 else []
+    if first["is_tuned"] and not second["is_tuned"]:
+        faults.append("the second command took the first one's tuning")
     return project.result(faults, detail, facts)
 
 
@@ -100,13 +108,15 @@ def _first_product(libraries: Libraries, shell: Shell) -> Result:
     faults = not_ok(records := project.run(**libraries.gpu_variables(shell)))
     megabytes = records[0]["peak_device_memory_mb"]
     detail = f"it was charged {megabytes} MB of the device's memory"
-    return project.result(
-        faults + [detail] * (megabytes is None or megabytes >= _MOST_MEGABYTES), detail, records
-    )
+    if megabytes is None or megabytes >= _MOST_MEGABYTES:
+        faults.append(detail)
+    return project.result(faults, detail, records)
 
 
 def _hoarding(libraries: Libraries, shell: Shell) -> Result:
     project = ScratchProject(shell, libraries, "hoarding")
     report = project.compare(*_A_COMMENT, "--threshold", "0.9")
-    faults = not_among(("unchanged",), report["cases"]) or [report["headline"]] * (report["exit_code"] != 0)
+    faults = not_among(("unchanged",), report["cases"])
+    if not faults and report["exit_code"] != 0:
+        faults.append(report["headline"])
     return project.result(faults, report["headline"], report)

@@ -41,7 +41,7 @@ class Ended(NamedTuple):
     output: str
 
     def unexplained(self) -> Result:
-        """For a command that left no answer."""
+        """The job's result, where the command ended without saving what the job needs."""
         if self.code is None:
             return Result("not reached", "stopped for time")
         last_line = self.output.strip().rpartition("\n")[2]
@@ -121,7 +121,7 @@ class Schedule:
         return Shell(self.variables, Path(mkdtemp(dir=self.scratch)), deadline, self.interrupted)
 
     def run(self, steps: Sequence[Step]) -> None:
-        """An extra step is one like any other if nothing else was asked for."""
+        """Extra steps run last, in the time that is left. If there are only extra steps, they get it all."""
         usual = [step for step in steps if step.jobs and not step.is_extra] or list(steps)
         self._share_time(usual)
         for step in (step for step in steps if step not in usual):
@@ -141,18 +141,18 @@ class Schedule:
 
     def _run_step(self, step: Step, seconds: float) -> None:
         due, end = [job for job in step.jobs if job.is_due], time.monotonic() + seconds
-        patience = seconds / 2 if len(due) > step.lanes else seconds  # one hang must not use up the step
+        job_seconds = seconds / 2 if len(due) > step.lanes else seconds  # one hang must not use up the step
         with ThreadPoolExecutor(step.lanes) as pool:
             list(
                 pool.map(
-                    lambda job: self._run_job(step, job, end, seconds if job is due[-1] else patience), due
+                    lambda job: self._run_job(step, job, end, seconds if job is due[-1] else job_seconds), due
                 )
             )
 
-    def _run_job(self, step: Step, job: Job, end: float, patience: float) -> None:
+    def _run_job(self, step: Step, job: Job, end: float, job_seconds: float) -> None:
         if (started := time.monotonic()) >= end or self.interrupted.is_set():
             return
-        shell = self.shell(min(end, started + patience))
+        shell = self.shell(min(end, started + job_seconds))
         try:
             result = job.work(shell)
         except EndOfJob as end_of_job:

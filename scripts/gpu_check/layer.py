@@ -11,14 +11,15 @@ _LIBRARIES = {"cuda": {"cupy", "numba_cuda", "nvrtc", "cublas"}, "opencl": {"pyo
 
 
 def check_layer(kind: str, shell: Shell) -> Result:
-    ended, found = saved_by(shell, *ON_DEVICE, "layer", kind)
+    ended, facts = saved_by(shell, *ON_DEVICE, "layer", kind)
     if ended.code != 0:
         return ended.unexplained()
     faults = [
-        f"{key} is {found[key]}, not {right}" for key, right in _EXPECTED.items() if found[key] != right
+        f"{key} is {facts[key]}, not {right}" for key, right in _EXPECTED.items() if facts[key] != right
     ]
-    faults += [f"no version of {name}" for name in sorted(_LIBRARIES[kind] - found["libraries"].keys())]
-    faults += ["no version of the driver"] * (not found["driver"])
-    versions = ", ".join(f"{name} {version}" for name, version in found["libraries"].items())
-    detail = "; ".join([*faults, f"{found['name']}, driver {found['driver']}, {versions}"])
-    return Result("failed" if faults else "passed", detail, found)
+    faults += [f"no version of {name}" for name in sorted(_LIBRARIES[kind] - facts["libraries"].keys())]
+    if not facts["driver"]:
+        faults.append("no version of the driver")
+    versions = ", ".join(f"{name} {version}" for name, version in facts["libraries"].items())
+    detail = "; ".join([*faults, f"{facts['name']}, driver {facts['driver']}, {versions}"])
+    return Result("failed" if faults else "passed", detail, facts)

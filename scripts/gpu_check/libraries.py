@@ -37,7 +37,9 @@ def _check_name(libraries: Libraries, gpu: Gpu | None, shell: Shell) -> Result:
             return ended.unexplained()
         name, tagged = f"{name} ({ended.output.split()[-1]})", gpu.architecture if gpu else "none"
     detail = f"PyTorch ran on {name}, and the architecture should be {tagged}"
-    return project.result(faults + [detail] * (f"({tagged})" not in name), detail, records)
+    if f"({tagged})" not in name:
+        faults.append(detail)
+    return project.result(faults, detail, records)
 
 
 def _check(name: str, libraries: Libraries, shell: Shell) -> Result:

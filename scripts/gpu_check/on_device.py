@@ -1,15 +1,13 @@
 """A program that opens the device itself: to try its layer, or to read a peer's timer."""
 
-import argparse
-import json
 from dataclasses import asdict
-from pathlib import Path
 from statistics import median
 from typing import Any
 
 import numpy as np
 
 from kernelwatch.worker.devices import library_versions, load_runtime, open_device
+from scripts.gpu_check.task_program import run_named_task
 from scripts.known_length import KnownLength
 
 _REPEATS = 20
@@ -33,12 +31,12 @@ def layer(kind: str) -> dict[str, Any]:
 
 def peer_timer(kind: str) -> dict[str, float]:
     """Seconds, for each size of the kernels of known length."""
-    readings = {}
+    seconds = {}
     for size in KnownLength.params[2]:
         kernel = KnownLength()
         kernel.setup(f"{kind}/kernel", "uint64", size)
-        readings[size] = median((_by_cupy if kind == "cuda" else _by_pyopencl)(kernel.launch))
-    return readings
+        seconds[size] = median((_by_cupy if kind == "cuda" else _by_pyopencl)(kernel.launch))
+    return seconds
 
 
 def _by_cupy(launch: Any) -> list[float]:
@@ -60,10 +58,4 @@ def _by_pyopencl(launch: Any) -> list[float]:
 
 
 if __name__ == "__main__":
-    tasks = {"layer": layer, "peer-timer": peer_timer}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=tasks)
-    parser.add_argument("kind")
-    parser.add_argument("--save-json", type=Path, required=True)
-    args = parser.parse_args()
-    args.save_json.write_text(json.dumps(tasks[args.task](args.kind)))
+    run_named_task({"layer": layer, "peer-timer": peer_timer}, __doc__)

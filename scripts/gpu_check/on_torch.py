@@ -1,12 +1,9 @@
 """A program for the Python that has PyTorch: it times calls with our functions and with Triton's."""
 
-import argparse
-import json
 import os
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,12 +14,14 @@ from kernelwatch.model.devices import showing_only
 from kernelwatch.model.options import Options
 from scripts.gpu_check.project.benchmarks.spins import VARIANTS
 from scripts.gpu_check.project.planted.spinning import spin
+from scripts.gpu_check.task_program import run_named_task
 
 
-def beside_do_bench(is_simulated: bool) -> dict[str, dict[str, float | None]]:
+def beside_do_bench(kind: str) -> dict[str, dict[str, float | None]]:
     """Microseconds, by the call's name."""
     import triton.testing
 
+    is_simulated = kind != "cuda"
     if is_simulated:
         triton.runtime.driver.set_active(
             SimpleNamespace(
@@ -44,29 +43,23 @@ def beside_do_bench(is_simulated: bool) -> dict[str, dict[str, float | None]]:
     if not is_simulated:
         long, square = torch.randn(2**26, device="cuda"), torch.randn(4096, 4096, device="cuda").half()
         calls |= {"sum of vectors": lambda: long + long, "matrix product": lambda: square @ square}
-    readings = {}
+    by_name = {}
     for name, call in calls.items():
-        ours = kernelwatch.measure(call)
-        readings[name] = {
-            "measure_device": ours.device_seconds and 1e6 * ours.device_seconds,
-            "measure_host": ours.host_seconds and 1e6 * ours.host_seconds,
+        measured = kernelwatch.measure(call)
+        by_name[name] = {
+            "measure_device": measured.device_seconds and 1e6 * measured.device_seconds,
+            "measure_host": measured.host_seconds and 1e6 * measured.host_seconds,
             "do_bench": 1e3 * triton.testing.do_bench(call, return_mode="median"),
         }
-    return readings
+    return by_name
 
 
-def behind_a_launch(is_simulated: bool) -> dict[str, Any]:
+def behind_a_launch(kind: str) -> dict[str, Any]:
     """The kernel grows, but stays shorter than its launch."""
     torch.zeros(1, device="cuda")
     return asdict(kernelwatch.compare(partial(spin, 1, 4, 11), partial(spin, 1, 10, 11)))
 
 
 if __name__ == "__main__":
-    tasks = {"do-bench": beside_do_bench, "compare": behind_a_launch}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=tasks)
-    parser.add_argument("kind")
-    parser.add_argument("--save-json", type=Path, required=True)
-    args = parser.parse_args()
     os.environ.update(showing_only(Options.from_environment().cuda_uuid))  # the GPU that `run` takes
-    args.save_json.write_text(json.dumps(tasks[args.task](args.kind != "cuda")))
+    run_named_task({"do-bench": beside_do_bench, "compare": behind_a_launch}, __doc__)

@@ -60,14 +60,14 @@ def sanitizer_jobs(kind: str, shell: Shell) -> list[Job]:
 
 
 def _planted(tool: Tool, kind: str, shell: Shell) -> Result:
-    ended = shell.run(*_found(tool), *_DRIVER, "planted", kind, cwd=ROOT)
+    ended = shell.run(*_command_of(tool), *_DRIVER, "planted", kind, cwd=ROOT)
     if all(finding in ended.output for finding in tool.findings) and re.search(tool.complaint, ended.output):
         return Result("passed", f"reported {' and '.join(tool.findings)}")
     return Result("failed", "they were not reported") if ended.code == 0 else ended.unexplained()
 
 
 def _clean(tool: Tool, workload: str, device: str, shell: Shell) -> Result:
-    ended = shell.run(*_found(tool), *_DRIVER, workload, device, cwd=ROOT)
+    ended = shell.run(*_command_of(tool), *_DRIVER, workload, device, cwd=ROOT)
     if complaint := re.search(rf".*(?:{tool.complaint}).*", ended.output):
         return Result("failed", complaint[0])
     checked = re.findall(r"^checked (.*)", ended.output, re.MULTILINE)
@@ -76,7 +76,7 @@ def _clean(tool: Tool, workload: str, device: str, shell: Shell) -> Result:
     return Result("passed", f"{len(checked)} right, with no finding", checked)
 
 
-def _found(tool: Tool) -> tuple[str, ...]:
+def _command_of(tool: Tool) -> tuple[str, ...]:
     """NVIDIA's wheel puts its program on no path."""
     name, *flags = tool.command
     wheels = distributions(name="nvidia-cuda-sanitizer-api")  # that for CUDA 12 lacks the launchers

@@ -28,12 +28,8 @@ class Libraries(NamedTuple):
 
     def require(self, shell: Shell, *names: str) -> None:
         for name in names:
-            if (
-                shell.run(
-                    self.python, "-c", f"import importlib.util as u; exit(not u.find_spec({name!r}))"
-                ).code
-                == 1
-            ):
+            search = f"import importlib.util as u; exit(not u.find_spec({name!r}))"
+            if shell.run(self.python, "-c", search).code == 1:
                 raise EndOfJob(
                     Result("skipped", f"{self.python} has no {name}; --libraries names another Python")
                 )
@@ -96,9 +92,8 @@ class ScratchProject:
         written = sorted(
             str(path.relative_to(self._home)) for path in self._home.rglob("*") if path.is_file()
         )
-        faults = faults + [
-            f"{len(written)} files were written at home, such as {each}" for each in written[:1]
-        ]
+        if written:
+            faults = [*faults, f"{len(written)} files were written at home, such as {written[0]}"]
         return Result("failed" if faults else "passed", "; ".join(faults) or detail, data)
 
     def _saved(self, *arguments: str, **variables: str) -> Any:

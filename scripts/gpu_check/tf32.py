@@ -1,4 +1,4 @@
-"""A product in TF32 is wrong with a message that says so, and the switch that it names mends it."""
+"""A product in TF32 is wrong with a message that says so, and is right with the switch that it names."""
 
 from functools import partial
 from typing import Any

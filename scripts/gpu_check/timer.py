@@ -33,7 +33,7 @@ def compare_timers(kind: str, shell: Shell) -> Result:
     ]
     texts = [
         "{us} us read as {ours:.1f} by {timer} and {peer:.1f} by the peer".format(**reading)
-        + " (DISAGREES)" * (not agrees(**reading))
+        + ("" if agrees(**reading) else " (DISAGREES)")
         for reading in readings
     ]
     return Result(

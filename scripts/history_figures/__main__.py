@@ -50,8 +50,8 @@ def measure_story(folder: Path) -> None:
 def findings(folder: Path) -> Iterator[str]:
     (branch,) = stored_branches(folder / "asv.conf.json")
     yield f"Planted: steps {story.STEPS}, and a creep of {story.CREEPING} in {story.CREEP}"
-    for found in (Described(branch, cause) for cause in branch.causes):
-        yield f"Found: {found.cause.kind}, {found.kernels}, {found.change} at {found.cause.suspects}"
+    for each in (Described(branch, cause) for cause in branch.causes):
+        yield f"Found: {each.cause.kind}, {each.kernels}, {each.change} at {each.cause.suspects}"
     plain, paired = [], []
     for (_, key), (stretch,) in branch.stretches.items():
         name = str(branch.cases[key].workload)
@@ -61,18 +61,20 @@ def findings(folder: Path) -> Iterator[str]:
             if point.value and (level := pairing_of(point).level(HOST)):
                 planted = story.slowdown(name, branch.position_of(point))
                 levels.setdefault(planted, []).append((math.log(point.value), level.log))
-        own = [_scatter([[each[column] for each in level] for level in levels.values()]) for column in (0, 1)]
-        plain.append(own[0])
-        paired.append(own[1])
-        yield f"Scatter of {name}: plain {own[0]:.2%}, paired {own[1]:.2%}, ratio {own[1] / own[0]:.3f}"
-    both = [math.sqrt(fmean(each**2 for each in column)) for column in (plain, paired)]
-    yield f"Scatter of all: plain {both[0]:.2%}, paired {both[1]:.2%}, ratio {both[1] / both[0]:.3f}"
+        plain.append(_scatter([[value for value, _ in level] for level in levels.values()]))
+        paired.append(_scatter([[ratio for _, ratio in level] for level in levels.values()]))
+        yield _scatter_line(name, plain[-1], paired[-1])
+    yield _scatter_line("all", *(math.sqrt(fmean(each**2 for each in column)) for column in (plain, paired)))
+
+
+def _scatter_line(name: str, plain: float, paired: float) -> str:
+    return f"Scatter of {name}: plain {plain:.2%}, paired {paired:.2%}, ratio {paired / plain:.3f}"
 
 
 def costs(folder: Path, repeats: int) -> Iterator[str]:
     """Of commits to this repository that change one kernel, each run both ways, with its build."""
     chosen = ("--bench", repositories.hundred_cases())
-    repositories.make_ours(folder)
+    repositories.clone_this_repository(folder)
     yield f"The anchor: {_run(folder, 'main', *chosen, KERNELWATCH_PRESET='all'):.1f} s"
     for repeat in range(repeats):
         seconds = []

@@ -65,10 +65,10 @@ class KnownLength(Benchmark):
             pass
 
     def _cycles_per_second(self, program: Any) -> float:
-        launch, readings = self.device.launcher(program, "now", (1,), (1,), (self.out,)), []
+        launch, stamps = self.device.launcher(program, "now", (1,), (1,), (self.out,)), []
         for _ in range(2):
             time.sleep(0.5)
             launch()
             self.device.sync()
-            readings.append((time.perf_counter(), int(self.device.read(self.out)[0])))
-        return (readings[1][1] - readings[0][1]) / (readings[1][0] - readings[0][0])
+            stamps.append((time.perf_counter(), int(self.device.read(self.out)[0])))
+        return (stamps[1][1] - stamps[0][1]) / (stamps[1][0] - stamps[0][0])

@@ -84,14 +84,14 @@ def _library(variant: str, spec: GemmSpec) -> Any:
         call = gemm_libraries.aocl(spec, a, stored, scale)
     else:
         call = gemm_libraries.pytorch(variant.removeprefix("torch-"), spec, a, b, scale)
-    found, expected = (
+    result, expected = (
         call(),
         a[-2:].astype(np.float32) @ b.astype(np.float32) * (1 if scale is None else scale),
     )
-    found = (found if variant == "aocl" else found.float().numpy()).reshape(spec.m, spec.n)[-2:]
-    if variant == "aocl" and not found.any():  # it only prints its refusal, and leaves C alone
+    result = (result if variant == "aocl" else result.float().numpy()).reshape(spec.m, spec.n)[-2:]
+    if variant == "aocl" and not result.any():  # it only prints its refusal, and leaves C alone
         raise NotImplementedError("AOCL-DLP needs AVX-512 for this product")
-    if not np.abs(found.astype(np.float32) - expected).max() <= 0.01 * np.abs(expected).max():
+    if not np.abs(result.astype(np.float32) - expected).max() <= 0.01 * np.abs(expected).max():
         raise RuntimeError(f"{variant} gives another product")
     return call
 

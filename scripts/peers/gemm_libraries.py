@@ -79,8 +79,8 @@ def aocl(spec: GemmSpec, a: Any, b: Any, scale: Any) -> Call:
 
 
 def _aligned(count: int, dtype: np.dtype[Any]) -> Any:
-    room = np.zeros(count * dtype.itemsize + 64, np.uint8)
-    return room[-room.ctypes.data % 64 :][: count * dtype.itemsize].view(dtype)
+    buffer = np.zeros(count * dtype.itemsize + 64, np.uint8)
+    return buffer[-buffer.ctypes.data % 64 :][: count * dtype.itemsize].view(dtype)
 
 
 def _pointer(array: Any) -> ctypes.c_void_p:

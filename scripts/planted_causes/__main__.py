@@ -28,14 +28,14 @@ def findings(folder: Path, branch: str, environment: list[str]) -> list[str]:
         f"{folder.name}, {branch}:",
         *(f"{each['verdict']} {each['ratio'] or 0:.2f}" for each in report["cases"]),
     )
-    found = [f"{each['kind']}: {each['text']}" for case in report["cases"] for each in case["explanation"]]
-    print(*(f"    {line}\n" for line in [*found, *report["notes"]]), sep="", end="", flush=True)
-    return found
+    texts = [f"{each['kind']}: {each['text']}" for case in report["cases"] for each in case["explanation"]]
+    print(*(f"    {line}\n" for line in [*texts, *report["notes"]]), sep="", end="", flush=True)
+    return texts
 
 
-def false_ones(planted: Planted, found: list[str]) -> list[str]:
+def false_ones(planted: Planted, texts: list[str]) -> list[str]:
     true = {planted.is_named_by.partition(":")[0], *planted.also_true.split(), *_SYMPTOMS}
-    return [each for each in found if each.partition(":")[0] not in true]
+    return [each for each in texts if each.partition(":")[0] not in true]
 
 
 def main() -> None:
@@ -46,16 +46,19 @@ def main() -> None:
     args = parser.parse_args()
     chosen = {name: each for name, each in PLANTED.items() if re.search(args.only, name)}
     failures: dict[str, list[str]] = {"not named first": [], "with a false cause": []}
+    if not args.no_comments:
+        failures["with a finding for a comment"] = []
     with TemporaryDirectory() as scratch:
         for name, planted in chosen.items():
             folder = (args.keep or Path(scratch)).resolve() / name.replace(" ", "-")
             environment = make(folder, planted)
-            found = findings(folder, "planted", environment)
-            failures["not named first"] += [name] * (not found or not re.match(planted.is_named_by, found[0]))
-            failures["with a false cause"] += [name] * bool(false_ones(planted, found))
-            if not args.no_comments:
-                spurious = findings(folder, "comment", environment)
-                failures.setdefault("with a finding for a comment", []).extend([name] * bool(spurious))
+            texts = findings(folder, "planted", environment)
+            if not texts or not re.match(planted.is_named_by, texts[0]):
+                failures["not named first"].append(name)
+            if false_ones(planted, texts):
+                failures["with a false cause"].append(name)
+            if not args.no_comments and findings(folder, "comment", environment):
+                failures["with a finding for a comment"].append(name)
     for what, names in failures.items():
         print(f"{len(names)} of {len(chosen)} {what}", *names, sep="; ")
 

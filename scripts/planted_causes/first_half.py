@@ -1,4 +1,4 @@
-"""The causes with which the observers were built."""
+"""The causes with which the profilers were built."""
 
 from scripts.planted_causes.projects import Planted
 

@@ -99,7 +99,7 @@ def make(folder: Path, planted: Planted) -> list[str]:
         planted.style, ""
     )
     settings = {"requirements": ["numpy"], "cuda_architectures": ["sm_80"]}
-    settings["cuda_sources"] = ["src/*.cu"] * (planted.style == "cuda file")
+    settings["cuda_sources"] = ["src/*.cu"] if planted.style == "cuda file" else []
     config = {"version": 1, "project": "planted", "repo": ".", "plugins": [".kernelwatch.asv_plugin"]}
     config |= {"environment_type": "virtualenv", "env_dir": ".asv/env", "branches": ["main"]}
     if planted.style not in ("c", "dependency"):
@@ -124,7 +124,7 @@ def make(folder: Path, planted: Planted) -> list[str]:
     folder.mkdir(parents=True)
     git(folder, "init", "--initial-branch=main")
     for branch, texts in branches.items():
-        git(folder, "checkout", "-B", branch, *["main"] * (branch != "main"))
+        git(folder, "checkout", "-B", branch, *([] if branch == "main" else ["main"]))
         for name, text in texts.items():
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text(text)

@@ -1,4 +1,4 @@
-"""The causes that were held back until the observers were built."""
+"""The causes that were held back until the profilers were built."""
 
 from scripts.planted_causes.projects import Planted
 

@@ -2,14 +2,13 @@
 
 import argparse
 import random
-import subprocess
 import sys
-import time
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 from kernelwatch.model.cases import Case
+from scripts.common import time_command
 from scripts.site_figures.generated import PLUGINS, Generated, Reading
 
 _WORKLOADS = [f"kernel{number}" for number in range(10)]
@@ -41,11 +40,9 @@ def generate(folder: Path, commits: int) -> Generated:
 
 def publish_seconds(generated: Generated, plugins: list[str]) -> float:
     generated.configure(plugins=plugins)
-    started = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "asv", "publish"], cwd=generated.folder, check=True, capture_output=True
-    )
-    return time.perf_counter() - started
+    seconds, done = time_command([sys.executable, "-m", "asv", "publish"], generated.folder, {})
+    done.check_returncode()
+    return seconds
 
 
 def main() -> None:

@@ -60,10 +60,10 @@ class Generated:
         for machine in self.machines:
             write_json(self.results / machine / MACHINE_FILE, self._fields(machine) | {"version": 1})
         for position, machine in itertools.product(range(len(commits)), self.machines):
-            found = {case: readings(position, machine, case) for case in self._cases()}
-            if any(each.status != "absent" for each in found.values()):
-                self._store(position, commits, machine, found)
-                versions = {case.benchmark: each.version for case, each in reversed(found.items())}
+            by_case = {case: readings(position, machine, case) for case in self._cases()}
+            if any(each.status != "absent" for each in by_case.values()):
+                self._store(position, commits, machine, by_case)
+                versions = {case.benchmark: each.version for case, each in reversed(by_case.items())}
         self._describe_suite(versions)
         return commits
 
@@ -96,11 +96,11 @@ class Generated:
         return {"machine": machine, "cpu": "Some CPU", "num_cpu": "2", "gpu": gpu, "gpu_arch": architecture}
 
     def _store(
-        self, position: int, commits: Sequence[str], machine: str, found: Mapping[Case, Reading]
+        self, position: int, commits: Sequence[str], machine: str, by_case: Mapping[Case, Reading]
     ) -> None:
         commit, rows = commits[position], {}
-        for name, group in itertools.groupby(found, key=lambda case: case.benchmark):
-            readings = [found[case] for case in group]
+        for name, group in itertools.groupby(by_case, key=lambda case: case.benchmark):
+            readings = [by_case[case] for case in group]
             common = {
                 "params": self._reprs(),
                 "version": readings[0].version,
@@ -130,11 +130,11 @@ class Generated:
         ceilings = asdict(Ceilings(2e10, {"float32": 2e11, "float64": 1e11}, [Cache("L2", 1e6, 1e11)]))
         devices = {
             case.kind: {"name": f"{case.kind} device", "driver": each.driver, "ceilings": ceilings}
-            for case, each in found.items()
+            for case, each in by_case.items()
         }
-        cases = {case.name: _entry(case, each) for case, each in found.items() if each.status != "absent"}
-        paired = {case.asv_name: _pairing(each, commits[0]) for case, each in found.items() if each.ratio}
-        compiled = {case.name: _compiled(each.registers) for case, each in found.items() if each.registers}
+        cases = {case.name: _entry(case, each) for case, each in by_case.items() if each.status != "absent"}
+        paired = {case.asv_name: _pairing(each, commits[0]) for case, each in by_case.items() if each.ratio}
+        compiled = {case.name: _compiled(each.registers) for case, each in by_case.items() if each.registers}
         details = {
             "format": DETAILS_FORMAT,
             "devices": devices,
@@ -183,12 +183,12 @@ def _compiled(registers: int) -> dict[str, Any]:
 
 def _entry(case: Case, reading: Reading) -> dict[str, Any]:
     epsilon = 2.0 ** (-23 if case.dtype == "float32" else -52)
-    found = Measurement(
+    measurement = Measurement(
         case, "ok", reading.reason, epsilon=epsilon, wall_seconds=1.0, libraries={"numpy": "2.4.6"}
     )
     for name, seconds in zip((DEVICE_TIME, HOST_TIME), reading.clocks or (), strict=False):
-        found.metrics[name] = Metric(seconds, "seconds")
-    entry = entry_for(found) | {"status": reading.status, "os": "Linux", "notes": reading.notes}
+        measurement.metrics[name] = Metric(seconds, "seconds")
+    entry = entry_for(measurement) | {"status": reading.status, "os": "Linux", "notes": reading.notes}
     elements = math.prod(map(int, case.size.split("x")))
     work = {"timer": reading.timer, "flops": 2.0 * elements * len(case.workload), "bytes": 12.0 * elements}
     return entry | (work if reading.status == "ok" else {})

@@ -106,7 +106,7 @@ def test_run_overhead_runs_asv_once_and_without_a_workers_variables(clone):
 def test_gate_figures_sets_each_run_beside_stock_under_the_same_load():
     def result(way, busy, seconds, worse=()):
         fields = {"seconds": seconds, "passed": not worse, "worse": worse, "verdicts": {"unchanged": 2}}
-        return runs.Plan("twelve", way, busy)._asdict() | fields
+        return runs.Scenario("twelve", way, busy)._asdict() | fields
 
     stock = [result("stock", False, 10), result("stock", True, 20)]
     ours = [

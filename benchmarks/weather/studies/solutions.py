@@ -83,7 +83,10 @@ class Grid:
 
     def _points(self, levels: Values) -> tuple[Values, Values, Values]:
         (nx, ny, _), (dx, dy, dz) = self.size, self.spacing
-        i, j = (np.arange(cells) if given is None else given for cells, given in ((nx, self.i), (ny, self.j)))
+        i, j = (
+            np.arange(cells) if indices is None else indices
+            for cells, indices in ((nx, self.i), (ny, self.j))
+        )
         y, z, x = np.ix_(j * dy, levels * dz, i * dx)
         return x, y, z
 

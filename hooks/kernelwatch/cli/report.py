@@ -56,7 +56,7 @@ def _of_architectures(rows: list[CsvRow], wanted: list[str]) -> list[CsvRow]:
     known = dict.fromkeys(str(row["architecture"]) for row in rows if row.get("architecture"))
     chosen = set()
     for text in wanted:
-        if not (found := {name for name in known if text.casefold() in name.casefold()}):
+        if not (matching := {name for name in known if text.casefold() in name.casefold()}):
             raise BadInputError(f"unknown architecture {text!r}; choose from: {', '.join(known) or 'none'}")
-        chosen |= found
+        chosen |= matching
     return [row for row in rows if not wanted or row.get("architecture") in chosen]

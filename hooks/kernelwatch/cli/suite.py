@@ -22,7 +22,7 @@ from kernelwatch.suites.folder import FILE_VARIABLE, FOLDER_VARIABLE
 from kernelwatch.suites.groups import case_for
 from kernelwatch.suites.reading import DEVICES, SuiteFile, read_suite, schema_of
 
-_BRISK_FROM = 100  # cases of one variant; waiting for each time to settle would take most of such a run
+_MANY_CASES = 100  # of one variant; waiting for each one's time to settle would take most of such a run
 _Pairs = list[tuple[Case, SuiteCase[Any]]]
 
 
@@ -48,7 +48,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
     suite = read_suite(args.file, Path.cwd())
     for warning in suite.warnings:
         print(f"kernelwatch: warning: {printable(warning)}", file=sys.stderr)
-    run, chosen = working_tree.Run(args, project), _select(suite, args, project)
+    run, chosen = working_tree.WorkingTreeRun(args, project), _select(suite, args, project)
     if not chosen:
         print(f"kernelwatch: no case is selected, of the file's {len(suite.cases)}", file=sys.stderr)
         return ExitCode.UNDECIDED
@@ -61,17 +61,17 @@ def execute(args: argparse.Namespace) -> ExitCode:
 
         require_sources(described.spec for _, described in chosen)
 
-    once = dict(chosen)
+    distinct = dict(chosen)
     if args.verbose:
-        show(_parameters(case.name, described.parameters) for case, described in once.items())
-    skips = {case: why for case, each in once.items() if (why := each.invalid or each.too_much_work(cap))}
-    cases = sorted(once, key=lambda case: DEVICES[suite.format].index(case.device))
+        show(_parameters(case.name, described.parameters) for case, described in distinct.items())
+    skips = {case: why for case, each in distinct.items() if (why := each.invalid or each.too_much_work(cap))}
+    cases = sorted(distinct, key=lambda case: DEVICES[suite.format].index(case.device))
     by_variant = Counter(case.device for case in cases if case not in skips)
-    is_brisk = any(count >= _BRISK_FROM for count in by_variant.values())
+    settles_once = any(count >= _MANY_CASES for count in by_variant.values())
     with working_tree.open_side(project, args.environment) as side:
         file = {FILE_VARIABLE: str(args.file.absolute()), FOLDER_VARIABLE: str(Path.cwd())}
         side.interpreter = replace(side.interpreter, overrides={**side.interpreter.overrides, **file})
-        return run.measure(side, cases, skips, is_brisk, order=list(once))
+        return run.measure(side, cases, skips, settles_once, order=list(distinct))
 
 
 def _select(suite: SuiteFile, args: argparse.Namespace, project: Project) -> _Pairs:

@@ -42,7 +42,7 @@ def open_side(
         require_python(probe(python).version, python)
         tree = project.source_dir and str(project.source_dir.resolve())
         interpreter = Interpreter.existing(
-            python, settings.cache_dir, own=[project.package] * bool(tree), tree=tree
+            python, settings.cache_dir, own=[project.package] if tree else [], tree=tree
         )
         if project.injected_packages:
             interpreter = interpreter.importing_from(links_to(project.injected_packages, settings.cache_dir))
@@ -79,9 +79,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--regression-tol", type=fraction, default=0.05, metavar="F", help=text)
 
 
-class Run:
+class WorkingTreeRun:
+    """One run on the working tree, from its flags to its table, its files and its exit code."""
+
     def __init__(self, args: argparse.Namespace, project: Project) -> None:
-        """Refuses what it can before the run, not after it."""
+        """Checks the reference file and the outputs now, so that a long run is not refused at its end."""
         self._reference = None
         if args.reference_csv:
             self._reference = Reference(args.reference_csv, args.reference_arch, args.regression_tol)
@@ -92,7 +94,8 @@ class Run:
         if args.save_csv:
             stored_rows(args.save_csv)
         self._args, self._patience = args, Patience()
-        self.known: Sequence[Case] = ()  # the whole suite, where the reference should have no other case
+        # If these are set, a row of the reference file that belongs to none of them is reported.
+        self.suite_cases: Sequence[Case] = ()
         cold_cache = args.cold_cache or project.settings.cold_cache
         self._plan = Plan(warmup=args.warmup, cold_cache=cold_cache, roofline=True)
 
@@ -101,66 +104,73 @@ class Run:
         side: Side,
         cases: Sequence[Case],
         skips: Mapping[Case, str],
-        is_brisk: bool = False,
+        settles_once: bool = False,
         order: Sequence[Case] = (),
     ) -> ExitCode:
         """Measures, saves and prints, in this `order` if it is not that of the run.
 
-        When brisk, only a variant's first case waits for its time to settle, which wakes the device.
+        With `settles_once`, only a variant's first case waits for its time to settle, which warms the device.
         """
-        found = [Measurement(case, "skipped", reason) for case, reason in skips.items()]
-        awake = None
+        measurements = [Measurement(case, "skipped", reason) for case, reason in skips.items()]
+        warm_device = None
 
         def plan_for(case: Case) -> Plan:
-            plan = replace(self._plan, warmup_seconds=0) if is_brisk and awake == case.device else self._plan
+            plan = (
+                replace(self._plan, warmup_seconds=0)
+                if settles_once and warm_device == case.device
+                else self._plan
+            )
             if self._args.iters:  # a number that the user typed gets all the time that the case can spare
                 spare = (case.timeout or side.project.timeout) / 3
                 return replace(plan, iters=self._args.iters, block_seconds=spare)
             return plan
 
         def measure_again(case: Case) -> Measurement:
-            nonlocal awake
-            awake = None
+            nonlocal warm_device
+            warm_device = None
             return next(measure_cases([side], [case], OBSERVERS, plan_for))[0]
 
-        is_interrupted, kept = False, list[str]()
+        is_interrupted, save_notes = False, list[str]()
         try:
-            left = [case for case in cases if case not in skips]
+            runnable = [case for case in cases if case not in skips]
             for (each,) in measure_cases(
-                [side], progress(left, counts=side.has_device_for), OBSERVERS, plan_for
+                [side], progress(runnable, counts=side.has_device_for), OBSERVERS, plan_for
             ):
-                found.append(each)
+                measurements.append(each)
                 if each.status != "skipped":
-                    awake = each.case.device if each.timing else None
-            retake(found, measure_again, self._patience)
-            side.settle_ceilings(found)
+                    warm_device = each.case.device if each.timing else None
+            retake(measurements, measure_again, self._patience)
+            side.settle_ceilings(measurements)
         except KeyboardInterrupt:
             is_interrupted = True
         finally:  # whatever ended the run, and before anything is printed
             with uninterrupted():
                 side.pool.close()
                 position = {case: index for index, case in enumerate(order or cases)}
-                records = make_records(sorted(found, key=lambda each: position.get(each.case, 0)))
+                records = make_records(sorted(measurements, key=lambda each: position.get(each.case, 0)))
                 try:
                     if records:
-                        kept = self.save(records)
+                        save_notes = self.save(records)
                 finally:
-                    for line in outputs_of_failures(found):
+                    for line in outputs_of_failures(measurements):
                         print(printable(line), file=sys.stderr)
                     show(records_as_table(records, self._reference, self._args.check_outputs))
-        show(kept)
-        if self._reference and self.known:
-            gone = self._reference.without_case(records, [case.record_name for case in self.known])
-            more = f" and {len(gone) - 1} more" * (len(gone) > 1)
-            show(f"{name}{more}: in the reference, but not in the suite" for name in gone[:1])
+        show(save_notes)
+        if self._reference and self.suite_cases:
+            gone = self._reference.without_case(records, [case.record_name for case in self.suite_cases])
+            if gone:
+                more = f" and {len(gone) - 1} more" if len(gone) > 1 else ""
+                show([f"{gone[0]}{more}: in the reference, but not in the suite"])
         code = _conclude(records, self._reference)
         if is_interrupted:
-            print(f"kernelwatch: interrupted after {len(found)} of {len(cases)} cases", file=sys.stderr)
+            print(
+                f"kernelwatch: interrupted after {len(measurements)} of {len(cases)} cases", file=sys.stderr
+            )
         return ExitCode.INTERRUPTED if is_interrupted else code
 
     def save(self, records: Sequence[Record]) -> list[str]:
-        """Returns what to say of the rows that stay as they were."""
-        args, failure, kept = self._args, None, list[str]()
+        """Saves the files that the flags name. Returns a line for each CSV row that was not replaced."""
+        args, failure, notes = self._args, None, list[str]()
         savers: dict[Path, Callable[[Path], list[str] | None]] = {}
         if args.save_json:
             savers[args.save_json] = partial(save_records_json, records=records)
@@ -170,7 +180,7 @@ class Run:
             savers[args.save_csv] = partial(save_records_csv, records=records, is_reference=is_reference)
         for path in list(savers):
             try:
-                kept += savers[path](path) or []
+                notes += savers[path](path) or []
                 del savers[path]
             except (OSError, BadInputError) as error:
                 failure = error
@@ -179,7 +189,7 @@ class Run:
             raise rescued(
                 failure, lambda folder: [save(folder / path.name) for path, save in savers.items()], advice
             )
-        return kept
+        return notes
 
 
 def _conclude(records: Sequence[Record], reference: Reference | None) -> ExitCode:

@@ -78,13 +78,13 @@ class Settings(BaseModel):
         return [name for name in self.gate_on if name != "spills"]
 
     def threshold_for(self, names: Sequence[str], typed: float | None = None) -> float:
-        """That of the first pattern which is found in any of a case's names."""
-        found = (value for pattern, value in self.thresholds.items() if any(map(pattern.search, names)))
-        return next(found, typed or self.threshold)
+        """The threshold of the first pattern that any of a case's names has; else `typed`, the flag's."""
+        matching = (value for pattern, value in self.thresholds.items() if any(map(pattern.search, names)))
+        return next(matching, typed or self.threshold)
 
     @field_validator("toolchain")
     @classmethod
-    def _name_a_toolchain(cls, name: str | None, info: ValidationInfo) -> str | None:
+    def _require_known_toolchain(cls, name: str | None, info: ValidationInfo) -> str | None:
         if name and name not in (known := info.data.get("toolchains", {})):
             choices = ", ".join(known) or "none"
             raise ValueError(f"asv.conf.json has no toolchain {name!r}; choose from: {choices}")
@@ -102,12 +102,12 @@ class Settings(BaseModel):
 
     @field_validator("gate_on")
     @classmethod
-    def _cover_the_device(cls, names: list[str]) -> list[str]:
+    def _add_peak_device_memory(cls, names: list[str]) -> list[str]:
         return [*names, "peak_device_memory"] if "peak_memory" in names else names
 
     @field_validator("cuda_architectures")
     @classmethod
-    def _name_architectures(cls, names: list[str]) -> list[str]:
+    def _require_architectures(cls, names: list[str]) -> list[str]:
         for name in names:
             if not re.fullmatch(r"sm_\d{2,3}[af]?", name):
                 raise ValueError(f"{name!r} is no architecture; write one such as sm_90")
@@ -115,7 +115,7 @@ class Settings(BaseModel):
 
     @field_validator("cuda_sources")
     @classmethod
-    def _stay_in_the_repository(cls, patterns: list[str]) -> list[str]:
+    def _require_relative_patterns(cls, patterns: list[str]) -> list[str]:
         for pattern in patterns:
             if not Path(pattern).parts or Path(pattern).is_absolute() or ".." in Path(pattern).parts:
                 raise ValueError(f"{pattern!r} must start at the repository's root, such as src/**/*.cu")
@@ -123,7 +123,7 @@ class Settings(BaseModel):
 
     @field_validator("require")
     @classmethod
-    def _name_kinds(cls, kinds: list[str]) -> list[str]:
+    def _require_known_kinds(cls, kinds: list[str]) -> list[str]:
         for kind in kinds:
             if kind not in KINDS:
                 raise ValueError(f"unknown device kind {kind!r}; choose from: {', '.join(KINDS)}")

@@ -10,7 +10,7 @@ _MOST_LISTED = 3
 def quoted(name: str) -> str:
     """Between backticks, which the reports keep as text."""
     name = re.sub(r"\s+", " ", name.replace("`", "'")).strip()
-    return f"`{name[:_LONGEST_NAME]}{'...' * (len(name) > _LONGEST_NAME)}`"
+    return f"`{name[:_LONGEST_NAME]}...`" if len(name) > _LONGEST_NAME else f"`{name}`"
 
 
 def listed(texts: Sequence[str]) -> str:

@@ -25,7 +25,7 @@ def printable(text: str) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
-    """The first columns to the left, the rest to the right. An empty row is a blank line."""
+    """A table's lines: `text_columns` flush left, and the rest flush right. An empty row is a blank line."""
     widths = [max(map(len, column)) for column in zip(*filter(None, rows), strict=True)]
     for row in rows:
         cells = (
@@ -38,9 +38,10 @@ def aligned(rows: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
 def progress(
     cases: Sequence[_Named], title: str | None = None, counts: Callable[[_Named], bool] = lambda _: True
 ) -> Iterator[_Named]:
-    """Says how far it is as each case starts, never while a kernel is timed. `counts` those that take time.
+    """Yields the cases, and prints the progress as each starts, so never while a kernel is timed.
 
-    Away from a terminal, it prints a line for each of a few cases, and otherwise one now and then.
+    Only those for which `counts` is true are counted. A terminal gets one line that is redrawn. A log gets a
+    line for each case if there are few and there is no title, and otherwise one now and then.
     """
     if title:
         print(title, file=sys.stderr)

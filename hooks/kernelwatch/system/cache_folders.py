@@ -9,12 +9,13 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+# Environment variables that name the cache that outlasts a command, a commit's, a process's and PyTorch's.
 KEPT_FOLDER, COMMIT_FOLDER = "KERNELWATCH_CACHE_DIR", "KERNELWATCH_COMMIT_CACHE"
 PROCESS_PREFIX, EXTENSIONS_FOLDER = "KERNELWATCH_PROCESS_CACHE", "KERNELWATCH_TORCH_EXTENSIONS"
-MACHINE_CODE, POCL = "machine-code", "pocl"  # in the kept folder
+MACHINE_CODE_FOLDER, POCL_FOLDER = "machine-code", "pocl"  # in the kept folder
 
-# These compilers' keys leave out a header, a function in another file or a constant, which may come from
-# anywhere.
+# These compilers' cache keys leave out headers, functions in other files or constants. So one commit could
+# be served another's code, unless each has its own folder.
 _OF_A_COMMIT = {
     "NUMBA_CACHE_DIR": "numba",
     "CUPY_CACHE_DIR": "cupy",
@@ -26,7 +27,7 @@ _OF_A_COMMIT = {
     "SYCL_CACHE_DIR": "sycl",
     "NEO_CACHE_DIR": "neo",  # Intel's driver
 }
-# These hold a tuner's choices.
+# These hold an autotuner's choices, which must not carry over from one process to the next.
 _OF_A_PROCESS = {
     "TORCHINDUCTOR_CACHE_DIR": "inductor",
     "TRITON_CACHE_DIR": "triton",
@@ -52,38 +53,38 @@ _SWITCHES = {
 
 def of_all_commands(cache_dir: Path) -> dict[str, str]:
     """Variables for the caches whose keys are complete."""
-    folders = {KEPT_FOLDER: "", "POCL_CACHE_DIR": POCL}
+    folders = {KEPT_FOLDER: "", "POCL_CACHE_DIR": POCL_FOLDER}
     return {name: str(cache_dir / folder) for name, folder in folders.items()}
 
 
 def of_a_commit(folder: Path) -> dict[str, str]:
     """Variables for the processes of one commit in one command. The folder must serve no other."""
     folders = {COMMIT_FOLDER: "", **_OF_A_COMMIT}
-    return {**_SWITCHES, **{name: str(folder / own) for name, own in folders.items()}}
+    return {**_SWITCHES, **{name: str(folder / entry) for name, entry in folders.items()}}
 
 
 def of_a_process(prefix: str) -> dict[str, str]:
     """Variables for one process. No other's paths may start with the prefix."""
-    return {PROCESS_PREFIX: prefix, **{name: f"{prefix}-{own}" for name, own in _OF_A_PROCESS.items()}}
+    return {PROCESS_PREFIX: prefix, **{name: f"{prefix}-{entry}" for name, entry in _OF_A_PROCESS.items()}}
 
 
 def of_installers(cache_dir: Path) -> dict[str, str]:
     """Variables for the tools that make environments and build commits."""
     folders = {"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "VIRTUALENV_OVERRIDE_APP_DATA": "virtualenv"}
-    found = {name: str(cache_dir / folder) for name, folder in folders.items()}
-    return {**found, "CONDA_REGISTER_ENVS": "false"}  # in a file of the home folder
+    variables = {name: str(cache_dir / folder) for name, folder in folders.items()}
+    return {**variables, "CONDA_REGISTER_ENVS": "false"}  # in a file of the home folder
 
 
 def last_compilation(cache_dir: Path, extensions: str | None = None) -> list[int]:
-    """It changes whenever a process has compiled machine code that later commands will find."""
+    """Times of modification, which change whenever a process has compiled code that later commands find."""
     with suppress(OSError):  # another command may be removing some
         built = Path(extensions).glob("*/*/*.so") if extensions else ()
-        return sorted(each.stat().st_mtime_ns for each in (*cache_dir.glob(MACHINE_CODE), *built))
+        return sorted(each.stat().st_mtime_ns for each in (*cache_dir.glob(MACHINE_CODE_FOLDER), *built))
     return []
 
 
 def trim(folder: Path, largest_bytes: int) -> None:
-    """Removes the files or folders in it that were touched longest ago."""
+    """Removes the least recently modified entries of a folder, until the rest fit in `largest_bytes`."""
     with suppress(OSError):  # another process may be trimming it
         for entry in sorted(folder.iterdir(), key=lambda each: -each.stat().st_mtime):
             largest_bytes -= sum(each.stat().st_size for each in (entry, *entry.rglob("*")))

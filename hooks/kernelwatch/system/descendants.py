@@ -17,20 +17,21 @@ from contextlib import contextmanager, suppress
 from functools import cache
 
 _RLIMIT_LOCKS = 10
-_MARKS = 2**24  # of one command; the first is its own
+_MARKS = 2**24  # how many one command has; the first marks the command itself
 _numbers = itertools.count(1)
-# The watchman is a shell, which costs nothing until its input closes without a word.
+# The watchdog is an idle shell. A command that exits in order writes it a line. If its input closes without
+# one, the command was killed, and the shell runs this file to kill the descendants.
 _WATCH = 'read -r _ || exec "$@"'
 
 
 @cache
 def watch_over_descendants() -> range:
-    """Returns this command's marks."""
+    """Marks this process and starts its watchdog, once. Returns the marks that this command may use."""
     if sys.platform != "linux" or resource.getrlimit(_RLIMIT_LOCKS)[1] != resource.RLIM_INFINITY:
         return range(0)
     first = (2**37 + secrets.randbits(37)) * _MARKS
     _mark_self(first)
-    watchman = subprocess.Popen(
+    watchdog = subprocess.Popen(
         ["/bin/sh", "-c", _WATCH, "sh", sys.executable, "-I", "-S", __file__, str(first)],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
@@ -39,7 +40,7 @@ def watch_over_descendants() -> range:
         start_new_session=True,
     )
     marks = range(first, first + _MARKS)
-    atexit.register(watchman.communicate, b"\n")
+    atexit.register(watchdog.communicate, b"\n")
     atexit.register(end_marked, marks[1:])  # a build's daemons, such as a compiler cache, may stay
     return marks
 
@@ -59,11 +60,11 @@ def marking() -> Iterator[list[int]]:
 
 
 def end_marked(marks: Container[int], spared: Iterable[int] = ()) -> set[int]:
-    """Returns those that it killed."""
+    """Kills the processes that have one of the marks, and returns their ids."""
     killed, spared = set[int](), {os.getpid(), *spared}
-    while marks and (found := set(marked(marks)) - killed - spared):  # one may fork as it is being killed
-        killed |= found
-        for process in found:
+    while marks and (survivors := set(marked(marks)) - killed - spared):  # one may fork as it is killed
+        killed |= survivors
+        for process in survivors:
             with suppress(OSError):
                 os.kill(process, signal.SIGKILL)
     return killed

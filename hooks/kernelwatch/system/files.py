@@ -10,14 +10,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_CANNOT_WRITE = "cannot write"
-_TRIAL_BYTES = 2**12
+_PROBE_BYTES = 2**12
+
+
+class WriteError(OSError):
+    """Its message already names the file."""
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write, which takes the place of `path` once it is whole."""
-    with _naming(path):
+    with _naming_in_errors(path):
         if is_stream(path):
             yield path
             return
@@ -32,26 +35,29 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def is_stream(path: Path) -> bool:
-    """Such as /dev/stdout, which must not be replaced."""
+    """Whether it is a device or a pipe, such as /dev/stdout, which must be written to and not replaced."""
     return path.exists() and not path.is_file()
 
 
 def require_writable(path: Path) -> None:
     """Permissions say nothing of a full disk, so this writes."""
     if not is_stream(path):
-        with _naming(path), TemporaryFile(dir=next(filter(Path.exists, path.resolve().parents))) as trial:
-            trial.write(bytes(_TRIAL_BYTES + (path.stat().st_size if path.exists() else 0)))
+        with (
+            _naming_in_errors(path),
+            TemporaryFile(dir=next(filter(Path.exists, path.resolve().parents))) as probe,
+        ):
+            probe.write(bytes(_PROBE_BYTES + (path.stat().st_size if path.exists() else 0)))
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """A failed write names no file, and other errors name a draft."""
+def _naming_in_errors(path: Path) -> Iterator[None]:
+    """Puts `path` into an OSError, which would otherwise name the draft, or no file at all."""
     try:
         yield
     except OSError as error:
-        if not error.errno or str(error.strerror).startswith(_CANNOT_WRITE):
+        if not error.errno or isinstance(error, (WriteError, BrokenPipeError)):
             raise
-        raise OSError(error.errno, f"{_CANNOT_WRITE} {path}: {error.strerror}") from None
+        raise WriteError(error.errno, f"cannot write {path}: {error.strerror}") from None
 
 
 @contextmanager

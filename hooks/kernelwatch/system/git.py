@@ -8,8 +8,8 @@ from pathlib import Path
 
 from kernelwatch.model.errors import BadInputError
 
-# A hook of git's has these set, and they would lead the commands for a checkout to the user's repository.
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+# git sets these for its hooks. Left set, they would point our commands in any checkout at the user's own.
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _borrowed: dict[Path, list[Path]] = {}
 
 
@@ -32,7 +32,7 @@ def borrowed_objects(root: Path | str) -> list[Path]:
 
 
 def variables_for(root: Path | str) -> dict[str, str]:
-    variables = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
+    variables = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     if folders := borrowed_objects(root):
         quoted = (json.dumps(str(each), ensure_ascii=False) for each in folders)  # a name may have a colon
         variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = os.pathsep.join(quoted)

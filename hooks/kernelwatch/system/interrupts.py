@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# Signals come in bursts: `timeout` and shells send two, and GitHub sends its second after 7.5 s.
-_WINDING_UP_SECONDS = 10.0
+# Further signals are ignored for this long, so that they do not interrupt the cleaning up. `timeout` and
+# shells send two, and GitHub sends its second after 7.5 s.
+_CLEANUP_SECONDS = 10.0
 
 
 @dataclass
@@ -27,8 +28,8 @@ _state = _State()
 @contextmanager
 def interruptible() -> Iterator[None]:
     """Each signal raises KeyboardInterrupt, unless it is ignored, as under `nohup`."""
-    heeded = [number for number in _SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
-    earlier = {number: signal.signal(number, _interrupt) for number in heeded}
+    handled = [number for number in _SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
+    earlier = {number: signal.signal(number, _interrupt) for number in handled}
     try:
         yield
     finally:
@@ -59,7 +60,7 @@ def _interrupt(*_: object) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
     if _state.holds:
         _state.is_pending = True
-    elif time.monotonic() - _state.raised_at > _WINDING_UP_SECONDS:
+    elif time.monotonic() - _state.raised_at > _CLEANUP_SECONDS:
         _state.raised_at = time.monotonic()
         raise KeyboardInterrupt
 

@@ -1,4 +1,4 @@
-"""Taking turns with other commands at something on disk."""
+"""File locks, which keep two commands from changing the same thing on disk at once."""
 
 import sys
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 @contextmanager
 def locked(path: Path, what: str | None = None) -> Iterator[None]:
-    """A wait for `what` is announced. One process may nest these, and its death frees them."""
+    """Given `what`, a wait for the lock is announced. The lock is reentrant, and ends with its process."""
     path = path.resolve()
     lock = FileLock(path.with_name(f".{path.name}.lock"), is_singleton=True)
     try:
@@ -22,12 +22,12 @@ def locked(path: Path, what: str | None = None) -> Iterator[None]:
     try:
         yield
     finally:
-        if lock.lock_counter == 1:  # it would lie about in the user's repository
+        if lock.lock_counter == 1:  # leave no lock file in the user's repository
             with suppress(OSError):
                 Path(lock.lock_file).unlink()
         lock.release()
 
 
 def locked_results(results_dir: Path) -> AbstractContextManager[None]:
-    """Held from reading a stored file to replacing it. It lies inside, as the folder may be a mount."""
+    """Held from reading a stored file to replacing it. The lock is in the folder, which may be a mount."""
     return locked(results_dir / "kernelwatch")

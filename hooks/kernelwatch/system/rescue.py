@@ -10,7 +10,7 @@ from kernelwatch.model.errors import BadInputError, plainly
 
 
 def rescued(error: Exception, save_in: Callable[[Path], object], advice: str) -> BadInputError:
-    """The error to end with. `advice` has a place for the folder."""
+    """Calls `save_in` on a new folder, and returns the error to raise. That folder fills `advice`'s `{}`."""
     for parent in (None, Path.home()):  # the temporary folder may be on the same, full disk
         with suppress(OSError):
             folder = Path(mkdtemp(prefix="kernelwatch-rescued-", dir=parent))

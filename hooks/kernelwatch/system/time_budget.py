@@ -24,11 +24,11 @@ def time_budget(seconds: float | None, afterwards: float = 0.0) -> Iterator[None
     def stop(*_: object) -> None:
         raise BudgetSpent
 
-    left = seconds - _RESERVE_SECONDS - afterwards - (time.time() - psutil.Process().create_time())
-    if left <= 0:
+    remaining = seconds - _RESERVE_SECONDS - afterwards - (time.time() - psutil.Process().create_time())
+    if remaining <= 0:
         raise BudgetSpent
     earlier = signal.signal(signal.SIGALRM, stop)
-    signal.setitimer(signal.ITIMER_REAL, left)
+    signal.setitimer(signal.ITIMER_REAL, remaining)
     try:
         yield
     finally:

@@ -22,5 +22,5 @@ def lasting(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def digest_of(variables: Mapping[str, str]) -> str:
-    """Of the lasting ones. A value may be a secret, so only this is ever stored."""
+    """A digest of the lasting variables. A value may be a secret, so only this is ever stored."""
     return hashlib.sha256(ascii(lasting(variables)).encode()).hexdigest()[:16]

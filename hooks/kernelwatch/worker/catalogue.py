@@ -98,7 +98,7 @@ def _cases_of(owner: Any, path: str) -> Iterator[Case]:
                 *(f"{path}.{name}", index, workload, device, dtype, size),
                 tags=frozenset([workload, *owner.tags, *owner.tags_of(*params[:tags_count])]),
                 presets=frozenset(within if is_served else ()),
-                timeout=timeout or owner._timeout_of(size),
+                timeout=timeout or owner.timeout_of(size),
                 label=owner._label(size),
                 axes=tuple(map(Axis.of, names[3:], params[3:])),
                 takes_unlisted=owner._takes_unlisted,

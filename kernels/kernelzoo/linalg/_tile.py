@@ -57,8 +57,11 @@ class Kind(IntEnum):
     bfloat_pairs = 4
 
 
-_KINDS_OF_WORDS = [Kind.short_pairs, *[Kind.unsigned_by_signed, Kind.signed_by_unsigned] * HAS_BYTE_DOTS]
-_KINDS_OF_WORDS += [Kind.bfloat_pairs] * HAS_BFLOAT_DOTS
+_KINDS_OF_WORDS = [Kind.short_pairs]
+if HAS_BYTE_DOTS:
+    _KINDS_OF_WORDS += [Kind.unsigned_by_signed, Kind.signed_by_unsigned]
+if HAS_BFLOAT_DOTS:
+    _KINDS_OF_WORDS.append(Kind.bfloat_pairs)
 
 
 @helper

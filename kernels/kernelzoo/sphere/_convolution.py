@@ -104,12 +104,12 @@ class Convolution:
         """Runs of rings, each with room for K times the planes. Unless they are kept, they share it."""
         shape = (planes * self.table.shape[1], self._pitch)
         most = max(1, self.steps.chunk_bytes // (shape[0] * shape[1] * self.steps.dtype.itemsize))
-        room = None
+        buffer = None
         for first in range(0, rings, most):
             count = min(most, rings - first)
-            if keeps or room is None:
-                room = self.steps.device.empty((count, *shape), self.steps.dtype)
-            yield range(first, first + count), Span(room, range(count))
+            if keeps or buffer is None:
+                buffer = self.steps.device.empty((count, *shape), self.steps.dtype)
+            yield range(first, first + count), Span(buffer, range(count))
 
     def _by_output(self, weight: Array) -> Matrices:
         return Matrices.dense(weight, self.groups, self.y.shape[1] // self.groups)

@@ -66,11 +66,11 @@ def find_neighbourhoods(source: Grid, target: Grid, theta_cutoff: float | None) 
         raise ValueError(f"theta_cutoff is {theta_cutoff!r}; expected a positive angle, in radians")
     radius = RADIUS_FACTOR * theta_cutoff
     length = min(source.columns, target.columns)
-    found, starts = [], [0]
+    neighbours, starts = [], [0]
     for row, colatitude in enumerate(target.colatitudes):
         for column in range(target.columns // length):
-            found.append(_within(radius, colatitude, 2 * math.pi * column / target.columns, source))
-            starts.append(starts[-1] + len(found[-1][0]))
+            neighbours.append(_within(radius, colatitude, 2 * math.pi * column / target.columns, source))
+            starts.append(starts[-1] + len(neighbours[-1][0]))
             if starts[-1] == starts[-2]:
                 raise ValueError(
                     f"theta_cutoff is {theta_cutoff:.4g}, which leaves the neighbourhood of "
@@ -81,7 +81,7 @@ def find_neighbourhoods(source: Grid, target: Grid, theta_cutoff: float | None) 
                     f"theta_cutoff is {theta_cutoff:.4g}, which puts more than the limit of {MOST_ENTRIES} "
                     "points into the neighbourhoods of one meridian; pass a smaller one"
                 )
-    rows, columns, distances, bearings = map(np.concatenate, zip(*found, strict=True))
+    rows, columns, distances, bearings = map(np.concatenate, zip(*neighbours, strict=True))
     shifts, phases = np.divmod(columns, source.columns // length)
     rings = rows * (source.columns // length) + phases
     pattern = Pattern(np.array(starts, np.int32), rings.astype(np.int32), shifts.astype(np.int32), length)

@@ -42,7 +42,7 @@ class Scaffold:
         self.to_do: list[str] = []
 
     def build(self) -> Iterator[str]:
-        """Says what it does with each file."""
+        """Writes the files, and yields a line on each."""
         existing = self._existing_config()
         path = existing or self._folder / CONFIG_NAMES[0]
         yield self._add_plugin(path) if existing else self._create(path, self._new_config())
@@ -70,11 +70,11 @@ class Scaffold:
         listed = git(self._root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", *patterns)
         here = [self._folder / name for name in CONFIG_NAMES if (self._folder / name).is_file()]
         elsewhere = (self._root / name for name in listed.split("\0"))
-        found = here[:1] or [path for path in elsewhere if path.is_file()]
-        if len(found) > 1:
-            names = ", ".join(map(self._shown, found))
+        configs = here[:1] or [path for path in elsewhere if path.is_file()]
+        if len(configs) > 1:
+            names = ", ".join(map(self._shown, configs))
             raise BadInputError(f"there are several configurations ({names}); run this in the folder of one")
-        return next(iter(found), None)
+        return next(iter(configs), None)
 
     def _new_config(self) -> str:
         subdir = "/".join(self._folder.relative_to(self._root).parts)
@@ -123,7 +123,9 @@ class Scaffold:
         path = folder / ".gitignore"
         before = path.read_bytes() if path.exists() else b""
         with path.open("ab") as file:
-            file.write(b"\n" * (before[-1:] not in b"\n") + pattern.encode() + b"\n")
+            if before and not before.endswith(b"\n"):
+                file.write(b"\n")
+            file.write(pattern.encode() + b"\n")
         yield f"added    {pattern} to {self._shown(path)}"
 
     def _create(self, path: Path, text: str) -> str:

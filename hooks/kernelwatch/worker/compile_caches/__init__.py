@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelwatch.system import cache_folders
-from kernelwatch.system.cache_folders import EXTENSIONS_FOLDER, KEPT_FOLDER, POCL
+from kernelwatch.system.cache_folders import EXTENSIONS_FOLDER, KEPT_FOLDER, POCL_FOLDER
 from kernelwatch.worker.compile_caches import tuning
 
 STARTED = time.time()  # before any kernel's module was imported
@@ -101,8 +101,8 @@ def _can_keep() -> bool:
 def _trim_pocl_daily() -> None:
     """PoCL's cache has no limit of its own, and too many files to count in each process."""
     with suppress(KeyError, OSError):
-        folder, yesterday = Path(os.environ[KEPT_FOLDER], POCL), STARTED - _DAY_SECONDS
-        stamp = folder.with_name(f"{POCL}-trimmed")
+        folder, yesterday = Path(os.environ[KEPT_FOLDER], POCL_FOLDER), STARTED - _DAY_SECONDS
+        stamp = folder.with_name(f"{POCL_FOLDER}-trimmed")
         if folder.exists() and not (stamp.exists() and stamp.stat().st_mtime > yesterday):
             stamp.touch()
             for stray in folder.glob("tempfile*"):  # each process leaves some

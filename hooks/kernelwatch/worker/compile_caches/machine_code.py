@@ -15,7 +15,7 @@ from pathlib import Path
 from uuid import uuid4
 from zipfile import ZipFile
 
-from kernelwatch.system.cache_folders import COMMIT_FOLDER, KEPT_FOLDER, MACHINE_CODE, trim
+from kernelwatch.system.cache_folders import COMMIT_FOLDER, KEPT_FOLDER, MACHINE_CODE_FOLDER, trim
 
 _LARGEST_BYTES = 2**31
 
@@ -24,7 +24,9 @@ class CacheEntry:
     def __init__(self, key: object, is_complete: bool = True) -> None:
         """If the key is not complete, the entry lasts for one commit in one command."""
         folder = (is_complete and os.environ.get(KEPT_FOLDER)) or os.environ[COMMIT_FOLDER]
-        self._path = Path(folder, MACHINE_CODE, f"{hashlib.sha256(ascii(key).encode()).hexdigest()}.zip")
+        self._path = Path(
+            folder, MACHINE_CODE_FOLDER, f"{hashlib.sha256(ascii(key).encode()).hexdigest()}.zip"
+        )
 
     def fetch(self) -> dict[str, bytes]:
         """Its files by name, if it is there and sound."""

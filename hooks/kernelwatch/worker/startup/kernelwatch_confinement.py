@@ -1,4 +1,8 @@
-"""In a side's Python: imports from the working tree lead to its own commit, and other reads are noted."""
+"""Keeps a side's Python from measuring the working tree in place of its commit.
+
+Imports from the working tree are redirected to the commit's files. Other reads of it are logged, and
+gate/confinement.py judges the log.
+"""
 
 # ruff: noqa: PTH100, PTH109, PTH110, PTH113, PTH114
 import os
@@ -24,10 +28,10 @@ _STARTING = [(("_posixsubprocess",), "fork_exec", 0), (("os",), "posix_spawn", 1
 
 
 class Confinement:
-    def __init__(self, tree: str, view: str, ours: list[str], log: str) -> None:
-        """`view` stands for `tree`. The folders in `ours` may lie within either, but are no part of it."""
+    def __init__(self, tree: str, view: str, harness_folders: list[str], log: str) -> None:
+        """`view` has the commit's files, laid out as `tree`. `harness_folders` count as part of neither."""
         self._tree, self._view, self._log = f"{tree}/", f"{view}/", log
-        self._ours = tuple(f"{each}/" for each in ours)
+        self._harness_folders = tuple(f"{each}/" for each in harness_folders)
         self._seen: set[str] = set()
         self._real_folders: dict[str, str] = {}
 
@@ -42,18 +46,19 @@ class Confinement:
                 del sys.modules[name]
         for position, finder in enumerate(sys.meta_path):
             if hasattr(finder, "find_spec") and finder not in (BuiltinImporter, FrozenImporter, PathFinder):
-                sys.meta_path[position] = _Led(finder, self)
+                sys.meta_path[position] = _RedirectedFinder(finder, self)
         for functions, note in ((_OPENING, self._note_file), (_STARTING, self._note_command)):
-            for homes, name, position in functions:
+            for module_names, name, position in functions:
                 try:
-                    modules = list(map(__import__, homes))
-                    noted = _Noted(getattr(modules[0], name), position, note, self._note_absent)
+                    modules = list(map(__import__, module_names))
+                    traced = _TracedFunction(getattr(modules[0], name), position, note, self._note_absent)
                 except (ImportError, AttributeError):
                     continue
                 for module in modules:
-                    setattr(module, name, noted)
+                    setattr(module, name, traced)
 
     def counterpart(self, path: str) -> str:
+        """The same place in the view, for a path in the working tree. Any other path stays."""
         real = os.path.realpath(path)
         if (name := self._name_of(f"{real}/")) is None:
             return path
@@ -61,7 +66,7 @@ class Confinement:
         return path if os.path.realpath(moved) == real else moved
 
     def _name_of(self, real: str) -> str | None:
-        is_within = real.startswith(self._tree) and not real.startswith(self._ours)
+        is_within = real.startswith(self._tree) and not real.startswith(self._harness_folders)
         return real.removeprefix(self._tree) if is_within else None
 
     def _finder_for(self, entry: str) -> "Any":
@@ -77,12 +82,12 @@ class Confinement:
             for word in {text := os.fsdecode(each), *text.replace("=", " ").split()}:
                 self._note_file(word)
 
-    def _note_file(self, given: "Any") -> None:
-        path = os.fsdecode(getattr(given, "origin", given))
+    def _note_file(self, file_or_spec: "Any") -> None:
+        path = os.fsdecode(getattr(file_or_spec, "origin", file_or_spec))
         if (path := path if path[:1] == "/" else f"{os.getcwd()}/{path}") in self._seen:
             return
         self._seen.add(path)
-        # Cached bytecode spares a module's source from being opened.
+        # A module with cached bytecode is imported without its source being opened.
         folder, file = os.path.split(
             source_from_cache(path) if ".cpython-" in path and path[-4:] == ".pyc" else path
         )
@@ -94,10 +99,8 @@ class Confinement:
 
     def _note_absent(self, path: "Any") -> None:
         path = os.path.abspath(os.fsdecode(path or ""))
-        for root in (
-            self._view,
-            f"{os.environ.get('ASV_ENV_DIR')}/project/",
-        ):  # the view links to the checkout
+        checkout = f"{os.environ.get('ASV_ENV_DIR')}/project/"  # to which the view's files link
+        for root in (self._view, checkout):
             if path.startswith(root) and path[-4:] != ".pyc":
                 self._write("absent", path.removeprefix(root))
 
@@ -106,8 +109,8 @@ class Confinement:
             log.write(os.fsencode(f"{kind}:{name}\0"))
 
 
-class _Noted:
-    """A built-in function that tells of each call. Like one, it does not become a method in a class."""
+class _TracedFunction:
+    """Wraps a C function and logs each call. Unlike a Python function, it does not bind as a method."""
 
     def __init__(self, function: "Any", position: int, note: "Any", note_absent: "Any") -> None:
         self.__wrapped__, self.__module__ = function, function.__module__
@@ -137,8 +140,8 @@ class _Noted:
         return str(self.__wrapped__.__name__)
 
 
-class _Led:
-    """The finder of an editable install, which may know the working tree's packages by their places."""
+class _RedirectedFinder:
+    """Wraps an editable install's finder, and redirects what it finds in the working tree to the view."""
 
     def __init__(self, finder: "Any", confinement: Confinement) -> None:
         self._finder, self._counterpart = finder, confinement.counterpart

@@ -1,4 +1,7 @@
-"""What becomes of an import that the measured environment cannot meet."""
+"""The last finder on `sys.meta_path`, which gets the imports that the measured environment cannot meet.
+
+It supplies the harness's own dependencies, and notices a module that git tracks but the build left out.
+"""
 
 # ruff: noqa: PTH113, PTH118, PTH207
 import os
@@ -12,23 +15,24 @@ if TYPE_CHECKING:
 _IMPORT_SYSTEM = ("importlib", "_frozen_importlib", "kernelwatch_confinement")
 _DEEPEST_PACKAGE = 3  # in folders below the repository's root
 
-left_out: list[tuple[str, bool]] = []  # a message for each such import, and whether it was of a submodule
+# For each import of a module that the build left out: a message, and whether it was a submodule.
+left_out: list[tuple[str, bool]] = []
 suite_packages: set[str] = set()  # the worker adds the suite's name, since a suite may be installed too
 
 
-def install(lent: str, measured: "Any" = ()) -> None:
-    """`lent` is the folder of the lent packages. `measured` names the project's modules."""
+def install(injected_dir: str, measured: "Any" = ()) -> None:
+    """`injected_dir` holds the packages to supply. `measured` names the project's modules."""
     if not any(isinstance(each, _LastFinder) for each in sys.meta_path):  # Python may read a .pth file twice
         names = [*measured, os.environ.get("ASV_PROJECT", "").replace("-", "_")]
-        sys.meta_path.append(last := _LastFinder(lent, {name.partition(".")[0] for name in names}))
-        sys.meta_path.insert(0, _Withdrawing(last))
+        sys.meta_path.append(last := _LastFinder(injected_dir, {name.partition(".")[0] for name in names}))
+        sys.meta_path.insert(0, _WithdrawingFinder(last))
 
 
 class _LastFinder:
-    """It lends packages to the harness and the suite. Installed code must do without, as for its users."""
+    """Supplies injected packages to the harness and the suite, but not to the installed code."""
 
-    def __init__(self, lent: str, measured: "Any") -> None:
-        self._lent, self._measured = lent, measured
+    def __init__(self, injected_dir: str, measured: "Any") -> None:
+        self._injected_dir, self._measured = injected_dir, measured
         self.served: set[str] = set()
         self.withdrawn: dict[str, Any] = {}
 
@@ -39,7 +43,7 @@ class _LastFinder:
             return None
         if name in self.withdrawn:
             return ModuleSpec(name, self)  # type: ignore[arg-type]
-        if not path and (spec := PathFinder.find_spec(name, [self._lent])):
+        if not path and (spec := PathFinder.find_spec(name, [self._injected_dir])):
             self.served.add(name)
             return spec
         if message := _note_if_left_out(name, path):
@@ -68,8 +72,8 @@ class _LastFinder:
         return name.partition(".")[0] in self._measured
 
 
-class _Withdrawing:
-    """A lent package that has been imported would be there for anyone, so it is taken back in time."""
+class _WithdrawingFinder:
+    """The first finder. It takes injected packages out of `sys.modules` before measured code is imported."""
 
     def __init__(self, last: _LastFinder) -> None:
         self._last = last
@@ -91,13 +95,15 @@ def _note_if_left_out(name: str, path: "Any") -> str | None:
 
 def _tracked_source(name: str, path: "Any") -> str | None:
     """The module's file in the checkout from which the commit was built."""
-    home = os.environ.get("ASV_ENV_DIR")
-    if not home or (path and not any(each.startswith((home, os.path.realpath(home))) for each in path)):
+    env_dir = os.environ.get("ASV_ENV_DIR")
+    if not env_dir or (
+        path and not any(each.startswith((env_dir, os.path.realpath(env_dir))) for each in path)
+    ):
         return None
-    checkout, place = os.path.join(home, "project"), name.replace(".", "/")
+    checkout, place = os.path.join(env_dir, "project"), name.replace(".", "/")
     if not path:
-        found = (f"{root}{place}{end}" for root in ("", "src/") for end in (".py", "/__init__.py"))
-        return next((each for each in found if os.path.isfile(f"{checkout}/{each}")), None)
+        candidates = (f"{root}{place}{end}" for root in ("", "src/") for end in (".py", "/__init__.py"))
+        return next((each for each in candidates if os.path.isfile(f"{checkout}/{each}")), None)
     from glob import iglob
 
     roots = ("*/" * depth for depth in range(_DEEPEST_PACKAGE + 1))

@@ -1,6 +1,6 @@
 """Python runs this as it starts in a measured environment, after the hooks of any editable install.
 
-It sees to it that the modules of the code being measured come from that code alone. A benchmark may time
+It ensures that the modules of the code being measured come from that code alone. A benchmark may time
 imports, so the files of this folder import next to nothing.
 """
 
@@ -15,20 +15,23 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_order = eval(os.environ.get("KERNELWATCH_STARTUP", "{}"), {"__builtins__": {}})  # the runner's own literal
+_settings = eval(os.environ.get("KERNELWATCH_STARTUP", "{}"), {"__builtins__": {}})  # the runner wrote it
 
 
-class _Blinkered:
-    """A finder that leaves the measured modules to the import path, unless it serves the working tree."""
+class _RestrictedFinder:
+    """Wraps an editable install's finder, so that it cannot supply another copy of the measured modules.
+
+    It may still supply them where it points into the working tree that is being measured.
+    """
 
     def __init__(self, finder: "Any") -> None:
         self._finder = finder
 
     def find_spec(self, name: str, *place: "Any") -> "Any":
-        for own in _order["own"]:
-            if f"{name}.".startswith(f"{own}."):
-                top = _order.get("tree") and self._finder.find_spec(own, None)
-                if not (top and os.path.realpath(top.origin or "").startswith(_order["tree"] + "/")):
+        for measured in _settings["own"]:
+            if f"{name}.".startswith(f"{measured}."):
+                top = _settings.get("tree") and self._finder.find_spec(measured, None)
+                if not (top and os.path.realpath(top.origin or "").startswith(_settings["tree"] + "/")):
                     return None
         return self._finder.find_spec(name, *place)
 
@@ -36,20 +39,20 @@ class _Blinkered:
         return getattr(self._finder, name)
 
 
-if _order.get("own"):
+if _settings.get("own"):
     sys.meta_path[:] = [
-        each if each in (BuiltinImporter, FrozenImporter, PathFinder) else _Blinkered(each)
+        each if each in (BuiltinImporter, FrozenImporter, PathFinder) else _RestrictedFinder(each)
         for each in sys.meta_path
     ]
-    for _name in _order["own"]:  # a namespace package's .pth file may have imported it already
+    for _name in _settings["own"]:  # a namespace package's .pth file may have imported it already
         sys.modules.pop(_name.partition(".")[0], None)
-sys.modules.update(dict.fromkeys(_order.get("absent", ())))
-for _folder in _order.get("sites", ()):
+sys.modules.update(dict.fromkeys(_settings.get("absent", ())))
+for _folder in _settings.get("sites", ()):
     site.addsitedir(_folder)
-if "confined" in _order:
-    import_module("kernelwatch_confinement").Confinement(*_order["confined"]).install()
-if "lent" in _order:
-    import_module("kernelwatch_last_finder").install(_order["lent"], _order.get("measured", ()))
+if "confined" in _settings:
+    import_module("kernelwatch_confinement").Confinement(*_settings["confined"]).install()
+if "lent" in _settings:
+    import_module("kernelwatch_last_finder").install(_settings["lent"], _settings.get("measured", ()))
 sys.path[:] = [each for each in sys.path if each != os.path.dirname(__file__)]
 
 _this = sys.modules.pop("sitecustomize", None)

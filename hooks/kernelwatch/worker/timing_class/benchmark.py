@@ -72,7 +72,8 @@ class Benchmark:
         return None
 
     @classmethod
-    def _timeout_of(cls, size: str) -> float | None:
+    def timeout_of(cls, size: str) -> float | None:
+        """The seconds that each step of a case of this size may take, where the class has no `timeout`."""
         return None
 
     def _preparations(self) -> list[Callable[[], None]]:

@@ -13,8 +13,8 @@ _DEVICE_BLOCK_BYTES = 2**25
 
 def row_blocks(device: Device, points: Array, width: int) -> list[slice]:
     """Blocks of points that each have room for `width` values a point."""
-    room = _HOST_BLOCK_BYTES if device.kind == "cpu" else _DEVICE_BLOCK_BYTES
-    rows = max(1, room // (width * points.dtype.itemsize))
+    block_bytes = _HOST_BLOCK_BYTES if device.kind == "cpu" else _DEVICE_BLOCK_BYTES
+    rows = max(1, block_bytes // (width * points.dtype.itemsize))
     return [slice(start, start + rows) for start in range(0, points.shape[0], rows)]
 
 

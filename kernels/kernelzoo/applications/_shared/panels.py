@@ -34,11 +34,11 @@ def squares_to_four(panels: Array, panel: int, points: Array, first: int, end: i
     axes, width, last = points.shape[1], lanes(points, REGISTERS), end - 1
     a = b = c = d = zeros(points, REGISTERS)
     for axis in range(axes):
-        own = load(panels, (panel * axes + axis) * width, REGISTERS)
-        a = _plus_square(a, own - element(points, first * axes + axis))
-        b = _plus_square(b, own - element(points, min(first + 1, last) * axes + axis))
-        c = _plus_square(c, own - element(points, min(first + 2, last) * axes + axis))
-        d = _plus_square(d, own - element(points, min(first + 3, last) * axes + axis))
+        coordinates = load(panels, (panel * axes + axis) * width, REGISTERS)
+        a = _plus_square(a, coordinates - element(points, first * axes + axis))
+        b = _plus_square(b, coordinates - element(points, min(first + 1, last) * axes + axis))
+        c = _plus_square(c, coordinates - element(points, min(first + 2, last) * axes + axis))
+        d = _plus_square(d, coordinates - element(points, min(first + 3, last) * axes + axis))
     return a, b, c, d
 
 

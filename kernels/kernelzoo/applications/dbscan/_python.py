@@ -19,9 +19,9 @@ def bind(
             if is_core[seed] and labels[seed] < 0:
                 pending = [seed]
                 while pending:
-                    found = [j for j in neighbours(pending.pop()) if labels[j] < 0]
-                    labels[found] = clusters[0]
-                    pending += [j for j in found if is_core[j]]
+                    unlabelled = [j for j in neighbours(pending.pop()) if labels[j] < 0]
+                    labels[unlabelled] = clusters[0]
+                    pending += [j for j in unlabelled if is_core[j]]
                 clusters[0] += 1
 
     return launch

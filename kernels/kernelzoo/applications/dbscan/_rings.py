@@ -13,8 +13,8 @@ def grow_clusters(
     while len(ring := free[is_core[free]][:1]):
         while len(ring) and len(free):
             reached = reached_from(ring, free)
-            found, free = free[reached], free[~reached]
-            labels[found] = cluster
-            ring = found[is_core[found]]
+            joining, free = free[reached], free[~reached]
+            labels[joining] = cluster
+            ring = joining[is_core[joining]]
         cluster += 1
     return cluster

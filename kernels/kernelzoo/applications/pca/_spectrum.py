@@ -31,8 +31,8 @@ def solver() -> Callable[[Array, int], tuple[Array, Array]]:
 
     def leading(upper: Array, count: int) -> tuple[Array, Array]:
         is_suited = count * _FEW <= len(upper) <= _LARGEST and np.isfinite(upper).all()
-        if is_suited and (found := _by_bisection(upper, count)):
-            return found
+        if is_suited and (eigenpairs := _by_bisection(upper, count)):
+            return eigenpairs
         with blas.limit(limits=1):  # its threads would go on spinning, on the cores that Numba's need
             values, vectors = np.linalg.eigh(upper, UPLO="U")
         return values[::-1], vectors[:, ::-1][:, :count]

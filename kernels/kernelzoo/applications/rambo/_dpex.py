@@ -16,10 +16,10 @@ _ONE, _TWO = np.float32(1), np.float32(2)
 
 
 def bind_array(device: Device, *arrays: Array) -> Launch:
-    *inputs, momenta, turn = arguments_of(*arrays)
+    *inputs, momenta, two_pi = arguments_of(*arrays)
 
     def launch() -> None:
-        for column, values in enumerate(_as_arrays(*inputs, turn)):
+        for column, values in enumerate(_as_arrays(*inputs, two_pi)):
             momenta[:, column] = values
 
     return launch
@@ -34,19 +34,21 @@ def bind_kernel(device: Device, *arrays: Array) -> Launch:
 
 
 @dpjit
-def _as_arrays(polar: Array, azimuth: Array, product: Array, turn: float) -> tuple[Array, ...]:
+def _as_arrays(polar: Array, azimuth: Array, product: Array, two_pi: float) -> tuple[Array, ...]:
     energy = -dpnp.log(product)
     across = _TWO * energy * dpnp.sqrt(polar * (_ONE - polar))
-    angle = turn * azimuth
+    angle = two_pi * azimuth
     return energy, across * dpnp.sin(angle), across * dpnp.cos(angle), energy * (_TWO * polar - _ONE)
 
 
 @dpjit
-def _as_loop(polar: Array, azimuth: Array, product: Array, momenta: Array, turn: float) -> None:
+def _as_loop(polar: Array, azimuth: Array, product: Array, momenta: Array, two_pi: float) -> None:
     for i in prange(polar.size):
-        _in_loop(i, polar, azimuth, product, momenta, turn)
+        _in_loop(i, polar, azimuth, product, momenta, two_pi)
 
 
 @kernel
-def _as_kernel(item: Any, polar: Array, azimuth: Array, product: Array, momenta: Array, turn: float) -> None:
-    _in_kernel(item.get_id(0), polar, azimuth, product, momenta, turn)
+def _as_kernel(
+    item: Any, polar: Array, azimuth: Array, product: Array, momenta: Array, two_pi: float
+) -> None:
+    _in_kernel(item.get_id(0), polar, azimuth, product, momenta, two_pi)

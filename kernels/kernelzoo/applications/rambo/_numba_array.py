@@ -14,11 +14,11 @@ def bind(device: Device, *arrays: Array) -> Launch:
 
 
 @njit(parallel=True, cache=True)
-def _rambo(polar: Array, azimuth: Array, product: Array, momenta: Array, turn: float) -> None:
+def _rambo(polar: Array, azimuth: Array, product: Array, momenta: Array, two_pi: float) -> None:
     one, two = np.float32(1), np.float32(2)
     energy = -np.log(product)
     across = two * energy * np.sqrt(polar * (one - polar))
     momenta[:, 0] = energy
-    momenta[:, 1] = across * np.sin(turn * azimuth)
-    momenta[:, 2] = across * np.cos(turn * azimuth)
+    momenta[:, 1] = across * np.sin(two_pi * azimuth)
+    momenta[:, 2] = across * np.cos(two_pi * azimuth)
     momenta[:, 3] = energy * (two * polar - one)

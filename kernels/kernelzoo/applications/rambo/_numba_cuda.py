@@ -14,7 +14,7 @@ def bind(device: Device, *arrays: Array) -> Launch:
 
 
 @cuda.jit(cache=True)
-def _rambo(polar: Array, azimuth: Array, product: Array, momenta: Array, turn: float) -> None:
+def _rambo(polar: Array, azimuth: Array, product: Array, momenta: Array, two_pi: float) -> None:
     i = cuda.grid(1)
     if i < polar.size:
-        _emit_particle(i, polar, azimuth, product, momenta, turn)
+        _emit_particle(i, polar, azimuth, product, momenta, two_pi)

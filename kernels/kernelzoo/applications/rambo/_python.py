@@ -24,8 +24,10 @@ def arguments_of(*arrays: Array) -> tuple[Array, ...]:
     return *by_particle(*arrays), arrays[0].dtype.type(2 * math.pi)
 
 
-def emit_particle(i: int, polar: Array, azimuth: Array, product: Array, momenta: Array, turn: float) -> None:
-    u, angle, energy = polar[i], turn * azimuth[i], -math.log(product[i])
+def emit_particle(
+    i: int, polar: Array, azimuth: Array, product: Array, momenta: Array, two_pi: float
+) -> None:
+    u, angle, energy = polar[i], two_pi * azimuth[i], -math.log(product[i])
     across = energy * math.sqrt(_TWO * u * (_TWO - _TWO * u))
     momenta[i, 0] = energy
     momenta[i, 1] = across * math.sin(angle)

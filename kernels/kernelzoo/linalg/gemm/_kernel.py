@@ -50,7 +50,7 @@ def bind_tiled(device: Device, a: Array, b: Array, c: Array, shape: tuple[int, i
     program = _program.build(
         device,
         a.dtype,
-        "#define real int\n" * (a.dtype == np.int32) + _program.read(__package__, "tiled.cl"),
+        ("#define real int\n" if a.dtype == np.int32 else "") + _program.read(__package__, "tiled.cl"),
         ITEMS=items,
         CHUNK=_chunk(device, (n, k), a, b, c),
         BATCHED=batch > 1,

@@ -35,7 +35,7 @@ def bind(device: Device, plan: Plan) -> Prepared:
     c = elements(xp, plan.c, plan.batch)
     if c.dtype == plan.real and not (plan.is_whole or plan.group_size or plan.steps or plan.beta):
         each_call.append(partial(matmul, xp, factors[0], factors[1], c))
-        each_call += [partial(xp.multiply, c, plan.alpha, out=c)] * (plan.alpha != 1)
+        each_call += [partial(xp.multiply, c, plan.alpha, out=c)] if plan.alpha != 1 else []
     else:
         each_call.append(partial(_compute, xp, plan, factors[0], factors[1], c))
     return Prepared(each_call, beforehand)

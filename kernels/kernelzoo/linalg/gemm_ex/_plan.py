@@ -168,10 +168,10 @@ def _matrices(a: Array, b: Array, c: Array, product: Product) -> tuple[Matrix, M
             raise ValueError(f"ld{name} is {stride}; expected at least {least}")
         tag = getattr(product, f"tag_{name}", "none")
         _check_choice(f"tag_{name} is", tag, ("none", "pack", "reorder"))
-        found = Matrix(array, Format[stored_as], rows, columns, stride or least, by_columns, tag)
-        size = ceil_div(product.batch * found.size, 2 if found.format.bits == 4 else 1)
+        described = Matrix(array, Format[stored_as], rows, columns, stride or least, by_columns, tag)
+        size = ceil_div(product.batch * described.size, 2 if described.format.bits == 4 else 1)
         _arguments.check_matching((size,), array.dtype, **{name: array})
-        return found
+        return described
 
     return (
         matrix("a", a, m, k, str(a.dtype)),

@@ -35,7 +35,7 @@ class Cut(NamedTuple):
 
 
 class Span(NamedTuple):
-    """Some rings of an array. It stands in for a slice, which an OpenCL buffer cannot give."""
+    """Some rings of an array. It takes the place of a slice, which an OpenCL buffer cannot give."""
 
     array: Array
     rings: range

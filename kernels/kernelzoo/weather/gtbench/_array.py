@@ -72,8 +72,8 @@ class Kernels:
             self._solve_columns(base[slab], base[slab], target[slab], lambda k: weights.mixing, 1)
 
     def _with_halos(self, field: Array, slab: slice, rows: Array) -> tuple[Array, Array]:
-        own = field[slab]
-        along_x = self._xp.concatenate((own[..., -HALO:], own, own[..., :HALO]), axis=2)
+        interior = field[slab]
+        along_x = self._xp.concatenate((interior[..., -HALO:], interior, interior[..., :HALO]), axis=2)
         is_inside = slab.start >= HALO and slab.stop + HALO <= len(field)
         along_y = field[slab.start - HALO : slab.stop + HALO] if is_inside else field[rows]
         return along_x.astype(self._arithmetic, copy=False), along_y.astype(self._arithmetic, copy=False)

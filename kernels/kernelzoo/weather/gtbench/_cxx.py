@@ -43,8 +43,10 @@ class Kernels:
     ) -> None:
         ny, nz, nx = q.shape
         self._run = _library("float" if q.dtype == np.float32 else "double").run_pass
-        room = round_up(max(nx + 2 * HALO, 3 * nz * _STRIP_BYTES // q.itemsize), LINE_BYTES // q.itemsize)
-        self._scratch = device.empty((min(device.compute_units, ny), room), q.dtype)
+        scratch_length = round_up(
+            max(nx + 2 * HALO, 3 * nz * _STRIP_BYTES // q.itemsize), LINE_BYTES // q.itemsize
+        )
+        self._scratch = device.empty((min(device.compute_units, ny), scratch_length), q.dtype)
         self._velocity = [velocity.get(name, q) for name in "uvw"]
 
     def bind(self, each: Pass) -> list[Launch]:

@@ -127,13 +127,13 @@ def _compile(backend: str, stored: np.dtype[Any], arithmetic: np.dtype[Any]) -> 
     # GT4Py would otherwise keep its builds in the working directory, which a worker throws away.
     root = Path(os.environ.get("GT_CACHE_ROOT") or cache_folder()).resolve()
     builds = root / "gt4py-builds"
-    (own := builds / _conditions()).mkdir(parents=True, exist_ok=True)
-    os.utime(own)
+    (build_dir := builds / _conditions()).mkdir(parents=True, exist_ok=True)
+    os.utime(build_dir)
     keep_the_latest(builds.iterdir(), _KEPT_SETS)
     options: dict[str, Any] = {
         "dtypes": {"stored": stored.type, "real": arithmetic.type},
         "literal_float_precision": 8 * arithmetic.itemsize,
-        "cache_settings": {"root_path": str(builds), "dir_name": own.name},
+        "cache_settings": {"root_path": str(builds), "dir_name": build_dir.name},
         "format_source": False,
     }
     if "device_sync" in backends.from_name(backend).options:
@@ -152,7 +152,7 @@ def _compile(backend: str, stored: np.dtype[Any], arithmetic: np.dtype[Any]) -> 
 def _conditions() -> str:
     """GT4Py's own key covers only a stencil and its options."""
     named = [*os.environ.get("CXX", "").split()[:1], "c++", "g++", "nvcc"]
-    compilers = [Path(found).stat().st_mtime_ns for found in map(shutil.which, named) if found]
+    compilers = [Path(program).stat().st_mtime_ns for program in map(shutil.which, named) if program]
     versions = [version(name) for name in ("gt4py", "gridtools-cpp", "numpy")]
     processor = get_host_cpu_name(), get_host_cpu_features().flatten()
     facts = Path(stencils.__file__).read_bytes(), compilers, versions, processor, toolchain_variables()

@@ -1,4 +1,4 @@
-"""Calls whose device time and host time can be set apart."""
+"""Calls whose device time and host time can be chosen separately."""
 
 import time
 

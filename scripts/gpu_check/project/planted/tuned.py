@@ -42,6 +42,6 @@ def partly_assembles(x, y, size, block: tl.constexpr):
 
 def doubled(kernel: Any, x: Any) -> Any:
     y, size = torch.empty_like(x), x.numel()
-    given = TensorDescriptor(x, [1, size], [size, 1], [1, 4]) if kernel is needs_its_hook else x
-    kernel[lambda chosen: (size // chosen["block"],)](given, y, size)
+    source = TensorDescriptor(x, [1, size], [size, 1], [1, 4]) if kernel is needs_its_hook else x
+    kernel[lambda chosen: (size // chosen["block"],)](source, y, size)
     return y

@@ -104,7 +104,7 @@ def _divide(
     sizes.append(gathered_size(depth * (1 + splits), plan.real.itemsize))
     starts = np.cumsum([layout.FIXED_SCRATCH, *sizes, strips * TILE_ROWS * layout.STRIP]).tolist()
     job.update(zip((*layout.BLOCKS, "sums", "scratch"), starts, strict=True))
-    gap = GAP_BYTES // plan.real.itemsize * (threads > 1)
+    gap = GAP_BYTES // plan.real.itemsize if threads > 1 else 0
     scratch = device.empty((min(threads, job["tasks"]), job["scratch"] + gap), plan.real)
     scratch.fill(0)  # tiles overhang into it, where a subnormal left-over would slow them
     return job, scratch.view(np.uint8)
@@ -114,7 +114,7 @@ def _operand(operand: Operand) -> Fields:
     if isinstance(operand, float):
         return {"constant": operand}
     rows, columns = operand.shape
-    strides = {"row_stride": columns * (rows > 1), "panel_stride": columns > 1}
+    strides = {"row_stride": columns if rows > 1 else 0, "panel_stride": columns > 1}
     return {"array": operand, "format": Format[str(operand.dtype)], **strides}
 
 

@@ -25,7 +25,8 @@ class Factors:
     def __init__(self, device: Device, plan: Plan, kind: Kind) -> None:
         self._device, self._plan, self.width = device, plan, ROW_BYTES // plan.real.itemsize
         self.in_a_lane = 32 // plan.left.format.bits if kind != Kind.reals else 1
-        self.flipped = words.SIGN_BITS * (kind == Kind.unsigned_by_signed and plan.left.format == Format.int8)
+        flips_signs = kind == Kind.unsigned_by_signed and plan.left.format == Format.int8
+        self.flipped = words.SIGN_BITS if flips_signs else 0
         self.beforehand: list[Launch] = []
 
     def left(self, streams: bool) -> Fields:

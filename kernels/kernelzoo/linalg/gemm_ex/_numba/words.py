@@ -176,10 +176,10 @@ def _read_across(typing: Any, like: Any, source: Any, count: Any, size: Any, fli
                     total = words.integer(0)
                     for line in range(32 // bits):
                         count = b.select(b.icmp_signed("<", _INT64(line), lines), args[2], _INT64(0))
-                        found = _load_bytes(
+                        loaded = _load_bytes(
                             b, b.add(address, b.mul(stride, _INT64(line))), count, _WIDTH * bits // 8
                         )
-                        wide = b.zext(b.bitcast(found, words.of(ir.IntType(bits))), words.integers)
+                        wide = b.zext(b.bitcast(loaded, words.of(ir.IntType(bits))), words.integers)
                         total = b.or_(total, b.shl(wide, words.integer(line * bits)))
                     b.store(total, result)
         return _as_words(b, b.load(result), args[4], vector)

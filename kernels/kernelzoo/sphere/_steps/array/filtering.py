@@ -4,7 +4,7 @@ from kernelzoo._matmul import matmul
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.sphere._grids import Values
 from kernelzoo.sphere._neighbourhoods import Pattern
-from kernelzoo.sphere._steps.array.gathering import Bundle, bundles, by_channel, turns
+from kernelzoo.sphere._steps.array.gathering import Bundle, bundles, by_channel, rotations
 
 
 def expand(
@@ -17,7 +17,7 @@ def expand(
     def launch() -> None:
         if not pattern.counts.all():
             result.fill(0)
-        turned = turns(xp, band, channels) if work else None
+        turned = rotations(xp, band, channels) if work else None
         for bundle, filters in work:
             neighbours = bundle.gather(turned)
             owners, count, planes, _, length = neighbours.shape
@@ -34,7 +34,7 @@ def collect(
     band, work = _plan(device, pattern, table, source, channels, budget)
 
     def launch() -> None:
-        turned = turns(xp, band, channels)
+        turned = rotations(xp, band, channels)
         for bundle, filters in work:
             sums = matmul(xp, filters[:, :, None, None, :], bundle.gather(turned)).sum(axis=(1, 3))
             target[bundle.owners, bundle.channels] += sums
@@ -49,9 +49,8 @@ def _plan(
     first = int(pattern.rings.min(initial=len(source)))
     band = source[first : pattern.rings.max(initial=0) + 1]
     within = pattern._replace(rings=pattern.rings - first)
-    found = bundles(device, within, channels, source[0].nbytes // channels, budget)
     work: list[tuple[Bundle, Array]] = []
-    for bundle in found:
+    for bundle in bundles(device, within, channels, source[0].nbytes // channels, budget):
         is_new = bundle.channels.start == 0
         work.append(
             (bundle, device.upload(table[bundle.entries].astype(source.dtype)) if is_new else work[-1][1])

@@ -22,7 +22,7 @@ class Bundle(NamedTuple):
         return array[self.owners, self.channels]
 
     def gather(self, turned: Array) -> Array:
-        """(owners, neighbours, channels, depth, length), out of what `turns` gave."""
+        """(owners, neighbours, channels, depth, length), out of what `rotations` gave."""
         return turned[self.rings, self.shifts, self.channels]
 
 
@@ -48,8 +48,8 @@ def by_channel(rings: Array, channels: int) -> Array:
     return rings.reshape(rings.shape[0], channels, -1, rings.shape[2])
 
 
-def turns(xp: Any, rings: Array, channels: int) -> Array:
-    """Every turn of every ring, as (rings, shifts, channels, depth, length). It takes twice their memory."""
+def rotations(xp: Any, rings: Array, channels: int) -> Array:
+    """Each rotation of each ring, as (rings, shifts, channels, depth, length), in twice their memory."""
     twice = by_channel(xp.concatenate((rings, rings), axis=2), channels)
     count, _, depth, _ = twice.shape
     length = rings.shape[2]

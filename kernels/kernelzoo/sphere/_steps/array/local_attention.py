@@ -3,7 +3,7 @@
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.sphere._neighbourhoods import Pattern
 from kernelzoo.sphere._steps import Gradients, Side
-from kernelzoo.sphere._steps.array.gathering import Bundle, bundles, by_channel, turns
+from kernelzoo.sphere._steps.array.gathering import Bundle, bundles, by_channel, rotations
 
 # Over rings, neighbours (entries), heads, depth and a ring's points.
 _DOTS = "rhdp,rehdp->rehp"
@@ -15,7 +15,7 @@ def forward(device: Device, pattern: Pattern, queries: Side, keys: Side, budget:
     q, result = by_channel(queries.vectors, keys.heads), by_channel(queries.values, keys.heads)
 
     def launch() -> None:
-        k, v, exponents = (turns(xp, array, keys.heads) for array in keys)
+        k, v, exponents = (rotations(xp, array, keys.heads) for array in keys)
         for bundle in work:
             scores = xp.einsum(_DOTS, bundle.own(q), bundle.gather(k)) * keys.scale
             scores += bundle.gather(exponents)[:, :, :, 0]
@@ -44,16 +44,16 @@ def backward(
     by_query, by_key = _bundles(device, pattern, keys, budget), _bundles(device, readers, keys, budget)
     grad_q, grad_k, grad_v = (by_channel(array, heads) for array in gradients)
 
-    def pairs(bundle: Bundle, own: Side, other: list[Array]) -> tuple[Array, Array, Array, Array]:
+    def pairs(bundle: Bundle, owner: Side, other: list[Array]) -> tuple[Array, Array, Array, Array]:
         """Each pair's weight and the product of its values, with the neighbours' vectors and values."""
         vectors, values, exponents = map(bundle.gather, other)
-        scores = xp.einsum(_DOTS, bundle.own(by_channel(own.vectors, heads)), vectors) * keys.scale
-        weights = xp.exp(scores + exponents[:, :, :, 0] + bundle.own(own.exponents)[:, None])
-        return weights, xp.einsum(_DOTS, bundle.own(by_channel(own.values, heads)), values), vectors, values
+        scores = xp.einsum(_DOTS, bundle.own(by_channel(owner.vectors, heads)), vectors) * keys.scale
+        weights = xp.exp(scores + exponents[:, :, :, 0] + bundle.own(owner.exponents)[:, None])
+        return weights, xp.einsum(_DOTS, bundle.own(by_channel(owner.values, heads)), values), vectors, values
 
     def launch() -> None:
         means = xp.einsum("rhdp,rhdp->rhp", by_channel(queries.values, heads), by_channel(result, heads))
-        other = [turns(xp, array, heads) for array in keys]
+        other = [rotations(xp, array, heads) for array in keys]
         for bundle in by_query:
             weights, products, k, _ = pairs(bundle, queries, other)
             slopes = weights * (products - bundle.own(means)[:, None]) * keys.scale
@@ -61,7 +61,7 @@ def backward(
         if not readers.counts.all():
             grad_k.fill(0)
             grad_v.fill(0)
-        other, turned_means = [turns(xp, array, heads) for array in queries], turns(xp, means, heads)
+        other, turned_means = [rotations(xp, array, heads) for array in queries], rotations(xp, means, heads)
         for bundle in by_key:
             weights, products, q, upstream = pairs(bundle, keys, other)
             slopes = weights * (products - bundle.gather(turned_means)[:, :, :, 0]) * keys.scale

@@ -116,11 +116,11 @@ class KernelSteps:
         sizes = (target.offset, len(target.rings), *sizes, target.pitch, pattern.length)
         return self._program("filtering.cl").over_rows(kernel, rows, target.pitch, *arrays, *sizes)
 
-    def _meet(self, kernel: str, pattern: Pattern | None, own: Side, other: Side, *rest: Array) -> Launch:
+    def _meet(self, kernel: str, pattern: Pattern | None, owner: Side, other: Side, *rest: Array) -> Launch:
         program = self._program("attention.cl", IS_GLOBAL=pattern is None)
-        rings, heads, pitch = own.exponents.shape
+        rings, heads, pitch = owner.exponents.shape
         reach = (
             [*upload_all(self.device, *pattern[:3]), pattern.length] if pattern else [other.vectors.shape[0]]
         )
-        sizes = (rings, heads, *own.depths, pitch, self.dtype.type(own.scale))
-        return program.over_rows(kernel, rings * heads, pitch, *own, *other, *reach, *sizes, *rest)
+        sizes = (rings, heads, *owner.depths, pitch, self.dtype.type(owner.scale))
+        return program.over_rows(kernel, rings * heads, pitch, *owner, *other, *reach, *sizes, *rest)

@@ -9,12 +9,12 @@ BUSY_KERNEL expand(PATTERN, INPUT table, INPUT source, OUTPUT target, int64 offs
     const int function = row % bands * FUNCTIONS, plane = row / bands % pairs * 2;
     const int second = plane + 1 < planes ? pitch : 0;
     FOR_MY_COLUMNS(column, pitch) {
-        const int turn = column < length ? column : column % (int)length;
+        const int wrapped_column = column < length ? column : column % (int)length;
         realv sums[2][FUNCTIONS];
         FOR(i, 2) FOR(k, FUNCTIONS) sums[i][k] = 0;
         for (int entry = starts[ring]; entry < starts[ring + 1]; entry++) {
             const GLOBAL real *from = source + (rings[entry] * planes + plane) * pitch;
-            from += turned(turn, shifts[entry], length);
+            from += turned(wrapped_column, shifts[entry], length);
             const GLOBAL real *filters = table + (int64)entry * bands * FUNCTIONS + function;
             FOR(i, 2) FOR(k, FUNCTIONS) sums[i][k] += filters[k] * LOAD(from + i * second);
         }

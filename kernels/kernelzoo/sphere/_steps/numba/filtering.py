@@ -64,7 +64,7 @@ def _expand(thread: int, frame: Frame) -> None:
         for plane in range(planes):
             for block in range(0, len(places), BLOCK):
                 for column in range(left, right, lanes(source, _STRIP)):
-                    turn = column if column < length else column % length
+                    wrapped_column = column if column < length else column % length
                     at = (ring * planes + plane) * functions * pitch + column
                     for ahead in range(
                         at + (functions + block) * pitch, at + (functions + block + BLOCK) * pitch, pitch
@@ -74,16 +74,22 @@ def _expand(thread: int, frame: Frame) -> None:
                     zero = zeros(source, _STRIP)
                     low = middle = high = (zero, zero, zero)
                     for entry in range(begin, middle_entry, 2):
-                        one = load(source, _position(entries, entry, turn, length) + plane * pitch, _STRIP)
+                        one = load(
+                            source, _position(entries, entry, wrapped_column, length) + plane * pitch, _STRIP
+                        )
                         other = load(
-                            source, _position(entries, entry + 1, turn, length) + plane * pitch, _STRIP
+                            source,
+                            _position(entries, entry + 1, wrapped_column, length) + plane * pitch,
+                            _STRIP,
                         )
                         row, both = entry * len(places) + block, one + other
                         low = _add_scaled(low, table, row, both)
                         middle = _add_scaled(middle, table, row + 3, both)
                         high = _add_scaled(high, table, row + 6, one - other)
                     for entry in range(middle_entry, stop):
-                        values = load(source, _position(entries, entry, turn, length) + plane * pitch, _STRIP)
+                        values = load(
+                            source, _position(entries, entry, wrapped_column, length) + plane * pitch, _STRIP
+                        )
                         row = entry * len(places) + block
                         low = _add_scaled(low, table, row, values)
                         middle = _add_scaled(middle, table, row + 3, values)

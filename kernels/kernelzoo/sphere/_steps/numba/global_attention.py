@@ -43,20 +43,24 @@ def _describe(queries: Side, keys: Side) -> tuple[object, ...]:
 
 
 def _forward(thread: int, frame: Frame) -> None:
-    shares, rooms, (q, result, exponents), (k, v, key_exponents), sizes, scale = arguments_of(frame)
-    (rings, key_rings, heads, depth, outputs, length), scores, width = sizes, rooms[thread], lanes(q, TILE)
+    shares, workspaces, (q, result, exponents), (k, v, key_exponents), sizes, scale = arguments_of(frame)
+    (rings, key_rings, heads, depth, outputs, length), scores, width = (
+        sizes,
+        workspaces[thread],
+        lanes(q, TILE),
+    )
     tile, tiles = (scores, 0 * width, width), length // width
     for task in range(shares[thread], shares[thread + 1]):
         head, left = task // tiles // rings, task % tiles * width
         slab = task // tiles % rings * heads + head
-        own, sums = (
+        query_tile, sums = (
             (q, slab * depth * length + left, length),
             (result, slab * outputs * length + left, length),
         )
         largest, total = zeros(q, TILE) + NEVER, zeros(q, TILE)
         for other in range(head, key_rings * heads, heads):
             keys, values = other * depth * length, other * outputs * length
-            multiply_tile((k, keys, _ONE, length), own, tile, length, depth, _REPLACES, (v, values))
+            multiply_tile((k, keys, _ONE, length), query_tile, tile, length, depth, _REPLACES, (v, values))
             earlier = largest
             for key in range(length):
                 score = load(scores, key * width, TILE) * scale + element(key_exponents, other * length + key)
@@ -89,7 +93,7 @@ def backward(device: Device, queries: Side, keys: Side, result: Array, gradients
     tiles = length // tile_width(dtype)
     shares = share_out(np.ones(len(keys.vectors) * tiles), device.compute_units)
     threads, padded = len(shares) - 1, round_up(depth, tile_width(dtype))
-    rooms = device.upload(np.zeros((threads, (length + padded + tile_width(dtype)) * length), dtype))
+    workspaces = device.upload(np.zeros((threads, (length + padded + tile_width(dtype)) * length), dtype))
     # The queries' gradient sums over keys, so its vectors run along the channels instead.
     copies = device.empty((threads, rings * length * padded), dtype)
     means = device.empty((rings, heads, length), dtype)
@@ -98,7 +102,7 @@ def backward(device: Device, queries: Side, keys: Side, result: Array, gradients
     )
     rest = (means.ravel(), gradients.keys.ravel(), gradients.values.ravel())
     by_head = [
-        in_parallel(_backward, threads, shares, rooms, copies, head, rest, *_describe(queries, keys))
+        in_parallel(_backward, threads, shares, workspaces, copies, head, rest, *_describe(queries, keys))
         for head in range(heads)
     ]
 
@@ -112,13 +116,15 @@ def backward(device: Device, queries: Side, keys: Side, result: Array, gradients
 
 
 def _backward(thread: int, frame: Frame) -> None:
-    shares, rooms, copies, head, (means, grad_k, grad_v), queries, keys, sizes, scale = arguments_of(frame)
+    shares, workspaces, copies, head, (means, grad_k, grad_v), queries, keys, sizes, scale = arguments_of(
+        frame
+    )
     (q, upstream, exponents), (k, v, key_exponents) = queries, keys
     rings, _, heads, depth, outputs, length = sizes
-    room, grad_q, width = rooms[thread], copies[thread], lanes(q, TILE)
+    workspace, grad_q, width = workspaces[thread], copies[thread], lanes(q, TILE)
     padded, first, end = len(grad_q) // (rings * length), shares[thread] * width, shares[thread + 1] * width
-    # The room holds a pair of rings' slopes, one tile's weights, and the keys with their axes swapped.
-    weights, turned_k = (room, length * length, width), (length + width) * length
+    # The workspace holds a pair of rings' slopes, one tile's weights, and the keys with their axes swapped.
+    weights, turned_k = (workspace, length * length, width), (length + width) * length
     for ring in range(first // length, (end + length - 1) // length):
         slab, begin, stop = (
             ring * heads + head,
@@ -128,7 +134,7 @@ def _backward(thread: int, frame: Frame) -> None:
         for channel in range(depth):
             for key in range(begin, stop):
                 at = turned_k + channel // width * length * width + key * width + channel % width
-                room[at] = element(k, (slab * depth + channel) * length + key)
+                workspace[at] = element(k, (slab * depth + channel) * length + key)
         for other_ring in range(rings):
             other, adds = other_ring * heads + head, other_ring > 0
             at_q, at_g, at_sums = (
@@ -140,7 +146,7 @@ def _backward(thread: int, frame: Frame) -> None:
                 at_k, at_v, slopes = (
                     slab * depth * length + left,
                     slab * outputs * length + left,
-                    (room, left, length),
+                    (workspace, left, length),
                 )
                 ahead = (upstream, at_g + (heads * length + left) * outputs)
                 multiply_tile(
@@ -155,9 +161,13 @@ def _backward(thread: int, frame: Frame) -> None:
                         query * length + left,
                         other * length + query,
                     )
-                    weight = exp(load(room, at, TILE) * scale + exponent + element(exponents, point))
-                    store(room, at, weight)
-                    store(room, place, weight * (load(room, place, TILE) - element(means, point)) * scale)
+                    weight = exp(load(workspace, at, TILE) * scale + exponent + element(exponents, point))
+                    store(workspace, at, weight)
+                    store(
+                        workspace,
+                        place,
+                        weight * (load(workspace, place, TILE) - element(means, point)) * scale,
+                    )
                 ahead, factor = (q, at_q + (heads * length + left) * depth), (upstream, at_g, length, _ONE)
                 multiply_tile(factor, weights, (grad_v, at_v, length), outputs, length, adds, ahead)
                 multiply_tile(
@@ -165,8 +175,8 @@ def _backward(thread: int, frame: Frame) -> None:
                 )
             for left in range(0, padded, width):
                 part, sums = (
-                    (room, turned_k + left * length + begin * width, width),
+                    (workspace, turned_k + left * length + begin * width, width),
                     (grad_q, at_sums + left, padded),
                 )
-                factor, adds = (room, begin, length, _ONE), ring > first // length
+                factor, adds = (workspace, begin, length, _ONE), ring > first // length
                 multiply_tile(factor, part, sums, length, stop - begin, adds, part[:2])

@@ -38,17 +38,20 @@ def _by_head(arrays: tuple[Array, ...], heads: int) -> tuple[Array, ...]:
     return tuple(array.reshape(len(array), heads, -1, array.shape[2]) for array in arrays)
 
 
-def _bind(work: Work, device: Device, pattern: Pattern, own: Side, other: Side, *rest: object) -> Launch:
-    dtype, width = own.vectors.dtype, REGISTER_BYTES // own.vectors.itemsize
-    vectors = own.vectors.shape[2] // tile_width(dtype) * tile_width(dtype) // width
+def _bind(work: Work, device: Device, pattern: Pattern, owner: Side, other: Side, *rest: object) -> Launch:
+    dtype, width = owner.vectors.dtype, REGISTER_BYTES // owner.vectors.itemsize
+    vectors = owner.vectors.shape[2] // tile_width(dtype) * tile_width(dtype) // width
     # Reading and writing a vector's own planes costs about as much as four neighbours.
-    shares = share_out(np.repeat(pattern.counts + 4, own.heads * vectors), device.compute_units)
+    shares = share_out(np.repeat(pattern.counts + 4, owner.heads * vectors), device.compute_units)
     # Room for two numbers a neighbour, and for where it lies. The margin keeps the threads' lines apart.
-    threads, room = len(shares) - 1, int(pattern.counts.max()) + 8
-    scratch = (device.empty((threads, 2, room * width), dtype), device.empty((threads, room, 2), np.int64))
-    sides = (_by_head(own, own.heads), _by_head(other, own.heads))
+    threads, capacity = len(shares) - 1, int(pattern.counts.max()) + 8
+    scratch = (
+        device.empty((threads, 2, capacity * width), dtype),
+        device.empty((threads, capacity, 2), np.int64),
+    )
+    sides = (_by_head(owner, owner.heads), _by_head(other, owner.heads))
     return in_parallel(
-        work, threads, shares, scratch, (*pattern, vectors), dtype.type(own.scale), *sides, *rest
+        work, threads, shares, scratch, (*pattern, vectors), dtype.type(owner.scale), *sides, *rest
     )
 
 
@@ -79,8 +82,8 @@ def _forward(thread: int, frame: Frame) -> None:
 
 def _backward(thread: int, frame: Frame) -> None:
     """Queries get the result as `extra`, and set `means`. Keys read those, and put v's gradient there."""
-    shares, scratch, reach, scale, own, other, (means, grad_vectors, extra, of_keys) = arguments_of(frame)
-    vectors, values, exponents = own
+    shares, scratch, reach, scale, owner, other, (means, grad_vectors, extra, of_keys) = arguments_of(frame)
+    vectors, values, exponents = owner
     weights, slopes, places = scratch[0][thread, 0], scratch[0][thread, 1], scratch[1][thread]
     width, pitch, depth = lanes(vectors, 1), vectors.shape[3], values.shape[2]
     for task in range(shares[thread], shares[thread + 1]):
@@ -106,32 +109,32 @@ def _backward(thread: int, frame: Frame) -> None:
 
 
 @helper
-def _locate(task: int, reach: Reach, own: Array, places: Array) -> tuple[int, int, int]:
+def _locate(task: int, reach: Reach, owner: Array, places: Array) -> tuple[int, int, int]:
     """A task's slab (a head in a ring), column and number of neighbours. Theirs go into `places`."""
-    (starts, rings, shifts, length, vectors), heads = reach, own.shape[1]
-    slab, column = task // vectors, task % vectors * lanes(own, 1)
-    ring, head, turn = slab // heads, slab % heads, column % length
+    (starts, rings, shifts, length, vectors), heads = reach, owner.shape[1]
+    slab, column = task // vectors, task % vectors * lanes(owner, 1)
+    ring, head, wrapped_column = slab // heads, slab % heads, column % length
     count = starts[ring + 1] - starts[ring]
     for entry in range(count):
-        turned = turn + shifts[starts[ring] + entry]
+        turned = wrapped_column + shifts[starts[ring] + entry]
         places[entry, 0] = rings[starts[ring] + entry] * heads + head
         places[entry, 1] = turned - length if turned >= length else turned
     return slab, column, count
 
 
 @helper
-def _dots(own: Array, slab: int, column: int, other: Array, places: Array, count: int, dots: Array) -> None:
+def _dots(owner: Array, slab: int, column: int, other: Array, places: Array, count: int, dots: Array) -> None:
     """Each neighbour's dot product with the points themselves, two neighbours at a time."""
-    _, _, depth, pitch = own.shape
-    size, width = depth * pitch, lanes(own, 1)
+    _, _, depth, pitch = owner.shape
+    size, width = depth * pitch, lanes(owner, 1)
     for entry in range(0, count, 2):
         twin = min(entry + 1, count - 1)
         first, second = places[entry, 0] * size + places[entry, 1], places[twin, 0] * size + places[twin, 1]
-        one = two = zeros(own, 1)
+        one = two = zeros(owner, 1)
         for channel in range(depth):
-            prefetch(own, (slab + 1) * size + column * depth + channel * width)
+            prefetch(owner, (slab + 1) * size + column * depth + channel * width)
             prefetch(other, (places[count - 1, 0] + 1) * size + column * depth + channel * width)
-            values = load(own, slab * size + column + channel * pitch, 1)
+            values = load(owner, slab * size + column + channel * pitch, 1)
             one += values * load(other, first + channel * pitch, 1)
             two += values * load(other, second + channel * pitch, 1)
         store(dots, entry * width, one)

@@ -26,9 +26,9 @@ class Mirrored(NamedTuple):
 
 def mirrored(pattern: Pattern, table: Values) -> Mirrored:
     owners, entries = pattern.owners.astype(np.int64), np.arange(len(table))
-    turns = np.minimum(pattern.shifts, pattern.length - pattern.shifts)
-    order = np.lexsort((turns, pattern.rings, owners))
-    is_twin = np.all([np.diff(each[order]) == 0 for each in (turns, pattern.rings, owners)], axis=0)
+    distances = np.minimum(pattern.shifts, pattern.length - pattern.shifts)
+    order = np.lexsort((distances, pattern.rings, owners))
+    is_twin = np.all([np.diff(each[order]) == 0 for each in (distances, pattern.rings, owners)], axis=0)
     first, second = order[:-1][is_twin], order[1:][is_twin]
     largest = np.zeros(len(pattern.counts))
     np.maximum.at(largest, owners, np.abs(table).max(axis=1, initial=0))
