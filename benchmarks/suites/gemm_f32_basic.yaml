@@ -1,5 +1,5 @@
 # Single-precision products: a small, a middling and a large square, and the layouts that cost extra.
-# docs/gemm-suites.md describes the keys.
+# docs/suites.md describes the keys.
 gemm_tests:
   - &f32
     name: squares

@@ -1,1 +1,1 @@
-"""A check of all that needs a GPU, in one command of bounded length. docs/gpu-check.md describes it."""
+"""A check of all that needs a GPU, in one command of bounded length. See scripts/gpu_check/README.md."""

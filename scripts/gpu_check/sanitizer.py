@@ -85,4 +85,4 @@ def _command_of(tool: Tool) -> tuple[str, ...]:
     ]
     if program := shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), *folders])):
         return program, *flags
-    raise FileNotFoundError(f"{name} is not installed; see docs/gpu-check.md")
+    raise FileNotFoundError(f"{name} is not installed; see scripts/gpu_check/README.md")

@@ -1,1 +1,1 @@
-"""Change impact: whether a case ran the same code on both sides. See docs/identical.md."""
+"""Change impact: whether a case ran the same code on both sides. See docs/gate-method.md."""

@@ -149,4 +149,5 @@ def test_both_passes_share_a_row_that_compares_with_the_entry_of_the_same_shape(
 
 
 def test_the_documented_example_runs():
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/sphere.md").read_text(), re.S)[1], {})
+    page = (ROOT / "kernels/kernelzoo/sphere/README.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})

@@ -250,7 +250,7 @@ def test_ranks_share_their_machines_memory_and_refuse_together():
 
 
 def test_the_documented_commands_parse_and_the_example_runs():
-    page = (ROOT / "docs/weather.md").read_text()
+    page = (ROOT / "kernels/kernelzoo/weather/README.md").read_text()
     commands = re.findall(r"python -m benchmarks\.weather ([^`#\n]+)", page)
     assert len(commands) >= 6
     for command in commands:

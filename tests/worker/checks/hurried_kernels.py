@@ -219,5 +219,5 @@ class IgnoresStrides(Toy):
         y.flat = 2 * np.lib.stride_tricks.as_strided(x, (x.size,), (x.itemsize,))
 
 
-# Each is right on all that its class gives it. docs/method.md says so.
+# Each is right on all that its class gives it. docs/limits.md says so.
 UNSEEN = [HasAFastPathForAnUnlistedSize, LosesNaN, IgnoresStrides]

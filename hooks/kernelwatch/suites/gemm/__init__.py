@@ -1,4 +1,4 @@
-"""GEMM suites in AOCL-DLP's format, which docs/gemm-suites.md describes. Nothing here imports NumPy."""
+"""GEMM suites in AOCL-DLP's format, which docs/suites.md describes. Nothing here imports NumPy."""
 
 from kernelwatch.suites.gemm.expansion import expand
 from kernelwatch.suites.gemm.models import GemmFile

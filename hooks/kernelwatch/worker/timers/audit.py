@@ -1,4 +1,4 @@
-"""Holding a device's events against the host's clock, after every turn. docs/gate-method.md has the rule.
+"""Holding a device's events against the host's clock, after every turn. docs/method.md has the rule.
 
 A busy machine delays some of the host's readings, but work that the events miss delays them all. So one
 reading that agrees is enough, and the events are dropped only after many that do not.

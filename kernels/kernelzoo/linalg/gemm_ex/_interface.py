@@ -30,7 +30,7 @@ class Product:
 
 @dataclass(frozen=True)
 class Operation:
-    """docs/gemm-suites.md lists the kinds, and the operands of each."""
+    """docs/suites.md lists the kinds, and the operands of each."""
 
     kind: str
     operands: Mapping[str, Array] = field(default_factory=dict)

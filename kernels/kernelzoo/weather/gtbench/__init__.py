@@ -34,7 +34,7 @@ def prepare(
     """Return a launch that advances `q` by so many steps of a case, into `out`, which overlaps no input.
 
     Fields are indexed `[y, z, x]` and have no halos. `w` lies half a level lower and has one level more.
-    `spacing` is `(dx, dy, dz)`. docs/weather.md describes the cases and the other arguments.
+    `spacing` is `(dx, dy, dz)`. kernels/kernelzoo/weather/README.md describes the rest.
     """
     problem = Problem(q, out, u, v, w, base, tuple(np.ravel(spacing).tolist()), dt, diffusivity, case, steps)
     return assemble(variant, device, problem, gt4py_backend=gt4py_backend, subdomain=subdomain)
