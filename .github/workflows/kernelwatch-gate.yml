@@ -63,6 +63,13 @@ jobs:
       - *checkout
       - *python
       - *install
+      - name: Install ccache, so that each commit compiles only its changed files
+        if: runner.environment == 'github-hosted'
+        continue-on-error: true # without it, a build only takes longer
+        run: |
+          if git ls-files -- ':/*.c' ':/*.cc' ':/*.cpp' ':/*.cxx' ':/*.cu' ':/*.pyx' ':/.gitmodules' | grep --quiet .; then
+            sudo apt-get update --quiet && sudo apt-get install --yes ccache
+          fi
       - run: kernelwatch ci measure "$RUNNER_TEMP/shard"
         env:
           KERNELWATCH_JOB: ${{ toJSON(matrix) }}

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from kernelwatch.builds.checkouts import check_out, edited_between
-from kernelwatch.builds.compiler_wrappers import headers_from_outside, through_the_cache
+from kernelwatch.builds.compiler_wrappers import headers_from_outside, wrapped_compilers
 from kernelwatch.builds.conditions import conditions_of, record_headers, with_its_headers
 from kernelwatch.builds.kept_tools import isolated_source
 from kernelwatch.builds.snapshots import snapshot
@@ -55,8 +55,8 @@ def test_a_header_from_outside_the_commit_is_among_them_once_a_build_has_read_it
     side, header, record = tmp_path / "side", tmp_path / "outside/tune.h", tmp_path / "record.json"
     write(header, "#define N 1"), write(side / "own.h", "")
     write(side / "a.c", f'#include "own.h"\n#include "{header}"\n#include <math.h>')
-    variables = through_the_cache(os.environ, tmp_path / "cache", side)
-    subprocess.run(["cc", "-c", "a.c"], cwd=side, env=variables, check=True)
+    with wrapped_compilers(os.environ, tmp_path / "cache", side) as variables:
+        subprocess.run(["cc", "-c", "a.c"], cwd=side, env=variables, check=True)
     assert headers_from_outside(side) == {str(header)}
     record_headers(record, headers_from_outside(side))
     assert with_its_headers("same", record) == "same"

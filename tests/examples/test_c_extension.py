@@ -1,6 +1,7 @@
 """The manual's C extension, as it is and with the other build back ends."""
 
 import json
+import shutil
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES
 
@@ -8,7 +9,7 @@ import pytest
 
 from support.projects import write
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")]
 
 EXISTING = ("-E", f"existing:{sys.executable}")
 SOURCES = ["src/module.c", "src/running_sum.c", "src/smooth.c"]
@@ -91,5 +92,7 @@ def test_other_back_ends_compile_the_edited_file_alone_and_show_its_error(exampl
     break_smooth(example)
     output = example.kernelwatch("compare", "main", *EXISTING, expect=3, CC=compiler)
     assert_shows_the_compilers_message(example, output)
-    words = (tmp_path / "log").read_text().split()
-    assert [sum(word.endswith(source) for word in words) for source in SOURCES] == [1, 1, 2]
+    calls = [line.split() for line in (tmp_path / "log").read_text().splitlines()]
+    words = [word for call in calls if not {"-E", "-M"}.intersection(call) for word in call]
+    # What fails under the cache is tried once more without it.
+    assert [sum(word.endswith(source) for word in words) for source in SOURCES] == [1, 1, 3]

@@ -13,7 +13,7 @@ import yaml
 
 from kernelwatch.history.storage.durations import read_durations
 from kernelwatch.system.git import git
-from support.projects import ROOT
+from support.projects import ROOT, write
 from support.repositories import RIGHT
 from support.sites import data_of, history_of, regressions_of
 
@@ -59,7 +59,7 @@ class Runners:
                     shutil.copytree(
                         artifact, Path(step["with"]["path"].replace("${{ runner.temp }}", str(home)), place)
                     )
-            elif "run" in step and "pip install" not in step["run"]:
+            elif "run" in step and not step.get("name", "").startswith("Install "):
                 codes.append(
                     subprocess.run(["bash", "-ec", step["run"]], cwd=home / "clone", env=variables).returncode
                 )
@@ -136,6 +136,18 @@ def test_only_a_damaged_file_or_a_crash_fails_the_list_of_regressions(tmp_path, 
     script = f'kernelwatch() {{ printf "{summary}" > "$3"; return {code}; }}\n{step["run"]}'
     variables = os.environ | {"GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
     assert subprocess.run(["bash", "-ec", script], env=variables).returncode == fails
+
+
+@pytest.mark.parametrize("name", ["gate", "history"])
+@pytest.mark.parametrize(("file", "is_installed"), [("src/deep/kernel.cu", True), ("kernel.py", False)])
+def test_ccache_is_installed_only_for_a_project_with_sources_to_compile(tmp_path, name, file, is_installed):
+    (step,) = [each for each in workflow(name)["jobs"]["measure"]["steps"] if "ccache" in each.get("run", "")]
+    git(tmp_path, "init", "--quiet")
+    write(tmp_path / file, ""), write(tmp_path / "asv/asv.conf.json", "")
+    git(tmp_path, "add", ".")
+    script = f'sudo() {{ echo "$@"; }}\n{step["run"]}'
+    printed = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path / "asv", text=True)
+    assert ("ccache" in printed) == is_installed
 
 
 @pytest.mark.parametrize("name", ["gate", "comment", "history"])

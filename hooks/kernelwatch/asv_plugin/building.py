@@ -1,7 +1,6 @@
 """Building one side, and saying how that went."""
 
 import os
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +8,10 @@ from asv import util
 
 from kernelwatch.asv_plugin.side_environment import SideEnvironment, python_of
 from kernelwatch.builds.compiler_errors import complaint_in
-from kernelwatch.builds.compiler_wrappers import journal_of
+from kernelwatch.builds.compiler_wrappers import compilation_notes
 from kernelwatch.builds.snapshots import is_snapshot
 from kernelwatch.measuring.interpreter import probe
 from kernelwatch.model.errors import BadInputError, NotComparableError
-
-_MOST_NAMED = 3
 
 
 def build(conf: Any, repo: Any, home: SideEnvironment, commit: str) -> None:
@@ -37,19 +34,7 @@ def build(conf: Any, repo: Any, home: SideEnvironment, commit: str) -> None:
 
 
 def notes_on_build(role: str, home: SideEnvironment) -> list[str]:
-    journal, checkout = journal_of(Path(home._path)), home.checkout.resolve()
-    counts, notes = Counter(outcome for outcome, _ in journal), []
-    if home.is_new and (total := counts["compiled"] + counts["reused"]):
-        notes.append(f"The build of {role} compiled {counts['compiled']} of {total} source files.")
-    # A setup.py may go on without an extension, and the package then falls back on slower code.
-    failed = [
-        file for file, outcome in {file: outcome for outcome, file in journal}.items() if outcome == "failed"
-    ]
-    if own := [
-        str(each.relative_to(checkout)) for each in failed if each.is_relative_to(checkout) and each.exists()
-    ]:
-        notes.append(f"The build of {role} went on although {', '.join(own[:_MOST_NAMED])} did not compile.")
-    return notes
+    return compilation_notes(role, Path(home._path), home.checkout, home.is_new)
 
 
 def _failure(name: str, home: SideEnvironment, error: Any) -> NotComparableError:

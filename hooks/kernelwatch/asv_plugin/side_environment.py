@@ -24,7 +24,7 @@ from kernelwatch.asv_plugin.recipes import TAGS, Recipe, files_named_in
 from kernelwatch.builds.build_paths import BuildPaths
 from kernelwatch.builds.checkouts import check_out, lead_links_home
 from kernelwatch.builds.compiler_errors import is_a_fault_in_source
-from kernelwatch.builds.compiler_wrappers import headers_from_outside, through_the_cache, trim
+from kernelwatch.builds.compiler_wrappers import headers_from_outside, wrapped_compilers
 from kernelwatch.builds.conditions import conditions_of, record_headers, with_its_headers
 from kernelwatch.builds.kept_tools import isolated_source, tools_for
 from kernelwatch.builds.missing_tools import fetch_tools, unmet_requirements
@@ -138,7 +138,6 @@ class SideEnvironment(Environment):  # type: ignore[misc]
                 self._with_kept_tools(install)
             stamp.write_text(self._conditions)
             record_headers(self._header_record, headers_from_outside(Path(self._path)))
-            trim(self._lent_from)
         # A benchmark finds the same variables whether the build was kept or not.
         self._set_build_dirs(str(self.checkout / (self._repo_subdir or "")), None)
         if self.is_borrowed:  # from here on the user's own interpreter runs the commit
@@ -209,7 +208,7 @@ class SideEnvironment(Environment):  # type: ignore[misc]
     def run_executable(self, executable: str, args: list[str], **kwargs: Any) -> Any:
         variables = self._paths.in_variables(_for_a_build(kwargs.pop("env", os.environ)))
         variables |= self._pip_variables | {"VIRTUAL_ENV": self._path, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
-        variables = through_the_cache(self._with_lender(variables), self._lent_from, Path(self._path))
+        variables = self._with_lender(variables)
         variables |= isolation_of(self.shared)
         executable, *args = map(self._paths.in_command, [executable, *args])
         if kwargs.get("cwd"):
@@ -228,7 +227,10 @@ class SideEnvironment(Environment):  # type: ignore[misc]
             variables["PATH"] = os.pathsep.join([str(python.parent), variables["PATH"]])
             self._has_used_kept_tools = True
         beside_the_config = {"ASV_CONF_DIR": self._paths.own(self._global_env_vars["ASV_CONF_DIR"])}
-        with patch.dict(self._global_env_vars, beside_the_config):
+        with (
+            patch.dict(self._global_env_vars, beside_the_config),
+            wrapped_compilers(variables, self._lent_from, Path(self._path)) as variables,
+        ):
             return super().run_executable(
                 executable, args, env=variables, **kwargs | {"display_error": False}
             )

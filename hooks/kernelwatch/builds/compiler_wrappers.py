@@ -1,4 +1,4 @@
-"""Leading a build's calls of its compilers through the cache of object files."""
+"""Leading a build's calls of its compilers through `compiler_launcher`, and reading the journal it writes."""
 
 import hashlib
 import json
@@ -7,87 +7,122 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from kernelwatch.builds import cached_compiler
-from kernelwatch.builds.cached_compiler import HEADERS, MARK, ORDER, identity
-from kernelwatch.system.files import replacing
+from kernelwatch.builds import compiler_launcher
+from kernelwatch.builds.compiler_caches import COMPILER_CACHE_HINT, compiler_cache, installed_compiler_cache
+from kernelwatch.builds.compiler_launcher import (
+    CACHE_PROGRAMS,
+    LAUNCHER_SETTINGS,
+    TORCH_NVCC,
+    WRAPPERS_FOLDER,
+    Compilation,
+)
+from kernelwatch.system.files import file_identity, replacing
 
-_LARGEST_CACHE_BYTES = 2 * 10**9
-_JOURNAL = "kernelwatch-compiled"
+_JOURNAL = "kernelwatch-compilations"
 _COMPILER = re.compile(r"(.+-)?(gcc|g\+\+|cc|c\+\+|clang|clang\+\+|icx|icpx)(-[\d.]+)?")
-_NAMING_ONE = ("CC", "CXX", "PYTORCH_NVCC")
-_LAUNCHERS = [f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "CUDA")]
+_COMPILER_VARIABLES = ("CC", "CXX", "PYTORCH_NVCC")
+_LAUNCHER_VARIABLES = [f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "CUDA")]
+_MOST_NAMED = 3
 
 
 def compilers_in(variables: Mapping[str, str]) -> dict[str, str]:
-    """The identity of each that a build may call, by the word that calls it."""
-    folders = [each for each in os.get_exec_path(variables) if MARK not in each]
-    words = {"nvcc", *filter(None, (_program_of(variables, name) for name in _NAMING_ONE))}
+    """The identity of each compiler or compiler cache that a build may call, by the word that calls it."""
+    folders = [each for each in os.get_exec_path(variables) if WRAPPERS_FOLDER not in each]
+    named = (_program_in(variables, name) for name in _COMPILER_VARIABLES)
+    words = {"nvcc", *CACHE_PROGRAMS, *filter(None, named)}
     for folder in folders:
         with suppress(OSError):
             words.update(filter(_COMPILER.fullmatch, (each.name for each in Path(folder).iterdir())))
-    found = {word: shutil.which(word, path=os.pathsep.join(folders)) for word in sorted(words)}
-    return {word: identity(file) for word, file in found.items() if file}
+    files = {word: shutil.which(word, path=os.pathsep.join(folders)) for word in sorted(words)}
+    return {word: file_identity(file) for word, file in files.items() if file}
 
 
-def through_the_cache(variables: Mapping[str, str], cache_dir: Path, side: Path) -> dict[str, str]:
-    """The variables of a build in the folder `side`."""
-    compilers, cache_dir = compilers_in(variables), cache_dir.absolute()
-    start = [sys.executable, "-I", "-S", cached_compiler.__file__]
-    # A ccache in front knows a compiler by its file, so another compiler gets another stand-in.
-    folder = cache_dir / MARK / hashlib.sha256(repr([start, compilers]).encode()).hexdigest()[:12]
-    order = {"objects": cache_dir / "objects", "side": side.resolve(), "journal": side.absolute() / _JOURNAL}
-    changed = {ORDER: json.dumps(order, default=str)}
-    changed["PATH"] = os.pathsep.join([str(folder / "bin"), *os.get_exec_path(variables)])
-    for word in compilers:
-        if "/" not in word and word != "nvcc":  # builds find the CUDA toolkit beside the nvcc on the path
-            _write_script(folder / "bin" / word, [*start, word])
-    scripts = {name: (folder / "launch", "") for name in _LAUNCHERS if name not in variables}
-    if "PYTORCH_NVCC" not in variables:
-        scripts["PYTORCH_NVCC"] = folder / "nvcc", "--torch-nvcc"
-    for name in _NAMING_ONE:
-        if (word := _program_of(variables, name)) in compilers and word.startswith("/"):
-            scripts[name] = folder / name / Path(word).name, word
-    for name, (script, program) in scripts.items():
-        if shlex.quote(str(script)) == str(script):  # the tools do not agree on quotes
-            _write_script(script, [*start, *filter(None, [program])])
-            changed[name] = variables.get(name, program).replace(program, str(script), 1)
-    return {**variables, **changed}
+@contextmanager
+def wrapped_compilers(variables: Mapping[str, str], cache_dir: Path, side: Path) -> Iterator[dict[str, str]]:
+    """The variables for one command of a build in the folder `side`, which must run within the block."""
+    with compiler_cache(variables, cache_dir.absolute()) as (cache, build_variables):
+        settings = {"cache": cache, "has_cache": installed_compiler_cache(variables)}
+        settings |= {"side": str(side.resolve()), "journal": str(side.absolute() / _JOURNAL)}
+        wrappers = _write_wrappers(variables, cache_dir.absolute())
+        yield build_variables | wrappers | {LAUNCHER_SETTINGS: json.dumps(settings)}
 
 
-def journal_of(side: Path) -> list[tuple[str, Path]]:
-    """Each source of the side's build, after `compiled`, `reused` or `failed`."""
-    lines = (side / _JOURNAL).read_text().splitlines() if (side / _JOURNAL).exists() else []
-    return [(outcome, Path(source)) for outcome, source in map(json.loads, lines)]
+def compilation_notes(role: str, side: Path, checkout: Path, is_new: bool) -> list[str]:
+    """For the report. A build that `is_new` was made by this command, and not kept from an earlier one."""
+    journal, checkout, notes = _read_journal(side), checkout.resolve(), []
+    counts = Counter(outcome for outcome, _, _ in journal)
+    compiled = counts[Compilation.COMPILED] + counts[Compilation.COMPILED_WITHOUT_A_CACHE]
+    total = compiled + counts[Compilation.REUSED]
+    if is_new and total and not counts[Compilation.REUSED_OR_COMPILED]:
+        notes.append(f"The build of {role} compiled {compiled} of {total} source files.")
+    # A setup.py may go on without an extension, and the package then falls back on slower code.
+    last_outcomes = {Path(source): outcome for outcome, source, _ in journal}
+    if failed := [
+        str(source.relative_to(checkout))
+        for source, outcome in last_outcomes.items()
+        if outcome == Compilation.FAILED and source.is_relative_to(checkout) and source.exists()
+    ]:
+        notes.append(
+            f"The build of {role} went on although {', '.join(failed[:_MOST_NAMED])} did not compile."
+        )
+    # Only head's build could have reused the other's objects.
+    if is_new and role == "head" and counts[Compilation.COMPILED_WITHOUT_A_CACHE]:
+        notes.append(COMPILER_CACHE_HINT)
+    return notes
 
 
 def headers_from_outside(side: Path) -> set[str]:
-    """Those that the side's build included and that last, other than the system's packages'."""
-    listing = side / (_JOURNAL + HEADERS)
-    lines = listing.read_text().splitlines() if listing.exists() else []
-    headers = {Path(each) for line in lines for each in json.loads(line)}
-    lasting = (str(each.resolve()) for each in headers if each.exists())
+    """The files outside the side that its build compiled or included, but for temporary and system ones."""
+    inputs = {Path(each) for _, _, paths in _read_journal(side) for each in paths}
+    lasting = (str(each.resolve()) for each in inputs if each.exists())
     return {
         each for each in lasting if not each.startswith((f"{side.resolve()}/", "/usr/include/", "/usr/lib/"))
     }
 
 
-def trim(cache_dir: Path, largest_bytes: int = _LARGEST_CACHE_BYTES) -> None:
-    """The objects that have gone unused for longest go first."""
-    with suppress(FileNotFoundError):  # another comparison is trimming it
-        entries = {entry: entry.stat() for entry in cache_dir.glob("objects/*/*")}
-        for entry in sorted(entries, key=lambda each: -entries[each].st_mtime):
-            largest_bytes -= entries[entry].st_size
-            if largest_bytes < 0:
-                entry.unlink()
-                with suppress(OSError):  # it holds others
-                    entry.parent.rmdir()
+def _read_journal(side: Path) -> list[tuple[Compilation, str, list[str]]]:
+    """Each compilation's outcome, source and inputs."""
+    lines = (side / _JOURNAL).read_text().splitlines() if (side / _JOURNAL).exists() else []
+    return [(Compilation(outcome), source, inputs) for outcome, source, inputs in map(json.loads, lines)]
 
 
-def _program_of(variables: Mapping[str, str], name: str) -> str:
+def _write_wrappers(variables: Mapping[str, str], cache_dir: Path) -> dict[str, str]:
+    """Returns the variables that lead a build to them."""
+    compilers = compilers_in(variables)
+    launcher = [sys.executable, "-I", "-S", compiler_launcher.__file__]
+    named = {name: _program_in(variables, name) for name in _COMPILER_VARIABLES}
+    digest = hashlib.sha256(repr([launcher, list(compilers), named]).encode()).hexdigest()[:12]
+    folder = cache_dir / WRAPPERS_FOLDER / digest
+    changed = {"PATH": os.pathsep.join([str(folder / "bin"), *os.get_exec_path(variables)])}
+    for word in compilers:
+        # nvcc gets none, since builds find the CUDA toolkit beside the nvcc on the path.
+        if "/" not in word and word != "nvcc":
+            _write_script(folder / "bin" / word, [*launcher, word])
+    scripts = {
+        name: (folder / "launch", "")
+        for name in _LAUNCHER_VARIABLES
+        if name not in variables or Path(variables[name]).name in CACHE_PROGRAMS
+    }
+    if "PYTORCH_NVCC" not in variables:
+        scripts["PYTORCH_NVCC"] = folder / "nvcc", TORCH_NVCC
+    for name, word in named.items():
+        if word in compilers and word.startswith("/"):
+            scripts[name] = folder / name / Path(word).name, word
+    for name, (script, program) in scripts.items():
+        if shlex.quote(str(script)) == str(script):  # build tools do not agree on how to read quotes
+            _write_script(script, [*launcher, *filter(None, [program])])
+            changed[name] = (
+                variables[name].replace(program, str(script), 1) if named.get(name) else str(script)
+            )
+    return changed
+
+
+def _program_in(variables: Mapping[str, str], name: str) -> str:
     return variables.get(name, "").strip().partition(" ")[0]
 
 

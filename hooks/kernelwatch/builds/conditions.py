@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from kernelwatch.builds.cached_compiler import identity
 from kernelwatch.builds.compiler_wrappers import compilers_in
-from kernelwatch.system.files import write_json
+from kernelwatch.system.files import file_identity, write_json
 from kernelwatch.system.variables import lasting
 
 _ALWAYS_CHANGING = ("HISTFILE",)
@@ -58,7 +57,7 @@ def record_headers(record: Path, headers: Iterable[str]) -> None:
 def _identity_of(file: str) -> str:
     with suppress(OSError, ValueError):
         if Path(file).is_file():
-            return identity(file)
+            return file_identity(file)
     return ""
 
 

@@ -1,9 +1,11 @@
 """Show the devices, the machine's tags, the measured ceilings, and what to install for what is missing."""
 
 import argparse
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from kernelwatch.builds.compiler_caches import COMPILER_CACHE_HINT, installed_compiler_cache
 from kernelwatch.cli.arguments import add_environment
 from kernelwatch.cli.working_tree import open_side
 from kernelwatch.config.project import find_project
@@ -24,6 +26,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
     options = measuring_options(hardware, project.settings)
     tags = {key: value for key, value in hardware.tags().items() if value}
     facts = tags | {"threads": options.threads, "suite": project.suite_dir, "cache": options.cache_dir}
+    facts["compiler cache"] = installed_compiler_cache(os.environ) or f"none. {COMPILER_CACHE_HINT}"
     show(aligned([[key, str(value)] for key, value in facts.items()], text_columns=2))
 
     missing = set()
@@ -32,20 +35,20 @@ def execute(args: argparse.Namespace) -> ExitCode:
             places = [kind, *(f"{kind}/{library}" for library in FRAMEWORKS if kind == "cuda")]
             is_absent = all(isinstance(side.device(place), str) for place in places)
             lacking = {} if isinstance(side.device(kind), str) else side.ask(kind, "missing_variants", kind)
-            show(["", *_about(kind, side, is_absent and kind in options.required)])
+            show(["", *_device_lines(kind, side, is_absent and kind in options.required)])
             show(f"  {name}: missing: {why}" for name, why in lacking.items())
             for place in places[1:]:
-                show(_about(place, side))
-            show(_choices(kind, hardware))
+                show(_device_lines(place, side))
+            show(_device_choices(kind, hardware))
             if is_absent or lacking.keys() - OPTIONAL_VARIANTS:
                 missing.add(kind)
     return ExitCode.WORSE if missing & set(options.required) else ExitCode.OK
 
 
-def _about(place: str, side: Side, is_required: bool = False) -> Iterator[str]:
+def _device_lines(place: str, side: Side, is_required: bool = False) -> Iterator[str]:
     device, title = side.device(place), place.replace("/", " through ")
     if isinstance(device, str):
-        yield f"{title}: {'required, but ' * is_required}missing: {device}"
+        yield f"{title}: {'required, but missing' if is_required else 'missing'}: {device}"
         return
     driver = f", driver {device.driver}" if device.driver else ""
     yield f"{title}: {device.name}, {device.compute_units} compute units{driver}"
@@ -56,11 +59,11 @@ def _about(place: str, side: Side, is_required: bool = False) -> Iterator[str]:
         for cache in ceilings.caches:
             size, rate = significant(cache.bytes / 2**20), significant(cache.bytes_per_second / 1e9)
             yield f"  {cache.name}: {size} MiB, {rate} GB/s"
-    elif place != "cuda/jax":  # which has none
+    elif place != "cuda/jax":  # no ceilings are measured through JAX
         yield "  ceilings: could not be measured; is the device's BLAS installed?"
 
 
-def _choices(kind: str, hardware: Hardware) -> Iterator[str]:
+def _device_choices(kind: str, hardware: Hardware) -> Iterator[str]:
     labels = {
         "cuda": [f"{gpu.name} ({gpu.architecture})" for gpu in hardware.all_cuda],
         "opencl": [listing.label for listing in hardware.all_opencl],

@@ -16,12 +16,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from kernelwatch.builds.cached_compiler import identity
 from kernelwatch.cuda_figures import headers
 from kernelwatch.model.compiled import Assembly, CudaSource
 from kernelwatch.system import variables
 from kernelwatch.system.cache_folders import trim
-from kernelwatch.system.files import write_atomically
+from kernelwatch.system.files import file_identity, write_atomically
 
 _MISSING_HEADER = re.compile(r"fatal error: (.+): No such file")
 _ERROR = re.compile(r"\b(error|fatal)( #[\w-]+)? *:")
@@ -99,7 +98,7 @@ def assemble_file(
             return Assembly(ptx, built.stdout + built.stderr)
 
     named = [root / part for option in options for part in re.split("[=,]", option)]  # a file of options
-    files = [identity(str(each)) for each in (*_programs_of(nvcc), *named) if os.path.isfile(each)]  # noqa: PTH113
+    files = [file_identity(str(each)) for each in (*_programs_of(nvcc), *named) if os.path.isfile(each)]  # noqa: PTH113
     return _cached(cache_dir, [done.stdout, command, files], assemble)
 
 

@@ -1,20 +1,32 @@
 """Writing files so that a reader, or an interrupt, never finds half of one."""
 
 import csv
+import hashlib
 import io
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PROBE_BYTES = 2**12
+_LARGEST_HASHED_BYTES = 2**20
 
 
 class WriteError(OSError):
     """Its message already names the file."""
+
+
+def file_identity(file: str) -> str:
+    """It changes with the file: a digest of a small one, and the size and time of a large one."""
+    status = Path(file).stat()
+    if status.st_size >= _LARGEST_HASHED_BYTES:
+        return f"{status.st_size} {status.st_mtime_ns}"
+    with suppress(OSError):  # a program may be executable without being readable
+        return hashlib.sha256(Path(file).read_bytes()).hexdigest()
+    return ""
 
 
 @contextmanager
