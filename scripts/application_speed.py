@@ -7,12 +7,12 @@ from statistics import geometric_mean, median
 from kernelwatch.formatting.terminal import aligned, show
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import Case
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Plan, Sampling, Schedule
 from scripts.common import Ratio, by_block, opened, side_on, timings
 
 PLANS = {
-    "styles": Plan(turns=3, warmup=1, block_seconds=1),
-    "default": Plan(turns=9, iters=None, block_seconds=0.1),
+    "styles": Plan(schedule=Schedule(blocks=3), sampling=Sampling(warmup=1, block_seconds=1)),
+    "default": Plan(schedule=Schedule(blocks=9), sampling=Sampling(iters=None, block_seconds=0.1)),
 }
 OURS = "numba"
 LIBRARIES = {
@@ -56,8 +56,8 @@ def _compare(case: Case, plan: Plan) -> tuple[Ratio, Ratio]:
         case = replace(case, benchmark=".".join(["applications", *case.benchmark.split(".")[-2:]]))
     with opened(*(side_on(suite, device=f"cpu/{each}") for each in (OURS, "numpy", *algorithms))) as sides:
         if case.workload == "kmeans":
-            timings(sides[:2], case, Plan(turns=0))  # checks ours
-            plan = replace(plan, check=False)
+            timings(sides[:2], case, Plan(schedule=Schedule(blocks=0)))  # checks ours
+            plan = plan.with_checking(uses_reference=False)
         ours, numpy, *libraries = timings(sides, case, plan)
     best = list(map(min, zip(*(by_block(each, min) for each in libraries), strict=True)))
     return Ratio(by_block(ours), by_block(numpy)), Ratio(by_block(ours), best)

@@ -21,7 +21,7 @@ from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import FIRST_CALL, Measurement
 from kernelwatch.model.options import Options
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Plan, Schedule
 from kernelwatch.model.timing import Timing
 
 ROOT = Path(__file__).parents[1]
@@ -71,7 +71,7 @@ def timings(sides: Sequence[Side], case: Case, plan: Plan) -> list[Timing | None
 def by_block(timing: Timing | None, summary: Callable[[list[float]], float] = median) -> list[float]:
     if not timing:
         raise SystemExit("a kernel or its peer cannot run here; `kernelwatch doctor` says what is missing")
-    return list(map(summary, timing.turns))
+    return list(map(summary, timing.blocks))
 
 
 def time_command(
@@ -84,7 +84,9 @@ def time_command(
         file.write_bytes(pickle.dumps({"args": command, "cwd": folder, "env": {**os.environ, **variables}}))
         interpreter = replace(Interpreter.current(None), overrides={"COMMAND_FILE": str(file)})
         with Side(project, interpreter, Options()) as side:
-            ((measurement,),) = measure_cases([side], [Case("time_command", 0)], [FIRST_CALL], Plan(turns=0))
+            ((measurement,),) = measure_cases(
+                [side], [Case("time_command", 0)], [FIRST_CALL], Plan(schedule=Schedule(blocks=0))
+            )
         return _passed(measurement).metrics[FIRST_CALL].value, pickle.loads(file.read_bytes())
 
 

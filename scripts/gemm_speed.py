@@ -4,16 +4,20 @@ import argparse
 import ctypes.util
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from kernelwatch.formatting.terminal import aligned, show
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Checking, Plan, Sampling, Schedule
+from kernelwatch.model.sources import TIMING_CLASSES
 from scripts.common import ROOT, Ratio, by_block, opened, side_on, timings
 
-PLAN = Plan(check=False, turns=9, iters=None, block_seconds=0.1)
+PLAN = Plan(
+    checking=Checking(uses_reference=False),
+    schedule=Schedule(blocks=9),
+    sampling=Sampling(iters=None, block_seconds=0.1),
+)
 CUBE, ROW, ROWS = "1024x1024x1024", "1x4096x4096", "32x4096x4096"
 _FLOATS = ["cpu/openblas", "cpu/torch-mm", "cpu/aocl"]
 _CHECK_THEMSELVES = ("cpu/torch", "cpu/aocl")
@@ -29,7 +33,7 @@ COMPARISONS = [
     (CUBE, "opencl/kernel f32", ["opencl/clblast", "cpu/openblas"]),
 ]
 _REFUSED = ["", "", "cannot run here", ""]
-_CASE = Case("gemm.Product.time_forward", None, "gemm", "cpu/numba", "float32")
+_CASE = Case("gemm.Product.time_forward", None, "gemm", "cpu/numba", "float32", source=TIMING_CLASSES)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -61,7 +65,7 @@ def main(arguments: list[str] | None = None) -> None:
         names = [kernel, *peers]
         with opened(*(side_for(shape, *name.split(), kernel.split()[1]) for name in names)) as sides:
             checked = [sides[at] for at, name in enumerate(names) if not name.startswith(_CHECK_THEMSELVES)]
-            timings(checked, _CASE, replace(PLAN, check=True, turns=0))
+            timings(checked, _CASE, PLAN.with_checking(uses_reference=True).with_schedule(blocks=0))
             our_timing, *peer_timings = timings(sides, _CASE, PLAN)
         rows += [
             [

@@ -4,14 +4,14 @@ import psutil
 
 from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.selection import Selection
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Plan, Sampling
 from scripts.common import side_on
 
 PASSES = 6
 THIRTY_CASES = Selection(
     tags=["triad", "gemm", "black_scholes"], devices=["cpu/numpy", "cpu/numba", "opencl/kernel"]
 )
-BRIEF = Plan(warmup=1, iters=1, warmup_seconds=0)
+BRIEF = Plan(sampling=Sampling(warmup=1, iters=1, warmup_seconds=0))
 
 
 def main() -> None:

@@ -6,14 +6,14 @@ Each contender is a side, and their blocks alternate. Our results are checked fi
 import argparse
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.common import DEVICES
 from kernelwatch.formatting.terminal import aligned, show
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Checking, Plan, Sampling, Schedule
+from kernelwatch.model.sources import TIMING_CLASSES
 from scripts.common import Ratio, by_block, opened, side_on, timings
 
 CASES = [
@@ -26,7 +26,9 @@ CASES = [
     ("attention", "45x90_c64"),
 ]
 PEERS = ["torch-harmonics", "ducc0"]
-PLAN = Plan(check=False, warmup=1, iters=None, block_seconds=0.25)
+PLAN = Plan(
+    checking=Checking(uses_reference=False), sampling=Sampling(warmup=1, iters=None, block_seconds=0.25)
+)
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -66,9 +68,9 @@ def _compare(
 ) -> Iterator[list[str]]:
     for direction in ("forward", "backward"):
         method = f"sphere.{workload.title().replace('_', '')}.time_{direction}"
-        case = Case(method, None, workload, "cpu/numba", "float32", size)
-        timings(sides[len(PEERS) :], case, Plan(turns=0))  # checks ours
-        peer, *others = timings(sides, case, replace(PLAN, turns=rounds))
+        case = Case(method, None, workload, "cpu/numba", "float32", size, source=TIMING_CLASSES)
+        timings(sides[len(PEERS) :], case, Plan(schedule=Schedule(blocks=0)))  # checks ours
+        peer, *others = timings(sides, case, PLAN.with_schedule(blocks=rounds))
         for name, timing in zip(names[1:], others, strict=True):
             if timing:
                 yield [workload, size, direction, name, *Ratio(by_block(timing), by_block(peer)).cells()]

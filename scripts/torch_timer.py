@@ -11,7 +11,8 @@ from torch.utils.benchmark import Timer
 
 from kernelwatch import Benchmark
 from kernelwatch.model.cases import Case
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Plan, Sampling
+from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.worker.sources.timing_classes.open_case import OpenClassCase
 from kernelwatch.worker.timers.sampler import warm_up
 
@@ -33,8 +34,16 @@ class Product(Benchmark):
 
 
 def compare(method: str) -> str:
-    case = Case(f"torch_timer.Product.{method}", 0, "product", "cpu/torch", "float32", "544x544")
-    trial = OpenClassCase(Product, case, Plan(iters=_CALLS), (), None)
+    case = Case(
+        f"torch_timer.Product.{method}",
+        0,
+        "product",
+        "cpu/torch",
+        "float32",
+        "544x544",
+        source=TIMING_CLASSES,
+    )
+    trial = OpenClassCase(Product, case, Plan(sampling=Sampling(iters=_CALLS)), (), None)
     trial.get_ready()
     timing, (x, w) = warm_up(trial.timer, trial.plan), (vars(trial._benchmark)[name] for name in "xw")
     names = {"x": x, "w": w, "y": (y := x @ w), "g": torch.rand_like(y), "grad": torch.autograd.grad}

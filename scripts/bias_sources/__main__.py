@@ -3,15 +3,14 @@
 import argparse
 import math
 from collections import defaultdict
-from dataclasses import replace
 from statistics import fmean, variance
 
 from kernelwatch.formatting.terminal import aligned, show
-from kernelwatch.gate.gate import PAIRED_PLAN
+from kernelwatch.model.plan import PAIRED_PLAN
 from kernelwatch.verdicts.statistics import pair_log_ratio
 from scripts.common import opened, side_on, timings
 
-_PLAN = replace(PAIRED_PLAN, check=False, turns=16, precision=1.0)
+_PLAN = PAIRED_PLAN.with_checking(uses_reference=False).with_schedule(blocks=16, precision=1.0)
 _SETUPS = 4  # in each pair of processes
 
 
@@ -30,7 +29,7 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=20)
     parser.add_argument("--still", action="store_true", help="leave the arrays on the pages that they got")
     args, log_ratios = parser.parse_args(), defaultdict(list)
-    plan = replace(_PLAN, moves_memory=not args.still)
+    plan = _PLAN.with_sampling(moves_memory=not args.still)
     with opened(*(side_on("scripts/bias_sources/kernels") for _ in range(2))) as sides:
         cases = sides[0].discover()
         for _ in range(args.pairs):

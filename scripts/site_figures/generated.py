@@ -13,8 +13,10 @@ from kernelwatch.history.storage.details import DETAILS_FORMAT, SUFFIX, entry_fo
 from kernelwatch.history.storage.result_file import ASV_FORMAT, MACHINE_FILE, SUITE_FILE, ResultFile
 from kernelwatch.model.cases import MARK, Case, error_series
 from kernelwatch.model.ceilings import Cache, Ceilings
+from kernelwatch.model.checks import CheckResult
 from kernelwatch.model.compiled import Figures
-from kernelwatch.model.measurements import DEVICE_TIME, HOST_TIME, Measurement, Metric
+from kernelwatch.model.measurements import DEVICE_TIME, HOST_TIME, Measurement, Metric, RunConditions
+from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.system.files import write_json
 from kernelwatch.system.git import git
 from kernelwatch.verdicts.statistics import Estimate
@@ -85,7 +87,15 @@ class Generated:
 
     def _cases(self) -> list[Case]:
         return [
-            Case(f"suite.{workload.title()}.time_forward", index, workload, device, dtype, size)
+            Case(
+                f"suite.{workload.title()}.time_forward",
+                index,
+                workload,
+                device,
+                dtype,
+                size,
+                source=TIMING_CLASSES,
+            )
             for workload in self.workloads
             for index, (device, dtype, size) in enumerate(itertools.product(*self.params))
         ]
@@ -184,7 +194,12 @@ def _compiled(registers: int) -> dict[str, Any]:
 def _entry(case: Case, reading: Reading) -> dict[str, Any]:
     epsilon = 2.0 ** (-23 if case.dtype == "float32" else -52)
     measurement = Measurement(
-        case, "ok", reading.reason, epsilon=epsilon, wall_seconds=1.0, libraries={"numpy": "2.4.6"}
+        case,
+        "ok",
+        reading.reason,
+        wall_seconds=1.0,
+        check=CheckResult(epsilon=epsilon),
+        conditions=RunConditions(libraries={"numpy": "2.4.6"}),
     )
     for name, seconds in zip((DEVICE_TIME, HOST_TIME), reading.clocks or (), strict=False):
         measurement.metrics[name] = Metric(seconds, "seconds")

@@ -10,7 +10,8 @@ import pytest
 from benchmarks.applications.neighbours import Gpairs
 from benchmarks.linalg import Gemm
 from kernelwatch.model.cases import Case
-from kernelwatch.worker.catalogue import find_cases
+from kernelwatch.model.sources import TIMING_CLASSES
+from kernelwatch.worker.sources.timing_classes.listing import find_cases
 from kernelwatch.worker.suite_package import SuitePackage
 from support.projects import ROOT
 from support.trials import measure_here
@@ -127,7 +128,7 @@ def test_the_right_kernel_passes_and_each_wrong_one_fails(case, scale):
 
 
 def gemm_case(dtype, size):
-    return Case("linalg.Gemm.time_gemm", 0, "gemm", "cpu/numpy", dtype, size)
+    return Case("linalg.Gemm.time_gemm", 0, "gemm", "cpu/numpy", dtype, size, source=TIMING_CLASSES)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

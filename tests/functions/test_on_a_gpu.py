@@ -9,6 +9,7 @@ import pytest
 
 import kernelwatch
 from kernelwatch.functions import timing
+from kernelwatch.measuring import scheduler
 from support.fake_device import HeldDevice
 
 
@@ -18,8 +19,8 @@ def gpu(monkeypatch):
     monkeypatch.setitem(
         sys.modules, "torch", SimpleNamespace(cuda=device.cuda, Tensor=type("Tensor", (), {}))
     )
-    monkeypatch.setattr(timing, "Stopwatch", partial(timing.Stopwatch, clock=lambda: device.now))
-    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: device.now))
+    monkeypatch.setattr(timing, "CallTimer", partial(timing.CallTimer, clock=lambda: device.now))
+    monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: device.now))
     return device
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from kernelwatch.gate import acceptance
 from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError
+from kernelwatch.model.sources import YAML_SUITES
 
 
 @given(st.lists(st.text(min_size=1), min_size=1, max_size=4))
@@ -46,5 +47,8 @@ def test_a_version_counts_where_someone_raised_it(before, after, is_raised):
 
 
 def test_the_digest_of_a_yaml_entry_is_no_version():
-    before, after = (Case("a", 0, device="opencl/kernel", version=each) for each in ("12345678", "abcdef12"))
+    before, after = (
+        Case("a", 0, device="opencl/kernel", version=each, source=YAML_SUITES)
+        for each in ("12345678", "abcdef12")
+    )
     assert not acceptance.is_raised(before, after)

@@ -11,7 +11,7 @@ from kernelwatch.gate.report.files import read_report, save_report_csv, save_rep
 from kernelwatch.gate.report.markdown import report_as_markdown, save_markdown
 from kernelwatch.gate.report.summary import Report
 from kernelwatch.gate.report.text import report_as_text
-from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, WORST_FIRST, Clock, Comparison, Observed
+from kernelwatch.verdicts.comparison import WORST_FIRST, Clock, Comparison, Observed
 
 PARSER = MarkdownIt("commonmark").enable("table")
 MARKUP = [*"`|\\<>&*_[]()@#!$~ \n\r\x1b\u202ea", "</details>", "```", "@all"]
@@ -55,7 +55,7 @@ def test_a_case_that_is_not_cleared_is_named_and_forbids_a_pass_until_it_is_acce
 
 @pytest.mark.parametrize(("accepted", "code"), [(False, 1), (True, 3)])
 def test_a_gate_in_which_nothing_ran_offers_no_way_through(accepted, code):
-    found = report(case("failed", reason=f"no import{BASE_FAILS_TOO}", to_accept="^a$", accepted=accepted))
+    found = report(case("failed", base_fails_too=True, to_accept="^a$", accepted=accepted))
     assert (found.exit_code, found.lines_to_accept()) == (code, [])
 
 

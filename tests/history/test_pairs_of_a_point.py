@@ -7,11 +7,12 @@ import pytest
 
 from kernelwatch.history.anchoring import HOST, ONE, AnchoredRounds
 from kernelwatch.model.cases import Case
+from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.model.timing import Timing
 from kernelwatch.verdicts.estimators import Pair
 from kernelwatch.verdicts.evidence import Evidence
 
-CASE = Case("suite.Kernel.time_forward", 0, "kernel", "cpu/numpy", "float32", "100")
+CASE = Case("suite.Kernel.time_forward", 0, "kernel", "cpu/numpy", "float32", "100", source=TIMING_CLASSES)
 
 
 def timing(seconds):

@@ -5,17 +5,20 @@ import pytest
 import torch
 
 from kernelwatch.model.cases import Case
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Checking, Plan, Sampling
+from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.worker.timers.compilations import RECOMPILED
 from libraries import jax_classes as j
 from libraries import torch_classes as t
 from support.trials import measure_here
 
-BRIEF = Plan(warmup=1, warmup_seconds=0, iters=5, checked_calls=2)
+BRIEF = Plan(sampling=Sampling(warmup=1, warmup_seconds=0, iters=5), checking=Checking(calls=2))
 
 
 def measured(owner, method="time_forward", plan=None, device=None, dtype="float32"):
-    case = Case(f"toy.Toy.{method}", 0, "toy", device or owner.params[0][0], dtype, "16x24")
+    case = Case(
+        f"toy.Toy.{method}", 0, "toy", device or owner.params[0][0], dtype, "16x24", source=TIMING_CLASSES
+    )
     return measure_here(owner, case, plan)
 
 
@@ -40,7 +43,7 @@ def test_a_wrong_result_shows_in_every_dtype(dtype):
 @pytest.mark.parametrize("owner", [t.Strided, t.OwnReference, t.Declared, t.Pair, t.Module, j.OwnReference])
 def test_right_kernels_pass_while_they_are_timed(owner):
     found = measured(owner, plan=BRIEF)
-    assert (found.status, found.reason, found.check_notes) == ("ok", None, [])
+    assert (found.status, found.reason, found.check.notes + found.run_notes) == ("ok", None, [])
 
 
 @pytest.mark.parametrize(
@@ -107,7 +110,7 @@ def test_compiling_is_the_first_calls_and_is_noted_among_the_samples(once, alway
 
 def test_versions_and_flags_are_recorded():
     torch.backends.cuda.matmul.allow_tf32 = True
-    libraries = measured(t.Strided).libraries
+    libraries = measured(t.Strided).conditions.libraries
     torch.backends.cuda.matmul.allow_tf32 = False
     assert libraries["torch"] == torch.__version__ and libraries["torch.cuda.matmul.allow_tf32"] == "True"
-    assert measured(j.OwnReference).libraries["jax_enable_x64"] == "False"
+    assert measured(j.OwnReference).conditions.libraries["jax_enable_x64"] == "False"

@@ -37,7 +37,7 @@ def machine(monkeypatch, tmp_path_factory):
         for name in {"kfd", *(f"dri/renderD{128 + at}" for at in range(len(gpus)))} - set(closed):
             write(root / "dev" / name, "")
         monkeypatch.setattr(amd, "_ROOT", root)
-        monkeypatch.setattr(nvidia, "visible_gpus", lambda: list(beside))
+        monkeypatch.setattr(nvidia, "visible_nvidia_gpus", lambda: list(beside))
         monkeypatch.setattr(survey, "list_opencl", lambda: list(opencl))
         return survey.survey(Settings(**settings))
 

@@ -8,6 +8,7 @@ import pytest
 from kernelwatch.measuring.selection import Selection, with_value
 from kernelwatch.model.cases import Axis, Case
 from kernelwatch.model.errors import BadInputError
+from kernelwatch.model.sources import TIMING_CLASSES
 from support.projects import kernelwatch, make_project
 
 TILED = """
@@ -39,7 +40,7 @@ def cases_of(workload, sizes, blocks=None):
             *(f"m.{workload}.time_forward", 0, workload, "cpu/numpy", "float32", size),
             presets=presets(block),
             axes=(Axis.of("block", block),) if block else (),
-            takes_unlisted=True,
+            source=TIMING_CLASSES,
         )
         for size in sizes
         for block in blocks or [None]

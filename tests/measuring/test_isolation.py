@@ -9,7 +9,7 @@ from itertools import pairwise
 import pytest
 
 from kernelwatch.config.project import find_project
-from kernelwatch.gate.gate import PAIRED_PLAN, Gate, Rules
+from kernelwatch.gate.gate import Gate, Rules
 from kernelwatch.gate.suite_resolution import Suites
 from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.interpreter import Interpreter
@@ -17,13 +17,15 @@ from kernelwatch.measuring.side import Side
 from kernelwatch.measuring.timeouts import limit_for
 from kernelwatch.model.cases import Case
 from kernelwatch.model.options import Options
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import PAIRED_PLAN, Checking, Plan, Sampling
 from support.projects import TOY_BASE, make_project, write
 
 pytestmark = pytest.mark.slow
 
-BRIEF = Plan(warmup=0, warmup_seconds=0, iters=2, number=1, checked_calls=0, checked_seconds=0)
-PAIRED = replace(PAIRED_PLAN, precision=1.0, trial_seconds=0.02)
+BRIEF = Plan(
+    sampling=Sampling(warmup=0, warmup_seconds=0, iters=2, number=1), checking=Checking(calls=0, seconds=0)
+)
+PAIRED = PAIRED_PLAN.with_schedule(precision=1.0, trial_seconds=0.02)
 # A lock that a process keeps until it ends stands in for a device's memory.
 HOLDING = """
 import fcntl, os, time
@@ -171,7 +173,7 @@ def test_pytorch_and_jax_start_afresh_for_each_case(sides_of, tmp_path, librarie
     found = list(measure_cases([side], cases, plan=BRIEF))
     assert not reasons(found)
     assert [json.loads(line) for (line,) in logged(tmp_path)] == [[[False], False]] * 9 + [0, 0]
-    notes = [" ".join(each.check_notes) for (each,) in found]
+    notes = [" ".join(each.run_notes) for (each,) in found]
     assert "limit of recompilations" in notes[9] and "suppressed the error" in notes[10]
     assert not any(notes[:9])
 
@@ -252,8 +254,8 @@ def test_so_is_what_takes_it_at_import_also_in_setup_cache_and_in_a_study(sides_
     assert not reasons(measure_cases(sides[:1], cases, plan=BRIEF))
     found = list(measure_cases(sides, cases, plan=PAIRED))
     assert not reasons(found)
-    assert all(len(base.timing.turns) == len(head.timing.turns) > 0 for base, head in found)
-    studied = Gate(Suites(sides), cases, Rules()).study(
+    assert all(len(base.timing.blocks) == len(head.timing.blocks) > 0 for base, head in found)
+    studied = Gate(Suites(sides), cases, Rules()).profile(
         cases[-1], sides, ("resources",), time.monotonic() + 60
     )
     assert all(each.profiles["resources"] for each in studied)
@@ -437,7 +439,7 @@ def test_a_first_call_gets_more_time_than_the_other_steps(sides_of):
 
 @pytest.mark.parametrize(("timeout", "first"), [(5, 50), (60, 600), (180, 780), (3600, 4200)])
 def test_the_time_for_a_first_call_is_bounded(timeout, first):
-    limits = [limit_for(task, Case("a.b", 0), None, timeout).seconds for task in ("open", "take_turn")]
+    limits = [limit_for(task, Case("a.b", 0), None, timeout).seconds for task in ("open", "take_block")]
     assert limits == [first, timeout]
     stated = limit_for("open", Case("a.b", 0, timeout=99), timeout, 1)
     assert stated.seconds == first and "-a timeout=" in stated.advice

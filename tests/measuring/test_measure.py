@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 from contextlib import ExitStack
-from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -19,12 +18,12 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.options import Options
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Plan, Sampling
 from kernelwatch.model.timing import Latency, Timing
 from kernelwatch.verdicts.evidence import Evidence
 from support.projects import make_project
 
-BRIEF = Plan(warmup=0, warmup_seconds=0, iters=2, number=1)
+BRIEF = Plan(sampling=Sampling(warmup=0, warmup_seconds=0, iters=2, number=1))
 LATENCY = Latency(round_trip=2e-3)  # enough to explain what the invented events leave out
 
 
@@ -55,10 +54,10 @@ def test_sides_that_hold_an_axis_take_turns_and_a_wrong_one_has_no_time(sides_of
     """
     sides = sides_of(classes, [{"ms": text} for text in ("1", "50", "3")])
     ((short, long, wrong),) = measure_cases(
-        sides, sides[0].discover(), ["first_call"], replace(BRIEF, turns=4)
+        sides, sides[0].discover(), ["first_call"], BRIEF.with_schedule(blocks=4)
     )
     assert [each.case.further for each in (short, long, wrong)] == [{"ms": 1}, {"ms": 50}, {"ms": 3}]
-    assert (len(short.timing.turns), len(long.timing.turns), wrong.status, wrong.timing) == (
+    assert (len(short.timing.blocks), len(long.timing.blocks), wrong.status, wrong.timing) == (
         4,
         4,
         "wrong",
@@ -86,9 +85,9 @@ def test_a_run_and_the_gate_give_a_case_the_same_clock_check_notes_and_first_cal
     """
     sides = sides_of(classes, [None, None])
     cases = sides[0].discover()
-    ((alone,),) = measure_cases(sides[:1], cases, ["first_call"], replace(BRIEF, warmup=20, iters=20))
+    ((alone,),) = measure_cases(sides[:1], cases, ["first_call"], BRIEF.with_sampling(warmup=20, iters=20))
     (paired,) = Gate(Suites(sides), cases, Rules(threshold=0.99, is_quick=True)).run()
-    assert (paired.timer, paired.head_error) == (alone.timing.timer, alone.error) == ("events", 0)
+    assert (paired.timer, paired.head_error) == (alone.timing.timer, alone.check.error) == ("events", 0)
     assert "printed, which may be in its time: hello" in set(paired.notes) & set(alone.notes)
     assert min(paired.metrics["first_call"].head, alone.metrics["first_call"].value) > 0.3
 
@@ -160,8 +159,8 @@ def test_two_sides_take_turns_at_an_exclusive_gpu(sides_of):
     sides = sides_of(EXCLUSIVE, [None, None], cuda_exclusive=True)
     for side in sides:
         side.devices["cpu"] = DeviceDescription("sm_90", "gpu", "", 1, 1, is_gpu=True)
-    (found,) = measure_cases(sides, sides[0].discover()[:1], plan=replace(BRIEF, turns=2))
-    assert [(each.status, len(each.timing.turns)) for each in found] == [("ok", 2)] * 2
+    (found,) = measure_cases(sides, sides[0].discover()[:1], plan=BRIEF.with_schedule(blocks=2))
+    assert [(each.status, len(each.timing.blocks)) for each in found] == [("ok", 2)] * 2
 
 
 @pytest.mark.parametrize(("settings", "plain_sees"), [({"cuda_device": "1"}, "GPU-b"), ({}, None)])

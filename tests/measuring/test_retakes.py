@@ -8,16 +8,23 @@ from types import SimpleNamespace
 import pytest
 
 from kernelwatch.measuring import retakes
+from kernelwatch.measuring.hardware import load
 from kernelwatch.model.cases import Case
-from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.measurements import Measurement, RunConditions
+from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.model.timing import Timing
 from support.projects import write
 
-CASE = Case("suite.Kernel.time_forward", 0, "kernel", "cpu/numpy", "float32", "100")
+CASE = Case("suite.Kernel.time_forward", 0, "kernel", "cpu/numpy", "float32", "100", source=TIMING_CLASSES)
 
 
 def timed(seconds, was_busy):
-    return Measurement(CASE, "ok", timing=Timing(1, seconds, host_blocks=[[seconds]]), was_busy=was_busy)
+    return Measurement(
+        CASE,
+        "ok",
+        timing=Timing(1, seconds, host_blocks=[[seconds]]),
+        conditions=RunConditions(was_busy=was_busy),
+    )
 
 
 @pytest.fixture
@@ -27,7 +34,8 @@ def machine(monkeypatch):
     sleep = lambda seconds: setattr(state, "now", state.now + seconds)  # noqa: E731
     monkeypatch.delenv("KERNELWATCH_CALM_WAIT")
     monkeypatch.setattr(retakes, "time", SimpleNamespace(monotonic=lambda: state.now, sleep=sleep))
-    monkeypatch.setattr(retakes, "_others_seconds", lambda: 1000 * min(state.now, state.calm_from))
+    monkeypatch.setattr(load, "time", retakes.time)
+    monkeypatch.setattr(load, "busy_seconds", lambda: 1000 * min(state.now, state.calm_from))
     return state
 
 
@@ -44,7 +52,10 @@ def machine(monkeypatch):
 def test_what_stays(machine, calm_from, later, expected):
     machine.calm_from, found, left = calm_from, [timed(1, False), timed(10, True)], iter(later)
     retakes.retake(found, lambda case: next(left), retakes.Patience())
-    assert [(each.timing and each.timing.median, each.was_busy) for each in found] == [(1, False), expected]
+    assert [(each.timing and each.timing.median, each.conditions.was_busy) for each in found] == [
+        (1, False),
+        expected,
+    ]
     assert next(left, None) is None and machine.now <= 10
 
 

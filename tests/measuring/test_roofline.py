@@ -5,10 +5,12 @@ import time
 import pytest
 
 from kernelwatch.measuring import roofline
+from kernelwatch.measuring.hardware import load
 from kernelwatch.model.cases import Case
 from kernelwatch.model.ceilings import Cache, Ceilings
 from kernelwatch.model.devices import DeviceDescription
-from kernelwatch.model.measurements import Cost, Measurement
+from kernelwatch.model.measurements import Cost, Measurement, RunConditions
+from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.model.timing import Timing
 from kernelwatch.records.record import make_records
 
@@ -32,10 +34,16 @@ class Machine:
         line = roofline.Roofline(self.folder, DEVICE, self.measure, lambda: 0.0)
         ceilings, found = line.ceilings(), []
         for size, flops in enumerate(rates):
-            case = Case("suite.K.time_forward", 0, "k", "cpu/numpy", dtype, str(size))
+            case = Case("suite.K.time_forward", 0, "k", "cpu/numpy", dtype, str(size), source=TIMING_CLASSES)
             cost = Cost(flops=flops, bytes=moved)
             found.append(
-                Measurement(case, "ok", timing=Timing(1, 1.0, [[1.0]]), cost=cost, ceilings=ceilings)
+                Measurement(
+                    case,
+                    "ok",
+                    timing=Timing(1, 1.0, [[1.0]]),
+                    cost=cost,
+                    conditions=RunConditions(ceilings=ceilings),
+                )
             )
         line.settle(found)
         return make_records(found)
@@ -47,7 +55,7 @@ class Machine:
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     made = Machine(tmp_path)
-    monkeypatch.setattr(roofline, "busy_seconds", made.others)
+    monkeypatch.setattr(load, "busy_seconds", made.others)
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     return made
 

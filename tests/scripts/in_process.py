@@ -6,7 +6,7 @@ from unittest import mock
 from kernelwatch.measuring.side import Side
 from kernelwatch.measuring.worker_process import TaskError, Worker
 from kernelwatch.model.cases import PLAIN_RUNTIME
-from kernelwatch.worker.__main__ import _ending
+from kernelwatch.worker.__main__ import failure_of
 from kernelwatch.worker.tasks import Tasks
 
 
@@ -25,7 +25,7 @@ def workers_in_process():
             try:
                 return getattr(tasks, name)(*arguments)
             except Exception as error:
-                raise TaskError(*_ending(error)) from error
+                raise TaskError(failure_of(error)) from error
 
         worker.start.side_effect = lambda task, *_: setattr(worker, "task", task)
         worker.finish = finish

@@ -10,7 +10,7 @@ from kernelwatch.measuring.selection import Selection
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.ceilings import Ceilings
 from kernelwatch.model.options import Options
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Plan, Sampling, Schedule
 from scripts import (
     application_speed,
     common,
@@ -24,7 +24,7 @@ from scripts.gate_figures import runs
 from scripts.gate_figures.__main__ import tables
 from tests.scripts.in_process import workers_in_process
 
-BRIEF = Plan(turns=2, warmup=1, warmup_seconds=0, iters=1, number=1)
+BRIEF = Plan(schedule=Schedule(blocks=2), sampling=Sampling(warmup=1, warmup_seconds=0, iters=1, number=1))
 
 
 @pytest.fixture

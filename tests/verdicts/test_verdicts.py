@@ -13,7 +13,10 @@ from kernelwatch.gate.suite_resolution import Suites
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.ceilings import Ceilings
-from kernelwatch.model.measurements import Cost, Fingerprint, Measurement
+from kernelwatch.model.checks import CheckResult, Fingerprint
+from kernelwatch.model.measurements import Cost, Measurement
+from kernelwatch.model.reasons import ReasonCode
+from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.model.timing import Timing
 from kernelwatch.verdicts.comparison import Comparison
 from kernelwatch.verdicts.evidence import Evidence
@@ -68,7 +71,11 @@ def test_statuses_decide_whatever_the_time(base, head, verdict):
 )
 def test_less_accurate_is_ten_times_the_earlier_error_or_epsilon(before, after, epsilon, verdict):
     found = judged(
-        [(2, 1)] * 9, *(Measurement(CASE, "ok", error=error, epsilon=epsilon) for error in (before, after))
+        [(2, 1)] * 9,
+        *(
+            Measurement(CASE, "ok", check=CheckResult(error=error, epsilon=epsilon))
+            for error in (before, after)
+        ),
     )
     assert (found.verdict, found.ratio) == (verdict, pytest.approx(0.5))
 
@@ -125,7 +132,7 @@ def test_the_same_code_gets_one_pair_and_the_full_test_if_that_is_suspect(
 @pytest.mark.parametrize("head", ["ok", "skipped"])
 @pytest.mark.parametrize("was_prevented", [False, True])
 def test_only_a_skip_of_the_cases_own_accord_lets_the_gate_pass(head, was_prevented):
-    base = Measurement(CASE, "skipped", "why", was_prevented=was_prevented)
+    base = Measurement(CASE, "skipped", "why", ReasonCode.PREVENTED if was_prevented else ReasonCode.NONE)
     assert judged([(1, 1)], base, Measurement(CASE, head)).blocks_pass == was_prevented
 
 
@@ -151,8 +158,9 @@ def test_a_base_that_fails_in_a_later_pair_does_not_excuse_a_slowdown(ratio, blo
 def test_a_head_that_runs_its_own_class_is_held_to_bases_results(inputs, output, value, verdict):
     def result(inputs, output, value, **more):
         prints = {output: Fingerprint(1, [value], [1e-6])}
-        case = replace(CASE, device="cpu/numpy")
-        return Measurement(case, "ok", input_digests=frozenset(inputs), fingerprints=prints, **more)
+        case = replace(CASE, device="cpu/numpy", source=TIMING_CLASSES)
+        check = CheckResult(input_digests=frozenset(inputs), fingerprints=prints, **more)
+        return Measurement(case, "ok", check=check)
 
     found = judged([(1, 1)] * 9, result("x", "y", 2), result(inputs, output, value, by_own_class=True))
     assert (found.verdict, found.blocks_pass) == (verdict, verdict == "inconclusive")
@@ -169,7 +177,17 @@ def test_a_speed_up_far_beyond_the_roof_is_not_believed(base, head, is_refused):
 
 def test_choosing_takes_both_sides_cases_and_shards_them_without_overlap():
     def ours(size, presets):
-        return Case("m.Toy.time_toy", 0, "toy", "cpu/numpy", "float32", size, frozenset(["toy"]), presets)
+        return Case(
+            "m.Toy.time_toy",
+            0,
+            "toy",
+            "cpu/numpy",
+            "float32",
+            size,
+            frozenset(["toy"]),
+            presets,
+            source=TIMING_CLASSES,
+        )
 
     def names(*patterns, **selection):
         selection = Selection(patterns=patterns, **selection)

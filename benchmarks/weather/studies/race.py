@@ -18,7 +18,8 @@ from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Axis, Case
 from kernelwatch.model.errors import BadInputError, Skip
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Checking, Plan, Sampling, Schedule
+from kernelwatch.model.sources import TIMING_CLASSES
 
 from ..gtbench import STEP_WORDS, TIMED_STEPS
 from .programs import VARIABLE, Program
@@ -27,7 +28,11 @@ from .solutions import Size, Values, written
 # Between two right results after a hundred steps. The field itself changes by 1e-2.
 _AGREEMENT = {"float32": 1e-4, "float64": 1e-10}
 # The results are held against each other, not a reference. Any warm-up time at all has the threads pinned.
-_ONE_RUN = Plan(check=False, warmup=1, warmup_seconds=0.001, iters=1, timeout=7 * 24 * 3600)
+_ONE_RUN = Plan(
+    checking=Checking(uses_reference=False),
+    sampling=Sampling(warmup=1, warmup_seconds=0.001, iters=1),
+    timeout=7 * 24 * 3600,
+)
 
 
 class RunFailedError(Exception):
@@ -106,9 +111,18 @@ def race(side: Side, contenders: Sequence[Contender], runs: int) -> list[Times]:
 def absence_of(side: Side, device: str, dtype: str) -> str | None:
     """Why a variant cannot run here. A worker finds out, since a GPU may admit only one process."""
     case = Case(
-        "weather.studies.contenders.Presence.time_nothing", None, "", device, dtype, "1", shares_process=True
+        "weather.studies.contenders.Presence.time_nothing",
+        None,
+        "",
+        device,
+        dtype,
+        "1",
+        shares_process=True,
+        source=TIMING_CLASSES,
     )
-    ((found,),) = measure_cases([side], [case], plan=Plan(check=False, turns=0))
+    ((found,),) = measure_cases(
+        [side], [case], plan=Plan(checking=Checking(uses_reference=False), schedule=Schedule(blocks=0))
+    )
     return found.reason
 
 
@@ -131,12 +145,13 @@ def _case_of(each: Contender, programs: list[Program], result: Path) -> Case:
         size=written(each.size),
         axes=tuple(map(Axis.of, further, further.values())),
         shares_process=True,
+        source=TIMING_CLASSES,
     )
 
 
 def _step_seconds(found: Measurement) -> float:
     if found.timing:
-        return found.timing.median / (TIMED_STEPS if found.case.is_plain else 1)
+        return found.timing.median / (1 if found.case.device else TIMED_STEPS)
     reason = str(found.reason)
     if found.status == "skipped":
         raise Skip(reason)
@@ -144,4 +159,4 @@ def _step_seconds(found: Measurement) -> float:
         raise BadInputError(reason.removeprefix("ValueError: "))
     for line in found.output.splitlines():
         print(printable(line), file=sys.stderr)
-    raise RunFailedError(reason if found.case.is_plain else f"{found.case.device}: {reason}")
+    raise RunFailedError(f"{found.case.device}: {reason}" if found.case.device else reason)

@@ -18,7 +18,7 @@ from kernelwatch.gate.report.markdown import save_latest
 from kernelwatch.gate.report.summary import Report
 from kernelwatch.gate.report.text import report_as_text
 from kernelwatch.model.errors import BadInputError, ExitCode, plainly
-from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, FAILING
+from kernelwatch.verdicts.comparison import FAILING
 
 _CHANGED = "SOME BENCHMARKS HAVE CHANGED SIGNIFICANTLY."
 
@@ -50,7 +50,7 @@ def closing_phrases(report: Report) -> list[str]:
     """asv's own, which scripts search its output for. Many also take the word `failed` for a failure."""
     failing = [case for case in report.cases if report.fails(case)]
     lines = ["Some benchmarks failed."] * any(case.verdict in ("wrong", "failed") for case in failing)
-    if any(not (case.reason or "").endswith(BASE_FAILS_TOO) for case in failing):
+    if not all(case.base_fails_too for case in failing):
         return [*lines, _CHANGED, "PERFORMANCE DECREASED."]
     if report.is_unfinished:
         return [*lines, "The comparison failed to reach a verdict."]

@@ -100,7 +100,7 @@ def _select(benchmarks: Any, ours: list[Case], state: Session, regex: str | list
     state.cases.clear()
     for case in selection.apply(plain + ours):
         names = [case.benchmark]
-        if not case.is_plain:  # a pattern may ask for the error alone
+        if case.source.checks_results:  # a pattern may ask for the error alone
             is_named = (re.search(each, name) for each in patterns for name in (case.name, case.asv_name))
             state.cases[case] = not patterns or any(is_named)
             names = names * state.cases[case] + [error_series(case.benchmark)] * (not state.is_profiling)

@@ -20,7 +20,7 @@ from kernelwatch.gate.report.summary import Report
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import EVERYTHING
 from kernelwatch.model.errors import BadInputError, NotComparableError
-from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, FAILING, Comparison
+from kernelwatch.verdicts.comparison import FAILING, Comparison
 
 _DECIDED = ("unchanged", "faster", "slower")
 
@@ -57,7 +57,7 @@ def find(conf: Any, args: argparse.Namespace) -> int:
     overall = Report(line[0], line[-1], cases=cases)
     wanted = ("faster",) if args.invert else FAILING
     # A case that fails at both ends did not break in between.
-    between = (case for case in overall.worst_first() if not (case.reason or "").endswith(BASE_FAILS_TOO))
+    between = (case for case in overall.worst_first() if not case.base_fails_too)
     changed = [case for case in between if case.verdict in wanted]
     if not changed and not any(case.verdict in _DECIDED for case in overall.cases):
         show([f"{case.name}: {_summary(case)}" for case in overall.cases])

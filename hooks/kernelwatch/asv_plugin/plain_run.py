@@ -12,7 +12,8 @@ from asv import runner, util
 from kernelwatch.asv_plugin import session
 from kernelwatch.asv_plugin.kept_results import KeptResults, keys_of
 from kernelwatch.asv_plugin.patching import wrapped
-from kernelwatch.measuring.retakes import ATTEMPTS, Load
+from kernelwatch.measuring.hardware.load import LoadWatch, descendants_seconds
+from kernelwatch.measuring.retakes import MOST_RETAKES
 from kernelwatch.system.cache_folders import last_compilation
 from kernelwatch.system.descendants import end_marked, marking
 
@@ -29,12 +30,12 @@ def run_plain(original: Any, benchmarks: Any, env: Any, results: KeptResults, ho
         ((_, values),) = keys_of(benchmark["name"], benchmark["params"], [index]).values()
         options["extra_params"] = {**options["extra_params"], "kernelwatch_case": [values, index]}
         is_watched = benchmark["type"] == "time" and not how.get("quick")
-        for attempts_left in reversed(range(1 + ATTEMPTS)):
-            load, before = Load(), last_compilation(cache_dir)
+        for attempts_left in reversed(range(1 + MOST_RETAKES)):
+            load, before = LoadWatch(descendants_seconds), last_compilation(cache_dir)
             latest[index] = stock(benchmark, spawner, index, **options)
             if last_compilation(cache_dir) != before and not latest[index].errcode and not how.get("quick"):
                 # It may time a first call, which at other commits finds its machine code there.
-                load = Load()
+                load = LoadWatch(descendants_seconds)
                 latest[index] = stock(benchmark, spawner, index, **options)
             if not (is_watched and not util.is_na(latest[index].result[0]) and load.was_busy()):
                 break

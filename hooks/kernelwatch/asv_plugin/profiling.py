@@ -9,10 +9,14 @@ from kernelwatch.asv_plugin import session
 from kernelwatch.asv_plugin.discovering import is_ours
 from kernelwatch.measuring.core import measure_cases
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Checking, Observing, Plan, Sampling
 from kernelwatch.model.profiles import CALL_PROFILE, ProfilerFailure
 
-_PLAN = Plan(check=False, warmup_seconds=0, iters=1, profilers=(CALL_PROFILE,))
+_PLAN = Plan(
+    checking=Checking(uses_reference=False),
+    sampling=Sampling(warmup_seconds=0, iters=1),
+    observing=Observing(profilers=(CALL_PROFILE,)),
+)
 
 
 def profile(original: Any, benchmarks: Any, env: Any, **how: Any) -> Any:

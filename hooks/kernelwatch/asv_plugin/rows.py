@@ -19,8 +19,8 @@ def add_row(results: Any, benchmark: dict[str, Any], found: Sequence[Measurement
     for index, each in by_index.items():
         if is_time and (timing := each.timing):
             values[index], timings[index], numbers[index] = timing.median, timing.samples, timing.number
-        elif each.is_failure or (not is_time and each.error is not None):
-            values[index] = None if is_time else each.error
+        elif each.is_failure or (not is_time and each.check.error is not None):
+            values[index] = None if is_time else each.check.error
     failed = any(each.is_failure for each in found)
     row = BenchmarkResult(values, timings, numbers, errcode=int(failed), stderr="", profile=None)
     duration = sum(each.wall_seconds for each in found) if is_time else 0.0

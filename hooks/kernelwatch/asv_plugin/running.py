@@ -108,9 +108,9 @@ def _run_ours(benchmarks: Any, env: Any, results: KeptResults, how: Any) -> None
     if how.get("profile"):
         log.warning("Timing classes are not profiled in a run; use `asv profile`.")
     side, found = state.side_in(env), list[Measurement]()
-    plan = replace(_plan(attributes, how.get("quick")), roofline=bool(results.folder))
+    plan = _plan(attributes, how.get("quick")).with_observing(roofline=bool(results.folder))
     cases = {
-        case: plan if is_timed and _keys(case)[0] in results.unfinished else replace(plan, turns=0)
+        case: plan if is_timed and _keys(case)[0] in results.unfinished else plan.with_schedule(blocks=0)
         for case, is_timed in state.cases.items()
         if results.unfinished.intersection(_keys(case))
     }
@@ -133,7 +133,7 @@ def _run_ours(benchmarks: Any, env: Any, results: KeptResults, how: Any) -> None
             rows = defaultdict(list)
             for each in found:
                 rows[error_series(each.case.benchmark)].append(each)
-                rows[each.case.benchmark] += [each] * bool(cases[each.case].turns)
+                rows[each.case.benchmark] += [each] * bool(cases[each.case].schedule.blocks)
                 results.unfinished.difference_update(_keys(each.case))
             for name in filter(rows.get, names):
                 samples = {key: bool(how.get(key)) for key in ("record_samples", "append_samples")}
@@ -155,12 +155,14 @@ def _keys(case: Case) -> tuple[StoredKey, StoredKey]:
 def _plan(attributes: dict[str, Any], is_quick: bool) -> Plan:
     plan = Plan(timeout=attributes.get("timeout"))
     if is_quick:
-        return replace(plan, warmup=0, iters=1, warmup_seconds=0, number=1)
-    plan = replace(plan, cold_cache=session.current().settings.cold_cache, number=attributes.get("number"))
+        return plan.with_sampling(warmup=0, iters=1, warmup_seconds=0, number=1)
+    plan = plan.with_sampling(
+        cold_cache=session.current().settings.cold_cache, number=attributes.get("number")
+    )
     match attributes.get("repeat"):
         case int(repeat) if repeat > 0:
-            plan = replace(plan, iters=repeat)
+            plan = plan.with_sampling(iters=repeat)
         case (_, most, seconds):
-            plan = replace(plan, iters=most, block_seconds=seconds)
+            plan = plan.with_sampling(iters=most, block_seconds=seconds)
     seconds = attributes.get("warmup_time", -1)
-    return replace(plan, warmup_seconds=seconds) if seconds >= 0 else plan
+    return plan.with_sampling(warmup_seconds=seconds) if seconds >= 0 else plan

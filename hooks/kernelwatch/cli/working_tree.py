@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError, ExitCode
 from kernelwatch.model.measurements import OBSERVERS, Measurement
 from kernelwatch.model.options import Options
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Observing, Plan, Sampling
 from kernelwatch.records.files import save_records_csv, save_records_json, stored_rows
 from kernelwatch.records.record import Record, make_records
 from kernelwatch.records.reference_rows import Reference
@@ -65,8 +64,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_environment(parser)
     add = parser.add_argument_group("sampling").add_argument
     text = "fewest untimed calls (%(default)s)"
-    add("--warmup", type=at_least(0), default=Plan.warmup, metavar="N", help=text)
-    add("--iters", type=at_least(1), metavar="N", help=f"samples ({Plan.iters})")
+    add("--warmup", type=at_least(0), default=Sampling.warmup, metavar="N", help=text)
+    add("--iters", type=at_least(1), metavar="N", help=f"samples ({Sampling.iters})")
     add("--cold-cache", action="store_true", help="flush the device's cache before each sample")
     add = parser.add_argument_group("output").add_argument
     add("--check-outputs", action="store_true", help="print the error; the check always runs")
@@ -97,7 +96,9 @@ class WorkingTreeRun:
         # If these are set, a row of the reference file that belongs to none of them is reported.
         self.suite_cases: Sequence[Case] = ()
         cold_cache = args.cold_cache or project.settings.cold_cache
-        self._plan = Plan(warmup=args.warmup, cold_cache=cold_cache, roofline=True)
+        self._plan = Plan(
+            sampling=Sampling(warmup=args.warmup, cold_cache=cold_cache), observing=Observing(roofline=True)
+        )
 
     def measure(
         self,
@@ -116,13 +117,13 @@ class WorkingTreeRun:
 
         def plan_for(case: Case) -> Plan:
             plan = (
-                replace(self._plan, warmup_seconds=0)
+                self._plan.with_sampling(warmup_seconds=0)
                 if settles_once and warm_device == case.device
                 else self._plan
             )
             if self._args.iters:  # a number that the user typed gets all the time that the case can spare
                 spare = (case.timeout or side.project.timeout) / 3
-                return replace(plan, iters=self._args.iters, block_seconds=spare)
+                return plan.with_sampling(iters=self._args.iters, block_seconds=spare)
             return plan
 
         def measure_again(case: Case) -> Measurement:

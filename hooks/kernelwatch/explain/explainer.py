@@ -104,9 +104,9 @@ class Explainer:
 
     def _explain(self, case: Case, deadline: float) -> None:
         verdict, findings = self._verdicts[case], list(self._known_findings(case))
-        study = ProfiledCase(verdict, [])
+        study = ProfiledCase(verdict, [], self._gate.evidence[case].deciding_metric)
         try:
-            study = ProfiledCase(verdict, self._measurements(case, verdict, deadline))
+            study.measurements = self._measurements(case, verdict, deadline)
             self.found.notes += study.profiler_failures()
             for finding in self._findings(study):
                 findings.append(finding)

@@ -39,6 +39,7 @@ class Shift(NamedTuple):
 class ProfiledCase:
     verdict: Comparison
     measurements: Sequence[Measurement]  # base's, then head's
+    deciding_metric: str | None = None  # the gated metric that failed it, if any did
 
     @property
     def is_worse(self) -> bool | None:

@@ -1,6 +1,5 @@
 """Whether two functions gave the same result."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from kernelwatch.worker.checks.tolerances import Tolerance
 
 _LOST_SHARE = 0.25  # of the elements, however small they are beside the largest
 
-Outcome = Mapping[str, Any]  # by the way to each leaf
+Outcome = dict[str, Any]  # by the way to each leaf
 
 
 class _Untyped(np.ndarray):

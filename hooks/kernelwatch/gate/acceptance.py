@@ -67,8 +67,7 @@ def is_raised(before: Case, after: Case) -> bool:
 
 
 def _is_digest(case: Case) -> bool:
-    is_from_a_file = not case.is_plain and not case.takes_unlisted
-    return bool(re.search(f"[0-9a-f]{{{8 if is_from_a_file else 16},}}", case.version or ""))
+    return bool(re.search(f"[0-9a-f]{{{case.source.digest_digits},}}", case.version or ""))
 
 
 def _rank(version: str) -> str:

@@ -48,7 +48,7 @@ class CudaWatch:
                 if found := judge(
                     case.name + COMPILED_SUFFIX, base, head, "spills" in self._settings.gate_on
                 ):
-                    found.benchmark = None if case.is_plain else case.asv_name
+                    found.benchmark = case.asv_name if case.device else None  # a .cu file is no benchmark
                     if found.verdict in FAILING:
                         found.accepted_by = acceptance.source_for(case, self._rules.accepted)
                         found.accepted = found.accepted_by is not None

@@ -1,6 +1,5 @@
 """The comparison of two commits: round after round of fresh processes, for the cases still undecided."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -11,41 +10,17 @@ from kernelwatch.change_impact.analysis import ChangeImpact
 from kernelwatch.change_impact.change import Change
 from kernelwatch.change_impact.prose import edits_only_prose
 from kernelwatch.formatting.terminal import progress
-from kernelwatch.gate import acceptance
-from kernelwatch.gate.plausibility import beyond_the_roof
+from kernelwatch.gate import acceptance, pair_plans
+from kernelwatch.gate.plausibility import beyond_the_roof, checked_against_base
 from kernelwatch.gate.suite_resolution import Sides, SuiteResolution, Suites
-from kernelwatch.measuring.collisions import DEVICE_IS_TAKEN
-from kernelwatch.measuring.core import measure_cases
+from kernelwatch.measuring.core import fallbacks_of, measure_cases
 from kernelwatch.model.cases import Case
-from kernelwatch.model.measurements import FIRST_CALL, OBSERVERS, UNCHECKED, Measurement
+from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
+from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.verdicts.comparison import FAILING, Comparison
 from kernelwatch.verdicts.evidence import Evidence
 from kernelwatch.verdicts.stopping_rule import Rounds
-
-# Samples are short, so that some of every turn fall between two interruptions by a busy neighbour. Taking
-# turns does what a warm-up is for.
-PAIRED_PLAN = Plan(
-    warmup=0,
-    warmup_seconds=0,
-    sample_seconds=0.0003,
-    turns=2,
-    iters=None,
-    block_seconds=0.004,
-    moves_memory=True,
-)
-_CHECKED_SECONDS = 0.04  # more than in a run, whose warm-up is checked too
-# Watching the memory takes a call of its own. These rounds take the cases in one order, so an import that
-# several share falls to the same one.
-_PAIRS_WITH_MEMORY = (1, 3, 5)
-_VISIT_SECONDS, _PAIRS_OF_SHORT_VISITS = 0.5, 4  # at most; later visits may last longer
-_LONGEST_VISIT_SECONDS = 2.0
-_USUAL_START_SECONDS = 0.4
-_STUDIED_TURNS = 4
-_PRECISION = 0.25  # of the threshold: five such pairs put a 99% interval well inside it
-_SHORTEST_UNCHECKED_SECONDS = 0.04  # a visit that checks results is longer, since it may be the only one
-_SHARE_OF_SCATTER = 0.5  # a pair need not be known much better than pairs agree with each other
-_OTHER_PROFILER = "Another profiling tool is already active"  # from Python 3.12 on
 
 
 @dataclass(frozen=True)
@@ -75,7 +50,7 @@ class Gate:
         self._all_sides, self._judging, self._rules = suites.sides, suites.judging, rules
         self._settings = settings = suites.judging[-1].project.settings
         self._resolutions = {case: SuiteResolution(suites, case) for case in cases}
-        self._remembering: set[Case] = set()  # timed on new inputs at every call
+        self._fallbacks = dict.fromkeys(cases, frozenset[str]())  # once needed, they serve every later pair
         self._locked_out: dict[Case, str] = {}
         self._above_the_roof: dict[Case, str] = {}
         self._announced: set[Case] = set()
@@ -127,25 +102,16 @@ class Gate:
     ) -> list[Measurement]:
         """One more trial, in fresh processes. It adds nothing to the evidence."""
         sides = [self.sides_of(case)[role] for role in roles]
-        plan = replace(
-            PAIRED_PLAN, check=False, remembers=case in self._remembering, checked_calls=0, checked_seconds=0
-        )
-        plan = replace(plan, number=self.evidence[case].number, timeout=self._rules.timeout)
-        if len(profilers) == 1 or case.style != "timed":
-            plan = replace(plan, turns=0)
-        else:
-            plan = replace(plan, turns=_STUDIED_TURNS, precision=math.inf)
+        plan = self._for_case(case, pair_plans.plan_for_profiles(self.evidence[case], profilers))
         try:
-            return next(
-                measure_cases(sides, [case], (), replace(plan, profilers=profilers, deadline=deadline))
-            )
+            return next(measure_cases(sides, [case], (), replace(plan, deadline=deadline)))
         finally:
             for side in self._all_sides:
                 side.pool.close()
 
     def _may_stay_unrun(self, case: Case) -> bool:
         """A case that cannot run, or that one commit lacks, is reported as such whatever changed."""
-        if not self.needs_no_run or (case.is_plain and self._rules.stores_plain):
+        if not self.needs_no_run or (case.source.stores_paired_samples and self._rules.stores_plain):
             return False
         sides = self.sides_of(case)
         is_known = all(side.catalogue and case.name in side.catalogue.cases for side in sides)
@@ -202,15 +168,10 @@ class Gate:
     def _observe(self, case: Case, pair: int) -> None:
         resolution = self._resolutions[case]
         base, head = resolution.hear(partial(self._visit, case, pair))
-        if base.reason == head.reason == UNCHECKED:  # base's result stands in for a reference
-            change = resolution.sides[-1].ask(case.runtime, "changed_output", base.outputs, head.outputs)
-            resolution.sides[-1].pool.suspend()
-            head = Measurement(case, "wrong", f"{UNCHECKED}, and {change}") if change else head
-        if base.status == head.status == "ok" and len(head.unused_iterators) > len(base.unused_iterators):
-            head = Measurement(case, "failed", _why_its_work_is_missing(base, head))
-        if base.status != "ok" and DEVICE_IS_TAKEN.search(base.reason or ""):
+        head = checked_against_base(resolution.sides[-1], base, head)
+        if ReasonCode.DEVICE_TAKEN in base.codes:
             self._locked_out[case] = f"base could not open the device: {base.reason}"
-        if case.is_plain:
+        if case.source.stores_paired_samples:
             self.plain_trials.setdefault(case, []).append((base, head))
         evidence = self.evidence[case]
         evidence.add(base, head)
@@ -229,49 +190,26 @@ class Gate:
     def _measure_once(
         self, case: Case, pair: int, sides: Sides, traced_folders: tuple[str, ...]
     ) -> list[Measurement]:
-        evidence, rules, gated = self.evidence[case], self._rules, self._settings.gated_observers
-        watches_memory = pair in _PAIRS_WITH_MEMORY
-        plan = replace(
-            PAIRED_PLAN,
-            check=pair == 1,
-            checked_outputs=evidence.checked_outputs,
-            remembers=case in self._remembering or (None if pair == 1 else False),
-            checked_seconds=_CHECKED_SECONDS,
-            watches_imports=watches_memory or bool(gated),
-            keeps_jax_code=FIRST_CALL not in gated,
-            traced_folders=traced_folders,
-            cold_cache=self._settings.cold_cache,
-            timeout=rules.timeout,
-            number=rules.number or evidence.number,
-            precision=max(_PRECISION * evidence.threshold, _SHARE_OF_SCATTER * evidence.scatter),
-            trial_seconds=min(_VISIT_SECONDS * max(1, pair / _PAIRS_OF_SHORT_VISITS), _LONGEST_VISIT_SECONDS),
-            usual_start_seconds=_USUAL_START_SECONDS,
-            planted=rules.planted.get(case.name),
-        )
-        if pair > 1 or case.is_plain:
-            plan = replace(plan, shortest_trial_seconds=_SHORTEST_UNCHECKED_SECONDS)
+        plan = self._for_case(case, pair_plans.plan_for_pair(pair, self.evidence[case], self._settings))
+        plan = replace(plan, planted=self._rules.planted.get(case.name))
+        plan = plan.with_observing(traced_folders=traced_folders)
+        if self._rules.number:
+            plan = plan.with_sampling(number=self._rules.number)
         if len(sides) == 1:
-            plan = replace(plan, turns=0, precision=None, watches_imports=False)
-        observers = [name for name in OBSERVERS if watches_memory or name in (*gated, FIRST_CALL)]
-        (found,) = measure_cases(sides, [case], observers, plan)
+            plan = pair_plans.without_samples(plan)
+        observers = pair_plans.observers_for_pair(pair, self._settings.gated_observers)
+        (measurements,) = measure_cases(sides, [case], observers, plan)
         sides[-1].pool.suspend()
-        if any(each.remembers for each in found):
-            self._remembering.add(case)
-            if all(each.status == "ok" for each in found) and not all(each.remembers for each in found):
-                return self._measure_once(case, pair, sides, traced_folders)  # both are timed in the same way
-        return found
+        self._fallbacks[case] |= fallbacks_of(measurements)
+        return measurements
 
-
-def _why_its_work_is_missing(base: Measurement, head: Measurement) -> str:
-    """Many an iterator is rightly left unread, such as a pool's results. Only a new one is suspect."""
-    new = min(head.unused_iterators, key=base.unused_iterators.__contains__)
-    advice = "return it or consume it, or set drains_iterators = False to time only its making"
-    return f"{new} is never run, so its work is not timed; {advice}"
+    def _for_case(self, case: Case, plan: Plan) -> Plan:
+        return replace(plan, fallbacks=self._fallbacks[case], timeout=self._rules.timeout)
 
 
 def _may_be_the_traces_doing(case: Case, found: Sequence[Measurement]) -> bool:
     """A trace slows Python down, and takes the place of a profiler. A tracked value may be a time."""
-    if found[0].status == "timeout" or _OTHER_PROFILER in (found[0].reason or ""):
+    if found[0].status == "timeout" or ReasonCode.PROFILER_TAKEN in found[0].codes:
         return True
     values = [each.timing.samples for each in found if each.timing and each.trace]
     return case.style != "timed" and len(values) == len(found) and values[0] != values[1]

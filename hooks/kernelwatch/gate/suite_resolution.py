@@ -1,6 +1,5 @@
 """Whose class runs a case. A change does not judge itself, so it is base's wherever that can run."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -10,13 +9,9 @@ from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.errors import BadInputError, NotComparableError
 from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.reasons import ReasonCode
 
 UNGATED = "ungated"  # the tag of cases that are too long to be timed in turns
-# How a class fails when the kernel that it calls has other arguments, another name or another place.
-_OTHER_INTERFACE = re.compile(
-    r"\b(Type|Typing|Attribute|Argument|Import|ModuleNotFound)Error\b|does not import|this commit has no"
-    r"|\barguments?\b|values to unpack|has no kernel|INVALID_KERNEL_(NAME|ARGS)|INVALID_ARG_"
-)
 
 Sides = Sequence[Side]  # base, then head; or head alone, which is then only checked
 _RunTrial = Callable[[Sides], list[Measurement]]
@@ -88,6 +83,7 @@ class SuiteResolution:
         base, head = self._visit(visit)
         if self.raised_version and base.is_failure:  # base was not written for this class
             base.status, base.reason = "skipped", f"{self.raised_version}, and base does not pass that"
+            base.codes = ReasonCode.NONE
         if self._is_added and meets_another_interface(base):
             base.status = "skipped"
         if self._is_contested and not self._is_settled:
@@ -100,7 +96,7 @@ class SuiteResolution:
         if (known := self.sides[0].catalogue) and self._case.name not in known.cases:
             # A suite that imports what base does not have yet is new, not broken.
             base.status = "failed" if base.is_failure and head.is_failure and self._is_on_base else "skipped"
-        head.by_own_class = self._are_classes_apart
+        head.check.by_own_class = self._are_classes_apart
         return [base, head]
 
     def _settle(self, visit: _RunTrial, base: Measurement, head: Measurement) -> list[Measurement]:
@@ -131,7 +127,7 @@ class SuiteResolution:
 
 
 def meets_another_interface(found: Measurement) -> bool:
-    return found.status in ("failed", "skipped") and bool(_OTHER_INTERFACE.search(found.reason or ""))
+    return found.status in ("failed", "skipped") and ReasonCode.OTHER_INTERFACE in found.codes
 
 
 def _of(side: Side) -> Catalogue:

@@ -1,93 +1,84 @@
 """Telling a case that is at fault from one that another worker keeps from a device, a lock or a port."""
 
-import re
 import time
 from collections.abc import Sequence
 from functools import partial
 
-from kernelwatch.measuring.side import Separation, Side
-from kernelwatch.measuring.timeouts import MOSTLY_WAITING
+from kernelwatch.measuring.side import Isolation, Side
 from kernelwatch.measuring.trial import Trial
 from kernelwatch.model.cases import Case
-from kernelwatch.model.errors import NOT_IN_COMMIT
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
-
-# How CUDA's, OpenCL's and SYCL's libraries say that another process has the device.
-DEVICE_IS_TAKEN = re.compile(
-    r"busy or unavailable|DEVICES?_?(UNAVAILABLE|NOT_AVAILABLE)|busy$", re.IGNORECASE
-)
-_CRASHED = re.compile(r"died of SIG(SEGV|ABRT|ILL|FPE)")
-_MINDS_A_FORK = re.compile(r"\bfork", re.IGNORECASE)
+from kernelwatch.model.reasons import ReasonCode
 
 
 def run_trial(sides: Sequence[Side], case: Case, observers: Sequence[str], plan: Plan) -> list[Measurement]:
-    """A case that fails beside other workers is tried one process at a time, and stays so if that helps."""
-    visit_with, known = partial(Trial, sides, case, observers, plan), sides[0].separations
+    """A case that fails beside other workers is tried again in isolation, and stays so if that helps."""
+    new_trial, isolations = partial(Trial, sides, case, observers, plan), sides[0].isolations
     module = sides[0].module_of(case)
-    visit = visit_with(known.get(module) or known.get(case, Separation.NONE))
-    found, suspects = visit.run(), _suspects(case, visit)
-    if visit.takes_the_gpu and len(sides) > 1:
-        known.setdefault(case, Separation.FORKS)
-    if not suspects or visit.separation is Separation.WORKERS or time.monotonic() >= plan.deadline:
-        return found
+    trial = new_trial(isolations.get(module) or isolations.get(case, Isolation.NONE))
+    together, suspects = trial.run(), _possible_collisions(case, trial)
+    if trial.takes_the_gpu and len(sides) > 1:
+        isolations.setdefault(case, Isolation.FORKS)
+    if not suspects or trial.isolation is Isolation.WORKERS or time.monotonic() >= plan.deadline:
+        return together
 
-    def was_chance() -> bool:
-        """Which running apart must not excuse. But plain setups that write to one path collide by chance."""
-        crashed = any(_CRASHED.search(each.reason or "") for each in suspects)
-        if _is_a_plain_timing(case) and visit.separation is Separation.NONE and not crashed:
+    def is_flaky() -> bool:
+        """Whether the same trial passes the second time. A pass in isolation must not excuse such a case.
+
+        But setups that write to one path collide only now and then, and are not at fault for it.
+        """
+        crashed = any(ReasonCode.CRASHED in each.codes for each in suspects)
+        if _may_collide_on_files(case) and trial.isolation is Isolation.NONE and not crashed:
             return False
-        return not _left_out(visit_with(visit.separation).run())
+        return not _count_not_ok(new_trial(trial.isolation).run())
 
-    if visit.had_bystanders and was_chance():  # first, since running apart ends them
-        return found
-    alone = visit_with(Separation.WORKERS).run()
-    if _left_out(alone) >= _left_out(found):
-        return alone
-    if not visit.had_bystanders and was_chance():
-        return found
+    if trial.had_bystanders and is_flaky():  # asked first, since isolation ends the bystanders
+        return together
+    isolated = new_trial(Isolation.WORKERS).run()
+    if _count_not_ok(isolated) >= _count_not_ok(together):
+        return isolated
+    if not trial.had_bystanders and is_flaky():
+        return together
     if len(sides) > 1:
-        alone[-1].check_notes.append(
+        isolated[-1].run_notes.append(
             f"ran one process at a time, because beside the other: {suspects[0].reason}"
         )
-    if visit.failed_to_import or any(each.status == "timeout" for each in suspects):
-        known[module] = Separation.WORKERS  # or its other cases would each fail, or wait as long
-    elif visit.separation is Separation.FORKS or case.shares_process or any(map(_minds_a_fork, suspects)):
-        known[case] = Separation.WORKERS
+    refuses_fork = any(ReasonCode.REFUSES_FORK in each.codes for each in suspects)
+    if trial.failed_to_import or any(each.status == "timeout" for each in suspects):
+        isolations[module] = Isolation.WORKERS  # or its other cases would each fail, or wait as long
+    elif trial.isolation is Isolation.FORKS or case.shares_process or refuses_fork:
+        isolations[case] = Isolation.WORKERS
     else:
-        known[case] = Separation.FORKS  # which saves the imports, if it suffices
-    return alone
+        isolations[case] = Isolation.FORKS  # which saves the imports, if it suffices
+    return isolated
 
 
-def _suspects(case: Case, visit: Trial) -> list[Measurement]:
-    outcomes = visit.outcomes()
-    differ = len({(each.status, each.reason) for each in outcomes}) > 1
-    # One side's teardown may remove what both need, and so both may fail alike.
-    is_plain_pair = _is_a_plain_timing(case) and len(outcomes) > 1
-    had_company = differ or is_plain_pair or visit.had_bystanders
+def _possible_collisions(case: Case, trial: Trial) -> list[Measurement]:
+    outcomes = trial.outcomes()
+    sides_differ = len({(each.status, each.reason) for each in outcomes}) > 1
+    # One side's teardown may remove a file that both need, and so both may fail alike.
+    share_files = _may_collide_on_files(case) and len(outcomes) > 1
+    may_have_collided = sides_differ or share_files or trial.had_bystanders
 
-    def is_suspect(found: Measurement) -> bool:
-        reason = found.reason or ""
-        if reason.startswith(NOT_IN_COMMIT):
+    def is_suspect(outcome: Measurement) -> bool:
+        if ReasonCode.NOT_IN_COMMIT in outcome.codes:
             return False
-        if found.status == "failed":
-            return had_company or _minds_a_fork(found)
-        if found.status == "timeout":  # one that computed all the while would take as long again
-            return had_company and MOSTLY_WAITING in reason
-        return found.status == "skipped" and (
-            differ or (had_company and bool(DEVICE_IS_TAKEN.search(reason)))
-        )
+        if outcome.status == "failed":
+            return may_have_collided or ReasonCode.REFUSES_FORK in outcome.codes
+        if outcome.status == "timeout":  # one that computed all the while would take as long again
+            return may_have_collided and ReasonCode.BLOCKED in outcome.codes
+        if outcome.status == "skipped":
+            return sides_differ or (may_have_collided and ReasonCode.DEVICE_TAKEN in outcome.codes)
+        return False
 
     return list(filter(is_suspect, outcomes))
 
 
-def _is_a_plain_timing(case: Case) -> bool:
-    return case.is_plain and case.style == "timed"
+def _may_collide_on_files(case: Case) -> bool:
+    """A tracked value is set up and torn down within one step, so its sides never overlap."""
+    return case.source.may_use_fixed_paths and case.style == "timed"
 
 
-def _minds_a_fork(found: Measurement) -> bool:
-    return bool(_MINDS_A_FORK.search(found.reason or ""))
-
-
-def _left_out(found: Sequence[Measurement]) -> int:
-    return sum(each.status != "ok" for each in found)
+def _count_not_ok(measurements: Sequence[Measurement]) -> int:
+    return sum(each.status != "ok" for each in measurements)

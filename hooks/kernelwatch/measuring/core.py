@@ -1,4 +1,4 @@
-"""The measuring core: every command takes its cases through `measure`."""
+"""The measuring core: every command takes its cases through `measure_cases`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -19,28 +19,48 @@ def measure_cases(
 ) -> Iterator[list[Measurement]]:
     """Yields each case's measurements, one a side, as soon as they are made."""
     for case in cases:
-        own = plan(case) if callable(plan) else plan
-        found = _visit_with_warm_caches(sides, case, observers, own)
-        if len({each.reruns_forward for each in found if each.timing}) > 1:  # all are timed in the same way
-            found = run_trial(sides, case, observers, replace(own, keeps_graph=False))
-        yield found
+        yield _measure_alike(sides, case, observers, plan(case) if callable(plan) else plan)
 
 
-def _visit_with_warm_caches(
+def fallbacks_of(measurements: Iterable[Measurement]) -> frozenset[str]:
+    """All that any of the timed ones needed."""
+    return frozenset().union(*(each.conditions.fallbacks for each in measurements if each.timing))
+
+
+def _measure_alike(
     sides: Sequence[Side], case: Case, observers: Sequence[str], plan: Plan
 ) -> list[Measurement]:
-    """A visit that fills a lasting cache is made again, since another side or run finds the code there."""
-    before = _compiled_by(sides)
-    found = run_trial(sides, case, observers, plan)
-    may_time_a_first_call = FIRST_CALL in observers or (case.is_plain and not plan.profilers)
-    if may_time_a_first_call and all(each.timing for each in found) and _compiled_by(sides) != before:
+    """If one side needs a fallback that another did without, the trial is repeated with it on all."""
+    while True:
+        measurements = _measure_with_warm_caches(sides, case, observers, plan)
+        needed = fallbacks_of(measurements)
+        are_alike = all(each.conditions.fallbacks == needed for each in measurements if each.timing)
+        if are_alike or needed <= plan.fallbacks:
+            return measurements
+        plan = replace(plan, fallbacks=plan.fallbacks | needed)
+
+
+def _measure_with_warm_caches(
+    sides: Sequence[Side], case: Case, observers: Sequence[str], plan: Plan
+) -> list[Measurement]:
+    """A trial that fills a lasting cache is repeated, since another side or run would find the code there."""
+    before = _last_compilations(sides)
+    measurements = run_trial(sides, case, observers, plan)
+    times_compilation = FIRST_CALL in observers or (
+        case.source.may_time_compilation and not plan.observing.profilers
+    )
+    if (
+        times_compilation
+        and all(each.timing for each in measurements)
+        and _last_compilations(sides) != before
+    ):
         for side in sides:
             side.pool.retire(case.runtime)  # its import may have compiled too
-        found = run_trial(sides, case, observers, plan)
-    return found
+        return run_trial(sides, case, observers, plan)
+    return measurements
 
 
-def _compiled_by(sides: Sequence[Side]) -> list[list[int]]:
+def _last_compilations(sides: Sequence[Side]) -> list[list[int]]:
     return [
         last_compilation(side.project.settings.cache_dir, side.interpreter.variables.get(EXTENSIONS_FOLDER))
         for side in sides

@@ -45,18 +45,22 @@ class Selection:
             ("dtype", self.dtypes, lambda case: (case.dtype,)),
             ("preset", [self.preset or DEFAULT_PRESET], lambda case: case.presets),
         ]
-        filters_plain = self.tags or self.devices or self.dtypes
-        chosen = [case for case in cases if not (case.is_plain and filters_plain)]
+        needs_a_description = self.tags or self.devices or self.dtypes
+        chosen = [case for case in cases if case.source.describes_cases or not needs_a_description]
         for label, wanted, values_of in filter(lambda each: each[1], filters):
             always = {DEFAULT_PRESET, EVERYTHING} if label == "preset" else set()
             _require_known(
                 label, wanted, always | {each for case in cases for each in values_of(case) if each}
             )
-            chosen = [case for case in chosen if case.is_plain or not set(wanted).isdisjoint(values_of(case))]
+            chosen = [
+                case
+                for case in chosen
+                if not case.source.describes_cases or not set(wanted).isdisjoint(values_of(case))
+            ]
         for axis in ["size", *self.where] if self.sizes else self.where:
             chosen = self._with_values(axis, chosen, cases)
         chosen = list(filter(self._is_named, chosen))
-        if self.patterns and self.preset is None and all(case.is_plain for case in chosen):
+        if self.patterns and self.preset is None and not any(case.source.describes_cases for case in chosen):
             return replace(self, preset=EVERYTHING).matching(cases)  # the patterns ask for other presets
         return chosen
 
@@ -67,11 +71,12 @@ class Selection:
         return [case for case in cases if case.record_name in own]
 
     def _is_named(self, case: Case) -> bool:
-        if self.name and self.name not in (case.name if case.is_plain else case.record_name):
+        is_described = case.source.describes_cases
+        if self.name and self.name not in (case.record_name if is_described else case.name):
             return False
         if not self.patterns:
             return True
-        names = [case.name] if case.is_plain else [case.name, case.asv_name, case.error_name]
+        names = [case.name, case.asv_name, case.error_name] if is_described else [case.name]
         return any(re.search(pattern, name) for pattern in self.patterns for name in names)
 
     def _with_values(self, axis: str, left: list[Case], cases: Sequence[Case]) -> list[Case]:
@@ -85,7 +90,7 @@ class Selection:
         chosen = [case for case in (left if axis == "size" else within) if _text_on(case, axis) in wanted]
         listed = {_text_on(case, axis) for case in within if self._is_named(case)}
         for text in (text for text in dict.fromkeys(wanted) if text not in listed):
-            able = [case for case in models.values() if case.takes_unlisted and self.takes_unlisted]
+            able = [case for case in models.values() if case.source.takes_unlisted and self.takes_unlisted]
             able = _sized_like(text, able, within) if axis == "size" else able
             if not (made := [new for case in able if (new := with_value(case, axis, text))]):
                 _require_known(axis, [text], {_text_on(case, axis) or "" for case in having}, listed)

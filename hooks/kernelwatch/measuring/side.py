@@ -4,6 +4,7 @@ import math
 import sys
 import time
 from collections.abc import Hashable, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
@@ -21,24 +22,28 @@ from kernelwatch.measuring.timeouts import limit_for
 from kernelwatch.measuring.worker_process import TaskError, TaskTimeoutError, Worker
 from kernelwatch.model.cases import PLAIN_RUNTIME, Case, Catalogue, module_of
 from kernelwatch.model.ceilings import Ceilings
+from kernelwatch.model.checks import CheckResult
 from kernelwatch.model.devices import DeviceDescription, showing_only
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.measurements import Measurement, TaskFailure
 from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.process_state import ProcessState
+from kernelwatch.model.reasons import ReasonCode, codes_of_foreign_error
+from kernelwatch.model.sources import CASE_SOURCES
 from kernelwatch.model.traces import Trace
 
 _HOUSEKEEPING_TIMEOUT = 120.0
 _IMPORT_TIMEOUT = 1200.0  # some suites build large inputs as they are imported
 _CRASH_ADVICE = {"opencl": "; PoCL needs a linker and the C library's development files (build-essential)"}
 _ANY_SHARING = "any"  # workers that open devices themselves, and serve the classes that share a process
+_ANY_MODULE = "modules"  # workers that import one module after another, and fork for each case
 
 
-class Separation(Enum):
+class Isolation(Enum):
     """How far the sides of a case are kept from each other."""
 
-    NONE = auto()  # all are set up at once, and take turns
+    NONE = auto()  # all are set up at once, and their blocks are interleaved
     FORKS = auto()  # one case's process at a time, beside workers that have imported its module
     WORKERS = auto()  # one process at a time, which has imported the module itself
 
@@ -52,13 +57,11 @@ class Side:
         self.project, self.interpreter, self.options, self._held = project, interpreter, options, held
         self.pool = Pool(self._start_worker, options.cuda_exclusive)
         self.catalogue: Catalogue | None = None
-        self.devices: dict[
-            str, DeviceDescription | str
-        ] = {}  # by `Case.place`; a text says why there is none
-        self.stand_ins: dict[Case, Case] = {}  # what it runs in the place of a case, as in a race
-        # What earlier visits have shown, of a case's setup or of a module's import.
-        self.separations: dict[Case | str, Separation] = {}
-        self.overlapping: set[Case | str] = set()  # which may run while another side's does
+        self.devices: dict[str, DeviceDescription | str] = {}  # by `Case.place`, or why there is none
+        self.substitutes: dict[Case, Case] = {}  # what it runs in the place of a case, as in a race
+        # What earlier trials have shown, of a case's setup or of a module's import.
+        self.isolations: dict[Case | str, Isolation] = {}
+        self.may_overlap: set[Case | str] = set()  # which may run while another side's does
         self._scratch = TemporaryDirectory(prefix="kernelwatch-")
         self._rooflines: dict[str, Roofline] = {}
         self._caches: dict[str, str | Measurement] = {}
@@ -75,13 +78,13 @@ class Side:
         self._scratch.cleanup()
 
     def discover(self) -> list[Case]:
-        """The cases of the timing classes."""
-        found = self.await_catalogue("cpu")
-        for error in found.broken.values():
+        """The cases that have a device, a dtype and a size."""
+        catalogue = self.await_catalogue("cpu")
+        for error in catalogue.broken.values():
             raise BadInputError(f"cannot load the benchmarks in {self.project.suite_dir}: {error}")
-        for warning in found.warnings:
+        for warning in catalogue.warnings:
             print(f"kernelwatch: warning: {printable(warning)}", file=sys.stderr)
-        return list(found.cases.values())
+        return list(catalogue.cases.values())
 
     def start_catalogue(self) -> None:
         """Starts the worker alone, since an import may take what another side's needs too."""
@@ -96,25 +99,25 @@ class Side:
     def start_worker_for(self, case: Case, plan: Plan) -> None:
         """One in which no case has run and no device is open, unless the case's class shares a process.
 
-        A timing class meets no other module's switches. Plain modules do meet, as in asv's forkserver, until
-        one loads a tuner. And an import that is gated on must not find part of its work done by another.
+        An import may change global settings, so a module has a worker of its own if its source asks for that,
+        if it has loaded a library that tunes, or if the cost of its import is gated.
         """
-        own, is_gated = (
-            self._module_alone(case),
-            plan.watches_imports and self.project.settings.gated_observers,
-        )
+        module_alone = self._module_alone(case)
+        is_import_gated = plan.observing.imports and self.project.settings.gated_observers
         if case.shares_process:
             self._reserve_for(_ANY_SHARING)
-        elif case.is_plain and not is_gated and self._served != own:
-            self._reserve_for(PLAIN_RUNTIME)
+        elif case.source.isolates_modules or is_import_gated or self._served == module_alone:
+            self._reserve_for(module_alone)
         else:
-            self._reserve_for(own)
+            self._reserve_for(_ANY_MODULE)
         self.pool.wake(case.runtime)
 
     def await_catalogue(self, runtime: str = PLAIN_RUNTIME) -> Catalogue:
-        """The plain runtime's has the plain benchmarks too."""
+        """A device's runtime is asked only for the sources whose cases name a device."""
+        sources = [source for source in CASE_SOURCES if source.describes_cases or runtime == PLAIN_RUNTIME]
+        folders = list(dict.fromkeys(source.folder for source in sources))
         try:
-            self.catalogue = self.ask(runtime, "catalogue", runtime == PLAIN_RUNTIME, timeout=_IMPORT_TIMEOUT)
+            self.catalogue = self.ask(runtime, "catalogue", folders, timeout=_IMPORT_TIMEOUT)
         except TaskError as error:
             self.catalogue = Catalogue(broken={"": str(error)})
         assert self.catalogue
@@ -132,18 +135,17 @@ class Side:
         return self.devices[kind]
 
     def has_device_for(self, case: Case) -> bool:
-        return case.is_plain or isinstance(self.device(case.place), DeviceDescription)
+        return not case.device or isinstance(self.device(case.place), DeviceDescription)
 
     def ceilings(self, kind: str, afresh: bool = False) -> Ceilings | None:
         roofline = self._roofline(kind)
         return roofline.ceilings(afresh) if roofline else None
 
-    def settle_ceilings(self, found: Sequence[Measurement]) -> None:
+    def settle_ceilings(self, measurements: Sequence[Measurement]) -> None:
         """Once all are measured, as any of them may show that the ceilings are too low."""
+        with_ceilings = [each for each in measurements if each.conditions.ceilings]
         for roofline in list(self._rooflines.values()):
-            roofline.settle(
-                [each for each in found if each.ceilings and self._roofline(each.case.place) is roofline]
-            )
+            roofline.settle([each for each in with_ceilings if self._roofline(each.case.place) is roofline])
 
     def _roofline(self, kind: str) -> Roofline | None:
         device = self.device(kind)
@@ -158,23 +160,31 @@ class Side:
 
     def admit(self, case: Case, plan: Plan) -> tuple[Case, str | None] | Measurement:
         """The case as this side has it, with the folder of its setup_cache; or why it cannot run here."""
-        case = self.stand_ins.get(case, case)
+        case = self.substitutes.get(case, case)
         for axis, text in self._held.items():
             if not (held := with_value(case, axis, text)):
                 raise BadInputError(f"{case.name} cannot take {axis}={text}")
             case = held
         if self.catalogue and case.index is not None:
             if case.name not in self.catalogue.cases:  # a suite may take its parameters from the commit
-                error = self.catalogue.import_error_of(case)
-                return Measurement(case, "failed" if error else "skipped", error or "not in the suite")
+                if error := self.catalogue.import_error_of(case):
+                    codes = ReasonCode.OTHER_INTERFACE | codes_of_foreign_error(error)
+                    return Measurement(case, "failed", error, codes)
+                return Measurement(case, "skipped", "not in the suite")
             case = self.catalogue.cases[case.name]
         if not self.has_device_for(case):
-            if case.kind in self.options.required:
-                return Measurement(case, "failed", f"{case.kind} is required: {self.device(case.place)}")
-            has_crashed = isinstance(self.device(case.place), _OpeningFailure)
-            return Measurement(case, "skipped", str(self.device(case.place)), was_prevented=has_crashed)
+            return self._without_a_device(case)
         cache = self._cache_for(case, plan) if case.cache_key else None
-        return replace(cache, case=case) if isinstance(cache, Measurement) else (case, cache)
+        return replace(deepcopy(cache), case=case) if isinstance(cache, Measurement) else (case, cache)
+
+    def _without_a_device(self, case: Case) -> Measurement:
+        absence = self.device(case.place)
+        codes = codes_of_foreign_error(str(absence))
+        if case.kind in self.options.required:
+            return Measurement(case, "failed", f"{case.kind} is required: {absence}", codes)
+        if isinstance(absence, _OpeningFailure):
+            codes |= ReasonCode.PREVENTED
+        return Measurement(case, "skipped", str(absence), codes)
 
     def finish(self, case: Case, timeout: float | None, deadline: float = math.inf) -> Any:
         """The answer to the task last started. A measurement means that the case is over on this side."""
@@ -185,10 +195,12 @@ class Side:
                 max(0, min(limit.seconds, deadline - time.monotonic())), limit.idle_seconds
             )
         except TaskError as error:
-            answer = Measurement(case, error.status, str(error), error=error.error, mistakes=error.mistakes)
+            reason, status, codes, check = error.failure
+            answer = Measurement(case, status, reason, codes, check=check or CheckResult())
             if isinstance(error, TaskTimeoutError) and time.monotonic() < deadline:
                 answer.reason = limit.complaint(error.seconds, error.was_idle)
-            answer.was_prevented = error.was_prevented
+                if error.was_idle:
+                    answer.codes |= ReasonCode.BLOCKED
         if isinstance(answer, Measurement):
             if answer.trace and case.cache_key:
                 answer.trace.update(self._cache_traces[case.cache_key])
@@ -203,7 +215,7 @@ class Side:
             if worker.task == "load":
                 worker.note_helpers()
                 worker.take_output()
-                if answer.may_tune and self._served == PLAIN_RUNTIME:
+                if answer.may_tune and self._served == _ANY_MODULE:
                     self._served = self._module_alone(case)
         return answer
 
@@ -215,8 +227,10 @@ class Side:
             return worker.finish(timeout)
         except TaskError as error:
             self.pool.retire(runtime)
-            said = worker.take_output().partition("Fatal Python error")[0].strip().rpartition("\n")[2]
-            raise TaskError(f"{error}: {said}", is_fatal=True) if said and error.is_fatal else error from None
+            last_line = worker.take_output().partition("Fatal Python error")[0].strip().rpartition("\n")[2]
+            if last_line and error.is_fatal:
+                raise TaskError(TaskFailure(f"{error}: {last_line}"), is_fatal=True) from None
+            raise
         finally:
             worker.take_output()  # a banner printed on import is not the next case's doing
 
@@ -242,14 +256,14 @@ class Side:
             close_pools(pools_with_workers())
             worker = self.pool.wake(case.runtime)
             worker.spare_daemons()  # such as a server that the benchmarks talk to
-            worker.start("set_up_cache", case, plan.traced_folders)
+            worker.start("set_up_cache", case, plan.observing.traced_folders)
             answer = self.finish(case, plan.timeout)
             if isinstance(answer, Measurement):
                 answer.reason = f"in setup_cache: {answer.reason}"
                 self._caches[key] = answer
             else:
                 self._caches[key], self._cache_traces[key] = answer
-                self._cache_traces[key].is_partial |= not plan.traced_folders
+                self._cache_traces[key].is_partial |= not plan.observing.traced_folders
             self.pool.retire(case.runtime)
         return self._caches[key]
 

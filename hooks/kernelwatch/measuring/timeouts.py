@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from kernelwatch.model.cases import Case
 
-MOSTLY_WAITING = "mostly waiting"
 # Compiling and tuning take minutes where a call takes milliseconds.
 _TIMES_LONGER, _MOST_EXTRA_SECONDS = 10, 600.0
 _MOST_EXTRA_IDLE_SECONDS = 120.0  # a compiler keeps a core busy, and a deadlock does not
@@ -17,8 +16,8 @@ _COMPILING_STEPS = {
 }
 _OTHER_STEPS = {
     "warm_up": "its warm-up",
-    "take_block": "a turn of its samples",
-    "study": "its study",
+    "take_block": "a block of its samples",
+    "profile": "its profile",
     "close": "its last check and teardown",
 }
 
@@ -30,7 +29,8 @@ class Limit(NamedTuple):
     idle_seconds: float = math.inf
 
     def complaint(self, seconds: float, was_idle: bool) -> str:
-        return f"{self.step} took over {seconds:g} s{f', {MOSTLY_WAITING}' * was_idle}; {self.advice}"
+        waiting = ", mostly waiting" if was_idle else ""
+        return f"{self.step} took over {seconds:g} s{waiting}; {self.advice}"
 
 
 def limit_for(task: str, case: Case, by_command: float | None, default: float) -> Limit:

@@ -13,7 +13,8 @@ from typing import Any
 
 import psutil
 
-from kernelwatch.model.measurements import Status
+from kernelwatch.model.measurements import TaskFailure
+from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.system.descendants import end_marked, marked, marking
 
 _KEPT_OUTPUT_BYTES = 8000
@@ -21,28 +22,20 @@ _EXIT_GRACE_SECONDS = 2.0
 _DYING_SECONDS = 10.0
 _CHECK_SECONDS = 0.5
 _IDLE_SHARE, _STUCK_SHARE = 0.25, 0.02  # of one core
+_CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE)
 
 
 class TaskError(Exception):
     """A task raised; or, if it is fatal, the worker crashed or hung, and has been ended."""
 
-    def __init__(
-        self,
-        reason: str,
-        status: Status = "failed",
-        error: float | None = None,
-        is_fatal: bool = False,
-        mistakes: str | None = None,
-        was_prevented: bool = False,
-    ) -> None:
-        super().__init__(reason)
-        self.status, self.error, self.is_fatal, self.mistakes = status, error, is_fatal, mistakes
-        self.was_prevented = was_prevented
+    def __init__(self, failure: TaskFailure, is_fatal: bool = False) -> None:
+        super().__init__(failure.reason)
+        self.failure, self.is_fatal = failure, is_fatal
 
 
 class TaskTimeoutError(TaskError):
     def __init__(self, seconds: float, was_idle: bool) -> None:
-        super().__init__(f"no answer within {seconds:g} s", "timeout", is_fatal=True)
+        super().__init__(TaskFailure(f"no answer within {seconds:g} s", "timeout"), is_fatal=True)
         self.seconds, self.was_idle = seconds, was_idle
 
 
@@ -87,7 +80,7 @@ class Worker:
             raise TaskError(self._cause_of_death(), is_fatal=True) from None
         self._read_output()
         if not succeeded:
-            raise TaskError(*value)
+            raise TaskError(value)
         return value
 
     def take_output(self) -> str:
@@ -159,7 +152,9 @@ class Worker:
                 check = time.monotonic() + _CHECK_SECONDS
                 if _waits_for_a_suspended_process(self._process.pid):
                     self.kill()
-                    raise TaskError("it waits for a lock that another worker holds", is_fatal=True)
+                    raise TaskError(
+                        TaskFailure("it waits for a lock that another worker holds"), is_fatal=True
+                    )
         return True
 
     def _busy_seconds(self) -> float:
@@ -183,16 +178,17 @@ class Worker:
         self._output = (self._output + chunk)[-_KEPT_OUTPUT_BYTES:]
         return bool(chunk)
 
-    def _cause_of_death(self) -> str:
+    def _cause_of_death(self) -> TaskFailure:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_GRACE_SECONDS)
         self.kill()
         code = self._process.returncode
         if code >= 0:
-            return f"the worker exited with status {code}"
+            return TaskFailure(f"the worker exited with status {code}")
         hint = ", perhaps for lack of memory" if -code == signal.SIGKILL else ""
         name = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
-        return f"the worker died of {name} ({signal.strsignal(-code)}){hint}"
+        codes = ReasonCode.CRASHED if -code in _CRASH_SIGNALS else ReasonCode.NONE
+        return TaskFailure(f"the worker died of {name} ({signal.strsignal(-code)}){hint}", codes=codes)
 
 
 def _await_their_end(killed: Iterable[int]) -> None:

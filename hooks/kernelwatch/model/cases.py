@@ -1,4 +1,4 @@
-"""A case is a timing method, or a plain asv benchmark, with a value on each of its named axes."""
+"""A case is one benchmark, with a value on each of its named axes."""
 
 import hashlib
 import itertools
@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
+
+from kernelwatch.model.sources import PLAIN_BENCHMARKS, SourceTraits
 
 TIME_PREFIX = "time_"
 # asv copies a function's attributes into its description of the benchmark, which is how the plugin
@@ -48,7 +50,7 @@ class Axis(NamedTuple):
 class Case:
     benchmark: str  # asv's name for the method
     index: int | None  # asv's position for the parameters; None if the suite does not list them
-    workload: str = ""  # this and the first three axes are empty for a plain benchmark
+    workload: str = ""  # this and the first three axes are empty unless its source describes cases
     device: str = ""
     dtype: str = ""
     size: str = ""
@@ -56,8 +58,7 @@ class Case:
     presets: frozenset[str] = frozenset()
     timeout: float | None = None
     label: str | None = None  # its name, where a file gives it one
-    axes: tuple[Axis, ...] = ()  # the further ones; all of a plain benchmark's
-    takes_unlisted: bool = False  # whether its class can be given values that it does not list
+    axes: tuple[Axis, ...] = ()  # all but the device, the dtype and the size
     style: Literal["timed", "value", "peak"] = "timed"
     unit: str = "seconds"
     cache_key: str | None = None  # shared by the users of one setup_cache
@@ -65,10 +66,7 @@ class Case:
     version: str | None = None  # only one that the suite states; asv's default is a hash of the code
     arrays: str | None = None  # one of FRAMEWORKS, in place of its device's usual array library
     shares_process: bool = False  # whether its class lets it run where other such cases have
-
-    @property
-    def is_plain(self) -> bool:
-        return not self.device
+    source: SourceTraits = PLAIN_BENCHMARKS
 
     @property
     def kind(self) -> str:
@@ -99,7 +97,8 @@ class Case:
 
     @property
     def asv_params(self) -> tuple[str, ...]:
-        return (*(() if self.is_plain else map(repr, self.params)), *(axis.spelled for axis in self.axes))
+        first_axes = map(repr, self.params) if self.source.describes_cases else ()
+        return (*first_axes, *(axis.spelled for axis in self.axes))
 
     @property
     def asv_name(self) -> str:
@@ -112,7 +111,9 @@ class Case:
     @property
     def series(self) -> list[str]:
         """The benchmarks under which asv stores it."""
-        return [self.benchmark, *[error_series(self.benchmark)] * (not self.is_plain)]
+        if self.source.checks_results:
+            return [self.benchmark, error_series(self.benchmark)]
+        return [self.benchmark]
 
     @property
     def method(self) -> str:
@@ -130,15 +131,17 @@ class Case:
 
     @property
     def record_name(self) -> str:
-        """What a shard takes whole: a forward case with its backward twin, or a plain benchmark."""
-        if self.is_plain:
+        """What a shard takes whole: a forward case with its backward twin, or all of a benchmark's cases."""
+        if not self.source.describes_cases:
             return self.benchmark
         further = "".join(f"_{axis.name}{axis.value}" for axis in self.axes)
         return self.label or f"{self.title}_{self.size}_{self.dtype}_{self.kind}_{self.variant}{further}"
 
     @property
     def name(self) -> str:
-        return self.asv_name if self.is_plain else self.record_name + "_backward" * self.is_backward
+        if not self.source.describes_cases:
+            return self.asv_name
+        return f"{self.record_name}_backward" if self.is_backward else self.record_name
 
     def is_in(self, module: str) -> bool:
         """The empty name stands for the whole suite."""
@@ -151,10 +154,14 @@ class Catalogue:
 
     cases: dict[str, Case] = field(default_factory=dict)  # by name
     broken: dict[str, str] = field(default_factory=dict)  # the modules that did not import, and why
-    described: dict[str, dict[str, Any]] = field(
-        default_factory=dict
-    )  # the plain benchmarks, as asv has them
+    described: dict[str, dict[str, Any]] = field(default_factory=dict)  # asv's own benchmarks, in its form
     warnings: list[str] = field(default_factory=list)
+
+    def add(self, other: "Catalogue") -> None:
+        self.cases.update(other.cases)
+        self.broken.update(other.broken)
+        self.described.update(other.described)
+        self.warnings.extend(other.warnings)
 
     def import_error_of(self, case: Case) -> str | None:
         for module, error in self.broken.items():
@@ -232,7 +239,7 @@ def error_series(benchmark: str) -> str:
 
 def hook_for(instance: object, hook: str, method: str) -> Any:
     """`time_backward` takes `reference_backward` where the class has it, and otherwise `reference`."""
-    found = getattr(instance, f"{hook}_{method.removeprefix(TIME_PREFIX)}", getattr(instance, hook, None))
-    if found is None:
+    member = getattr(instance, f"{hook}_{method.removeprefix(TIME_PREFIX)}", getattr(instance, hook, None))
+    if member is None:
         raise TypeError(f"{type(instance).__name__} must define {hook}")
-    return found
+    return member

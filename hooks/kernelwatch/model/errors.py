@@ -3,11 +3,19 @@
 from collections.abc import Callable
 from enum import IntEnum
 
-NOT_IN_COMMIT = "this commit has no"  # begins the reason of a skip for lack of the kernel itself
+from kernelwatch.model.reasons import ReasonCode
 
 
 class BadInputError(Exception):
     """A wrong argument, setting or input file. The message is one line that names the cause."""
+
+    codes = ReasonCode.NONE
+
+
+class MissingKernelError(BadInputError):
+    """A suite names a kernel that its source file does not define."""
+
+    codes = ReasonCode.OTHER_INTERFACE
 
 
 class NotComparableError(Exception):
@@ -21,9 +29,22 @@ class NotComparableError(Exception):
 class Skip(NotImplementedError):
     """A case cannot run here. asv reads a NotImplementedError from `setup` as a skip."""
 
+    codes = ReasonCode.NONE
+
+
+class NotInCommit(Skip):
+    """The commit being measured lacks the kernel's module or file."""
+
+    codes = ReasonCode.NOT_IN_COMMIT | ReasonCode.OTHER_INTERFACE
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"this commit has no {name}")
+
 
 class OutOfMemory(Skip):
     """The case would run, if more memory were free."""
+
+    codes = ReasonCode.PREVENTED
 
 
 class WrongResultError(Exception):

@@ -6,17 +6,17 @@ from typing import Any, Literal, NamedTuple
 
 from kernelwatch.model.cases import Case
 from kernelwatch.model.ceilings import Ceilings, Roof
+from kernelwatch.model.checks import CheckResult
 from kernelwatch.model.devices import DeviceDescription
+from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.model.timing import Timing
 from kernelwatch.model.traces import Trace
 
-_BUSY = "other processes kept the machine busy"
-THROTTLED = "the device was throttled"
+BUSY_NOTE = "other processes kept the machine busy"
+THROTTLED_NOTE = "the device was throttled"
 
 Status = Literal["ok", "skipped", "failed", "wrong", "timeout"]
 
-UNCHECKED = "unchecked"  # the reason of a case that is ok, but has no reference
-INTERPRETED = "checked in Triton's interpreter, and not timed"  # likewise, of one that has no time
 # Each is a module of kernelwatch.worker.observers, and yields the metric of its name. The clock comes last,
 # so that it does not see the others at work.
 OBSERVERS = PEAK_MEMORY, PEAK_DEVICE_MEMORY, FIRST_CALL = "peak_memory", "peak_device_memory", "first_call"
@@ -26,10 +26,29 @@ AT_IMPORT = "_at_import"  # ends the name of a metric that was read around the i
 
 @dataclass(frozen=True, kw_only=True)
 class Cost:
+    """The work of one call of a kernel, which a timing class returns from `cost()`.
+
+    For `y = 2 * x` on n elements:
+
+        def cost(self):
+            (n,) = self.shape
+            return Cost(flops=n, bytes=2 * n * self.dtype.itemsize)
+
+    Count what the problem needs, not what one variant happens to do, so that variants' rates compare.
+    The time turns these into GFLOP/s, GB/s and a share of the roofline. A case whose memory would not
+    fit, together with the check's copies, is skipped.
+
+    Attributes:
+        flops: The floating-point operations. A multiply-add counts as two.
+        bytes: The least that any implementation must read from and write to memory.
+        memory: The bytes that the arrays and temporaries take. It defaults to `bytes`.
+        scratch: Further bytes on the device, of which the check makes no copy.
+    """
+
     flops: float
-    bytes: float  # the least that any implementation must move to and from memory
-    memory: float | None = None  # the bytes that its arrays and temporaries take, if not `bytes`
-    scratch: float = 0  # further bytes on the device, of which the check makes no copy
+    bytes: float
+    memory: float | None = None
+    scratch: float = 0
 
 
 class Metric(NamedTuple):
@@ -37,28 +56,27 @@ class Metric(NamedTuple):
     unit: str
 
 
-class Output(NamedTuple):
-    """An array that an unchecked kernel wrote."""
+class TaskFailure(NamedTuple):
+    """A worker's answer to a task that raised."""
 
-    path: str
-    tolerance: float  # relative to its largest value
-    is_steady: bool  # whether a second launch gave the same
-
-
-class Accuracy(NamedTuple):
-    """Of one output that passed its check."""
-
-    error: float  # the largest difference, over the reference's largest magnitude
-    element_error: float  # each difference over its own element's size, weighed by how many reach it
-    epsilon: float  # of its dtype; 0 for integers
+    reason: str
+    status: Status = "failed"
+    codes: ReasonCode = ReasonCode.NONE
+    check: CheckResult | None = None  # of a wrong result
 
 
-class Fingerprint(NamedTuple):
-    """A few numbers from one output's reference."""
+@dataclass(kw_only=True)
+class RunConditions:
+    """What a time depends on, apart from the code."""
 
-    size: int
-    values: list[complex]
-    allowances: list[float]  # by how much the tolerance lets each differ
+    device: DeviceDescription | None = None
+    ceilings: Ceilings | None = None
+    cache: Literal["warm", "cold"] = "warm"
+    libraries: dict[str, str] = field(default_factory=dict)  # their versions and settings
+    was_busy: bool = False  # whether other work took the processors meanwhile
+    # The slower ways of calling that the case needed, such as new inputs for a kernel that memoises. Only its
+    # source knows what each means. Times compare only if their fallbacks are the same.
+    fallbacks: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -66,37 +84,27 @@ class Measurement:
     case: Case
     status: Status
     reason: str | None = None
+    codes: ReasonCode = ReasonCode.NONE
     timing: Timing | None = None  # never present for a wrong result; a tracked value is its one sample
-    error: float | None = None
-    epsilon: float = 0.0  # of the dtype in which the error arose
-    accuracies: dict[str, Accuracy] = field(default_factory=dict)  # by output
-    input_digests: frozenset[str] = frozenset()
-    output_checksums: frozenset[int] = frozenset()
-    fingerprints: dict[str, Fingerprint] = field(default_factory=dict)  # by output
-    remembers: bool = False  # whether it was timed on new inputs at every call
-    reruns_forward: bool = False  # whether each backward pass needed a forward one before it
-    unused_iterators: list[str] = field(default_factory=list)  # that a plain benchmark got, and never ran
-    check_notes: list[str] = field(default_factory=list)
-    metrics: dict[str, Metric] = field(default_factory=dict)  # by the observers
-    profiles: dict[str, list[Any]] = field(default_factory=dict)  # one for each of an observer's studies
-    mistakes: str | None = None  # of a wrong output: which elements they are
-    outputs: dict[str, Output] = field(default_factory=dict)  # kept only for a pair of commits
+    check: CheckResult = field(default_factory=CheckResult)
+    conditions: RunConditions = field(default_factory=RunConditions)
     cost: Cost | None = None
     transfer_seconds: float | None = None
-    device: DeviceDescription | None = None
-    ceilings: Ceilings | None = None
-    cache: Literal["warm", "cold"] = "warm"
-    libraries: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, Metric] = field(default_factory=dict)  # by the observers
+    profiles: dict[str, list[Any]] = field(default_factory=dict)  # by profiler, one for each of its runs
+    trace: Trace | None = None
+    run_notes: list[str] = field(default_factory=list)  # on how the case had to be run
     output: str = ""  # the end of what the case printed, a traceback included
     wall_seconds: float = 0.0
-    was_busy: bool = False  # whether other work took the processors meanwhile
-    by_own_class: bool = False  # in the gate: whether head ran another class than base
-    was_prevented: bool = False  # whether a skip was the machine's doing, and not the case's own choice
-    trace: Trace | None = None
 
     @property
     def is_failure(self) -> bool:
         return self.status not in ("ok", "skipped")
+
+    @property
+    def was_disturbed(self) -> bool:
+        """Whether its time says more about the machine's state than about the kernel."""
+        return self.timing is not None and (self.conditions.was_busy or self.timing.was_throttled)
 
     @property
     def compile_seconds(self) -> float | None:
@@ -106,27 +114,36 @@ class Measurement:
 
     @property
     def roof(self) -> Roof | None:
-        if not (self.cost and self.ceilings and self.timing):
+        return self.roof_under(self.conditions.ceilings)
+
+    def roof_under(self, ceilings: Ceilings | None) -> Roof | None:
+        if not (self.cost and ceilings and self.timing):
             return None
-        amounts = float(self.cost.flops), float(self.cost.bytes)
-        return self.ceilings.roof(*amounts, self.case.dtype, self.cache == "cold")
+        is_cold = self.conditions.cache == "cold"
+        return ceilings.roof(float(self.cost.flops), float(self.cost.bytes), self.case.dtype, is_cold)
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of a good time should know."""
-        notes = [each for each in (UNCHECKED, INTERPRETED) if each == self.reason] + self.check_notes
-        notes += [
-            f"{each} is never run, so any work that it holds is not timed" for each in self.unused_iterators
-        ]
-        if timing := self.timing:
-            notes += timing.clock_notes + timing.notes
+        """All that a reader of a case that is ok should know."""
+        if self.status != "ok":
+            return []
+        return [self.reason, *self.remarks] if self.reason else self.remarks
+
+    @property
+    def remarks(self) -> list[str]:
+        """The notes, without the reason."""
+        remarks = self.check.notes + self.run_notes
+        for iterator in self.check.unused_iterators:
+            remarks.append(f"{iterator} is never run, so any work that it holds is not timed")
+        if self.timing:
+            remarks += self.timing.clock_notes + self.timing.notes
         if lines := self.output.strip().splitlines():
-            notes.append(f"printed, which may be in its time: {lines[-1][:200]}")
-        if self.was_busy:
-            notes.append(_BUSY)
-        return notes if self.status == "ok" else []
+            remarks.append(f"printed, which may be in its time: {lines[-1][:200]}")
+        if self.conditions.was_busy:
+            remarks.append(BUSY_NOTE)
+        return remarks
 
 
-def is_disturbed(notes: Iterable[str]) -> bool:
-    """Whether a time says more about the machine's state than about the kernel."""
-    return any(note.startswith((_BUSY, THROTTLED)) for note in notes)
+def is_disturbed(stored_notes: Iterable[str]) -> bool:
+    """`Measurement.was_disturbed`, for a stored time. The stored formats record it only as these notes."""
+    return any(note.startswith((BUSY_NOTE, THROTTLED_NOTE)) for note in stored_notes)

@@ -1,50 +1,96 @@
 """How a case is to be measured. The defaults are those of `asv run` and `kernelwatch run`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
-    check: bool = True  # otherwise the first result is trusted, and only one that differs is judged
-    checked_outputs: tuple[
-        frozenset[int], ...
-    ] = ()  # the checksums of the only results that are then trusted
-    remembers: bool | None = None  # whether every call needs new inputs; None for the check to find out
+class Checking:
+    """How a worker checks the results of a case."""
+
+    uses_reference: bool = True  # otherwise the first result is trusted, and only one that differs is judged
+    trusted_checksums: tuple[frozenset[int], ...] = ()  # if there are any, no other first result is trusted
+    detects_memoisation: bool = True
     # This many calls in a row are checked one by one, and after the timing more while the seconds last.
-    checked_calls: int = 10
-    checked_seconds: float = 0.01
-    keeps_graph: bool = True  # whether one forward pass may serve many backward ones, where that is safe
-    keeps_jax_code: bool = False  # whether a timing class's first call may load it, instead of compiling
-    cold_cache: bool = False
-    roofline: bool = False  # whether to add the device's ceilings, which take seconds to measure
-    watches_imports: bool = False  # whether the observers also watch the case's module being imported
-    traced_folders: tuple[str, ...] = ()  # whose functions are recorded as they run, outside the turns
-    timeout: float | None = None  # of each step, in place of the case's own
+    calls: int = 10
+    seconds: float = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """How a worker warms a case up, and takes one block of samples."""
 
     warmup: int = 3  # calls, at the least
     # A device that wakes slowly gives steady, wrong times meanwhile; GPUs take up to about 150 ms.
     warmup_seconds: float = 0.2
-
     number: int | None = None  # calls a sample; otherwise enough to last `sample_seconds`
     sample_seconds: float = 0.002  # a thousand times the resolution of CUDA's events
-
-    # A turn is the samples that one side takes while the others are suspended.
-    turns: int = 1  # of each side, at the least; with none, the case is only checked
-    iters: int | None = 20  # samples a turn; otherwise as many as fill `turn_seconds`
+    iters: int | None = 20  # samples a block; otherwise as many as fill `block_seconds`
     block_seconds: float = 5.0
+    cold_cache: bool = False  # whether the device's caches are flushed before each sample
+    moves_memory: bool = False  # whether the case's arrays get other physical pages before each block
 
-    # Two commits take turns until their log ratio has this standard error, or for `visit_seconds`.
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How many blocks each side takes in one trial. `measuring/scheduler.py` applies it."""
+
+    blocks: int = 1  # at the least; with none, the case is only checked
+    most_blocks: int | None = None
+    trial_seconds: float = 0.0  # further blocks are taken for this long
+    # In a paired trial they also end once the sides' log ratio has this standard error.
     precision: float | None = None
-    trial_seconds: float = 0.0
-    shortest_trial_seconds: float = 0.1
-    usual_start_seconds: float = 0.0  # a visit that starts sooner ends sooner, since another costs little
+    shortest_trial_seconds: float = 0.1  # before which no precision is believed
+    usual_start_seconds: float = 0.0  # a trial that starts sooner ends sooner, since another costs little
     shares_number: bool = True  # whether all sides make as many calls a sample as the slowest
-    moves_memory: bool = False  # whether a timing class's memory gets other pages before each turn
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observing:
+    """What is recorded of a case beside its times. None of it happens during a sample."""
+
+    imports: bool = False  # whether the observers also watch the case's module being imported
+    compilation: bool = True  # whether the first call must compile what it could load from our caches
+    traced_folders: tuple[str, ...] = ()  # the functions that run in these are recorded
+    profilers: tuple[str, ...] = ()  # these run after the samples, on one side after the other
+    roofline: bool = False  # whether to add the device's ceilings, which take seconds to measure
+
+
+@dataclass(frozen=True)
+class Plan:
+    checking: Checking = Checking()
+    sampling: Sampling = Sampling()
+    schedule: Schedule = Schedule()
+    observing: Observing = Observing()
+    fallbacks: frozenset[str] = frozenset()  # that the case must use; see `RunConditions.fallbacks`
     planted: float | None = None  # a slowdown of the last side; the others pay only its overhead
-    profilers: tuple[str, ...] = ()  # observers that then make calls of their own, on each side in turn
+    timeout: float | None = None  # of each step, in place of the case's own
     deadline: float = math.inf  # by the runner's monotonic clock
 
     @property
     def is_paired(self) -> bool:
-        return self.precision is not None
+        """Whether the sides' samples are to be compared block by block."""
+        return self.schedule.precision is not None
+
+    def with_checking(self, **changes: Any) -> "Plan":
+        return replace(self, checking=replace(self.checking, **changes))
+
+    def with_sampling(self, **changes: Any) -> "Plan":
+        return replace(self, sampling=replace(self.sampling, **changes))
+
+    def with_schedule(self, **changes: Any) -> "Plan":
+        return replace(self, schedule=replace(self.schedule, **changes))
+
+    def with_observing(self, **changes: Any) -> "Plan":
+        return replace(self, observing=replace(self.observing, **changes))
+
+
+# What the gate and a race start from. Samples are short, so that some in every block fall between two
+# interruptions by a busy neighbour. There is no warm-up, since a slow first block slows every side alike.
+PAIRED_PLAN = Plan(
+    sampling=Sampling(
+        warmup=0, warmup_seconds=0, sample_seconds=0.0003, iters=None, block_seconds=0.004, moves_memory=True
+    ),
+    schedule=Schedule(blocks=2),
+)

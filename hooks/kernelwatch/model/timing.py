@@ -2,11 +2,12 @@
 
 import math
 import statistics
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 ClockName = Literal["events", "host"]
-Blocks = list[list[float]]  # the samples of each turn, in seconds a call
+Blocks = list[list[float]]  # the samples of each block, in seconds a call
 
 TOLERANCE = 0.1  # by which the two clocks may differ, beyond the device's latency
 TICK_SECONDS = 1e-6  # CUDA's events have a resolution of about half this
@@ -65,6 +66,7 @@ class Timing:
     waits: list[float] = field(default_factory=list)  # in a call, for each sample of the events
     wait_seconds: float = 0.0  # what each of those adds to the sample, at the least
     on_gpu: bool = False  # otherwise the device and the host take processors from each other
+    was_throttled: bool = False
 
     def extend(self, later: "Timing") -> None:
         self.host_blocks += later.host_blocks
@@ -77,6 +79,7 @@ class Timing:
         self.waits += later.waits
         self.wait_seconds = max(self.wait_seconds, later.wait_seconds)
         self.on_gpu |= later.on_gpu
+        self.was_throttled |= later.was_throttled
 
     @property
     def timer(self) -> ClockName:
@@ -134,12 +137,12 @@ class Timing:
         return notes
 
     @property
-    def turns(self) -> Blocks:
+    def blocks(self) -> Blocks:
         return self.event_blocks if self.timer == "events" else self.host_blocks
 
     @property
     def samples(self) -> list[float]:
-        return _flat(self.turns)
+        return _flat(self.blocks)
 
     @property
     def median(self) -> float:
@@ -154,5 +157,11 @@ class Timing:
         return (upper - lower) / 2 / self.median
 
 
-def _flat(turns: Blocks) -> list[float]:
-    return [sample for turn in turns for sample in turn]
+def common_blocks(timings: Collection[Timing]) -> list[Blocks]:
+    """Each one's samples by one clock: the events if they give a call's time in all, else the host's."""
+    by_events = all(timing.timer == "events" for timing in timings)
+    return [timing.event_blocks if by_events else timing.host_blocks for timing in timings]
+
+
+def _flat(blocks: Blocks) -> list[float]:
+    return [sample for block in blocks for sample in block]

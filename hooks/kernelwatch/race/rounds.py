@@ -1,4 +1,4 @@
-"""The values of one axis against each other: each is a side, and they take turns as two commits do."""
+"""The values of one axis against each other: each is a side, and they are interleaved as two commits are."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,27 +6,28 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 
 from kernelwatch.formatting.terminal import progress
-from kernelwatch.gate.gate import PAIRED_PLAN
-from kernelwatch.measuring.core import measure_cases
+from kernelwatch.measuring.core import fallbacks_of, measure_cases
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import FIRST_AXES, AxisValue, Case
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.plan import PAIRED_PLAN
+from kernelwatch.model.timing import common_blocks
 from kernelwatch.race.ranking import RankedCandidate, Ranking
 from kernelwatch.verdicts.statistics import pair_log_ratio
 
 MOST_SIDES = 6  # each holds its inputs, and a context on a GPU
-_PLAN = replace(PAIRED_PLAN, precision=0.005, shares_number=False)
-_SECONDS_A_SIDE = 0.3  # of a visit, at the most
+_PLAN = PAIRED_PLAN.with_schedule(precision=0.005, shares_number=False)
+_SECONDS_A_SIDE = 0.3  # of a trial, at the most
 
 
 @dataclass
 class RaceGroup:
-    """The cases that differ only on the axis."""
+    """The cases that differ only on the axis. The dicts are by a case's name."""
 
     name: str
     candidates: dict[str, tuple[Case, AxisValue]] = field(default_factory=dict)
-    found: dict[str, list[Measurement]] = field(default_factory=lambda: defaultdict(list))
+    measurements: dict[str, list[Measurement]] = field(default_factory=lambda: defaultdict(list))
     ranking: Ranking = field(default_factory=Ranking)
 
 
@@ -37,12 +38,13 @@ def groups_over(axis: str, cases: Sequence[Case]) -> list[RaceGroup]:
         if axis == "variant" and axis not in values:  # the rivals share a kind of device
             values |= {"device": case.kind, "variant": case.variant}
         if axis in values:
+            title = f"{case.title} backward" if case.is_backward else case.title
             rest = [
-                str(each) if key in FIRST_AXES else f"{key}={each}"
-                for key, each in values.items()
+                str(value) if key in FIRST_AXES else f"{key}={value}"
+                for key, value in values.items()
                 if key != axis
             ]
-            name = " ".join([case.title + " backward" * case.is_backward, *rest])
+            name = " ".join([title, *rest])
             groups.setdefault(name, RaceGroup(name)).candidates[case.name] = case, values[axis]
     if not groups:
         known = dict.fromkeys(["variant", *FIRST_AXES, *(each.name for case in cases for each in case.axes)])
@@ -66,65 +68,64 @@ def race(sides: Sequence[Side], groups: Sequence[RaceGroup], cold_cache: bool) -
 
 
 def _run_round(sides: Sequence[Side], group: RaceGroup, names: list[str], cold_cache: bool) -> None:
-    """More entrants than sides run in heats, and one of them runs in every heat."""
+    """More candidates than sides run in batches. One of them, the baseline, is in every batch."""
     levels: dict[str, float] = {}
     while names:
-        pacer = list(levels)[:1]
-        heat, names = pacer + names[: len(sides) - len(pacer)], names[len(sides) - len(pacer) :]
+        baseline = list(levels)[:1]
+        free_sides = len(sides) - len(baseline)
+        batch, names = baseline + names[:free_sides], names[free_sides:]
         timings = {}
-        for name, found in zip(heat, _run_heat(sides, group, heat, cold_cache), strict=True):
-            group.found[name].append(found)
-            if found.timing:
-                timings[name] = found.timing
+        for name, measurement in zip(batch, _run_batch(sides, group, batch, cold_cache), strict=True):
+            group.measurements[name].append(measurement)
+            if measurement.timing:
+                timings[name] = measurement.timing
             else:
                 group.ranking.disqualify(name)
-        by_events = all(timing.timer == "events" for timing in timings.values())
-        turns = {name: each.event_blocks if by_events else each.host_blocks for name, each in timings.items()}
-        if pacer and pacer[0] not in turns:  # it failed this time, so the earlier heats have no link to this
+        if baseline and baseline[0] not in timings:  # the earlier batches then have no link to this one
             levels, names = {}, names + list(levels)[1:]
-        levels |= {name: pair_log_ratio(next(iter(turns.values())), own)[0] for name, own in turns.items()}
+        blocks = common_blocks(timings.values())
+        levels |= {
+            name: pair_log_ratio(blocks[0], each)[0] for name, each in zip(timings, blocks, strict=True)
+        }
     group.ranking.add_round(levels)
 
 
-def _run_heat(
-    sides: Sequence[Side], group: RaceGroup, heat: list[str], cold_cache: bool
+def _run_batch(
+    sides: Sequence[Side], group: RaceGroup, batch: list[str], cold_cache: bool
 ) -> list[Measurement]:
-    cases, earlier = [group.candidates[name][0] for name in heat], [group.found[name] for name in heat]
+    cases = [group.candidates[name][0] for name in batch]
     for side, case in zip(sides, cases, strict=False):
-        side.stand_ins = {cases[0]: case}
-    plan = replace(
-        _PLAN,
-        check=not all(earlier),
-        remembers=any(each[0].remembers for each in earlier) if all(earlier) else None,
-        cold_cache=cold_cache,
-        trial_seconds=_SECONDS_A_SIDE * len(heat),
+        side.substitutes = {cases[0]: case}
+    plan = _PLAN.with_sampling(cold_cache=cold_cache).with_schedule(
+        trial_seconds=_SECONDS_A_SIDE * len(batch)
     )
-    (found,) = measure_cases(sides[: len(heat)], cases[:1], (), plan)
+    if all(earlier := [group.measurements[name] for name in batch]):  # each has been checked once
+        fallbacks = fallbacks_of(first for first, *_ in earlier)
+        plan = replace(plan.with_checking(uses_reference=False), fallbacks=fallbacks)
+    (measurements,) = measure_cases(sides[: len(batch)], cases[:1], (), plan)
     sides[0].pool.suspend()
-    return found
+    return measurements
 
 
 def results_of(group: RaceGroup) -> Iterator[RankedCandidate]:
     """The fastest first."""
     places = group.ranking.places()
-    by_events = all(
-        each.timing.timer == "events" for name in places for each in group.found[name] if each.timing
-    )
+    timings = {name: [each.timing for each in group.measurements[name] if each.timing] for name in places}
+    by_events = all(timing.timer == "events" for rounds in timings.values() for timing in rounds)
     for name in dict.fromkeys([*places, *group.candidates]):
-        visits = group.found[name]
+        measurements = group.measurements[name]
         row = RankedCandidate(name=name, value=group.candidates[name][1], group=group.name)
-        row.notes = list(dict.fromkeys(note for each in visits for note in each.notes))
+        row.notes = list(dict.fromkeys(note for each in measurements for note in each.notes))
         if name in places:
             row.place, row.rounds = places[name], group.ranking.rounds_of(name)
             row.ratio, row.low, row.high = group.ranking.ratio(name, next(iter(places)))
-            timings = (each.timing for each in visits if each.timing)
             row.seconds = median(
-                min(turn)
-                for each in timings
-                for turn in (each.event_blocks if by_events else each.host_blocks)
+                min(block)
+                for timing in timings[name]
+                for block in (timing.event_blocks if by_events else timing.host_blocks)
             )
-        elif visits and not visits[-1].timing:
-            row.status, row.reason = visits[-1].status, visits[-1].reason
+        elif measurements and not measurements[-1].timing:
+            row.status, row.reason = measurements[-1].status, measurements[-1].reason
         else:
             row.status, row.reason = "skipped", "the race was interrupted"
         yield row

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from kernelwatch.model.cases import AxisValue, axis_columns
@@ -14,6 +14,7 @@ from kernelwatch.model.measurements import (
     Measurement,
     is_disturbed,
 )
+from kernelwatch.model.reasons import ReasonCode
 
 RECORD_FORMAT = 1
 _WORST_FIRST = ("wrong", "failed", "timeout", "ok", "skipped")
@@ -59,17 +60,18 @@ class Record:
     bwd_device_ms: float | None = None
     bwd_issue_ms: float | None = None
     axes: dict[str, AxisValue] = field(default_factory=dict)  # each further one is a key of its own
+    codes: ReasonCode = ReasonCode.NONE  # of the reason; they are not stored
 
     @property
     def is_failure(self) -> bool:
         return self.status in ("wrong", "failed", "timeout")
 
     def as_row(self) -> dict[str, Any]:
-        row = asdict(self)
-        return row | axis_columns(row.pop("axes"), RECORD_COLUMNS)
+        row = {column: getattr(self, column) for column in RECORD_COLUMNS}
+        return row | axis_columns(self.axes, RECORD_COLUMNS)
 
 
-RECORD_COLUMNS = tuple(each.name for each in fields(Record) if each.name != "axes")
+RECORD_COLUMNS = tuple(each.name for each in fields(Record) if each.name not in ("axes", "codes"))
 NUMBER_COLUMNS = tuple(each.name for each in fields(Record) if each.type == float | None)
 
 
@@ -86,29 +88,31 @@ def make_records(found: Iterable[Measurement]) -> list[Record]:
         group.sort(key=lambda twin: twin.case.is_backward)
         records.append(record := _record_of(group))
         if record.status == "ok":
-            record.cache = group[0].cache
+            record.cache = group[0].conditions.cache
             _add_times(record, group)
             _add_rates(record, group[0])
     return records
 
 
 def _record_of(twins: Sequence[Measurement]) -> Record:
-    case, device = twins[0].case, twins[0].device
+    case, device = twins[0].case, twins[0].conditions.device
     worst = min(twins, key=lambda each: _WORST_FIRST.index(each.status))
     return Record(
         name=case.record_name,
         architecture=device.architecture if device else None,
         device=case.kind,
         dtype=case.dtype,
-        ref_error=max((each.error for each in twins if each.error is not None), default=None),
+        ref_error=max((each.check.error for each in twins if each.check.error is not None), default=None),
         workload=case.workload,
         variant=case.variant,
         size=case.size,
         status=worst.status,
         reason=worst.reason,
+        codes=worst.codes,
         compute_units=device.compute_units if device else None,
         notes="; ".join(dict.fromkeys(note for each in twins for note in each.notes)) or None,
-        libraries="; ".join(f"{name}={value}" for name, value in twins[0].libraries.items()) or None,
+        libraries="; ".join(f"{name}={value}" for name, value in twins[0].conditions.libraries.items())
+        or None,
         axes=case.further,
     )
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernelwatch.config.default_suite import CaseShape, default_suite
-from kernelwatch.model.errors import NOT_IN_COMMIT, BadInputError
+from kernelwatch.model.errors import BadInputError
+from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.records.csv_reader import CsvRow, read_rows
 from kernelwatch.records.record import Record
 
@@ -58,7 +59,7 @@ class Reference:
         def had_time(record: Record) -> bool:
             name, own = row_key(record.name, record.architecture)
             machines = {measured_on for measured_on, _ in self._rows.get(name, [])}
-            if str(record.reason).startswith(NOT_IN_COMMIT):
+            if ReasonCode.NOT_IN_COMMIT in record.codes:
                 return bool(machines & {"", own, row_key("", self._architecture)[1]})
             return bool(own) and own in machines
 

@@ -6,7 +6,8 @@ from itertools import groupby
 
 from kernelwatch.formatting.numbers import significant
 from kernelwatch.formatting.terminal import aligned
-from kernelwatch.model.measurements import INTERPRETED, Measurement
+from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.records.record import Record
 from kernelwatch.records.reference_rows import Reference, short_architecture
 from kernelwatch.records.variant_tables import overview_as_text
@@ -95,7 +96,7 @@ def _columns(records: Sequence[Record], reference: Reference | None, show_error:
 def _forward(record: Record) -> str:
     if record.status != "ok":
         return record.status
-    return "checked" if record.reason == INTERPRETED else _figure(record.fwd_ms)
+    return "checked" if ReasonCode.INTERPRETED in record.codes else _figure(record.fwd_ms)
 
 
 def _figure(value: float | None) -> str:

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from kernelwatch.model.cases import EVERYTHING, Case
+from kernelwatch.model.sources import YAML_SUITES
 from kernelwatch.suites.entries import SuiteCase
 from kernelwatch.suites.folder import PACKAGE
 
@@ -28,7 +29,7 @@ def case_for(case: SuiteCase[Any], device: str) -> Case:
     """As a worker that holds this one file would discover it."""
     benchmark = f"{PACKAGE}.{class_name(case.workload, case.dtype)}.time_forward"
     params, tags = (device, case.dtype, case.size), frozenset([case.workload])
-    return Case(benchmark, None, case.workload, *params, tags, _PRESETS, label=case.label)
+    return Case(benchmark, None, case.workload, *params, tags, _PRESETS, label=case.label, source=YAML_SUITES)
 
 
 def groups_of(cases: Iterable[SuiteCase[Any]]) -> dict[tuple[str, str], ClassCases]:

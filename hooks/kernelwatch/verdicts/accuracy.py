@@ -1,6 +1,8 @@
 """What two good results of one case say of each other."""
 
-from kernelwatch.model.measurements import UNCHECKED, Fingerprint, Measurement
+from kernelwatch.model.checks import CheckResult, Fingerprint
+from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.verdicts.comparison import Verdict
 
 LESS_ACCURATE_FACTOR = 10
@@ -14,15 +16,16 @@ def is_less_accurate(before: float, after: float, epsilon: float) -> bool:
 
 def accuracy_verdict(base: Measurement, head: Measurement) -> tuple[Verdict, str] | None:
     """The verdict and its reason, where head passed its check and is nevertheless worse than base."""
-    if base.case.version == head.case.version and (change := changed_reference(base, head)):
+    if base.case.version == head.case.version and (change := _changed_reference(base.check, head.check)):
         return "wrong", change
-    if is_less_accurate(base.error or 0, head.error or 0, head.epsilon):
-        return "less-accurate", f"the error went from {base.error:.2g} to {head.error:.2g}"
-    loss = _loss_in_one_output(base, head)
+    before, after = base.check.error, head.check.error
+    if is_less_accurate(before or 0, after or 0, head.check.epsilon):
+        return "less-accurate", f"the error went from {before:.2g} to {after:.2g}"
+    loss = _loss_in_one_output(base.check, head.check)
     return ("less-accurate", loss) if loss else None
 
 
-def changed_reference(base: Measurement, head: Measurement) -> str | None:
+def _changed_reference(base: CheckResult, head: CheckResult) -> str | None:
     """A reference can be edited along with the kernel, in the package or in a class that head has to use."""
     for name, before, after in _comparable_outputs(base, head):
         if before.size != after.size or any(
@@ -35,14 +38,19 @@ def changed_reference(base: Measurement, head: Measurement) -> str | None:
 
 def why_not_held_to_base(base: Measurement, head: Measurement) -> str | None:
     """Where head ran its own class, base's results are all that keeps the change from judging itself."""
-    if not head.by_own_class or head.case.is_plain or head.reason == UNCHECKED:
+    if (
+        not head.check.by_own_class
+        or not head.case.source.checks_results
+        or ReasonCode.UNCHECKED in head.codes
+    ):
         return None
-    if base.fingerprints and len(_comparable_outputs(base, head)) == len(base.fingerprints):
+    outputs = base.check.fingerprints
+    if outputs and len(_comparable_outputs(base.check, head.check)) == len(outputs):
         return None
     return "head's class has other inputs or outputs than base's, so their results cannot be compared"
 
 
-def _comparable_outputs(base: Measurement, head: Measurement) -> list[tuple[str, Fingerprint, Fingerprint]]:
+def _comparable_outputs(base: CheckResult, head: CheckResult) -> list[tuple[str, Fingerprint, Fingerprint]]:
     """Head's own class may have gained or lost an input, or renamed its outputs."""
     before, after = base.fingerprints, head.fingerprints
     fewer, more = sorted([base.input_digests, head.input_digests], key=len)
@@ -54,7 +62,7 @@ def _comparable_outputs(base: Measurement, head: Measurement) -> list[tuple[str,
     return [(name, each, after[name]) for name, each in before.items() if name in after]
 
 
-def _loss_in_one_output(base: Measurement, head: Measurement) -> str | None:
+def _loss_in_one_output(base: CheckResult, head: CheckResult) -> str | None:
     for name, after in head.accuracies.items():
         if not (before := base.accuracies.get(name)):
             continue

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from kernelwatch.model.cases import AxisValue
-from kernelwatch.model.measurements import INTERPRETED, Measurement
+from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.reasons import INTERPRETED_REASON, ReasonCode
 
 Verdict = Literal[
     "wrong",
@@ -24,7 +25,7 @@ FAILING = WORST_FIRST[: WORST_FIRST.index("inconclusive")]
 TIMED: tuple[Verdict, ...] = ("slower", "faster", "unchanged", "inconclusive")  # by the times alone
 NOT_COMPARED: tuple[Verdict, ...] = ("new", "skipped")
 
-BASE_FAILS_TOO = " (base fails too)"
+BASE_FAILS_TOO = " (base fails too)"  # ends the reason of such a case
 
 
 @dataclass
@@ -93,6 +94,7 @@ class Comparison:
     blocks_pass: bool = False  # it does not fail, but was not cleared either
     changed_memory: list[str] = field(default_factory=list)  # the metrics that moved, gated or not
     clocks: dict[str, Clock] = field(default_factory=dict)  # "device" and "host", where a device has events
+    base_fails_too: bool = False  # it is wrong or failed on head, and on base as well
 
     @property
     def is_only_compiled(self) -> bool:
@@ -102,13 +104,11 @@ class Comparison:
 
 def verdict_of_a_check(base: Measurement, head: Measurement) -> tuple[Verdict, str]:
     """Where both passed it, and at least one could not be timed."""
-    if base.reason == head.reason:
-        return "unchanged", INTERPRETED
-    return (
-        ("missing", f"now {INTERPRETED}")
-        if head.reason == INTERPRETED
-        else ("new", f"on base: {INTERPRETED}")
-    )
+    if ReasonCode.INTERPRETED not in head.codes:
+        return "new", f"on base: {INTERPRETED_REASON}"
+    if ReasonCode.INTERPRETED not in base.codes:
+        return "missing", f"now {INTERPRETED_REASON}"
+    return "unchanged", INTERPRETED_REASON
 
 
 def verdict_without_times(base: Measurement, head: Measurement) -> tuple[Verdict, str] | None:

@@ -8,7 +8,8 @@ from dataclasses import asdict
 from statistics import fmean, median
 
 from kernelwatch.model.cases import Case
-from kernelwatch.model.measurements import AT_IMPORT, INTERPRETED, PEAK_MEMORY, UNCHECKED, Measurement, Metric
+from kernelwatch.model.measurements import AT_IMPORT, PEAK_MEMORY, Measurement, Metric
+from kernelwatch.model.reasons import UNCHECKED_REASON, ReasonCode
 from kernelwatch.verdicts import statistics
 from kernelwatch.verdicts.accuracy import accuracy_verdict, why_not_held_to_base
 from kernelwatch.verdicts.clocks import clocks_of, which_moved
@@ -73,11 +74,17 @@ class Evidence:
 
     @property
     def mistakes(self) -> str | None:
-        return self._sides[-1].mistakes if self._sides else None
+        return self._sides[-1].check.mistakes if self._sides else None
+
+    @property
+    def deciding_metric(self) -> str | None:
+        """The gated metric that the case is slower by, if it is not by its time."""
+        name = self._basis[1] if self._basis else None
+        return name if name in self._metrics and self._finding == "slower" else None
 
     @property
     def checked_outputs(self) -> tuple[frozenset[int], ...]:
-        return tuple(side.output_checksums for side in self._sides if side.output_checksums)
+        return tuple(filter(None, (side.check.output_checksums for side in self._sides)))
 
     @property
     def is_open(self) -> bool:
@@ -118,18 +125,17 @@ class Evidence:
     def add(self, base: Measurement, head: Measurement) -> None:
         pairs = zip(self._sides or [base, head], [base, head], strict=True)
         self._sides = [first if latest.status == "ok" else latest for first, latest in pairs]
-        if self.is_comparable and INTERPRETED in (base.reason, head.reason):
+        if self.is_comparable and ReasonCode.INTERPRETED in base.codes | head.codes:
             self._finding = "unchanged"
         if not (self.is_comparable and base.timing and head.timing):
             return
         self.number = head.timing.number
-        self._notes |= dict.fromkeys(note for note in head.notes if note != UNCHECKED)
+        self._notes |= dict.fromkeys(head.remarks)
         if base.timing.event_blocks and not base.timing.has_device_time and head.timing.has_device_time:
             self._notes["timed on the host: base's events did not account for the call"] = None
-        if apart := [
-            name for name, value in base.libraries.items() if head.libraries.get(name, value) != value
-        ]:
-            changes = (f"{name} {base.libraries[name]} -> {head.libraries[name]}" for name in apart)
+        before, after = base.conditions.libraries, head.conditions.libraries
+        if differing := [name for name, value in before.items() if after.get(name, value) != value]:
+            changes = (f"{name} {before[name]} -> {after[name]}" for name in differing)
             self._notes[f"the sides differ in {', '.join(changes)}"] = None
         if PEAK_MEMORY in self._gated and PEAK_MEMORY not in head.metrics and self.case.style == "timed":
             self._notes[f"{PEAK_MEMORY} cannot be read on this system, so it is not gated"] = None
@@ -161,7 +167,7 @@ class Evidence:
         """What is known before any pair."""
         case = self.case
         found = Comparison(name=case.name, verdict=self._finding, unit=case.unit, threshold=self.threshold)
-        found.benchmark, found.axes = case.asv_name, {} if case.is_plain else case.further
+        found.benchmark, found.axes = case.asv_name, case.further if case.source.describes_cases else {}
         return found
 
     def comparison(self, why_undecided: str) -> Comparison:
@@ -170,12 +176,13 @@ class Evidence:
             found.reason = why_undecided
             return found
         base, head = self._sides
-        found.base_error, found.head_error = base.error, head.error
+        found.base_error, found.head_error = base.check.error, head.check.error
         if ended := verdict_without_times(base, head):
             found.verdict, found.reason = ended
+            found.base_fails_too = base.is_failure and head.is_failure
             found.output = head.output if head.is_failure and head.output else None
             if found.verdict not in FAILING:
-                found.blocks_pass = base.was_prevented or head.was_prevented
+                found.blocks_pass = ReasonCode.PREVENTED in base.codes | head.codes
                 if self._has_a_slow_reading():  # a base that fails now and then must not excuse that
                     found.blocks_pass, found.reason = True, f"{found.reason}; until then head looked slower"
             return found
@@ -190,10 +197,10 @@ class Evidence:
             found.reason = why_undecided
         elif found.verdict != "unchanged" and (change := self._what_changed()):
             found.reason = change
-        elif head.reason == UNCHECKED:
-            is_steady = all(each.is_steady for each in base.outputs.values())
+        elif ReasonCode.UNCHECKED in head.codes:
+            is_steady = all(each.is_steady for each in base.check.saved_outputs.values())
             output = "is as on base" if is_steady else "varies from launch to launch"
-            found.reason = f"{UNCHECKED}; its output {output}"
+            found.reason = f"{UNCHECKED_REASON}; its output {output}"
         if found.verdict not in FAILING and (doubt := why_not_held_to_base(base, head)):
             found.verdict, found.reason, found.blocks_pass = "inconclusive", doubt, True
         found.identical = self.ran_same_code and found.verdict == "unchanged"

@@ -10,14 +10,16 @@ from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from kernelwatch.model.errors import BadInputError, OutOfMemory, Skip, WrongResultError, one_line
-from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.checks import CheckResult
+from kernelwatch.model.errors import BadInputError, Skip, WrongResultError, one_line
+from kernelwatch.model.measurements import Measurement, Status, TaskFailure
+from kernelwatch.model.reasons import ReasonCode, codes_of_foreign_error
 from kernelwatch.worker.compile_caches import compile_into
 from kernelwatch.worker.forking import die_with_parent, in_a_fork
 from kernelwatch.worker.tasks import Tasks
 
 _Request = tuple[str, tuple[object, ...]]  # a task, and its arguments
-_Answer = tuple[bool, object]  # whether it succeeded, and its value or its ending
+_Answer = tuple[bool, object]  # whether it succeeded, and its value or its TaskFailure
 _libc = ctypes.CDLL(None)
 
 
@@ -52,26 +54,27 @@ def _answer(tasks: Tasks, request: _Request) -> _Answer:
     try:
         return True, getattr(tasks, request[0])(*request[1])
     except Exception as error:
-        return False, _ending(error)
+        return False, failure_of(error)
     finally:
         _libc.fflush(None)  # so that what C code printed is put down to this task
 
 
-def _ending(error: Exception) -> tuple[object, ...]:
+def failure_of(error: Exception) -> TaskFailure:
     """A skip or a wrong result is an answer, and a traceback would only hide a fault in a YAML suite."""
     if isinstance(error, WrongResultError):
-        mistakes = None
+        check = CheckResult(error=error.error)
         with suppress(Exception):  # the verdict stands without it
-            mistakes = error.mistakes and error.mistakes()
-        return str(error), "wrong", error.error, False, mistakes
-    if isinstance(error, OutOfMemory):
-        return str(error), "skipped", None, False, None, True
+            check.mistakes = error.mistakes() if error.mistakes else None
+        return TaskFailure(str(error), "wrong", check=check)
+    status: Status = "failed"
+    reason = str(error)
     if isinstance(error, Skip) or "SkipNotImplemented" in (each.__name__ for each in type(error).__mro__):
-        return str(error), "skipped"
-    if isinstance(error, BadInputError):
-        return (str(error),)
-    traceback.print_exc()
-    return (one_line(error),)
+        status = "skipped"
+    elif not isinstance(error, BadInputError):
+        traceback.print_exc()
+        reason = one_line(error)
+    codes = error.codes if isinstance(error, Skip | BadInputError) else ReasonCode.NONE
+    return TaskFailure(reason, status, codes | codes_of_foreign_error(reason))
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def read_unseen(path: Path) -> bytes:
 
 
 @contextmanager
-def recording(trace: Trace, folders: Sequence[str]) -> Iterator[None]:
+def tracing(trace: Trace, folders: Sequence[str]) -> Iterator[None]:
     """Adds what the block does with the code in these folders. Without any, it does nothing."""
     if not folders:
         yield

@@ -7,6 +7,7 @@ from benchmarks.applications.clustering import Dbscan, Kmeans
 from benchmarks.applications.neighbours import Gpairs, Knn
 from benchmarks.applications.pca import Pca
 from kernelwatch.model.cases import Case
+from kernelwatch.model.sources import TIMING_CLASSES
 from support.trials import measure_here
 
 pytestmark = pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -28,7 +29,7 @@ def status(owner, dtype, edit=None, draws=None, arguments=None, size=None):
         owner.prepare(self, workload, *(arguments or tuple)(given))
 
     planted = type("Planted", (owner,), {method: edited, "input": drawn, "prepare": prepare})
-    case = Case(method, 0, "planted", "cpu/numpy", dtype, size or owner.sizes["S"])
+    case = Case(method, 0, "planted", "cpu/numpy", dtype, size or owner.sizes["S"], source=TIMING_CLASSES)
     return measure_here(planted, case).status
 
 
@@ -136,5 +137,5 @@ def test_a_small_count_is_judged_by_its_own_size(dtype):
 
 
 def test_python_runs_only_at_the_tiny_size(dtype):
-    case = Case("time_knn", 0, "knn", "cpu/python", dtype, Knn.sizes["M"])
+    case = Case("time_knn", 0, "knn", "cpu/python", dtype, Knn.sizes["M"], source=TIMING_CLASSES)
     assert "only in the preset tiny" in measure_here(Knn, case).reason

@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.gemm_suite import GemmCase
 from kernelwatch.model.cases import Case
+from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.suites.gemm import GemmFile, expand
 from support.trials import measure_here
 
@@ -33,5 +34,13 @@ def cases_of(*entries, key="gemm_tests", warnings=None):
 
 def outcome_of(case, device="cpu/numpy", **members):
     owner = type("Generated", (GemmCase,), {"specs": {case.size: case.spec}, **members})
-    listed = Case("suites.Generated.time_forward", 0, case.workload, device, case.dtype, case.size)
+    listed = Case(
+        "suites.Generated.time_forward",
+        0,
+        case.workload,
+        device,
+        case.dtype,
+        case.size,
+        source=TIMING_CLASSES,
+    )
     return measure_here(owner, listed)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from kernelwatch.model.options import Options
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Checking, Plan, Sampling
 from scripts import common, sphere_speed
 
 PEER = """import sys, time
@@ -45,7 +45,11 @@ def script(tmp_path, monkeypatch):
 
 def test_a_speed_up_is_the_peer_s_time_over_ours(script, capsys, monkeypatch):
     monkeypatch.setattr(sphere_speed, "CASES", [("isht", "12x24_b2")])
-    monkeypatch.setattr(sphere_speed, "PLAN", Plan(check=False, warmup_seconds=0, iters=1))
+    monkeypatch.setattr(
+        sphere_speed,
+        "PLAN",
+        Plan(checking=Checking(uses_reference=False), sampling=Sampling(warmup_seconds=0, iters=1)),
+    )
     script("./python", "--device", "cpu/numpy", "--name", "isht", "--rounds", "1")
     rows = [line.split() for line in capsys.readouterr().out.splitlines() if line.startswith("isht")]
     assert [row[2:4] for row in rows] == [["forward", "cpu/numpy"], ["backward", "cpu/numpy"]]

@@ -15,8 +15,8 @@ from benchmarks.sphere.transforms import Isht, Sht
 from kernelwatch.model.errors import WrongResultError
 from kernelwatch.records.record import Record
 from kernelwatch.records.reference_rows import Reference
-from kernelwatch.worker.catalogue import find_cases
 from kernelwatch.worker.checks.accuracy import AccuracyCheck
+from kernelwatch.worker.sources.timing_classes.listing import find_cases
 from kernelwatch.worker.suite_package import SuitePackage
 from support.projects import ROOT, kernelwatch
 

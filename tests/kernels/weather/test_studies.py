@@ -37,7 +37,7 @@ RACE = "benchmarks.weather.studies.race"
 
 @pytest.fixture
 def side():
-    unsettled = mock.patch(f"{RACE}._ONE_RUN", replace(_ONE_RUN, warmup_seconds=0))
+    unsettled = mock.patch(f"{RACE}._ONE_RUN", _ONE_RUN.with_sampling(warmup_seconds=0))
     with (
         workers_in_process(),
         unsettled,
@@ -82,7 +82,7 @@ def test_contenders_take_turns(side):
             order.append(case.variant)
             yield [Measurement(case, "ok", timing=Timing(1, 0, [[{"a": 1, "b": 2}[case.variant]]]))]
 
-    with mock.patch(f"{RACE}.measure", measure):
+    with mock.patch(f"{RACE}.measure_cases", measure):
         entries = [Entry(f"cpu/{name}", "float32", (3, 3, 3)) for name in "ab"]
         assert race(side, entries, 2) == [Times([1, 1]), Times([2, 2])]
     assert order == ["a", "b"] * 2

@@ -10,7 +10,7 @@ from benchmarks.weather import gtbench as classes
 from kernelwatch.gate.suite_resolution import Suites
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import Catalogue
-from kernelwatch.worker.catalogue import find_cases
+from kernelwatch.worker.sources.timing_classes.listing import find_cases
 from kernelzoo.weather import gtbench
 from support.trials import measure_here
 

@@ -9,18 +9,22 @@ import pytest
 
 from kernelwatch import Benchmark, Cost
 from kernelwatch.model.cases import Case
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Plan, Sampling
+from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.verdicts.accuracy import accuracy_verdict
+from kernelwatch.worker.sources.timing_classes.open_case import NEW_INPUTS
 from support.toys import Toy, beyond, toy
 from support.trials import measure_here
 from tests.kernels.devices import open_or_skip, run_python
 
-BRIEF = Plan(warmup_seconds=0, iters=3)
-LATER_PAIR = replace(BRIEF, check=False, remembers=False)
+BRIEF = Plan(sampling=Sampling(warmup_seconds=0, iters=3))
+LATER_PAIR = BRIEF.with_checking(uses_reference=False, detects_memoisation=False)
 
 
 def outcome_of(owner, dtype="float32", size="1001", plan=None, device="cpu/numpy", method="time_it"):
-    return measure_here(owner, Case(f"toy.Toy.{method}", 0, "toy", device, dtype, size), plan)
+    return measure_here(
+        owner, Case(f"toy.Toy.{method}", 0, "toy", device, dtype, size, source=TIMING_CLASSES), plan
+    )
 
 
 class Softmax(Toy):
@@ -180,19 +184,29 @@ def now_and_then(period, seconds=0.0, first=0):
 
 @pytest.mark.parametrize(
     ("period", "seconds", "plan"),
-    [(7, 0, BRIEF), (10, 0, BRIEF), (50, 0, Plan()), (7, 0.05, BRIEF), (10, 0.05, Plan(iters=1))],
+    [
+        (7, 0, BRIEF),
+        (10, 0, BRIEF),
+        (50, 0, Plan()),
+        (7, 0.05, BRIEF),
+        (10, 0.05, Plan(sampling=Sampling(iters=1))),
+    ],
 )
 def test_a_kernel_that_is_wrong_now_and_then_is_wrong(period, seconds, plan):
     assert outcome_of(now_and_then(period, seconds), plan=plan).status == "wrong"
 
 
 def test_a_row_of_calls_is_checked_where_a_look_would_disturb_the_samples():
-    assert outcome_of(now_and_then(10), size="8000000", plan=Plan(iters=3)).status == "wrong"
+    assert (
+        outcome_of(now_and_then(10), size="8000000", plan=Plan(sampling=Sampling(iters=3))).status == "wrong"
+    )
 
 
 @pytest.mark.parametrize("plan", [BRIEF, LATER_PAIR])
 def test_outputs_are_seen_between_samples(plan):
-    found = outcome_of(now_and_then(10, 0.005), plan=replace(plan, iters=12, remembers=False))
+    found = outcome_of(
+        now_and_then(10, 0.005), plan=plan.with_sampling(iters=12).with_checking(detects_memoisation=False)
+    )
     assert found.reason.startswith("during the timing, y is wrong")
 
 
@@ -200,7 +214,7 @@ def test_a_later_pair_computes_no_reference_for_a_steady_kernel():
     assert outcome_of(toy(reference=None), plan=LATER_PAIR).status == "ok"
 
 
-@pytest.mark.parametrize("plan", [BRIEF, LATER_PAIR, replace(BRIEF, remembers=True)])
+@pytest.mark.parametrize("plan", [BRIEF, LATER_PAIR, BRIEF.with_checking(detects_memoisation=True)])
 def test_a_result_may_vary_within_its_tolerance(plan):
     def kernel(self, x, y):
         y[...] = 2 * x
@@ -211,7 +225,7 @@ def test_a_result_may_vary_within_its_tolerance(plan):
 
 @pytest.mark.parametrize("key_of", [zlib.crc32, np.ndarray.tobytes, lambda x: x[0]])
 @pytest.mark.parametrize("keeps_a_copy", [False, True])
-@pytest.mark.parametrize("plan", [BRIEF, replace(LATER_PAIR, remembers=True)])
+@pytest.mark.parametrize("plan", [BRIEF, replace(LATER_PAIR, fallbacks={NEW_INPUTS})])
 def test_a_kernel_that_skips_known_input_is_timed_on_new_input(key_of, keeps_a_copy, plan):
     def kernel(self, x, y):
         if key_of(x) != getattr(self, "key", None):
@@ -222,7 +236,7 @@ def test_a_kernel_that_skips_known_input_is_timed_on_new_input(key_of, keeps_a_c
 
     found = outcome_of(toy(kernel=kernel), plan=plan)
     assert min(found.timing.samples) >= 0.002
-    assert found.remembers
+    assert NEW_INPUTS in found.conditions.fallbacks
     assert "timed on new inputs" in found.notes[-1]
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from kernelwatch import sampled
 from kernelwatch.model.cases import Case
+from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
 from kernelwatch.worker.checks.reference_cache import ReferenceCache
 from support.toys import Toy, toy
@@ -86,6 +87,9 @@ def test_variants_share_a_reference_only_if_their_class_says_so(tmp_path, shares
             return {"y": int(self.variant) * x}
 
     owner = toy(Scaled, **({"shares_references": True} if shares else {}))
-    cases = [Case("toy.Scaled.time_it", 0, "toy", f"cpu/{factor}", "float64", "100") for factor in (2, 3)]
+    cases = [
+        Case("toy.Scaled.time_it", 0, "toy", f"cpu/{factor}", "float64", "100", source=TIMING_CLASSES)
+        for factor in (2, 3)
+    ]
     found = [measure_here(owner, case, cache=tmp_path).status for case in cases]
     assert found == ["ok", "ok" if shares else "wrong"]

@@ -3,14 +3,16 @@
 import pytest
 
 from kernelwatch.model.cases import Case
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Checking, Plan, Sampling
+from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.verdicts.accuracy import accuracy_verdict
+from kernelwatch.worker.sources.timing_classes.open_case import NEW_INPUTS
 from support.trials import measure_here
 from tests.worker.checks import hurried_kernels
 from tests.worker.checks.hurried_kernels import MISTAKES, SHAPE, UNSEEN, WORK_SECONDS
 
-CASE = Case("toy.Toy.time_it", 0, "toy", "cpu/numpy", "float32", SHAPE)
-PLAN = Plan(warmup_seconds=0, iters=3, checked_calls=20)
+CASE = Case("toy.Toy.time_it", 0, "toy", "cpu/numpy", "float32", SHAPE, source=TIMING_CLASSES)
+PLAN = Plan(sampling=Sampling(warmup_seconds=0, iters=3), checking=Checking(calls=20))
 
 
 def verdict_on(owner):
@@ -18,7 +20,7 @@ def verdict_on(owner):
     assert base.status == "ok"
     if head.status != "ok":
         return head.status
-    if head.remembers and min(head.timing.samples) >= 3 * WORK_SECONDS:
+    if NEW_INPUTS in head.conditions.fallbacks and min(head.timing.samples) >= 3 * WORK_SECONDS:
         return "slower"
     return (accuracy_verdict(base, head) or ["unchanged"])[0]
 

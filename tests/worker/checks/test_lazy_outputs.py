@@ -8,13 +8,17 @@ import pytest
 
 import kernelwatch
 from kernelwatch.model.cases import Case
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Checking, Plan, Sampling
+from kernelwatch.model.sources import TIMING_CLASSES
 from support.toys import Toy, toy
 from support.trials import measure_here
 
 SECONDS = 0.002
-CASE = Case("toy.Lazy.time_it", 0, "toy", "cpu/numpy", "float64", "1")
-PLAN = Plan(warmup=1, warmup_seconds=0, iters=3, remembers=False, checked_calls=0, checked_seconds=0)
+CASE = Case("toy.Lazy.time_it", 0, "toy", "cpu/numpy", "float64", "1", source=TIMING_CLASSES)
+PLAN = Plan(
+    sampling=Sampling(warmup=1, warmup_seconds=0, iters=3),
+    checking=Checking(detects_memoisation=False, calls=0, seconds=0),
+)
 
 
 def work(x):
@@ -104,7 +108,7 @@ def test_a_timing_class_times_the_reading(name):
     found = measure_here(toy(Returns, kernel=lambda _, x: LAZY[name](x)), CASE, PLAN)
     assert found.status == "ok", found.reason
     assert min(found.timing.samples) >= SECONDS
-    assert found.check_notes[-1].startswith("the time includes reading the ")
+    assert found.run_notes[-1].startswith("the time includes reading the ")
 
 
 @pytest.mark.parametrize("name", LAZY)
@@ -118,7 +122,7 @@ def test_an_output_that_turns_lazy_after_its_first_check_is_refused(name):
 @pytest.mark.parametrize("wrap", [lambda y: y, lambda y: (y,), lambda y: {"y": y}, lambda y: float(y[0])])
 def test_plain_outputs_are_left_alone(wrap):
     found = measure_here(toy(Returns, kernel=lambda _, x: wrap(2 * x)), CASE, PLAN)
-    assert (found.status, found.check_notes) == ("ok", [])
+    assert (found.status, found.check.notes + found.run_notes) == ("ok", [])
 
 
 @pytest.mark.parametrize("name", ["converts", "mapping", "list", "in a tuple", "elements"])

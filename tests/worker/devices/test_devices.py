@@ -7,7 +7,7 @@ import pytest
 
 from kernelwatch.model.devices import KINDS, choose
 from kernelwatch.model.errors import BadInputError, Skip
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Sampling
 from kernelwatch.worker.devices import open_device
 from kernelwatch.worker.timers.ceilings import measure_ceilings
 from kernelwatch.worker.timers.sampler import take_timing
@@ -64,8 +64,8 @@ def test_ceilings_are_of_a_physical_size(device):
 
 def test_events_cover_every_launch_of_a_call_that_never_syncs(counting):
     device, launch = counting
-    timing = take_timing(CallTimer(device, lambda: [launch() for _ in range(8)]), Plan(iters=5))
-    single = take_timing(CallTimer(device, launch), Plan(iters=5))
+    timing = take_timing(CallTimer(device, lambda: [launch() for _ in range(8)]), Sampling(iters=5))
+    single = take_timing(CallTimer(device, launch), Sampling(iters=5))
     assert timing.timer == "events"
     assert min(timing.samples) > 2 * min(single.samples)  # eight times, but for noise
     assert min(timing.samples) > 0.2 * timing.host_seconds

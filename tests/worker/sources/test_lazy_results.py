@@ -115,7 +115,7 @@ SCRIPT = """
         try:
             found[name] = benchmark.do_run()["samples"][0]
             if name != "time_once":
-                mends = sys.modules["kernelwatch_mends.lazy_results"]
+                mends = sys.modules["kernelwatch_patches.lazy_results"]
                 with mends.finding_lazy_results(benchmark, os.path.abspath("benchmarks")) as unused:
                     benchmark.func()
                 found[name] = f"{unused[0]} is never run" if unused else found[name]

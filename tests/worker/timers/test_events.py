@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.plan import Plan
 from kernelwatch.model.timing import Timing
 from kernelwatch.worker.devices import open_device
 from kernelwatch.worker.timers.sampler import take_block, take_timing, warm_up
@@ -44,7 +45,7 @@ def test_honest_events_are_believed_on_a_busy_machine(make, seconds, is_batched)
     chance = Random(0)
     device = make(delay=lambda: chance.expovariate(1e5) + 0.003 * (chance.random() < 0.3))
     timer = device.timer(lambda: device.launch(seconds), *[lambda: None] * (not is_batched))
-    timing = warm_up(timer, RUN)
+    timing = warm_up(timer, Plan(sampling=RUN))
     for _ in range(20):
         timing.extend(take_block(timer, GATE, timing.number, timing.host_seconds))
     assert (timing.timer, timing.median) == ("events", pytest.approx(seconds))

@@ -4,7 +4,7 @@ import pytest
 
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Sampling
 from kernelwatch.model.timing import Timing
 from kernelwatch.worker.timers.sampler import take_timing
 from support.fake_device import LAUNCH_SECONDS, SYNC_SECONDS, FakeDevice
@@ -12,7 +12,7 @@ from support.fake_device import LAUNCH_SECONDS, SYNC_SECONDS, FakeDevice
 
 def time_kernel(device, seconds, **sampling):
     length = seconds if callable(seconds) else lambda: seconds
-    return take_timing(device.timer(lambda: device.launch(length())), Plan(**sampling))
+    return take_timing(device.timer(lambda: device.launch(length())), Sampling(**sampling))
 
 
 @pytest.mark.parametrize("slow_for", [0.05, 0.15, 0.19])
@@ -53,14 +53,14 @@ def test_work_on_the_host_is_not_hidden_by_events():
         device.now += 0.01
         device.launch(1e-5)
 
-    timing = take_timing(device.timer(call), Plan())
+    timing = take_timing(device.timer(call), Sampling())
     assert (timing.timer, timing.median) == ("host", pytest.approx(0.01, rel=0.01))
 
 
 @pytest.mark.parametrize("event_scale", [1.0, 0.0])
 def test_several_launches_without_a_sync_are_timed_whole(event_scale):
     device = FakeDevice(event_scale)
-    timing = take_timing(device.timer(lambda: [device.launch(1e-3) for _ in range(3)]), Plan())
+    timing = take_timing(device.timer(lambda: [device.launch(1e-3) for _ in range(3)]), Sampling())
     assert timing.median == pytest.approx(3e-3, rel=0.01)
 
 
@@ -101,7 +101,7 @@ def test_a_flush_precedes_every_call_and_is_not_timed(event_scale):
     device = FakeDevice(event_scale)
     seen = []
     timer = device.timer(lambda: (seen.append(device.flushes), device.launch(1e-3)), device.flush_cache)
-    timing = take_timing(timer, Plan())
+    timing = take_timing(timer, Sampling())
     assert seen == list(range(1, len(seen) + 1))
     assert timing.median == pytest.approx(1e-3, rel=0.03)
 

@@ -213,7 +213,7 @@ def test_a_call_that_waits_only_now_and_then_is_not_left_out():
 
         return for_device
 
-    assert compared(HeldDevice, every_fourth(0), every_fourth(100e-6), turns=3).verdict == "slower"
+    assert compared(HeldDevice, every_fourth(0), every_fourth(100e-6), blocks=3).verdict == "slower"
 
 
 @pytest.mark.parametrize("seconds", [2e-6, 40e-6, 1e-3])
@@ -238,7 +238,7 @@ def test_rounded_events_on_a_busy_machine(seconds, launches, factor, verdict, se
 
     make = partial(HeldDevice, tick=0.512e-6, delay=lambda: chance.expovariate(3e5))
     base, head = (stalling(operator(each, launches)) for each in (seconds, factor * seconds))
-    found = compared(make, base, head, turns=5)
+    found = compared(make, base, head, blocks=5)
     assert found.verdict == verdict or (
         factor == 1 and found.verdict == "inconclusive" and not found.blocks_pass
     )
@@ -248,10 +248,10 @@ def test_a_race_gives_the_times_by_which_it_ranks(monkeypatch):
     kernels = {"short": operator(2e-6), "long": operator(4e-6), "eager": operator(40e-6, 42)}
     group = rounds.RaceGroup("norm", {name: (CASE, name) for name in kernels})
 
-    def heat(sides, group, names, cold_cache):
+    def batch(sides, group, names, cold_cache):
         return [Measurement(CASE, "ok", timing=timed(HeldDevice(), kernels[name])) for name in names]
 
-    monkeypatch.setattr(rounds, "_run_heat", heat)
+    monkeypatch.setattr(rounds, "_run_batch", batch)
     for _ in range(6):
         rounds._run_round([None] * 3, group, list(kernels), False)
     rows = list(rounds.results_of(group))

@@ -9,10 +9,11 @@ import pytest
 from kernelwatch import Benchmark, Cost
 from kernelwatch.model.cases import Case
 from kernelwatch.model.options import Options
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Plan, Sampling
+from kernelwatch.model.sources import TIMING_CLASSES
 from support.trials import measure_here
 
-BRIEF = Plan(warmup=1, iters=5, warmup_seconds=0)
+BRIEF = Plan(sampling=Sampling(warmup=1, iters=5, warmup_seconds=0))
 
 
 class Double(Benchmark):
@@ -34,7 +35,12 @@ class Double(Benchmark):
 
 
 def outcome_of(owner, sampling=BRIEF, device="cpu/numpy", size="1000", method="time_it"):
-    return measure_here(owner, Case(f"toy.Toy.{method}", 0, "toy", device, "float64", size), sampling, None)
+    return measure_here(
+        owner,
+        Case(f"toy.Toy.{method}", 0, "toy", device, "float64", size, source=TIMING_CLASSES),
+        sampling,
+        None,
+    )
 
 
 def variant(**members):
@@ -51,7 +57,7 @@ def test_compiling_is_shown_apart_from_running(cold_cache):
             self.compiled = True
             super().time_it()
 
-    outcome = outcome_of(Jit, Plan(cold_cache=cold_cache))
+    outcome = outcome_of(Jit, Plan(sampling=Sampling(cold_cache=cold_cache)))
     assert 0.001 <= outcome.timing.median < 0.1
     assert outcome.compile_seconds > 1.9
 
@@ -72,7 +78,7 @@ def test_an_in_place_sort_always_sees_unsorted_input(cold_cache):
         def reference(self, x):
             return {"x": np.sort(x)}
 
-    assert outcome_of(Sort, Plan(cold_cache=cold_cache)).status == "ok"
+    assert outcome_of(Sort, Plan(sampling=Sampling(cold_cache=cold_cache))).status == "ok"
     assert len(already_sorted) > 20
     assert not any(already_sorted)
 

@@ -30,10 +30,9 @@ def resource_findings(study: ProfiledCase) -> Iterator[Finding]:
         amounts = " to ".join(quantity(each, "bytes") for each in sizes)
         text = f"The new memory that a call allocates and fills {moved(*sizes)} from {amounts}."
         yield Finding("allocations", text, sizes[1] > sizes[0])
-    for name, each in study.verdict.metrics.items():
-        if name.replace("_", " ") in (study.verdict.reason or "").replace("_", " "):  # it failed the gate
-            amounts = " to ".join(quantity(value, each.unit) for value in (each.base, each.head))
-            yield Finding("metric", f"{quoted(name)} {moved(each.base, each.head)} from {amounts}.")
+    if (name := study.deciding_metric) and (metric := study.verdict.metrics.get(name)):
+        amounts = " to ".join(quantity(value, metric.unit) for value in (metric.base, metric.head))
+        yield Finding("metric", f"{quoted(name)} {moved(metric.base, metric.head)} from {amounts}.")
 
 
 def processor_seconds(study: ProfiledCase) -> list[float]:

@@ -1,6 +1,7 @@
 """A saved report, read back. It may come from a fork, so nothing in it is taken on trust."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 
@@ -12,14 +13,14 @@ from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.shards import Shard
 from kernelwatch.system.documents import read_versioned, reading
 from kernelwatch.system.files import write_csv, write_json
-from kernelwatch.verdicts.comparison import FAILING, Comparison
+from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, FAILING, Comparison
 
 REPORT_FORMAT = 1
 
 _LARGEST_BYTES = 50_000_000
 # So that the first columns of the CSV keep their places.
 _LAST: tuple[str, ...] = ("accepted", "accepted_by", "to_accept", "departure", "looks_slower", "identical")
-_LAST += ("compiled", "explained", "explanation", "blocks_pass", "changed_memory")
+_LAST += ("compiled", "explained", "explanation", "blocks_pass", "changed_memory", "base_fails_too")
 _NESTED = ("axes", "metrics", "clocks")
 _DECIDED = ("unchanged", "faster", "fixed", *FAILING)
 _REPORT = TypeAdapter(Report)
@@ -33,10 +34,7 @@ def read_report(path: Path) -> Report:
         stored = read_versioned(path, "a report of the gate", "format", REPORT_FORMAT)
         stored.pop("problem_code", None)
         report = _REPORT.validate_python(stored)
-    # Before a case said whether it was cleared, a report without a single decided one had no verdict.
-    if not any(case.verdict in _DECIDED or case.accepted for case in report.cases):
-        for case, keys in zip(report.cases, stored.get("cases", ()), strict=True):
-            case.blocks_pass |= "blocks_pass" not in keys and case.verdict in ("inconclusive", "new")
+    _derive_missing_keys(report, stored.get("cases", ()))
     try:
         report.shard = report.shard and str(Shard.parse(report.shard))
         report.runner = report.runner and str(Shard.parse(report.runner))
@@ -48,6 +46,16 @@ def read_report(path: Path) -> Report:
     except ValueError:
         raise BadInputError(f"{path} holds a number that is not finite") from None
     return report
+
+
+def _derive_missing_keys(report: Report, stored_cases: Sequence[Mapping[str, object]]) -> None:
+    """The format has gained keys. An older report holds the same facts in other ways."""
+    has_a_verdict = any(case.verdict in _DECIDED or case.accepted for case in report.cases)
+    for case, keys in zip(report.cases, stored_cases, strict=True):
+        if "blocks_pass" not in keys and not has_a_verdict:
+            case.blocks_pass = case.verdict in ("inconclusive", "new")
+        if "base_fails_too" not in keys:
+            case.base_fails_too = (case.reason or "").endswith(BASE_FAILS_TOO)
 
 
 def save_report_json(path: Path, report: Report) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from kernelwatch.gate.acceptance import lines_for
 from kernelwatch.model.errors import ExitCode
-from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, FAILING, NOT_COMPARED, WORST_FIRST, Comparison
+from kernelwatch.verdicts.comparison import FAILING, NOT_COMPARED, WORST_FIRST, Comparison
 
 
 @dataclass
@@ -49,8 +49,7 @@ class Report:
     def has_run_a_case(self) -> bool:
         """On either commit. A gate that measured nothing has nothing to accept, and cannot pass."""
         return any(
-            case.verdict != "skipped"
-            and not (case.verdict == "failed" and (case.reason or "").endswith(BASE_FAILS_TOO))
+            case.verdict != "skipped" and not (case.verdict == "failed" and case.base_fails_too)
             for case in self.cases
         )
 

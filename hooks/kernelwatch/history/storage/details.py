@@ -15,6 +15,7 @@ from kernelwatch.measuring.ceilings_cache import Amount, StoredCeilings
 from kernelwatch.model.cases import Axis, AxisValue, Case
 from kernelwatch.model.measurements import DEVICE_TIME, HOST_TIME, Measurement, Metric
 from kernelwatch.model.shards import Shard
+from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.system.documents import read_versioned, reading
 from kernelwatch.system.files import as_json, write_atomically
 
@@ -69,7 +70,15 @@ class StoredCase(BaseModel):
     @property
     def case(self) -> Case:
         axes = tuple(map(Axis, self.axes, self.axes.values(), self.asv_axes))
-        return Case(self.benchmark, None, self.workload, *self.params, label=self.label, axes=axes)
+        return Case(
+            self.benchmark,
+            None,
+            self.workload,
+            *self.params,
+            label=self.label,
+            axes=axes,
+            source=TIMING_CLASSES,
+        )
 
 
 class Details(BaseModel):
@@ -114,9 +123,9 @@ class DetailsFile:
     def add(self, found: Iterable[Measurement], threads: int) -> None:
         method = {"os": platform.platform(), "threads": threads}
         for each in found:
-            if each.device:
-                ceilings = each.ceilings and asdict(each.ceilings)
-                self.data["devices"][each.case.kind] = asdict(each.device) | {"ceilings": ceilings}
+            if device := each.conditions.device:
+                ceilings = each.conditions.ceilings and asdict(each.conditions.ceilings)
+                self.data["devices"][each.case.kind] = asdict(device) | {"ceilings": ceilings}
             self.data["cases"][each.case.name] = entry_for(each) | method
         self.update()
 
@@ -157,7 +166,7 @@ def entry_for(found: Measurement) -> dict[str, Any]:
         "notes": found.notes,
         "output": found.output,
         "timer": found.timing and found.timing.timer,
-        "epsilon": found.epsilon,
+        "epsilon": found.check.epsilon,
         "host_seconds": found.timing and found.timing.host_seconds,
         "compile_seconds": found.compile_seconds,
         "transfer_seconds": found.transfer_seconds,
@@ -165,7 +174,7 @@ def entry_for(found: Measurement) -> dict[str, Any]:
         "flops": found.cost and float(found.cost.flops),
         "bytes": found.cost and float(found.cost.bytes),
         "roof": found.roof and found.roof._asdict(),
-        "libraries": found.libraries,
-        "cache": found.cache,
+        "libraries": found.conditions.libraries,
+        "cache": found.conditions.cache,
         "metrics": {name: each._asdict() for name, each in metrics.items()},
     }

@@ -9,8 +9,6 @@ import psutil
 
 from kernelwatch.model.options import Options
 
-BUSY_LOAD = 0.2  # of the processors; well above the scheduler's rounding in a quarter of a second
-
 _CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -35,14 +33,6 @@ def cpu_count() -> int:
     count = len(usable_cores())
     quota, _, period = _read(_CGROUP / "cpu.max").partition(" ")
     return min(count, math.ceil(int(quota) / int(period))) if quota.isdecimal() else count
-
-
-def busy_seconds() -> float:
-    """The running total of time in which this process's processors worked, for any process or host."""
-    times, ours = psutil.cpu_times(percpu=True), usable_cores()
-    kinds = ("user", "nice", "system", "steal")
-    own = (each for core, each in enumerate(times) if core in ours)
-    return float(sum(getattr(each, kind, 0) for each in own for kind in kinds))
 
 
 def cache_bytes() -> int:

@@ -8,7 +8,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
-from kernelwatch.model.errors import BadInputError, Skip, one_line
+from kernelwatch.model.errors import BadInputError, NotInCommit, one_line
 from kernelwatch.suites.opencl.expansion import LaunchSpec
 
 
@@ -29,7 +29,7 @@ def kernel_path(launch: LaunchSpec) -> Path:
         if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
             return path
     if checkout:
-        raise Skip(f"this commit has no {name}")
+        raise NotInCommit(name)
     where = launch.document.where((launch.location[0], "kernel_file"))
     raise BadInputError(f"{where}: there is no {name} in {' or '.join(map(str, places))}")
 

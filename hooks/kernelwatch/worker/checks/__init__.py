@@ -1,1 +1,46 @@
-"""Deciding whether a kernel computed the right thing."""
+"""Deciding whether a kernel computed the right thing.
+
+`accuracy.py` is the check that every timing class gets, and calls the other modules here. A further test of
+a result belongs in one of its steps. A format with rules of its own implements `Check` instead.
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Protocol
+
+from kernelwatch.model.checks import CheckResult
+from kernelwatch.model.plan import Checking
+
+if TYPE_CHECKING:
+    from kernelwatch.worker.checks.repeats import Repeats
+
+CallWatcher = AbstractContextManager[object]  # entered around the kernel's call alone
+UNWATCHED = nullcontext()
+
+
+class Check(Protocol):
+    """The check of one timing method. A timing class names its type in `_check_type`.
+
+    An implementer may assume that it is made after the setup, from the benchmark, the method's name, its
+    parameters and a `ReferenceCache` or None. The steps then come in the order below, with the samples after
+    the first. Nothing that it does is timed.
+
+    An implementer must raise `WrongResultError` for a wrong result, and any other error for a faulty class.
+    Each of the two inputs gets one call inside `watch`, with nothing else in it but the wait for the device.
+    """
+
+    saves_outputs: bool  # set if base and head are to be compared; a check with a reference may ignore it
+
+    @property
+    def repeats(self) -> "Repeats | None":
+        """Validates results between samples. A check that has one must be an `AccuracyCheck`."""
+
+    def first_input(self, watch: CallWatcher = UNWATCHED) -> None: ...
+
+    def second_input(self, watch: CallWatcher = UNWATCHED) -> None:
+        """Puts other values into the same arrays, which shows a kernel that returns its last result."""
+
+    def repeat(self, checking: Checking) -> None:
+        """Checks a row of further calls, which shows a race."""
+
+    def result(self) -> CheckResult:
+        """Its error is None if there was no reference."""

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelwatch.model.cases import TIME_PREFIX
+from kernelwatch.model.checks import CheckResult
 from kernelwatch.model.errors import WrongResultError
-from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Checking
 from kernelwatch.worker.arrays.dtypes import epsilon_of, is_exact
+from kernelwatch.worker.checks import UNWATCHED, CallWatcher
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
 from kernelwatch.worker.checks.memoisation import is_memoising
 from kernelwatch.worker.checks.reference_cache import ReferenceCache, References
@@ -36,14 +36,10 @@ if TYPE_CHECKING:
     from kernelwatch.worker.timing_class.benchmark import Benchmark
 
 
-CallWatcher = AbstractContextManager[object]  # entered around the kernel's call alone
-UNWATCHED = nullcontext()
-
-
 class AccuracyCheck:
     """Checks one timing method of a benchmark that has been set up. Its steps raise WrongResultError."""
 
-    keeps_outputs = False  # asked for by the gate; a check that has a reference need not
+    saves_outputs = False  # asked for by the gate; a check that has a reference need not
 
     def __init__(
         self,
@@ -83,7 +79,7 @@ class AccuracyCheck:
                 *(each for each in self._operands.returned.parts if each not in references),
             ]
 
-    def remembers(self) -> bool:
+    def is_memoising(self) -> bool:
         """Whether the kernel must be timed on changing inputs, which `change_inputs` then gives it."""
         if not self._operands.host_inputs:
             return False
@@ -117,10 +113,10 @@ class AccuracyCheck:
         self._operands.require_intact()
         self.repeats.end_the_timing()
 
-    def repeat(self, plan: Plan) -> None:
+    def repeat(self, checking: Checking) -> None:
         """Check each of a row of calls, on the two inputs in turn."""
-        fewest, count = self.repeats.missing_from_a_row_of(plan.checked_calls), None
-        for count in affordable(fewest, plan.checked_seconds - self._call_seconds):
+        fewest, count = self.repeats.missing_from_a_row_of(checking.calls), None
+        for count in affordable(fewest, checking.seconds - self._call_seconds):
             self._operands.load(count % 2)
             if count % 3 == 0:  # an element that both inputs agree on would otherwise never be stale
                 self.repeats.poison()
@@ -128,11 +124,12 @@ class AccuracyCheck:
         if count is not None:
             self._operands.require_intact()
 
-    def fill_in(self, found: Measurement) -> None:
-        found.error, found.epsilon = self._error, self.epsilon
-        self._summary.fill_in(found)
-        found.check_notes += [f"no reference returns {name}, so it is unchecked" for name in self._unchecked]
-        found.check_notes += self._notes
+    def result(self) -> CheckResult:
+        result = self._summary.result(self._error, self.epsilon)
+        result.notes += [f"no reference returns {name}, so it is unchecked" for name in self._unchecked]
+        result.notes += self._notes
+        result.output_checksums = self.repeats.checksums
+        return result
 
     def catch_up(self, method: str | None = None) -> None:
         """New inputs outdate what a method takes over from other work, as a backward pass does."""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Of a reading. A look takes from the caches at most what it reads, and the kernel fetches that again about
 # as quickly, so this share also bounds what it adds to the next reading.
-LONGEST_LOOK = 0.03
+LONGEST_VALIDATION = 0.03
 _INTERRUPTION_SECONDS = 0.01  # one look this short may have been cold, or have waited for a core
 _LONGEST_SECONDS = 3.0  # for the calls that a plan prescribes
 
@@ -79,14 +79,14 @@ class Repeats:
             self._operands.poison(self._accepted[0])
             self._is_poisoned = True
 
-    def look_within(self, seconds: float) -> None:
+    def validate_within(self, seconds: float) -> None:
         """Between two samples, and only if it is that quick."""
         if self._can_look_within(seconds) and self._look():
             self.poison()
 
     def follows_calls_of(self, seconds: float) -> bool:
         """Whether the timing will show each result of a call that long."""
-        return self._can_look_within(LONGEST_LOOK * seconds)
+        return self._can_look_within(LONGEST_VALIDATION * seconds)
 
     def end_the_timing(self) -> None:
         """Leaves a result in the outputs, as a kernel's real callers would."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelwatch.model.measurements import Accuracy, Fingerprint, Measurement
+from kernelwatch.model.checks import Accuracy, CheckResult, Fingerprint
 from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of
 from kernelwatch.worker.checks.deviation import Deviation
 from kernelwatch.worker.checks.tolerances import Tolerance
@@ -43,9 +43,15 @@ class Summary:
                 self._notes.append(f"the tolerance would let {share:.0%} of {name} be zero{self._advice}")
         self._accuracies[name] = accuracy
 
-    def fill_in(self, found: Measurement) -> None:
-        found.accuracies, found.check_notes = self._accuracies, list(self._notes)
-        found.input_digests, found.fingerprints = self._input_digests, self._fingerprints
+    def result(self, error: float, epsilon: float) -> CheckResult:
+        return CheckResult(
+            error=error,
+            epsilon=epsilon,
+            notes=list(self._notes),
+            accuracies=self._accuracies,
+            input_digests=self._input_digests,
+            fingerprints=self._fingerprints,
+        )
 
 
 def _digest_of(values: NDArray[Any]) -> str:

@@ -20,7 +20,7 @@ from triton.compiler import ASTSource, CompiledKernel
 from kernelwatch.model import architectures
 from kernelwatch.model.compiled import Assembly, Recording, numbered
 from kernelwatch.model.errors import Skip
-from kernelwatch.worker.devices.torch_stand_in import (
+from kernelwatch.worker.devices.torch_stub import (
     CLOCK_KHZ,
     GPU,
     MEMORY_BUS_BITS,

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from kernelwatch.worker.profilers.subject import Subject
+from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 
 if TYPE_CHECKING:
     from kernelwatch.worker.devices.device import Device
@@ -17,7 +17,7 @@ class Profiler(ABC):
         self.device = device
 
     @abstractmethod
-    def profile(self, subject: Subject) -> object:
+    def profile(self, subject: ProfiledCall) -> object:
         """A sight, or None if there is nothing of its kind to see."""
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kernelwatch.worker.profilers import Profiler
-from kernelwatch.worker.profilers.subject import Subject
+from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _PR_SET_THP_DISABLE = 41
@@ -19,7 +19,7 @@ _SMALLEST_BYTES = 2**15
 
 
 class Allocations(Profiler):
-    def profile(self, subject: Subject) -> int | None:
+    def profile(self, subject: ProfiledCall) -> int | None:
         libc, faults = ctypes.CDLL(None), []
         if not hasattr(libc, "malloc_trim"):  # glibc alone
             return None

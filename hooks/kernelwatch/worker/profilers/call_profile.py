@@ -4,13 +4,13 @@ import cProfile
 import marshal
 
 from kernelwatch.worker.profilers import Profiler
-from kernelwatch.worker.profilers.subject import Subject
+from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 
 _SECONDS = 0.2
 
 
 class CallProfile(Profiler):
-    def profile(self, subject: Subject) -> bytes:
+    def profile(self, subject: ProfiledCall) -> bytes:
         profile = cProfile.Profile()
         subject.run(_SECONDS, lambda: profile)
         profile.create_stats()

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kernelwatch.worker.profilers import Profiler
-from kernelwatch.worker.profilers.subject import Subject
+from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 
 if TYPE_CHECKING:
     from kernelwatch.worker.devices.device import Device
@@ -42,7 +42,7 @@ class DeviceActivity(Profiler):
             launcher = device.launcher
             vars(device)["launcher"] = lambda *given: self._counting("launches", launcher(*given))
 
-    def profile(self, subject: Subject) -> dict[str, int]:
+    def profile(self, subject: ProfiledCall) -> dict[str, int]:
         subject.prepare()
         self._counts.clear()
         subject.call()

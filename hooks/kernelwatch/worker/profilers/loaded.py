@@ -10,7 +10,7 @@ from typing import Any
 from kernelwatch.model.profiles import Loaded
 from kernelwatch.worker.profilers import Profiler
 from kernelwatch.worker.profilers.live_code import mappings, numba_functions
-from kernelwatch.worker.profilers.subject import Subject
+from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 
 _opened: set[Any] = set()
 
@@ -24,7 +24,7 @@ sys.addaudithook(_hear)  # it cannot be removed, but no process that is studied 
 
 
 class LoadedCode(Profiler):
-    def profile(self, subject: Subject) -> Loaded:
+    def profile(self, subject: ProfiledCall) -> Loaded:
         modules = (vars(module).get("__file__") for module in list(sys.modules.values()) if _is_plain(module))
         files = {
             *filter(None, modules),

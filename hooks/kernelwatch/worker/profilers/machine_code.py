@@ -11,7 +11,7 @@ from subprocess import PIPE
 from kernelwatch.model.profiles import Address, MachineCode, ProfilerFailure
 from kernelwatch.worker.profilers import Profiler
 from kernelwatch.worker.profilers.live_code import FunctionNames, admit_children, mappings
-from kernelwatch.worker.profilers.subject import Subject
+from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 
 _SECONDS = 0.3
 _AROUND_BYTES = 2048  # a longer loop is judged by the instructions near each sample
@@ -19,7 +19,7 @@ _NOT_ALLOWED = "Machine code was not sampled: this system does not show where a 
 
 
 class HotInstructions(Profiler):
-    def profile(self, subject: Subject) -> MachineCode | ProfilerFailure:
+    def profile(self, subject: ProfiledCall) -> MachineCode | ProfilerFailure:
         admit_children()
         command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("sampling_profiler.py"))]
         command += [str(os.getpid()), str(ctypes.addressof(subject.is_running))]

@@ -4,11 +4,11 @@ import sys
 
 from kernelwatch.model.profiles import Operator
 from kernelwatch.worker.profilers import Profiler
-from kernelwatch.worker.profilers.subject import Subject
+from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 
 
 class Operators(Profiler):
-    def profile(self, subject: Subject) -> dict[str, Operator] | None:
+    def profile(self, subject: ProfiledCall) -> dict[str, Operator] | None:
         if not (torch := sys.modules.get("torch")):
             return None
         subject.prepare()

@@ -11,7 +11,7 @@ from typing import Any
 
 from kernelwatch.model.profiles import Resources
 from kernelwatch.worker.profilers import Profiler
-from kernelwatch.worker.profilers.subject import Subject
+from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 
 _SECONDS = 0.08
 _HAS_FLAG = (sys.platform, platform.machine()) == ("linux", "x86_64")
@@ -20,7 +20,7 @@ _DENORMAL_OPERAND = 0x2  # C has no name for this flag, so no library clears it
 
 
 class ResourceUse(Profiler):
-    def profile(self, subject: Subject) -> Resources:
+    def profile(self, subject: ProfiledCall) -> Resources:
         used, met = [0.0, 0.0, 0.0], []
 
         @contextmanager

@@ -12,7 +12,7 @@ from kernelwatch.model.options import Options
 from kernelwatch.model.profiles import Frame, ProfilerFailure, Stacks
 from kernelwatch.worker.profilers import Profiler
 from kernelwatch.worker.profilers.live_code import FunctionNames, admit_children
-from kernelwatch.worker.profilers.subject import Subject
+from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 
 _SECONDS = 0.9
 _RATE = 250  # it stops the process for each sample, and falls behind at a higher one
@@ -22,7 +22,7 @@ _NO_PY_SPY = "No profile was taken: `pip install py-spy` beside kernelwatch."
 
 
 class SampledStacks(Profiler):
-    def profile(self, subject: Subject) -> Stacks | ProfilerFailure:
+    def profile(self, subject: ProfiledCall) -> Stacks | ProfilerFailure:
         if not (py_spy := Options.from_environment().py_spy):
             return ProfilerFailure(_NO_PY_SPY)
         admit_children()
@@ -51,7 +51,7 @@ def stacks_in(text: str, names: FunctionNames) -> Stacks:
         joined, _, count = line.rpartition(" ")
         frames = [_frame_of(each, names) for each in joined.split(";")]
         functions = [frame.function.rpartition(".")[2] for frame in frames]  # qualified from Python 3.11 on
-        if (mark := Subject.studied_calls.__name__) in functions:
+        if (mark := ProfiledCall.profiled_calls.__name__) in functions:
             below = [each for each in frames[functions.index(mark) + 1 :] if not each.file.startswith(_OURS)]
             found[tuple(each for at, each in enumerate(below) if below[at - 1 : at] != [each])] += int(count)
     return dict(found)

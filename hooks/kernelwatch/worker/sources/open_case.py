@@ -1,17 +1,17 @@
-"""A trial is one case in one worker, from its setup to its teardown. Between the two it takes turns."""
+"""One case in one worker, from its setup to its teardown. Between the two it takes blocks of samples."""
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.timing import Timing
-from kernelwatch.worker.observers import Observer, watched
-from kernelwatch.worker.profilers import Profiler, profiler_named
-from kernelwatch.worker.profilers.subject import Subject
+from kernelwatch.worker.observers import observers_named, watched
+from kernelwatch.worker.profilers import profiler_named
+from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 from kernelwatch.worker.timers import sampler
 from kernelwatch.worker.timers.timer import CallTimer
 
@@ -20,17 +20,25 @@ if TYPE_CHECKING:
 
 
 class OpenCase(ABC):
-    """Making one sets the case up and makes its first call."""
+    """What a case source opens.
 
-    case: Case
-    plan: Plan
+    An implementer may assume this order of calls: `get_ready`, a warm-up through `timer`, `take_block` any
+    number of times, `profile`, and `close`. A case that is only checked goes straight to `close`. The process
+    may be suspended between any two of them, and is killed after a failure.
+
+    An implementer's constructor must call this one before the setup, and run that and one call under
+    the observers. It must leave in `timer` something that calls the kernel and nothing else, slowed by
+    `plan.planted`. If it raises, it must have torn the case down.
+    """
+
     timer: CallTimer
-    is_timed = True
-    _observers: list[Observer]
-    _profilers: dict[str, Profiler]
+    is_timed = True  # otherwise it is closed without any sample
 
-    @abstractmethod
-    def close(self) -> Measurement: ...
+    def __init__(self, case: Case, plan: Plan, observers: Sequence[str], device: "Device | None") -> None:
+        self.case, self.plan = case, plan
+        self._observers = observers_named(observers, device)
+        names = dict.fromkeys(plan.observing.profilers)
+        self._profilers = {name: profiler_named(name, device) for name in names}
 
     def get_ready(self) -> None:  # noqa: B027
         """What must precede the warm-up, and needs the machine to itself."""
@@ -38,14 +46,16 @@ class OpenCase(ABC):
     def take_block(self, number: int, host_seconds: float) -> Timing:
         return sampler.take_block(self.timer, self.plan, number, host_seconds)
 
-    def study(self, observer: str) -> object:
-        return self._profilers[observer].profile(self._subject())
+    def profile(self, profiler: str) -> object:
+        return self._profilers[profiler].profile(self._profiled_call())
 
     @abstractmethod
-    def _subject(self) -> Subject: ...
+    def close(self) -> Measurement:
+        """Makes the last check and tears the case down. The runner adds the samples."""
 
-    def _make_profilers(self, plan: Plan, device: "Device | None") -> None:
-        self._profilers = {name: profiler_named(name, device) for name in dict.fromkeys(plan.profilers)}
+    @abstractmethod
+    def _profiled_call(self) -> ProfiledCall:
+        """Raises Skip if the case cannot be profiled."""
 
     def _watch_a_warm_call(self) -> None:
         if any("warm call" in observer.stages for observer in self._observers):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from kernelwatch.model.ceilings import Cache
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Sampling
 from kernelwatch.worker.devices.device import Device
 from kernelwatch.worker.timers.sampler import take_timing
 from kernelwatch.worker.timers.timer import CallTimer
@@ -21,7 +21,7 @@ _BURST_BYTES = 2**24  # of one thread: far longer than a call's overhead, and sh
 _LEVEL_SECONDS = 0.15
 _ALIGNMENT = 64
 _SMALLEST_CACHE = 2**15
-_COPIES = Plan(warmup=1, iters=8, warmup_seconds=0, block_seconds=0.1)
+_COPIES = Sampling(warmup=1, iters=8, warmup_seconds=0, block_seconds=0.1)
 _FASTER_THAN_MEMORY = 1.2
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from kernelwatch.model.ceilings import CACHES_TO_MISS, MEMORY, Ceilings
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Sampling
 from kernelwatch.worker.devices.cpu import CpuDevice
 from kernelwatch.worker.devices.device import Device, Launch
 from kernelwatch.worker.timers.cache_levels import measure_caches
@@ -17,11 +17,11 @@ from kernelwatch.worker.timers.pinning import Pinning
 from kernelwatch.worker.timers.sampler import take_timing
 from kernelwatch.worker.timers.timer import CallTimer
 
-_SAMPLING = Plan(warmup=1, iters=8, warmup_seconds=0, block_seconds=0.5)
+_SAMPLING = Sampling(warmup=1, iters=8, warmup_seconds=0, block_seconds=0.5)
 # A virtual core does half the arithmetic while its twin is busy, which can last for a second.
-_LONG_SAMPLING = Plan(warmup=1, iters=100, warmup_seconds=0, block_seconds=1.0)
+_LONG_SAMPLING = Sampling(warmup=1, iters=100, warmup_seconds=0, block_seconds=1.0)
 # Products so short that some fall between two interruptions by a busy neighbour, as a short kernel's do.
-_SHORT_SAMPLING = Plan(warmup=1, iters=None, warmup_seconds=0, block_seconds=0.15, number=1)
+_SHORT_SAMPLING = Sampling(warmup=1, iters=None, warmup_seconds=0, block_seconds=0.15, number=1)
 _SHORT_ORDERS = (256, 384)  # on two cores
 _NATIVE_HALVES = {"float16": "avx512_fp16|amx_fp16", "bfloat16": "avx512_bf16|amx_bf16"}
 _GPU_ARRAY_BYTES = 2**30  # long enough that a copy's start and end do not count
@@ -79,12 +79,12 @@ def _matmul_rate(device: Device, dtype: str) -> float:
     if device.is_gpu:
         return _product_rate(device, dtype, 4096, _LONG_SAMPLING)
     growth = device.compute_units ** (1 / 3)
-    plans = {32 * round(order * growth / 40): _SHORT_SAMPLING for order in _SHORT_ORDERS}
-    plans[512 * round(2 * growth)] = _LONG_SAMPLING
-    return max(_product_rate(device, dtype, order, plan) for order, plan in plans.items())
+    samplings = {32 * round(order * growth / 40): _SHORT_SAMPLING for order in _SHORT_ORDERS}
+    samplings[512 * round(2 * growth)] = _LONG_SAMPLING
+    return max(_product_rate(device, dtype, order, sampling) for order, sampling in samplings.items())
 
 
-def _product_rate(device: Device, dtype: str, order: int, plan: Plan) -> float:
+def _product_rate(device: Device, dtype: str, order: int, sampling: Sampling) -> float:
     matrix = device.upload(np.random.default_rng(0).random((order, order)).astype(dtype))
     other, product = device.empty(matrix.shape, dtype), device.empty(matrix.shape, dtype)
     device.copy(other, matrix)
@@ -92,7 +92,7 @@ def _product_rate(device: Device, dtype: str, order: int, plan: Plan) -> float:
     try:
         if not device.is_gpu:
             pinning.pin(multiply)
-        return float(2 * order**3 / _best_seconds(device, multiply, plan))
+        return float(2 * order**3 / _best_seconds(device, multiply, sampling))
     finally:
         pinning.release()
 
@@ -109,5 +109,5 @@ def _fma_rate(device: Device, dtype: str) -> float:
     return 2 * _FMA_CHAINS * _FMA_STEPS * groups * _FMA_GROUP / _best_seconds(device, launch)
 
 
-def _best_seconds(device: Device, launch: Launch, plan: Plan = _SAMPLING) -> float:
-    return min(take_timing(CallTimer(device, launch), plan).samples)
+def _best_seconds(device: Device, launch: Launch, sampling: Sampling = _SAMPLING) -> float:
+    return min(take_timing(CallTimer(device, launch), sampling).samples)

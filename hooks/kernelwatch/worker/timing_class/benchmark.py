@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from kernelwatch.model.cases import FIRST_AXES, FRAMEWORKS, MARK, TIME_PREFIX, Case, error_series
+from kernelwatch.model.cases import FIRST_AXES, FRAMEWORKS, MARK, TIME_PREFIX, error_series
 from kernelwatch.model.devices import OPTIONAL_VARIANTS
-from kernelwatch.model.errors import Skip
-from kernelwatch.model.measurements import Cost, Measurement
+from kernelwatch.model.errors import NotInCommit, Skip
+from kernelwatch.model.measurements import Cost
 from kernelwatch.model.options import Options
+from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.worker.arrays.any_array import library_of
 from kernelwatch.worker.arrays.dtypes import dtype_named
+from kernelwatch.worker.checks import Check
 from kernelwatch.worker.checks.accuracy import AccuracyCheck
 from kernelwatch.worker.devices import check_variant, open_device
 from kernelwatch.worker.devices.device import Array, Device
@@ -52,7 +54,7 @@ class Benchmark:
     _check_type: Callable[..., Any] = AccuracyCheck
     _calls_a_sample: int | None = None
     _fewest_warmups = 0
-    _takes_unlisted = True
+    _source = TIMING_CLASSES
     _derives_backward = False
     _backward: Backward | None = None
 
@@ -126,10 +128,10 @@ class Benchmark:
         if self.device.lacks(self.dtype):
             raise Skip(f"{self.device.description.name} has no {dtype}")
         self.device.arrays.prepare_for(self.dtype)
-        room = MemoryBudget(self.device, self.dtype.itemsize, options)
+        memory_budget = MemoryBudget(self.device, self.dtype.itemsize, options)
         with suppress(AttributeError, LookupError, TypeError):  # cost() may use what is yet to be declared
-            room.admit(self.cost())
-        self._operands = Operands(self.device, self.dtype, room)
+            memory_budget.admit(self.cost())
+        self._operands = Operands(self.device, self.dtype, memory_budget)
         self._sync: Callable[[], None] = self.device.sync
 
     def teardown(self, device: str, dtype: str, size: str, *further: Any) -> None:
@@ -141,7 +143,7 @@ class Benchmark:
             return import_module(module)
         except ModuleNotFoundError as error:
             if error.name and "." in error.name and f"{module}.".startswith(f"{error.name}."):
-                raise Skip(f"this commit has no {module}") from None
+                raise NotInCommit(module) from None
             raise
 
     def input(self, name: str, draw: Draw, dtype: DTypeLike | None = None) -> Array:
@@ -196,11 +198,11 @@ def _error_tracker(method: str) -> Callable[..., float]:
     def track_error(self: Benchmark, *params: str) -> float:
         """The largest error against the float64 reference, relative to its largest value."""
         self._finish_setup(method, params)
-        check, found = self._check_type(self, method, params), Measurement(Case(method, None), "ok")
+        check: Check = type(self)._check_type(self, method, params)
         check.first_input()
         check.second_input()
-        check.fill_in(found)
-        return float("nan") if found.error is None else float(found.error)
+        error = check.result().error
+        return float("nan") if error is None else float(error)
 
     vars(track_error).update({MARK: True, "unit": "relative error"})
     return track_error

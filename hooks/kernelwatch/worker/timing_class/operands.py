@@ -37,8 +37,8 @@ class _Input:
 class Operands:
     """A generation is one draw of all the inputs. The first two have references, and are kept."""
 
-    def __init__(self, device: Device, dtype: np.dtype[Any], room: MemoryBudget) -> None:
-        self._device, self._dtype, self.room = device, dtype, room
+    def __init__(self, device: Device, dtype: np.dtype[Any], memory_budget: MemoryBudget) -> None:
+        self._device, self._dtype, self.memory_budget = device, dtype, memory_budget
         self._inputs: dict[str, _Input] = {}
         self._drawn: dict[int, dict[str, NDArray[Any]]] = {0: {}}
         self._declared_bytes = self._latest = 0
@@ -98,8 +98,8 @@ class Operands:
         if limit is not None and nbytes > limit:
             raise Skip(f"{name} takes {nbytes / 1e9:.3g} GB; the device allows {limit / 1e9:.3g} GB an array")
         self._declared_bytes += nbytes
-        if not self.room.knows_the_cost:
-            self.room.skip_unless_it_fits(self._declared_bytes)
+        if not self.memory_budget.knows_the_cost:
+            self.memory_budget.skip_unless_it_fits(self._declared_bytes)
         before = self.guards.nbytes
         array = self.guards.allocate(name, shape, dtype, is_written)
         self.overhead.device_bytes += self.guards.nbytes - before

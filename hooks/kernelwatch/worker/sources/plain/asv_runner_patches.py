@@ -15,7 +15,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-_NEIGHBOURS = "kernelwatch_mends"
+_NEIGHBOURS = "kernelwatch_patches"
 
 
 def select_case(benchmark: Any, spelled: Sequence[str], index: int) -> None:
@@ -32,7 +32,7 @@ def select_case(benchmark: Any, spelled: Sequence[str], index: int) -> None:
     benchmark.set_param_idx(position)
 
 
-def set_up_honestly(do_setup: Callable[[], Any]) -> Any:
+def run_setup(do_setup: Callable[[], Any]) -> Any:
     """A setup returns true if it skips. It may not skip for want of a module that the build left out."""
     finder = sys.modules.get("kernelwatch_last_finder")
     earlier = len(finder.left_out) if finder else 0
@@ -58,7 +58,7 @@ def _run_as_asv() -> None:
         benchmark = stock(root, name, extra_params=extra_params)
         if extra_params and "kernelwatch_case" in extra_params:
             select_case(benchmark, *extra_params["kernelwatch_case"])
-        benchmark.do_setup = partial(set_up_honestly, benchmark.do_setup)
+        benchmark.do_setup = partial(run_setup, benchmark.do_setup)
         lazy_results.finish_lazy_functions(benchmark)
         benchmark.do_run = partial(lazy_results.run_whole, benchmark.do_run, benchmark)
         return benchmark

@@ -17,14 +17,15 @@ from typing import Any
 from asv_runner.discovery import get_benchmark_from_name
 
 from kernelwatch.model.cases import Case
+from kernelwatch.model.checks import CheckResult
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.timing import Timing
-from kernelwatch.worker.observers import Overhead, metrics_of, observers_named, watched
-from kernelwatch.worker.profilers.subject import Subject
+from kernelwatch.worker.observers import Overhead, metrics_of, watched
+from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 from kernelwatch.worker.sources.open_case import OpenCase, slowed
-from kernelwatch.worker.sources.plain.asv_runner_patches import select_case, set_up_honestly
+from kernelwatch.worker.sources.plain.asv_runner_patches import run_setup, select_case
 from kernelwatch.worker.sources.plain.lazy_results import (
     finding_lazy_results,
     finish_lazy_functions,
@@ -37,19 +38,18 @@ _ALIKE = 0.6  # a second call finds warm caches
 
 
 class OpenPlainCase(OpenCase):
-    _studied: Subject | None = None
+    _profiled: ProfiledCall | None = None
 
     def __init__(
         self, suite_dir: Path, case: Case, plan: Plan, observers: Sequence[str], cache_dir: str | None
     ) -> None:
-        self.case, self.plan, self._observers = case, plan, observers_named(observers, None)
         self._benchmark = benchmark = _load(suite_dir, case, cache_dir)
-        self._make_profilers(plan, None)
+        super().__init__(case, plan, observers, None)
         with watched(self._observers, "setup"):
             _set_up(benchmark)
         self.timer = _AsvTimer(benchmark)
         try:
-            watched_code = str(suite_dir) if plan.check else None
+            watched_code = str(suite_dir) if plan.checking.uses_reference else None
             with (
                 finding_lazy_results(benchmark, watched_code) as self._unused,
                 watched(self._observers, "first call"),
@@ -67,22 +67,22 @@ class OpenPlainCase(OpenCase):
         self._watch_a_warm_call()
         self._benchmark.do_teardown()
         metrics = metrics_of(self._observers, Overhead())
-        return Measurement(self.case, "ok", metrics=metrics, unused_iterators=self._unused)
+        return Measurement(self.case, "ok", check=CheckResult(unused_iterators=self._unused), metrics=metrics)
 
-    def _subject(self) -> Subject:
+    def _profiled_call(self) -> ProfiledCall:
         """A setup would take most of a profile's time, so it is left out where a call does not need it."""
         benchmark = self._benchmark
         if type(benchmark).__name__ == "TimerawBenchmark":
             raise Skip("a timeraw benchmark runs in a process of its own")
-        if self._studied is None:
+        if self._profiled is None:
             call = partial(benchmark.func, *benchmark._build_params())
-            self._studied = Subject(call, preparations=[benchmark.redo_setup])
-            fresh = min(self._studied.run(0)[1] for _ in range(2))
+            self._profiled = ProfiledCall(call, preparations=[benchmark.redo_setup])
+            fresh = min(self._profiled.run(0)[1] for _ in range(2))
             with suppress(Exception):
-                again = min(Subject(call).run(0)[1] for _ in range(2))
+                again = min(ProfiledCall(call).run(0)[1] for _ in range(2))
                 if not benchmark.number and _ALIKE * fresh < again < fresh / _ALIKE:
-                    self._studied = Subject(call)
-        return self._studied
+                    self._profiled = ProfiledCall(call)
+        return self._profiled
 
 
 class _AsvTimer(CallTimer):
@@ -153,6 +153,6 @@ def _load(suite_dir: Path, case: Case, cache_dir: str | None) -> Any:
 
 
 def _set_up(benchmark: Any) -> None:
-    if set_up_honestly(benchmark.do_setup):
+    if run_setup(benchmark.do_setup):
         benchmark.do_teardown()
         raise Skip("skipped by its setup or by skip_params")

@@ -20,7 +20,7 @@ from kernelwatch.worker.suite_package import SuitePackage
 from kernelwatch.worker.timing_class.benchmark import Benchmark
 
 
-def record(suite: SuitePackage, case: Case) -> Recording:
+def record_cuda(suite: SuitePackage, case: Case) -> Recording:
     found = Recording()
     try:
         # Ahead of the suite's imports, which may ask about the device.
@@ -63,12 +63,12 @@ def _stand_in_for_a_gpu() -> Any:
     os.environ.pop("TRITON_INTERPRET", None)  # which Triton reads as it is imported
     if not find_spec("torch"):
         return None
-    from kernelwatch.worker.devices.torch_stand_in import stand_in_for
+    from kernelwatch.worker.devices.torch_stub import pretend_to_have
 
     triton = find_spec("triton") and import_module("triton")
     if triton and not hasattr(triton, "knobs"):
         raise Skip(f"compiling without a GPU needs Triton 3.4 or later, not {triton.__version__}")
-    stand_in_for(architecture := Options.from_environment().recorded_for)
+    pretend_to_have(architecture := Options.from_environment().recorded_for)
     if not triton:
         return None
     from kernelwatch.worker.devices.triton_recorder import TritonRecorder

@@ -1,4 +1,4 @@
-"""A case of a timing class: checked on one input before its turns, and on another after them."""
+"""A case of a timing class: checked on one input before its samples, and on another after them."""
 
 import ast
 import gc
@@ -12,16 +12,17 @@ from typing import Any
 
 from kernelwatch.model.cases import FIRST_AXES, Axis, Case, hook_for
 from kernelwatch.model.errors import Skip
-from kernelwatch.model.measurements import INTERPRETED, Measurement
+from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
+from kernelwatch.model.reasons import INTERPRETED_REASON, UNCHECKED_REASON, ReasonCode
 from kernelwatch.model.timing import Timing
 from kernelwatch.worker.arrays import MemoryCount
 from kernelwatch.worker.checks.reference_cache import ReferenceCache
 from kernelwatch.worker.devices import library_versions, load_runtime, open_device
-from kernelwatch.worker.observers import metrics_of, observers_named, watched
-from kernelwatch.worker.profilers.subject import Subject
+from kernelwatch.worker.observers import metrics_of, watched
+from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 from kernelwatch.worker.sources.open_case import OpenCase, slowed
-from kernelwatch.worker.sources.plain.asv_runner_patches import set_up_honestly
+from kernelwatch.worker.sources.plain.asv_runner_patches import run_setup
 from kernelwatch.worker.sources.timing_classes.validating_timer import ValidatingTimer
 from kernelwatch.worker.timers.compilations import RECOMPILED, compilations
 from kernelwatch.worker.timers.interpreted import has_interpreted
@@ -29,11 +30,15 @@ from kernelwatch.worker.timers.placement import LARGEST_MOVED_BYTES, LONGEST_CAL
 from kernelwatch.worker.timers.timer import CallTimer
 from kernelwatch.worker.timing_class.benchmark import Benchmark
 
-_LONGEST_LOOK = 0.1  # of a turn; the other side's turn takes the caches anyway
+# This source's fallbacks.
+NEW_INPUTS = "new inputs for every call"  # for a kernel that memoises
+NEW_GRAPH = "a forward pass before every backward pass"  # where autograd's graph cannot be used twice
+
+_LONGEST_VALIDATION = 0.1  # of a block, after it; the other side's block takes the caches anyway
 _CHECKED_WARMUP = 0.4  # of its seconds; at least as much is left for the time to settle undisturbed
-_CALLS_TO_GET_READY = 2  # at the least, and they warm the kernel up too
+_MEMOISATION_TEST_CALLS = 2  # at the least, and they warm the kernel up too
 _COMPILED_AGAIN = "recompiled after its first call, outside the samples"
-_REMEMBERS = "timed on new inputs at every call, since it is quicker on values that it has just seen"
+_MEMOISES = "timed on new inputs at every call, since it is quicker on values that it has just seen"
 
 
 class OpenClassCase(OpenCase):
@@ -43,54 +48,20 @@ class OpenClassCase(OpenCase):
         case: Case,
         plan: Plan,
         observers: Sequence[str],
-        references: Path | None,
+        references_dir: Path | None,
     ) -> None:
         # Before the observers start: a context and a compiler's imports are no case's doing.
         self._device = open_device(case.kind, framework := owner._framework_for(case.device))
         load_runtime(case.device, framework)
-        self.case, self._benchmark, self._params = case, owner(), arguments_of(owner, case)
-        self._observers, benchmark = observers_named(observers, self._device), self._benchmark
-        self._make_profilers(plan, self._device)
+        self._benchmark, self._params = owner(), arguments_of(owner, case)
+        super().__init__(case, plan, observers, self._device)
+        self._is_ready = self._needs_new_inputs = False
+        self._compilations = 0  # by the end of the last block
         try:
-            starting = self._device.arrays.starting_vendor_libraries
-            with (
-                starting() if observers else nullcontext(MemoryCount()) as workspaces,
-                watched(self._observers, "setup"),
-            ):
-                set_up(benchmark, case.method, self._params)
-            self.plan = replace(plan, warmup=max(plan.warmup, benchmark._fewest_warmups))
-            self._overhead = replace(benchmark._operands.overhead)
-            self._overhead.device_bytes += workspaces.kept
-            call, returned = (
-                partial(getattr(benchmark, case.method), *self._params),
-                benchmark._operands.returned,
-            )
-            has_interpreted()
-            is_shared = getattr(benchmark, "shares_references", False)
-            cache = ReferenceCache(references) if references and is_shared else None
-            self._check = owner._check_type(benchmark, case.method, self._params, cache)
-            self._repeats = self._check.repeats
-            self._remembers, self._is_ready = False, not self._repeats
-            if plan.check:
-                self._check.keeps_outputs = plan.is_paired
-                self._check.first_input(watched(self._observers, "first call"))
-            elif self._repeats:
-                self._check.catch_up()
-            self._transfer_seconds = benchmark._operands.transfer_seconds
-            self.timer = self._timer(returned.keeping(call))
-            if not plan.check:
-                with watched(self._observers, "first call"):
-                    self.timer.by_host(1)
-                if self._repeats:
-                    self._repeats.accept_on_trust(plan.checked_outputs)
-            if (backward := benchmark._backward) and plan.keeps_graph and backward.try_to_keep_the_graph():
-                self.timer = self._timer(call)
-            self.timer.call = returned.keeping_quickly(call)
-            arrays = benchmark._operands.guards.on_the_host
-            self._placement = Placement([each for each in arrays if each[1] < LARGEST_MOVED_BYTES])
-            if plan.planted is not None:
-                self.timer.call = slowed(self.timer.call, self._device.sync, plan.planted)
-            self.is_timed, self._compiled = not has_interpreted(), compilations()
+            self._set_up(references_dir)
+            call = partial(getattr(self._benchmark, case.method), *self._params)
+            self._make_first_call(call)
+            self._prepare_the_timing(call)
         except BaseException:
             self._tear_down()
             raise
@@ -98,83 +69,139 @@ class OpenClassCase(OpenCase):
     def get_ready(self) -> None:
         if self._is_ready:
             return
-        self._is_ready, plan = True, self.plan
-        self._remembers = bool(plan.remembers)
-        if plan.check and plan.remembers is None:
-            self._remembers = self._check.remembers()
-            self.plan = replace(plan, warmup=max(0, plan.warmup - _CALLS_TO_GET_READY))
-        if self._remembers:
+        self._is_ready, checking, sampling = True, self.plan.checking, self.plan.sampling
+        self._needs_new_inputs = NEW_INPUTS in self.plan.fallbacks
+        if checking.uses_reference and checking.detects_memoisation and not self._needs_new_inputs:
+            self._needs_new_inputs = self._check.is_memoising()
+            self.plan = self.plan.with_sampling(warmup=max(0, sampling.warmup - _MEMOISATION_TEST_CALLS))
+        if self._needs_new_inputs:
             self.timer.preparations = (self._check.change_inputs, *self.timer.preparations)
         # A GPU would idle while its outputs are read, and a prescribed row of calls must stay whole.
-        elif plan.warmup_seconds and not self._device.is_gpu and not self._benchmark._calls_a_sample:
-            share = _CHECKED_WARMUP * plan.warmup_seconds
-            left = plan.warmup_seconds - self._check.warm_up(share, plan.checked_calls)
-            self.plan = replace(self.plan, warmup_seconds=max(left, share))
+        elif sampling.warmup_seconds and not self._device.is_gpu and not self._benchmark._calls_a_sample:
+            checked_seconds = _CHECKED_WARMUP * sampling.warmup_seconds
+            left = sampling.warmup_seconds - self._check.warm_up(checked_seconds, checking.calls)
+            self.plan = self.plan.with_sampling(warmup_seconds=max(left, checked_seconds))
 
     def take_block(self, number: int, host_seconds: float) -> Timing:
-        self.get_ready()  # a trial that serves one turn has no warm-up
-        started, compiled = time.perf_counter(), compilations()
-        if self.plan.moves_memory and host_seconds < LONGEST_CALL_SECONDS and not self._device.is_gpu:
+        started, compiled_before = time.perf_counter(), compilations()
+        if (
+            self.plan.sampling.moves_memory
+            and host_seconds < LONGEST_CALL_SECONDS
+            and not self._device.is_gpu
+        ):
             self._placement.draw_anew()
             self.timer.by_host(1)  # which takes the page faults of its temporaries
-        turn = super().take_block(1 if self._remembers else number, host_seconds)
-        earlier, self._compiled = self._compiled, compilations()
-        turn.notes += [RECOMPILED] if self._compiled > compiled else [_COMPILED_AGAIN] * (compiled > earlier)
+        block = super().take_block(1 if self._needs_new_inputs else number, host_seconds)
+        compiled_earlier, self._compilations = self._compilations, compilations()
+        if self._compilations > compiled_before:
+            block.notes.append(RECOMPILED)
+        elif compiled_before > compiled_earlier:
+            block.notes.append(_COMPILED_AGAIN)
         if self._repeats:
-            self._repeats.look_within(_LONGEST_LOOK * (time.perf_counter() - started))
-        return turn
+            self._repeats.validate_within(_LONGEST_VALIDATION * (time.perf_counter() - started))
+        return block
 
     def close(self) -> Measurement:
         try:
-            found = Measurement(self.case, "ok", transfer_seconds=self._transfer_seconds)
-            if self.plan.check:
-                self._check.second_input(watched(self._observers, "warm call"))
-                if self.is_timed:
-                    self._check.repeat(self.plan)
-                self._check.fill_in(found)
-                found.output_checksums = self._repeats.checksums if self._repeats else frozenset()
-            else:
-                self._watch_a_warm_call()
-                if self._repeats:
-                    self._check.end_the_timing()
-            found.remembers = self._remembers
-            found.reruns_forward = bool(self._benchmark._backward and self._benchmark._backward.preparations)
-            found.check_notes += [_REMEMBERS] * self._remembers
-            converted = sorted(self._benchmark._operands.returned.converted)
-            found.check_notes += [
-                f"the time includes reading the {each} that is returned" for each in converted
-            ]
-            found.cost = hook_for(self._benchmark, "cost", self.case.method)()
-            found.libraries = library_versions()
-            found.libraries |= {name: str(value) for name, value in self._device.arrays.settings().items()}
+            measurement = Measurement(self.case, "ok", transfer_seconds=self._transfer_seconds)
+            self._make_last_check(measurement)
+            self._describe_the_calls(measurement)
+            measurement.cost = hook_for(self._benchmark, "cost", self.case.method)()
+            settings = {name: str(value) for name, value in self._device.arrays.settings().items()}
+            measurement.conditions.libraries = library_versions() | settings
             if self.is_timed:
-                found.metrics = metrics_of(self._observers, self._overhead)
+                measurement.metrics = metrics_of(self._observers, self._overhead)
             else:
-                found.reason = INTERPRETED
-            return found
+                measurement.reason, measurement.codes = INTERPRETED_REASON, ReasonCode.INTERPRETED
+            return measurement
         finally:
             self._tear_down()
 
-    def _subject(self) -> Subject:
+    def _set_up(self, references_dir: Path | None) -> None:
+        benchmark, starting = self._benchmark, self._device.arrays.starting_vendor_libraries
+        with (
+            starting() if self._observers else nullcontext(MemoryCount()) as workspaces,
+            watched(self._observers, "setup"),
+        ):
+            set_up(benchmark, self.case.method, self._params)
+        self.plan = self.plan.with_sampling(warmup=max(self.plan.sampling.warmup, benchmark._fewest_warmups))
+        self._overhead = replace(benchmark._operands.overhead)
+        self._overhead.device_bytes += workspaces.kept
+        has_interpreted()  # forgets any kernel that the setup ran
+        is_shared = getattr(benchmark, "shares_references", False)
+        cache = ReferenceCache(references_dir) if references_dir and is_shared else None
+        self._check = type(benchmark)._check_type(benchmark, self.case.method, self._params, cache)
+        self._repeats = self._check.repeats
+        self._is_ready = not self._repeats
+
+    def _make_first_call(self, call: Callable[[], object]) -> None:
+        checking, operands = self.plan.checking, self._benchmark._operands
+        if checking.uses_reference:
+            self._check.saves_outputs = self.plan.is_paired
+            self._check.first_input(watched(self._observers, "first call"))
+        elif self._repeats:
+            self._check.catch_up()
+        self._transfer_seconds = operands.transfer_seconds
+        self.timer = self._new_timer(operands.returned.keeping(call))
+        if not checking.uses_reference:
+            with watched(self._observers, "first call"):
+                self.timer.by_host(1)
+            if self._repeats:
+                self._repeats.accept_on_trust(checking.trusted_checksums)
+
+    def _prepare_the_timing(self, call: Callable[[], object]) -> None:
+        backward, operands = self._benchmark._backward, self._benchmark._operands
+        if backward and NEW_GRAPH not in self.plan.fallbacks and backward.try_to_keep_the_graph():
+            self.timer = self._new_timer(call)  # which no longer has the forward pass as a preparation
+        self.timer.call = operands.returned.keeping_quickly(call)
+        arrays = operands.guards.on_the_host
+        self._placement = Placement([(start, size) for start, size in arrays if size < LARGEST_MOVED_BYTES])
+        if self.plan.planted is not None:
+            self.timer.call = slowed(self.timer.call, self._device.sync, self.plan.planted)
+        self.is_timed, self._compilations = not has_interpreted(), compilations()
+
+    def _make_last_check(self, measurement: Measurement) -> None:
+        if not self.plan.checking.uses_reference:
+            self._watch_a_warm_call()
+            if self._repeats:
+                self._check.end_the_timing()
+            return
+        self._check.second_input(watched(self._observers, "warm call"))
+        if self.is_timed:
+            self._check.repeat(self.plan.checking)
+        measurement.check = self._check.result()
+        if measurement.check.error is None:
+            measurement.reason, measurement.codes = UNCHECKED_REASON, ReasonCode.UNCHECKED
+
+    def _describe_the_calls(self, measurement: Measurement) -> None:
+        backward = self._benchmark._backward
+        if backward and backward.preparations:
+            measurement.conditions.fallbacks |= {NEW_GRAPH}
+        if self._needs_new_inputs:
+            measurement.conditions.fallbacks |= {NEW_INPUTS}
+            measurement.run_notes.append(_MEMOISES)
+        for lazy_class in sorted(self._benchmark._operands.returned.converted):
+            measurement.run_notes.append(f"the time includes reading the {lazy_class} that is returned")
+
+    def _profiled_call(self) -> ProfiledCall:
         operands, timer = self._benchmark._operands, self.timer
-        return Subject(
-            timer.call,
-            self._device.sync,
-            timer.preparations,
-            lambda: map(operands.read, operands.results),
+        return ProfiledCall(
+            timer.call, self._device.sync, timer.preparations, lambda: map(operands.read, operands.results)
         )
 
-    def _timer(self, call: Callable[[], object]) -> CallTimer:
+    def _new_timer(self, call: Callable[[], object]) -> CallTimer:
         """Takes the benchmark's `sync` over: from here on, only the harness waits for the device."""
-        benchmark, plan, device = self._benchmark, self.plan, self._benchmark.device
+        benchmark, is_cold = self._benchmark, self.plan.sampling.cold_cache
         benchmark._sync = lambda: None
+        preparations = list(benchmark._preparations())
+        if is_cold:
+            preparations.append(benchmark.device.flush_cache)
         return ValidatingTimer(
-            device,
+            benchmark.device,
             call,
-            (*benchmark._preparations(), *[device.flush_cache] * plan.cold_cache),
-            # Only a sample's first call would be cold.
-            prescribed_number=None if plan.cold_cache else benchmark._calls_a_sample,
-            ignores_events=plan.planted is not None,
+            tuple(preparations),
+            prescribed_number=None if is_cold else benchmark._calls_a_sample,  # only its first would be cold
+            ignores_events=self.plan.planted is not None,
             repeats=self._repeats,
         )
 
@@ -202,13 +229,13 @@ def set_up(benchmark: Benchmark, method_name: str, params: tuple[Any, ...]) -> N
             return skip if isinstance(skip, Skip) else Skip(str(skip) or "setup raised NotImplementedError")
         return None
 
-    if skip := set_up_honestly(try_setup):
+    if skip := run_setup(try_setup):
         raise skip
     if not hasattr(benchmark, "_operands"):
         raise TypeError("setup must first call super().setup(device, dtype, size)")
     benchmark._finish_setup(method_name, params)
-    if not benchmark._operands.room.knows_the_cost:
-        benchmark._operands.room.admit(benchmark.cost())
+    if not benchmark._operands.memory_budget.knows_the_cost:
+        benchmark._operands.memory_budget.admit(benchmark.cost())
 
 
 def arguments_of(owner: type[Benchmark], case: Case) -> tuple[Any, ...]:

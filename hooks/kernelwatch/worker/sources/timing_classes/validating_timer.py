@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from kernelwatch.worker.checks.repeats import LONGEST_LOOK, Repeats
+from kernelwatch.worker.checks.repeats import LONGEST_VALIDATION, Repeats
 from kernelwatch.worker.timers.timer import CallTimer
 
 
@@ -13,4 +13,4 @@ class ValidatingTimer(CallTimer):
     def _after_a_reading(self, calls: int, seconds: float) -> None:
         if self.repeats:
             self.repeats.note_calls(calls)
-            self.repeats.look_within(LONGEST_LOOK * seconds)
+            self.repeats.validate_within(LONGEST_VALIDATION * seconds)

@@ -7,6 +7,7 @@ from typing import Any
 
 from kernelwatch.model.errors import BadInputError, Skip
 from kernelwatch.model.options import Options
+from kernelwatch.model.sources import YAML_SUITES
 from kernelwatch.suites.folder import FILE_VARIABLE, FOLDER_VARIABLE, suite_files
 from kernelwatch.worker.timing_class.benchmark import Benchmark
 
@@ -58,6 +59,6 @@ def _members(group: dict[str, Any], base: type[Benchmark], stem: str, prefix: st
         "tags": [*base.tags, "suites", *filter(None, [stem])],
         "presets": only_when_asked if stem.endswith(EXHAUSTIVE) else {},
         "setup": setup,
-        "_takes_unlisted": False,
+        "_source": YAML_SUITES,
         "_label": staticmethod(lambda size: group[size].label and prefix + group[size].label),
     }

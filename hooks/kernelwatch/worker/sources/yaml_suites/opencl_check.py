@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelwatch.model.checks import CheckResult, SavedOutput
 from kernelwatch.model.errors import WrongResultError
-from kernelwatch.model.measurements import UNCHECKED, Measurement, Output
-from kernelwatch.model.plan import Plan
+from kernelwatch.model.plan import Checking
 from kernelwatch.suites.opencl.sources import reference_of
 from kernelwatch.worker.arrays.dtypes import same_bits
-from kernelwatch.worker.checks.accuracy import UNWATCHED, CallWatcher
+from kernelwatch.worker.checks import UNWATCHED, CallWatcher
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
 from kernelwatch.worker.checks.repeats import affordable
+from kernelwatch.worker.checks.saved_outputs import difference, keep
 from kernelwatch.worker.checks.summary import Summary
 from kernelwatch.worker.checks.tolerances import ROOM_FOR_A_SUM, Tolerance
-from kernelwatch.worker.checks.unchecked import difference, keep
 
 if TYPE_CHECKING:
     from kernelwatch.worker.sources.yaml_suites.opencl_class import OpenClKernel
@@ -33,8 +33,8 @@ class KernelCheck:
         self._benchmark, self._spec = benchmark, benchmark.spec
         self._reference = reference_of(benchmark.spec)
         self._written: set[int] = set()
-        self._outputs: dict[str, Output] = {}
-        self.keeps_outputs = False
+        self._outputs: dict[str, SavedOutput] = {}
+        self.saves_outputs = False
         self._error = self._epsilon = 0.0
         self._summary = Summary({str(at): each for at, each in benchmark.values.items()})
         self._latest: dict[int, NDArray[Any]] = {}  # the arrays after the last launch that passed
@@ -49,29 +49,27 @@ class KernelCheck:
         self._benchmark.load(generation=1, constant=self._written)
         self._error = max(self._error, self._check(watch, "on a second input, "))
 
-    def repeat(self, plan: Plan) -> None:
+    def repeat(self, checking: Checking) -> None:
         """Launch from restored arrays, as a race needs. Only a result that differs needs the reference."""
         if self._reference:
             self._benchmark.restore_before_samples(self._written)
-            for _ in affordable(plan.checked_calls, plan.checked_seconds):
+            for _ in affordable(checking.calls, checking.seconds):
                 self._benchmark.restore()
                 results = self._launch()
                 if not all(same_bits(results[at], each) for at, each in self._latest.items()):
                     self._judge_all(results, "on a repeated launch, ", sums_up=False)
 
-    def fill_in(self, found: Measurement) -> None:
+    def result(self) -> CheckResult:
         if self._reference:
-            found.error, found.epsilon = self._error, self._epsilon
-            self._summary.fill_in(found)
-        else:
-            found.reason, found.outputs = UNCHECKED, self._outputs
+            return self._summary.result(self._error, self._epsilon)
+        return CheckResult(saved_outputs=self._outputs)
 
     def _check(self, watch: CallWatcher, context: str) -> float:
         results = self._launch(watch)
         changed = self._benchmark.changed(results)
         self._written |= changed
         if not self._reference:
-            if self.keeps_outputs:
+            if self.saves_outputs:
                 self._keep(results, changed, context)
             return 0.0
         self._latest = results

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from kernelwatch.model.errors import MissingKernelError
 from kernelwatch.suites.opencl.expansion import LaunchSpec
 from kernelwatch.suites.opencl.format import Argument
 from kernelwatch.suites.opencl.sources import in_the_commit, kernel_path
@@ -55,7 +56,8 @@ class Program:
         functions = self.built.kernel_names.split(";")
         if launch.function not in functions:
             hint = suggestion(launch.function, functions) or f"; it has: {', '.join(functions)}"
-            raise launch.fault(f"{path.name} has no kernel {launch.function}{hint}", "name")
+            fault = launch.fault(f"{path.name} has no kernel {launch.function}{hint}", "name")
+            raise MissingKernelError(str(fault))
         self.kernel = cl.Kernel(self.built, launch.function)
         self._check_signature()
 

@@ -47,7 +47,7 @@ def refuse_to_time(*_: object, **__: object) -> Any:
     raise Skip("the code times kernels itself, which needs a GPU")
 
 
-def stand_in_for(architecture: str) -> None:
+def pretend_to_have(architecture: str) -> None:
     """For the rest of this process."""
     # Inductor would compile for the host. The Triton kernels that a compiled function calls are still seen.
     os.environ["TORCHDYNAMO_DISABLE"] = os.environ["TORCH_COMPILE_DISABLE"] = "1"

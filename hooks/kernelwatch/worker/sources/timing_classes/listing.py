@@ -1,11 +1,9 @@
-"""Finding the suite's cases. No device is opened and no kernel imported."""
+"""Finding the cases of the suite's timing classes. No device is opened and no kernel imported."""
 
 import inspect
 import itertools
-import json
 import re
 import sys
-import traceback
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from types import ModuleType
@@ -15,53 +13,25 @@ from kernelwatch.model.cases import (
     DEFAULT_PRESET,
     EVERYTHING,
     FIRST_AXES,
-    MARK,
     TIME_PREFIX,
     Axis,
     Case,
-    Catalogue,
     empty_axes,
-    plain_cases,
 )
 from kernelwatch.model.devices import KINDS
-from kernelwatch.model.errors import one_line
 from kernelwatch.model.options import Options
-from kernelwatch.worker.suite_package import SuitePackage
-
-
-def take_catalogue(suite: SuitePackage, with_plain: bool) -> Catalogue:
-    broken: dict[str, str] = {}
-
-    def note(module: str, error: BaseException) -> None:
-        traceback.print_exception(error)
-        broken[module.partition(".")[2]] = one_line(error)
-
-    modules = list(suite.modules(on_error=note))
-    cases, described = find_cases(modules), {}
-    axes = [(path, each.param_names, getattr(each, "params", ())) for path, each in _classes_in(modules)]
-    if with_plain and modules:
-        from asv_runner.discovery import disc_benchmarks
-
-        found = (vars(each) for each in disc_benchmarks(str(suite.folder), ignore_import_errors=True))
-        described = {each["name"]: _as_asv_lists(each) for each in found if not each.get(MARK)}
-        cases = [case for each in described.values() for case in plain_cases(each)] + cases
-        axes += [(name, each["param_names"], each["params"]) for name, each in described.items()]
-    warnings = [warning for each in axes for warning in empty_axes(*each)]
-    return Catalogue({case.name: case for case in cases}, broken, described, warnings)
-
-
-def _as_asv_lists(attributes: dict[str, Any]) -> Any:
-    listed = (str, int, float, list, tuple, dict)
-    public = {key: value for key, value in attributes.items() if key[0] != "_" and isinstance(value, listed)}
-    return json.loads(json.dumps(public, skipkeys=True, default=repr))
 
 
 def find_cases(modules: Iterable[ModuleType]) -> list[Case]:
-    """Those of the timing classes."""
     cases = [case for path, owner in _classes_in(modules) for case in _cases_of(owner, path)]
     for name in Counter(case.name for case in cases) - Counter({case.name for case in cases}):
         raise ValueError(f"two cases are called {name}; rename a class or give it a `workload`")
     return cases
+
+
+def empty_axis_warnings(modules: Iterable[ModuleType]) -> list[str]:
+    axes = ((path, owner.param_names, getattr(owner, "params", ())) for path, owner in _classes_in(modules))
+    return [warning for each in axes for warning in empty_axes(*each)]
 
 
 def _classes_in(modules: Iterable[ModuleType]) -> Iterator[tuple[str, Any]]:
@@ -101,7 +71,7 @@ def _cases_of(owner: Any, path: str) -> Iterator[Case]:
                 timeout=timeout or owner.timeout_of(size),
                 label=owner._label(size),
                 axes=tuple(map(Axis.of, names[3:], params[3:])),
-                takes_unlisted=owner._takes_unlisted,
+                source=owner._source,
                 arrays=owner._framework_for(device),
                 shares_process=bool(owner.shares_process) and not owner._framework_for(device),
                 version=str(getattr(method, "version", owner.version)),

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelwatch.model.measurements import Output
+from kernelwatch.model.checks import SavedOutput
 from kernelwatch.worker.checks.deviation import Deviation
 
 
-def keep(values: NDArray[Any], tolerance: float, is_steady: bool) -> Output:
+def keep(values: NDArray[Any], tolerance: float, is_steady: bool) -> SavedOutput:
     """In a file, since an output can be large. A worker's temporary folder goes when the run ends."""
     with tempfile.NamedTemporaryFile(suffix=".npy", delete=False) as file:
         np.save(file, values)
-    return Output(file.name, tolerance, is_steady)
+    return SavedOutput(file.name, tolerance, is_steady)
 
 
 def difference(earlier: NDArray[Any], later: NDArray[Any]) -> float:
@@ -30,7 +30,7 @@ def difference(earlier: NDArray[Any], later: NDArray[Any]) -> float:
     return Deviation(later[finite], earlier[finite]).error
 
 
-def changed_output(base: Mapping[str, Output], head: Mapping[str, Output]) -> str | None:
+def changed_output(base: Mapping[str, SavedOutput], head: Mapping[str, SavedOutput]) -> str | None:
     """What changed beyond rounding, if anything did. The files are removed."""
     try:
         for name in {**base, **head}:

@@ -13,7 +13,7 @@ _LONGEST = 2.5  # times the seconds that were asked for, where preparations take
 
 
 @dataclass
-class Subject:
+class ProfiledCall:
     call: Callable[[], object]
     wait: Callable[[], None] = lambda: None
     preparations: Sequence[Callable[[], object]] = ()  # before each call
@@ -31,7 +31,7 @@ class Subject:
             self.prepare()
             with around():
                 started = time.perf_counter()
-                self.studied_calls(number)
+                self.profiled_calls(number)
                 spent += time.perf_counter() - started
             calls += number
         return calls, spent
@@ -41,7 +41,7 @@ class Subject:
             prepare()
         self.wait()
 
-    def studied_calls(self, number: int) -> None:
+    def profiled_calls(self, number: int) -> None:
         """A profile keeps what lies below a frame of this name."""
         self.is_running.value = True
         try:
