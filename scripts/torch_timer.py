@@ -1,4 +1,4 @@
-"""A timing class's reading of a PyTorch operator beside `torch.utils.benchmark`'s, in alternating turns.
+"""A timing class's time for a PyTorch operator beside `torch.utils.benchmark`'s, in alternating blocks.
 
 Both run in this process, on the same tensors, so it needs a Python with PyTorch and kernelwatch on its path.
 """
@@ -10,13 +10,15 @@ import torch
 from torch.utils.benchmark import Timer
 
 from kernelwatch import Benchmark
+from kernelwatch.measuring.scheduler import block_order
 from kernelwatch.model.cases import Case
-from kernelwatch.model.plan import Plan, Sampling
+from kernelwatch.model.plan import Plan, Sampling, Schedule
 from kernelwatch.model.sources import TIMING_CLASSES
+from kernelwatch.model.timing import Timing
 from kernelwatch.worker.sources.timing_classes.open_case import OpenClassCase
 from kernelwatch.worker.timers.sampler import warm_up
 
-_TURNS, _CALLS = 150, 20
+_BLOCKS, _CALLS = 150, 20
 
 
 class Product(Benchmark):
@@ -49,13 +51,16 @@ def compare(method: str) -> str:
     names = {"x": x, "w": w, "y": (y := x @ w), "g": torch.rand_like(y), "grad": torch.autograd.grad}
     statement = "x @ w" if method == "time_forward" else "grad(y, x, g, retain_graph=True)"
     timer = Timer(statement, globals=names, num_threads=torch.get_num_threads())
-    ours, theirs = [], []
-    for _ in range(_TURNS):
-        ours.append(median(trial.take_block(timing.number, timing.host_seconds).samples))
-        theirs.append(timer.timeit(_CALLS).median)
+    peer_timing = Timing(_CALLS, 0.0)
+    for side in block_order({"kernelwatch": timing, "torch": peer_timing}, Schedule(blocks=_BLOCKS)):
+        if side == "torch":
+            peer_timing.host_blocks.append([timer.timeit(_CALLS).median])
+        else:
+            timing.extend(trial.take_block(timing.number, timing.host_seconds))
     trial.close()
-    ratio = median(a / b for a, b in zip(ours, theirs, strict=True))
-    return f"{method}: {1e3 * median(theirs):.3f} ms by PyTorch's timer; ours reads {ratio:.4f} of that"
+    pairs = zip(timing.blocks, peer_timing.samples, strict=True)
+    ratio = median(median(block) / peer_seconds for block, peer_seconds in pairs)
+    return f"{method}: {1e3 * peer_timing.median:.3f} ms by PyTorch's timer; ours reads {ratio:.4f} of that"
 
 
 if __name__ == "__main__":

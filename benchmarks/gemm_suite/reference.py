@@ -46,7 +46,7 @@ def compute_reference(spec: GemmSpec, inputs: Mapping[str, Values], is_random: b
     """`is_random` says whether the factors' values vary enough for their rounding errors to cancel."""
     real = np.finfo(np.float64 if spec.c_type == "f64" else np.float32)
     chain = [
-        (operation, _operands(spec, position, operation, inputs, real.dtype))
+        (operation, _read_operands(spec, position, operation, inputs, real.dtype))
         for position, operation in enumerate(spec.operations)
     ]
     pre = {operation.kind: operands for operation, operands in chain if operation.changes_the_product}
@@ -90,7 +90,7 @@ def compute_reference(spec: GemmSpec, inputs: Mapping[str, Values], is_random: b
     return Reference(index, x, limits)
 
 
-def _operands(
+def _read_operands(
     spec: GemmSpec, position: int, operation: Operation, inputs: Mapping[str, Values], real: np.dtype[Any]
 ) -> Operands:
     stored = {each.role: inputs[operand_name(position, operation, each.role)] for each in operation.operands}

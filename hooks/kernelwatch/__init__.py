@@ -8,16 +8,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kernelwatch.functions.timing import compare, measure
-    from kernelwatch.model.errors import WrongResultError
+    from kernelwatch.model.errors import BadInputError, WrongResultError
     from kernelwatch.model.measurements import Cost
     from kernelwatch.worker.checks.sampled import sampled
     from kernelwatch.worker.sources.yaml_suites.loading import load_suites
     from kernelwatch.worker.timing_class.benchmark import Benchmark
 
-__all__ = ["Benchmark", "Cost", "WrongResultError", "compare", "load_suites", "measure", "sampled"]
+__all__ = [
+    "BadInputError",
+    "Benchmark",
+    "Cost",
+    "WrongResultError",
+    "compare",
+    "load_suites",
+    "measure",
+    "sampled",
+]
 
 # Imported on first use: the plugin and workers for plain asv classes run without NumPy.
 _HOMES = {
+    "BadInputError": "model.errors",
     "Benchmark": "worker.timing_class.benchmark",
     "Cost": "model.measurements",
     "WrongResultError": "model.errors",

@@ -9,6 +9,7 @@ import zipfile
 import pytest
 
 from benchmarks.weather.gtbench import Step
+from kernelwatch import Benchmark
 from kernelwatch.config.project import find_project, project_for_suites
 from kernelwatch.records.csv_reader import read_rows
 from kernelzoo.weather.gtbench._toolchain import cache_folder
@@ -50,6 +51,18 @@ def test_the_harness_does_not_name_the_suite():
     sources = list((ROOT / "hooks/kernelwatch").rglob("*.py"))
     assert len(sources) > 100
     assert [path for path in sources if names.search(path.read_text())] == []
+
+
+def test_the_suite_uses_no_private_member_of_the_base_class():
+    """import-linter sees only imports."""
+    benchmark = Benchmark()
+    benchmark.setup("cpu/numpy", "float32", "1")
+    private = {name for name in dir(benchmark) if re.match("_[a-z]", name)}
+    words = {
+        word for path in (ROOT / "benchmarks").rglob("*.py") for word in re.findall(r"\w+", path.read_text())
+    }
+    assert private
+    assert private & words == set()
 
 
 def test_the_declared_timeout_is_that_of_the_checkout(tmp_path):

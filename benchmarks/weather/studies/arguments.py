@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from kernelwatch.cli.arguments import at_least
-from kernelwatch.model.errors import BadInputError
+from kernelwatch import BadInputError
 from kernelzoo.weather.gtbench._problem import check_size
 
 from ...common import DEVICES, DTYPES
@@ -20,7 +19,7 @@ _ON_RANKS = ["cpu/numba", "cpu/numpy"]
 _STUDIES = {
     "convergence": "The errors and orders of the seven cases.",
     "benchmark": "GTBench's benchmark on every variant, relative to the C++ program or to the fastest.",
-    "tuning": "The same solver untuned, and then with one fault after another mended.",
+    "tuning": "The same solver untuned, and then with one fault after another removed.",
     "sweep": "Ever smaller domains, to show where Python's overhead takes over.",
     "scaling": "Weak scaling over MPI ranks on this machine.",
     "mpi": "The benchmark on the ranks of the mpiexec that starts it.",
@@ -97,7 +96,7 @@ def parse(arguments: Sequence[str] | None, program: str) -> argparse.Namespace:
     add(
         "benchmark tuning sweep scaling mpi",
         "--runs",
-        type=at_least(1),
+        type=_count,
         default=5,
         help="default: %(default)s",
     )
@@ -109,9 +108,15 @@ def parse(arguments: Sequence[str] | None, program: str) -> argparse.Namespace:
         help="the C++ GTBench's `benchmark` program",
     )
     add("benchmark tuning sweep", "--gt4py-backend", metavar="NAME", help="default: gt:cpu_ifirst, or gt:gpu")
-    add("scaling", "--ranks", type=at_least(1), nargs="+", help="default: powers of two, and all the cores")
+    add("scaling", "--ranks", type=_count, nargs="+", help="default: powers of two, and all the cores")
     add("mpi", "--split", type=_split, metavar="PXxPY", help="default: the one with the fewest halo cells")
     return parser.parse_args(arguments)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
 
 
 def _numbers(text: str, count: int, example: str) -> list[int]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelwatch import Benchmark, Cost
+from kernelwatch import BadInputError, Benchmark, Cost
 from kernelwatch.devices import Device
 from kernelwatch.extending import SteppedBenchmark
 from kernelzoo.weather.gtbench._problem import Problem
@@ -34,14 +34,17 @@ class Run:
         q, u, v, w = map(device.upload, grid.initial_fields(dtype).values())
         self.out = device.empty(q.shape, q.dtype)
         problem = Problem(q, self.out, u, v, w, None, grid.spacing, DT, DIFFUSIVITY, "advdiff", 1 + steps)
-        self._steps = assemble(variant, device, problem, **how).steps
+        try:
+            self._steps = assemble(variant, device, problem, **how).steps
+        except ValueError as refusal:  # such as of a back end that the user named
+            raise BadInputError(str(refusal)) from None
 
     def first_step(self) -> None:
-        self._left = iter(self._steps)
+        self._remaining = iter(self._steps)
         self.next_step()
 
     def next_step(self) -> None:
-        next(self._left)()
+        next(self._remaining)()
 
 
 class _Contender(Benchmark):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelwatch.devices import Device
-from kernelwatch.formatting.terminal import aligned
+from kernelwatch.experiments import aligned
 from kernelzoo.weather import gtbench
 
 from ..build_cache import build_in_kernelwatchs_cache
@@ -56,7 +56,7 @@ REFINEMENTS = (
 
 
 @dataclass(frozen=True)
-class Finding:
+class Convergence:
     refinement: Refinement
     errors: dict[int, float]  # in float64, by resolution
     float32_distance: float | None
@@ -72,7 +72,9 @@ class Finding:
         return is_close and any(abs(order - expected) <= tolerance * expected for order in self.orders)
 
 
-def examine(refinement: Refinement, variant: str, device: Device, dtype: str, full_range: bool) -> Finding:
+def examine(
+    refinement: Refinement, variant: str, device: Device, dtype: str, full_range: bool
+) -> Convergence:
     build_in_kernelwatchs_cache()
     errors, distance = {}, None
     for n in _FULL_RANGE[refinement.kind] if full_range else (refinement.n // 2, refinement.n):
@@ -82,18 +84,18 @@ def examine(refinement: Refinement, variant: str, device: Device, dtype: str, fu
         longer = replace(refinement, end=max(refinement.end, _FLOAT32_SHORTEST))
         single, double = (_solved(longer, variant, device, each)[1] for each in ("float32", "float64"))
         distance = float(np.abs(single - double).max())
-    return Finding(refinement, errors, distance)
+    return Convergence(refinement, errors, distance)
 
 
-def table(findings: Sequence[Finding]) -> Iterator[str]:
-    distance = [] if findings[0].float32_distance is None else ["float32 distance"]
+def table(outcomes: Sequence[Convergence]) -> Iterator[str]:
+    distance = [] if outcomes[0].float32_distance is None else ["float32 distance"]
     rows = [["case", "refining", "n", "error", "order", "expected", *distance, "verdict"]]
-    for finding in findings:
-        each, orders = finding.refinement, ["", *(f"{order:.2f}" for order in finding.orders)]
-        measured = [f"{finding.float32_distance:.1e}"] if distance else []
-        verdict = [str(each.order), *measured, "ok" if finding.passed else "FAILED"]
-        for (n, error), order in zip(finding.errors.items(), orders, strict=True):
-            ending = verdict if n == max(finding.errors) else [""] * len(verdict)
+    for outcome in outcomes:
+        each, orders = outcome.refinement, ["", *(f"{order:.2f}" for order in outcome.orders)]
+        measured = [f"{outcome.float32_distance:.1e}"] if distance else []
+        verdict = [str(each.order), *measured, "ok" if outcome.passed else "FAILED"]
+        for (n, error), order in zip(outcome.errors.items(), orders, strict=True):
+            ending = verdict if n == max(outcome.errors) else [""] * len(verdict)
             rows.append([each.case, each.kind, str(n), f"{error:.5e}", order, *ending])
     return aligned(rows, text_columns=2)
 

@@ -11,12 +11,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from kernelwatch.formatting.numbers import significant
-from kernelwatch.formatting.terminal import aligned
-from kernelwatch.measuring.side import Side
-from kernelwatch.model.errors import BadInputError, Skip
-from kernelwatch.worker.devices import open_device
-from kernelwatch.worker.timers.timer import CallTimer
+from kernelwatch import BadInputError
+from kernelwatch.devices import open_device
+from kernelwatch.experiments import Experiment, aligned, significant, time_runs
 from kernelzoo.weather.gtbench import Subdomain
 
 from ..gtbench import TIMED_STEPS
@@ -37,7 +34,7 @@ def world() -> Any:
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError):  # the second where mpi4py finds no MPI library
-        raise Skip(f"MPI is not installed: {_ADVICE}") from None
+        raise NotImplementedError(f"MPI is not installed: {_ADVICE}") from None
     return MPI.COMM_WORLD
 
 
@@ -50,12 +47,12 @@ def share_of_this_machine() -> float:
 @contextmanager
 def refusing_together() -> Iterator[None]:
     """If one rank alone refused its input, the others would wait for it for ever."""
-    own = None
+    reason = None
     try:
         yield
     except BadInputError as refusal:
-        own = str(refusal)
-    if refusals := list(filter(None, world().allgather(own))):
+        reason = str(refusal)
+    if refusals := list(filter(None, world().allgather(reason))):
         raise BadInputError(refusals[0])
 
 
@@ -63,7 +60,7 @@ def find_mpiexec() -> str:
     # The `mpich` wheel puts it beside Python, which need not be on the path.
     folders = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     if not (mpiexec := shutil.which("mpiexec", path=folders)) or not find_spec("mpi4py"):
-        raise Skip(f"MPI is not installed: {_ADVICE}")
+        raise NotImplementedError(f"MPI is not installed: {_ADVICE}")
     return mpiexec
 
 
@@ -73,8 +70,13 @@ def on_ranks(size: Size, split: Sequence[int] | None, name: str, dtype: str, run
     subdomain = Subdomain(ranks, size, split)
     grid, device = replace(Grid.of_benchmark(size), i=subdomain.x, j=subdomain.y), open_device("cpu")
     run = Run(name.partition("/")[2], device, grid, dtype, TIMED_STEPS, subdomain=subdomain)
-    timer = CallTimer(device, run.next_step, preparations=(run.first_step, ranks.Barrier))
-    times = Times([max(ranks.allgather(timer.by_host(TIMED_STEPS))) for _ in range(runs)])
+
+    def start_run() -> None:
+        run.first_step()
+        ranks.Barrier()
+
+    by_rank = ranks.allgather(time_runs(run.next_step, TIMED_STEPS, runs, start_run))
+    times = Times([max(of_one_run) for of_one_run in zip(*by_rank, strict=True)])
     error = max(ranks.allgather(grid.error(run.out, (1 + TIMED_STEPS) * DT)))
     lines = {
         "Domain size": written(size),
@@ -97,7 +99,7 @@ def rank_counts(wanted: Sequence[int] | None, cores: int) -> list[int]:
 
 
 def weak_scaling(
-    side: Side, size: Size, counts: Sequence[int], name: str, dtype: str, runs: int
+    experiment: Experiment, size: Size, counts: Sequence[int], name: str, dtype: str, runs: int
 ) -> Iterator[str]:
     """Each rank has one thread and a domain of `size`, and the ranks are stacked along y."""
     mpiexec = find_mpiexec()
@@ -107,7 +109,7 @@ def weak_scaling(
         study = ["mpi", "--size", written(whole), "--split", f"1x{count}", "--device", name, "--dtype", dtype]
         command = [mpiexec, "-n", str(count), sys.executable, "-m", __package__.rpartition(".")[0], *study]
         programs.append(Program(f"{count} ranks", [*command, "--runs", "3"], variables, str(Path.cwd())))
-    times = race(side, programs, runs)
+    times = race(experiment, programs, runs)
     rows = [["ranks", "size", "median s", "interval s", "columns/s", "GB/s", "efficiency"]]
     for count, whole, each in zip(counts, sizes, times, strict=True):
         rates = map(significant, (each.columns_per_second(whole), each.gb_per_second(whole, dtype)))

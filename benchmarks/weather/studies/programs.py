@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from kernelwatch import WrongResultError
+from kernelwatch import BadInputError, WrongResultError
 
 VARIABLE = "GTBENCH_PROGRAMS"  # a plain benchmark takes only the parameters that it lists
 _MEDIAN = re.compile(r"^Median time:\s*(\d[\d.e+-]*)\s*s", re.MULTILINE)
@@ -37,16 +37,16 @@ def track_seconds(program: Program) -> float:
             errors="replace",
         )
     except OSError as error:
-        raise ValueError(f"cannot run {name}: {error.strerror}") from None
+        raise BadInputError(f"cannot run {name}: {error.strerror}") from None
     if done.returncode:
         # All of it: a traceback ends with the cause, and Open MPI's messages begin with it.
         print(done.stderr.strip() or done.stdout.strip())
         raise WrongResultError(f"{name} exited with status {done.returncode}", math.inf)
     if not (median := _MEDIAN.search(done.stdout)):
-        raise ValueError(f"{name} printed no 'Median time'; name GTBench's `benchmark` program")
+        raise BadInputError(f"{name} printed no 'Median time'; name GTBench's `benchmark` program")
     built_for = re.search(r"^Floating-point type:\s*(\w+)", done.stdout, re.MULTILINE)
     if program.dtype and built_for and built_for[1] != _C_TYPES[program.dtype]:
-        raise ValueError(f"{name} was built for {built_for[1]}, but --dtype is {program.dtype}")
+        raise BadInputError(f"{name} was built for {built_for[1]}, but --dtype is {program.dtype}")
     return float(median[1])
 
 

@@ -1,25 +1,16 @@
-"""Timing contenders in turns, so that a machine whose speed swings treats them alike."""
+"""Racing the variants and the programs, and holding the variants' results against each other."""
 
 import json
 import math
-import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 
-from kernelwatch.formatting.numbers import significant
-from kernelwatch.formatting.terminal import printable, progress
-from kernelwatch.measuring.core import measure_cases
-from kernelwatch.measuring.side import Side
-from kernelwatch.model.cases import Axis, Case
-from kernelwatch.model.errors import BadInputError, Skip
-from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.plan import Checking, Plan, Sampling, Schedule
-from kernelwatch.model.sources import TIMING_CLASSES
+from kernelwatch.experiments import Experiment, ExperimentFailedError, TimedCase, TrackedCase, significant
 
 from ..gtbench import STEP_WORDS, TIMED_STEPS
 from .programs import VARIABLE, Program
@@ -27,16 +18,6 @@ from .solutions import Size, Values, written
 
 # Between two right results after a hundred steps. The field itself changes by 1e-2.
 _AGREEMENT = {"float32": 1e-4, "float64": 1e-10}
-# The results are held against each other, not a reference. Any warm-up time at all has the threads pinned.
-_ONE_RUN = Plan(
-    checking=Checking(uses_reference=False),
-    sampling=Sampling(warmup=1, warmup_seconds=0.001, iters=1),
-    timeout=7 * 24 * 3600,
-)
-
-
-class RunFailedError(Exception):
-    """A contender crashed, or its result differs from the others'."""
 
 
 class Entry(NamedTuple):
@@ -85,45 +66,19 @@ class Times:
         return STEP_WORDS * np.dtype(dtype).itemsize * math.prod(size) / self.step / 1e9
 
 
-class _Turn(NamedTuple):
-    name: str
-    position: int
-
-
-def race(side: Side, contenders: Sequence[Contender], runs: int) -> list[Times]:
-    """A turn is a case, with a setup of its own, so that any number of contenders need one's memory."""
+def race(experiment: Experiment, contenders: Sequence[Contender], runs: int) -> list[Times]:
     programs = [each for each in contenders if isinstance(each, Program)]
-    side.interpreter = replace(side.interpreter, overrides={VARIABLE: json.dumps(programs)})
-    seconds: list[list[float]] = [[] for _ in contenders]
-    turns = [_Turn(each.label, position) for position, each in enumerate(contenders)] * runs
     with TemporaryDirectory() as folder:
         files = [Path(folder, f"{position}.npy") for position in range(len(contenders))]
         cases = [_case_of(each, programs, file) for each, file in zip(contenders, files, strict=True)]
-        in_turns = (cases[turn.position] for turn in progress(turns, "Timing, in turns"))
-        for taken, (found,) in enumerate(measure_cases([side], in_turns, plan=_ONE_RUN)):
-            seconds[turns[taken].position].append(_step_seconds(found))
-        return [
-            Times(own, np.load(file, mmap_mode="r") if file.exists() else None)
-            for own, file in zip(seconds, files, strict=True)
-        ]
+        seconds = experiment.race(cases, runs, {VARIABLE: json.dumps(programs)})
+        return [_times_of(*each) for each in zip(contenders, seconds, files, strict=True)]
 
 
-def absence_of(side: Side, device: str, dtype: str) -> str | None:
-    """Why a variant cannot run here. A worker finds out, since a GPU may admit only one process."""
-    case = Case(
-        "weather.studies.contenders.Presence.time_nothing",
-        None,
-        "",
-        device,
-        dtype,
-        "1",
-        shares_process=True,
-        source=TIMING_CLASSES,
-    )
-    ((found,),) = measure_cases(
-        [side], [case], plan=Plan(checking=Checking(uses_reference=False), schedule=Schedule(blocks=0))
-    )
-    return found.reason
+def absence_of(experiment: Experiment, device: str, dtype: str) -> str | None:
+    """Why a variant cannot run here."""
+    method = "weather.studies.contenders.Presence.time_nothing"
+    return experiment.obstacle_to(TimedCase(device, method, device, dtype, "1"))
 
 
 def require_agreement(contenders: Sequence[Contender], times: Sequence[Times]) -> None:
@@ -131,32 +86,22 @@ def require_agreement(contenders: Sequence[Contender], times: Sequence[Times]) -
     results = [(contender.label, each.result) for contender, each in pairs if each.result is not None]
     for label, result in results:
         if not np.isfinite(result).all():
-            raise RunFailedError(f"the result of {label} is not finite")
+            raise ExperimentFailedError(f"the result of {label} is not finite")
         if (distance := np.abs(result - results[0][1]).max()) > _AGREEMENT[result.dtype.name]:
-            raise RunFailedError(f"the results of {label} and {results[0][0]} differ by {distance:.2g}")
+            raise ExperimentFailedError(
+                f"the results of {label} and {results[0][0]} differ by {distance:.2g}"
+            )
 
 
-def _case_of(each: Contender, programs: list[Program], result: Path) -> Case:
+def _case_of(each: Contender, programs: list[Program], result: Path) -> TimedCase | TrackedCase:
     if isinstance(each, Program):
-        return Case("weather.studies.programs.track_seconds", programs.index(each), style="value")
+        return TrackedCase(each.label, "weather.studies.programs.track_seconds", programs.index(each))
+    method = "weather.studies.contenders.Variant.time_step"
     further = {"steps": each.steps, "tuning": each.tuning, "backend": each.backend, "result": str(result)}
-    return Case(
-        *("weather.studies.contenders.Variant.time_step", None, "", each.device, each.dtype),
-        size=written(each.size),
-        axes=tuple(map(Axis.of, further, further.values())),
-        shares_process=True,
-        source=TIMING_CLASSES,
-    )
+    return TimedCase(each.label, method, each.device, each.dtype, written(each.size), further)
 
 
-def _step_seconds(found: Measurement) -> float:
-    if found.timing:
-        return found.timing.median / (1 if found.case.device else TIMED_STEPS)
-    reason = str(found.reason)
-    if found.status == "skipped":
-        raise Skip(reason)
-    if reason.startswith("ValueError: "):  # how the kernels and the programs refuse
-        raise BadInputError(reason.removeprefix("ValueError: "))
-    for line in found.output.splitlines():
-        print(printable(line), file=sys.stderr)
-    raise RunFailedError(f"{found.case.device}: {reason}" if found.case.device else reason)
+def _times_of(contender: Contender, seconds: list[float], result: Path) -> Times:
+    if isinstance(contender, Program):  # which reports the time of all its steps
+        return Times([each / TIMED_STEPS for each in seconds])
+    return Times(seconds, np.load(result, mmap_mode="r") if result.exists() else None)

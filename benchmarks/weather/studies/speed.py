@@ -5,9 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from kernelwatch.formatting.numbers import significant
-from kernelwatch.formatting.terminal import aligned
-from kernelwatch.measuring.side import Side
+from kernelwatch.experiments import Experiment, aligned, significant
 
 from .contenders import DT, TUNINGS
 from .programs import Program
@@ -19,17 +17,17 @@ _SWEEP_STEPS = 20
 
 
 def variants(
-    side: Side, entries: Sequence[Entry], sizes: Sequence[Size], cpp: Path | None, runs: int
+    experiment: Experiment, entries: Sequence[Entry], sizes: Sequence[Size], cpp: Path | None, runs: int
 ) -> Iterator[str]:
     """Relative to the C++ program, or else to the fastest at that size."""
     dtype, steps = entries[0].dtype, entries[0].steps
-    labels, times = _race_at(side, entries, sizes, cpp, runs)
+    labels, times = _race_at(experiment, entries, sizes, cpp, runs)
     rows = [
         ["variant", "size", "median s", "interval s", "columns/s", "GB/s", "ns/cell", "error", "relative"]
     ]
-    for size, own_times in zip(sizes, times, strict=True):
-        yardstick = own_times[0].median if cpp else min(each.median for each in own_times)
-        for label, each in zip(labels, own_times, strict=True):
+    for size, times_at_size in zip(sizes, times, strict=True):
+        yardstick = times_at_size[0].median if cpp else min(each.median for each in times_at_size)
+        for label, each in zip(labels, times_at_size, strict=True):
             rates = (
                 each.columns_per_second(size),
                 each.gb_per_second(size, dtype),
@@ -43,9 +41,9 @@ def variants(
     yield f"Times are of 99 steps in {dtype}, relative to {'C++' if cpp else 'the fastest'}."
 
 
-def tuning(side: Side, entry: Entry, runs: int) -> Iterator[str]:
+def tuning(experiment: Experiment, entry: Entry, runs: int) -> Iterator[str]:
     labels, (times,) = _race_at(
-        side, [entry._replace(tuning=each) for each in TUNINGS], [entry.size], None, runs
+        experiment, [entry._replace(tuning=each) for each in TUNINGS], [entry.size], None, runs
     )
     rows = [[f"{entry.device}, {written(entry.size)}", "median s", "interval s", "relative"]]
     for label, each in zip(labels, times, strict=True):
@@ -53,14 +51,16 @@ def tuning(side: Side, entry: Entry, runs: int) -> Iterator[str]:
     yield from aligned(rows, text_columns=1)
 
 
-def sweep(side: Side, entries: Sequence[Entry], cpp: Path | None, runs: int) -> Iterator[str]:
+def sweep(experiment: Experiment, entries: Sequence[Entry], cpp: Path | None, runs: int) -> Iterator[str]:
     """Halves nx and ny down to the smallest domain, whose time is an upper bound on a step's overhead."""
     (nx, ny, nz), dtype = entries[0].size, entries[0].dtype
     sizes = [(_SMALLEST_WIDTH, _SMALLEST_WIDTH, nz)]
     while min(nx, ny) >= _SMALLEST_WIDTH and max(nx, ny) > _SMALLEST_WIDTH:
         sizes.insert(1, (nx, ny, nz))
         nx, ny = nx // 2, ny // 2
-    labels, times = _race_at(side, [each._replace(steps=_SWEEP_STEPS) for each in entries], sizes, cpp, runs)
+    labels, times = _race_at(
+        experiment, [each._replace(steps=_SWEEP_STEPS) for each in entries], sizes, cpp, runs
+    )
     steps = [[each.step for each in row] for row in times]
     rows = [["size", *labels]]
     dominated: dict[int, str] = {}
@@ -78,16 +78,16 @@ def sweep(side: Side, entries: Sequence[Entry], cpp: Path | None, runs: int) -> 
 
 
 def _race_at(
-    side: Side, entries: Sequence[Entry], sizes: Sequence[Size], cpp: Path | None, runs: int
+    experiment: Experiment, entries: Sequence[Entry], sizes: Sequence[Size], cpp: Path | None, runs: int
 ) -> tuple[list[str], list[list[Times]]]:
-    """The contenders' labels, and their times at each size. The sizes take turns too."""
+    """The contenders' labels, and their times at each size. The runs of all sizes alternate too."""
     groups: list[list[Contender]] = [[each._replace(size=size) for each in entries] for size in sizes]
     for size, group in zip(sizes, groups, strict=True) if cpp else ():
         command = [str(cpp), "--domain-size", *map(str, size), "--runs", "1"]
         pinned = {"OMP_PROC_BIND": os.environ.get("OMP_PROC_BIND", "true")}  # as the variants' threads are
         group.insert(0, Program("C++", command, pinned, str(Path.cwd()), entries[0].dtype))
-    found = iter(race(side, [each for group in groups for each in group], runs))
-    times = [[next(found) for _ in group] for group in groups]
-    for group, own in zip(groups, times, strict=True):
-        require_agreement(group, own)
+    all_times = iter(race(experiment, [each for group in groups for each in group], runs))
+    times = [[next(all_times) for _ in group] for group in groups]
+    for group, group_times in zip(groups, times, strict=True):
+        require_agreement(group, group_times)
     return [each.label for each in groups[0]], times

@@ -13,6 +13,7 @@ class ReasonCode(Flag):
     INTERPRETED = auto()  # it ran in Triton's interpreter, so it has no time
     # Of any other.
     NOT_IN_COMMIT = auto()  # the commit lacks the kernel
+    BAD_INPUT = auto()  # it raised BadInputError, so the reason is a whole message for the user
     OTHER_INTERFACE = auto()  # the kernel may have other arguments, another name or another place
     PREVENTED = auto()  # the machine forced a skip: too little memory, or a device that does not open
     DEVICE_TAKEN = auto()  # another process has the device

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.weather.studies.convergence import REFINEMENTS, Finding, examine
+from benchmarks.weather.studies.convergence import REFINEMENTS, Convergence, examine
 from tests.kernels.devices import open_or_skip
 
 pytestmark = pytest.mark.slow
@@ -44,4 +44,4 @@ def test_float32_is_judged_by_its_distance_from_float64():
     finding = examined(TESTS["advdiff", "spatial"], "float32")
     assert finding.passed
     assert 0 < finding.float32_distance < 2e-5
-    assert not Finding(finding.refinement, finding.errors, 2e-4).passed
+    assert not Convergence(finding.refinement, finding.errors, 2e-4).passed

@@ -16,9 +16,11 @@ import pytest
 from benchmarks.weather.studies import cli, contenders, convergence
 from benchmarks.weather.studies.arguments import parse
 from benchmarks.weather.studies.distributed import ANY_RANK_COUNT
-from benchmarks.weather.studies.race import _ONE_RUN, Entry, RunFailedError, Times, race, require_agreement
+from benchmarks.weather.studies.race import Entry, Times, race, require_agreement
 from benchmarks.weather.studies.solutions import Grid
 from kernelwatch.config.project import find_project
+from kernelwatch.experiments import Experiment, ExperimentFailedError
+from kernelwatch.experiments.experiment import _ONE_RUN
 from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.errors import Skip
@@ -32,26 +34,28 @@ from tests.kernels.weather.mpi import MPI_VARIABLES, mpiexec_or_skip
 from tests.scripts.in_process import workers_in_process
 
 QUICK = "--device cpu/numpy --size 6x6x3 --runs 1"
-RACE = "benchmarks.weather.studies.race"
+EXPERIMENT = "kernelwatch.experiments.experiment"
 
 
 @pytest.fixture
-def side():
-    unsettled = mock.patch(f"{RACE}._ONE_RUN", _ONE_RUN.with_sampling(warmup_seconds=0))
+def experiment():
+    unsettled = mock.patch(f"{EXPERIMENT}._ONE_RUN", _ONE_RUN.with_sampling(warmup_seconds=0))
     with (
         workers_in_process(),
         unsettled,
         Side(find_project(ROOT), Interpreter.current(None), Options()) as opened,
     ):
-        yield opened
+        yield Experiment(opened)
 
 
 @pytest.fixture
-def study(capsys, side):
+def study(capsys, experiment):
     """Gives the exit code, the table's rows as lists of cells, and what went to standard error."""
 
     def run(command, *more):
-        with mock.patch.object(cli, "_open_side", return_value=nullcontext(side)):  # it changes this process
+        with mock.patch.object(
+            cli, "open_experiment", return_value=nullcontext(experiment)
+        ):  # it changes this process
             code = cli.main([*command.split(), *map(str, more)])
         printed = capsys.readouterr()
         return code, [re.split(r"\s{2,}", line) for line in printed.out.splitlines()], printed.err
@@ -74,7 +78,7 @@ def test_the_summary_is_gtbenchs():
     assert times.gb_per_second((1000, 1000, 51), "float32") == pytest.approx(120 * 99 / 1000)
 
 
-def test_contenders_take_turns(side):
+def test_the_contenders_runs_alternate(experiment):
     order = []
 
     def measure(sides, cases, plan):
@@ -82,39 +86,39 @@ def test_contenders_take_turns(side):
             order.append(case.variant)
             yield [Measurement(case, "ok", timing=Timing(1, 0, [[{"a": 1, "b": 2}[case.variant]]]))]
 
-    with mock.patch(f"{RACE}.measure_cases", measure):
+    with mock.patch(f"{EXPERIMENT}.measure_cases", measure):
         entries = [Entry(f"cpu/{name}", "float32", (3, 3, 3)) for name in "ab"]
-        assert race(side, entries, 2) == [Times([1, 1]), Times([2, 2])]
-    assert order == ["a", "b"] * 2
+        assert race(experiment, entries, 2) == [Times([1, 1]), Times([2, 2])]
+    assert "".join(order) in ("abba", "baab")
 
 
-def test_a_variants_threads_have_started_before_they_are_pinned(side):
+def test_a_variants_threads_have_started_before_they_are_pinned(experiment):
     calls = mock.Mock()
     with (
-        mock.patch(f"{RACE}._ONE_RUN", _ONE_RUN),
+        mock.patch(f"{EXPERIMENT}._ONE_RUN", _ONE_RUN),
         mock.patch("kernelwatch.worker.tasks.Pinning", lambda: calls),
         mock.patch.object(
             contenders, "assemble", return_value=Solve([calls.untimed, calls.timed, calls.last])
         ),
     ):
-        race(side, [Entry("cpu/numpy", "float32", (3, 3, 3), steps=2)], 1)
+        race(experiment, [Entry("cpu/numpy", "float32", (3, 3, 3), steps=2)], 1)
     names = " ".join(name for name, *_ in calls.mock_calls)
     assert re.fullmatch("release untimed timed pin (untimed timed )+last release", names)
 
 
 def test_discovery_does_not_reach_the_studies_classes():
-    found = {module.name for module in pkgutil.iter_modules([ROOT / "benchmarks/weather"])}
-    assert found == {"__main__", "gtbench", "reference"}
+    modules = {module.name for module in pkgutil.iter_modules([ROOT / "benchmarks/weather"])}
+    assert modules == {"__main__", "build_cache", "gtbench", "reference"}
 
 
 @pytest.mark.parametrize(("fault", "message"), [(1e-3, "differ by 0.001"), (np.nan, "is not finite")])
-def test_a_contender_with_another_result_is_reported(side, fault, message):
+def test_a_contender_with_another_result_is_reported(experiment, fault, message):
     variants = [Entry("cpu/numpy", "float32", (4, 4, 3), steps=1)] * 2
-    first, second = race(side, variants, 1)
+    first, second = race(experiment, variants, 1)
     require_agreement(variants, [first, second])
     result = second.result.copy()
     result[1, 1, 1] += fault
-    with pytest.raises(RunFailedError, match=message):
+    with pytest.raises(ExperimentFailedError, match=message):
         require_agreement(variants, [first, replace(second, result=result)])
 
 
@@ -147,9 +151,15 @@ def test_variants_are_relative_to_the_cpp_program(study, tmp_path):
     ],
 )
 def test_a_program_that_is_not_the_peer_is_named(study, tmp_path, script, code, message):
-    found, rows, said = study(f"benchmark {QUICK} --cpp", program(tmp_path, script))
-    assert (found, rows) == (code, [])
-    assert re.search(message, said)
+    exit_code, rows, errors = study(f"benchmark {QUICK} --cpp", program(tmp_path, script))
+    assert (exit_code, rows) == (code, [])
+    assert re.search(message, errors)
+
+
+def test_a_kernels_refusal_is_bad_input(study):
+    with mock.patch.object(contenders, "assemble", side_effect=ValueError("no such back end")):
+        code, rows, errors = study(f"benchmark {QUICK}")
+    assert (code, rows, errors.splitlines()[-1]) == (2, [], "gtbench: no such back end")
 
 
 def test_the_tuning_study_has_its_four_rows(study):
@@ -160,7 +170,7 @@ def test_the_tuning_study_has_its_four_rows(study):
 
 def test_the_sweep_says_where_overhead_takes_over(study):
     times = [Times([seconds]) for seconds in (10e-6, 12.5e-6, 19e-6, 40e-6)]
-    with mock.patch("benchmarks.weather.studies.speed.race", lambda *given: race(*given) and times):
+    with mock.patch("benchmarks.weather.studies.speed.race", lambda *arguments: race(*arguments) and times):
         code, (_, *rows, _), _ = study("sweep --device cpu/numpy --size 16x20x3 --runs 1")
     assert code == 0
     assert [" ".join(row) for row in rows] == [
@@ -179,8 +189,8 @@ def test_the_convergence_table_and_its_exit_code(study):
     with mock.patch.object(
         convergence, "REFINEMENTS", [convergence.Refinement("hdiff", "spatial", 5, 0.001, 32)]
     ):
-        code, rows, said = study("convergence")
-    assert (code, rows[2][-1], said.splitlines()[-1]) == (1, "FAILED", "gtbench: 1 of 1 tests failed")
+        code, rows, errors = study("convergence")
+    assert (code, rows[2][-1], errors.splitlines()[-1]) == (1, "FAILED", "gtbench: 1 of 1 tests failed")
 
 
 @pytest.mark.parametrize(
@@ -197,16 +207,16 @@ def test_the_convergence_table_and_its_exit_code(study):
     ],
 )
 def test_bad_input_gets_one_line(study, command, message):
-    code, rows, said = study(command)
-    assert (code, rows, said.count("\n")) == (2, [], 1)
-    assert message in said
+    code, rows, errors = study(command)
+    assert (code, rows, errors.count("\n")) == (2, [], 1)
+    assert message in errors
 
 
 def test_a_variant_that_is_absent_says_what_to_install(study):
     with mock.patch("kernelwatch.worker.devices.find_spec", return_value=None):
-        code, _, said = study("benchmark --device cpu/gt4py --size 6x6x3")
+        code, _, errors = study("benchmark --device cpu/gt4py --size 6x6x3")
     assert code == 3
-    assert "`pip install gt4py`" in said
+    assert "`pip install gt4py`" in errors
 
 
 def test_a_kind_stands_for_its_variants_that_run_here(study):
@@ -215,11 +225,11 @@ def test_a_kind_stands_for_its_variants_that_run_here(study):
             raise Skip("it is absent")
 
     with mock.patch("kernelwatch.worker.timing_class.benchmark.check_variant", only_numpy):
-        code, (_, *rows, _), said = study(f"benchmark --device cpu {QUICK}")
+        code, (_, *rows, _), errors = study(f"benchmark --device cpu {QUICK}")
         assert (code, [row[0] for row in rows]) == (0, ["cpu/numpy"])
-        assert re.findall(r"(\S+) is left out", said) == ["cpu/numba", "cpu/gt4py", "cpu/cxx"]
-        code, _, said = study("benchmark --device cuda")
-        assert (code, said.splitlines()[-1]) == (3, "gtbench: no variant of cuda runs here")
+        assert re.findall(r"(\S+) is left out", errors) == ["cpu/numba", "cpu/gt4py", "cpu/cxx"]
+        code, _, errors = study("benchmark --device cuda")
+        assert (code, errors.splitlines()[-1]) == (3, "gtbench: no variant of cuda runs here")
 
 
 @pytest.mark.slow
