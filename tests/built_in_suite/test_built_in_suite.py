@@ -84,7 +84,7 @@ def test_discovery_loads_no_runtime_and_no_kernel():
         from pathlib import Path
         from asv_runner.discovery import disc_benchmarks
         from kernelwatch.worker.tasks import Tasks
-        ours = Tasks(Path("benchmarks").resolve(), Path()).catalogue(False).cases.values()
+        ours = Tasks(Path("benchmarks").resolve(), Path()).catalogue(["timing_classes", "yaml_suites"]).cases.values()
         print(len(ours), len(list(disc_benchmarks("benchmarks"))))
         print({"pyopencl", "cupy", "numba", "pynvml", "kernelzoo"} & set(sys.modules))
     """
