@@ -26,7 +26,7 @@ __all__ = [
 ]
 
 # Imported on first use: the plugin and workers for plain asv classes run without NumPy.
-_HOMES = {
+_MODULES = {
     "BadInputError": "model.errors",
     "Benchmark": "worker.timing_class.benchmark",
     "Cost": "model.measurements",
@@ -39,6 +39,11 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    """So that `help` and completion see the names that have not been imported yet."""
+    return sorted({*globals(), *__all__})

@@ -1,15 +1,16 @@
-"""The readers of sights, on made-up ones."""
+"""The readers of profiles, on made-up ones."""
 
 import numpy as np
 import pytest
 
 from kernelwatch.change_impact.change import Edit
 from kernelwatch.explain.disassembly import kinds_of
+from kernelwatch.explain.findings import Finding
 from kernelwatch.explain.findings.activity import activity_findings
 from kernelwatch.explain.findings.edits import summary_of, swapped_loops
 from kernelwatch.explain.findings.resources import resource_findings
 from kernelwatch.explain.findings.stacks import stack_findings
-from kernelwatch.explain.profiles import Finding, shifts
+from kernelwatch.explain.profiles import shifts
 from kernelwatch.explain.ranking import ranked
 from kernelwatch.model.profiles import (
     ALLOCATIONS,
@@ -21,7 +22,7 @@ from kernelwatch.model.profiles import (
     Resources,
 )
 from kernelwatch.verdicts.comparison import Clock
-from tests.support.studies import study
+from tests.support.profiles import profiled
 
 LOOPS = "for i in range(n):\n    for j in range(m):\n        y[i, j] = x[i, j]\n"
 
@@ -46,31 +47,31 @@ def test_a_librarys_time_counts_for_the_function_that_called_it():
         Frame("helper", "/own/k.py"),
         Frame("sort", "/numpy/core.so"),
     )
-    seen = study(STACKS, [{(run,): 200}], [{(run,): 100, (run, helper, sort): 100}])
+    seen = profiled(STACKS, [{(run,): 200}], [{(run,): 100, (run, helper, sort): 100}])
     (finding,) = stack_findings(seen, lambda path: path.startswith("/own"))
     assert finding.text == "The time in `helper` went from 0 to 1.00 ms a call, 100% of the change."
 
 
 def test_lost_threads_are_told_from_an_added_serial_step():
     parallel = [used(1e-3, 1e-3)] * 2
-    (finding,) = resource_findings(study(RESOURCES, parallel, [used(2e-3)] * 2))
+    (finding,) = resource_findings(profiled(RESOURCES, parallel, [used(2e-3)] * 2))
     assert finding.text == "It no longer runs in parallel: the cores kept busy fell from 2.0 to 1.0."
-    assert not list(resource_findings(study(RESOURCES, parallel, [used(5e-3, 1e-3)] * 2)))
+    assert not list(resource_findings(profiled(RESOURCES, parallel, [used(5e-3, 1e-3)] * 2)))
 
 
 def test_a_count_must_differ_by_more_than_two_readings_of_one_side():
     base = [used(1, faults=100), used(1, faults=900)]
-    assert not kinds(resource_findings(study(RESOURCES, base, [used(1, faults=1000)] * 2)))
-    assert kinds(resource_findings(study(RESOURCES, base, [used(1, faults=2000)] * 2))) == ["page_faults"]
+    assert not kinds(resource_findings(profiled(RESOURCES, base, [used(1, faults=1000)] * 2)))
+    assert kinds(resource_findings(profiled(RESOURCES, base, [used(1, faults=2000)] * 2))) == ["page_faults"]
 
 
 def test_a_blind_observer_costs_only_its_own_finding():
-    seen = study(ALLOCATIONS, [0], [ProfilerFailure("no tool")])
+    seen = profiled(ALLOCATIONS, [0], [ProfilerFailure("no tool")])
     assert (list(resource_findings(seen)), seen.profiler_failures()) == ([], ["no tool"])
 
 
 def test_a_devices_counts_are_compared():
-    seen = study(DEVICE_ACTIVITY, [{"launches": 1}], [{"launches": 1, "waits": 2}])
+    seen = profiled(DEVICE_ACTIVITY, [{"launches": 1}], [{"launches": 1, "waits": 2}])
     assert [each.text for each in activity_findings(seen)] == [
         "Waits for the device rose from 0 to 2 a call."
     ]
@@ -78,7 +79,7 @@ def test_a_devices_counts_are_compared():
 
 def test_no_python_is_blamed_for_a_device_time_that_the_host_hides():
     run, helper = Frame("run", "/own/k.py"), Frame("helper", "/own/k.py")
-    seen = study(STACKS, [{(run,): 100, (run, helper): 100}], [{(run,): 100, (run, helper): 100}])
+    seen = profiled(STACKS, [{(run,): 100, (run, helper): 100}], [{(run,): 100, (run, helper): 100}])
     assert list(stack_findings(seen, lambda path: True))
     seen.verdict.clocks = {"device": Clock(1e-3, 2e-3, verdict="slower"), "host": Clock(9e-3, 9e-3)}
     assert not list(stack_findings(seen, lambda path: True))

@@ -8,7 +8,7 @@ from kernelwatch.explain.disassembly import Spot
 from kernelwatch.explain.findings import hot_code
 from kernelwatch.explain.findings.hot_code import hot_code_findings
 from kernelwatch.model.profiles import MACHINE_CODE
-from tests.support.studies import study
+from tests.support.profiles import profiled
 
 VECTOR = {"256": 90, "256 arithmetic": 30, "single": 30}
 
@@ -22,7 +22,7 @@ def kinds_found(monkeypatch):
     monkeypatch.setattr(hot_code, "spots_of", list)
 
     def find(base, head):
-        seen = study(MACHINE_CODE, [base], [head], ratio=3.0)
+        seen = profiled(MACHINE_CODE, [base], [head], ratio=3.0)
         return [each.kind for each in hot_code_findings(seen, lambda path: True)]
 
     return find

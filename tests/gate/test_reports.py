@@ -59,6 +59,15 @@ def test_a_gate_in_which_nothing_ran_offers_no_way_through(accepted, code):
     assert (found.exit_code, found.lines_to_accept()) == (code, [])
 
 
+@pytest.mark.parametrize(("reason", "code"), [("no import (base fails too)", 3), ("no import", 0)])
+def test_an_older_report_says_only_in_its_reason_that_base_fails_too(tmp_path, reason, code):
+    save_report_json(path := tmp_path / "report.json", report(case("failed", reason=reason, accepted=True)))
+    stored = json.loads(path.read_text())
+    del stored["cases"][0]["base_fails_too"]
+    path.write_text(json.dumps(stored))
+    assert read_report(path).exit_code == code
+
+
 def test_a_change_of_memory_is_shown_although_the_case_is_unchanged():
     metrics = {"peak_memory": Observed(3e6, 203e6, "bytes")}
     found = report(case("unchanged", metrics=metrics, changed_memory=["peak_memory"]))

@@ -85,7 +85,7 @@ def compare_commits(
                     is_decided = environment is list(gates)[-1]
                     if is_decided or budget is None:  # a later environment's verdict needs the time
                         explainer = Explainer(own, pair.change, own_compiled)
-                        explained[environment] = explainer.found
+                        explained[environment] = explainer.explanations
                         if rules.explains_all:
                             explainer.explain_all()
                         elif session.current().settings.explain:

@@ -1,1 +1,1 @@
-"""Why a case changed. It is studied once more after its verdict, and each module reads one kind of sight."""
+"""Why a case changed. It is profiled after its verdict, and `findings` reads causes from the profiles."""

@@ -73,8 +73,12 @@ def kinds_of(mnemonic: str, operands: str) -> list[str]:
     width = next((bits for register, bits in _WIDTHS.items() if register in operands), 0)
     is_housekeeping = width == 128 and _BETWEEN_REGISTERS.fullmatch(mnemonic) and "(" not in operands
     if width and _PACKED.fullmatch(mnemonic) and not is_housekeeping:
-        kinds += [str(width), *[f"{width} arithmetic"] * ("single" in kinds or "double" in kinds)]
-    return kinds + ["stack"] * bool(_STACK.search(operands) and mnemonic != "lea")
+        kinds.append(str(width))
+        if "single" in kinds or "double" in kinds:
+            kinds.append(f"{width} arithmetic")
+    if _STACK.search(operands) and mnemonic != "lea":
+        kinds.append("stack")
+    return kinds
 
 
 def _mixes(start: int, code: bytes, sampled: list[int]) -> dict[int, Counter[str]]:
@@ -91,13 +95,13 @@ def _mixes(start: int, code: bytes, sampled: list[int]) -> dict[int, Counter[str
         if mnemonic.startswith("j") and re.fullmatch(r"0x[0-9a-f]+ *", operands)
         if (target := start + int(operands, 16)) <= at
     ]
-    found = {}
+    mixes = {}
     for address in sampled:
         at = bisect_left(places, address)
         nearby = range(max(0, at - _NEARBY), min(len(lines), at + _NEARBY))
         loop = min((each for each in loops if at in each), key=len, default=nearby)
-        found[address] = Counter(kind for index in loop for kind in kinds[index])
-    return found
+        mixes[address] = Counter(kind for index in loop for kind in kinds[index])
+    return mixes
 
 
 def _symbol_at(address: Address) -> str:

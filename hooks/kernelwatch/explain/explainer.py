@@ -1,4 +1,4 @@
-"""Chooses the cases to study, studies them within a limit of time, and reads the clues."""
+"""Chooses the cases to explain, profiles them within a limit of time, and collects the findings."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import Protocol
 
 from kernelwatch.change_impact.change import Change
 from kernelwatch.explain.disassembly import missing_tool
+from kernelwatch.explain.findings import Finding
 from kernelwatch.explain.findings.activity import activity_findings
 from kernelwatch.explain.findings.edits import edit_findings
 from kernelwatch.explain.findings.environment import environment_findings
@@ -14,7 +15,7 @@ from kernelwatch.explain.findings.hot_code import hot_code_findings
 from kernelwatch.explain.findings.resources import resource_findings
 from kernelwatch.explain.findings.stacks import for_flame_graph, stack_findings
 from kernelwatch.explain.flame_graph import FlameGraph
-from kernelwatch.explain.profiles import Finding, ProfiledCase
+from kernelwatch.explain.profiles import ProfiledCase
 from kernelwatch.explain.ranking import ranked
 from kernelwatch.formatting.terminal import progress
 from kernelwatch.model import profiles
@@ -25,18 +26,17 @@ from kernelwatch.model.measurements import Measurement
 from kernelwatch.verdicts.comparison import FAILING, TIMED, WORST_FIRST, Comparison, ReportedFinding
 from kernelwatch.verdicts.evidence import Evidence
 
-# The cheap ones first, in case the time runs out. Two looks at the resources show their noise.
-_STUDIES = (
-    *(
-        profiles.LOADED,
-        profiles.RESOURCES,
-        profiles.RESOURCES,
-        profiles.DEVICE_ACTIVITY,
-        profiles.MACHINE_CODE,
-    ),
-    *(profiles.STACKS, profiles.OPERATORS, profiles.ALLOCATIONS),
+_PROFILERS = (  # the cheap ones first, in case the time runs out
+    profiles.LOADED,
+    profiles.RESOURCES,
+    profiles.RESOURCES,  # twice, which shows their noise
+    profiles.DEVICE_ACTIVITY,
+    profiles.MACHINE_CODE,
+    profiles.STACKS,
+    profiles.OPERATORS,
+    profiles.ALLOCATIONS,
 )
-_GATE_SECONDS = 17.0  # of the 20 that explaining may add; reading the last clues takes the rest
+_GATE_SECONDS = 17.0  # of the 20 that explaining may add; reading the last profiles takes the rest
 _GATE_CASES = 3
 _SECONDS_A_CASE = 120.0  # when an explanation is what was asked for
 _UNCHANGED_CASES = 5
@@ -44,9 +44,7 @@ _UNCHANGED_CASES = 5
 
 @dataclass
 class Explanations:
-    causes: dict[str, list[ReportedFinding]] = field(
-        default_factory=dict
-    )  # by the names of the cases that were studied
+    causes: dict[str, list[ReportedFinding]] = field(default_factory=dict)  # by the case's name
     profiles: list[FlameGraph] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -71,13 +69,13 @@ class Explainer:
         self._gate, self._change = gate, change
         self._of_gpu_code = {each.name.removesuffix(COMPILED_SUFFIX): each.explanation for each in compiled}
         self._verdicts = dict(zip(gate.evidence, gate.comparisons(), strict=True))
-        self.found = Explanations()
+        self.explanations = Explanations()
 
     def explain_failures(self) -> None:
         failing = [case for case in self._worst_first() if self._verdicts[case].to_accept]
-        for case in failing:  # these cost nothing
-            if free := list(self._known_findings(case)):
-                self.found.causes[case.name] = ranked(free, None, True)
+        for case in failing:  # what is known without a profile
+            if known := list(self._known_findings(case)):
+                self.explanations.causes[case.name] = ranked(known, None, True)
         # Other sizes and dtypes of one kernel mostly share their cause.
         firsts = {(case.benchmark, case.device): case for case in reversed(failing)}.values()
         deadline, longest = time.monotonic() + _GATE_SECONDS, 0.0
@@ -97,36 +95,40 @@ class Explainer:
 
     def _worst_first(self) -> list[Case]:
         def rank(case: Case) -> tuple[int, float]:
-            found = self._verdicts[case]
-            return WORST_FIRST.index(found.verdict), -abs((found.ratio or 1) - 1)
+            comparison = self._verdicts[case]
+            return WORST_FIRST.index(comparison.verdict), -abs((comparison.ratio or 1) - 1)
 
         return sorted(self._verdicts, key=rank)
 
     def _explain(self, case: Case, deadline: float) -> None:
         verdict, findings = self._verdicts[case], list(self._known_findings(case))
-        study = ProfiledCase(verdict, [], self._gate.evidence[case].deciding_metric)
+        profiled = ProfiledCase(verdict, [], self._gate.evidence[case].deciding_metric)
         try:
-            study.measurements = self._measurements(case, verdict, deadline)
-            self.found.notes += study.profiler_failures()
-            for finding in self._findings(study):
+            profiled.measurements = self._measurements(case, verdict, deadline)
+            self.explanations.notes += profiled.profiler_failures()
+            for finding in self._findings(profiled):
                 findings.append(finding)
         except Exception as error:  # the verdict stands without its explanation
-            self.found.notes.append(f"{case.name} was not fully explained: {one_line(error)}")
+            self.explanations.notes.append(f"{case.name} was not fully explained: {one_line(error)}")
         if time.monotonic() > deadline:
-            self.found.notes.append(
+            self.explanations.notes.append(
                 f"The time to explain {case.name} ran out; `kernelwatch explain` takes longer."
             )
-        self.found.causes[case.name] = ranked(findings, study.is_worse, verdict.verdict != "unchanged")
-        if stacks := study.pair_of(profiles.STACKS):
+        self.explanations.causes[case.name] = ranked(
+            findings, profiled.is_worse, verdict.verdict != "unchanged"
+        )
+        if stacks := profiled.pair_of(profiles.STACKS):
             base, head = map(for_flame_graph, stacks)
-            self.found.profiles.append(FlameGraph(case.name, base, head, *study.seconds))
+            self.explanations.profiles.append(FlameGraph(case.name, base, head, *profiled.seconds))
 
     def _measurements(self, case: Case, verdict: Comparison, deadline: float) -> list[Measurement]:
         """A side that crashed or hung is not run again; the other shows which files the case loads."""
         is_timed = verdict.verdict in TIMED and verdict.pairs
         roles = {"failed": [0], "missing": [0], "fixed": [1]}.get(verdict.verdict, [0, 1])
-        found = self._gate.profile(case, roles, _STUDIES if is_timed else _STUDIES[:1], deadline)
-        return found if len(found) == 2 else [*found, replace(found[0], profiles={})]
+        measurements = self._gate.profile(case, roles, _PROFILERS if is_timed else _PROFILERS[:1], deadline)
+        return (
+            measurements if len(measurements) == 2 else [*measurements, replace(measurements[0], profiles={})]
+        )
 
     def _known_findings(self, case: Case) -> Iterator[Finding]:
         if mistakes := self._gate.evidence[case].mistakes:
@@ -138,15 +140,15 @@ class Explainer:
                 if each.kind != "files"
             )
 
-    def _findings(self, study: ProfiledCase) -> Iterator[Finding]:
+    def _findings(self, profiled: ProfiledCase) -> Iterator[Finding]:
         change = self._change
-        files = [path for own in study.all_of(profiles.LOADED) for each in own for path in each.files]
+        files = [path for side in profiled.all_of(profiles.LOADED) for each in side for path in each.files]
         yield from edit_findings(change, change.edits_to(files))
-        if loaded := study.pair_of(profiles.LOADED):
+        if loaded := profiled.pair_of(profiles.LOADED):
             yield from environment_findings(change, *loaded)
-        yield from resource_findings(study)
-        yield from activity_findings(study)
-        yield from stack_findings(study, change.is_own)
-        if study.pair_of(profiles.MACHINE_CODE):
-            self.found.notes += filter(None, [missing_tool()])
-            yield from hot_code_findings(study, change.is_own)
+        yield from resource_findings(profiled)
+        yield from activity_findings(profiled)
+        yield from stack_findings(profiled, change.is_own)
+        if profiled.pair_of(profiles.MACHINE_CODE):
+            self.explanations.notes += filter(None, [missing_tool()])
+            yield from hot_code_findings(profiled, change.is_own)

@@ -47,25 +47,28 @@ def _section(case: FlameGraph) -> Iterator[str]:
     times = [_inclusive(case.base, case.base_seconds), _inclusive(case.head, case.head_seconds)]
     whole = max(case.base_seconds, case.head_seconds)
     yield f"<h2>{escape(printable(case.name))}</h2>"
-    for role, own in zip(("base", "head"), times, strict=True):
-        if own.get(()):
-            shown = {path: own[path] for path in sorted(own) if own[path] > _NARROWEST * whole or not path}
-            yield f"<h3>{role}: {quantity(own[()], 'seconds')}</h3>"
+    for role, side in zip(("base", "head"), times, strict=True):
+        if side.get(()):
+            shown = {path: side[path] for path in sorted(side) if side[path] > _NARROWEST * whole or not path}
+            yield f"<h3>{role}: {quantity(side[()], 'seconds')}</h3>"
             yield f'<div class="row">{_bar((), whole, shown, times)}</div>'
 
 
-def _bar(path: Path, room: float, shown: dict[Path, float], times: Sequence[dict[Path, float]]) -> str:
+def _bar(
+    path: Path, parent_seconds: float, shown: dict[Path, float], times: Sequence[dict[Path, float]]
+) -> str:
     below = "".join(_bar(each, shown[path], shown, times) for each in shown if each and each[:-1] == path)
     label = _label(path[-1] if path else "the call", *(each.get(path, 0.0) for each in times))
-    return f'<div style="width:{100 * shown[path] / room:.2f}%">{label}<div class="row">{below}</div></div>'
+    percent = 100 * shown[path] / parent_seconds
+    return f'<div style="width:{percent:.2f}%">{label}<div class="row">{below}</div></div>'
 
 
 def _inclusive(samples: dict[Path, int], seconds: float) -> dict[Path, float]:
-    found = Counter[Path]()
+    totals = Counter[Path]()
     for path, count in samples.items():
         for depth in range(min(len(path), _DEEPEST) + 1):
-            found[path[:depth]] += count
-    return {path: seconds * count / found[()] for path, count in found.items()}
+            totals[path[:depth]] += count
+    return {path: seconds * count / totals[()] for path, count in totals.items()}
 
 
 def _label(name: str, base: float, head: float) -> str:

@@ -1,4 +1,4 @@
-"""What was seen of one case on both sides, and the clues that can be read from it."""
+"""The profiles of one case on both sides, and how a part's time shifted between them."""
 
 import math
 from collections import Counter
@@ -15,13 +15,6 @@ NEARLY_ALL = 0.7  # of a call on both sides: that such a function took the time 
 _SIGMAS = 4.0  # a profile has dozens of functions, any of which might stand out by chance
 
 _Key = TypeVar("_Key")
-
-
-class Finding(NamedTuple):
-    kind: str
-    text: str
-    is_worse: bool | None = None  # on head; None where the clue does not say
-    functions: Sequence[str] = ()  # those that were edited, quoted
 
 
 class Shift(NamedTuple):
@@ -44,10 +37,14 @@ class ProfiledCase:
     @property
     def is_worse(self) -> bool | None:
         """None unless the verdict rests on a change of the time."""
-        found = self.verdict
-        if found.verdict not in ("slower", "faster") or found.unit != "seconds" or not found.ratio:
+        comparison = self.verdict
+        if (
+            comparison.verdict not in ("slower", "faster")
+            or comparison.unit != "seconds"
+            or not comparison.ratio
+        ):
             return None
-        return found.ratio > 1 if abs(found.ratio - 1) >= (found.threshold or 0) / 2 else None
+        return comparison.ratio > 1 if abs(comparison.ratio - 1) >= (comparison.threshold or 0) / 2 else None
 
     @property
     def seconds(self) -> tuple[float, float]:
@@ -62,23 +59,23 @@ class ProfiledCase:
             return False
         return self.is_worse is not None and max(device.base, device.head) < min(host.base, host.head)
 
-    def all_of(self, observer: str) -> list[list[Any]]:
-        profiles = (each.profiles.get(observer, ()) for each in self.measurements)
-        return [[each for each in own if not isinstance(each, ProfilerFailure)] for own in profiles]
+    def all_of(self, profiler: str) -> list[list[Any]]:
+        profiles = (each.profiles.get(profiler, ()) for each in self.measurements)
+        return [[each for each in side if not isinstance(each, ProfilerFailure)] for side in profiles]
 
-    def pair_of(self, observer: str) -> list[Any]:
-        """Empty unless both sides were seen."""
-        found = [own[0] for own in self.all_of(observer) if own]
-        return found if len(found) == 2 else []
+    def pair_of(self, profiler: str) -> list[Any]:
+        """Empty unless both sides have one."""
+        firsts = [side[0] for side in self.all_of(profiler) if side]
+        return firsts if len(firsts) == 2 else []
 
     def profiler_failures(self) -> list[str]:
-        profiles = (each for found in self.measurements for own in found.profiles.values() for each in own)
+        profiles = (each for side in self.measurements for runs in side.profiles.values() for each in runs)
         return [each.reason for each in profiles if isinstance(each, ProfilerFailure)]
 
 
 def shifts(samples: Sequence[Mapping[_Key, int]], totals: Sequence[float]) -> dict[_Key, Shift]:
     """The parts that moved as the whole did, by more than sampling would make them, the largest first."""
-    counts, change, found = [sum(each.values()) for each in samples], totals[1] - totals[0], {}
+    counts, change, moved = [sum(each.values()) for each in samples], totals[1] - totals[0], {}
     for key in {**samples[0], **samples[1]} if all(counts) and change else ():
         shares = [each.get(key, 0) / count for each, count in zip(samples, counts, strict=True)]
         variance = sum(
@@ -87,15 +84,15 @@ def shifts(samples: Sequence[Mapping[_Key, int]], totals: Sequence[float]) -> di
         )
         base, head = shares[0] * totals[0], shares[1] * totals[1]
         if (head - base) * math.copysign(1, change) > _SIGMAS * math.sqrt(variance):
-            found[key] = Shift(base, head, min(1.0, (head - base) / change))
-    return dict(sorted(found.items(), key=lambda each: -each[1].share))
+            moved[key] = Shift(base, head, min(1.0, (head - base) / change))
+    return dict(sorted(moved.items(), key=lambda each: -each[1].share))
 
 
 def tally(pairs: Iterable[tuple[_Key, int]]) -> Counter[_Key]:
-    found = Counter[_Key]()
+    totals = Counter[_Key]()
     for key, count in pairs:
-        found[key] += count
-    return found
+        totals[key] += count
+    return totals
 
 
 def duration(value: float) -> str:

@@ -1,8 +1,8 @@
-"""Which clue is the likeliest cause."""
+"""Which finding is the likeliest cause."""
 
 from collections.abc import Sequence
 
-from kernelwatch.explain.profiles import Finding
+from kernelwatch.explain.findings import Finding
 from kernelwatch.formatting.sentences import listed
 from kernelwatch.verdicts.comparison import ReportedFinding
 
@@ -30,24 +30,24 @@ _MOST = 6
 
 
 def ranked(findings: Sequence[Finding], is_worse: bool | None, has_changed: bool) -> list[ReportedFinding]:
-    """An edit is no finding by itself, where the case does what it did."""
-    found = [each for each in findings if is_worse is None or each.is_worse in (None, is_worse)]
-    copies = [each for each in found if each.kind == "copy"]  # two observers may see the same one
-    found = [each for each in found if each not in copies[1:]]
-    kinds = {each.kind for each in found}
+    """The likeliest first. For a case that has not changed, a mere edit of its files is no finding."""
+    kept = [each for each in findings if is_worse is None or each.is_worse in (None, is_worse)]
+    copies = [each for each in kept if each.kind == "copy"]  # two profilers may see the same one
+    kept = [each for each in kept if each not in copies[1:]]
+    kinds = {each.kind for each in kept}
     if kinds <= {"files"} and not has_changed:
         return []
     leading = ("mistakes", *(_SURROUNDINGS if "files" not in kinds else ()))
-    found.sort(key=lambda each: (each.kind not in leading, _ORDER.index(each.kind)))
-    flags = next((each for each in found if each.kind == "flags"), None)
-    effect = next((each for each in found if each.kind != "flags"), None)
+    kept.sort(key=lambda each: (each.kind not in leading, _ORDER.index(each.kind)))
+    flags = next((each for each in kept if each.kind == "flags"), None)
+    effect = next((each for each in kept if each.kind != "flags"), None)
     if flags and effect and effect.kind in _EFFECTS_OF_FLAGS:
         joined = effect._replace(text=f"{effect.text[:-1]}; {flags.text[0].lower()}{flags.text[1:]}")
-        found = [joined, *(each for each in found if each not in (flags, effect))]
-    edited = [name for each in found for name in each.functions]
-    if edited and found[0].kind in _VAGUE and not all(name in found[0].text for name in edited):
-        found[0] = found[0]._replace(text=f"{found[0].text[:-1]}; the change edits {listed(edited)}.")
-    edits = [each for each in found[_MOST:] if each.kind == "files"]
+        kept = [joined, *(each for each in kept if each not in (flags, effect))]
+    edited = [name for each in kept for name in each.functions]
+    if edited and kept[0].kind in _VAGUE and not all(name in kept[0].text for name in edited):
+        kept[0] = kept[0]._replace(text=f"{kept[0].text[:-1]}; the change edits {listed(edited)}.")
+    edits = [each for each in kept[_MOST:] if each.kind == "files"]
     return [
-        ReportedFinding(_KINDS.get(each.kind, each.kind), each.text) for each in [*found[:_MOST], *edits[:1]]
+        ReportedFinding(_KINDS.get(each.kind, each.kind), each.text) for each in [*kept[:_MOST], *edits[:1]]
     ]

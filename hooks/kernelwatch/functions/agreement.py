@@ -16,7 +16,7 @@ from kernelwatch.worker.checks.tolerances import Tolerance
 
 _LOST_SHARE = 0.25  # of the elements, however small they are beside the largest
 
-Outcome = dict[str, Any]  # by the way to each leaf
+Outcome = dict[str, Any]  # by the path to each leaf
 
 
 class _Untyped(np.ndarray):
@@ -25,12 +25,12 @@ class _Untyped(np.ndarray):
 
 def outcome_of(result: Any) -> dict[str, Any]:
     """On the host, and copied: the next call may write to the same buffer."""
-    found = {}
+    outcome = {}
     for path, leaf in leaves_of(result, "result"):
-        found[path] = np.array(on_host(computed(leaf))) if has_values(leaf) else leaf
+        outcome[path] = np.array(on_host(computed(leaf))) if has_values(leaf) else leaf
         if has_values(leaf) and not hasattr(leaf, "dtype"):
-            found[path] = found[path].view(_Untyped)
-    return found
+            outcome[path] = outcome[path].view(_Untyped)
+    return outcome
 
 
 def disagreements(
@@ -38,35 +38,37 @@ def disagreements(
 ) -> dict[tuple[str, str], str]:
     """By the leaf and the aspect of it, so that what varies by chance excuses nothing else.
 
-    `first` stands for the truth.
+    `first` is taken to be right.
     """
     only = sorted(first.keys() ^ second.keys())
-    found = {(path, "presence"): f"only {'f' if path in first else 'g'} gives {path}" for path in only}
+    differences = {(path, "presence"): f"only {'f' if path in first else 'g'} gives {path}" for path in only}
     for path in filter(second.__contains__, first):
         expected, actual = first[path], second[path]
         form = _differences_of_form(expected, actual, has_limits=rtol is not None or atol is not None)
-        found |= {(path, aspect): f"{path} {text}" for aspect, text in form.items()}
+        differences |= {(path, aspect): f"{path} {text}" for aspect, text in form.items()}
         try:
             if not form:
                 _judge(path, expected, actual, rtol, atol, ON_A_GPU if is_on_a_gpu else USUAL)
         except WrongResultError as wrong:
-            found[path, "values"] = str(wrong)
+            differences[path, "values"] = str(wrong)
         if "shape" in form:
-            found[path, "values"] = found[path, "shape"]
-    return found
+            differences[path, "values"] = differences[path, "shape"]
+    return differences
 
 
 def _differences_of_form(expected: Any, actual: Any, has_limits: bool) -> dict[str, str]:
     if not (_is_numeric(expected) and _is_numeric(actual)):
         kinds = ["numbers" if _is_numeric(each) else type(each).__name__ for each in (actual, expected)]
         return {"type": "is {}, and should be {}".format(*kinds)} if kinds[0] != kinds[1] else {}
-    found = {}
+    differences = {}
     if actual.shape != expected.shape:
         text = f"has the shape {actual.shape}, and should have {expected.shape}"
-        found = dict.fromkeys(["shape", *["dimensions"] * (actual.ndim != expected.ndim)], text)
+        differences["shape"] = text
+        if actual.ndim != expected.ndim:
+            differences["dimensions"] = text
     if actual.dtype != expected.dtype and not _may_differ_in_dtype(expected, actual, has_limits):
-        found["dtype"] = f"has the dtype {actual.dtype}, and should have {expected.dtype}"
-    return found
+        differences["dtype"] = f"has the dtype {actual.dtype}, and should have {expected.dtype}"
+    return differences
 
 
 def _may_differ_in_dtype(expected: NDArray[Any], actual: NDArray[Any], has_limits: bool) -> bool:
@@ -86,17 +88,17 @@ def _judge(path: str, expected: Any, actual: Any, rtol: float | None, atol: floa
     expected, actual = (np.atleast_1d(np.asarray(each)) for each in (expected, actual))
     inexact = [each.dtype for each in (expected, actual) if not is_exact(each.dtype)]
     narrowest = max(inexact, key=epsilon_of, default=None)
-    found = Deviation(
+    deviation = Deviation(
         actual if narrowest is None or not is_exact(actual.dtype) else actual.astype(float), expected, tf32
     )
     if narrowest is None:
-        found.require_within(0, path)
+        deviation.require_within(0, path)
     elif rtol is not None or atol is not None:
-        Tolerance(np.inf, rtol or 0, atol or 0).judge(found, path)
+        Tolerance(np.inf, rtol or 0, atol or 0).judge(deviation, path)
     else:
-        found.require_within(_tolerance_of(epsilon_of(narrowest)), path)
-        if found.dtype == narrowest and narrowest.itemsize > 1 and element_error(found) > _LOST_SHARE:
-            raise WrongResultError(f"{path} is wrong in its smaller elements", found.error)
+        deviation.require_within(_tolerance_of(epsilon_of(narrowest)), path)
+        if deviation.dtype == narrowest and narrowest.itemsize > 1 and element_error(deviation) > _LOST_SHARE:
+            raise WrongResultError(f"{path} is wrong in its smaller elements", deviation.error)
 
 
 def _tolerance_of(epsilon: float) -> float:

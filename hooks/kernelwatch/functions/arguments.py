@@ -24,8 +24,8 @@ class Arguments:
             raise TypeError(f"args must be a tuple, such as (x,), and not {type(args).__name__}")
         self.args, self.kwargs = tuple(args), dict(kwargs or {})
         leaves = [*leaves_of(self.args, "args"), *leaves_of(self.kwargs, "kwargs")]
-        given = {id(leaf) for _, leaf in leaves}
-        self._shared = {name: each for name, each in (shared or {}).items() if id(each) not in given}
+        passed = {id(leaf) for _, leaf in leaves}
+        self._shared = {name: each for name, each in (shared or {}).items() if id(each) not in passed}
         leaves += self._shared.items()
         self._leaves = {path: leaf for path, leaf in leaves if _can_change(leaf)}
         self._originals = {path: _copy_of(leaf) for path, leaf in self._leaves.items()}

@@ -20,7 +20,7 @@ class Measured:
 
     def __repr__(self) -> str:
         device, host = (quantity(each, "seconds") for each in (self.device_seconds, self.host_seconds))
-        clocks = [f"device time {device}, host time {host}"] * bool(device and host)
+        clocks = [f"device time {device}, host time {host}"] if device and host else []
         seconds, low, high = (quantity(each, "seconds") for each in (self.seconds, self.low, self.high))
         return "\n".join([f"{seconds} a call (99% interval: {low} to {high})", *clocks, *self.notes])
 

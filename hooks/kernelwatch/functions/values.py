@@ -16,7 +16,7 @@ from kernelwatch.worker.arrays.any_array import (
 
 
 def leaves_of(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Each with the way to it, such as `[0]['y']`. A list of plain numbers is one leaf."""
+    """Each with the path to it, such as `[0]['y']`. A list of plain numbers is one leaf."""
     if is_dataclass(value) and not isinstance(value, type):
         value = vars(value)
     if isinstance(value, Mapping):

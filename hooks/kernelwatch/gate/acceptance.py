@@ -25,15 +25,15 @@ def typed(patterns: Iterable[str]) -> list[Acceptance]:
 
 
 def in_messages(messages: Iterable[tuple[str, str]]) -> tuple[list[Acceptance], list[str]]:
-    """From commits' hashes and messages, with a note for each faulty line: a pushed one cannot be mended."""
-    found, notes = [], []
+    """From commits' hashes and messages. A faulty line gives only a note, since it may have been pushed."""
+    acceptances, notes = [], []
     for commit, message in messages:
         for text in _LINE.findall(message):
             try:
-                found.append(Acceptance(_compiled(text), f"{KEY}: {text} in {commit[:10]}"))
+                acceptances.append(Acceptance(_compiled(text), f"{KEY}: {text} in {commit[:10]}"))
             except BadInputError as error:
                 notes.append(f"The line {KEY} in {commit[:10]} accepts nothing: {error}.")
-    return found, notes
+    return acceptances, notes
 
 
 def source_for(case: Case, acceptances: Iterable[Acceptance]) -> str | None:

@@ -16,26 +16,21 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.compiled import COMPILED_SUFFIX, Compiled, Recording
 from kernelwatch.verdicts.comparison import FAILING, Comparison
 
+_SOURCES_ALONE = "`cuda_sources` has no effect without `cuda_architectures`."
+
 
 class CudaWatch:
     def __init__(self, gate: Gate, suites: Suites, change: Change, rules: Rules, is_first: bool) -> None:
         """The first shard alone compiles the .cu files."""
-        self._gate, self._suites, self._change, self._rules, self._is_first = (
-            gate,
-            suites,
-            change,
-            rules,
-            is_first,
-        )
+        self._gate, self._suites, self._change = gate, suites, change
+        self._rules, self._is_first = rules, is_first
         self._settings = suites.judging[-1].project.settings
         self._compiler = CudaCompiler(self._settings)
 
     def compare(self, entries: list[Comparison]) -> list[str]:
         """Adds each entry as soon as it is known, and returns notes."""
         if not self._settings.cuda_architectures:
-            return ["`cuda_sources` has no effect without `cuda_architectures`."] * bool(
-                self._settings.cuda_sources
-            )
+            return [_SOURCES_ALONE] if self._settings.cuda_sources else []
         cases = self._compiler.compilable(list(self._gate.evidence))
         if cases and self._gate.needs_no_run:
             names = [case.name + COMPILED_SUFFIX for case in cases]
@@ -45,15 +40,15 @@ class CudaWatch:
             cases = []
         for source in (self._of_cases(cases), self._of_files() if self._is_first else ()):
             for case, base, head in source:
-                if found := judge(
+                if entry := judge(
                     case.name + COMPILED_SUFFIX, base, head, "spills" in self._settings.gate_on
                 ):
-                    found.benchmark = case.asv_name if case.device else None  # a .cu file is no benchmark
-                    if found.verdict in FAILING:
-                        found.accepted_by = acceptance.source_for(case, self._rules.accepted)
-                        found.accepted = found.accepted_by is not None
-                        found.to_accept = None if found.accepted else acceptance.pattern_for(case.name)
-                    entries.append(found)
+                    entry.benchmark = case.asv_name if case.device else None  # a .cu file is no benchmark
+                    if entry.verdict in FAILING:
+                        entry.accepted_by = acceptance.source_for(case, self._rules.accepted)
+                        entry.accepted = entry.accepted_by is not None
+                        entry.to_accept = None if entry.accepted else acceptance.pattern_for(case.name)
+                    entries.append(entry)
         return list(self._compiler.notes)
 
     def _of_cases(self, cases: list[Case]) -> Iterator[tuple[Case, Compiled, Compiled]]:
@@ -65,8 +60,8 @@ class CudaWatch:
                     [recorder(side) for side in self._gate.sides_of(case)], case
                 )
                 if self._suites.edited and head.obstacle and not _has_kernels(head):  # it has other arguments
-                    own = compiler.recorded(recorder(self._suites.edited[-1]), case)
-                    head = own if _has_kernels(own) or own.error else head
+                    by_heads_class = compiler.recorded(recorder(self._suites.edited[-1]), case)
+                    head = by_heads_class if _has_kernels(by_heads_class) or by_heads_class.error else head
                 yield case, compiler.of_case(base), compiler.of_case(head)
 
     def _of_files(self) -> Iterator[tuple[Case, Compiled, Compiled]]:
@@ -76,8 +71,8 @@ class CudaWatch:
             self._compiler.notes["No .cu file matches `cuda_sources`."] = None
         for path in paths[1]:
             base, head = (
-                self._compiler.of_file(side, checkout, path) if path in own else Compiled({})
-                for side, checkout, own in zip(self._suites.judging, checkouts, paths, strict=True)
+                self._compiler.of_file(side, checkout, path) if path in side_paths else Compiled({})
+                for side, checkout, side_paths in zip(self._suites.judging, checkouts, paths, strict=True)
             )
             yield Case(path, 0), base, head
 

@@ -80,7 +80,7 @@ class Gate:
             with self._impact if self._impact and pair == 1 else nullcontext():
                 for _, group in groupby(shown, key=lambda case: case.runtime):
                     for case in group:
-                        self._observe(case, pair)
+                        self._add_pair(case, pair)
                         self._announce([case], on_failure)
                     for side in self._all_sides:
                         side.pool.close()
@@ -89,10 +89,10 @@ class Gate:
         return self._impact.notes() if self._impact and not self.needs_no_run else []
 
     def comparisons(self, why_stopped: str = "stopped") -> list[Comparison]:
-        found = {each.name: each for each in self._rounds.comparisons(why_stopped)}
+        by_name = {each.name: each for each in self._rounds.comparisons(why_stopped)}
         for case in self._unrun:
-            found[case.name] = replace(self.evidence[case].unrun(), verdict="unchanged", identical=True)
-        return [self._completed(case, found[case.name]) for case in self.evidence]
+            by_name[case.name] = replace(self.evidence[case].unrun(), verdict="unchanged", identical=True)
+        return [self._completed(case, by_name[case.name]) for case in self.evidence]
 
     def sides_of(self, case: Case) -> Sides:
         return self._resolutions[case].sides
@@ -129,32 +129,44 @@ class Gate:
 
     def _announce(self, cases: Sequence[Case], on_failure: Callable[[Comparison], None]) -> None:
         for case in (case for case in cases if case not in self._announced):
-            found = self._completed(case, self.evidence[case].comparison("undecided"))
-            if found.verdict in FAILING and not found.accepted:
+            comparison = self._completed(case, self.evidence[case].comparison("undecided"))
+            if comparison.verdict in FAILING and not comparison.accepted:
                 self._announced.add(case)
-                on_failure(found)
+                on_failure(comparison)
 
-    def _completed(self, case: Case, found: Comparison) -> Comparison:
+    def _completed(self, case: Case, comparison: Comparison) -> Comparison:
         resolution = self._resolutions[case]
-        if case in self._locked_out and found.verdict not in FAILING:
-            found.verdict, found.reason, found.blocks_pass = "inconclusive", self._locked_out[case], True
-        if case in self._above_the_roof and found.verdict == "faster":
-            found.verdict, found.reason, found.blocks_pass = "inconclusive", self._above_the_roof[case], True
-        if found.verdict in ("new", "fixed") and (file := self._untracked_file_of(case)):
-            found.blocks_pass = True
-            found.reason = (
-                f"{found.reason}; base lacks {file}, which git neither tracks nor ignores: "
+        if case in self._locked_out and comparison.verdict not in FAILING:
+            comparison.verdict, comparison.reason, comparison.blocks_pass = (
+                "inconclusive",
+                self._locked_out[case],
+                True,
+            )
+        if case in self._above_the_roof and comparison.verdict == "faster":
+            comparison.verdict, comparison.reason, comparison.blocks_pass = (
+                "inconclusive",
+                self._above_the_roof[case],
+                True,
+            )
+        if comparison.verdict in ("new", "fixed") and (file := self._untracked_file_of(case)):
+            comparison.blocks_pass = True
+            comparison.reason = (
+                f"{comparison.reason}; base lacks {file}, which git neither tracks nor ignores: "
                 "ignore it to share it between the sides, or `git add` it to make it head's alone"
             )
-        found.departure = resolution.note
-        would_fail = found.verdict in FAILING or (self._rules.strict and found.verdict == "inconclusive")
-        if resolution.raised_version and found.verdict not in ("wrong", "failed", "missing", "skipped"):
-            found.accepted_by = resolution.raised_version  # but head must pass the class that it raised
-        elif would_fail or found.blocks_pass:
-            found.accepted_by = acceptance.source_for(case, self._rules.accepted)
-        found.accepted = found.accepted_by is not None
-        found.to_accept = acceptance.pattern_for(case.name) if would_fail and not found.accepted else None
-        return found
+        comparison.departure = resolution.note
+        would_fail = comparison.verdict in FAILING or (
+            self._rules.strict and comparison.verdict == "inconclusive"
+        )
+        if resolution.raised_version and comparison.verdict not in ("wrong", "failed", "missing", "skipped"):
+            comparison.accepted_by = resolution.raised_version  # but head must pass the class that it raised
+        elif would_fail or comparison.blocks_pass:
+            comparison.accepted_by = acceptance.source_for(case, self._rules.accepted)
+        comparison.accepted = comparison.accepted_by is not None
+        comparison.to_accept = (
+            acceptance.pattern_for(case.name) if would_fail and not comparison.accepted else None
+        )
+        return comparison
 
     def _untracked_file_of(self, case: Case) -> str | None:
         """One that may be all that base lacks to run a case of its own suite."""
@@ -165,9 +177,9 @@ class Gate:
             (each for each in self._untracked if not impact or impact.may_have_opened(case, each)), None
         )
 
-    def _observe(self, case: Case, pair: int) -> None:
+    def _add_pair(self, case: Case, pair: int) -> None:
         resolution = self._resolutions[case]
-        base, head = resolution.hear(partial(self._visit, case, pair))
+        base, head = resolution.hear(partial(self._run_trial, case, pair))
         head = checked_against_base(resolution.sides[-1], base, head)
         if ReasonCode.DEVICE_TAKEN in base.codes:
             self._locked_out[case] = f"base could not open the device: {base.reason}"
@@ -180,12 +192,12 @@ class Gate:
         if pair == 1 and (excess := beyond_the_roof(resolution.sides[-1], base, head)):
             self._above_the_roof[case] = excess
 
-    def _visit(self, case: Case, pair: int, sides: Sides) -> list[Measurement]:
-        visit = partial(self._measure_once, case, pair, sides)
+    def _run_trial(self, case: Case, pair: int, sides: Sides) -> list[Measurement]:
+        measure = partial(self._measure_once, case, pair, sides)
         if not self._impact or pair > 1 or sides is not self._judging:
-            return visit(())
-        found = self._impact.trace(case, visit)
-        return visit(()) if _may_be_the_traces_doing(case, found) else found
+            return measure(())
+        measurements = self._impact.trace(case, measure)
+        return measure(()) if _may_be_disturbed_by_the_trace(case, measurements) else measurements
 
     def _measure_once(
         self, case: Case, pair: int, sides: Sides, traced_folders: tuple[str, ...]
@@ -207,9 +219,9 @@ class Gate:
         return replace(plan, fallbacks=self._fallbacks[case], timeout=self._rules.timeout)
 
 
-def _may_be_the_traces_doing(case: Case, found: Sequence[Measurement]) -> bool:
+def _may_be_disturbed_by_the_trace(case: Case, measurements: Sequence[Measurement]) -> bool:
     """A trace slows Python down, and takes the place of a profiler. A tracked value may be a time."""
-    if found[0].status == "timeout" or ReasonCode.PROFILER_TAKEN in found[0].codes:
+    if measurements[0].status == "timeout" or ReasonCode.PROFILER_TAKEN in measurements[0].codes:
         return True
-    values = [each.timing.samples for each in found if each.timing and each.trace]
-    return case.style != "timed" and len(values) == len(found) and values[0] != values[1]
+    values = [each.timing.samples for each in measurements if each.timing and each.trace]
+    return case.style != "timed" and len(values) == len(measurements) and values[0] != values[1]

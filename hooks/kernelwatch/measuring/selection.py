@@ -67,8 +67,8 @@ class Selection:
     def share(self, cases: Sequence[Case]) -> list[Case]:
         if not self.shard:
             return list(cases)
-        own = Shard.parse(self.shard).share((case.record_name for case in cases), self.durations)
-        return [case for case in cases if case.record_name in own]
+        in_this_shard = Shard.parse(self.shard).share((case.record_name for case in cases), self.durations)
+        return [case for case in cases if case.record_name in in_this_shard]
 
     def _is_named(self, case: Case) -> bool:
         is_described = case.source.describes_cases
@@ -80,13 +80,17 @@ class Selection:
         return any(re.search(pattern, name) for pattern in self.patterns for name in names)
 
     def _with_values(self, axis: str, left: list[Case], cases: Sequence[Case]) -> list[Case]:
-        """A listed size is looked for among those `left`. No preset limits a further axis that is named."""
+        """The cases with the wanted values on one axis. `left` are those that passed the other filters.
+
+        A listed size must be among `left`, but a value of a further axis need not be in the preset. A value
+        that no class lists is given to the cases that can take it.
+        """
         wanted = self.sizes if axis == "size" else self.where[axis]
         having = [case for case in cases if _text_on(case, axis) is not None]
         if not having and axis != "size":
             _require_known("axis", [axis], {each.name for case in cases for each in case.axes})
-        models = {_apart_from(case, axis): case for case in left if _text_on(case, axis) is not None}
-        within = [case for case in having if _apart_from(case, axis) in models]
+        models = {_identity_without(case, axis): case for case in left if _text_on(case, axis) is not None}
+        within = [case for case in having if _identity_without(case, axis) in models]
         chosen = [case for case in (left if axis == "size" else within) if _text_on(case, axis) in wanted]
         listed = {_text_on(case, axis) for case in within if self._is_named(case)}
         for text in (text for text in dict.fromkeys(wanted) if text not in listed):
@@ -116,7 +120,7 @@ def with_value(case: Case, axis: str, text: str) -> Case | None:
 
 
 def _sized_like(size: str, able: list[Case], listed: list[Case]) -> list[Case]:
-    """The cases whose classes list sizes of its form. To any other, `1e6` would have the shape (1,)."""
+    """The cases whose classes list sizes written like this one. Another would misread `1e6` as 1."""
 
     def parts(text: str) -> set[str]:
         return set(re.sub(r"\d+((?<=[a-wyz]\d)\.\d+)?", "0", text).replace("_", " _").split())
@@ -131,7 +135,7 @@ def _text_on(case: Case, axis: str) -> str | None:
     return next((str(each.value) for each in case.axes if each.name == axis), None)
 
 
-def _apart_from(case: Case, axis: str) -> tuple[object, ...]:
+def _identity_without(case: Case, axis: str) -> tuple[object, ...]:
     further = (each for each in case.axes if each.name != axis)
     return case.benchmark, case.device, case.dtype, axis == "size" or case.size, *further
 

@@ -41,12 +41,12 @@ class TaskTimeoutError(TaskError):
 
 class Worker:
     def __init__(self, python: str, variables: Mapping[str, str], suite_dir: Path, scratch: Path) -> None:
-        self._connection, theirs = Pipe()
+        self._connection, workers_end = Pipe()
         self._printed, output = os.pipe()
         os.set_blocking(self._printed, False)
         self._output, self.task = b"", ""
         self._helpers: set[int] = set()
-        arguments = (theirs.fileno(), os.getpid(), suite_dir, scratch)
+        arguments = (workers_end.fileno(), os.getpid(), suite_dir, scratch)
         # A session of its own keeps Ctrl-C away from it, and lets one signal reach all that it starts.
         with marking() as self._mark:
             self._process = subprocess.Popen(
@@ -54,12 +54,12 @@ class Worker:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[workers_end.fileno()],
                 env=variables,
                 cwd=scratch,
                 start_new_session=True,
             )
-        theirs.close()
+        workers_end.close()
         os.close(output)
 
     def start(self, task: str, *arguments: object) -> None:
@@ -126,7 +126,7 @@ class Worker:
         os.close(self._printed)
 
     def _await_the_answer(self, timeout: float, idle_timeout: float) -> None:
-        """Listing its processes would disturb the samples, so only the second half is watched."""
+        """Listing its processes would disturb the samples, so idleness is watched only from half time on."""
         if self._answers_within(half := idle_timeout / 2):
             return
         before = self._busy_seconds()
@@ -161,7 +161,7 @@ class Worker:
         """With its forks and compilers that still run."""
         total = 0.0
         with suppress(psutil.Error):
-            for process in [own := psutil.Process(self._process.pid), *own.children(recursive=True)]:
+            for process in [worker := psutil.Process(self._process.pid), *worker.children(recursive=True)]:
                 total += sum(process.cpu_times()[:4])
         return total
 

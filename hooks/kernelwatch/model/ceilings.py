@@ -1,10 +1,10 @@
 """A device's ceilings, and the roof that they put over one case."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 BEATEN_FROM = 1.05  # of a ceiling; up to here the difference is the noise of two timings
-CACHES_TO_MISS = 4  # data of this many times a cache finds nothing of itself there
+CACHES_TO_MISS = 4  # data of this many times a cache's size gets no hits in it
 ARITHMETIC, MEMORY = "arithmetic", "memory"
 
 
@@ -34,7 +34,7 @@ class Ceilings:
         if flops and not peak:
             return None
         computing = Roof(flops / peak if peak else 0.0, ARITHMETIC)
-        return found if (found := max(computing, self.traffic(moved_bytes, is_cold))).seconds else None
+        return roof if (roof := max(computing, self.traffic(moved_bytes, is_cold))).seconds else None
 
     def traffic(self, moved_bytes: float, is_cold: bool = False) -> Roof:
         """The level that takes the longest is the bound."""
@@ -60,14 +60,17 @@ class Ceilings:
         return rates | ({ARITHMETIC: self.flops_per_second[dtype]} if dtype in self.flops_per_second else {})
 
     def at_least(self, bound: str, dtype: str, rate: float) -> "Ceilings":
-        """A faster level makes those before it as fast, or a case would gain by growing."""
+        """With one bound raised to `rate`. Nearer caches rise too, since they cannot be slower."""
         if bound == ARITHMETIC:
             peak = max(rate, self.flops_per_second.get(dtype, 0.0))
             return Ceilings(self.bytes_per_second, self.flops_per_second | {dtype: peak}, self.caches)
         names = [*(cache.name for cache in self.caches), MEMORY]
         nearer = names[: names.index(bound) + 1] if bound in names else []
         caches = [
-            Cache(each.name, each.bytes, max(each.bytes_per_second, rate * (each.name in nearer)))
-            for each in self.caches
+            replace(cache, bytes_per_second=max(cache.bytes_per_second, rate))
+            if cache.name in nearer
+            else cache
+            for cache in self.caches
         ]
-        return Ceilings(max(self.bytes_per_second, rate * (MEMORY in nearer)), self.flops_per_second, caches)
+        memory_rate = max(self.bytes_per_second, rate) if MEMORY in nearer else self.bytes_per_second
+        return Ceilings(memory_rate, self.flops_per_second, caches)

@@ -27,9 +27,7 @@ class Assembly(NamedTuple):
 class Recording:
     """What a case would have launched on a GPU."""
 
-    sources: dict[CudaSource, dict[str, int]] = field(
-        default_factory=dict
-    )  # its kernels, with threads a block
+    sources: dict[CudaSource, dict[str, int]] = field(default_factory=dict)  # threads a block, by kernel
     assemblies: dict[tuple[str, str], Assembly] = field(default_factory=dict)  # by kernel and architecture
     error: str | None = None  # Triton's, for a kernel that does not compile
     obstacle: str | None = None  # why the case did not run to its end without a GPU

@@ -33,7 +33,7 @@ def is_amd(gpu: str | None) -> bool:
 
 def showing_only(gpu: str | None) -> dict[str, str]:
     """The variables that leave a process the chosen GPU alone. HIP prefers its own to CUDA's."""
-    names = ["CUDA_VISIBLE_DEVICES", *["HIP_VISIBLE_DEVICES"] * is_amd(gpu)]
+    names = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"] if is_amd(gpu) else ["CUDA_VISIBLE_DEVICES"]
     return dict.fromkeys(names, gpu) if gpu else {}
 
 

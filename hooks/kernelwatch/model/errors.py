@@ -9,13 +9,13 @@ from kernelwatch.model.reasons import ReasonCode
 class BadInputError(Exception):
     """A wrong argument, setting or input file. The message is one line that names the cause."""
 
-    codes = ReasonCode.NONE
+    codes = ReasonCode.BAD_INPUT
 
 
 class MissingKernelError(BadInputError):
     """A suite names a kernel that its source file does not define."""
 
-    codes = ReasonCode.OTHER_INTERFACE
+    codes = ReasonCode.BAD_INPUT | ReasonCode.OTHER_INTERFACE
 
 
 class NotComparableError(Exception):

@@ -1,15 +1,15 @@
-"""A sight is what an observer saw in calls of its own, when a case is studied to explain a verdict."""
+"""A profile is what a profiler recorded in calls of its own, to explain a verdict."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-# Each is a module of kernelwatch.worker.observers.
+# Each is a module of kernelwatch.worker.profilers.
 LOADED, RESOURCES, DEVICE_ACTIVITY, OPERATORS = "loaded", "resources", "device_activity", "operators"
 MACHINE_CODE, STACKS, ALLOCATIONS, CALL_PROFILE = "machine_code", "stacks", "allocations", "call_profile"
 
 
 class ProfilerFailure(NamedTuple):
-    """In the place of a sight, where the observer could not look."""
+    """Takes the place of a profile that could not be taken."""
 
     reason: str
 

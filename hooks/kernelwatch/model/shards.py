@@ -26,9 +26,9 @@ class Shard:
         return cls(int(match[1]), int(match[2]))
 
     @staticmethod
-    def missing(found: Collection[str], count: int) -> str:
-        """Those of `count` shards that are not among the found, as text."""
-        absent = (name for number in range(1, count + 1) if (name := f"{number}/{count}") not in found)
+    def missing(present: Collection[str], count: int) -> str:
+        """Those of `count` shards that are not present, as text."""
+        absent = (name for number in range(1, count + 1) if (name := f"{number}/{count}") not in present)
         listed = list(islice(absent, _MOST_LISTED + 1))
         return ", ".join(listed[:_MOST_LISTED]) + (" and more" if len(listed) > _MOST_LISTED else "")
 
@@ -41,10 +41,10 @@ class Shard:
         typical = median([durations[name] for name in names if durations.get(name)] or [1.0])
         seconds = {name: max(durations.get(name, typical), _LEAST_SECONDS) for name in names}
         loads = [(0.0, number) for number in range(1, min(self.count, len(names)) + 1)]
-        own = set()
+        assigned = set()
         for name in sorted(names, key=lambda name: (-seconds[name], name)):
             load, number = loads[0]
             heapq.heapreplace(loads, (load + seconds[name], number))
             if number == self.number:
-                own.add(name)
-        return own
+                assigned.add(name)
+        return assigned

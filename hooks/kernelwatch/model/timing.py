@@ -85,7 +85,8 @@ class Timing:
     def timer(self) -> ClockName:
         """The clock that gives a call's time.
 
-        Events do if nine in ten account for the host's best sample, which a busy machine spared.
+        That is the events, if nine in ten of them account for the host's best sample. The best one is used
+        because a busy machine delays the others.
         """
         if not self.has_device_time or self.waits_a_call:
             return "host"

@@ -1,4 +1,4 @@
-"""A race's standings as an SVG picture: a bar for each ratio, with its interval."""
+"""A race's ranking as an SVG picture: a bar for each ratio, with its interval."""
 
 from collections.abc import Iterator, Sequence
 from html import escape

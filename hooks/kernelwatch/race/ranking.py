@@ -1,4 +1,4 @@
-"""Which of several entrants is fastest. As in the gate, a round of fresh processes is one observation."""
+"""Which of several candidates is fastest. As in the gate, a round of fresh processes is one observation."""
 
 import math
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from kernelwatch.model.cases import AxisValue
 from kernelwatch.verdicts.statistics import Estimate, estimate
 
 MOST_ROUNDS = 12
-_APART = 1.02  # the interval must clear this, which pays for looking at it after every round
+_CLEARLY_SLOWER = 1.02  # the interval must clear this, which pays for looking at it after every round
 _ALIKE = 1.05
 _FEWEST_TO_TIE = 4  # rounds
 _MOST_FOR_LOSERS = 5  # rounds; how the losers rank is worth less than who wins
@@ -35,14 +35,14 @@ class RankedCandidate:
 
 
 class Ranking:
-    """Of one group. Entrants go by their names."""
+    """Of one group. Candidates go by their names."""
 
     def __init__(self) -> None:
         self._rounds: list[Mapping[str, float]] = []
         self._disqualified: set[str] = set()
 
     def add_round(self, levels: Mapping[str, float]) -> None:
-        """The logarithm of each entrant's time, over any time that is common to the round."""
+        """The logarithm of each candidate's time, over any time that is common to the round."""
         self._rounds.append(levels)
 
     def disqualify(self, name: str) -> None:
@@ -81,21 +81,25 @@ class Ranking:
     def ratio(self, name: str, over: str) -> tuple[float, float | None, float | None]:
         if name == over:
             return 1.0, 1.0, 1.0
-        if found := self._estimate(name, over):
-            return found.ratio, found.low, found.high
+        if estimated := self._estimate(name, over):
+            return estimated.ratio, estimated.low, estimated.high
         return math.exp(fmean(self._log_ratios(name, over))), None, None
 
     def _is_settled(self, name: str, faster: str) -> bool:
-        found, rounds = self._estimate(name, faster), len(self._log_ratios(name, faster))
+        estimated, rounds = self._estimate(name, faster), len(self._log_ratios(name, faster))
         is_alike = (
-            found is not None and rounds >= _FEWEST_TO_TIE and 1 / _ALIKE < found.low <= found.high < _ALIKE
+            estimated is not None
+            and rounds >= _FEWEST_TO_TIE
+            and 1 / _ALIKE < estimated.low <= estimated.high < _ALIKE
         )
         # Two rounds may agree by luck, as when a process has two speeds.
-        return is_alike or (self._is_slower(name, faster) and (rounds > 2 or bool(found and found.ratio > 3)))
+        return is_alike or (
+            self._is_slower(name, faster) and (rounds > 2 or bool(estimated and estimated.ratio > 3))
+        )
 
     def _is_slower(self, name: str, faster: str) -> bool:
-        found = self._estimate(name, faster)
-        return found is not None and found.low > _APART
+        estimated = self._estimate(name, faster)
+        return estimated is not None and estimated.low > _CLEARLY_SLOWER
 
     def _estimate(self, name: str, over: str) -> Estimate | None:
         return estimate(self._log_ratios(name, over))

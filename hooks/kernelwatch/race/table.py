@@ -1,4 +1,4 @@
-"""A race's standings for the terminal."""
+"""A race's ranking for the terminal."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby

@@ -55,11 +55,10 @@ def size_in(row: CsvRow, where: str) -> str:
     if named[1].casefold().endswith(f"_{cell}".casefold()):
         return named[1][-len(cell) :]
     size = named[1].rpartition("_")[2]
+    tolerance = 0.005 if "e" in cell.lower() else 0  # scientific notation shows three digits
     for text in (ungrouped, cell):
-        with suppress(ValueError):  # scientific notation shows three digits
-            if math.isclose(
-                float(text.replace(",", ".")), float(size), rel_tol=0.005 * ("e" in cell.lower())
-            ):
+        with suppress(ValueError):
+            if math.isclose(float(text.replace(",", ".")), float(size), rel_tol=tolerance):
                 return size
     raise BadInputError(f"{where}: the size {cell!r} is not the one in {name}; {_AS_TEXT}")
 
@@ -96,7 +95,7 @@ def _split(path: Path, text: str) -> tuple[str, list[str], list[tuple[int, list[
 def _decimal_mark(cells: list[str], delimiter: str) -> str | None:
     """The mark that the unambiguous numbers use; None if they disagree. Failing those, the delimiter's."""
     last_marks = (re.findall("[.,]", cell)[-1:] for cell in cells if not _MAYBE_THOUSANDS.fullmatch(cell))
-    marks = {mark for found in last_marks for mark in found}
+    marks = {mark for last_mark in last_marks for mark in last_mark}
     if marks:
         return marks.pop() if len(marks) == 1 else None
     usual = "," if delimiter == ";" else "."

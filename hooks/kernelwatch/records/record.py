@@ -79,9 +79,9 @@ def has_disturbed_time(row: Mapping[str, object]) -> bool:
     return is_disturbed(str(row.get("notes") or "").split("; "))
 
 
-def make_records(found: Iterable[Measurement]) -> list[Record]:
+def make_records(measurements: Iterable[Measurement]) -> list[Record]:
     twins: dict[str, list[Measurement]] = defaultdict(list)
-    for each in found:
+    for each in measurements:
         twins[each.case.record_name].append(each)
     records = []
     for group in twins.values():
@@ -122,29 +122,29 @@ def _add_times(record: Record, twins: Sequence[Measurement]) -> None:
     record.compile_ms = 1e3 * sum(each.compile_seconds or 0.0 for each in twins)
     for each in twins:
         if each.timing:
-            setattr(record, "bwd_ms" if each.case.is_backward else "fwd_ms", 1e3 * each.timing.median)
-            for name, seconds in (
-                ("device_ms", each.timing.device_time),
-                ("issue_ms", each.timing.host_time),
-            ):
-                setattr(record, "bwd_" * each.case.is_backward + name, seconds and 1e3 * seconds)
+            seconds = each.timing.median, each.timing.device_time, each.timing.host_time
+            times_ms = [value and 1e3 * value for value in seconds]
+            if each.case.is_backward:
+                record.bwd_ms, record.bwd_device_ms, record.bwd_issue_ms = times_ms
+            else:
+                record.fwd_ms, record.device_ms, record.issue_ms = times_ms
     record.first_call_ms, record.peak_memory_mb, record.peak_device_memory_mb = (
         max((each.metrics[name].value / unit for each in twins if name in each.metrics), default=None)
         for name, unit in ((FIRST_CALL, 1e-3), (PEAK_MEMORY, 1e6), (PEAK_DEVICE_MEMORY, 1e6))
     )
 
 
-def _add_rates(record: Record, found: Measurement) -> None:
-    timing, cost = found.timing, found.cost
+def _add_rates(record: Record, forward: Measurement) -> None:
+    timing, cost = forward.timing, forward.cost
     if not timing:
         return
     record.spread, record.samples, record.timer = timing.spread, len(timing.samples), timing.timer
-    record.host_ms, record.transfer_ms = 1e3 * timing.host_seconds, 1e3 * (found.transfer_seconds or 0.0)
+    record.host_ms, record.transfer_ms = 1e3 * timing.host_seconds, 1e3 * (forward.transfer_seconds or 0.0)
     if not cost:
         return
     record.gflops = float(cost.flops) / timing.median / 1e9 or None
     record.gb_per_s = float(cost.bytes) / timing.median / 1e9 or None
-    if not (roof := found.roof):
+    if not (roof := forward.roof):
         return
     if roof.seconds > BEATEN_FROM * timing.median:
         record.notes = "; ".join(filter(None, [record.notes, _ABOVE_THE_ROOF.format(roof.bound)]))

@@ -57,11 +57,11 @@ class Reference:
         """Those that had a time and are skipped now. Another machine's row shows only that one existed."""
 
         def had_time(record: Record) -> bool:
-            name, own = row_key(record.name, record.architecture)
+            name, this_machine = row_key(record.name, record.architecture)
             machines = {measured_on for measured_on, _ in self._rows.get(name, [])}
             if ReasonCode.NOT_IN_COMMIT in record.codes:
-                return bool(machines & {"", own, row_key("", self._architecture)[1]})
-            return bool(own) and own in machines
+                return bool(machines & {"", this_machine, row_key("", self._architecture)[1]})
+            return bool(this_machine) and this_machine in machines
 
         return [record for record in records if record.status == "skipped" and had_time(record)]
 

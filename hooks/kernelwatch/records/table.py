@@ -44,8 +44,8 @@ def summary_of_records(records: Sequence[Record]) -> str:
     return ", ".join(f"{count} {status}" for status, count in counts.items())
 
 
-def outputs_of_failures(found: Iterable[Measurement]) -> Iterator[str]:
-    for each in found:
+def outputs_of_failures(measurements: Iterable[Measurement]) -> Iterator[str]:
+    for each in measurements:
         if each.is_failure and each.output:
             yield from (f"--- output of {each.case.name}", *each.output.splitlines())
 
@@ -59,7 +59,7 @@ def _remarks(records: Sequence[Record]) -> Iterator[str]:
         noted[record.notes].append(record.name)
     for notes, (first, *more) in noted.items():
         if notes:
-            yield f"{first}{f' and {len(more)} more' * bool(more)}: {notes}"
+            yield f"{first} and {len(more)} more: {notes}" if more else f"{first}: {notes}"
     failed = (record for record in records if record.status not in ("ok", "skipped"))
     yield from (f"{record.name}: {record.status}: {record.reason}" for record in failed)
 

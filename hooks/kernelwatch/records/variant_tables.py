@@ -54,13 +54,15 @@ def _tables(
         return
     overview = [["workload", "fastest", *map(quote, variants)]]
     details = [[*_TEXT_TITLES, *_FIGURE_TITLES]]
-    for title, own in problems.items():
-        times = {name: entry.median_ms for name, entry in own.items() if entry.median_ms}
+    for title, by_variant in problems.items():
+        times = {name: entry.median_ms for name, entry in by_variant.items() if entry.median_ms}
         fastest = quote(min(times, key=times.__getitem__)) if times else "-"
-        if any(entry.disturbed for entry in own.values()):  # such a time can be off by any factor
+        if any(entry.disturbed for entry in by_variant.values()):  # such a time can be off by any factor
             fastest = "?"
-        overview.append([quote(title), fastest, *(_summary(own.get(name), quote) for name in variants)])
-        details += [[], *([quote(title), *_details(entry, quote)] for entry in own.values())]
+        overview.append(
+            [quote(title), fastest, *(_summary(by_variant.get(name), quote) for name in variants)]
+        )
+        details += [[], *([quote(title), *_details(entry, quote)] for entry in by_variant.values())]
     yield _OVERVIEW.format(quote(baseline) if baseline else "each variant's natural baseline"), overview, 2
     yield _DETAILS, details, len(_TEXT_TITLES)
 

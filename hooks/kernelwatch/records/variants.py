@@ -83,14 +83,14 @@ def _entries_of(row: CsvRow) -> Iterable[VariantRow]:
     kind, dtype, status = (text(column).casefold() for column in ("device", "dtype", "status"))
     size, variant = text("size"), text("variant")
     # The name also tells a class's timing methods apart.
-    title, found, rest = text("name").rpartition(f"_{size}_{dtype}_{kind}_")
-    workload = title if found else text("workload")
+    title, has_usual_name, rest = text("name").rpartition(f"_{size}_{dtype}_{kind}_")
+    workload = title if has_usual_name else text("workload")
     passes = {workload: number("fwd_ms")}
     if number("bwd_ms"):
         passes[f"{workload} (backward)"] = number("bwd_ms")
     for name, median in passes.items():
         entry = VariantRow(workload=name, size=size, dtype=dtype, variant=f"{kind}/{variant}", status=status)
-        entry.axes = _axes_in(rest.removeprefix(variant), row) if found else {}
+        entry.axes = _axes_in(rest.removeprefix(variant), row) if has_usual_name else {}
         entry.architecture, entry.reason = text("architecture") or None, text("reason") or None
         if status == "ok" and median:
             entry.median_ms, entry.disturbed = median, has_disturbed_time(row)

@@ -1,1 +1,1 @@
-"""From measurements to answers: the gate's rule and the history's. Nothing here starts a process."""
+"""From two sides' measurements to a verdict: the statistics and the stopping rule. It starts no process."""

@@ -37,7 +37,7 @@ def _changed_reference(base: CheckResult, head: CheckResult) -> str | None:
 
 
 def why_not_held_to_base(base: Measurement, head: Measurement) -> str | None:
-    """Where head ran its own class, base's results are all that keeps the change from judging itself."""
+    """Where head ran its own class, only base's results are independent of the change. It may lack those."""
     if (
         not head.check.by_own_class
         or not head.case.source.checks_results

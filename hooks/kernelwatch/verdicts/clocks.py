@@ -13,15 +13,15 @@ _MIXED = "; one includes the other, since a call waits for the device"
 
 
 def clocks_of(pairs: Sequence[Pair], threshold: float, level: float) -> dict[str, Clock]:
-    found = {}
+    clocks = {}
     for name, points in _points_of(pairs).items():
         bases, heads, log_ratios = zip(*points, strict=True)
-        found[name] = clock = Clock(
+        clocks[name] = clock = Clock(
             median(bases), median(heads), verdict=statistics.decide(log_ratios, threshold, level)
         )
         if estimate := statistics.estimate([math.log(each.head / each.base) for each in points]):
             vars(clock).update(asdict(estimate))
-    return found
+    return clocks
 
 
 def which_moved(pairs: Sequence[Pair], threshold: float, rose: bool) -> str | None:
@@ -33,8 +33,8 @@ def which_moved(pairs: Sequence[Pair], threshold: float, rose: bool) -> str | No
         sign = 1 if upwards else -1
         return [
             name
-            for name, own in points.items()
-            if statistics.is_suspect([sign * each.log_ratio for each in own], threshold)
+            for name, values in points.items()
+            if statistics.is_suspect([sign * each.log_ratio for each in values], threshold)
         ]
 
     names, verb, opposite = moved(rose), *(("rose", "fell") if rose else ("fell", "rose"))
@@ -42,7 +42,7 @@ def which_moved(pairs: Sequence[Pair], threshold: float, rose: bool) -> str | No
         return f"the time of a whole call {verb}, and neither its device time nor its host time shows why"
     if len(names) == 2:
         are_mixed = any(each.waits or any(each.mixes_clocks) for each in pairs)
-        return f"its device time and host time {verb}" + _MIXED * are_mixed
+        return f"its device time and host time {verb}" + (_MIXED if are_mixed else "")
     (other,) = points.keys() - names
     return f"its {names[0]} time {verb}, " + (
         f"although its {other} time {opposite}" if moved(not rose) else f"and its {other} time did not"
@@ -55,4 +55,4 @@ def _points_of(pairs: Sequence[Pair]) -> dict[str, list[PairValues]]:
         "device": [each.points[EVENTS] for each in pairs if EVENTS in each.points],
         "host": [each.issue for each in pairs if each.issue],
     }
-    return {name: own for name, own in points.items() if 2 * len(own) > len(pairs)}
+    return {name: values for name, values in points.items() if 2 * len(values) > len(pairs)}

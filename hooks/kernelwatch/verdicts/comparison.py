@@ -98,7 +98,7 @@ class Comparison:
 
     @property
     def is_only_compiled(self) -> bool:
-        """Its verdict would read as one on a time, so it is counted apart."""
+        """Its verdict could be mistaken for one on a time, so it is counted separately."""
         return self.compiled and not self.identical and self.verdict not in FAILING
 
 
@@ -117,7 +117,7 @@ def verdict_without_times(base: Measurement, head: Measurement) -> tuple[Verdict
         also = BASE_FAILS_TOO if base.is_failure else ""
         return "wrong" if head.status == "wrong" else "failed", f"{head.reason}{also}"
     if head.status == "skipped":
-        # Skipping a case that base got wrong hides it, and does not mend it.
+        # Skipping a case that base got wrong hides it, and does not fix it.
         return "skipped" if base.status == "skipped" else "missing", str(head.reason)
     if base.status != "ok":
         return "fixed" if base.is_failure else "new", f"on base: {base.reason}"

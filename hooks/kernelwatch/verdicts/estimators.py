@@ -8,7 +8,8 @@ from typing import NamedTuple
 from kernelwatch.model.timing import TICK_SECONDS, Blocks, ClockName, Timing
 from kernelwatch.verdicts import statistics
 
-EstimatorKey = tuple[str, str]  # a clock and a way to read it, or a metric's unit and name
+EstimatorKey = tuple[str, str]  # a clock and an estimator, or a metric's unit and name
+# The estimators: each block's best sample, each block's mean, and the mean of all. Calibrations store these.
 BEST, MOST_BLOCKS, OVERALL = "best", "most turns", "overall"
 # A whole call with the wait for it, the device's work on it, and the host's until it returns.
 WHOLE, EVENTS, ISSUE = ("host", BEST), ("events", BEST), ("issue", BEST)
@@ -73,7 +74,7 @@ def _event_points(base: Timing, head: Timing) -> dict[EstimatorKey, PairValues]:
     sides = [base.event_blocks, head.event_blocks]
     if latency:
         sides[more_waits > 0] = [
-            [max(each - latency, tick) for each in turn] for turn in sides[more_waits > 0]
+            [max(each - latency, tick) for each in block] for block in sides[more_waits > 0]
         ]
     points = _points("events", sides[0], sides[1], has_ratio=True)
     # Events are rounded to ticks. That decides which sample of a short batch is best, but averages out.

@@ -30,15 +30,15 @@ from kernelwatch.verdicts.estimators import (
     Pair,
     PairValues,
 )
-from kernelwatch.verdicts.statistics import Finding
+from kernelwatch.verdicts.statistics import Decision
 
 # A gated metric must also rise by this much: an allocator's arenas and an import's time vary by less.
 _LEAST_RISE = {"bytes": 16e6, "seconds": 0.05}
-_LEAST_FIRST_CALL_THRESHOLD = 0.25  # it is read once a process, beside the other side's
+_LEAST_FIRST_CALL_THRESHOLD = 0.25  # it is noisy: each process gives it only once
 # One pair of the same code is suspect if its best samples rose by the threshold, or by this if that is less,
-# since a process's own bias is a few per cent. The averages follow the machine's load, and get more room.
+# since a process's own bias is a few per cent. The averages follow the machine's load, and get more slack.
 _LEAST_SUSPECT_RISE = 0.05
-_ROOM_OF_A_READING, _ROOM_FOR_A_GAIN = {MOST_BLOCKS: 3, OVERALL: 7}, 4
+_SLACK_OF_AN_ESTIMATOR, _SLACK_FOR_A_GAIN = {MOST_BLOCKS: 3, OVERALL: 7}, 4
 _LAUNCH_BOUND_SHARE = 0.5
 _CONFIRMING_SHARE = 0.5  # of the time that the events say was saved; the host's clock is the noisier
 _SAVING_UNSEEN = "timed on the host: its clock did not see the time that the events saved"
@@ -50,13 +50,13 @@ class Evidence:
         self.number: int | None = None  # calls a sample, as the first pair chose them
         self.pairs: list[Pair] = []
         self.ran_same_code = False  # on both sides, by its trace, so that one pair may do
-        self._readings: dict[EstimatorKey, list[PairValues]] = {}
+        self._by_estimator: dict[EstimatorKey, list[PairValues]] = {}
         self._main: EstimatorKey = EVENTS  # until they do not account for a call in some pair
-        self._basis: EstimatorKey | None = None  # any other reading that the finding rests on
-        self._sides: list[Measurement] = []  # those of the check, unless a later visit went badly
+        self._basis: EstimatorKey | None = None  # any other estimator that the decision rests on
+        self._sides: list[Measurement] = []  # those of the check, unless a later trial went badly
         self._metrics: dict[str, list[tuple[Metric, Metric]]] = defaultdict(list)
         self._notes: dict[str, None] = {}
-        self._finding: Finding = "inconclusive"
+        self._decision: Decision = "inconclusive"
         self._has_ratio = True
         self._level = statistics.alarm_level(1)  # of the last look
 
@@ -80,7 +80,7 @@ class Evidence:
     def deciding_metric(self) -> str | None:
         """The gated metric that the case is slower by, if it is not by its time."""
         name = self._basis[1] if self._basis else None
-        return name if name in self._metrics and self._finding == "slower" else None
+        return name if name in self._metrics and self._decision == "slower" else None
 
     @property
     def checked_outputs(self) -> tuple[frozenset[int], ...]:
@@ -88,33 +88,33 @@ class Evidence:
 
     @property
     def is_open(self) -> bool:
-        return self._finding == "inconclusive" and self.is_comparable
+        return self._decision == "inconclusive" and self.is_comparable
 
     @property
     def weight(self) -> float:
-        """Its part of the false-alarm budget, in cases: each reading is a chance of a false alarm."""
+        """Its part of the false-alarm budget, in cases: each estimator is a chance of a false alarm."""
         is_tested = self.is_comparable and not self.ran_same_code
-        return max(1, len(self._readings) / statistics.READINGS) if is_tested else 0
+        return max(1, len(self._by_estimator) / statistics.ESTIMATORS) if is_tested else 0
 
     @property
     def scatter(self) -> float:
-        """Of the pairs' log ratios, by a measure that a freak does not move."""
+        """Of the pairs' log ratios, by a measure that an outlier does not move."""
         ratios = self._ratios(self._main) if len(self.pairs) > 2 else [0.0]
         return 1.5 * median(abs(each - median(ratios)) for each in ratios)
 
     @property
     def looks_slower(self) -> bool:
         """Whether it is undecided, and what little is known is no ground for a pass."""
-        return self.is_open and self._has_a_slow_reading()
+        return self.is_open and self._has_a_slow_estimator()
 
     def is_cleared(self, level: float) -> bool:
         """Whether it may pass although it is undecided."""
-        if not self.is_open or not self.pairs or self._has_a_slow_reading():
+        if not self.is_open or not self.pairs or self._has_a_slow_estimator():
             return False
-        readings = (self._ratios(key) for key in (self._main, *self._also_needed()))
-        return all(statistics.rules_out_a_large_slowdown(each, self.threshold, level) for each in readings)
+        estimators = (self._ratios(key) for key in (self._main, *self._also_needed()))
+        return all(statistics.rules_out_a_large_slowdown(each, self.threshold, level) for each in estimators)
 
-    def _has_a_slow_reading(self) -> bool:
+    def _has_a_slow_estimator(self) -> bool:
         return bool(self.pairs) and any(
             statistics.is_suspect(ratios, self.threshold)
             # One stall of the machine is enough to move an overall mean far.
@@ -126,7 +126,7 @@ class Evidence:
         pairs = zip(self._sides or [base, head], [base, head], strict=True)
         self._sides = [first if latest.status == "ok" else latest for first, latest in pairs]
         if self.is_comparable and ReasonCode.INTERPRETED in base.codes | head.codes:
-            self._finding = "unchanged"
+            self._decision = "unchanged"
         if not (self.is_comparable and base.timing and head.timing):
             return
         self.number = head.timing.number
@@ -145,7 +145,7 @@ class Evidence:
 
     def add_pair(self, pair: Pair) -> None:
         for key, point in pair.points.items():
-            self._readings.setdefault(key, []).append(point)
+            self._by_estimator.setdefault(key, []).append(point)
         self._has_ratio &= pair.has_ratio
         if pair.timer == "host":
             self._main = WHOLE
@@ -155,7 +155,7 @@ class Evidence:
         self._look(level, statistics.is_look(len(self.pairs), level))
         if self.ran_same_code and self.is_open and self.pairs:
             # The full test starts anew: this pair was chosen for being extreme, and would bias it.
-            self.ran_same_code, self.pairs, self._readings = False, [], {}
+            self.ran_same_code, self.pairs, self._by_estimator = False, [], {}
 
     def last_look(self, level: float) -> "Evidence":
         """What is known if no more pairs come. It is a copy, so asking gives this one no further look."""
@@ -166,72 +166,84 @@ class Evidence:
     def unrun(self) -> Comparison:
         """What is known before any pair."""
         case = self.case
-        found = Comparison(name=case.name, verdict=self._finding, unit=case.unit, threshold=self.threshold)
-        found.benchmark, found.axes = case.asv_name, case.further if case.source.describes_cases else {}
-        return found
+        comparison = Comparison(
+            name=case.name, verdict=self._decision, unit=case.unit, threshold=self.threshold
+        )
+        comparison.benchmark, comparison.axes = (
+            case.asv_name,
+            case.further if case.source.describes_cases else {},
+        )
+        return comparison
 
     def comparison(self, why_undecided: str) -> Comparison:
-        found = self.unrun()
+        comparison = self.unrun()
         if not self._sides or (self.is_open and not self.pairs):
-            found.reason = why_undecided
-            return found
+            comparison.reason = why_undecided
+            return comparison
         base, head = self._sides
-        found.base_error, found.head_error = base.check.error, head.check.error
+        comparison.base_error, comparison.head_error = base.check.error, head.check.error
         if ended := verdict_without_times(base, head):
-            found.verdict, found.reason = ended
-            found.base_fails_too = base.is_failure and head.is_failure
-            found.output = head.output if head.is_failure and head.output else None
-            if found.verdict not in FAILING:
-                found.blocks_pass = ReasonCode.PREVENTED in base.codes | head.codes
-                if self._has_a_slow_reading():  # a base that fails now and then must not excuse that
-                    found.blocks_pass, found.reason = True, f"{found.reason}; until then head looked slower"
-            return found
+            comparison.verdict, comparison.reason = ended
+            comparison.base_fails_too = base.is_failure and head.is_failure
+            comparison.output = head.output if head.is_failure and head.output else None
+            if comparison.verdict not in FAILING:
+                comparison.blocks_pass = ReasonCode.PREVENTED in base.codes | head.codes
+                if self._has_a_slow_estimator():  # a base that fails now and then must not excuse that
+                    comparison.blocks_pass, comparison.reason = (
+                        True,
+                        f"{comparison.reason}; until then head looked slower",
+                    )
+            return comparison
         if not self.pairs:
-            found.verdict, found.reason = accuracy_verdict(base, head) or verdict_of_a_check(base, head)
-            found.identical = self.ran_same_code and found.verdict == "unchanged"
-            return found
-        self._add_figures(found)
+            comparison.verdict, comparison.reason = accuracy_verdict(base, head) or verdict_of_a_check(
+                base, head
+            )
+            comparison.identical = self.ran_same_code and comparison.verdict == "unchanged"
+            return comparison
+        self._add_figures(comparison)
         if worse := accuracy_verdict(base, head):
-            found.verdict, found.reason = worse
-        elif found.verdict == "inconclusive":
-            found.reason = why_undecided
-        elif found.verdict != "unchanged" and (change := self._what_changed()):
-            found.reason = change
+            comparison.verdict, comparison.reason = worse
+        elif comparison.verdict == "inconclusive":
+            comparison.reason = why_undecided
+        elif comparison.verdict != "unchanged" and (change := self._what_changed()):
+            comparison.reason = change
         elif ReasonCode.UNCHECKED in head.codes:
             is_steady = all(each.is_steady for each in base.check.saved_outputs.values())
             output = "is as on base" if is_steady else "varies from launch to launch"
-            found.reason = f"{UNCHECKED_REASON}; its output {output}"
-        if found.verdict not in FAILING and (doubt := why_not_held_to_base(base, head)):
-            found.verdict, found.reason, found.blocks_pass = "inconclusive", doubt, True
-        found.identical = self.ran_same_code and found.verdict == "unchanged"
-        return found
+            comparison.reason = f"{UNCHECKED_REASON}; its output {output}"
+        if comparison.verdict not in FAILING and (doubt := why_not_held_to_base(base, head)):
+            comparison.verdict, comparison.reason, comparison.blocks_pass = "inconclusive", doubt, True
+        comparison.identical = self.ran_same_code and comparison.verdict == "unchanged"
+        return comparison
 
     def _look(self, level: float, is_due: bool) -> None:
         if not self.is_open or not self.pairs:
             return
         self._level = level
         if self.ran_same_code:
-            self._finding = "inconclusive" if self._is_lone_pair_suspect() else "unchanged"
+            self._decision = "inconclusive" if self._is_lone_pair_suspect() else "unchanged"
         elif is_due or self._decide(level)[0] == "unchanged":  # clearing a case risks no false alarm
-            self._finding, self._basis = self._decide(level)
-            if self._main == EVENTS and self._finding == "faster" and not self._host_saw_the_saving():
+            self._decision, self._basis = self._decide(level)
+            if self._main == EVENTS and self._decision == "faster" and not self._host_saw_the_saving():
                 self._main, self._notes = WHOLE, self._notes | {_SAVING_UNSEEN: None}
-                self._finding, self._basis = self._decide(level)
-            elif self._main == WHOLE and self._finding == "unchanged" and self._only_the_device_gained(level):
-                self._finding, self._basis = "faster", EVENTS
+                self._decision, self._basis = self._decide(level)
+            elif (
+                self._main == WHOLE and self._decision == "unchanged" and self._only_the_device_gained(level)
+            ):
+                self._decision, self._basis = "faster", EVENTS
             others = (
                 statistics.decide(self._ratios(key), self.threshold, level) for key in self._also_needed()
             )
-            is_in_doubt = "inconclusive" in others or self._has_a_slow_reading()
-            if self._finding in ("unchanged", "faster") and is_in_doubt:
-                self._finding = "inconclusive"
+            is_in_doubt = "inconclusive" in others or self._has_a_slow_estimator()
+            if self._decision in ("unchanged", "faster") and is_in_doubt:
+                self._decision = "inconclusive"
 
     def _is_lone_pair_suspect(self) -> bool:
         limit = math.log1p(max(self.threshold, _LEAST_SUSPECT_RISE))
-        rises = (self._ratios(key)[0] / _ROOM_OF_A_READING.get(key[1], 1) for key in self._readings)
+        rises = (self._ratios(key)[0] / _SLACK_OF_AN_ESTIMATOR.get(key[1], 1) for key in self._by_estimator)
         return (
             max(rises) > limit
-            or self._ratios(self._main)[0] < -_ROOM_FOR_A_GAIN * limit
+            or self._ratios(self._main)[0] < -_SLACK_FOR_A_GAIN * limit
             or any(self._has_risen(name, *pairs[0]) for name, pairs in self._metrics.items())
             or accuracy_verdict(*self._sides) is not None
         )
@@ -245,43 +257,45 @@ class Evidence:
         return share * base.value + _LEAST_RISE[base.unit]
 
     def _ratios(self, key: EstimatorKey) -> list[float]:
-        return [point.log_ratio for point in self._readings[key]]
+        return [point.log_ratio for point in self._by_estimator[key]]
 
     def _others(self) -> dict[EstimatorKey, list[float]]:
         excused = self._excused()
         return {
             key: self._ratios(key)
-            for key, points in self._readings.items()
+            for key, points in self._by_estimator.items()
             if points and key != self._main and self._has_ratio and key[0] not in excused
         }
 
     def _excused(self) -> list[str]:
-        """The clocks whose rise is the price of a gain of the whole call."""
+        """The clocks whose rise does not count, because the whole call became faster by it."""
         if median(self._ratios(WHOLE)) >= -math.log1p(self.threshold):
             return []
-        rise = median([each.head - each.base for each in self._readings.get(EVENTS, ())] or [0.0])
+        rise = median([each.head - each.base for each in self._by_estimator.get(EVENTS, ())] or [0.0])
         is_slight = 0 < rise < self.threshold * self._seconds_saved()  # as when a kernel replaces a loop
-        return [ISSUE[0]] + [EVENTS[0]] * (is_slight or any(pair.mixes_clocks[1] for pair in self.pairs))
+        if is_slight or any(pair.mixes_clocks[1] for pair in self.pairs):
+            return [ISSUE[0], EVENTS[0]]
+        return [ISSUE[0]]
 
     def _seconds_saved(self) -> float:
-        return median(point.base * -math.expm1(point.log_ratio) for point in self._readings[WHOLE])
+        return median(point.base * -math.expm1(point.log_ratio) for point in self._by_estimator[WHOLE])
 
-    def _decide(self, level: float) -> tuple[Finding, EstimatorKey | None]:
+    def _decide(self, level: float) -> tuple[Decision, EstimatorKey | None]:
         main, others, means = self._ratios(self._main), self._others(), (self._main[0], MOST_BLOCKS)
-        found = statistics.decide_with_others(main, others, self.threshold, level)
+        outcome = statistics.decide_with_others(main, others, self.threshold, level)
         # Where each call meets other memory, as after a plain setup, the best samples are mere luck.
         if (
-            found == ("inconclusive", None)
+            outcome == ("inconclusive", None)
             and means in others
             and abs(fmean(main)) < math.log1p(self.threshold)
         ):
             by_means = statistics.decide_with_others(others.pop(means), others, self.threshold, level)
-            return ("unchanged", means) if by_means[0] == "unchanged" else found
-        return found
+            return ("unchanged", means) if by_means[0] == "unchanged" else outcome
+        return outcome
 
     def _host_saw_the_saving(self) -> bool:
-        """Work that moves out of the events' sight, such as to another stream, saves only them any time."""
-        launch, events = max(pair.launch_seconds for pair in self.pairs), self._readings[EVENTS]
+        """Work that moves to another stream shortens the events' time, and not the host's."""
+        launch, events = max(pair.launch_seconds for pair in self.pairs), self._by_estimator[EVENTS]
         expected = median(max(point.base, launch) - max(point.head, launch) for point in events)
         return expected <= 0 or self._seconds_saved() >= _CONFIRMING_SHARE * expected
 
@@ -292,7 +306,7 @@ class Evidence:
         return has_fallen and self._host_saw_the_saving()
 
     def _has_device_time(self) -> bool:
-        return 2 * len(self._readings.get(EVENTS, ())) > len(self.pairs)
+        return 2 * len(self._by_estimator.get(EVENTS, ())) > len(self.pairs)
 
     def _also_needed(self) -> list[EstimatorKey]:
         """Each clock misses some changes, so a pass needs the other too, unless that reads mostly latency."""
@@ -303,7 +317,9 @@ class Evidence:
                 if self.pairs[-1].on_gpu and self._has_device_time() and EVENTS in self._others()
                 else []
             )
-        events, host = (median(min(point[:2]) for point in self._readings[key]) for key in (EVENTS, WHOLE))
+        events, host = (
+            median(min(point[:2]) for point in self._by_estimator[key]) for key in (EVENTS, WHOLE)
+        )
         return [WHOLE] if events >= _LAUNCH_BOUND_SHARE * host else []
 
     def _add_metric(self, name: str, base: Metric, head: Metric) -> None:
@@ -312,41 +328,41 @@ class Evidence:
         if name.removesuffix(AT_IMPORT) in self._gated and len(self._metrics[name]) > 1:
             # Scaled so that the rise which is allowed reads as the case's threshold.
             log_ratio = math.log1p(self.threshold * (head.value - base.value) / self._allowed_rise(base))
-            self._readings.setdefault((base.unit, name), []).append(
+            self._by_estimator.setdefault((base.unit, name), []).append(
                 PairValues(base.value, head.value, log_ratio)
             )
 
-    def _add_figures(self, found: Comparison) -> None:
+    def _add_figures(self, comparison: Comparison) -> None:
         source, name = self._basis or self._main
-        bases, heads, log_ratios = map(list, zip(*self._readings[source, name], strict=True))
-        found.pairs, found.notes = len(self.pairs), list(self._notes)
-        found.base_value, found.head_value = median(bases), median(heads)
-        found.clocks = clocks_of(self.pairs, self.threshold, self._level)
+        bases, heads, log_ratios = map(list, zip(*self._by_estimator[source, name], strict=True))
+        comparison.pairs, comparison.notes = len(self.pairs), list(self._notes)
+        comparison.base_value, comparison.head_value = median(bases), median(heads)
+        comparison.clocks = clocks_of(self.pairs, self.threshold, self._level)
         if is_metric := name in self._metrics:
-            found.unit = source
+            comparison.unit = source
         if is_metric or (source, name) == ISSUE:  # which were scaled
             log_ratios = [
                 math.log(new / old) for old, new in zip(bases, heads, strict=True) if min(old, new) > 0
             ]
         elif source == EVENTS[0]:  # a change below their resolution decides nothing, but is shown
             log_ratios = [
-                each.log_ratio or math.log(each.head / each.base) for each in self._readings[source, name]
+                each.log_ratio or math.log(each.head / each.base) for each in self._by_estimator[source, name]
             ]
         if self.case.style == "timed":
-            found.timer = "events" if (self._main[0] if is_metric else source) == "events" else "host"
+            comparison.timer = "events" if (self._main[0] if is_metric else source) == "events" else "host"
         if self._has_ratio and (estimate := statistics.estimate(log_ratios)):
-            vars(found).update(asdict(estimate))
+            vars(comparison).update(asdict(estimate))
         for metric, pairs in sorted(self._metrics.items()):
             unit = pairs[0][0].unit
             if len(pairs) == 1 and unit == "seconds" and self.ran_same_code:  # the trace is in that time
                 continue
             base, head = (median(pair[side].value for pair in pairs[1:] or pairs) for side in (0, 1))
-            found.metrics[metric] = Observed(base, head, unit)
+            comparison.metrics[metric] = Observed(base, head, unit)
             if unit == "bytes" and abs(head - base) > self._allowed_rise(Metric(min(base, head), unit)):
-                found.changed_memory.append(metric)
+                comparison.changed_memory.append(metric)
 
     def _what_changed(self) -> str | None:
-        (_, name), rose = self._basis or self._main, self._finding == "slower"
+        (_, name), rose = self._basis or self._main, self._decision == "slower"
         if name in self._metrics:
             return f"its {name} rose; these figures are not its time"
         if name in (MOST_BLOCKS, OVERALL):

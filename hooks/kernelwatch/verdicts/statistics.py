@@ -12,8 +12,8 @@ from functools import cache
 from statistics import NormalDist, fmean, median
 from typing import Literal, TypeVar
 
-Finding = Literal["slower", "faster", "unchanged", "inconclusive"]
-_Blocks = Sequence[Sequence[float]]  # the samples of each turn of one side
+Decision = Literal["slower", "faster", "unchanged", "inconclusive"]
+_Blocks = Sequence[Sequence[float]]  # the samples of each block of one side
 
 _Key = TypeVar("_Key")
 
@@ -29,9 +29,9 @@ _FEWEST_PAIRS = 5
 # The most likely that a kernel with two speeds, drawn anew in each process, is fast on base and slow on head.
 _UNLUCKY_PAIR = 0.25
 _UNLUCKY_SHARE = 0.5  # of the budget, for runs of such pairs; the rest is for runs that are nearly so
-_PAIRS_PER_CUT = 10  # one pair in so many is cut from each end, or a freak would leave a case undecided
-READINGS = 3  # the best samples, and the two averages
-_SUSPICION = 0.05  # the level at which a slow reading is worth more pairs
+_PAIRS_PER_CUT = 10  # one pair in so many is cut from each end, or an outlier would leave a case undecided
+ESTIMATORS = 3  # the best samples, and the two averages
+_SUSPICION = 0.05  # the level at which a slow estimator is worth more pairs
 _FAR = 2  # thresholds
 # A case may be cleared after any of twenty pairs, and all those chances together must stay below 1%.
 _FALSE_PASS_LEVEL = 0.0007
@@ -65,12 +65,12 @@ def pooled(estimates: Sequence[Estimate], least_error: float = 1e-9) -> Estimate
 
 def are_positive(base: _Blocks, head: _Blocks) -> bool:
     """Whether there is a ratio: a tracked value may be zero or less, and so may a coarse timer's reading."""
-    return all(0 < sample < math.inf for turn in (*base, *head) for sample in turn)
+    return all(0 < sample < math.inf for block in (*base, *head) for sample in block)
 
 
 def pair_log_ratio(base: _Blocks, head: _Blocks) -> tuple[float, float]:
-    """One pair's observation and its standard error: the median over neighbouring turns' best samples."""
-    ratios = sorted(_turn_by_turn(base, head, min))
+    """One pair's observation and its standard error: the median over neighbouring blocks' best samples."""
+    ratios = sorted(_block_by_block(base, head, min))
     # As many ranks as the median's own rank varies by, to either side.
     reach = math.ceil(math.sqrt(len(ratios)) / 2)
     lower, upper = max(0, (len(ratios) - 1) // 2 - reach), min(len(ratios) - 1, len(ratios) // 2 + reach)
@@ -78,14 +78,14 @@ def pair_log_ratio(base: _Blocks, head: _Blocks) -> tuple[float, float]:
 
 
 def average_log_ratios(base: _Blocks, head: _Blocks) -> tuple[float, float]:
-    """Noisier, but they see what spares the best sample: a cost in most turns, and a rare long stall."""
+    """Noisier, but they see what the best sample misses: a cost in most blocks, and a rare long stall."""
     overall = math.log(fmean(map(fmean, head)) / fmean(map(fmean, base)))
-    return median(_turn_by_turn(base, head, fmean)), overall
+    return median(_block_by_block(base, head, fmean)), overall
 
 
 def alarm_level(cases: float) -> float:
-    """The chance of a false alarm that one look at one reading of one case may take."""
-    return FALSE_ALARM_BUDGET / max(cases, 1) / _ALARM_LOOKS / READINGS
+    """The chance of a false alarm that one look at one estimator of one case may take."""
+    return FALSE_ALARM_BUDGET / max(cases, 1) / _ALARM_LOOKS / ESTIMATORS
 
 
 def is_look(pairs: int, level: float) -> bool:
@@ -94,7 +94,7 @@ def is_look(pairs: int, level: float) -> bool:
 
 @cache
 def fewest_pairs(level: float) -> int:
-    """That can show a change, or that there is none."""
+    """The fewest that can show a change, or that there is none."""
     return next(pairs for pairs in itertools.count(_FEWEST_PAIRS) if _rule_out_bad_luck(pairs, level))
 
 
@@ -113,7 +113,7 @@ def early_estimate(log_ratios: Sequence[float]) -> Estimate:
     return _as_ratios(centre, margin)
 
 
-def decide(log_ratios: Sequence[float], threshold: float, level: float) -> Finding:
+def decide(log_ratios: Sequence[float], threshold: float, level: float) -> Decision:
     if len(log_ratios) < fewest_pairs(level):  # lucky pairs agree as closely as unlucky ones
         return "inconclusive"
     limit = math.log1p(threshold)
@@ -127,20 +127,20 @@ def decide(log_ratios: Sequence[float], threshold: float, level: float) -> Findi
 
 def decide_with_others(
     main: Sequence[float], others: Mapping[_Key, Sequence[float]], threshold: float, level: float
-) -> tuple[Finding, _Key | None]:
-    """The finding, and any other reading that it rests on. Those can only fail a case, or hold it open."""
-    finding = decide(main, threshold, level)
-    if finding == "slower":
-        return finding, None
-    suspects = [key for key, reading in others.items() if is_suspect(reading, threshold)]
+) -> tuple[Decision, _Key | None]:
+    """The decision, and any other estimator behind it. Those can only fail a case, or hold it open."""
+    decision = decide(main, threshold, level)
+    if decision == "slower":
+        return decision, None
+    suspects = [key for key, ratios in others.items() if is_suspect(ratios, threshold)]
     for key in suspects:
         if decide(others[key], threshold, level) == "slower":
             return "slower", key
-    return ("inconclusive", suspects[0]) if suspects else (finding, None)
+    return ("inconclusive", suspects[0]) if suspects else (decision, None)
 
 
 def rules_out_a_large_slowdown(log_ratios: Sequence[float], threshold: float, level: float) -> bool:
-    """Of twice the threshold. An interval that lies wholly above the threshold is no ground for a pass."""
+    """Large is twice the threshold. An interval wholly above the threshold is no ground for a pass."""
     if len(log_ratios) < fewest_pairs(level):
         return False
     centre, margin = _interval(log_ratios, (1 - CONFIDENCE) / 2)
@@ -173,7 +173,7 @@ def _rule_out_bad_luck(pairs: int, level: float) -> bool:
     return math.comb(pairs, cut) * _UNLUCKY_PAIR ** (pairs - cut) <= _UNLUCKY_SHARE * _ALARM_LOOKS * level
 
 
-def _turn_by_turn(base: _Blocks, head: _Blocks, summary: Callable[[Sequence[float]], float]) -> list[float]:
+def _block_by_block(base: _Blocks, head: _Blocks, summary: Callable[[Sequence[float]], float]) -> list[float]:
     return [math.log(summary(new) / summary(old)) for old, new in zip(base, head, strict=True)]
 
 

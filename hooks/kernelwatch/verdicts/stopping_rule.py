@@ -29,7 +29,7 @@ class Rounds:
         self._finished = True
 
     def comparisons(self, why_stopped: str = "stopped") -> list[Comparison]:
-        level, found = self._level, []
+        level, comparisons = self._level, []
         for evidence in self._evidence.values():
             if not self._finished:
                 evidence = evidence.last_look(level)
@@ -39,8 +39,8 @@ class Rounds:
                 case.blocks_pass |= not evidence.is_cleared(level)
                 if not self._finished and evidence.looks_slower:
                     case.looks_slower, case.reason = True, f"{why_stopped} while it looked slower"
-            found.append(case)
-        return found
+            comparisons.append(case)
+        return comparisons
 
     def _wants_a_pair(self, evidence: Evidence) -> bool:
         if not evidence.is_open or len(evidence.pairs) == LOOKS[-1]:

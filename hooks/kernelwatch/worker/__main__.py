@@ -74,8 +74,6 @@ def failure_of(error: Exception) -> TaskFailure:
         traceback.print_exc()
         reason = one_line(error)
     codes = error.codes if isinstance(error, Skip | BadInputError) else ReasonCode.NONE
-    if isinstance(error, BadInputError):
-        codes |= ReasonCode.BAD_INPUT
     return TaskFailure(reason, status, codes | codes_of_foreign_error(reason))
 
 

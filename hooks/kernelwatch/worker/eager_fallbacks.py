@@ -14,7 +14,7 @@ def eager_fallbacks() -> list[str]:
     """A note for each kind that this process has met."""
     dynamo = sys.modules.get("torch._dynamo.utils")
     is_at_the_limit = dynamo and any(map(_LIMIT.search, dynamo.counters.get("unimplemented", ())))
-    return [_AT_THE_LIMIT] * bool(is_at_the_limit) + sorted(_logged)
+    return [_AT_THE_LIMIT, *sorted(_logged)] if is_at_the_limit else sorted(_logged)
 
 
 def _listen(record: logging.LogRecord) -> bool:

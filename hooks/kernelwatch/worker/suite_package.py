@@ -29,7 +29,7 @@ class SuitePackage:
                 continue
             yield module
             members = pkgutil.iter_modules(vars(module).get("__path__", []), f"{name}.")
-            names += [found.name for found in members]
+            names += [member.name for member in members]
 
     def class_of(self, benchmark: str) -> Any:
         *module, name, _method = benchmark.split(".")

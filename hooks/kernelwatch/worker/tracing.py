@@ -1,4 +1,4 @@
-"""Recording which of a commit's functions run. No sample is taken while a recording is on."""
+"""Recording which of a commit's functions run. No sample is taken while a trace is on."""
 
 import cProfile
 import gc
@@ -82,24 +82,24 @@ def tracing(trace: Trace, folders: Sequence[str]) -> Iterator[None]:
 def _collect(trace: Trace, folders: Sequence[str], ran: Iterable[object]) -> None:
     prefixes = tuple(f"{each}/" for each in folders)
 
-    def own_files(paths: Iterable[object]) -> set[str]:
+    def traced_files(paths: Iterable[object]) -> set[str]:
         real = (_real_path(each) for each in paths if isinstance(each, str) and each.startswith("/"))
         return {each for each in real if each.startswith(prefixes)}
 
-    def own_code(objects: Iterable[Any]) -> set[Code]:
-        found = [each for each in objects if isinstance(each, CodeType)]
-        files = own_files({each.co_filename for each in found})
+    def traced_code(objects: Iterable[Any]) -> set[Code]:
+        codes = [each for each in objects if isinstance(each, CodeType)]
+        files = traced_files({each.co_filename for each in codes})
         return {
             Code(file, each.co_firstlineno, each.co_name)
-            for each in found
+            for each in codes
             if (file := _real_path(each.co_filename)) in files
         }
 
-    trace.ran |= own_code(ran)
-    trace.compiled |= own_code(getattr(each, "__code__", None) for each in _compiled_functions())
-    trace.loaded |= own_files(_file_of(module) for module in list(sys.modules.values()))
-    trace.loaded |= own_files(each.file for each in mappings())
-    trace.read_as_source |= own_files(list(linecache.cache))
+    trace.ran |= traced_code(ran)
+    trace.compiled |= traced_code(getattr(each, "__code__", None) for each in _compiled_functions())
+    trace.loaded |= traced_files(_file_of(module) for module in list(sys.modules.values()))
+    trace.loaded |= traced_files(each.file for each in mappings())
+    trace.read_as_source |= traced_files(list(linecache.cache))
     trace.is_partial |= _has_dynamo_run()
     trace.opened_by_harness += _opened_by_harness
     _opened_by_harness.clear()
@@ -122,8 +122,8 @@ def _compiled_functions() -> Iterator[object]:
                 attributes[each] = names
                 classes += type.__subclasses__(each)
     for each in gc.get_referrers(*attributes) if attributes else ():
-        if found := attributes.get(type(each)):
-            function, result = found
+        if names_of := attributes.get(type(each)):
+            function, result = names_of
             if getattr(each, result, True):
                 yield getattr(each, function, None)
 
@@ -138,11 +138,11 @@ def _has_dynamo_run() -> bool:
 def _started_programs() -> list[str]:
     programs: list[str] = []
 
-    def hear(event: str, details: tuple[object, ...]) -> None:
+    def note_a_child(event: str, details: tuple[object, ...]) -> None:
         if event in _STARTS_A_CHILD:
             programs.append(str(details[0]) if details else "")
 
-    sys.addaudithook(hear)
+    sys.addaudithook(note_a_child)
     return programs
 
 

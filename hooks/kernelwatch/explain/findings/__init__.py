@@ -1,1 +1,19 @@
-"""Each module reads one kind of finding from the profiles of a case's two sides."""
+"""A finding is one sentence on how a case's two sides differ. Each module here reads some from profiles.
+
+To add one, yield it from the module that reads its profile, or from a new module that `Explainer._findings`
+calls. Then give its kind a place in `explain/ranking.py`. A new kind of profile needs a module in
+`worker/profilers`.
+
+A module may assume that the verdict is final. It must not assume that both sides have a profile, and must
+yield nothing where the sides differ only by noise. An error that it raises ends the explanation with a note.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Finding(NamedTuple):
+    kind: str
+    text: str  # with a full stop, and with users' names through `quoted`
+    is_worse: bool | None = None  # on head; None where the finding does not say
+    functions: Sequence[str] = ()  # those that were edited, quoted

@@ -1,4 +1,4 @@
-"""Clues in the edited sources that a case loads."""
+"""Findings in the edited sources that a case loads."""
 
 import difflib
 import re
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from kernelwatch.change_impact.change import Change, Edit
-from kernelwatch.explain.profiles import Finding
+from kernelwatch.explain.findings import Finding
 from kernelwatch.formatting.sentences import listed, quoted
 
 _LOOP = re.compile(r"^([ \t]*)for\b *(?:\( *(?:[\w:]+ +)*(\w+) *=|(\w+) +in\b)", re.MULTILINE)
@@ -22,7 +22,7 @@ def edit_findings(change: Change, edits: Sequence[Edit]) -> Iterator[Finding]:
         yield from swapped_loops(edit)
     for edit in edits[:_MOST_FILES]:
         commits = [f"{commit} ({quoted(subject)})" for commit, subject in change.commits_to(edit.path)]
-        where = f" in {listed(commits)}" * bool(commits)
+        where = f" in {listed(commits)}" if commits else ""
         summary, functions = summary_of(edit)
         yield Finding(
             "files", f"It loads {quoted(edit.path)}, which changed{where}{summary}.", None, functions
@@ -43,7 +43,7 @@ def summary_of(edit: Edit) -> tuple[str, list[str]]:
     added = [at for *_, first, end in steps for at in range(first, end) if after[at].strip()]
     places = added or [max(0, first - 1) for *_, first, _ in steps]
     functions = list(map(quoted, dict.fromkeys(filter(None, (_function_at(after, at) for at in places)))))
-    where = f" in {listed(functions)}" * bool(functions)
+    where = f" in {listed(functions)}" if functions else ""
     match removed, [after[at] for at in added]:
         case [old], [new]:
             return f":{where and where + ','} {quoted(old)} became {quoted(new)}", functions
@@ -79,8 +79,8 @@ def _function_at(lines: Sequence[str], at: int) -> str | None:
     """A decorator belongs to the function below it."""
     order = range(at, len(lines)) if lines[at].lstrip().startswith("@") else range(at, -1, -1)
     for index in order:
-        if found := _DEFINITION.match(_ATTRIBUTE.sub("", lines[index])):
-            return found[1] or found[2]
+        if match := _DEFINITION.match(_ATTRIBUTE.sub("", lines[index])):
+            return match[1] or match[2]
         if re.match(r"\w", lines[index]):
             return None
     return None

@@ -1,4 +1,4 @@
-"""Clues in what the code is built with and runs on: dependencies, compilers' flags and pools of threads."""
+"""Findings in what the code is built with and runs on: dependencies, compilers' flags and thread pools."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kernelwatch.change_impact.change import Change
-from kernelwatch.explain.profiles import Finding
+from kernelwatch.explain.findings import Finding
 from kernelwatch.formatting.sentences import listed, moved, quoted
 from kernelwatch.model.profiles import Loaded
 
@@ -37,9 +37,12 @@ def environment_findings(change: Change, base: Loaded, head: Loaded) -> Iterator
 
 
 def _flags_of(change: Change, loaded: Loaded) -> dict[str, set[str]]:
-    found = dict(loaded.flags)
+    flags_by_name = dict(loaded.flags)
     for path in (Path(each) for each in loaded.files if ".so" in each and change.is_own(each)):
         with suppress(OSError):
             if path.stat().st_size < _LARGEST_LIBRARY and (lines := _PRODUCER.findall(path.read_bytes())):
-                found[quoted(path.name.partition(".")[0])] = b" ".join(lines).decode().split()
-    return {name: {each for each in flags if not _NAMES_A_PLACE.match(each)} for name, flags in found.items()}
+                flags_by_name[quoted(path.name.partition(".")[0])] = b" ".join(lines).decode().split()
+    return {
+        name: {each for each in flags if not _NAMES_A_PLACE.match(each)}
+        for name, flags in flags_by_name.items()
+    }

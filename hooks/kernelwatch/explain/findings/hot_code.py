@@ -1,4 +1,4 @@
-"""Clues in the machine code in which a call's threads spend their time."""
+"""Findings in the machine code in which a call's threads spend their time."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from kernelwatch.explain.disassembly import Spot, spots_of
+from kernelwatch.explain.findings import Finding
 from kernelwatch.explain.findings.resources import processor_seconds
-from kernelwatch.explain.profiles import NEARLY_ALL, Finding, ProfiledCase, shifts, tally
+from kernelwatch.explain.profiles import NEARLY_ALL, ProfiledCase, shifts, tally
 from kernelwatch.formatting.sentences import quoted, shares_moved
 from kernelwatch.model.profiles import MACHINE_CODE
 
@@ -23,7 +24,7 @@ _FEWEST_MISSED = 5  # the samples that the vector loops would have had, if they 
 _HOT = 0.25  # of the samples
 _VECTORISED = 0.2  # of a loop's instructions
 _MOST_OF_THE_CHANGE = 0.5
-# By kind: what its instructions are called, and how many more of a loop's are a clue.
+# By kind: what its instructions are called, and how many more of a loop's make a finding.
 _COSTLY = {
     "divisions": ("divisions and square roots", 0.02),
     "calls": ("calls", 0.02),
@@ -58,23 +59,23 @@ class _Code:
         return sum(each.samples * _share(each, kinds) for each in self.spots) / max(1, self.samples)
 
 
-def hot_code_findings(study: ProfiledCase, is_own: Callable[[str], bool]) -> Iterator[Finding]:
+def hot_code_findings(case: ProfiledCase, is_own: Callable[[str], bool]) -> Iterator[Finding]:
     sides = []
-    for seen, seconds in zip(study.pair_of(MACHINE_CODE), processor_seconds(study), strict=False):
+    for seen, seconds in zip(case.pair_of(MACHINE_CODE), processor_seconds(case), strict=False):
         spots = spots_of(seen)
         code = _Code(spots, seconds / max(1, sum(each.samples for each in spots)))
         sides.append(code.within(lambda each: not _IDLING.search(f"{each.file} {each.function}")))
     if not sides or min(each.samples for each in sides) < _FEWEST_SAMPLES:
         return
     kernels = [each.within(lambda spot: not _INTERPRETER.fullmatch(Path(spot.file).name)) for each in sides]
-    if all(own.samples > _HOT * whole.samples for own, whole in zip(kernels, sides, strict=True)):
+    if all(kernel.samples > _HOT * whole.samples for kernel, whole in zip(kernels, sides, strict=True)):
         yield from _precision(*kernels)
         yield from _vectors(*kernels)
         yield from _costly(
             *(each.within(lambda spot: not spot.file or is_own(spot.file)) for each in kernels)
         )
-    if study.is_worse is not None:
-        yield from _functions(sides, study.is_worse, study.seconds[1] - study.seconds[0])
+    if case.is_worse is not None:
+        yield from _functions(sides, case.is_worse, case.seconds[1] - case.seconds[0])
 
 
 def _share(spot: Spot, kinds: Sequence[str]) -> float:
@@ -156,8 +157,8 @@ def _vectorised(code: _Code, kinds: Sequence[str], least: float) -> _Code:
 
 def _named(code: _Code, name: str) -> _Code:
     """All of it, where that function is not among it."""
-    found = code.within(lambda spot: spot.function == name)
-    return found if found.samples else code
+    named = code.within(lambda spot: spot.function == name)
+    return named if named.samples else code
 
 
 def _costly(base: _Code, head: _Code) -> Iterator[Finding]:
@@ -185,7 +186,7 @@ def _functions(sides: Sequence[_Code], is_worse: bool, change: float) -> Iterato
         return
     samples = [tally((spot.function, spot.samples) for spot in each.spots) for each in sides]
     for name, shift in list(shifts(samples, totals).items())[:1]:
-        is_all_there_is = all(own[name] > NEARLY_ALL * own.total() for own in samples)
+        is_all_there_is = all(side[name] > NEARLY_ALL * side.total() for side in samples)
         if shift.share > _HOT and not is_all_there_is and not _INTERPRETER.fullmatch(name):
             text = f"Of the machine code, {quoted(name)} moved most: its time on all cores went {shift}"
             yield Finding("native_profile", f"{text}, {shift.share:.0%} of the change.", is_worse)

@@ -1,9 +1,10 @@
-"""Clues in what a call takes of the host: cores, memory, and arithmetic on subnormal numbers."""
+"""Findings in what a call takes of the host: cores, memory, and arithmetic on subnormal numbers."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from kernelwatch.explain.profiles import Finding, ProfiledCase, duration
+from kernelwatch.explain.findings import Finding
+from kernelwatch.explain.profiles import ProfiledCase, duration
 from kernelwatch.formatting.numbers import quantity
 from kernelwatch.formatting.sentences import moved, quoted, shares_moved
 from kernelwatch.model.profiles import ALLOCATIONS, RESOURCES, Resources
@@ -16,36 +17,38 @@ _LEAST_SUBNORMAL_SHARE = 0.01
 _CLEARLY_MORE = 1.25
 
 
-def resource_findings(study: ProfiledCase) -> Iterator[Finding]:
-    base, head = study.all_of(RESOURCES)
+def resource_findings(case: ProfiledCase) -> Iterator[Finding]:
+    base, head = case.all_of(RESOURCES)
     if base and head:
         yield from _cores(base, head)
         yield from _subnormals(base, head)
-        faults = [[each.page_faults for each in own] for own in (base, head)]
-        if _are_apart(faults[0], faults[1], _LEAST_FAULTS):
+        faults = [[each.page_faults for each in side] for side in (base, head)]
+        if _differ_clearly(faults[0], faults[1], _LEAST_FAULTS):
             before, after = map(fmean, faults)
             text = f"Page faults {moved(before, after)} from {before:.0f} to {after:.0f} a call."
             yield Finding("page_faults", text, after > before)
-    if (sizes := study.pair_of(ALLOCATIONS)) and _are_apart(sizes[:1], sizes[1:], _LEAST_BYTES):
+    if (sizes := case.pair_of(ALLOCATIONS)) and _differ_clearly(sizes[:1], sizes[1:], _LEAST_BYTES):
         amounts = " to ".join(quantity(each, "bytes") for each in sizes)
         text = f"The new memory that a call allocates and fills {moved(*sizes)} from {amounts}."
         yield Finding("allocations", text, sizes[1] > sizes[0])
-    if (name := study.deciding_metric) and (metric := study.verdict.metrics.get(name)):
+    if (name := case.deciding_metric) and (metric := case.verdict.metrics.get(name)):
         amounts = " to ".join(quantity(value, metric.unit) for value in (metric.base, metric.head))
         yield Finding("metric", f"{quoted(name)} {moved(metric.base, metric.head)} from {amounts}.")
 
 
-def processor_seconds(study: ProfiledCase) -> list[float]:
-    """Of a call, in all its threads. The verdict's times are the better known, so only the cores are new."""
-    cores = [max(1.0, *map(_cores_of, own)) if own else 1.0 for own in study.all_of(RESOURCES)]
-    return [count * each for count, each in zip(cores, study.seconds, strict=True)]
+def processor_seconds(case: ProfiledCase) -> list[float]:
+    """Of a call, in all its threads: the verdict's time, which is the more exact, times the busy cores."""
+    cores = [max(1.0, *map(_cores_of, side)) if side else 1.0 for side in case.all_of(RESOURCES)]
+    return [count * each for count, each in zip(cores, case.seconds, strict=True)]
 
 
-def _cores_of(seen: Resources) -> float:
-    """Over the time of the busier part, since a neighbour may have taken some of the clock's."""
-    own = seen.processor_seconds - seen.helper_seconds
-    return seen.processor_seconds / (
-        own if own > seen.helper_seconds / 4 and own > seen.seconds / 3 else seen.seconds
+def _cores_of(used: Resources) -> float:
+    """A neighbour may have lengthened the call, so a busy caller's processor time counts as its length."""
+    caller_seconds = used.processor_seconds - used.helper_seconds
+    return used.processor_seconds / (
+        caller_seconds
+        if caller_seconds > used.helper_seconds / 4 and caller_seconds > used.seconds / 3
+        else used.seconds
     )
 
 
@@ -53,11 +56,11 @@ def _cores(base: Sequence[Resources], head: Sequence[Resources]) -> Iterator[Fin
     """A serial step that was added also lowers the cores, but it leaves the other threads their work."""
     for many, few in ((base, head), (head, base)):
         is_helped = all(each.helper_seconds > _LEAST_HELP * each.processor_seconds for each in many)
-        helpers = [fmean(each.helper_seconds for each in own) for own in (many, few)]
+        helpers = [fmean(each.helper_seconds for each in side) for side in (many, few)]
         most, fewest = min(map(_cores_of, many)), max(map(_cores_of, few))
         has_lost_help = helpers[1] < helpers[0] / 3 or fmean(map(_cores_of, few)) > 1.5
         if is_helped and has_lost_help and fewest < _FEWER_CORES * most:
-            before, after = (fmean(map(_cores_of, own)) for own in (base, head))
+            before, after = (fmean(map(_cores_of, side)) for side in (base, head))
             what = "no longer runs in parallel" if max(after, 1) < 1.15 else "runs on fewer threads"
             what = what if many is base else "runs on more threads"
             text = f"It {what}: the cores kept busy {moved(before, after)} from {before:.1f} to {after:.1f}."
@@ -65,9 +68,9 @@ def _cores(base: Sequence[Resources], head: Sequence[Resources]) -> Iterator[Fin
 
 
 def _subnormals(base: Sequence[Resources], head: Sequence[Resources]) -> Iterator[Finding]:
-    shares = [own[0].subnormal_outputs for own in (base, head)]
-    flags = [{each.meets_subnormals for each in own} for own in (base, head)]
-    if _are_apart(shares[:1], shares[1:], _LEAST_SUBNORMAL_SHARE):
+    shares = [side[0].subnormal_outputs for side in (base, head)]
+    flags = [{each.meets_subnormals for each in side} for side in (base, head)]
+    if _differ_clearly(shares[:1], shares[1:], _LEAST_SUBNORMAL_SHARE):
         text = f"Subnormal (denormal) numbers {shares_moved(*shares)} of its output."
         yield Finding("subnormals", text, shares[1] > shares[0])
     elif len(flags[0]) == len(flags[1]) == 1 and flags[0] != flags[1]:
@@ -78,8 +81,8 @@ def _subnormals(base: Sequence[Resources], head: Sequence[Resources]) -> Iterato
         yield Finding("subnormals", text, is_worse)
 
 
-def _are_apart(base: Sequence[float], head: Sequence[float], least: float) -> bool:
-    """Every reading of one side is well above every reading of the other."""
+def _differ_clearly(base: Sequence[float], head: Sequence[float], least: float) -> bool:
+    """Every value of one side is well above every value of the other."""
     return any(
         min(high) > max(_CLEARLY_MORE * max(low), max(low) + least)
         for low, high in ((base, head), (head, base))

@@ -29,17 +29,19 @@ _FOLDED = ("skipped", "unchanged")
 def report_as_markdown(report: Report) -> str:
     blocks = list(_opening(report))
     # Cases are taken worst first until the comment is full.
-    way_through = _way_through(report)
+    how_to_accept = _how_to_accept(report)
     explanations = list(_explanations(report))
-    room = _LARGEST_BYTES - sum(len(block.encode()) for block in [*blocks, *explanations, *way_through])
+    bytes_left = _LARGEST_BYTES - sum(
+        len(block.encode()) for block in [*blocks, *explanations, *how_to_accept]
+    )
     rows: dict[str | None, list[str]] = {None: []}
     commands: list[str] = []
     cases = [case for case in report.worst_first() if not case.identical]
     cases = [case for case in cases if not (case.compiled and case.verdict in ("unchanged", "new"))]
     for case in cases:
         row, command = _row(case), _command(case) if report.fails(case) else []
-        room -= sum(len(line.encode()) + 1 for line in [row, *command])
-        if room < 0:
+        bytes_left -= sum(len(line.encode()) + 1 for line in [row, *command])
+        if bytes_left < 0:
             break
         rows.setdefault(case.verdict if _is_folded(case) else None, []).append(row)
         commands += command
@@ -50,7 +52,7 @@ def report_as_markdown(report: Report) -> str:
     blocks += explanations
     if commands:
         blocks.append("To reproduce:\n\n" + fenced(commands, "sh"))
-    blocks += way_through
+    blocks += how_to_accept
     for verdict, folded in rows.items():
         summary = f"{sum(case.verdict == verdict for case in filter(_is_folded, cases))} {verdict}"
         blocks.append(f"<details><summary>{summary}</summary>\n\n{_table(folded)}\n\n</details>")
@@ -60,13 +62,13 @@ def report_as_markdown(report: Report) -> str:
 
 
 def _explanations(report: Report) -> Iterator[str]:
-    room, cases = _LARGEST_EXPLANATIONS, report.with_explanations()
+    bytes_left, cases = _LARGEST_EXPLANATIONS, report.with_explanations()
     for at, case in enumerate(cases):
         title = "Compiled figures, not timings, of" if case.compiled else "What was found in"
         lines = [f"- {sentence(each.text)}" for each in case.explanation] or [NO_CAUSE]
         block = "\n".join([f"{title} {code(case.name)}:", "", *lines])
-        room -= len(block.encode())
-        if room < 0:
+        bytes_left -= len(block.encode())
+        if bytes_left < 0:
             yield f"The findings of {len(cases) - at} more cases are in `latest.json`."
             break
         yield block
@@ -85,18 +87,20 @@ def _opening(report: Report) -> Iterator[str]:
     if report.notes:
         yield "\n".join(f"- Note: {code(note)}" for note in report.notes[:_MOST_NOTES])
     loaded = report.sources.items()
-    sources = [f"- {role} loaded {code(each)}" for role, found in loaded for each in found[:3]]
+    sources = [f"- {role} loaded {code(each)}" for role, places in loaded for each in places[:3]]
     if sources:
         yield "<details><summary>Sources</summary>\n\n" + "\n".join(sources) + "\n\n</details>"
 
 
-def _way_through(report: Report) -> list[str]:
+def _how_to_accept(report: Report) -> list[str]:
     lines = [line for line in report.lines_to_accept() if len(line) <= _LONGEST_COMMAND]
     if not lines:
         return []
-    more = ["The job's log has the lines for the other cases."] * (len(lines) > _MOST_ACCEPTING_LINES)
     opening = "If this is intended, add to the message of one of the change's commits:"
-    return [opening, fenced(lines[:_MOST_ACCEPTING_LINES], "text"), *more]
+    blocks = [opening, fenced(lines[:_MOST_ACCEPTING_LINES], "text")]
+    if len(lines) > _MOST_ACCEPTING_LINES:
+        blocks.append("The job's log has the lines for the other cases.")
+    return blocks
 
 
 def _is_folded(case: Comparison) -> bool:
@@ -106,8 +110,8 @@ def _is_folded(case: Comparison) -> bool:
 
 
 def _row(case: Comparison) -> str:
-    said = [case.reason, case.accepted_by, case.departure, *clock_changes(case), *memory_changes(case)]
-    cells = [verdict_of(case), code(case.name), *figures(case), " ".join(map(code, filter(None, said)))]
+    remarks = [case.reason, case.accepted_by, case.departure, *clock_changes(case), *memory_changes(case)]
+    cells = [verdict_of(case), code(case.name), *figures(case), " ".join(map(code, filter(None, remarks)))]
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 

@@ -33,8 +33,8 @@ class Report:
 
     @property
     def counts(self) -> Counter[str]:
-        found = Counter(case.verdict for case in self.cases if not case.is_only_compiled)
-        return Counter({verdict: found[verdict] for verdict in WORST_FIRST if found[verdict]})
+        totals = Counter(case.verdict for case in self.cases if not case.is_only_compiled)
+        return Counter({verdict: totals[verdict] for verdict in WORST_FIRST if totals[verdict]})
 
     @property
     def never_run(self) -> int:
@@ -96,9 +96,9 @@ class Report:
         answer = {ExitCode.OK: "Passed", ExitCode.WORSE: "Failed"}.get(self.exit_code, "No verdict")
         counts = self.counts
         parts = [f"{count} {verdict}" for verdict, count in counts.items() if verdict not in NOT_COMPARED]
-        if apart := [f"{counts[verdict]} {verdict}" for verdict in NOT_COMPARED if counts[verdict]]:
+        if not_compared := [f"{counts[verdict]} {verdict}" for verdict in NOT_COMPARED if counts[verdict]]:
             total = sum(counts[verdict] for verdict in NOT_COMPARED)
-            parts.append(f"{total} not compared ({', '.join(apart)})")
+            parts.append(f"{total} not compared ({', '.join(not_compared)})")
         if self.never_run:
             parts[list(counts).index("inconclusive")] += f" ({self.never_run} never run)"
         if uncleared := sum(bool(case.pairs) or case.verdict != "inconclusive" for case in self.uncleared()):
@@ -107,8 +107,9 @@ class Report:
             parts.append(f"{compiled} only compiled")
         if not parts:
             parts = ["nothing was compared" if self.problem else "no case is selected"]
-        accepted = sum(case.accepted for case in self.cases)
-        return f"{answer}: {', '.join(parts)}{f'; {accepted} accepted' * bool(accepted)}."
+        if accepted := sum(case.accepted for case in self.cases):
+            parts[-1] += f"; {accepted} accepted"
+        return f"{answer}: {', '.join(parts)}."
 
     def sensitivity(self) -> str | None:
         if self.detectable is None:

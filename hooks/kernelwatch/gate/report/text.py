@@ -59,7 +59,7 @@ def explanations_as_text(report: Report) -> Iterator[str]:
     yield ""
     others = [case for case in report.cases if not case.identical and not case.explained]
     for verdict, count in Counter(case.verdict for case in others).items():
-        yield f"{count} {verdict}: not studied"
+        yield f"{count} {verdict}: not profiled"
     yield from filter(None, [report.identical_cases(), *_flame_graph(report)])
     yield from (f"Note: {note}" for note in report.notes)
     yield from filter(None, [report.problem])
@@ -72,7 +72,7 @@ def announce_failure(case: Comparison) -> None:
     """A failure, as soon as it is known. On a terminal it takes the place of the line of progress."""
     detail = case.reason or figures(case)[2]
     line = printable(f"{case.name}: {case.verdict}" + (f": {detail}" if detail else ""))
-    print("\r\x1b[K" * sys.stderr.isatty() + line, file=sys.stderr, flush=True)
+    print(f"\r\x1b[K{line}" if sys.stderr.isatty() else line, file=sys.stderr, flush=True)
 
 
 def _tables(report: Report, split: bool, only_changed: bool, by_name: bool) -> Iterator[str]:
@@ -91,11 +91,12 @@ def _tables(report: Report, split: bool, only_changed: bool, by_name: bool) -> I
 
 def _why(case: Comparison) -> Iterator[str]:
     yield from (f"  - {each.text}" for each in case.explanation)
-    yield from [f"  {NO_CAUSE}"] * (case.explained and not case.explanation and not case.compiled)
+    if case.explained and not case.explanation and not case.compiled:
+        yield f"  {NO_CAUSE}"
 
 
 def _flame_graph(report: Report) -> list[str]:
-    return [f"Flame graphs: {report.flame_graph}"] * bool(report.flame_graph)
+    return [f"Flame graphs: {report.flame_graph}"] if report.flame_graph else []
 
 
 def _failure(case: Comparison) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The array libraries. That called NAME is the class `Library` of the module `NAME_arrays`."""
+"""The array libraries. To add one called NAME, define the class `Library` in a module `NAME_arrays`."""
 
 import math
 from abc import ABC, abstractmethod
@@ -27,6 +27,13 @@ class MemoryCount:
 
 
 class ArrayLibrary(ABC):
+    """How the harness allocates, fills and reads one library's arrays on one device.
+
+    An implementer may assume that none of this is timed, and that the harness waits for the device before a
+    sample. It must write into an array's existing memory, since a kernel keeps the arrays of its setup, and
+    `read` must see all the work that was issued before it. The defaults suit CuPy's interface.
+    """
+
     kinds: tuple[str, ...]  # of the devices that it serves
     xp: Any = None
     keeps_strides = False  # whether an input is laid out as it was drawn, and not made contiguous

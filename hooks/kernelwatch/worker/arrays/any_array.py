@@ -63,7 +63,10 @@ def on_host(value: Any) -> Host:
     library = library_of(value)
     if library == "torch":
         return np.asarray(import_module("kernelwatch.worker.arrays.torch_arrays").to_numpy(value))
-    for method in ("asnumpy", "copy_to_host", "toarray", *["get"] * (library in ("cupy", "pyopencl"))):
-        if hasattr(value, method):  # dpnp, Numba for CUDA, SciPy's sparse matrices, and those two
+    methods = ["asnumpy", "copy_to_host", "toarray"]  # dpnp's, Numba's for CUDA, and SciPy's sparse matrices'
+    if library in ("cupy", "pyopencl"):
+        methods.append("get")
+    for method in methods:
+        if hasattr(value, method):
             return np.asarray(getattr(value, method)())
     return np.asarray(value)

@@ -39,8 +39,8 @@ class Library(ArrayLibrary):
             jax.config.update("jax_enable_x64", False)
 
     def native(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
-        found: np.dtype[Any] = jax.dtypes.canonicalize_dtype(dtype)
-        return found
+        canonical: np.dtype[Any] = jax.dtypes.canonicalize_dtype(dtype)
+        return canonical
 
     def empty(self, shape: Shape, dtype: DTypeLike) -> Array:
         return jax.device_put(np.zeros(shape, dtype), self._place)

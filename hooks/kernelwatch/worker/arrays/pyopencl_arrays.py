@@ -16,7 +16,7 @@ _Buffer: Any = cl.Buffer
 _counts: list[MemoryCount] = []
 
 
-class StandIn(GenericAlias):
+class ClassProxy(GenericAlias):
     """Acts as its class, but any instance of the base is one. pyopencl's metaclass cannot be subclassed."""
 
     def __instancecheck__(self, value: object) -> bool:
@@ -62,7 +62,7 @@ class Library(ArrayLibrary):
     @contextmanager
     def counting_memory(self) -> Iterator[MemoryCount]:
         _counts.append(MemoryCount())
-        before, vars(cl)["Buffer"] = cl.Buffer, StandIn(_CountedBuffer, ())  # it offers no hook
+        before, vars(cl)["Buffer"] = cl.Buffer, ClassProxy(_CountedBuffer, ())  # it offers no hook
         try:
             yield _counts[-1]
         finally:

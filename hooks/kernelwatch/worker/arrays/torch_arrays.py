@@ -124,27 +124,27 @@ class Library(ArrayLibrary):
 
     def settings(self) -> dict[str, object]:
         backends = torch.backends
-        found = {
+        settings = {
             "threads": torch.get_num_threads(),
             "deterministic": torch.are_deterministic_algorithms_enabled(),
         }
         # Since 2.9 the older switches refuse to be read once a newer one has been set.
         if hasattr(backends.cuda.matmul, "fp32_precision"):
-            found |= {
+            settings |= {
                 "cuda.matmul.allow_tf32": backends.cuda.matmul.fp32_precision == "tf32",
                 "cudnn.allow_tf32": backends.cudnn.conv.fp32_precision == "tf32",
                 "mkldnn.matmul.fp32_precision": backends.mkldnn.matmul.fp32_precision,
             }
         else:
-            found |= {
+            settings |= {
                 "cuda.matmul.allow_tf32": backends.cuda.matmul.allow_tf32,
                 "cudnn.allow_tf32": backends.cudnn.allow_tf32,
             }
-        found |= {"cudnn.benchmark": backends.cudnn.benchmark, "mkldnn.enabled": backends.mkldnn.enabled}
+        settings |= {"cudnn.benchmark": backends.cudnn.benchmark, "mkldnn.enabled": backends.mkldnn.enabled}
         for dtype in ("fp16", "bf16"):
             name = f"allow_{dtype}_reduced_precision_reduction"
-            found[f"cuda.matmul.{name}"] = getattr(backends.cuda.matmul, name)
-        return {f"torch.{name}": value for name, value in found.items()}
+            settings[f"cuda.matmul.{name}"] = getattr(backends.cuda.matmul, name)
+        return {f"torch.{name}": value for name, value in settings.items()}
 
     @contextmanager
     def counting_memory(self) -> Iterator[MemoryCount | None]:

@@ -83,9 +83,9 @@ class AccuracyCheck:
         """Whether the kernel must be timed on changing inputs, which `change_inputs` then gives it."""
         if not self._operands.host_inputs:
             return False
-        found = is_memoising(self._operands, self._call_on_new_inputs)
+        memoises = is_memoising(self._operands, self._call_on_new_inputs)
         self.catch_up()
-        return found
+        return memoises
 
     def change_inputs(self) -> None:
         self._operands.load_unseen()
@@ -194,10 +194,10 @@ class AccuracyCheck:
         known = {*self._operands.results, *results} if is_known else None
         for name, result in results.items():
             tolerance = tolerance_of(benchmark, self._method, name, self._dtype_of(name, result), known)
-            found = Deviation(result, references[name], self._tf32)
-            errors.append(tolerance.judge(found, context + name))
+            deviation = Deviation(result, references[name], self._tf32)
+            errors.append(tolerance.judge(deviation, context + name))
             if not self.repeats.knows_this_input:  # how many repeats there are must not move an error
-                self._summary.add(name, found, tolerance)
+                self._summary.add(name, deviation, tolerance)
                 self.epsilon = max(self.epsilon, 0 if is_exact(result.dtype) else epsilon_of(result.dtype))
         return max(errors)
 

@@ -45,7 +45,7 @@ class Deviation:
         return self.error
 
     def hint(self) -> str:
-        return self._tf32.given(self.actual, self.expected, self.error) if self._tf32 else ""
+        return self._tf32.text_for(self.actual, self.expected, self.error) if self._tf32 else ""
 
     def mistakes(self, name: str, allowance: Allowance) -> str:
         magnitudes = np.abs(wide := in_double(self.expected))

@@ -1,4 +1,4 @@
-"""Whether a kernel is quicker on values that it has just seen, as one that remembers results is."""
+"""Whether a kernel is quicker on values that it has just seen, as one that memoises results is."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kernelwatch.worker.timing_class.operands import Operands
 
-# Remembering pays only where the work takes longer than recognising the input, which gives a factor of 2.
+# Memoising pays only where the work takes longer than recognising the input, which gives a factor of 2.
 _FACTOR = 1.5
 _TRIES, _MOST_MISSES = 8, 1  # noise that favours one try in five passes this once in 50,000 cases
 _QUICK_SECONDS = 0.02  # a shorter call is also slowed by cold caches and sleeping threads, so it is repeated
@@ -36,6 +36,6 @@ def is_memoising(operands: "Operands", call: Callable[[], float]) -> bool:
         return new > _FACTOR * before and new > _FACTOR * seconds_again(generation)
 
     misses = (generation for generation in range(2, _TRIES + 1) if not is_slower_when_new(generation))
-    found = is_slower_when_new(1) and len(list(islice(misses, _MOST_MISSES + 1))) <= _MOST_MISSES
+    memoises = is_slower_when_new(1) and len(list(islice(misses, _MOST_MISSES + 1))) <= _MOST_MISSES
     operands.load(0)
-    return found
+    return memoises

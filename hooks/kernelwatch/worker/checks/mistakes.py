@@ -38,7 +38,7 @@ def describe(
     right = right if is_exact(actual.dtype) or np.iscomplexobj(right) else actual.dtype.type(right)
     verb = "is" if count == 1 else "are"
     return (
-        f"{count} of the {size} {'checked ' * bool(index)}elements of `{name}` {verb} "
+        f"{count} of the {size} {'checked ' if index else ''}elements of `{name}` {verb} "
         f"wrong{''.join(f', {each}' for each in facts if each)}; "
         f"the worst, at {at}, is {actual.flat[worst]!s} and should be {right!s}."
     )
@@ -78,11 +78,11 @@ def _places(is_wrong: NDArray[np.bool_]) -> Iterator[tuple[int, str]]:
     shape = is_wrong.shape
     for axis, extent in enumerate(shape):
         hit = np.flatnonzero(is_wrong.any(axis=tuple(each for each in range(len(shape)) if each != axis)))
-        if found := _stretch(hit, extent, _unit_of(axis, len(shape))):
-            yield found[0] * (is_wrong.size // extent), found[1]
+        if stretch := _stretch(hit, extent, _unit_of(axis, len(shape))):
+            yield stretch[0] * (is_wrong.size // extent), stretch[1]
     if sum(extent > 1 for extent in shape) > 1:
-        if found := _stretch(np.flatnonzero(is_wrong), is_wrong.size, "element"):
-            yield found[0], f"{found[1]}, counting in the order of memory"
+        if stretch := _stretch(np.flatnonzero(is_wrong), is_wrong.size, "element"):
+            yield stretch[0], f"{stretch[1]}, counting in the order of memory"
         inside = is_wrong[tuple(slice(1, -1) if extent > 2 else slice(None) for extent in shape)]
         if not inside.any():
             yield is_wrong.size - inside.size, "on its border"
@@ -117,7 +117,7 @@ def _stretch(hit: NDArray[Any], extent: int, unit: str) -> tuple[int, str] | Non
         return None
     if last == extent - 1:
         multiples = " or ".join(filter(None, [", ".join(blocks[:-1]), *blocks[-1:]]))
-        tail = f" (the tail after the last multiple of {multiples})" * bool(blocks)
+        tail = f" (the tail after the last multiple of {multiples})" if blocks else ""
         return extent - first, f"in the last {extent - first} {units}{tail}"
     return (
         last - first + 1,

@@ -72,13 +72,13 @@ def _call_reference(benchmark: Any, method: str) -> Any:
 
 def compute_references(benchmark: Any, method: str) -> References:
     returned, results = _call_reference(benchmark, method), benchmark._operands.results
-    given = set(returned) if isinstance(returned, dict) else set()
+    names = set(returned) if isinstance(returned, dict) else set()
     if getattr(benchmark, "nearest_reference", None):
-        given = given.intersection(results) or given
+        names = names.intersection(results) or names
     # With several timing methods, each has only some of the outputs.
-    if not given or (not has_several_methods(benchmark) and not given.issuperset(results)):
+    if not names or (not has_several_methods(benchmark) and not names.issuperset(results)):
         raise ValueError(f"the reference must return a dict with the outputs {sorted(results) or 'by name'}")
-    for name in given:
+    for name in names:
         for other, array in results.items():
             if _is_part_of(returned[name], array):
                 raise ValueError(f"the reference's {name} is the kernel's own array {other}; compute it")
@@ -86,7 +86,7 @@ def compute_references(benchmark: Any, method: str) -> References:
         name: value if isinstance(value, Sampled) else np.atleast_1d(on_host(value))
         for name, value in returned.items()
     }
-    if all(_is_only_nan(references[name]) for name in given):
+    if all(_is_only_nan(references[name]) for name in names):
         raise ValueError("the reference is NaN throughout, so a kernel that wrote nothing would pass")
     return references
 
@@ -94,7 +94,7 @@ def compute_references(benchmark: Any, method: str) -> References:
 def unchecked_outputs(
     benchmark: Any,
     method: str,
-    own: References,
+    references: References,
     references_of: Callable[[str], References],
     call: Callable[[str], None],
 ) -> list[str]:
@@ -105,7 +105,7 @@ def unchecked_outputs(
     key = type(benchmark), frozenset(operands.results)
     try:
         if key not in _unreturned:
-            left = set(operands.results) - own.keys()
+            left = set(operands.results) - references.keys()
             for other in others:
                 left -= set(references_of(other) if left else ())
             _unreturned[key] = sorted(left)

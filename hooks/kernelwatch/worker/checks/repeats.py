@@ -16,10 +16,10 @@ from kernelwatch.worker.arrays.dtypes import same_bits
 if TYPE_CHECKING:
     from kernelwatch.worker.timing_class.operands import Operands
 
-# Of a reading. A look takes from the caches at most what it reads, and the kernel fetches that again about
-# as quickly, so this share also bounds what it adds to the next reading.
+# Of a sample. A validation takes from the caches at most what it reads, and the kernel fetches that again
+# about as quickly, so this share also bounds what it adds to the next sample.
 LONGEST_VALIDATION = 0.03
-_INTERRUPTION_SECONDS = 0.01  # one look this short may have been cold, or have waited for a core
+_INTERRUPTION_SECONDS = 0.01  # one validation this short may have been cold, or have waited for a core
 _LONGEST_SECONDS = 3.0  # for the calls that a plan prescribes
 
 
@@ -31,7 +31,7 @@ class Repeats:
         self._suspect: dict[str, NDArray[Any]] = {}
         self._has_unseen_result = self._is_poisoned = False
         self._may_poison = True
-        self._look_seconds = math.inf
+        self._validation_seconds = math.inf
         self._in_a_row = self._most_in_a_row = 0  # calls of which each result was seen
 
     @property
@@ -41,11 +41,11 @@ class Repeats:
     def accept(self, outputs: Iterable[str]) -> None:
         """The outputs have just passed their check."""
         self._accepted[self._operands.generation] = self._operands.copies(outputs)
-        if math.isinf(self._look_seconds):
-            self._is_as_accepted()  # which tells how long a look takes
-            for _ in range(2 if self._look_seconds < _INTERRUPTION_SECONDS else 0):
+        if math.isinf(self._validation_seconds):
+            self._is_as_accepted()  # which tells how long a validation takes
+            for _ in range(2 if self._validation_seconds < _INTERRUPTION_SECONDS else 0):
                 self._is_as_accepted()
-        self._note_a_look()
+        self._note_a_validation()
 
     @property
     def checksums(self) -> frozenset[int]:
@@ -71,26 +71,26 @@ class Repeats:
         if self.knows_this_input:
             if not self._is_as_accepted():
                 self._judge("on a repeated call, ")
-            self._note_a_look()
+            self._note_a_validation()
 
     def poison(self) -> None:
-        """Which shows a call that writes nothing."""
+        """Overwrites the outputs, which shows a call that writes nothing."""
         if self._may_poison:
             self._operands.poison(self._accepted[0])
             self._is_poisoned = True
 
     def validate_within(self, seconds: float) -> None:
         """Between two samples, and only if it is that quick."""
-        if self._can_look_within(seconds) and self._look():
+        if self._can_validate_within(seconds) and self._validate():
             self.poison()
 
     def follows_calls_of(self, seconds: float) -> bool:
         """Whether the timing will show each result of a call that long."""
-        return self._can_look_within(LONGEST_VALIDATION * seconds)
+        return self._can_validate_within(LONGEST_VALIDATION * seconds)
 
     def end_the_timing(self) -> None:
         """Leaves a result in the outputs, as a kernel's real callers would."""
-        self._look()
+        self._validate()
         if self._suspect:
             self._operands.put_back(self._suspect)
             self._suspect = {}
@@ -101,26 +101,26 @@ class Repeats:
     def missing_from_a_row_of(self, calls: int) -> int:
         return 0 if self._most_in_a_row >= calls else calls - self._in_a_row
 
-    def _can_look_within(self, seconds: float) -> bool:
-        return 1.5 * self._look_seconds <= seconds  # poison takes half as long
+    def _can_validate_within(self, seconds: float) -> bool:
+        return 1.5 * self._validation_seconds <= seconds  # poison takes half as long
 
-    def _look(self) -> bool:
-        """A reference's threads would disturb the timing, so a result that differs is put by for later."""
+    def _validate(self) -> bool:
+        """A reference's threads would disturb the timing, so a result that differs is judged only later."""
         if not self._has_unseen_result or not self.knows_this_input or self._suspect:
             return False
         if not self._is_as_accepted():
             self._suspect = self._operands.copies(self._accepted[0])
-        self._note_a_look()
+        self._note_a_validation()
         return True
 
-    def _note_a_look(self) -> None:
+    def _note_a_validation(self) -> None:
         self._has_unseen_result, self._in_a_row = False, self._in_a_row + 1
         self._most_in_a_row = max(self._most_in_a_row, self._in_a_row)
 
     def _is_as_accepted(self) -> bool:
         started, accepted = time.perf_counter(), self._accepted[self._operands.generation]
         is_same = all(same_bits(self._operands.read(name), values) for name, values in accepted.items())
-        self._look_seconds = min(self._look_seconds, time.perf_counter() - started)
+        self._validation_seconds = min(self._validation_seconds, time.perf_counter() - started)
         return is_same
 
 

@@ -20,9 +20,21 @@ class Sampled:
 
 
 def sampled(shape: Sequence[int], compute: Callable[..., NDArray[Any]]) -> Sampled:
-    """A reference at seeded positions that touch every index of every axis: each row, each column.
+    """A reference at some positions only, for an output that is too costly to compute whole.
 
-    `compute` takes one array of indices for each axis and returns the true values there.
+    For a matrix product:
+
+        def reference(self, a, b):
+            shape = len(a), b.shape[1]
+            return {"c": sampled(shape, lambda rows, columns: np.vecdot(a[rows], b.T[columns]))}
+
+    The positions depend on the shape alone, and touch every index of every axis: each row, and each column.
+    The output is compared at those. Everywhere else it is still checked for unwritten elements.
+
+    Args:
+        shape: That of the whole output.
+        compute: It takes one array of indices for each axis, and returns the true value at each of those
+            positions. It is called several times, with a few hundred positions each time.
     """
     count = max(_FEWEST_POSITIONS, _POSITIONS_PER_LINE * max(shape))
     generator = np.random.default_rng(list(shape))

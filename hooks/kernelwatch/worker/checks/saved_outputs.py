@@ -38,8 +38,8 @@ def changed_output(base: Mapping[str, SavedOutput], head: Mapping[str, SavedOutp
                 return f"{name} is written only on {'base' if name in base else 'head'}"
             if base[name].is_steady:
                 before, after = (np.load(side[name].path, mmap_mode="r") for side in (base, head))
-                if (found := difference(before, after)) > (tolerance := base[name].tolerance):
-                    return f"{name} differs from base's (by {found:.2g}, tolerance {tolerance:.2g})"
+                if (change := difference(before, after)) > (tolerance := base[name].tolerance):
+                    return f"{name} differs from base's (by {change:.2g}, tolerance {tolerance:.2g})"
         return None
     finally:
         for output in (*base.values(), *head.values()):

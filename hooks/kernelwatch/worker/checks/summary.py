@@ -31,15 +31,15 @@ class Summary:
         self._fingerprints: dict[str, Fingerprint] = {}
         self._notes: list[str] = []
 
-    def add(self, name: str, found: Deviation, tolerance: Tolerance) -> None:
+    def add(self, name: str, deviation: Deviation, tolerance: Tolerance) -> None:
         """For each output on the first input, and again on the second."""
-        accuracy = _accuracy_of(found)
+        accuracy = _accuracy_of(deviation)
         if name in self._accuracies:
             accuracy = Accuracy(*map(max, accuracy, self._accuracies[name]))
         else:
             if self._takes_fingerprints:
-                self._fingerprints[name] = _fingerprint_of(found, tolerance)
-            if (share := _share_that_may_be_zero(found, tolerance)) > _NOTABLE_SHARE:
+                self._fingerprints[name] = _fingerprint_of(deviation, tolerance)
+            if (share := _share_that_may_be_zero(deviation, tolerance)) > _NOTABLE_SHARE:
                 self._notes.append(f"the tolerance would let {share:.0%} of {name} be zero{self._advice}")
         self._accuracies[name] = accuracy
 
@@ -60,43 +60,45 @@ def _digest_of(values: NDArray[Any]) -> str:
     return hashlib.sha256(f"{values.size}{values.dtype}".encode() + some.tobytes()).hexdigest()
 
 
-def _accuracy_of(found: Deviation) -> Accuracy:
-    if is_exact(found.dtype):
-        return Accuracy(found.error, 0.0, 0.0)
-    return Accuracy(found.error, element_error(found), epsilon_of(found.dtype))
+def _accuracy_of(deviation: Deviation) -> Accuracy:
+    if is_exact(deviation.dtype):
+        return Accuracy(deviation.error, 0.0, 0.0)
+    return Accuracy(deviation.error, element_error(deviation), epsilon_of(deviation.dtype))
 
 
-def _share_that_may_be_zero(found: Deviation, tolerance: Tolerance) -> float:
+def _share_that_may_be_zero(deviation: Deviation, tolerance: Tolerance) -> float:
     """Of the elements that should not be."""
-    magnitudes = np.abs(in_double(found.expected[_spread(found.expected.size, _MOST_ELEMENTS)]))
+    magnitudes = np.abs(in_double(deviation.expected[_spread(deviation.expected.size, _MOST_ELEMENTS)]))
     magnitudes = magnitudes[magnitudes > 0]
-    may_be_zero = magnitudes <= tolerance.allowance(magnitudes, found.scale)
+    may_be_zero = magnitudes <= tolerance.allowance(magnitudes, deviation.scale)
     return float(may_be_zero.mean()) if magnitudes.size else 0.0
 
 
-def _fingerprint_of(found: Deviation, tolerance: Tolerance) -> Fingerprint:
+def _fingerprint_of(deviation: Deviation, tolerance: Tolerance) -> Fingerprint:
     """Single values show a small edit to many elements, and blocks' means a large one to a few."""
-    size = found.expected.size
+    size = deviation.expected.size
     starts = np.unique(np.arange(_FINGERPRINT_BLOCKS) * size // _FINGERPRINT_BLOCKS)[:size]
-    singles = in_double(found.expected[_spread(size, _FINGERPRINT_ELEMENTS)])
-    means = np.add.reduceat(found.expected, starts, dtype=singles.dtype) / np.diff(starts, append=size)
-    magnitudes = np.concatenate([np.abs(singles), np.full(means.size, found.scale)])
-    allowances = tolerance.allowance(magnitudes, found.scale) + _REFERENCE_ROUNDING * found.scale
+    singles = in_double(deviation.expected[_spread(size, _FINGERPRINT_ELEMENTS)])
+    means = np.add.reduceat(deviation.expected, starts, dtype=singles.dtype) / np.diff(starts, append=size)
+    magnitudes = np.concatenate([np.abs(singles), np.full(means.size, deviation.scale)])
+    allowances = tolerance.allowance(magnitudes, deviation.scale) + _REFERENCE_ROUNDING * deviation.scale
     return Fingerprint(size, np.concatenate([singles, means]).tolist(), allowances.tolist())
 
 
-def element_error(found: Deviation) -> float:
+def element_error(deviation: Deviation) -> float:
     """The largest product of a relative error, up to 1, and the share of the elements that reach it.
 
     Cancellation gives an element ten times the usual relative error a tenth as often, so it leaves
     this product near the usual error. Losing a third of the elements, however small, gives a third.
     """
-    chosen = _spread(found.expected.size, _MOST_ELEMENTS)
-    expected, firsts = np.unique(in_double(found.expected[chosen]), return_index=True)  # no copy counts twice
-    magnitudes, (low, high) = np.abs(expected), (bound * found.scale for bound in _RESIDUES)
-    differences = np.abs(in_double(found.actual[chosen[firsts]]) - expected)
+    chosen = _spread(deviation.expected.size, _MOST_ELEMENTS)
+    expected, firsts = np.unique(
+        in_double(deviation.expected[chosen]), return_index=True
+    )  # no copy counts twice
+    magnitudes, (low, high) = np.abs(expected), (bound * deviation.scale for bound in _RESIDUES)
+    differences = np.abs(in_double(deviation.actual[chosen[firsts]]) - expected)
     counts = (magnitudes > high) | ((magnitudes > 0) & (magnitudes < low))
-    sizes = np.maximum(magnitudes[counts], float(limits_of(found.dtype).smallest_normal))
+    sizes = np.maximum(magnitudes[counts], float(limits_of(deviation.dtype).smallest_normal))
     errors = np.sort(np.minimum(differences[counts], sizes) / sizes)[::-1]
     shares = np.arange(1, errors.size + 1) / max(1, errors.size)
     return float((errors * shares)[_FEWEST_ELEMENTS - 1 :].max(initial=0.0))

@@ -23,7 +23,7 @@ class Hint(NamedTuple):
     largest_error: float = 1e-2  # of any element, beside the largest value
     needs_noise: bool = False  # whether an error that follows the element's value rules it out
 
-    def given(self, actual: NDArray[Any], expected: NDArray[Any], error: float) -> str:
+    def text_for(self, actual: NDArray[Any], expected: NDArray[Any], error: float) -> str:
         """TF32 leaves a small, uneven error in most elements."""
         if actual.dtype.name not in ("float32", "complex64") or error > self.largest_error:
             return ""

@@ -29,18 +29,20 @@ class Tolerance(NamedTuple):
         by_norm = self.of_largest * scale if math.isfinite(self.of_largest) else math.inf
         return np.asarray(np.minimum(by_norm, self.atol + self.rtol * magnitudes))
 
-    def judge(self, found: Deviation, name: str) -> float:
+    def judge(self, deviation: Deviation, name: str) -> float:
         """The error, or WrongResultError."""
-        found.require_within(self.of_largest, name, self.allowance)
+        deviation.require_within(self.of_largest, name, self.allowance)
         if math.isfinite(self.atol):
-            underflow = float(limits_of(found.dtype).smallest_subnormal)  # no dtype resolves less
-            for start, differences, magnitudes in found.blocks():
+            underflow = float(limits_of(deviation.dtype).smallest_subnormal)  # no dtype resolves less
+            for start, differences, magnitudes in deviation.blocks():
                 excess = differences - np.maximum(self.atol + self.rtol * magnitudes, underflow)
                 if excess[worst := int(excess.argmax())] > 0:
                     rule = f"rtol {self.rtol:g}, atol {self.atol:g}"
-                    reason = f"{name} is wrong: {found.element(start + worst)} ({rule}){found.hint()}"
-                    raise WrongResultError(reason, found.error, partial(found.mistakes, name, self.allowance))
-        return found.error
+                    reason = f"{name} is wrong: {deviation.element(start + worst)} ({rule}){deviation.hint()}"
+                    raise WrongResultError(
+                        reason, deviation.error, partial(deviation.mistakes, name, self.allowance)
+                    )
+        return deviation.error
 
 
 def tolerance_of(
@@ -48,15 +50,15 @@ def tolerance_of(
 ) -> Tolerance:
     if is_exact(dtype):
         return Tolerance(0.0)
-    given = {name: _member(benchmark, name, method, outputs) for name in ("tolerance", "rtol", "atol")}
+    stated = {name: _member(benchmark, name, method, outputs) for name in ("tolerance", "rtol", "atol")}
     epsilons, rtol, atol = (
-        each.get(output) if isinstance(each, Mapping) else each for each in given.values()
+        each.get(output) if isinstance(each, Mapping) else each for each in stated.values()
     )
     if epsilons is None and rtol is None and atol is None:
         raise TypeError(f"{type(benchmark).__name__} must define tolerance, rtol or atol for {output}")
     of_largest = math.inf
     if epsilons is not None:
-        is_its_own = isinstance(given["tolerance"], Mapping) or is_exact(benchmark.dtype)
+        is_its_own = isinstance(stated["tolerance"], Mapping) or is_exact(benchmark.dtype)
         chosen_for = dtype if is_its_own else benchmark.dtype
         of_largest = _below_one(_carried(epsilons, epsilon_of(chosen_for), epsilon_of(dtype)), "a tolerance")
     if rtol is None and atol is None:
@@ -68,19 +70,19 @@ def tolerance_of(
 
 def _carried(epsilons: float, of_the_case: float, of_the_output: float) -> float:
     """A tolerance that was chosen for the case's dtype, for an output of another."""
-    meant, own = epsilons * of_the_case, epsilons * of_the_output
+    meant, in_its_epsilons = epsilons * of_the_case, epsilons * of_the_output
     if of_the_output <= of_the_case:  # room for a narrow result's one rounding is none for a wider one's sums
-        return max(own, min(meant, ROOM_FOR_A_SUM * of_the_output))
+        return max(in_its_epsilons, min(meant, ROOM_FOR_A_SUM * of_the_output))
     if meant >= of_the_output / 4:  # it was made large enough for this output's rounding
         return meant
-    return min(own, _ROOM_FOR_ROUNDING * of_the_output)
+    return min(in_its_epsilons, _ROOM_FOR_ROUNDING * of_the_output)
 
 
 def _member(benchmark: Any, name: str, method: str, outputs: Collection[str] | None) -> Any:
-    given = getattr(benchmark, f"{name}_{method.removeprefix(TIME_PREFIX)}", getattr(benchmark, name, None))
-    if outputs and isinstance(given, Mapping) and (unknown := [key for key in given if key not in outputs]):
+    stated = getattr(benchmark, f"{name}_{method.removeprefix(TIME_PREFIX)}", getattr(benchmark, name, None))
+    if outputs and isinstance(stated, Mapping) and (unknown := [key for key in stated if key not in outputs]):
         raise ValueError(f"{name} names {unknown[0]!r}, but the outputs are {sorted(outputs)}")
-    return given
+    return stated
 
 
 def _below_one(share: float, what: str) -> float:

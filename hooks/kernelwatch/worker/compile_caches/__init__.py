@@ -87,7 +87,7 @@ def use_caches_of_a_commit(folder: Path) -> None:
     if not _can_keep():  # as with a read-only home, where PoCL would not start
         os.environ.update(cache_folders.of_all_commands(folder))
     _trim_pocl_daily()
-    tuning.keep_apart(folder)
+    tuning.isolate(folder)
     sys.meta_path.insert(0, _LibraryWatch())
 
 

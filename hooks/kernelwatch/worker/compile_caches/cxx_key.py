@@ -41,11 +41,11 @@ def _ask_compiler(compiler: str, *flags: str) -> list[object] | None:
     """Its version, what `-march=native` means here, and the headers that it finds by itself."""
     question = [compiler, *flags, "-E", "-v", "-x", "c++", os.devnull]
     answer = subprocess.run(question, capture_output=True, cwd="/", env={**os.environ, "LC_ALL": "C"})
-    said = os.fsdecode(answer.stderr)
-    if answer.returncode or not (listed := re.search(r"starts here:\n(.*)End of search list", said, re.S)):
+    log = os.fsdecode(answer.stderr)
+    if answer.returncode or not (listed := re.search(r"starts here:\n(.*)End of search list", log, re.S)):
         return None
     programs = [_identity_of(shutil.which(name) or name) for name in (compiler, "as", "ld")]
-    return [said, programs, *map(listing_of, re.findall(r"^ (/.+)", listed[1], re.M))]
+    return [log, programs, *map(listing_of, re.findall(r"^ (/.+)", listed[1], re.M))]
 
 
 def _contents(file: Path, own_folder: str, seen: set[Path]) -> Iterator[str]:
@@ -57,7 +57,7 @@ def _contents(file: Path, own_folder: str, seen: set[Path]) -> Iterator[str]:
         if header not in seen and header.is_file():
             yield from _contents(header, own_folder, seen)
     if file.suffix in _SOURCES:  # any other mention of the folder ends up in the output
-        content = _INCLUDE.sub(lambda found: found[0].replace(os.fsencode(own_folder), b""), content)
+        content = _INCLUDE.sub(lambda match: match[0].replace(os.fsencode(own_folder), b""), content)
     name = file.suffix if file.suffix in (*_SOURCES, ".o") else str(file)  # a library is loaded by its path
     yield name + hashlib.sha256(content).hexdigest()
 

@@ -19,8 +19,9 @@ def with_header_digest(source: str, options: Sequence[str]) -> list[str]:
     for beside, text in texts:
         text = text.replace("\\\n", "")
         paths = [folder / name for name in _INCLUDE.findall(text) for folder in (beside, *folders)]
-        if _BY_A_MACRO.search(text):  # it may be any
-            paths += [path for folder in (*folders, *[beside] * bool(beside.name)) for path in _under(folder)]
+        if _BY_A_MACRO.search(text):  # it may name any file there
+            searched = [*folders, beside] if beside.name else folders
+            paths += [path for folder in searched for path in _under(folder)]
         for path in map(Path.resolve, paths):
             if path not in headers and path.is_file():
                 headers[path] = path.read_text(errors="surrogateescape")
@@ -34,7 +35,7 @@ def with_header_digest(source: str, options: Sequence[str]) -> list[str]:
 def _values_of(flag: re.Pattern[str], options: Sequence[str]) -> list[str]:
     """OpenCL joins its options with spaces, whereas for NVRTC a space is part of one."""
     joined = re.findall(rf'(?:^|\s){flag.pattern}\s*(?:"([^"]+)"|(\S+))', " ".join(options))
-    whole = [each[found.end() :] for each in options if (found := flag.match(each)) and " " in each]
+    whole = [each[match.end() :] for each in options if (match := flag.match(each)) and " " in each]
     return [quoted or bare for quoted, bare in joined] + whole
 
 

@@ -65,8 +65,8 @@ def _processor_and_xla() -> list[object]:
 
     from kernelwatch.worker.compile_caches.cxx_key import listing_of
 
-    found: list[object] = [platform.machine(), listing_of(jaxlib.__path__[0], is_deep=False)]
+    identity: list[object] = [platform.machine(), listing_of(jaxlib.__path__[0], is_deep=False)]
     with suppress(OSError):
         first = Path("/proc/cpuinfo").read_text().partition("\n\n")[0]
-        found += re.findall(r"^(?:model|flags|Features|CPU part).*", first, re.M)
-    return found
+        identity += re.findall(r"^(?:model|flags|Features|CPU part).*", first, re.M)
+    return identity

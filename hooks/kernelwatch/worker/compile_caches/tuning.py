@@ -22,7 +22,7 @@ _XLA_KEEPS_TUNING = re.compile(
 )
 
 
-def keep_apart(commit_folder: Path) -> None:
+def isolate(commit_folder: Path) -> None:
     """For this process, and for each fork that it makes for a case."""
     drop_xlas_files()
     _start_afresh(processes := commit_folder / "processes")
@@ -42,11 +42,11 @@ def claim(variable: str) -> bool:
     """
     if not (prefix := os.environ.get(PROCESS_PREFIX)):
         return False
-    own, named = cache_folders.of_a_process(prefix)[variable], os.environ.get(variable)
-    if named != own:
+    private, named = cache_folders.of_a_process(prefix)[variable], os.environ.get(variable)
+    if named != private:
         if named and _is_new_and_temporary(Path(named), prefix):
             return False
-        os.environ[variable] = own
+        os.environ[variable] = private
     return True
 
 

@@ -1,4 +1,8 @@
-"""The devices that kernels run on. A runtime is imported only when its device is opened."""
+"""The devices that kernels run on. A runtime is imported only when its device is opened.
+
+To add a kind of device, subclass `Device` in a module here, and list it in `_DEVICES` below and in `KINDS` of
+`model/devices.py`. Its arrays come from a library in `worker/arrays`.
+"""
 
 import ctypes
 import os

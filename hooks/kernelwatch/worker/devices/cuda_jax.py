@@ -1,4 +1,4 @@
-"""A GPU through JAX alone. JAX lends no stream for events, so the clock is the host's."""
+"""A GPU through JAX alone. JAX exposes no stream for events, so the clock is the host's."""
 
 import ctypes
 import os

@@ -1,4 +1,4 @@
-"""Stands in for a GPU: it keeps its arrays on the host, launches nothing, and notes what it was given."""
+"""A stub of a GPU: it keeps its arrays on the host, launches nothing, and notes what it was given."""
 
 import math
 from collections.abc import Sequence

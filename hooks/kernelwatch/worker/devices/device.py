@@ -11,13 +11,20 @@ from numpy.typing import DTypeLike, NDArray
 from kernelwatch.model.devices import GPU_CACHE_BYTES, DeviceDescription
 from kernelwatch.model.options import Options
 from kernelwatch.model.timing import Parts
-from kernelwatch.worker.arrays import ArrayLibrary
+from kernelwatch.worker.arrays import Array, ArrayLibrary
 
-Array = Any
 Launch = Callable[[], object]
 
 
 class Device(ABC):
+    """An implementer may assume one instance a process, made from the `Options` and an array library's name.
+
+    Its constructor must raise `Skip` with advice if the device is absent. Otherwise it must set `description`
+    and `compute_units`, and call `use_arrays`. The methods that are not abstract suit a device that builds no
+    programs, has no events and uses the host's memory. With `has_events`, it must define `event_seconds`; the
+    harness compares those with the host's clock before it believes them.
+    """
+
     kind: str
     is_gpu = False
     has_events = False
@@ -50,10 +57,12 @@ class Device(ABC):
         )
 
     @abstractmethod
-    def sync(self) -> None: ...
+    def sync(self) -> None:
+        """Waits for all work on the device, on every queue and stream. A time is wrong if it misses any."""
 
     @abstractmethod
-    def flush_cache(self) -> None: ...
+    def flush_cache(self) -> None:
+        """Evicts a case's data from the device's caches. It may return before that is done."""
 
     def release(self) -> None:
         """Give back the memory that a finished case left with the device."""
@@ -90,7 +99,7 @@ class Device(ABC):
         return 0.0
 
     def launch_nothing(self) -> None:
-        """An empty kernel, to measure the latency that events leave out. Events that leave none need none."""
+        """An empty kernel, to measure the latency that events leave out. Only some devices need one."""
         return
 
     def free_bytes(self, share: float | None = None) -> int | None:

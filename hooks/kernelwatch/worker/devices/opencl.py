@@ -29,11 +29,11 @@ class OpenClDevice(Device):
     has_events = skips_gaps = True
 
     def __init__(self, options: Options, arrays: str) -> None:
-        found = find_devices()
-        if not found:
+        available = find_devices()
+        if not available:
             raise Skip("no OpenCL driver: install your GPU's, or `pip install pocl-binary-distribution`")
-        labels = [listing.label for listing, _ in found]
-        listing, self._device = found[choose(labels, options.opencl_device, "opencl_device")]
+        labels = [listing.label for listing, _ in available]
+        listing, self._device = available[choose(labels, options.opencl_device, "opencl_device")]
         self.is_gpu, self.compute_units = listing.is_gpu, self._device.max_compute_units
         self.context = cl.Context([self._device])
         self.queue = cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)

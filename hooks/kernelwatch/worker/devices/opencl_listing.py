@@ -17,12 +17,12 @@ def find_devices() -> list[tuple[OpenClListing, Any]]:
         platforms = cl.get_platforms()
     except cl.LogicError:  # how the loader says that no driver is installed
         return []
-    found = [
+    devices = [
         (_describe(device, is_gpu=bool(device.type & cl.device_type.GPU)), device)
         for platform in platforms
         for device in platform.get_devices()
     ]
-    return sorted(found, key=lambda entry: not entry[0].is_gpu)
+    return sorted(devices, key=lambda entry: not entry[0].is_gpu)
 
 
 def _describe(device: Any, is_gpu: bool) -> OpenClListing:

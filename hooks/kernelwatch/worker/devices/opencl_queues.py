@@ -5,7 +5,7 @@ from weakref import WeakValueDictionary
 
 import pyopencl as cl
 
-from kernelwatch.worker.arrays.pyopencl_arrays import StandIn
+from kernelwatch.worker.arrays.pyopencl_arrays import ClassProxy
 
 _Queue: Any = cl.CommandQueue
 _alive: WeakValueDictionary[int, Any] = WeakValueDictionary()
@@ -24,7 +24,7 @@ class _WatchedQueue(_Queue):  # type: ignore[misc]
 
 
 def watch() -> None:
-    vars(cl)["CommandQueue"] = StandIn(_WatchedQueue, ())  # pyopencl offers no hook
+    vars(cl)["CommandQueue"] = ClassProxy(_WatchedQueue, ())  # pyopencl offers no hook
 
 
 def finish_all() -> None:

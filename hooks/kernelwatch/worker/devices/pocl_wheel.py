@@ -2,7 +2,7 @@
 
 Its LLVM takes that processor for Zen 3 and compiles for AVX2, but links the AVX-512 build of OpenCL's
 built-in functions, which passes wide vectors in another way. The compiler then aborts. PoCL looks for
-that library beside itself, so it is loaded through a folder of links in which the AVX2 build stands in.
+that library beside itself, so it is loaded through a folder of links in which the AVX2 build replaces it.
 """
 
 import ctypes

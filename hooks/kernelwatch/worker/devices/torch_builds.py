@@ -19,16 +19,16 @@ def open_gpu(chosen: str | None) -> DeviceDescription:
     is_for_another = bool(chosen) and is_amd(chosen) != bool(torch.version.hip)
     if is_for_another or not torch.cuda.is_available():
         raise Skip(f"PyTorch {torch.__version__} {_why_no_gpu(chosen, is_for_another)}")
-    found = torch.cuda.get_device_properties(0)
+    properties = torch.cuda.get_device_properties(0)
     if torch.version.hip:
         # Many models share one name. The target's suffixes, as in gfx90a:sramecc+:xnack-, are only modes.
-        name = f"{found.name or 'AMD GPU'} ({found.gcnArchName.partition(':')[0]})"
+        name = f"{properties.name or 'AMD GPU'} ({properties.gcnArchName.partition(':')[0]})"
         driver = _AMD_DRIVER.read_text().strip() if _AMD_DRIVER.exists() else ""
         cache = GPU_CACHE_BYTES  # L2_cache_size leaves out the far larger Infinity Cache behind it
     else:
-        name, driver = found.name, nvml.loaded_driver_version()
-        cache = getattr(found, "L2_cache_size", GPU_CACHE_BYTES)  # older versions do not say
-    return DeviceDescription(name, name, driver, cache, found.multi_processor_count, is_gpu=True)
+        name, driver = properties.name, nvml.loaded_driver_version()
+        cache = getattr(properties, "L2_cache_size", GPU_CACHE_BYTES)  # older versions do not say
+    return DeviceDescription(name, name, driver, cache, properties.multi_processor_count, is_gpu=True)
 
 
 def _why_no_gpu(chosen: str | None, is_for_another: bool) -> str:

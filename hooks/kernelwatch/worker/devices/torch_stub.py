@@ -74,24 +74,24 @@ def pretend_to_have(architecture: str) -> None:
 
 class _OnTheHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
-        self, function: Any, types: object, given: Sequence[Any] = (), named: dict[str, Any] | None = None
+        self, function: Any, types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        named = dict(named or {})
-        if function in _ANSWERS and _is_measured(sys._getframe(1)) and given[0].is_cpu:
+        kwargs = dict(kwargs or {})
+        if function in _ANSWERS and _is_measured(sys._getframe(1)) and args[0].is_cpu:
             return _ANSWERS[function]
         if function in (torch.Tensor.cuda, torch.Tensor.pin_memory):
-            return given[0]
+            return args[0]
         if function is torch.Tensor.to:
-            given = [given[0], *map(_host_for, given[1:2]), *given[2:]]
-        if "device" in named or function in _device_constructors():  # the default device may be the GPU
-            named["device"] = _host_for(named.get("device") or GPU)
-        named.pop("pin_memory", None)
+            args = [args[0], *map(_host_for, args[1:2]), *args[2:]]
+        if "device" in kwargs or function in _device_constructors():  # the default device may be the GPU
+            kwargs["device"] = _host_for(kwargs.get("device") or GPU)
+        kwargs.pop("pin_memory", None)
         try:
-            result = function(*given, **named)
+            result = function(*args, **kwargs)
         except NotImplementedError:
             if not _is_pytorchs(function):
                 raise
-            return _zeros_in_place_of(function, given, named)
+            return _zeros_in_place_of(function, args, kwargs)
         if function in _UNINITIALISED and result.is_cpu:
             # No kernel will fill it, and what the code reads from it may choose the next kernel.
             result.untyped_storage().fill_(0)
@@ -115,18 +115,18 @@ def _is_pytorchs(function: Any) -> bool:
     )
 
 
-def _zeros_in_place_of(function: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
+def _zeros_in_place_of(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """For an operation that PyTorch has only on a GPU."""
-    given, named = tree_map_only(torch.Tensor, lambda each: each.to("meta"), (given, named))
-    shapes = function(*given, **named)
+    args, kwargs = tree_map_only(torch.Tensor, lambda each: each.to("meta"), (args, kwargs))
+    shapes = function(*args, **kwargs)
     return tree_map_only(torch.Tensor, lambda each: torch.zeros_like(each, device="cpu"), shapes)
 
 
 def _as_on_a_gpu(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
-    def call(*given: object, **named: object) -> Any:
+    def call(*args: object, **kwargs: object) -> Any:
         with _OnTheHost():
-            return function(*given, **named)
+            return function(*args, **kwargs)
 
     return call
 
@@ -144,11 +144,11 @@ def _starting_as_on_a_gpu(start: Callable[[Any], None]) -> Callable[..., None]:
 def _registering_for_the_host(register: Callable[..., None]) -> Callable[..., None]:
     """A custom operator's implementation for CUDA is the one that the host's tensors reach."""
 
-    def impl(library: Any, op_name: object, fn: Any, dispatch_key: str = "", **named: object) -> None:
+    def impl(library: Any, op_name: object, fn: Any, dispatch_key: str = "", **kwargs: object) -> None:
         key = dispatch_key or library.dispatch_key
         if key in _SWAPPED_KEYS and library.ns != "aten" and fn is not torch.library.fallthrough_kernel:
             fn, dispatch_key = _as_on_a_gpu(fn), _SWAPPED_KEYS[key]
-        register(library, op_name, fn, dispatch_key, **named)
+        register(library, op_name, fn, dispatch_key, **kwargs)
 
     return impl
 

@@ -128,9 +128,9 @@ class TritonRecorder:
         with self._noting_errors_of(kernel.name):
             load(kernel)
 
-    def _run(self, run: Any, function: Any, /, *given: object, **named: object) -> Any:
+    def _run(self, run: Any, function: Any, /, *args: object, **kwargs: object) -> Any:
         with self._noting_errors_of(function.__name__):
-            return run(function, *given, **named)
+            return run(function, *args, **kwargs)
 
     @contextmanager
     def _noting_errors_of(self, name: str) -> Iterator[None]:
@@ -142,33 +142,33 @@ class TritonRecorder:
             self._recording.error = f"{name}{self._configuration}: {_gist_of(error)}"
             raise
 
-    def _run_every_configuration(self, run: Any, tuner: Any, /, *given: object, **named: object) -> Any:
+    def _run_every_configuration(self, run: Any, tuner: Any, /, *args: object, **kwargs: object) -> Any:
         """Which one would win is unknown, so all count, and no choice is read or stored.
 
         The call itself is then made with the first that works, as if the autotuner had no other.
         """
         if len(configs := tuner.configs) == 1:
-            return run(tuner, *given, **named)
-        tuner.nargs = dict(zip(tuner.arg_names, given, strict=False))
-        candidates = list(tuner.prune_configs(named))
+            return run(tuner, *args, **kwargs)
+        tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
+        candidates = list(tuner.prune_configs(kwargs))
         chosen = candidates[0]
         if len(candidates) > 1:
-            working = [each for each in candidates if self._works(tuner, each, given, named)]
+            working = [each for each in candidates if self._works(tuner, each, args, kwargs)]
             chosen = (working or candidates)[0]
-            tuner.pre_hook({**tuner.nargs, **named, **chosen.all_kwargs()}, reset_only=True)
+            tuner.pre_hook({**tuner.nargs, **kwargs, **chosen.all_kwargs()}, reset_only=True)
         tuner.configs = [chosen]
         try:
             with self._trying(chosen):
-                return run(tuner, *given, **named)
+                return run(tuner, *args, **kwargs)
         finally:
             tuner.configs = configs
 
-    def _works(self, tuner: Any, config: Any, given: tuple[object, ...], named: dict[str, object]) -> bool:
+    def _works(self, tuner: Any, config: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> bool:
         """Triton's own trial calls the hooks, and decides which errors only rule a configuration out."""
         tuner.do_bench = lambda launch, **_: launch()
         try:
             with self._trying(config):
-                has_failed = tuner._bench(*given, config=config, **named) is not None
+                has_failed = tuner._bench(*args, config=config, **kwargs) is not None
         finally:
             tuner.do_bench = refuse_to_time
         if has_failed and self._recording.error:
@@ -198,9 +198,9 @@ def _specialisation_of(source: Any, metadata: Any) -> frozenset[str]:
     return frozenset(f"{name}={value}" for name, value in items)
 
 
-def _keeping_log(run: Any, metadata: Any, *given: object, **named: Any) -> Any:
-    done = run(*given, **named)
-    if log := getattr(named.get("stderr"), "name", None):
+def _keeping_log(run: Any, metadata: Any, *args: object, **kwargs: Any) -> Any:
+    done = run(*args, **kwargs)
+    if log := getattr(kwargs.get("stderr"), "name", None):
         metadata["ptxas_log"] = Path(log).read_text(errors="replace")
     return done
 
@@ -208,14 +208,14 @@ def _keeping_log(run: Any, metadata: Any, *given: object, **named: Any) -> Any:
 def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
     """The wrapper gets the original method ahead of its arguments."""
     original = getattr(owner, name)
-    setattr(owner, name, lambda *given, **named: wrapper(original, *given, **named))
+    setattr(owner, name, lambda *args, **kwargs: wrapper(original, *args, **kwargs))
 
 
 def _gist_of(error: BaseException) -> str:
     """Triton quotes the source first, and an error in a function that it calls is the cause of its own."""
     while error.__cause__:
         error = error.__cause__
-    said = error.error_message if isinstance(error, triton.CompilationError) else error
-    lines = str(said or "").strip().splitlines() or [type(error).__name__]
-    of_ptxas = (found[1] for line in lines if (found := re.match(r"ptxas.*?\b(?:error|fatal) *: (.*)", line)))
+    message = error.error_message if isinstance(error, triton.CompilationError) else error
+    lines = str(message or "").strip().splitlines() or [type(error).__name__]
+    of_ptxas = (match[1] for line in lines if (match := re.match(r"ptxas.*?\b(?:error|fatal) *: (.*)", line)))
     return next((f"ptxas: {each}" for each in of_ptxas), lines[-1])

@@ -9,6 +9,11 @@ Arrays = Mapping[str, Array]
 
 
 class Autodiff(Protocol):
+    """An implementer may assume that `forward` precedes `backward`, and again whenever the inputs change.
+
+    Only `backward` is timed, so it must do none of the forward pass's work, and give one gradient a name.
+    """
+
     keeps_its_graph: bool  # whether one forward pass serves any number of backward ones
 
     def __init__(

@@ -9,11 +9,11 @@ import numpy as np
 
 
 @contextmanager
-def in_place_of_numpy(reference: Callable[..., Any], stand_in: ModuleType) -> Iterator[None]:
+def in_place_of_numpy(reference: Callable[..., Any], replacement: ModuleType) -> Iterator[None]:
     """For the reference, and for the helpers in its module."""
     names = getattr(reference, "__globals__", {})
     aliases = [name for name, value in names.items() if value is np]
-    names.update(dict.fromkeys(aliases, stand_in))
+    names.update(dict.fromkeys(aliases, replacement))
     try:
         yield
     finally:

@@ -76,5 +76,5 @@ def _gradients(
         each if each.ndim == output.ndim else each.reshape(output.shape)
         for each, output in zip(upstream, outputs, strict=True)
     ]
-    found: Sequence[Array] = torch.autograd.grad(outputs, leaves, shaped, retains, materialize_grads=True)
-    return found
+    gradients: Sequence[Array] = torch.autograd.grad(outputs, leaves, shaped, retains, materialize_grads=True)
+    return gradients

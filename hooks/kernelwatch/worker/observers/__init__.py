@@ -1,11 +1,14 @@
-"""An observer takes an untimed look at a case, for metrics or a sight. Each is a module, found by name."""
+"""An observer gives a metric, such as the peak memory, from the calls that a case makes anyway.
+
+To add one, write a module that defines `OBSERVER`, and list its name in `model/measurements.py`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from kernelwatch.model.measurements import Metric
 
@@ -26,12 +29,15 @@ class Overhead:
 
 
 class Observer(ABC):
-    """Watches the calls that a case makes anyway."""
+    """An implementer may assume that it is made before the setup, and watches each stage at most once.
+
+    No sample is taken meanwhile. It must call no kernel itself, and leave nothing that slows a later sample.
+    """
 
     stages: tuple[Stage, ...] = ("setup", "first call", "warm call")
 
     def __init__(self, device: "Device | None") -> None:
-        self.device = device  # a plain benchmark has none
+        self.device = device  # None if the case names none
 
     @abstractmethod
     def watching(self, stage: Stage) -> AbstractContextManager[None]: ...
@@ -40,12 +46,12 @@ class Observer(ABC):
     def metrics(self, overhead: Overhead) -> dict[str, Metric]: ...
 
 
-def observers_named(names: Iterable[str], device: "Device | None") -> list[Any]:
+def observers_named(names: Iterable[str], device: "Device | None") -> list[Observer]:
     return [import_module(f"{__name__}.{name}").OBSERVER(device) for name in names]
 
 
 def metrics_of(observers: Iterable[Observer], overhead: Overhead) -> dict[str, Metric]:
-    return {name: found for each in observers for name, found in each.metrics(overhead).items()}
+    return {name: metric for each in observers for name, metric in each.metrics(overhead).items()}
 
 
 @contextmanager

@@ -43,8 +43,8 @@ class PeakMemory(Observer):
 
 
 def _status(*keys: str) -> int:
-    found = re.findall(rf"^(?:{'|'.join(keys)}):\s*(\d+) kB", Path("/proc/self/status").read_text(), re.M)
-    return 1024 * sum(map(int, found))
+    kibibytes = re.findall(rf"^(?:{'|'.join(keys)}):\s*(\d+) kB", Path("/proc/self/status").read_text(), re.M)
+    return 1024 * sum(map(int, kibibytes))
 
 
 OBSERVER = PeakMemory

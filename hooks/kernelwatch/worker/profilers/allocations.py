@@ -1,7 +1,7 @@
 """The bytes of new memory that a call fills, whichever library or language asked for them.
 
 The allocator is told to keep nothing that is freed, so each new page is a page fault. It stays so, and
-this observer must be a process's last.
+this profiler must be a process's last.
 """
 
 import ctypes
@@ -19,7 +19,7 @@ _SMALLEST_BYTES = 2**15
 
 
 class Allocations(Profiler):
-    def profile(self, subject: ProfiledCall) -> int | None:
+    def profile(self, target: ProfiledCall) -> int | None:
         libc, faults = ctypes.CDLL(None), []
         if not hasattr(libc, "malloc_trim"):  # glibc alone
             return None
@@ -38,7 +38,7 @@ class Allocations(Profiler):
             yield
             faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 
-        subject.run(0, counting)
+        target.run(0, counting)
         return faults[0] * mmap.PAGESIZE
 
 

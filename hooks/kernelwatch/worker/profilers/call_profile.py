@@ -10,9 +10,9 @@ _SECONDS = 0.2
 
 
 class CallProfile(Profiler):
-    def profile(self, subject: ProfiledCall) -> bytes:
+    def profile(self, target: ProfiledCall) -> bytes:
         profile = cProfile.Profile()
-        subject.run(_SECONDS, lambda: profile)
+        target.run(_SECONDS, lambda: profile)
         profile.create_stats()
         return marshal.dumps(profile.stats)
 

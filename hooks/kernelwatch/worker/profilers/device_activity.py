@@ -40,15 +40,15 @@ class DeviceActivity(Profiler):
                     self._count(what, sys.modules[library], path)
         if device and device.kind in ("cuda", "sycl"):
             launcher = device.launcher
-            vars(device)["launcher"] = lambda *given: self._counting("launches", launcher(*given))
+            vars(device)["launcher"] = lambda *arguments: self._counting("launches", launcher(*arguments))
 
-    def profile(self, subject: ProfiledCall) -> dict[str, int]:
-        subject.prepare()
+    def profile(self, target: ProfiledCall) -> dict[str, int]:
+        target.prepare()
         self._counts.clear()
-        subject.call()
-        found = dict(self._counts)
-        subject.wait()
-        return found
+        target.call()
+        counts = dict(self._counts)
+        target.wait()
+        return counts
 
     def _count(self, what: str, owner: Any, path: str) -> None:
         *parents, name = path.split(".")

@@ -17,22 +17,23 @@ _COPYING = {"memcpy": 0x900, "memset": 0x300}
 _libc = ctypes.CDLL(None)
 
 
-class Mapping(NamedTuple):
+class MemoryMapping(NamedTuple):
     start: int
     end: int
     offset: int
     file: str
 
 
-def mappings() -> list[Mapping]:
+def mappings() -> list[MemoryMapping]:
     """The executable ones. Linux alone lists them."""
-    found = []
+    executable = []
     with suppress(FileNotFoundError):
         for line in os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines():
             span, rights, offset, _, _, *file = line.split(maxsplit=5)
             start, end = (int(each, 16) for each in span.split("-"))
-            found += [Mapping(start, end, int(offset, 16), "".join(file))] * rights.startswith("r-x")
-    return found
+            if rights.startswith("r-x"):
+                executable.append(MemoryMapping(start, end, int(offset, 16), "".join(file)))
+    return executable
 
 
 def admit_children() -> None:
@@ -41,12 +42,14 @@ def admit_children() -> None:
         _libc.prctl(_PR_SET_PTRACER, ctypes.c_ulong(os.getpid()), 0, 0, 0)
 
 
-@cache  # a process is studied for one case, after its first call
+@cache  # a process is profiled for one case, after its first call
 def numba_functions() -> list[Any]:
     """Those that have been compiled for the processor, other than Numba's own."""
     kind = getattr(sys.modules.get("numba.core.registry"), "CPUDispatcher", None)
-    found = [each for each in gc.get_objects() if type(each) is kind] if kind else []
-    return [each for each in found if each.overloads and not each.py_func.__module__.startswith("numba.")]
+    dispatchers = [each for each in gc.get_objects() if type(each) is kind] if kind else []
+    return [
+        each for each in dispatchers if each.overloads and not each.py_func.__module__.startswith("numba.")
+    ]
 
 
 class FunctionNames:
@@ -57,9 +60,8 @@ class FunctionNames:
         for function in numba_functions():
             for version in function.overloads.values():
                 address = version.library.get_pointer_to_function(version.fndesc.mangled_name)
-                starts[address - address % mmap.PAGESIZE] = (
-                    function.py_func.__name__
-                )  # each has its own pages
+                page = address - address % mmap.PAGESIZE  # each has its own pages
+                starts[page] = function.py_func.__name__
         self._starts = sorted(starts.items())
         self._copying = {name: ctypes.cast(_libc[name], ctypes.c_void_p).value or 0 for name in _COPYING}
         self._copying["memcpy"] = ctypes.cast(_libc.memmove, ctypes.c_void_p).value or 0

@@ -15,17 +15,19 @@ from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 _opened: set[Any] = set()
 
 
-def _hear(event: str, details: tuple[Any, ...]) -> None:
+def _note_opened_file(event: str, details: tuple[Any, ...]) -> None:
     if event == "open" and isinstance(details[0], str | bytes | Path):
         _opened.add(os.path.abspath(details[0]))  # noqa: PTH100
 
 
-sys.addaudithook(_hear)  # it cannot be removed, but no process that is studied is timed for a verdict
+sys.addaudithook(
+    _note_opened_file
+)  # it cannot be removed, but no process that is profiled is timed for a verdict
 
 
 class LoadedCode(Profiler):
-    def profile(self, subject: ProfiledCall) -> Loaded:
-        modules = (vars(module).get("__file__") for module in list(sys.modules.values()) if _is_plain(module))
+    def profile(self, target: ProfiledCall) -> Loaded:
+        modules = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
         files = {
             *filter(None, modules),
             *(each.file for each in mappings()),
@@ -35,17 +37,13 @@ class LoadedCode(Profiler):
         return Loaded(files, _imported_distributions(), self._flags(), _threads())
 
     def _flags(self) -> dict[str, list[str]]:
-        found = {
+        flags = {
             f"`{each.py_func.__name__}`": [f"{key}={value}" for key, value in _options_of(each)]
             for each in numba_functions()
         }
         if built := getattr(self.device, "built_with", None):
-            found["the device's code"] = sorted(built)
-        return found
-
-
-def _is_plain(module: object) -> bool:
-    return hasattr(module, "__dict__")
+            flags["the device's code"] = sorted(built)
+        return flags
 
 
 def _options_of(dispatcher: Any) -> list[tuple[str, object]]:
@@ -56,7 +54,7 @@ def _options_of(dispatcher: Any) -> list[tuple[str, object]]:
 
 
 def _imported_distributions() -> dict[str, str]:
-    found: dict[str, str] = {}
+    versions: dict[str, str] = {}
     for each in distributions():
         tops = {
             line.partition(",")[0].split("/")[0] for line in (each.read_text("RECORD") or "").splitlines()
@@ -64,19 +62,21 @@ def _imported_distributions() -> dict[str, str]:
         tops |= set((each.read_text("top_level.txt") or "").split())
         if any(top.partition(".")[0] in sys.modules for top in tops if not top.endswith("-info")):
             metadata = each.metadata
-            found.setdefault(metadata["Name"], metadata["Version"])  # the first is the one that is imported
-    return found
+            versions.setdefault(
+                metadata["Name"], metadata["Version"]
+            )  # the first is the one that is imported
+    return versions
 
 
 def _threads() -> dict[str, int]:
-    found = {}
+    threads = {}
     if getattr(sys.modules.get("numba.np.ufunc.parallel"), "_is_initialized", False):
-        found["Numba"] = sys.modules["numba"].get_num_threads()
+        threads["Numba"] = sys.modules["numba"].get_num_threads()
     with suppress(ImportError):
         from threadpoolctl import threadpool_info
 
-        found |= {pool["internal_api"]: pool["num_threads"] for pool in threadpool_info()}
-    return found
+        threads |= {pool["internal_api"]: pool["num_threads"] for pool in threadpool_info()}
+    return threads
 
 
 PROFILER = LoadedCode

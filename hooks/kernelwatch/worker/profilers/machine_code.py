@@ -19,30 +19,30 @@ _NOT_ALLOWED = "Machine code was not sampled: this system does not show where a 
 
 
 class HotInstructions(Profiler):
-    def profile(self, subject: ProfiledCall) -> MachineCode | ProfilerFailure:
+    def profile(self, target: ProfiledCall) -> MachineCode | ProfilerFailure:
         admit_children()
         command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("sampling_profiler.py"))]
-        command += [str(os.getpid()), str(ctypes.addressof(subject.is_running))]
+        command += [str(os.getpid()), str(ctypes.addressof(target.is_running))]
         with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as sampler:
             if sampler.stdout and sampler.stdout.readline():
-                subject.run(_SECONDS)
-            said, _ = sampler.communicate()
+                target.run(_SECONDS)
+            addresses, _ = sampler.communicate()
         if sampler.returncode:
             return ProfilerFailure(_NOT_ALLOWED)
-        return _with_their_code(Counter(int(word, 16) for word in said.split()))
+        return _with_their_code(Counter(int(word, 16) for word in addresses.split()))
 
 
 def _with_their_code(counts: Counter[int]) -> MachineCode:
-    found, names = MachineCode(), FunctionNames()
+    profile, names = MachineCode(), FunctionNames()
     for start, end, offset, file in mappings():
         spans: list[list[int]] = []
         for at in sorted(at for at in counts if start <= at < end):
-            found.samples[Address(at, file, at - start + offset, names.at(at, bool(file)))] = counts[at]
+            profile.samples[Address(at, file, at - start + offset, names.at(at, bool(file)))] = counts[at]
             if not spans or at - _AROUND_BYTES > spans[-1][1]:
                 spans.append([max(start, at - _AROUND_BYTES), 0])
             spans[-1][1] = min(end, at + _AROUND_BYTES)
-        found.code |= {first: ctypes.string_at(first, last - first) for first, last in spans}
-    return found
+        profile.code |= {first: ctypes.string_at(first, last - first) for first, last in spans}
+    return profile
 
 
 PROFILER = HotInstructions

@@ -1,4 +1,4 @@
-"""The call that an observer studies, without the checks and the clocks that surround a sample."""
+"""The call that a profiler makes, without the checks and the clocks that surround a sample."""
 
 import ctypes
 import time

@@ -20,7 +20,7 @@ _DENORMAL_OPERAND = 0x2  # C has no name for this flag, so no library clears it
 
 
 class ResourceUse(Profiler):
-    def profile(self, subject: ProfiledCall) -> Resources:
+    def profile(self, target: ProfiledCall) -> Resources:
         used, met = [0.0, 0.0, 0.0], []
 
         @contextmanager
@@ -31,10 +31,12 @@ class ResourceUse(Profiler):
             used[:] = (total + now - then for total, now, then in zip(used, _counters(), before, strict=True))
             met.append(_take_the_flag())
 
-        calls, seconds = subject.run(_SECONDS, counting)
-        every, own, faults = (each / calls for each in used)
-        share = max(map(_share_of_subnormals, subject.outputs()), default=0.0)
-        return Resources(seconds / calls, every, max(0, every - own), faults, all(met), share)
+        calls, seconds = target.run(_SECONDS, counting)
+        in_all_threads, in_caller, faults = (each / calls for each in used)
+        share = max(map(_share_of_subnormals, target.outputs()), default=0.0)
+        return Resources(
+            seconds / calls, in_all_threads, max(0, in_all_threads - in_caller), faults, all(met), share
+        )
 
 
 def _counters() -> tuple[float, float, float]:

@@ -17,7 +17,7 @@ _MEAN_SECONDS = 0.0006
 
 
 def sample(process: int, flag_address: int) -> None:
-    folder, found = Path("/proc", str(process)), []
+    folder, addresses = Path("/proc", str(process)), []
     memory = os.open(folder / "mem", os.O_RDONLY)
     print(flush=True)
     # At uneven times, which no loop of the kernel's can keep step with.
@@ -26,10 +26,10 @@ def sample(process: int, flag_address: int) -> None:
         try:
             states = [_state_of(thread) for thread in (folder / "task").iterdir()]
             if os.pread(memory, 1, flag_address) != b"\0":
-                found += [words[-1] for words in states if words[:1] == [_IN_NO_SYSTEM_CALL]]
+                addresses += [words[-1] for words in states if words[:1] == [_IN_NO_SYSTEM_CALL]]
         finally:
             os.kill(process, signal.SIGCONT)
-    print(*found)
+    print(*addresses)
 
 
 def _state_of(thread: Path) -> list[str]:

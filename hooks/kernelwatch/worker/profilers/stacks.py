@@ -22,7 +22,7 @@ _NO_PY_SPY = "No profile was taken: `pip install py-spy` beside kernelwatch."
 
 
 class SampledStacks(Profiler):
-    def profile(self, subject: ProfiledCall) -> Stacks | ProfilerFailure:
+    def profile(self, target: ProfiledCall) -> Stacks | ProfilerFailure:
         if not (py_spy := Options.from_environment().py_spy):
             return ProfilerFailure(_NO_PY_SPY)
         admit_children()
@@ -32,33 +32,33 @@ class SampledStacks(Profiler):
             command += [f"--rate={_RATE}", f"--pid={os.getpid()}", f"--output={file}"]
             with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as sampler:
                 assert sampler.stdout
-                if b"Sampling" in (said := sampler.stdout.readline()):
+                if b"Sampling" in (log := sampler.stdout.readline()):
                     try:
-                        subject.run(_SECONDS)
+                        target.run(_SECONDS)
                     finally:
                         sampler.send_signal(signal.SIGINT)
-                said += sampler.communicate()[0]
+                log += sampler.communicate()[0]
             if sampler.returncode or not file.exists():
-                first = said.decode(errors="replace").strip().partition("\n")[0]
+                first = log.decode(errors="replace").strip().partition("\n")[0]
                 return ProfilerFailure(f"No profile was taken, since py-spy says: {first}")
             return stacks_in(file.read_text(errors="replace"), FunctionNames())
 
 
 def stacks_in(text: str, names: FunctionNames) -> Stacks:
     """Each line holds frames from the outermost on, and a count."""
-    found = Counter[tuple[Frame, ...]]()
+    stacks = Counter[tuple[Frame, ...]]()
     for line in text.splitlines():
         joined, _, count = line.rpartition(" ")
         frames = [_frame_of(each, names) for each in joined.split(";")]
         functions = [frame.function.rpartition(".")[2] for frame in frames]  # qualified from Python 3.11 on
         if (mark := ProfiledCall.profiled_calls.__name__) in functions:
             below = [each for each in frames[functions.index(mark) + 1 :] if not each.file.startswith(_OURS)]
-            found[tuple(each for at, each in enumerate(below) if below[at - 1 : at] != [each])] += int(count)
-    return dict(found)
+            stacks[tuple(each for at, each in enumerate(below) if below[at - 1 : at] != [each])] += int(count)
+    return dict(stacks)
 
 
 def _frame_of(text: str, names: FunctionNames) -> Frame:
-    function, file, line = found.groups() if (found := _FRAME.fullmatch(text)) else (text, "", None)
+    function, file, line = match.groups() if (match := _FRAME.fullmatch(text)) else (text, "", None)
     file = "" if file == "?" else file
     if re.fullmatch("0x[0-9a-f]+", function):  # an address differs from one process to the next
         function = names.at(int(function, 16), bool(file)) or Path(file).name or "(compiled in memory)"

@@ -1,4 +1,4 @@
-"""Holding a device's events against the host's clock, after every turn. docs/method.md has the rule.
+"""Holding a device's events against the host's clock, after every block. docs/method.md has the rule.
 
 A busy machine delays some of the host's readings, but work that the events miss delays them all. So one
 reading that agrees is enough, and the events are dropped only after many that do not.
@@ -19,18 +19,18 @@ _LAUNCH_HEADROOM, _HEADROOM = 1.5, 2.0
 _LEAST_LAUNCH_SECONDS = 7.5e-6  # allowed for a method of Python's that launches, however quick the driver is
 
 
-def audit(turn: Timing, readings: Sequence[EventReading], timer: CallTimer) -> None:
-    """Sets the turn's latency, and drops its events if they miss work or read more time than has passed."""
-    timer.drops_events = timer.drops_events or not _are_sound(turn, readings, timer)
-    turn.latency, turn.drops_events = timer.latency, timer.drops_events
+def audit(block: Timing, readings: Sequence[EventReading], timer: CallTimer) -> None:
+    """Sets the block's latency, and drops its events if they miss work or read more time than has passed."""
+    timer.drops_events = timer.drops_events or not _are_sound(block, readings, timer)
+    block.latency, block.drops_events = timer.latency, timer.drops_events
 
 
-def _are_sound(turn: Timing, readings: Sequence[EventReading], timer: CallTimer) -> bool:
+def _are_sound(block: Timing, readings: Sequence[EventReading], timer: CallTimer) -> bool:
     if any(not each.seconds > 0 or exceeds(each.span, each.host, each.number) for each in readings):
         return False
-    number, span, host = turn.number, readings[-1].span, turn.host_blocks[0][-1]
+    number, span, host = block.number, readings[-1].span, block.host_blocks[0][-1]
     issue = timer.issue_seconds if timer.device.holds_stream else readings[-1].issue
-    if turn.timer == "events" and _agree(Latency(), number, span, host, issue=0):
+    if block.timer == "events" and _agree(Latency(), number, span, host, issue=0):
         return True
     if timer.latency == Latency():
         timer.latency = _latency(timer)

@@ -40,14 +40,14 @@ def measure_caches(device: Device, memory_rate: float) -> list[Cache]:
 
 def _sizes(threads: int) -> dict[int, int]:
     """By level, the bytes of the data caches that so many threads can reach. Only Linux lists them."""
-    found: dict[int, dict[str, int]] = {}
+    caches: dict[int, dict[str, int]] = {}
     for core in os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ():
         for listed in _CORES.glob(f"cpu{core}/cache/index*/size"):
             names = ("level", "type", "shared_cpu_list", "size")
             level, kind, cores, size = (listed.with_name(name).read_text().strip() for name in names)
             if kind != "Instruction" and size.endswith("K") and int(size[:-1]):
-                found.setdefault(int(level), {})[cores] = 1024 * int(size[:-1])
-    return {level: sum(sorted(found[level].values())[-threads:]) for level in sorted(found)}
+                caches.setdefault(int(level), {})[cores] = 1024 * int(size[:-1])
+    return {level: sum(sorted(caches[level].values())[-threads:]) for level in sorted(caches)}
 
 
 def _rate_of_threads(threads: int, bytes_each: int) -> float:
@@ -62,8 +62,8 @@ def _best_rate(start: threading.Barrier, size: int) -> float:
     One call passes over the same data many times, since NumPy's overhead would dwarf a single pass.
     """
     length, passes = max(1, size // 3 // _ALIGNMENT) * _ALIGNMENT // 4, max(1, _BURST_BYTES // size)
-    room = np.ones(3 * length + _ALIGNMENT, np.float32)
-    rows = room[-room.ctypes.data % _ALIGNMENT // 4 :][: 3 * length].reshape(3, length)
+    buffer = np.ones(3 * length + _ALIGNMENT, np.float32)
+    rows = buffer[-buffer.ctypes.data % _ALIGNMENT // 4 :][: 3 * length].reshape(3, length)
     x, y, z = (as_strided(row, (passes, length), (0, 4)) for row in rows)
     calls = {2: partial(np.matmul, x[:, None, :], y[:, :, None]), 3: partial(np.add, x, y, out=z, order="C")}
     start.wait()

@@ -45,7 +45,7 @@ __kernel void chains(__global REAL *out, REAL factor) {
 
 def measure_ceilings(device: Device, host_bytes: int | None) -> Ceilings:
     rate = _matmul_rate if device.xp else _fma_rate
-    dtypes = ["float32", "float64", *["float16"] * (device.kind == "cuda")]
+    dtypes = ["float32", "float64", "float16"] if device.kind == "cuda" else ["float32", "float64"]
     flops = {dtype: rate(device, dtype) for dtype in dtypes if not device.lacks(dtype)}
     if not device.is_gpu:
         flops |= dict.fromkeys(_computed_in_float32(), flops["float32"])
@@ -64,8 +64,8 @@ def _computed_in_float32() -> list[str]:
 def _bandwidth(device: Device, host_bytes: int | None) -> float:
     """Bytes read plus bytes written by a large copy; on a CPU, the better of that and a large read."""
     wanted = _GPU_ARRAY_BYTES if device.is_gpu else CACHES_TO_MISS * device.description.cache_bytes
-    room = (device.free_bytes() or host_bytes or math.inf) / 4
-    words = int(min(wanted, room, device.largest_array_bytes() or math.inf)) // 4
+    affordable = (device.free_bytes() or host_bytes or math.inf) / 4
+    words = int(min(wanted, affordable, device.largest_array_bytes() or math.inf)) // 4
     source, target = device.empty(words, np.float32), device.empty(words, np.float32)
     device.fill_bytes(source, 1)
     if not isinstance(device, CpuDevice):
@@ -98,7 +98,7 @@ def _product_rate(device: Device, dtype: str, order: int, sampling: Sampling) ->
 
 
 def _fma_rate(device: Device, dtype: str) -> float:
-    """OpenCL has no BLAS of its own, so independent chains of multiply-adds stand in."""
+    """OpenCL has no BLAS of its own, so independent chains of multiply-adds are timed."""
     real = {"float32": "float", "float64": "double"}[dtype]
     options = [f"-DREAL={real}", f"-DCHAINS={_FMA_CHAINS}", f"-DSTEPS={_FMA_STEPS}"]
     groups = 128 * device.compute_units

@@ -26,7 +26,8 @@ def _jax_events(jax: Any) -> list[None]:
     events: list[None] = []
 
     def listen(event: str, *_: object, **__: object) -> None:
-        events.extend([None] * (event == _JAX_COMPILES))
+        if event == _JAX_COMPILES:
+            events.append(None)
 
     jax.monitoring.register_event_duration_secs_listener(listen)
     return events

@@ -1,7 +1,7 @@
-"""Giving a kernel's memory other pages between two turns.
+"""Giving a kernel's memory other pages between two blocks.
 
 The caches go by physical address, so the pages that an array happened to get make a kernel a few per cent
-faster or slower for as long as it keeps them. A visit averages over many draws, at no cost of a new process.
+faster or slower for as long as it keeps them. A trial averages over many draws, at no cost of a new process.
 A plain benchmark is left alone: under glibc's default settings, this would change its page faults.
 """
 
@@ -10,7 +10,7 @@ import mmap
 import random
 from collections.abc import Sequence
 
-LONGEST_CALL_SECONDS = 0.02  # a longer kernel has too few turns to average over
+LONGEST_CALL_SECONDS = 0.02  # a longer kernel has too few blocks to average over
 LARGEST_MOVED_BYTES = 2**22  # NumPy asks for huge pages from here on, and those are all alike
 
 _libc = ctypes.CDLL(None)
@@ -21,7 +21,7 @@ _SPACER_PAGES = 256
 
 class Placement:
     def __init__(self, arrays: Sequence[tuple[int, int]]) -> None:
-        """Each array is an address and a size. They must be the harness's own, and at rest between turns."""
+        """Each array is an address and a size. They must be the harness's own, and at rest between blocks."""
         self._arrays = arrays
         self._held: list[object] = []
 

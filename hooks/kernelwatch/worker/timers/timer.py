@@ -1,4 +1,4 @@
-"""One reading of a kernel, by the host's clock or by the device's events."""
+"""One sample of a kernel, by the host's clock or by the device's events."""
 
 import gc
 import math
@@ -34,7 +34,7 @@ class EventReading(NamedTuple):
 class CallTimer:
     device: "Device"
     call: Callable[[], object]
-    # Run before each reading and outside it: restoring an input, flushing the cache.
+    # Run before each sample and outside it: restoring an input, flushing the cache.
     preparations: tuple[Callable[[], None], ...] = ()
     clock: Callable[[], float] = time.perf_counter
     prescribed_number: int | None = None  # calls a sample, back to back, whatever they change
@@ -61,7 +61,7 @@ class CallTimer:
         return wanted or math.ceil(sample_seconds / max(call_seconds, sample_seconds / _LARGEST_BATCH))
 
     def by_host(self, number: int) -> float:
-        """Seconds a call. The wait is the stopwatch's, so a method that forgets its own is timed whole."""
+        """Seconds a call. The timer waits for the device, so a method that forgets to is timed whole."""
         call, calls = self.call, range(number)
         with self._prepared():
             started = self.clock()
@@ -71,7 +71,7 @@ class CallTimer:
             self.device.sync()
             ended = self.clock()
         self.issue_seconds = (issued - started) / number
-        self._after_a_reading(number, ended - started)
+        self._after_a_sample(number, ended - started)
         return (ended - started) / number
 
     def by_events(self, number: int) -> EventReading:
@@ -114,13 +114,13 @@ class CallTimer:
                 parts = Parts(self.device.event_seconds(noted_call, number, issue_seconds))
             ended = clock()
         seconds, span, host = parts.seconds, parts.seconds + self.device.skipped_seconds, ended - started
-        self._after_a_reading(number, host)
+        self._after_a_sample(number, host)
         self._least_by_events = min(seconds / number, self._least_by_events or math.inf)
         return EventReading(
             number, seconds / number, span / number, host / number, (last - first) / number, parts
         )
 
-    def _after_a_reading(self, calls: int, seconds: float) -> None:
+    def _after_a_sample(self, calls: int, seconds: float) -> None:
         """For a subclass."""
 
     @contextmanager

@@ -1,1 +1,1 @@
-"""The base class of timing classes, and the arrays that it keeps."""
+"""`kernelwatch.Benchmark`, which users derive timing classes from, and the arrays that it keeps."""

@@ -25,13 +25,15 @@ class Backward:
     def __init__(self, benchmark: Any, library: str, params: Sequence[object]) -> None:
         self._benchmark, self._params, self._names = benchmark, params, list(benchmark.gradients)
         operands = benchmark._operands
-        for name in set(self._names) - operands.given.keys():
-            raise ValueError(f"gradients names {name!r}, but the inputs are {sorted(operands.given)}")
+        for name in set(self._names) - operands.declared_inputs.keys():
+            raise ValueError(
+                f"gradients names {name!r}, but the inputs are {sorted(operands.declared_inputs)}"
+            )
         self._type: type[Autodiff] = import_module(
             f"kernelwatch.worker.gradients.{library}_gradients"
         ).Autodiff
         self._outputs()  # which may need the reference for their names, and JAX must not trace that
-        self._autodiff = self._type(benchmark, self._outputs, dict(operands.given), self._names)
+        self._autodiff = self._type(benchmark, self._outputs, dict(operands.declared_inputs), self._names)
         self._upstream: dict[str, Array] = {}
         for name, output in self._autodiff.forward({}).items():
             like = on_host(output)

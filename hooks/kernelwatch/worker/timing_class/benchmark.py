@@ -16,12 +16,13 @@ from kernelwatch.model.errors import NotInCommit, Skip
 from kernelwatch.model.measurements import Cost
 from kernelwatch.model.options import Options
 from kernelwatch.model.sources import TIMING_CLASSES
+from kernelwatch.worker.arrays import Array
 from kernelwatch.worker.arrays.any_array import library_of
 from kernelwatch.worker.arrays.dtypes import dtype_named
 from kernelwatch.worker.checks import Check
 from kernelwatch.worker.checks.accuracy import AccuracyCheck
 from kernelwatch.worker.devices import check_variant, open_device
-from kernelwatch.worker.devices.device import Array, Device
+from kernelwatch.worker.devices.device import Device
 from kernelwatch.worker.timing_class.backward import Backward
 from kernelwatch.worker.timing_class.memory_budget import MemoryBudget
 from kernelwatch.worker.timing_class.operands import Draw, Operands
@@ -30,20 +31,74 @@ _BACKWARD = "time_backward"
 
 
 class Benchmark:
-    """Times and checks one workload. docs/timing-classes.md describes what a subclass supplies."""
+    """The base of a timing class, which says how to set up, call and check one kernel.
+
+    This one, in any module of the suite, has two cases:
+
+        class Scale(Benchmark):
+            params = (["cpu/numpy"], ["float32", "float64"], ["100000"])
+            version = "1"
+            tolerance = 1
+
+            def setup(self, device, dtype, size):
+                super().setup(device, dtype, size)
+                self.x = self.input("x", lambda rng: rng.uniform(-1, 1, self.shape))
+                self.y = self.output("y", self.shape)
+
+            def time_scale(self, device, dtype, size):
+                self.device.xp.multiply(self.x, 2, out=self.y)
+                self.sync()
+
+            def reference(self, x):
+                return {"y": 2 * x}
+
+    A subclass may assume that `setup` runs once for each case and is not part of a call's time, and that a
+    result is checked before and after it is timed. It must declare every array that matters through `input`,
+    `inout` and `output`, or return its outputs. Its kernel must read the inputs on every call, since the
+    harness puts new values into the same arrays.
+
+    A subclass must define:
+        params: Lists of devices (as "kind/variant"), dtypes and sizes, all strings and the same on every
+            machine. Each combination is a case. Further lists may follow, if `param_names` names them.
+        version: Raise it when the inputs or the timed work change. That starts a new history.
+        tolerance: The largest error, in epsilons of an output's dtype and relative to its largest value.
+            With `rtol` or `atol`, each element must also be within `atol + rtol * abs(reference)`, and
+            `tolerance` may be left out. Each is a number, or a dict by output. Integers must be exact.
+        time_*(self, device, dtype, size): One or more methods that launch the kernel and call `sync`.
+        reference(self, **inputs): It gets the inputs by name, in float64, and returns the right outputs in
+            a dict. `time_NAME` uses `reference_NAME`, `tolerance_NAME` and `cost_NAME` where they exist.
+
+    It may define `cost`, `tags_of` and `timeout_of`, and these:
+        presets: Named subsets of the cases, as in {"default": {"size": ["100000"]}}.
+        tags: Words by which `--tags` selects the class.
+        workload: The start of its cases' names. It defaults to the class's name in snake case.
+        timeout: The seconds that each step of a case may take.
+        arrays: "torch" or "jax", or a dict of those by variant, for arrays of that library.
+        gradients: The inputs by which `time_forward` is differentiated. The class then gets `time_backward`.
+        shares_process: A promise that its cases tune nothing and leave nothing behind, which saves processes.
+        shares_references: A promise that the reference is the same for all variants, which saves time.
+        nearest_reference(self, result, reference, **inputs): Where several results are right, it returns
+            the right one that is nearest to the kernel's.
+        before_NAME(self): Untimed work that `time_NAME` needs whenever the inputs are new.
+
+    After `super().setup`, it has:
+        device: The open device. `device.xp` is its array module.
+        variant: The part of the device parameter after the slash.
+        dtype: The case's NumPy dtype.
+        shape: The numbers with which the size starts. "180x360_c64" gives (180, 360).
+    """
 
     param_names: Sequence[str] = FIRST_AXES
     params: Sequence[Sequence[Any]]
     version: str
     tags: Sequence[str] = ()
     presets: Mapping[str, Mapping[str, Sequence[Any]]] = {}
-    # Each is one number, or one for each output by name.
-    tolerance: Any  # in epsilons of an output's dtype, relative to its largest value
-    rtol: Any  # an element may be off by atol plus rtol times its own size
+    tolerance: Any
+    rtol: Any
     atol: Any
-    arrays: Any  # "torch" or "jax", or a dict of those by variant
-    gradients: Any  # the inputs by which `time_forward` is differentiated, which gives `time_backward`
-    shares_process = False  # a promise that its cases tune nothing, and leave nothing that a later one meets
+    arrays: Any
+    gradients: Any
+    shares_process = False
 
     device: Device
     variant: str
@@ -51,7 +106,7 @@ class Benchmark:
     shape: tuple[int, ...]
 
     # These let a YAML format bring its own rules.
-    _check_type: Callable[..., Any] = AccuracyCheck
+    _check_type: Callable[..., Any] = AccuracyCheck  # it makes a `Check`
     _calls_a_sample: int | None = None
     _fewest_warmups = 0
     _source = TIMING_CLASSES
@@ -60,7 +115,7 @@ class Benchmark:
 
     @classmethod
     def _framework_for(cls, device: str) -> str | None:
-        """A class may also have an `arrays` of its own, which is none of our business."""
+        """A class may use the name `arrays` for something else, which is then ignored."""
         chosen = getattr(cls, "arrays", None)
         if isinstance(chosen, Mapping):
             kind, _, variant = device.partition("/")
@@ -108,11 +163,15 @@ class Benchmark:
 
     @classmethod
     def tags_of(cls, device: str, dtype: str, size: str) -> Iterable[str]:
-        """The tags that one case has beside `tags`."""
+        """The tags that one case has beside `tags`, as in `["large"] if size == "4096" else []`."""
         return ()
 
     def setup(self, device: str, dtype: str, size: str, *further: Any) -> None:
-        """Open the device, or skip. A subclass calls this first, then declares its arrays."""
+        """Open the device, or skip the case if it is absent or the case would not fit in memory.
+
+        A subclass calls this first, and then declares its arrays and prepares its kernel. To skip the case,
+        it raises NotImplementedError.
+        """
         options = Options.from_environment()
         kind, _, self.variant = device.partition("/")
         try:
@@ -135,10 +194,14 @@ class Benchmark:
         self._sync: Callable[[], None] = self.device.sync
 
     def teardown(self, device: str, dtype: str, size: str, *further: Any) -> None:
+        """Drop all attributes, which frees the arrays. A subclass with more to release calls this last."""
         vars(self).clear()
 
     def require(self, module: str) -> Any:
-        """Import a workload, or skip where the commit being measured does not have it."""
+        """Import a kernel's module, as in `scale = self.require("mykernels.scale")`.
+
+        The case is skipped on a commit whose package lacks that module. Any other error fails it.
+        """
         try:
             return import_module(module)
         except ModuleNotFoundError as error:
@@ -147,27 +210,43 @@ class Benchmark:
             raise
 
     def input(self, name: str, draw: Draw, dtype: DTypeLike | None = None) -> Array:
-        """Upload what `draw` makes of a seeded generator. The kernel must leave it unchanged."""
+        """Declare an input, as in `x = self.input("x", lambda rng: rng.normal(size=self.shape))`.
+
+        It returns what `draw` makes of a seeded NumPy generator, as an array on the device. Floats take the
+        case's dtype, unless `dtype` is given. `reference` gets the values under `name`. `draw` is called
+        again with other seeds for later checks. The kernel must leave the array unchanged.
+        """
         array = self._operands.add_input(name, draw, dtype, in_place=False)
         if self._derives_backward and name in self.gradients and library_of(array) == "torch":
             # As a parameter, it can also take the place of a module's weight.
-            self._operands.given[name] = self.device.xp.nn.Parameter(array)
-        return self._operands.given[name]
+            self._operands.declared_inputs[name] = self.device.xp.nn.Parameter(array)
+        return self._operands.declared_inputs[name]
 
     def inout(self, name: str, draw: Draw, dtype: DTypeLike | None = None) -> Array:
-        """An input that the kernel overwrites with a result. It is restored before every call."""
+        """Declare an input that the kernel overwrites with a result, as a sort in place does.
+
+        It is drawn as in `input`, and restored before every call, outside the timing. `reference` gets its
+        first values under `name`, and returns its last ones under the same name.
+        """
         return self._operands.add_input(name, draw, dtype, in_place=True)
 
     def output(self, name: str, shape: int | Sequence[int], dtype: DTypeLike | None = None) -> Array:
-        """Allocate an array of which the kernel must write every element."""
+        """Declare an output, as in `y = self.output("y", self.shape)`.
+
+        It returns an array on the device, of the case's dtype unless `dtype` is given. The kernel must write
+        every element and nothing beyond them. `reference` returns the right values under `name`.
+        """
         return self._operands.add_output(name, shape, dtype)
 
     def sync(self) -> None:
-        """Wait for the device. The harness may put this off to the end of a batch."""
+        """Wait for the device, at the end of a timing method. The harness may wait once for many calls."""
         self._sync()
 
     def cost(self) -> Cost | None:
-        """The work of one call, from `self.shape` and `self.dtype`, or the arrays. It gives the rates."""
+        """The work of one call, as in `Cost(flops=n, bytes=8 * n)`. Without it, no rates are reported.
+
+        If it needs only `shape` and `dtype`, a case that is too large is skipped before it allocates.
+        """
         return None
 
 

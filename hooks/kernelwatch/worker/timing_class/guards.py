@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from kernelwatch.model.errors import WrongResultError
+from kernelwatch.worker.arrays import Array
 from kernelwatch.worker.checks.deviation import WORST_ERROR
-from kernelwatch.worker.devices.device import Array, Device
+from kernelwatch.worker.devices.device import Device
 
 # A work group of 1,024 vectors. As a multiple of the page, it leaves an array aligned as it would be.
 _ZONE_BYTES = 2**14

@@ -17,10 +17,10 @@ class Mirror(NamedTuple):
 
 
 def mirrors_among(
-    values: Iterable[object], library: ArrayLibrary, own: Iterable[Array], inputs: Mapping[str, Host]
+    values: Iterable[object], library: ArrayLibrary, declared: Iterable[Array], inputs: Mapping[str, Host]
 ) -> Iterator[Mirror]:
     """They are known by their values, which are random."""
-    seen = {id(array) for array in own}
+    seen = {id(array) for array in declared}
     for array in _arrays_in(values, library):
         alike = {name: host for name, host in inputs.items() if host.size == _size_of(array) > 1}
         if id(array) in seen or not alike:

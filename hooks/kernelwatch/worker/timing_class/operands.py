@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from kernelwatch.model.errors import Skip, WrongResultError
+from kernelwatch.worker.arrays import Array
 from kernelwatch.worker.arrays.any_array import on_host
 from kernelwatch.worker.arrays.dtypes import dtype_named, is_exact, poison_byte, same_bits
 from kernelwatch.worker.checks.deviation import WORST_ERROR
-from kernelwatch.worker.devices.device import Array, Device
+from kernelwatch.worker.devices.device import Device
 from kernelwatch.worker.observers import Overhead
 from kernelwatch.worker.timing_class.guards import Guards
 from kernelwatch.worker.timing_class.memory_budget import MemoryBudget
@@ -46,7 +47,7 @@ class Operands:
         self.guards = Guards(device)
         self.results: dict[str, Array] = {}  # the declared ones
         self.returned = Returned()
-        self.given: dict[str, Array] = {}  # the inputs, as the class got them
+        self.declared_inputs: dict[str, Array] = {}  # the inputs, as the class got them
         self._mirrors: list[Mirror] = []
         self._poison: dict[str, int] = {}
         self.transfer_seconds = 0.0
@@ -68,11 +69,13 @@ class Operands:
         self._device.sync()
         self.transfer_seconds += time.perf_counter() - allocated
         self._inputs[name] = _Input(draw, array, self._device.upload(host) if in_place else None)
-        self._drawn[0][name], self.given[name] = host, array
+        self._drawn[0][name], self.declared_inputs[name] = host, array
         if in_place:
             self.results[name] = array
             self.overhead.device_bytes += host.nbytes
-        self.overhead.host_bytes += host.nbytes * (1 + (in_place and not self._device.is_gpu))
+            if not self._device.is_gpu:
+                self.overhead.host_bytes += host.nbytes
+        self.overhead.host_bytes += host.nbytes
         self.overhead.seconds += time.perf_counter() - started
         return array
 
@@ -103,13 +106,14 @@ class Operands:
         before = self.guards.nbytes
         array = self.guards.allocate(name, shape, dtype, is_written)
         self.overhead.device_bytes += self.guards.nbytes - before
-        self.overhead.host_bytes += (self.guards.nbytes - before) * (not self._device.is_gpu)
+        if not self._device.is_gpu:
+            self.overhead.host_bytes += self.guards.nbytes - before
         return array
 
     def find_mirrors(self, values: Iterable[object]) -> None:
-        own = [*self.given.values(), *self.results.values()]
+        declared = [*self.declared_inputs.values(), *self.results.values()]
         inputs = {name: host for name, host in self.host_inputs.items() if name not in self.results}
-        self._mirrors = list(mirrors_among(values, self._device.arrays, own, inputs))
+        self._mirrors = list(mirrors_among(values, self._device.arrays, declared, inputs))
 
     @property
     def in_place(self) -> bool:

@@ -62,11 +62,11 @@ class Returned:
             self.value = {key: computed(each) for key, each in parts.items()}
 
     def _lazy_classes(self, parts: Collection[Array]) -> set[str]:
-        found, kind = {type(each).__name__ for each in parts if not is_computed(each)}, type(self.value)
+        classes, kind = {type(each).__name__ for each in parts if not is_computed(each)}, type(self.value)
         if isinstance(self.value, Mapping | tuple | list) and parts:
             reading = getattr(kind, "items", kind.__iter__)
-            found |= set() if reading in _PLAIN_READING else {kind.__name__}
-        return found
+            classes |= set() if reading in _PLAIN_READING else {kind.__name__}
+        return classes
 
     def read(self, name: str) -> Host:
         if lazy := self._lazy_classes([part := self[name]]):
@@ -107,7 +107,7 @@ class Returned:
             return name
         if not self.is_named and name in self.names and len(keys) == len(self.names):
             return keys[self.names.index(name)]
-        found = ", ".join(keys) if self.is_named else f"{len(keys)} arrays" if keys else "no array"
+        returned = ", ".join(keys) if self.is_named else f"{len(keys)} arrays" if keys else "no array"
         raise ValueError(
-            f"the reference gives {name}, which is no declared output, and the method returns {found}"
+            f"the reference gives {name}, which is no declared output, and the method returns {returned}"
         )

@@ -1,4 +1,4 @@
-"""Mends to asv's runner: a case is found by its values, lazy work is done, and no skip hides a broken build.
+"""Patches to asv_runner: a case is found by its values, lazy work is done, and no skip hides a broken build.
 
 Under `asv run` this file is started in place of asv's script, in an environment that may lack kernelwatch
 and have any Python that asv supports.

@@ -1,6 +1,6 @@
 """Work that a plain benchmark only describes: coroutines, generators and other lazy iterators.
 
-asv would time the making of these. Like `plain_mends`, this runs in any Python that asv supports.
+asv would time the making of these. Like `asv_runner_patches`, this runs in any Python that asv supports.
 """
 
 from __future__ import annotations
@@ -26,20 +26,19 @@ _loops: list[Any] = []  # one for the process, since what a setup creates is bou
 def finish_lazy_functions(benchmark: Any) -> None:
     """Those whose definition shows that a call does none of their work."""
 
-    def mended(function: Any, drains: bool = False) -> Any:
+    def finishing_if_lazy(function: Any, drains: bool = False) -> Any:
         layers = (function, inspect.unwrap(function))
-        kinds = [
-            inspect.iscoroutinefunction,
-            *[inspect.isgeneratorfunction, inspect.isasyncgenfunction] * drains,
-        ]
+        kinds: list[Callable[[Any], bool]] = [inspect.iscoroutinefunction]
+        if drains:
+            kinds += [inspect.isgeneratorfunction, inspect.isasyncgenfunction]
         return (
             _finishing(function, drains) if any(kind(each) for kind in kinds for each in layers) else function
         )
 
-    benchmark.func = mended(benchmark.func, _drains(benchmark))
-    benchmark._setup_cache = mended(benchmark._setup_cache)
+    benchmark.func = finishing_if_lazy(benchmark.func, _drains(benchmark))
+    benchmark._setup_cache = finishing_if_lazy(benchmark._setup_cache)
     for hooks in (benchmark._setups, benchmark._teardowns):
-        hooks[:] = map(mended, hooks)
+        hooks[:] = map(finishing_if_lazy, hooks)
 
 
 @contextmanager
@@ -48,24 +47,24 @@ def finding_lazy_results(benchmark: Any, suite_dir: str | None = None) -> Iterat
 
     Given the suite's folder, the list that it yields comes to describe the iterators that were never run.
     """
-    own, drains = benchmark.func, _drains(benchmark)
+    original, drains = benchmark.func, _drains(benchmark)
     unused: list[str] = []
-    benchmark.func = finishing = _finishing(own, drains)
+    benchmark.func = finishing = _finishing(original, drains)
     if suite_dir and drains:
         defined = filter(inspect.isroutine, benchmark._attr_sources)
-        benchmark.func = IteratorWatch(suite_dir + os.sep, next(defined, own), unused).around(finishing)
+        benchmark.func = IteratorWatch(suite_dir + os.sep, next(defined, original), unused).around(finishing)
     try:
         yield unused
     finally:
         if hasattr(finishing, "is_endless"):
             unused.append("the endless iterator that is returned")
         is_needed = hasattr(finishing, "has_finished") and not hasattr(finishing, "is_endless")
-        benchmark.func = finishing if is_needed else own
+        benchmark.func = finishing if is_needed else original
 
 
 def run_whole(run: Callable[[], Any], benchmark: Any) -> Any:
     """asv's own measurement. Any of its calls may be a sample, so the one that is watched comes after."""
-    own, started = benchmark.func, time.monotonic()
+    original, started = benchmark.func, time.monotonic()
     result = run()
     has_time = time.monotonic() - started < (benchmark.timeout or _ASV_TIMEOUT) / 3
     if has_time and _drains(benchmark):
@@ -76,13 +75,13 @@ def run_whole(run: Callable[[], Any], benchmark: Any) -> Any:
                 benchmark.func(*getattr(benchmark, "_build_params", lambda: benchmark._current_params)())
         except Exception:  # it can be called only as often as it says
             return result
-    return result if benchmark.func is own else run()
+    return result if benchmark.func is original else run()
 
 
 def _drains(benchmark: Any) -> bool:
     """What the other kinds of benchmark return is their value, or the source to time."""
-    said = [getattr(each, _OPT_OUT) for each in benchmark._attr_sources if hasattr(each, _OPT_OUT)]
-    return type(benchmark).__name__ in ("TimeBenchmark", "PeakMemBenchmark") and all(said[:1])
+    choices = [getattr(each, _OPT_OUT) for each in benchmark._attr_sources if hasattr(each, _OPT_OUT)]
+    return type(benchmark).__name__ in ("TimeBenchmark", "PeakMemBenchmark") and all(choices[:1])
 
 
 def _finishing(function: Callable[..., Any], drains: bool) -> Callable[..., Any]:

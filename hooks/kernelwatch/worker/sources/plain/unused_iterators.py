@@ -38,13 +38,13 @@ class IteratorWatch:
     def __init__(self, folder: str, function: Any, unused: list[str]) -> None:
         """It follows the code in the folder, and in the function's own file. It adds to `unused`."""
         self.unused = unused
-        own = getattr(inspect.unwrap(function), "__code__", None)
-        self._places = (folder, f"{Path(folder).resolve()}/", *([own.co_filename] if own else []))
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        self._places = (folder, f"{Path(folder).resolve()}/", *([code.co_filename] if code else []))
         self._code: dict[CodeType, dict[int, dis.Instruction]] = {}
         self._seen: set[tuple[CodeType, int]] = set()
         self._events = 0
         self._unstarted: list[tuple[Any, str]] = []  # each with its description
-        self._stored: list[tuple[str, CodeType | None, str]] = []  # a name, whose local it is, and the same
+        self._stored: list[tuple[str, CodeType | None, str]] = []  # a name, its function, and a description
         self._dropped: list[str] = []
         self._passed_on: list[tuple[Any, str]] = []
 
@@ -97,7 +97,8 @@ class IteratorWatch:
             return  # a generator expression of the suite's own is an argument
         text = f"the {type(result).__name__} made at {Path(code.co_filename).name}:{line}"
         if inspect.isgenerator(result) or inspect.iscoroutine(result):
-            self._unstarted += [(result, text)] * _is_unstarted(result)
+            if _is_unstarted(result):
+                self._unstarted.append((result, text))
         elif type(result).__module__ in ("builtins", "itertools") and hasattr(result, "__next__"):
             self._passed_on.append((result, text))
         elif after.opname == "POP_TOP":
@@ -106,7 +107,8 @@ class IteratorWatch:
             self._stored.append((_names_of(after)[0], code if "FAST" in after.opname else None, text))
         elif after.opname.startswith("LOAD_FAST"):  # as in `self.result = ...`
             then = next(each for each in self._code[code].values() if each.offset > after.offset)
-            self._stored += [(then.argval, None, text)] * (then.opname == "STORE_ATTR")
+            if then.opname == "STORE_ATTR":
+                self._stored.append((then.argval, None, text))
 
     def _unused(self) -> list[str]:
         def is_loaded(name: str, owner: CodeType | None) -> bool:
@@ -164,13 +166,13 @@ def _is_unstarted(value: Any) -> bool:
 
 def _instructions_of(code: CodeType) -> dict[int, dis.Instruction]:
     """By offset. A tracer is shown a long instruction at its prefix."""
-    found, offsets = {}, []
+    instructions, offsets = {}, []
     for each in dis.get_instructions(code):
         offsets.append(each.offset)
         if each.opname != "EXTENDED_ARG":
-            found[offsets[0]] = each
+            instructions[offsets[0]] = each
             offsets.clear()
-    return found
+    return instructions
 
 
 def _names_of(instruction: dis.Instruction) -> tuple[Any, ...]:

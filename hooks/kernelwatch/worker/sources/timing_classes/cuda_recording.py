@@ -21,17 +21,17 @@ from kernelwatch.worker.timing_class.benchmark import Benchmark
 
 
 def record_cuda(suite: SuitePackage, case: Case) -> Recording:
-    found = Recording()
+    recording = Recording()
     try:
         # Ahead of the suite's imports, which may ask about the device.
-        if case.arrays and (triton := _stand_in_for_a_gpu()):
-            triton.start(found)
+        if case.arrays and (triton := _stub_the_gpu()):
+            triton.start(recording)
         device: Any = open_device("cuda", case.arrays)
-        device.recording = found
-        _call(suite.class_of(case.benchmark), case, found)
+        device.recording = recording
+        _call(suite.class_of(case.benchmark), case, recording)
     except Exception as error:
-        found.obstacle = str(error) if isinstance(error, Skip) else one_line(error) + _call_behind(error)
-    return found
+        recording.obstacle = str(error) if isinstance(error, Skip) else one_line(error) + _call_behind(error)
+    return recording
 
 
 def _call_behind(error: Exception) -> str:
@@ -44,11 +44,11 @@ def _call_behind(error: Exception) -> str:
     return ""
 
 
-def _call(owner: type[Benchmark], case: Case, found: Recording) -> None:
+def _call(owner: type[Benchmark], case: Case, recording: Recording) -> None:
     benchmark, params = owner(), arguments_of(owner, case)
     try:
         set_up(benchmark, case.method, params)
-        if not any(found.sources.values()):  # a call would do the work of any array library on the host
+        if not any(recording.sources.values()):  # a call would do the work of any array library on the host
             if benchmark._backward:
                 benchmark._backward.run_forward()
             getattr(benchmark, case.method)(*params)
@@ -58,7 +58,7 @@ def _call(owner: type[Benchmark], case: Case, found: Recording) -> None:
 
 
 @cache
-def _stand_in_for_a_gpu() -> Any:
+def _stub_the_gpu() -> Any:
     """Returns Triton's recorder, if there is a Triton. Without PyTorch, opening the device says so."""
     os.environ.pop("TRITON_INTERPRET", None)  # which Triton reads as it is imported
     if not find_spec("torch"):

@@ -42,8 +42,12 @@ def _classes_in(modules: Iterable[ModuleType]) -> Iterator[tuple[str, Any]]:
 
 
 def _is_timing_class(member: object) -> bool:
-    home = sys.modules.get("kernelwatch.worker.timing_class.benchmark")  # importing it would need NumPy
-    is_ours = home is not None and inspect.isclass(member) and issubclass(member, home.Benchmark)
+    base_module = sys.modules.get(
+        "kernelwatch.worker.timing_class.benchmark"
+    )  # importing it would need NumPy
+    is_ours = (
+        base_module is not None and inspect.isclass(member) and issubclass(member, base_module.Benchmark)
+    )
     return is_ours and not inspect.isabstract(member) and not getattr(member, "__name__", "").startswith("_")
 
 

@@ -1,4 +1,4 @@
-"""A stopwatch that looks at the outputs between its readings, where that cannot move the next one."""
+"""A timer that validates the outputs between samples, if that is too quick to disturb the next one."""
 
 from dataclasses import dataclass, field
 
@@ -10,7 +10,7 @@ from kernelwatch.worker.timers.timer import CallTimer
 class ValidatingTimer(CallTimer):
     repeats: Repeats | None = field(default=None, kw_only=True)
 
-    def _after_a_reading(self, calls: int, seconds: float) -> None:
+    def _after_a_sample(self, calls: int, seconds: float) -> None:
         if self.repeats:
             self.repeats.note_calls(calls)
             self.repeats.validate_within(LONGEST_VALIDATION * seconds)

@@ -15,7 +15,11 @@ EXHAUSTIVE = "exhaustive"  # a stem that ends so keeps its file out of the defau
 
 
 def load_suites(module_name: str, gemm: type[Benchmark] | None = None) -> None:
-    """Give the package `module_name` a timing class for what each YAML file in its folder describes."""
+    """Give the package `module_name` a timing class for what each YAML file in its folder describes.
+
+    Call it as `load_suites(__name__)` in the package's `__init__.py`. The classes of a GEMM file derive from
+    `gemm`; without that, such a file is refused.
+    """
     module = sys.modules[module_name]
     folder = Path(str(module.__file__)).resolve().parent
     if single := os.environ.get(FILE_VARIABLE):

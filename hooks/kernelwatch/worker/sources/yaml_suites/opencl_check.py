@@ -109,9 +109,9 @@ class KernelCheck:
         returned = self._reference(*map(_widened, values.values()))
         arrays = [position for position, each in values.items() if each.ndim]
         if isinstance(returned, Mapping) and any(each is not None for each in returned.values()):
-            found = {key: [at for at in arrays if key in (at, labels[at])] for key in returned}
-            if all(len(positions) == 1 for positions in found.values()):
-                return {found[key][0]: each for key, each in returned.items()}
+            matches = {key: [at for at in arrays if key in (at, labels[at])] for key in returned}
+            if all(len(positions) == 1 for positions in matches.values()):
+                return {matches[key][0]: each for key, each in returned.items()}
         choices = ", ".join(labels[position] for position in arrays)
         raise self._spec.fault(f"it must return a dict of some of the arrays {choices}", "reference")
 
@@ -121,20 +121,20 @@ class KernelCheck:
         expected = np.asarray(expected)
         if expected.size == result.size and expected.ndim <= 1:  # kernels see every array flat
             expected = expected.reshape(result.shape)
-        name, found = self._spec.labels[position], Deviation(result, expected, tf32=None)
-        error = (tolerance := Tolerance(self._tolerance(result.dtype))).judge(found, context + name)
+        name, deviation = self._spec.labels[position], Deviation(result, expected, tf32=None)
+        error = (tolerance := Tolerance(self._tolerance(result.dtype))).judge(deviation, context + name)
         if sums_up:
-            self._summary.add(name, found, tolerance)
+            self._summary.add(name, deviation, tolerance)
         return error
 
     def _tolerance(self, dtype: np.dtype[Any]) -> float:
         if dtype.kind not in "fc":
             return 0.0
-        epsilon, given = float(np.finfo(dtype).eps), self._spec.kernel.tolerance
+        epsilon, stated = float(np.finfo(dtype).eps), self._spec.kernel.tolerance
         self._epsilon = max(self._epsilon, epsilon)
-        if given is not None and given * epsilon >= 1:
-            raise self._spec.fault(f"{given:g} epsilons of {dtype} would let zeros pass", "tolerance")
-        return min(ROOM_FOR_A_SUM * epsilon, _LOOSEST_DEFAULT) if given is None else given * epsilon
+        if stated is not None and stated * epsilon >= 1:
+            raise self._spec.fault(f"{stated:g} epsilons of {dtype} would let zeros pass", "tolerance")
+        return min(ROOM_FOR_A_SUM * epsilon, _LOOSEST_DEFAULT) if stated is None else stated * epsilon
 
 
 def _widened(values: NDArray[Any]) -> Any:

@@ -80,9 +80,9 @@ class Program:
         for position, (spelled, name, qualifier) in enumerate(parameters):
             argument, space = arguments[position], _SPACES.get(qualifier)
             if not self._suits(argument, spelled, space):
-                given = f"{argument.type} of {argument.dtype}" if argument.space else argument.type
-                wanted = f"{'local ' * (space == 'local')}{spelled} {name}"
-                raise launch.fault(f"this is {given}, but the kernel takes {wanted}", "args", position)
+                passed = f"{argument.type} of {argument.dtype}" if argument.space else argument.type
+                wanted = f"local {spelled} {name}" if space == "local" else f"{spelled} {name}"
+                raise launch.fault(f"this is {passed}, but the kernel takes {wanted}", "args", position)
 
     def _suits(self, argument: Argument, spelled: str, space: str | None) -> bool:
         """Signedness may differ, since oclk passes every `int` as unsigned, unless a value is negative."""

@@ -1,4 +1,4 @@
-"""A slower case, with made-up sights on both sides."""
+"""A slower case, with made-up profiles on both sides."""
 
 from kernelwatch.explain.profiles import ProfiledCase
 from kernelwatch.model.cases import Case
@@ -6,10 +6,10 @@ from kernelwatch.model.measurements import Measurement
 from kernelwatch.verdicts.comparison import Comparison
 
 
-def study(observer, base, head, ratio=2.0):
+def profiled(profiler, base, head, ratio=2.0):
     verdict = Comparison(
         name="a", verdict="slower", ratio=ratio, base_value=1e-3, unit="seconds", threshold=0.05
     )
     return ProfiledCase(
-        verdict, [Measurement(Case("a", 0), "ok", profiles={observer: each}) for each in (base, head)]
+        verdict, [Measurement(Case("a", 0), "ok", profiles={profiler: each}) for each in (base, head)]
     )
