@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 
-from kernelwatch.suites.opencl.expansion import adjusted
+from kernelwatch.suites.opencl.expansion import launch_sizes
 from kernelwatch.suites.opencl.format import Argument
 from kernelwatch.suites.reading import read_suite
 from kernelwatch.worker.sources.yaml_suites.opencl_values import draw, varied
@@ -42,7 +42,7 @@ def drawn(method=draw, seed=0, **keys):
     ],
 )
 def test_work_sizes_are_adjusted_by_the_formats_rules(total, local, expected):
-    assert adjusted(total, local) == expected
+    assert launch_sizes(total, local) == expected
 
 
 def test_names_join_prefix_name_and_suffix_and_spell_out_only_what_is_swept(read):

@@ -28,17 +28,17 @@ class Change:
     repository: Path
     commits: Sequence[str]
     files: Sequence[Files]  # base's, then head's
-    distributions: Collection[str]  # the project's own
-    untracked: Collection[str] = ()  # the files that head has although they have yet to be added
+    distributions: Collection[str]  # those that the project itself installs
+    untracked: Collection[str] = ()  # head's files that have not been added to git
 
     def is_own(self, path: str) -> bool:
-        """A compiler may have recorded a source's path from the folder of the build."""
-        if not Path(path).is_absolute():
+        """Whether the file belongs to either commit, and not to a dependency."""
+        if not Path(path).is_absolute():  # a compiler may record a source's path from the build's folder
             return any(files.names_with(Path(path).name) for files in self.files)
         return any(self._name_of(files, path) for files in self.files)
 
     def edits_to(self, loaded: Iterable[str]) -> list[Edit]:
-        """A library that differs stands for all the edited sources that a compiler reads."""
+        """The edits behind these loaded files. For a shared library, that is every edited compiled source."""
         names = {name for path in loaded for files in self.files if (name := self._name_of(files, path))}
         paths = set[str]()
         for name in names:
@@ -51,20 +51,18 @@ class Change:
         return [each for each in edits if not _is_cosmetic(each)]
 
     def commits_to(self, path: str) -> list[tuple[str, str]]:
-        """Each one's hash and subject, the newest first."""
+        """The hash and subject of each commit that edits the file, the newest first."""
         span, literally = "..".join(self.commits), f":(top,literal){path}"
-        said = git(
-            self.repository, "log", "--no-merges", "--format=%H %s", span, "--", literally, check=False
-        )
-        return [(line[:10], line.partition(" ")[2]) for line in said.splitlines()]
+        log = git(self.repository, "log", "--no-merges", "--format=%H %s", span, "--", literally, check=False)
+        return [(line[:10], line.partition(" ")[2]) for line in log.splitlines()]
 
     @cached_property
     def paths(self) -> list[str]:
-        """Those that the change edits, from the repository's root."""
-        said = git(
+        """The files that the change edits, from the repository's root."""
+        listing = git(
             self.repository, "diff", "--name-only", "--no-renames", "-z", *self.commits, "--", check=False
         )
-        return list(filter(None, said.split("\0")))
+        return list(filter(None, listing.split("\0")))
 
     def _sources_of(self, name: str) -> list[str]:
         """The edited paths that end most like an installed file's."""

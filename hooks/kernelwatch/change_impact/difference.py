@@ -15,21 +15,21 @@ _METADATA = re.compile(r".*\.(dist|egg)-info/")  # the README and the version, b
 
 class Difference:
     def __init__(self, files: Sequence[Files]) -> None:
-        """Base's, then head's."""
+        """`files` holds base's, then head's."""
         self._files = files
         self._source, self._changed_parts = cache(self._parsed), cache(self._compared_parts)
         self._depends_on_the_commit = cache(self._mentions_the_commit)
-        base, head = (each.entries for each in files)
+        base, head = (each.relevant_files for each in files)
         one_sided = (name for name in base.keys() ^ head.keys() if name.startswith(CHECKOUT))
         self._one_sided = {name.rpartition("/")[2].encode() for name in one_sided if not name.endswith(".py")}
 
     def in_files(self, names: Iterable[str]) -> set[str]:
-        """Those of these that count as a whole, and differ."""
-        own = (name for name in names if not name.startswith(WORKING_TREE) and not _METADATA.match(name))
-        return {name for name in own if differ(self._files, name)}
+        """The named files whose content differs, but for metadata and the working tree's shared files."""
+        compared = (name for name in names if not name.startswith(WORKING_TREE) and not _METADATA.match(name))
+        return {name for name in compared if differ(self._files, name)}
 
     def modules_in(self, traces: Sequence[Trace]) -> set[str]:
-        """And shared libraries. One that only one side loaded is among them."""
+        """The modules and shared libraries that either side loaded."""
         return {
             name
             for files, trace in zip(self._files, traces, strict=True)
@@ -40,34 +40,34 @@ class Difference:
         """The modules and libraries in which the sides ran different code."""
         loaded = self.modules_in(traces)
         edited = {name: self._changed_parts(name) for name in self.in_files(loaded)}
-        found = set(filter(self._depends_on_the_commit, loaded))
-        found |= {name for name, parts in edited.items() if MODULE_LEVEL in parts}
-        if found:
-            return found
+        differing = set(filter(self._depends_on_the_commit, loaded))
+        differing |= {name for name, parts in edited.items() if MODULE_LEVEL in parts}
+        if differing:
+            return differing
         if any(trace.is_partial for trace in traces):
             return {name for name, parts in edited.items() if parts}
         ran = [self._functions(side, trace.ran) for side, trace in enumerate(traces)]
         # A function that was added or removed may send unchanged code another way. The suite's references
         # are left out, since one side may have found its own in a cache.
-        found = {name for name, _ in ran[0] ^ ran[1] if not name.startswith(SUITE)}
+        differing = {name for name, _ in ran[0] ^ ran[1] if not name.startswith(SUITE)}
         changed = {(name, function) for name, parts in edited.items() for function in parts}
-        found |= {name for name, _ in changed & (ran[0] | ran[1])}
-        for side, trace in enumerate(traces) if changed and not found else ():
-            found |= {name for name, _ in self._read_by_a_compiler(side, trace, loaded, changed)}
-        return found
+        differing |= {name for name, _ in changed & (ran[0] | ran[1])}
+        for side, trace in enumerate(traces) if changed and not differing else ():
+            differing |= {name for name, _ in self._read_by_a_compiler(side, trace, loaded, changed)}
+        return differing
 
     def _read_by_a_compiler(
         self, side: int, trace: Trace, loaded: set[str], changed: set[FunctionName]
     ) -> set[FunctionName]:
-        """What a compiled function calls never runs in Python, so it is followed by name."""
+        """The changed functions that a JIT compiler may have read, found by name: no trace shows them."""
         files = self._files[side]
         # Triton reads every kernel's text as it is defined, and tells which ones it went on to compile.
         as_text = {
             name for name in _names(files, trace.read_as_source) if b"triton" not in files.text_of(name)
         }
-        found = {each for each in changed if each[0] in as_text}
+        reached_as_text = {each for each in changed if each[0] in as_text}
         if not trace.compiled and not any(b"numba" in files.text_of(name) for name, _ in changed):
-            return found
+            return reached_as_text
         sources = {name: source for name in loaded if (source := self._source(side, name))}
         roots = set[FunctionName]()
         for code in trace.compiled:
@@ -84,15 +84,17 @@ class Difference:
                 each for source in sources.values() for each in source.bindings.get(word, ())
             } - reached
             reached, waiting = reached | further, waiting | further
-        return found | {each for each in changed if each in roots or each[1].rpartition(".")[2] in reached}
+        return reached_as_text | {
+            each for each in changed if each in roots or each[1].rpartition(".")[2] in reached
+        }
 
     def _functions(self, side: int, codes: Iterable[Code]) -> set[FunctionName]:
-        found = set[FunctionName]()
+        functions = set[FunctionName]()
         for code in codes:
             for name in _names(self._files[side], [code.file]) if code.name != "<module>" else ():
                 source = self._source(side, name)
-                found.add((name, source.function_at(code.line) if source else MODULE_LEVEL))
-        return found
+                functions.add((name, source.function_at(code.line) if source else MODULE_LEVEL))
+        return functions
 
     def _compared_parts(self, name: str) -> set[str]:
         base, head = self._source(0, name), self._source(1, name)
@@ -110,7 +112,7 @@ class Difference:
             return None
 
     def _mentions_the_commit(self, name: str) -> bool:
-        """Or a file that only one side has, since testing whether it exists opens nothing."""
+        """Whether a module names ASV_COMMIT, or a file that one side lacks: testing for it opens nothing."""
         text = self._files[1].text_of(name) if name.endswith(".py") else b""
         quoted = (word + quote for word in self._one_sided for quote in (b'"', b"'"))
         return any(word in text for word in (b"ASV_COMMIT", *quoted))

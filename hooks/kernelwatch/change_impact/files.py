@@ -12,28 +12,30 @@ from stat import S_ISDIR, S_ISREG
 from kernelwatch.builds.products import products_among
 
 INSTALLED, CHECKOUT, SUITE = "installed", "checkout", "suite"
-WORKING_TREE = "working tree"  # of which both sides share the files that git does not track
+WORKING_TREE = "working tree"  # both sides share its files that git does not track
 
 _UNWATCHED = (".git", ".hg")
 _BOOKKEEPING = re.compile(
     r"installed/(project|torch-extensions)(/|$)|installed/[^/]*(asv-|kernelwatch-|\.log)"
 )
 _METADATA = r"[^/]+\.(dist|egg)-info"
-# These count only where a case is seen to use them.
-_BYSTANDER = re.compile(r"checkout/(docs?|tests?|\.github)/|.*\.(md|rst)$")
+# These files count only where a case is seen to open them.
+_DOCS_AND_TESTS = re.compile(r"checkout/(docs?|tests?|\.github)/|.*\.(md|rst)$")
 _BY_PRODUCT = re.compile(rf".*\.pyc$|.*/{_METADATA}/")
 _LARGEST_TEXT = 2**20
 
 
 class Files:
+    """A file's name is its root's label and its path from there, such as `checkout/src/a.c`."""
+
     def __init__(
         self, installed: Path, checkout: Path, suite: Path, working_tree: Path, elsewhere: Sequence[Path] = ()
     ) -> None:
-        """`elsewhere` holds folders that are none of the working tree's, such as an environment within it."""
-        given = {INSTALLED: installed, CHECKOUT: checkout, SUITE: suite, WORKING_TREE: working_tree}
-        self._roots = {label: folder.resolve() for label, folder in given.items()}
+        """`elsewhere` holds folders to leave out of the working tree, such as an environment within it."""
+        roots = {INSTALLED: installed, CHECKOUT: checkout, SUITE: suite, WORKING_TREE: working_tree}
+        self._roots = {label: folder.resolve() for label, folder in roots.items()}
         self._labels = {str(folder.resolve()): "" for folder in elsewhere}
-        self._labels |= {str(self._roots[label]): label for label in reversed(given)}
+        self._labels |= {str(self._roots[label]): label for label in reversed(roots)}
         self._digests: dict[str, set[str]] = {}
 
     def mirror_checkout_at(self, folder: Path) -> None:
@@ -56,15 +58,15 @@ class Files:
         return self._roots[label] / rest
 
     def digests(self, name: str) -> set[str]:
-        """Of its content as it is, and without the side's own path, which a build may have put there.
+        """The file's digest as it is, and without the side's path, which a build may have written into it.
 
         A name that ends in a slash stands for the folder's listing.
         """
         if name not in self._digests:
             self._digests[name] = {"absent"}
             with suppress(OSError):
-                state = self._state_of(name)
-                self._digests[name] = {_hashed(state), _hashed(self._without_own_place(state))}
+                state = self._content_of(name)
+                self._digests[name] = {_hashed(state), _hashed(self._without_side_path(state))}
         return self._digests[name]
 
     def text_of(self, name: str) -> bytes:
@@ -82,41 +84,39 @@ class Files:
         return {name: link for name, link in self._walked[1].items() if not _BY_PRODUCT.match(name)}
 
     @cached_property
-    def entries(self) -> dict[str, str]:
-        """The files that may matter unseen, and every link with its target."""
-        found = self.contents
-        own = [name.partition("/")[2] for name in found if name.startswith(CHECKOUT)]
-        built = {f"{CHECKOUT}/{name}" for name in products_among(self._roots[CHECKOUT], own)}
+    def relevant_files(self) -> dict[str, str]:
+        """The `contents` without documentation, tests and the build's products, but with every link."""
+        in_checkout = [name.partition("/")[2] for name in self.contents if name.startswith(CHECKOUT)]
+        built = {f"{CHECKOUT}/{name}" for name in products_among(self._roots[CHECKOUT], in_checkout)}
         return {
             name: link
-            for name, link in found.items()
-            if link or not (name in built or _BYSTANDER.match(name))
+            for name, link in self.contents.items()
+            if link or not (name in built or _DOCS_AND_TESTS.match(name))
         }
 
     @cached_property
-    def unseen(self) -> dict[str, str]:
-        """C code can test whether a file exists, or follow a link, without opening it."""
-        entries = self.entries.items()
+    def usable_without_opening(self) -> dict[str, str]:
+        """Links and installed data files. C code can follow or test for these without opening them."""
         return {
             name: link
-            for name, link in entries
+            for name, link in self.relevant_files.items()
             if link or not (name.startswith(CHECKOUT) or name.endswith(".py"))
         }
 
     def names_with(self, word: str) -> list[str]:
-        """The files of that name, and the modules."""
+        """The files with this base name, and the modules of this name."""
         return self._by_word.get(word, [])
 
     @cached_property
     def _by_word(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
+        names: dict[str, list[str]] = {}
         for name in self._walked[1]:
             *_, folder, file = name.split("/")
-            found.setdefault(file, []).append(name)
+            names.setdefault(file, []).append(name)
             if file.endswith((".py", ".so")) and not name.startswith(CHECKOUT):
                 stem = file.partition(".")[0]
-                found.setdefault(folder if stem == "__init__" else stem, []).append(name)
-        return found
+                names.setdefault(folder if stem == "__init__" else stem, []).append(name)
+        return names
 
     @cached_property
     def _walked(self) -> tuple[list[Path], dict[str, str]]:
@@ -124,7 +124,7 @@ class Files:
         for folder in folders:
             for entry, name in self._members_of(folder):
                 if entry.is_symlink():
-                    files[name] = self._without_own_place(os.fsencode(Path(entry).readlink())).hex()
+                    files[name] = self._without_side_path(os.fsencode(Path(entry).readlink())).hex()
                 elif not entry.is_dir():
                     files[name] = ""
                 elif "/" in name:
@@ -136,7 +136,7 @@ class Files:
             if entry.name not in _UNWATCHED and (name := self.name_of(entry.path)):
                 yield entry, name
 
-    def _state_of(self, name: str) -> bytes:
+    def _content_of(self, name: str) -> bytes:
         path = self.path_of(name)
         if name.endswith("/"):
             listed = (each.name for each in path.iterdir() if not re.fullmatch(_METADATA, each.name))
@@ -151,7 +151,7 @@ class Files:
                 content = hashlib.file_digest(stream, "sha256").digest()
         return bytes([bool(status.st_mode & 0o100)]) + content
 
-    def _without_own_place(self, content: bytes) -> bytes:
+    def _without_side_path(self, content: bytes) -> bytes:
         return content.replace(os.fsencode(self._roots[INSTALLED]), b"\0side\0")
 
 

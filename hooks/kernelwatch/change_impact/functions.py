@@ -11,7 +11,7 @@ MODULE_LEVEL = ""  # in the place of a function's name
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 # What setuptools-scm, hatch-vcs and Versioneer write anew for each commit.
 _VERSION = re.compile(r"_*(\w+_)?(version(_tuple|_json|_info)?|commit_id|git_(revision|hash))_*")
-# Numba finds these through its registries, or keeps no sign of having compiled them.
+# Decorators whose functions Numba finds through its registries, or compiles without keeping a record.
 _COMPILER_HOOK = re.compile(
     r"stencil|vectorize|\b(overload|lower_|type_callable|typeof_impl|register_|infer|(un)?box\b)"
 )
@@ -19,7 +19,7 @@ _CALL_TIME_DECORATORS = {"staticmethod", "classmethod", "property"}
 
 
 class PythonSource:
-    """Comments and layout are no part of it. Raises SyntaxError or ValueError for what is not Python."""
+    """A parsed file, without comments and layout. Raises SyntaxError or ValueError if it is not Python."""
 
     def __init__(self, text: bytes, file: str = "") -> None:
         with warnings.catch_warnings(action="ignore"):
@@ -30,7 +30,7 @@ class PythonSource:
         self.compiler_hooks: set[str] = set()
         self._spans: list[tuple[int, int, str]] = []
         tree.body = [each for each in tree.body if not _states_a_version(each, file)]
-        self._take_functions_from(tree, "")
+        self._extract_functions(tree, "")
         self.parts[MODULE_LEVEL] = ast.dump(tree)
         for name, parts in _bindings_in(tree):
             self.bindings[name] |= parts
@@ -39,21 +39,21 @@ class PythonSource:
         """A nested function is part of the one around it."""
         return next((name for first, last, name in self._spans if first <= line <= last), MODULE_LEVEL)
 
-    def _take_functions_from(self, node: ast.AST, prefix: str) -> None:
+    def _extract_functions(self, node: ast.AST, prefix: str) -> None:
         for child in list(ast.iter_child_nodes(node)):
             if isinstance(child, ast.ClassDef):
                 methods = {each.name for each in child.body if isinstance(each, _Function)}
                 self.bindings[child.name] |= methods
-                self._take_functions_from(child, f"{prefix}{child.name}.")
+                self._extract_functions(child, f"{prefix}{child.name}.")
             elif isinstance(child, _Function):
-                self._take(child, prefix + child.name)
-                if isinstance(node, ast.Module | ast.ClassDef) and _is_inert(child):
+                self._extract(child, prefix + child.name)
+                if isinstance(node, ast.Module | ast.ClassDef) and _only_binds_its_name(child):
                     node.body.remove(child)  # so that adding a function changes no other
             elif not isinstance(child, ast.expr):
-                self._take_functions_from(child, prefix)
+                self._extract_functions(child, prefix)
 
-    def _take(self, function: _Function, name: str) -> None:
-        """Leaves its decorators and defaults, which the module evaluates."""
+    def _extract(self, function: _Function, name: str) -> None:
+        """Records the function and empties its body. Its decorators and defaults stay module-level code."""
         first = min(each.lineno for each in (function, *function.decorator_list))
         self._spans.append((first, function.end_lineno or first, name))
         self.parts[name] += ast.dump(function)
@@ -64,8 +64,7 @@ class PythonSource:
         function.body = []
 
 
-def _is_inert(function: _Function) -> bool:
-    """Whether defining it does nothing but bind its name."""
+def _only_binds_its_name(function: _Function) -> bool:
     defaults = [*function.args.defaults, *filter(None, function.args.kw_defaults)]
     decorators = {ast.unparse(each) for each in function.decorator_list}
     return decorators <= _CALL_TIME_DECORATORS and all(map(_is_literal, defaults))

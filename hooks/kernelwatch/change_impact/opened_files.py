@@ -1,4 +1,4 @@
-"""Which of a side's files are opened. Linux tells of every one, from C or by a child process too."""
+"""Which of a side's files are opened. Linux's inotify also reports C code and child processes."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections import Counter
 
 from kernelwatch.change_impact.files import CHECKOUT, Files
 
-UNKNOWN = "?"  # among the names: more was opened than the system could tell of
+UNKNOWN = "?"  # in place of a name: the system's queue overflowed, so any file may have been opened
 
 _BYTECODE = re.compile(r"/__pycache__/([^/.]+)\.[^/]*pyc(\.\d+)?$")  # with a number while it is written
 
@@ -21,7 +21,7 @@ class OpenedFiles:
             raise OSError("only Linux can watch which files are opened") from None
         self._files, self._flags, self._inotify = files, flags, INotify()
         try:
-            # Two openings in a row would be told as one, were there no closing between them.
+            # Two openings in a row would be merged into one event without the closing between them.
             mask = flags.OPEN | flags.CLOSE_NOWRITE
             self._folders = {self._inotify.add_watch(each, mask): each for each in files.folders}
             os.listdir(files.folders[0])  # noqa: PTH208
@@ -35,11 +35,11 @@ class OpenedFiles:
         self._inotify.close()
 
     def forget(self) -> None:
-        """What the runner has read itself."""
+        """Discards the events so far, which come from the harness's own reads."""
         self._inotify.read(0)
 
     def take(self, by_harness: Counter[str]) -> set[str]:
-        """The names of what has been opened since `forget`. That of a folder ends in a slash."""
+        """The names of what has been opened since `forget`. A folder's name ends in a slash."""
         opened, names = Counter[str](), set[str]()
         for event in self._inotify.read(0):
             if event.mask & self._flags.Q_OVERFLOW:

@@ -10,7 +10,7 @@ _PATH_OF_PROSE = rb"""(\.md|\.rst|README)["'](?!["'])"""
 
 
 def edits_only_prose(change: Change) -> bool:
-    """Prose that the suite or the package names, as a parser's benchmark might, is data."""
+    """A document that the suite or the package names, as a parser's benchmark might, counts as data."""
     if not change.paths or not all(map(_PROSE.fullmatch, change.paths)):
         return False
     built = {name for files in change.files for name in files.contents if not name.startswith(CHECKOUT)}

@@ -21,42 +21,42 @@ _MOST_FINDINGS = 8
 
 
 def judge(name: str, base: Compiled, head: Compiled, gates_spills: bool) -> Comparison | None:
-    """None where there is no kernel to speak of."""
-    found = Comparison(name=name, verdict="unchanged", compiled=True)
+    """The report's entry for one case or .cu file, or None if neither commit has a kernel in it."""
+    entry = Comparison(name=name, verdict="unchanged", compiled=True)
     if head.error and base.error:
-        found.verdict, found.reason = "skipped", f"it compiles on neither commit: {head.error}"
-        found.blocks_pass = True
+        entry.verdict, entry.reason = "skipped", f"it compiles on neither commit: {head.error}"
+        entry.blocks_pass = True
     elif head.error:
-        found.verdict, found.reason = (
+        entry.verdict, entry.reason = (
             "failed",
             f"it {'no longer compiles' if base.kernels else 'does not compile'}: {head.error}",
         )
     elif not head.kernels:
         if not head.obstacle and not base.kernels:
             return None
-        found.verdict, found.reason = "skipped", f"not compiled: {head.obstacle or 'it has no kernel now'}"
-        found.blocks_pass = bool(gates_spills and base.kernels and head.obstacle)
+        entry.verdict, entry.reason = "skipped", f"not compiled: {head.obstacle or 'it has no kernel now'}"
+        entry.blocks_pass = bool(gates_spills and base.kernels and head.obstacle)
     else:
         pairs = paired(base, head)
-        found.explained, found.explanation = True, [*_lost(base, head), *_findings(pairs)]
-        found.reason = head.obstacle and f"any later kernels were not compiled: {head.obstacle}"
+        entry.explained, entry.explanation = True, [*_lost_configurations(base, head), *_findings(pairs)]
+        entry.reason = head.obstacle and f"any later kernels were not compiled: {head.obstacle}"
         spilling = [name for name, (old, new) in pairs.items() if new.spills > (old.spills if old else 0)]
         stops_sooner = not base.obstacle or (
             head.obstacle != base.obstacle and len(head.kernels) < len(base.kernels)
         )
         if spilling and gates_spills and not base.error and not (base.obstacle and not base.kernels):
-            found.verdict, found.reason = (
+            entry.verdict, entry.reason = (
                 "slower",
                 f"new spills in {listed(spilling)}: a compiled figure, not a timing",
             )
         elif gates_spills and head.obstacle and base.kernels and stops_sooner:
-            found.blocks_pass = True
+            entry.blocks_pass = True
         elif not base.kernels:
-            found.verdict = "fixed" if base.error else "new"
-    return found
+            entry.verdict = "fixed" if base.error else "new"
+    return entry
 
 
-def _lost(base: Compiled, head: Compiled) -> Iterator[ReportedFinding]:
+def _lost_configurations(base: Compiled, head: Compiled) -> Iterator[ReportedFinding]:
     """Configurations that only base's autotuner can use. One of them may have been the fastest."""
     lost = [name for name in head.passed_over if name in base.kernels and name not in head.kernels]
     for name in lost[:_MOST_FINDINGS]:
@@ -75,19 +75,20 @@ def _findings(pairs: Pairs) -> list[ReportedFinding]:
             architectures.setdefault(key, []).append(architecture_of(name))
     return [
         ReportedFinding(
-            kind, f"In {quoted(kernel)}, as compiled for {listed(list(map(quoted, own)))}, {text}."
+            kind, f"In {quoted(kernel)}, as compiled for {listed(list(map(quoted, names)))}, {text}."
         )
-        for (_, kind, kernel, text), own in sorted(architectures.items())[:_MOST_FINDINGS]
+        for (_, kind, kernel, text), names in sorted(architectures.items())[:_MOST_FINDINGS]
     ]
 
 
 def _changes(base: Figures | None, head: Figures) -> Iterator[tuple[str, str]]:
     if base is None:
-        yield from [("spills", f"which is new, register spills are {head.spills} bytes")] * bool(head.spills)
+        if head.spills:
+            yield "spills", f"which is new, register spills are {head.spills} bytes"
         return
     for figure, title in _TITLES.items():
         before, after = getattr(base, figure), getattr(head, figure)
         if before != after:
             amounts = f"{before:.0%} to {after:.0%}" if figure == "occupancy" else f"{before} to {after}"
-            unit = " bytes" * (figure == "spills" or figure.endswith("memory"))
+            unit = " bytes" if figure == "spills" or figure.endswith("memory") else ""
             yield figure, f"{title} {moved(before, after)} from {amounts}{unit}"

@@ -29,20 +29,20 @@ _NEED_A_GPU = ("cupy", "numba", "gt4py")
 Recorder = dict[str, Side]
 
 
-def _launching(cases: Sequence[Case]) -> list[Case]:
-    """Those whose CUDA kernels can be learnt without a GPU. An interpreted case yields to its `cuda` twin."""
-    found = [
+def _recordable(cases: Sequence[Case]) -> list[Case]:
+    """The cases whose launches can be recorded without a GPU. A `cuda` case replaces its interpreted twin."""
+    on_cuda = [
         case
         for case in cases
         if case.kind == "cuda" and case.variant.partition("-")[0] not in _NEED_A_GPU and case.arrays != "jax"
     ]
-    twins = {(case.benchmark, case.variant) for case in found}
+    twins = {(case.benchmark, case.variant) for case in on_cuda}
     interpreted = (case for case in cases if case.runtime == INTERPRETER_RUNTIME)
-    return found + [case for case in interpreted if (case.benchmark, case.variant) not in twins]
+    return on_cuda + [case for case in interpreted if (case.benchmark, case.variant) not in twins]
 
 
 def _joined(recordings: dict[str, Recording]) -> Recording:
-    """Of one case, by architecture."""
+    """Merges one case's recordings, which are keyed by architecture."""
     whole = Recording()
     for architecture, each in recordings.items():
         whole.sources |= each.sources
@@ -59,32 +59,34 @@ def _joined(recordings: dict[str, Recording]) -> Recording:
 
 
 class CudaCompiler:
+    """Records what cases would launch, and compiles it. `notes` gathers remarks for the report, in order."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings, self._architectures = settings, settings.cuda_architectures
         self.notes: dict[str, None] = {}
 
     def everything(self, side: Side, cases: Sequence[Case], checkout: Path | None) -> dict[str, Compiled]:
         with self.recorder_for(side) as recorder:
-            found = {
+            compiled = {
                 case.name: self.of_case(self.recorded(recorder, case)) for case in self.compilable(cases)
             }
-        for name, each in found.items():
+        for name, each in compiled.items():
             if each.obstacle and not each.error:
                 self.notes[f"{name} was not compiled to its end: {each.obstacle}"] = None
         if checkout:
-            found |= {path: self.of_file(side, checkout, path) for path in self.files_in(checkout)}
-        return found
+            compiled |= {path: self.of_file(side, checkout, path) for path in self.files_in(checkout)}
+        return compiled
 
     def compilable(self, cases: Sequence[Case]) -> list[Case]:
-        """Triton brings a compiler of its own."""
-        found = _launching(cases)
+        """The cases that can be compiled here. Without NVRTC, only those that use Triton can."""
+        candidates = _recordable(cases)
         try:
-            if not all(case.arrays for case in found):
+            if not all(case.arrays for case in candidates):
                 load_nvrtc()
-        except MissingToolError as lack:
-            self.notes[str(lack)] = None
-            return [case for case in found if case.arrays]
-        return found
+        except MissingToolError as error:
+            self.notes[str(error)] = None
+            return [case for case in candidates if case.arrays]
+        return candidates
 
     @contextmanager
     def recorder_for(self, side: Side) -> Iterator[Recorder]:
@@ -92,20 +94,23 @@ class CudaCompiler:
         with ExitStack() as stack:
             recorder = {}
             for each in self._architectures:
-                own = Side(side.project, side.interpreter, replace(options, recorded_for=each))
-                own.catalogue, recorder[each] = side.catalogue, stack.enter_context(own)
+                recording_side = Side(side.project, side.interpreter, replace(options, recorded_for=each))
+                recording_side.catalogue, recorder[each] = side.catalogue, stack.enter_context(recording_side)
             yield recorder
 
     def recorded(self, recorder: Recorder, case: Case) -> Recording:
         return self.recorded_at_once([recorder], case)[0]
 
     def recorded_at_once(self, recorders: Sequence[Recorder], case: Case) -> list[Recording]:
-        """Only a framework's code can ask about the architecture, so other cases are set up once."""
-        found = {
+        """One recording for each recorder. Only a framework's case is set up anew for each architecture."""
+        by_architecture = {
             architecture: self._recorded_by([each[architecture] for each in recorders], case)
             for architecture in (self._architectures if case.arrays else self._architectures[:1])
         }
-        return [_joined(dict(zip(found, each, strict=True))) for each in zip(*found.values(), strict=True)]
+        return [
+            _joined(dict(zip(by_architecture, each, strict=True)))
+            for each in zip(*by_architecture.values(), strict=True)
+        ]
 
     def _recorded_by(self, recorders: Sequence[Side], case: Case) -> list[Recording]:
         as_on_a_gpu = replace(case, device=f"cuda/{case.variant}")  # whose worker has no interpreter
@@ -126,44 +131,48 @@ class CudaCompiler:
                 f"{name} for {architecture}": each for each in figures_in(assembly, architecture, {}).values()
             }
         for source, launched in recording.sources.items():
-            found = self._kernels(
+            compiled = self._kernels(
                 partial(assemble_source, source, cache_dir=self._settings.cache_dir), launched
             )
-            if found.error or found.obstacle:
-                return found
-            for name, figures in found.kernels.items():  # one source may be built with several options
+            if compiled.error or compiled.obstacle:
+                return compiled
+            for name, figures in compiled.kernels.items():  # one source may be built with several options
                 kernels[numbered(name, kernels)] = figures
         return Compiled(
             kernels, recording.error, recording.obstacle, recording.passed_over, recording.specialisations
         )
 
     def files_in(self, checkout: Path) -> list[str]:
-        found = (each for pattern in self._settings.cuda_sources for each in checkout.glob(pattern))
+        matches = (each for pattern in self._settings.cuda_sources for each in checkout.glob(pattern))
         return sorted(
-            {str(each.relative_to(checkout)) for each in found if each.suffix == ".cu" and each.is_file()}
+            {str(each.relative_to(checkout)) for each in matches if each.suffix == ".cu" and each.is_file()}
         )
 
     def of_file(self, side: Side, checkout: Path, path: str) -> Compiled:
-        how = (self._settings.cuda_options, self._settings.cache_dir, folders_of(side.interpreter.python))
-        return self._kernels(lambda architecture: assemble_file(checkout, path, architecture, *how), {})
+        arguments = (
+            self._settings.cuda_options,
+            self._settings.cache_dir,
+            folders_of(side.interpreter.python),
+        )
+        return self._kernels(lambda architecture: assemble_file(checkout, path, architecture, *arguments), {})
 
     def _kernels(self, assemble: Callable[[str], Assembly], launched: dict[str, int]) -> Compiled:
-        """Those that were launched; all of them where none was."""
+        """The figures of the launched kernels, or of all of them if none was launched."""
         kernels: dict[str, Figures] = {}
         with ThreadPoolExecutor() as threads:
             assemblies = {each: threads.submit(assemble, each) for each in self._architectures}
         for architecture, assembly in assemblies.items():
             try:
-                found = figures_in(assembly.result(), architecture, launched)
+                by_symbol = figures_in(assembly.result(), architecture, launched)
             except CompileError as error:
                 return Compiled({}, f"for {architecture}: {error}")
-            except MissingToolError as lack:
-                self.notes[str(lack)] = None
+            except MissingToolError as error:
+                self.notes[str(error)] = None
                 return Compiled({}, obstacle="its compiler is not installed")
-            if absent := launched.keys() - found.keys():
+            if absent := launched.keys() - by_symbol.keys():
                 return Compiled({}, f"the source has no kernel {min(absent)}")
-            names = demangled(launched or found)
+            names = demangled(launched or by_symbol)
             if len(set(names.values())) < len(names):  # overloads
                 names = demangled(names, with_parameters=True)
-            kernels |= {f"{name} for {architecture}": found[symbol] for symbol, name in names.items()}
+            kernels |= {f"{name} for {architecture}": by_symbol[symbol] for symbol, name in names.items()}
         return Compiled(kernels)

@@ -17,19 +17,19 @@ _ATOMIC = re.compile(r"^\s*(?:@!?%\w+\s+)?(?:atom|red)\.", re.MULTILINE)
 
 
 def figures_in(assembly: Assembly, architecture: str, threads: dict[str, int]) -> dict[str, Figures]:
-    """By the kernels' symbols. `threads` has the size of a block for those whose launch was seen."""
-    bodies = {found[1]: found[0] for found in _FUNCTION.finditer(assembly.ptx)}
+    """Each kernel's figures, by its symbol. `threads` has the block size of those whose launch was seen."""
+    bodies = {match[1]: match[0] for match in _FUNCTION.finditer(assembly.ptx)}
     kernels = {}
-    for name, said in _ENTRY.findall(assembly.log):
+    for name, log in _ENTRY.findall(assembly.log):
         code = _with_callees(name, bodies)
         bounds = re.search(r"\.(?:reqntid|maxntid) ([\d, ]+)", bodies.get(name, ""))
         size = threads.get(name) or (math.prod(map(int, bounds[1].split(","))) if bounds else USUAL_THREADS)
-        registers, shared = _total(r"Used (\d+) registers", said), _total(r"(\d+) bytes smem", said)
+        registers, shared = _total(r"Used (\d+) registers", log), _total(r"(\d+) bytes smem", log)
         shared += assembly.launch_shared_bytes
         kernels[name] = Figures(
             registers=registers,
-            spills=_total(r"(\d+) bytes spill", said),
-            local_memory=_total(r"(\d+) bytes stack frame", said),
+            spills=_total(r"(\d+) bytes spill", log),
+            local_memory=_total(r"(\d+) bytes stack frame", log),
             shared_memory=shared,
             occupancy=occupancy(architecture, size, registers, shared),
             threads=size,

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from kernelwatch.measuring.interpreter import probe
 
-# PyTorch's headers name a few types of NVIDIA's libraries, whose wheels weigh 800 MB. No kernel uses them.
-_STAND_INS = Path(__file__).with_name("stub_headers")
+# PyTorch's headers name a few types of NVIDIA's libraries, whose wheels weigh 800 MB.
+# No kernel uses those types, so stubs declare them.
+_STUBS = Path(__file__).with_name("stub_headers")
 _IN_PACKAGES = (
     "*/include",
     "torch/include/torch/csrc/api/include",
@@ -19,7 +20,7 @@ _IN_PACKAGES = (
     "nvidia/*/include",
 )
 _PYTORCH = re.compile(r"(?:-I=?|--?[a-z-]+=)?((?:.*/)?torch)/include\b")
-# By how the names of a library's headers begin.
+# The wheel of each of NVIDIA's libraries, by the prefix of its headers' names.
 _WHEELS = {
     **{each: each for each in ("cublas", "cufft", "cufile", "curand", "cusolver", "cusparse")},
     **{each: each for each in ("npp", "nvjpeg", "nvtx")},
@@ -31,41 +32,45 @@ _LIBRARY = re.compile(rf"\b({'|'.join(sorted(_WHEELS, reverse=True))})", re.IGNO
 
 
 def folders_of(python: str) -> list[Path]:
-    """Those with headers in the environment that is measured."""
-    found = probe(python)
-    places = product(map(Path, found.path), _IN_PACKAGES)
+    """The folders of headers in the environment that is measured."""
+    environment = probe(python)
+    places = product(map(Path, environment.path), _IN_PACKAGES)
     packages = [each for place, pattern in places for each in sorted(place.glob(pattern))]
-    version = "python{}.{}".format(*found.version)
+    version = "python{}.{}".format(*environment.version)
     return [*packages, Path(python).resolve().parents[1] / "include" / version]
 
 
 def options_to_find(header: str, root: Path, source: str, folders: Sequence[Path]) -> list[str]:
-    """The nearest to the source. Paths in the repository stay relative, and so the same on both sides."""
+    """The option for the header's nearest copy. A path in the repository is relative, so both sides agree."""
     depth, name = len(Path(header).parts), Path(header).name
-    found = [each.relative_to(root) for each in root.rglob("*") if each.name == name]
-    found = [each for each in found if each.parts[-depth:] == Path(header).parts]
-    found = [each for each in found if "site-packages" not in each.parts]
-    found.sort(key=lambda each: (-len(os.path.commonpath([each.absolute(), Path(source).absolute()])), each))
-    if found:
-        return [f"-I{found[0].parents[depth - 1]}"]
+    matches = [each.relative_to(root) for each in root.rglob("*") if each.name == name]
+    matches = [each for each in matches if each.parts[-depth:] == Path(header).parts]
+    matches = [each for each in matches if "site-packages" not in each.parts]
+    matches.sort(
+        key=lambda each: (-len(os.path.commonpath([each.absolute(), Path(source).absolute()])), each)
+    )
+    if matches:
+        return [f"-I{matches[0].parents[depth - 1]}"]
     toolkit = Path(os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda")
-    last = [toolkit / "include", Path(sysconfig.get_path("include")), *sorted(_STAND_INS.glob("*/include"))]
+    fallbacks = [toolkit / "include", Path(sysconfig.get_path("include")), *sorted(_STUBS.glob("*/include"))]
     # As a system's folder, it cannot hide nvcc's own headers with those of another version of CUDA.
-    return [f"--system-include={each}" for each in (*folders, *last) if (each / header).is_file()][:1]
+    return [f"--system-include={each}" for each in (*folders, *fallbacks) if (each / header).is_file()][:1]
 
 
 def pytorch_flags(options: Sequence[str], root: Path) -> list[str]:
     """What `torch.utils.cpp_extension` adds, if the options lead to a PyTorch's headers.
 
-    It is read and not imported, which would take seconds and need setuptools.
+    That module is read and not imported, which would take seconds and need setuptools.
     """
-    homes = (root / found[1] for each in options if (found := _PYTORCH.match(each)))
-    if not (home := next((each for each in homes if (each / "utils/cpp_extension.py").is_file()), None)):
+    packages = (root / match[1] for each in options if (match := _PYTORCH.match(each)))
+    if not (
+        package := next((each for each in packages if (each / "utils/cpp_extension.py").is_file()), None)
+    ):
         return []
-    text = (home / "utils/cpp_extension.py").read_text(encoding="utf-8")
+    text = (package / "utils/cpp_extension.py").read_text(encoding="utf-8")
     common = re.search(r"^COMMON_NVCC_FLAGS = (\[.*?\])", text, re.DOTALL | re.MULTILINE)
     flags = [*(ast.literal_eval(common[1]) if common else ()), "-DTORCH_API_INCLUDE_EXTENSION_H"]
-    for file in home.glob("share/cmake/Torch/TorchConfig.cmake"):
+    for file in package.glob("share/cmake/Torch/TorchConfig.cmake"):
         flags += re.findall(r"-D_GLIBCXX_USE_CXX11_ABI=\d", file.read_text(encoding="utf-8"))
     if not any("TORCH_EXTENSION_NAME" in each for each in options):
         flags.append("-DTORCH_EXTENSION_NAME=extension")
@@ -75,8 +80,8 @@ def pytorch_flags(options: Sequence[str], root: Path) -> list[str]:
 
 
 def advice_on(error: str, options: Sequence[str]) -> str:
-    """For a file that needs more of NVIDIA's libraries than it was given. The error quotes the source."""
-    library = found[1].lower() if (found := _LIBRARY.search(error.partition("error")[2])) else None
-    if library and ("No such file" in error or any(str(_STAND_INS / library) in each for each in options)):
+    """What to install, if nvcc's error or the source line that it quotes names one of NVIDIA's libraries."""
+    library = match[1].lower() if (match := _LIBRARY.search(error.partition("error")[2])) else None
+    if library and ("No such file" in error or any(str(_STUBS / library) in each for each in options)):
         return f"; for that library's headers, `pip install nvidia-{_WHEELS[library]}`"
     return ""

@@ -22,7 +22,7 @@ class _Kernel(NamedTuple):
 
 
 def paired(base: Compiled, head: Compiled) -> Pairs:
-    """One to one, so that a kernel that spilled excuses only one that spills now."""
+    """Pairs are one to one, so that one of base's spilling kernels cannot excuse several of head's."""
     gone, new = ({each.name: each for each in _kernels_of(side)} for side in (base, head))
     kept = {(each.architecture, each.function) for each in new.values()}
     former: dict[str, Figures] = {}
@@ -38,9 +38,9 @@ def paired(base: Compiled, head: Compiled) -> Pairs:
     # A function that was both renamed and edited is recognised only if no other has disappeared.
     removed = [each for each in gone.values() if (each.architecture, each.function) not in kept]
     for architecture in {each.architecture for each in removed}:
-        own = [each for each in removed if each.architecture == architecture]
-        if len({each.function for each in own}) == 1:
-            pair(own)
+        on_architecture = [each for each in removed if each.architecture == architecture]
+        if len({each.function for each in on_architecture}) == 1:
+            pair(on_architecture)
     return {name: (former.get(name), figures) for name, figures in head.kernels.items()}
 
 
@@ -69,6 +69,6 @@ def _sharing(
 
 
 def _distance(old: _Kernel, new: _Kernel) -> tuple[int, ...]:
-    """Where the arguments leave a choice, spills rise only if no choice avoids that."""
+    """Shared arguments count first. Among equals, a pair in which spills do not rise is preferred."""
     rise, differing = new.figures.spills - old.figures.spills, sum(map(ne, old.figures, new.figures))
     return -len(old.arguments & new.arguments), rise > 0, abs(rise), differing

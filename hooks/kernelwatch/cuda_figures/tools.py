@@ -46,12 +46,17 @@ class CompileError(Exception):
 
 
 def assemble_source(source: CudaSource, architecture: str, cache_dir: Path) -> Assembly:
-    """With the options that CuPy adds. A digest of the source's headers is among its own."""
+    """Compiles with the options that CuPy adds. The source's options include a digest of its headers."""
     nvrtc = load_nvrtc()
     options = [*source.options, "-ftz=true", f"-arch={architecture}", "--ptxas-options=-v"]
     key = [source.text, _without_folders(options), nvrtc.nvrtcVersion()[1:]]
-    options += [f"-I{folder}" for home in _homes() for folder in (home / "include", home / "include/cccl")]
-    options += ["--no-cache"] * (nvrtc.nvrtcVersion()[1:] >= (12, 9))  # a result from there has no log
+    options += [
+        f"-I{folder}"
+        for toolkit in _wheel_toolkits()
+        for folder in (toolkit / "include", toolkit / "include/cccl")
+    ]
+    if nvrtc.nvrtcVersion()[1:] >= (12, 9):
+        options.append("--no-cache")  # a result from NVRTC's own cache has no log
 
     def assemble() -> Assembly:
         _, program = nvrtc.nvrtcCreateProgram(source.text.encode(), b"kernel.cu", 0, [], [])
@@ -77,15 +82,15 @@ def assemble_file(
 ) -> Assembly:
     """A header that is not found is looked for in the repository, and then in the `folders`."""
     nvcc, source = _nvcc(), os.path.join(".", path)  # noqa: PTH118
-    options, folders = list(options), [*folders, *(home / "include" for home in _homes())]
+    options, folders = list(options), [*folders, *(toolkit / "include" for toolkit in _wheel_toolkits())]
     for _ in range(_MOST_FOLDERS):
         command = [nvcc, f"-arch={architecture}", *headers.pytorch_flags(options, root), *options, source]
-        if not (done := _run([*command, "-E"], root)).returncode:
+        if not (preprocessed := _run([*command, "-E"], root)).returncode:
             break
-        missing = _MISSING_HEADER.search(done.stderr)
+        missing = _MISSING_HEADER.search(preprocessed.stderr)
         more = headers.options_to_find(missing[1], root, path, folders) if missing else []
         if set(more) <= set(options):
-            raise CompileError(done.stderr, options)
+            raise CompileError(preprocessed.stderr, options)
         options += more
 
     def assemble() -> Assembly:
@@ -99,33 +104,35 @@ def assemble_file(
 
     named = [root / part for option in options for part in re.split("[=,]", option)]  # a file of options
     files = [file_identity(str(each)) for each in (*_programs_of(nvcc), *named) if os.path.isfile(each)]  # noqa: PTH113
-    return _cached(cache_dir, [done.stdout, command, files], assemble)
+    return _cached(cache_dir, [preprocessed.stdout, command, files], assemble)
 
 
 def _without_folders(options: Sequence[str]) -> list[str]:
-    """They differ between two sides, and the digest of the headers stands for them."""
+    """Include folders differ between two sides, and the digest of the headers stands for them."""
     return [each for each in options if not _INCLUDE_FOLDER.match(each)]
 
 
 def _programs_of(nvcc: str) -> list[Path]:
-    """It only drives them, and they come in packages of their own."""
-    home = Path(nvcc).resolve().parents[1]
+    """nvcc and the programs that it drives, which come in packages of their own."""
+    toolkit = Path(nvcc).resolve().parents[1]
     others = ("bin/nvcc.profile", "bin/ptxas", "bin/cudafe++", "nvvm/bin/cicc")
-    return [Path(nvcc), *(home / each for each in others), *sorted(home.glob("nvvm/libdevice/*"))]
+    return [Path(nvcc), *(toolkit / each for each in others), *sorted(toolkit.glob("nvvm/libdevice/*"))]
 
 
 def _cached(cache_dir: Path, key: object, assemble: Callable[[], Assembly]) -> Assembly:
-    wheels = sorted(each.name for home in _homes() for each in home.parents[1].glob("nvidia*-info"))
+    wheels = sorted(
+        each.name for toolkit in _wheel_toolkits() for each in toolkit.parents[1].glob("nvidia*-info")
+    )
     key = [key, wheels, variables.digest_of(os.environ)]
     file = cache_dir / "cuda-1" / hashlib.sha256(ascii(key).encode()).hexdigest()
     with suppress(OSError, ValueError, TypeError, zlib.error):
         os.utime(file)
         return Assembly(*json.loads(zlib.decompress(file.read_bytes())))
-    found = assemble()
+    assembly = assemble()
     with suppress(OSError):
-        write_atomically(file, zlib.compress(json.dumps(found).encode(), 1))  # PTX can take 70 MB
+        write_atomically(file, zlib.compress(json.dumps(assembly).encode(), 1))  # PTX can take 70 MB
     trim(file.parent, _LARGEST_CACHE_BYTES)
-    return found
+    return assembly
 
 
 def _run(command: Sequence[str], folder: Path) -> subprocess.CompletedProcess[str]:
@@ -150,20 +157,20 @@ def _fetched(program: Any, size_of: Any, read: Any) -> str:
 
 
 @cache
-def _homes() -> list[Path]:
+def _wheel_toolkits() -> list[Path]:
     spec = find_spec("nvidia")
     return [
-        home
+        toolkit
         for place in (spec and spec.submodule_search_locations) or ()
-        for home in Path(place).glob("cu[0-9]*")
+        for toolkit in Path(place).glob("cu[0-9]*")
     ]
 
 
 def _nvcc() -> str:
-    places = [*(str(home / "bin") for home in _homes()), *os.get_exec_path()]
-    if not (found := shutil.which("nvcc", path=os.pathsep.join(places))):
+    places = [*(str(toolkit / "bin") for toolkit in _wheel_toolkits()), *os.get_exec_path()]
+    if not (nvcc := shutil.which("nvcc", path=os.pathsep.join(places))):
         raise MissingToolError("nvcc")
-    return found
+    return nvcc
 
 
 def load_nvrtc() -> Any:

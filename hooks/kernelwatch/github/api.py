@@ -40,15 +40,15 @@ class Api:
         return self._call("GET", path).json()
 
     def write(
-        self, method: str, path: str, fields: dict[str, Any], done: Callable[[], Any] = lambda: None
+        self, method: str, path: str, fields: dict[str, Any], find_result: Callable[[], Any] = lambda: None
     ) -> Any:
-        """A write may take effect though its answer is lost. `done` looks for it before each new attempt."""
-        return self._call(method, path, done, json=fields).json()
+        """A write may take effect though its answer is lost. So `find_result` runs before a retry."""
+        return self._call(method, path, find_result, json=fields).json()
 
     def _call(
-        self, method: str, path: str, done: Callable[[], Any] = lambda: None, **request: Any
+        self, method: str, path: str, find_result: Callable[[], Any] = lambda: None, **request: Any
     ) -> httpx.Response:
-        return _request(method, f"{self._root}/{path}", path, done, headers=self._headers, **request)
+        return _request(method, f"{self._root}/{path}", path, find_result, headers=self._headers, **request)
 
 
 def identity_token() -> str:
@@ -60,7 +60,9 @@ def identity_token() -> str:
     return str(answer.json()["value"])
 
 
-def _request(method: str, url: str, what: str, done: Callable[[], Any], **request: Any) -> httpx.Response:
+def _request(
+    method: str, url: str, what: str, find_result: Callable[[], Any], **request: Any
+) -> httpx.Response:
     for attempt in range(_MOST_ATTEMPTS):
         pause: float | None = 2**attempt
         try:
@@ -77,8 +79,8 @@ def _request(method: str, url: str, what: str, done: Callable[[], Any], **reques
         if pause > _LONGEST_WAIT_SECONDS:
             raise ApiError(f"{problem}; re-run this job in {pause / 60:.0f} minutes")
         time.sleep(pause)
-        if found := done():
-            return httpx.Response(httpx.codes.OK, json=found)
+        if result := find_result():
+            return httpx.Response(httpx.codes.OK, json=result)
     raise ApiError(problem)
 
 

@@ -22,7 +22,7 @@ _AUTHOR = "github-actions[bot]"  # anyone can type the marker
 
 
 def comment_on(api: Api, run: Any, report_path: Path, has_gpu: bool) -> Iterator[str]:
-    """Says what it does. `run` is the `workflow_run` of the event."""
+    """Adds or updates the comment, and yields lines for the log. `run` is the `workflow_run` of the event."""
     commit, requests = _pull_requests(api, run)
     if not requests:
         yield f"No open pull request is at {commit[:10]}, so there is nothing to comment on."
@@ -36,15 +36,15 @@ def comment_on(api: Api, run: Any, report_path: Path, has_gpu: bool) -> Iterator
     body = "\n\n".join([*blocks, f"[The run, with the full report]({run['html_url']})"])
     for request in requests:
         comments = f"issues/{request['number']}/comments"
-        if own := _own_comment(api, comments):
-            api.write("PATCH", f"issues/comments/{own['id']}", {"body": body})
+        if earlier := _our_comment(api, comments):
+            api.write("PATCH", f"issues/comments/{earlier['id']}", {"body": body})
         else:
-            api.write("POST", comments, {"body": body}, done=partial(_own_comment, api, comments))
-        yield f"{'Updated' if own else 'Added'} the comment on pull request {request['number']}."
+            api.write("POST", comments, {"body": body}, find_result=partial(_our_comment, api, comments))
+        yield f"{'Updated' if earlier else 'Added'} the comment on pull request {request['number']}."
 
 
 def _pull_requests(api: Api, run: Any) -> tuple[str, list[Any]]:
-    """Those whose head is still the commit that was compared. The run's own list is empty for a fork."""
+    """The compared commit, and the open pull requests at it. The run's own list is empty for a fork."""
     if run["event"] == "workflow_dispatch":
         # The title comes from the maintainer's input, which the event does not carry otherwise.
         approved = re.search(FULL_HASH, run["display_title"])
@@ -60,7 +60,7 @@ def _pull_requests(api: Api, run: Any) -> tuple[str, list[Any]]:
 
 
 def _report_of(path: Path, commit: str) -> Report:
-    """An earlier verdict must not stay up for a commit that has none."""
+    """The report, or one that names the problem, so that an earlier commit's verdict is always replaced."""
     if not path.exists():
         return Report("", commit, problem="the run left no report")
     try:
@@ -72,7 +72,7 @@ def _report_of(path: Path, commit: str) -> Report:
     return report
 
 
-def _own_comment(api: Api, comments: str) -> Any:
+def _our_comment(api: Api, comments: str) -> Any:
     return next(filter(_is_ours, api.every(comments)), None)
 
 

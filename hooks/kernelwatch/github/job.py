@@ -20,25 +20,27 @@ from kernelwatch.system.git import git
 def run_job(job: Job, config: Path, results_dir: Path, output: Path) -> ExitCode:
     """Leaves the report, or the results, in `output`."""
     root = config.parent
-    known = job.history and git(root, "cat-file", "blob", f"{job.history}:{durations.FILE}", check=False)
-    if known:
-        write_atomically(results_dir / durations.FILE, known.encode())
+    known_durations = job.history and git(
+        root, "cat-file", "blob", f"{job.history}:{durations.FILE}", check=False
+    )
+    if known_durations:
+        write_atomically(results_dir / durations.FILE, known_durations.encode())
     variables = os.environ | {"KERNELWATCH_SHARD": job.shard, "KERNELWATCH_RUNNER": job.runner}
 
-    def asv(*arguments: str, feed: str = "") -> int:
+    def asv(*arguments: str, stdin: str = "") -> int:
         command = [sys.executable, "-m", "asv", *arguments, "--config", str(config)]
         with subprocess.Popen(command, cwd=root, env=variables, stdin=subprocess.PIPE, text=True) as process:
             try:
-                process.communicate(feed)
+                process.communicate(stdin)
             except KeyboardInterrupt:  # the job's time limit reaches this process alone
                 process.terminate()
         return process.wait()
 
     output.mkdir(parents=True, exist_ok=True)
     if job.base is None:
-        lent = _lend_history(root, job, results_dir)
-        failed = asv("run", "--show-stderr", "HASHFILE:-", feed="\n".join(job.commits))
-        for path in lent:
+        earlier_results = _copy_earlier_results(root, job, results_dir)
+        failed = asv("run", "--show-stderr", "HASHFILE:-", stdin="\n".join(job.commits))
+        for path in earlier_results:
             path.unlink(missing_ok=True)
         if results_dir.is_dir():
             shutil.copytree(results_dir, output, dirs_exist_ok=True)
@@ -58,19 +60,20 @@ def run_job(job: Job, config: Path, results_dir: Path, output: Path) -> ExitCode
     return ExitCode.OK
 
 
-def _lend_history(root: Path, job: Job, results_dir: Path) -> list[Path]:
-    """Other commits' results name the anchors. They must not go back as new."""
+def _copy_earlier_results(root: Path, job: Job, results_dir: Path) -> list[Path]:
+    """A paired history finds its anchors in them. Returns the copies, which must not be uploaded as new."""
     if not (job.history and find_project(root).settings.paired_history):
         return []
     if not git(root, "rev-parse", "--quiet", "--verify", f"{job.history}^{{commit}}", check=False):
         return []  # the results branch has been replaced since the plan
-    own, lent = {commit[:8] for commit in job.commits}, []
+    measured_here, copied = {commit[:8] for commit in job.commits}, []
     with TemporaryDirectory() as folder:
         results_branch.copy_out(root, job.history, Path(folder))
         for path in Path(folder).glob("*/*"):
             target = results_dir / path.relative_to(folder)
-            if path.name[:8] not in own and not target.exists():
+            if path.name[:8] not in measured_here and not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(path, target)
-                lent += [target] * (path.name != MACHINE_FILE)
-    return lent
+                if path.name != MACHINE_FILE:
+                    copied.append(target)
+    return copied

@@ -47,19 +47,21 @@ def plan(checkout: Path, event_name: str, event: Any, shards: int, has_gpu: bool
         Job(f"cpu-{number}", False, f"{number}/{shards}", f"1/{runners}", base, commits, history)
         for number in range(1, shards + 1)
     ]
-    return jobs + [Job("gpu", True, "1/1", "2/2", base, commits, history)] * has_gpu
+    if has_gpu:
+        jobs.append(Job("gpu", True, "1/1", "2/2", base, commits, history))
+    return jobs
 
 
 def _merge_base(checkout: Path, target: str, head: str) -> str:
-    if found := git(checkout, "merge-base", target, head, check=False).strip():
-        return found
+    if merge_base := git(checkout, "merge-base", target, head, check=False).strip():
+        return merge_base
     raise BadInputError(f"{target} and {head} have no merge base here; check out with `fetch-depth: 0`")
 
 
 def _new_commits(checkout: Path, head: str, history: str | None) -> list[str]:
-    """Those since the last one measured, which makes up for runs that GitHub dropped from its queue.
+    """The commits since the last one measured, which makes up for runs that GitHub dropped from its queue.
 
-    A recent commit that lacks a job is measured again whole, since the shards are dealt anew.
+    A recent commit that lacks a job is measured again whole, since its cases may now fall into other shards.
     """
     measured = results_branch.measured_commits(checkout, history) if history else {}
     line = git(checkout, "rev-list", "--first-parent", head, "--").split()

@@ -73,9 +73,9 @@ class Document:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             if (place := content.find("\N{NO-BREAK SPACE}".encode())) >= 0 and (
-                (own := content[:place].count(b"\n") + 1) in (line - 1, line)
+                (space_line := content[:place].count(b"\n") + 1) in (line - 1, line)
             ):
-                raise self._fault(own, "this line has a no-break space; type a plain one") from None
+                raise self._fault(space_line, "this line has a no-break space; type a plain one") from None
             problem = " ".join(filter(None, [error.problem, error.context]))
             if "cannot start any token" in problem:  # the parser does not say which character it means
                 problem = "a tab, backtick, @ or % cannot stand here; indent with spaces, and quote such text"
@@ -118,7 +118,7 @@ class Document:
         return _Node(content, line, values, depth)
 
     def _mapping(self, members: list[_Node]) -> dict[str, _Node]:
-        own: dict[str, _Node] = {}
+        entries: dict[str, _Node] = {}
         merged: dict[str, _Node] = {}
         for key, value in zip(members[::2], members[1::2], strict=True):
             if not isinstance(key.content, str):
@@ -128,13 +128,13 @@ class Document:
                     if not isinstance(source.content, dict):
                         raise self._fault(key.line, f"{_MERGE} takes a map, or a list of maps")
                     merged = source.content | merged
-            elif key.content in own and _plain(own[key.content]) != _plain(value):
+            elif key.content in entries and _plain(entries[key.content]) != _plain(value):
                 # The original programs disagree on which of the two counts.
-                earlier = own[key.content].line
+                earlier = entries[key.content].line
                 raise self._fault(key.line, f"{key.content} is already given, on line {earlier}")
             else:
-                own[key.content] = _Node(value.content, key.line, value.values, value.depth)
-        return merged | own
+                entries[key.content] = _Node(value.content, key.line, value.values, value.depth)
+        return merged | entries
 
     def _fault(self, line: int, problem: str) -> BadInputError:
         return BadInputError(f"{self.path}:{line}: {problem}")

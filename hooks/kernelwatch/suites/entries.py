@@ -1,4 +1,4 @@
-"""What a format makes of a file."""
+"""The cases that either format makes of a file, and the error that it raises."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -13,13 +13,13 @@ MOST_CASES = 200_000  # of one file
 
 @dataclass(frozen=True)
 class SuiteCase(Generic[Spec]):
-    """Its name is `<workload>_<size>_<dtype>_<kind>_<variant>`, so these depend on no other entry."""
+    """Its name is `<workload>_<size>_<dtype>_<kind>_<variant>`, and no other entry affects these parts."""
 
     workload: str
     dtype: str
     size: str  # tells apart all cases of one workload and dtype that differ; equal cases may repeat it
     spec: Spec  # the timing class finds it as `self.specs[size]`
-    spell: Callable[[], Mapping[str, object]]  # put off, since it would be half the cost of listing a file
+    list_parameters: Callable[[], Mapping[str, object]]  # lazy: it would be half the cost of listing a file
     invalid: str | None = None  # why it cannot run anywhere
     flops: float = 0.0  # of one call, for the cap on work
     label: str | None = None  # its name instead, where the format has a rule for names
@@ -27,8 +27,8 @@ class SuiteCase(Generic[Spec]):
 
     @property
     def parameters(self) -> Mapping[str, object]:
-        """All of them, for --verbose."""
-        return self.spell()
+        """Every parameter of the case, for --verbose."""
+        return self.list_parameters()
 
     def too_much_work(self, max_gflop: float) -> str | None:
         if self.flops <= 1e9 * max_gflop:

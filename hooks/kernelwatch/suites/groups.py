@@ -11,7 +11,7 @@ from kernelwatch.model.sources import YAML_SUITES
 from kernelwatch.suites.entries import SuiteCase
 from kernelwatch.suites.folder import PACKAGE
 
-_LONGEST_WORD = 100  # asv makes a file's name of it
+_LONGEST_WORD = 100  # asv uses a class's name in a file's name
 _PRESETS = frozenset([EVERYTHING])
 
 ClassCases = dict[str, SuiteCase[Any]]  # by size
@@ -21,12 +21,12 @@ ClassCases = dict[str, SuiteCase[Any]]  # by size
 def class_name(workload: str, dtype: str) -> str:
     text = f"{workload}_{dtype}"
     word = re.sub(r"\W", "_", text, flags=re.ASCII)[:_LONGEST_WORD]
-    # What is lost in making a word of it would otherwise let two groups collide.
+    # The checksum keeps two groups apart whose names differ only in the replaced or cut characters.
     return f"Suite_{word}" + (f"_{zlib.crc32(ascii(text).encode()):08x}" if word != text else "")
 
 
 def case_for(case: SuiteCase[Any], device: str) -> Case:
-    """As a worker that holds this one file would discover it."""
+    """The case as a worker would discover it, if it loaded only this file."""
     benchmark = f"{PACKAGE}.{class_name(case.workload, case.dtype)}.time_forward"
     params, tags = (device, case.dtype, case.size), frozenset([case.workload])
     return Case(benchmark, None, case.workload, *params, tags, _PRESETS, label=case.label, source=YAML_SUITES)

@@ -22,7 +22,7 @@ def validate(document: Document, model: type[BaseModel]) -> Any:
     try:
         return model.model_validate(document.data)
     except ValidationError as invalid:
-        problem = _most_telling(document, invalid.errors())
+        problem = _most_specific(document, invalid.errors())
         raise BadInputError(f"{document.where(problem['loc'])}: {_describe(document, problem)}") from None
 
 
@@ -50,12 +50,12 @@ def nearest(word: object, words: Iterable[str], cutoff: float = 0.6) -> str | No
 
 
 def suggestion(word: object, words: Iterable[str], cutoff: float = 0.6) -> str:
-    found = nearest(word, words, cutoff)
-    return f"; did you mean {found!r}?" if found else ""
+    closest = nearest(word, words, cutoff)
+    return f"; did you mean {closest!r}?" if closest else ""
 
 
-def _most_telling(document: Document, problems: list[ErrorDetails]) -> ErrorDetails:
-    """Of a union's complaints about the first fault, that of the member which got furthest."""
+def _most_specific(document: Document, problems: list[ErrorDetails]) -> ErrorDetails:
+    """pydantic reports a fault once for each member of a union. This picks the member that got furthest."""
     if problems[0]["type"] == "missing":
         return problems[0]
     first = document.resolve(problems[0]["loc"])
@@ -68,23 +68,23 @@ def _most_telling(document: Document, problems: list[ErrorDetails]) -> ErrorDeta
 
 
 def _describe(document: Document, problem: ErrorDetails) -> str:
-    given, context = problem["input"], problem.get("ctx", {})
+    value, context = problem["input"], problem.get("ctx", {})
     if problem["type"] in ("missing", "union_tag_not_found"):
         key = str(context.get("discriminator", problem["loc"][-1])).strip("'")
-        if isinstance(given, dict) and (typed := nearest(key, given, cutoff=0.7)):
+        if isinstance(value, dict) and (typed := nearest(key, value, cutoff=0.7)):
             line = document.line_of((*document.resolve(problem["loc"]), typed))
             return f"{key} is missing; did you mean it by {typed!r}, on line {line}?"
         return f"{key} is missing"
     if listed := context.get("expected", context.get("expected_tags")):
-        words, given = re.findall(r"'([^']*)'", str(listed)), context.get("tag", given)
-        hint = suggestion(given, words, cutoff=0.4) or "."
-        return f"{_shown(given)} is unknown{hint} The choices are: {', '.join(words)}"
+        words, value = re.findall(r"'([^']*)'", str(listed)), context.get("tag", value)
+        hint = suggestion(value, words, cutoff=0.4) or "."
+        return f"{_shown(value)} is unknown{hint} The choices are: {', '.join(words)}"
     if problem["type"] in _WRONG_SHAPE:
-        return f"{_WRONG_SHAPE[problem['type']]}, not {_shown(given)}"
+        return f"{_WRONG_SHAPE[problem['type']]}, not {_shown(value)}"
     message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
     message = message.partition(", unable to")[0]
-    return message if problem["type"] == "value_error" else f"{message}, not {_shown(given)}"
+    return message if problem["type"] == "value_error" else f"{message}, not {_shown(value)}"
 
 
-def _shown(given: object) -> str:
-    return {dict: "a map", list: "a list", type(None): "nothing"}.get(type(given)) or repr(given)[:80]
+def _shown(value: object) -> str:
+    return {dict: "a map", list: "a list", type(None): "nothing"}.get(type(value)) or repr(value)[:80]

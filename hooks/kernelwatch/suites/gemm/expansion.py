@@ -34,7 +34,7 @@ def expand(file: GemmFile, warn: Warn) -> Iterator[SuiteCase[GemmSpec]]:
 
 
 class _Sweep:
-    """One entry."""
+    """The cases of one entry."""
 
     def __init__(self, entry: Entry, location: Location, warn: Warn) -> None:
         self._entry, self._location = entry, location
@@ -42,7 +42,7 @@ class _Sweep:
         self._is_simple = as_list(entry.product_type)[0] == "simple"
         self._axes = {axis: getattr(entry, axis) for axis in AXES}
         self._chains = Chains(entry, location, warn)
-        fills_of(entry, location)  # for its refusals; a file may have too many patterns to keep them all
+        fills_of(entry, location)  # only to validate: a file may have too many patterns to keep
         lengths = {
             axis: value.count if isinstance(value, Range) else len(value)
             for axis, value in self._axes.items()
@@ -65,10 +65,11 @@ class _Sweep:
         if cut := [f"{axis} ({length:,} items)" for axis, length in lengths.items() if length > count]:
             shortest = min(lengths, key=lengths.__getitem__)
             cases = f"{count:,} cases" if count > 1 else "1 case"
+            advice = "; a plain value would repeat" if count == 1 else ""
             warn(
                 (*self._location, shortest),
                 f"`simple` stops at the end of its shortest list, {shortest}, after {cases}, "
-                f"which cuts short {', '.join(cut)}" + "; a plain value would repeat" * (count == 1),
+                f"which cuts short {', '.join(cut)}{advice}",
             )
         if variants not in (1, count):
             if count > 1 or variants > MOST_CASES:
@@ -100,8 +101,8 @@ class _Sweep:
                 group if self._is_batch else 1, chain, fills, tolerances(a, b, c),
             )  # fmt: skip
             size, invalid = size_of(spec, extras(chain)), spec.fault()
-            spell, flops = partial(self._parameters, values, spec), 0.0 if invalid else spec.flops
-            yield SuiteCase(f"gemm_{spec.combination}", DTYPES[a], size, spec, spell, invalid, flops)
+            parameters, flops = partial(self._parameters, values, spec), 0.0 if invalid else spec.flops
+            yield SuiteCase(f"gemm_{spec.combination}", DTYPES[a], size, spec, parameters, invalid, flops)
 
     def _parameters(self, values: tuple[Any, ...], spec: GemmSpec) -> dict[str, object]:
         entry = self._entry
@@ -130,7 +131,7 @@ def _values(axis: object, repeats: int) -> Iterable[Any]:
 
 
 def _stricter(stated: Tolerances | None, precision: str) -> tuple[float, float] | None:
-    """The format's own multiplier, or a larger one, is a file's way of asking for nothing stricter."""
+    """The stated multipliers, or None unless one is below the format's default."""
     if stated is None:
         return None
     usual = 10.0 if precision == "fp16" else 50.0

@@ -12,8 +12,8 @@ _LONGEST_PATTERN = 10_000
 def fills_of(entry: Entry, location: Location) -> tuple[Fill, Fill, Fill]:
     fills = dict.fromkeys("ABC", _random(entry.fill_value or FillValue(), (*location, "fill_value")))
     for index, pattern in enumerate(as_list(entry.fill_pattern) if entry.fill_pattern else []):
-        place = (*location, "fill_pattern", *[index] * isinstance(entry.fill_pattern, list))
-        values = _sequence(pattern, place)
+        steps = ("fill_pattern", index) if isinstance(entry.fill_pattern, list) else ("fill_pattern",)
+        values = _sequence(pattern, (*location, *steps))
         for matrix in as_list(pattern.apply_matrix):
             fills[matrix] = Fill(pattern=tuple(map(float, values)))
     return fills["A"], fills["B"], fills["C"]

@@ -19,7 +19,7 @@ def size_of(spec: GemmSpec, extras: str) -> str:
     if spec.column_major:
         words.append("col")
     if spec.trans_a or spec.trans_b:
-        words.append("t" + "A" * spec.trans_a + "B" * spec.trans_b)
+        words.append(f"t{'A' if spec.trans_a else ''}{'B' if spec.trans_b else ''}")
     if (spec.lda, spec.ldb, spec.ldc) != (-1, -1, -1):
         strides = (("lda", spec.lda), ("ldb", spec.ldb), ("ldc", spec.ldc))
         words += [f"{name}{stride}" for name, stride in strides if stride != -1]

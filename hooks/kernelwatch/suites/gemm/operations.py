@@ -18,7 +18,7 @@ class _Slot(NamedTuple):
     role: str
     key: str
     lengths: str = "1"  # that may be chosen
-    scalar: float | None = None  # its value at length 1, if that is not drawn
+    scalar: float | None = None  # its value at length 1, unless that is random
     takes_value: bool = False
     optional: bool = False
     type: str = "f32"
@@ -26,7 +26,8 @@ class _Slot(NamedTuple):
     @property
     def keys(self) -> list[str]:
         length = [f"{self.key}_len"] if self.lengths != "1" else []
-        return [f"{self.key}_type", *length, *[self.key] * self.takes_value]
+        value = [self.key] if self.takes_value else []
+        return [f"{self.key}_type", *length, *value]
 
 
 def _scale(default: float, optional: bool = True) -> _Slot:
@@ -60,8 +61,8 @@ class Chains:
     """The variants of an entry: counted without being made, and made one at a time."""
 
     def __init__(self, entry: Entry, location: Location, warn: Warn) -> None:
-        given = {"pre_operations": entry.pre_operations, "post_operations": entry.post_operations}
-        blocks = {key: block for key, block in given.items() if block}
+        all_blocks = {"pre_operations": entry.pre_operations, "post_operations": entry.post_operations}
+        blocks = {key: block for key, block in all_blocks.items() if block}
         self.location = (*location, *list(blocks)[-1:])
         self._permutes = len(blocks) == 1 and any(block.cartesian for block in blocks.values())
         if len(blocks) == 2 and any(block.cartesian for block in blocks.values()):

@@ -32,7 +32,7 @@ def canonical_type(name: str) -> str:
 
 
 def precision_of(a_type: str, b_type: str, c_type: str) -> str:
-    """The type by which the format's tolerances go."""
+    """The type whose epsilon the format's tolerances multiply."""
     halves = [name for name in (a_type, b_type) if name in ("bf16", "fp16")]
     return halves[0] if halves and c_type == "f32" else c_type
 
@@ -60,7 +60,9 @@ class Operation(NamedTuple):
         return self.kind in PRE_OPERATIONS
 
     def __str__(self) -> str:
-        parts = [*map(str, self.operands), *[f"group_size={self.group_size}"] * bool(self.group_size)]
+        parts = list(map(str, self.operands))
+        if self.group_size:
+            parts.append(f"group_size={self.group_size}")
         return f"{self.kind}({', '.join(parts)})" if parts else self.kind
 
 
@@ -77,7 +79,7 @@ class Fill(NamedTuple):
     def __str__(self) -> str:
         if self.pattern:
             return f"pattern of {len(self.pattern)} from {self.pattern[0]} to {self.pattern[-1]}"
-        return f"{self.dist} {'whole numbers ' * self.whole}from {self.lb} to {self.ub}"
+        return f"{self.dist} {'whole numbers ' if self.whole else ''}from {self.lb} to {self.ub}"
 
 
 class StoredMatrix(NamedTuple):

@@ -19,7 +19,7 @@ _GLOBAL_MULTIPLE = 4
 
 @dataclass(frozen=True)
 class LaunchSpec:
-    """One case."""
+    """One case: a kernel's entry, with one choice from each of its sweeps."""
 
     suite: Suite
     kernel: Kernel
@@ -39,11 +39,13 @@ class LaunchSpec:
         return [each.name or f"arg#{position}" for position, each in enumerate(self.kernel.args)]
 
     def fault(self, problem: str, *steps: str | int) -> BadInputError:
-        """With the line of the key that `steps` lead to, from the kernel's entry."""
+        """An error that names the line of the key that `steps` lead to, from the kernel's entry."""
         return BadInputError(f"{self.document.where((*self.location, *steps))}: {problem}")
 
 
-def adjusted(total: Sequence[int], local: Sequence[int]) -> tuple[tuple[int, ...], tuple[int, ...] | None]:
+def launch_sizes(
+    total: Sequence[int], local: Sequence[int]
+) -> tuple[tuple[int, ...], tuple[int, ...] | None]:
     """The sizes that are launched, by the format's rules. Kernels check their own bounds."""
     total = [_rounded_up(size, _GLOBAL_MULTIPLE) for size in total]
     if local[0] == DRIVERS_CHOICE:
@@ -83,16 +85,16 @@ class Expansion:
         for total, local, definition in itertools.product(*_axes(kernel)):
             if problem := _fault_of_local_size(kernel, total, local):
                 raise SuiteError((*location, "local_work_size"), problem)
-            sizes = adjusted(total, local)
+            sizes = launch_sizes(total, local)
             launch = LaunchSpec(
                 suite, kernel, definition, *sizes, self._document, location, self._working_dir
             )
-            words = [_spelled(total), "local" + _spelled(local), " ".join(definition.split())]
+            words = [_joined_by_x(total), "local" + _joined_by_x(local), " ".join(definition.split())]
             size = " ".join(filter(None, words)).replace(" ", "_")
             swept = list(itertools.compress(words, _swept(kernel)))
             label = f"{name}[{' '.join(filter(None, swept))}]" if swept else name
-            spell = partial(_parameters, launch)
-            yield SuiteCase(name, dtype, size, launch, spell, label=label, version=version)
+            parameters = partial(_parameters, launch)
+            yield SuiteCase(name, dtype, size, launch, parameters, label=label, version=version)
 
     def _name(self, location: Location, suite: Suite, kernel: Kernel) -> str:
         name = ".".join(filter(None, [suite.timer.prefix, kernel.name, kernel.suffix]))
@@ -155,7 +157,7 @@ def _parameters(launch: LaunchSpec) -> dict[str, object]:
     }
 
 
-def _spelled(sizes: Sequence[int]) -> str:
+def _joined_by_x(sizes: Sequence[int]) -> str:
     return "x".join(map(str, sizes))
 
 

@@ -18,24 +18,24 @@ SCALAR_DTYPES = {
 DRIVERS_CHOICE = -1  # as the first local size
 
 
-def _number(given: Any) -> Any:
+def _number(written: Any) -> Any:
     """Whole numbers stay exact, also beyond float64 and when written as `1e6` or `0x10`."""
-    if not isinstance(given, str):
-        return given
+    if not isinstance(written, str):
+        return written
     for read in (int, lambda text: int(text, 0), float):
         with suppress(ValueError):
-            value = read(given)
+            value = read(written)
             is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**63
             return int(value) if is_whole else value
-    return given
+    return written
 
 
-def _canonical_dtype(given: Any) -> Any:
-    """NumPy has several names for each."""
-    if isinstance(given, str) and given.replace("_", "").isalnum():
+def _canonical_dtype(name: Any) -> Any:
+    """NumPy has several names for each dtype."""
+    if isinstance(name, str) and name.replace("_", "").isalnum():
         with suppress(TypeError, DeprecationWarning):
-            return np.dtype(given).name
-    return given
+            return np.dtype(name).name
+    return name
 
 
 Count = Annotated[int, Field(ge=1, lt=2**62), BeforeValidator(_number)]
@@ -90,21 +90,21 @@ class Argument(_Keys):
 
     @property
     def space(self) -> str | None:
-        """None for a scalar."""
+        """`array` or `local`, or None for a scalar."""
         return None if self.type in SCALAR_DTYPES else self.type
 
     @model_validator(mode="after")
     def _check_the_value(self) -> "Argument":
         if self.type == "local":
             return self
-        given = self.value.value
-        if self.value.method == "constant" and isinstance(given, list):
+        constants = self.value.value
+        if self.value.method == "constant" and isinstance(constants, list):
             if self.type != "array":
                 raise ValueError("a scalar's constant is one number, not a list")
-            if len(given) not in (1, self.extents[-1]):
-                raise ValueError(f"{len(given)} constants do not fill a last axis of {self.extents[-1]}")
+            if len(constants) not in (1, self.extents[-1]):
+                raise ValueError(f"{len(constants)} constants do not fill a last axis of {self.extents[-1]}")
         if self.value.method == "constant":
-            self._check_that_they_fit(given if isinstance(given, list) else [given])
+            self._check_that_they_fit(constants if isinstance(constants, list) else [constants])
         elif self.value.bounds:
             low, high = self.value.bounds
             if not (low <= high and math.isfinite(high - low)):
@@ -118,7 +118,7 @@ class Argument(_Keys):
         dtype = self.element
         for number in numbers:
             if dtype.kind in "fc":
-                fits = not float(np.finfo(dtype).max) < abs(number) < math.inf  # infinity and NaN do
+                fits = not float(np.finfo(dtype).max) < abs(number) < math.inf  # infinity and NaN fit
             else:
                 low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
                 fits = isinstance(number, int) and low <= number <= high

@@ -35,14 +35,14 @@ def kernel_path(launch: LaunchSpec) -> Path:
 
 
 def in_the_commit(launch: LaunchSpec, path: Path) -> Path:
-    """A path outside the repository belongs to no commit, and stays as it is."""
+    """The path's counterpart in the measured commit's checkout. A path outside the repository stays."""
     root = next((each for each in launch.document.path.resolve().parents if (each / ".git").exists()), None)
     checkout, path = _checkout(), Path(os.path.normpath(path))
     return checkout / path.relative_to(root) if checkout and root and path.is_relative_to(root) else path
 
 
 def reference_of(launch: LaunchSpec) -> Callable[..., Any] | None:
-    """From a module beside the file or in the working directory, or else from an installed one."""
+    """The reference function, from a module beside the file or in the working directory, or installed."""
     name = launch.kernel.reference
     if name is None:
         return None
@@ -51,16 +51,16 @@ def reference_of(launch: LaunchSpec) -> Callable[..., Any] | None:
     if str(launch.working_dir) not in sys.path:
         sys.path.append(str(launch.working_dir))  # last, so that it hides no installed commit
     try:
-        found = getattr(_module_at(beside), function) if beside.is_file() else pkgutil.resolve_name(name)
+        reference = getattr(_module_at(beside), function) if beside.is_file() else pkgutil.resolve_name(name)
     except Exception as error:
         raise launch.fault(f"cannot import {name}: {one_line(error)}", "reference") from None
-    if not callable(found):
+    if not callable(reference):
         raise launch.fault(f"{name} is not a function", "reference")
-    return found  # type: ignore[no-any-return]
+    return reference  # type: ignore[no-any-return]
 
 
 def _module_at(path: Path) -> Any:
-    """Under its path, so that it neither hides nor is hidden by another of its name."""
+    """Imports the file with its path for a name, so that it cannot collide with another module."""
     name = str(path)
     if name not in sys.modules:
         spec = spec_from_file_location(name, path)
