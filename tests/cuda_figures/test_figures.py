@@ -128,7 +128,7 @@ def test_kept_figures_follow_the_compilers_variables_and_files_of_options(tmp_pa
 
 
 def test_a_missing_compiler_says_how_to_install_it(monkeypatch, tmp_path):
-    monkeypatch.setattr(tools, "_homes", list)
+    monkeypatch.setattr(tools, "_wheel_toolkits", list)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(tools.MissingToolError, match=r"pip install 'kernelwatch\[cuda-tools\]'"):
         tools.assemble_file(tmp_path, "k.cu", "sm_80", [], tmp_path, [])
