@@ -84,8 +84,8 @@ def test_discovery_loads_no_runtime_and_no_kernel():
         from pathlib import Path
         from asv_runner.discovery import disc_benchmarks
         from kernelwatch.worker.tasks import Tasks
-        ours = Tasks(Path("benchmarks").resolve(), Path()).catalogue(["timing_classes", "yaml_suites"]).cases.values()
-        print(len(ours), len(list(disc_benchmarks("benchmarks"))))
+        catalogue = Tasks(Path("benchmarks").resolve(), Path()).catalogue(["timing_classes"])
+        print(len(catalogue.cases), len(list(disc_benchmarks("benchmarks"))))
         print({"pyopencl", "cupy", "numba", "pynvml", "kernelzoo"} & set(sys.modules))
     """
     counts, loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).splitlines()
