@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from kernelwatch.asv_plugin.continuous import closing_phrases
+from kernelwatch.asv_plugin.gate_commands import closing_phrases
 from kernelwatch.gate.report.summary import Report
 from kernelwatch.gate.report.text import report_as_text
 from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, Comparison

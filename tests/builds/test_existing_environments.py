@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 from importlib.metadata import version
 
@@ -12,6 +13,7 @@ import pytest
 from support.projects import ROOT, write
 from support.pythons import bare_environment, contents_of, find_python
 from support.repositories import RIGHT
+from support.wheels import wheel
 
 CLASSES = """
     import only_here
@@ -50,6 +52,13 @@ OFFLINE = {
     "PIP_CONFIG_FILE": "/dev/null",
     "PYTHONDONTWRITEBYTECODE": "",
 }
+NEEDING_TOOLS = """
+    import kw_listed, only_here, setuptools, sys
+    if "bdist_wheel" in sys.argv:
+        import kw_requested
+        print("VALUE =", kw_listed.VALUE + kw_requested.VALUE, file=open("toy/__init__.py", "w"), flush=True)
+    setuptools.setup(setup_requires=["kw_requested"])
+"""
 WRONG = "def double(x, y):\n    y[:] = 3 * x\n"
 
 
@@ -164,6 +173,41 @@ def test_python_3_9_is_refused_with_the_oldest_version_that_works(repo):
         repo.asv("run", "-E", "virtualenv:3.9", expect=2, PATH=path_with(python)),
     ]
     assert all("has Python 3.9; kernelwatch needs 3.10 or later" in each for each in outputs)
+
+
+@pytest.mark.slow
+def test_asv_run_builds_a_plain_suites_commits_on_python_3_9_or_says_what_it_lacks(repo, tmp_path):
+    python, _ = bare_environment(tmp_path / "env", find_python("3.9"))
+    configure(repo, "")
+    write(repo.folder / "benchmarks/toy.py", "import toy\ndef track_value(): return toy.VALUE")
+    write(repo.folder / "pyproject.toml", PYPROJECT.partition("[project]")[0])
+    write(repo.folder / "setup.py", "import setuptools; setuptools.setup(name='toy', packages=['toy'])")
+    head = repo.commit("VALUE = 5")
+    command = ("run", "HEAD^!", "-E", f"existing:{python}")
+    assert "has no pip, and is too old for kernelwatch's" in repo.asv(*command, expect=1, **OFFLINE)
+    subprocess.run([python, "-m", "ensurepip"], check=True, capture_output=True)
+    repo.asv(*command)
+    assert repo.values(head, "track_value") == [5]
+
+
+@pytest.mark.slow
+def test_a_build_gets_the_tools_that_the_environment_lacks_and_still_sees_its_packages(repo, own, tmp_path):
+    configure(repo, "")
+    write(repo.folder / "benchmarks/toy.py", "import toy\ndef track_value(): return toy.VALUE")
+    write(repo.folder / "pyproject.toml", PYPROJECT.replace('["setuptools"]', '["setuptools", "kw_listed"]'))
+    write(repo.folder / "setup.py", NEEDING_TOOLS)
+    repo.commit("")
+    output = repo.kernelwatch("compare", "main", "-E", own, expect=3, **OFFLINE)
+    assert "lacks kw_listed, and pip could not fetch that; install it there" in output
+
+    for name in ("kw_listed", "kw_requested"):
+        wheel(tmp_path / "index", name, 1, "VALUE = 2")
+    variables = OFFLINE | {"PIP_FIND_LINKS": tmp_path / "index"}
+    repo.kernelwatch("compare", "main", "-E", own, **variables)
+    shutil.rmtree(tmp_path / "index")  # the tools are kept
+    write(repo.folder / "setup.py", NEEDING_TOOLS.replace("+", "* 3 *"))
+    repo.kernelwatch("compare", "main", "-E", own, expect=1, **variables)
+    assert repo.report()["cases"][0]["ratio"] == pytest.approx(3)
 
 
 def path_with(python):

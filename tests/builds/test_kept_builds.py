@@ -3,10 +3,11 @@ import subprocess
 
 import pytest
 
+from kernelwatch.builds.asv_services import Command
 from kernelwatch.builds.checkouts import check_out, edited_between
 from kernelwatch.builds.compiler_wrappers import headers_from_outside, wrapped_compilers
 from kernelwatch.builds.conditions import conditions_of, record_headers, with_its_headers
-from kernelwatch.builds.kept_tools import isolated_source
+from kernelwatch.builds.managed_environment import isolated_source
 from kernelwatch.builds.snapshots import snapshot
 from support.projects import write
 
@@ -77,4 +78,6 @@ def test_a_header_from_outside_the_commit_is_among_them_once_a_build_has_read_it
 )
 def test_kept_tools_serve_only_a_command_that_pip_would_isolate(tmp_path, command, is_isolated):
     write(tmp_path / "pyproject.toml", "")
-    assert isolated_source(command.split(), {}, tmp_path) == (tmp_path if is_isolated else None)
+    assert isolated_source(Command(command.split(), {}, folder=str(tmp_path))) == (
+        tmp_path if is_isolated else None
+    )

@@ -2,19 +2,22 @@
 
 import json
 import os
-import zipfile
-from types import SimpleNamespace
+import sys
 
 import pytest
 from asv.config import Config
 from asv.plugins.conda import Conda
+from asv.plugins.virtualenv import Virtualenv
 
-from kernelwatch.asv_plugin.environments import interpreter_of
-from kernelwatch.asv_plugin.side_environment import SideEnvironment
+from kernelwatch.asv_plugin.commands import configuration_of
+from kernelwatch.asv_plugin.environments import build_environment
+from kernelwatch.asv_plugin.services import Asv, AsvEnvironment
 from kernelwatch.builds import checkouts, pins, snapshots
-from kernelwatch.config.settings import Settings
+from kernelwatch.builds.asv_services import Command
+from kernelwatch.builds.workspace import Workspace
 from support.projects import finish, write
 from support.repositories import INSTALL, Repository
+from support.wheels import wheel
 
 TRACK = "import toy\ndef track_cost(): return toy.COST\n"
 OWN_BACK_END = (
@@ -48,17 +51,6 @@ def reconfigure(repo, **config):
     path = repo.folder / "asv.conf.json"
     merged = json.loads(path.read_text()) | config
     write(path, json.dumps({key: value for key, value in merged.items() if value is not None}))
-
-
-def wheel(folder, name, version, source, *requires):
-    folder.mkdir(parents=True, exist_ok=True)
-    info = f"{name}-{version}.dist-info"
-    about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as archive:
-        archive.writestr(f"{name}/__init__.py", source)
-        archive.writestr(f"{info}/METADATA", about + "".join(f"Requires-Dist: {each}\n" for each in requires))
-        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr(f"{info}/RECORD", "")
 
 
 @pytest.fixture
@@ -197,8 +189,12 @@ def test_a_build_stays_isolated_gets_the_tools_that_it_asks_for_and_may_not_leav
     ],
 )
 def test_the_matrix_is_read_as_its_tool_reads_it(tool, listed, wanted):
-    environment = SimpleNamespace(tool_name=tool, _requirements=listed, _base_requirements={"pip+a>1": ""})
-    assert list(map(str, pins.pins_of(environment))) == wanted
+    conf = Config.from_json({"repo": "."})
+    environment = {"virtualenv": Virtualenv, "conda": Conda}[tool](
+        conf, "{}.{}".format(*sys.version_info), listed, {}
+    )
+    environment._base_requirements["pip+a>1"] = ""
+    assert list(map(str, pins.pins_of(AsvEnvironment(environment)))) == wanted
 
 
 def test_under_conda_a_build_finds_conda_and_nothing_sees_the_users_packages(tmp_path, monkeypatch):
@@ -208,7 +204,9 @@ def test_under_conda_a_build_finds_conda_and_nothing_sees_the_users_packages(tmp
         write(program, '#!/bin/sh\necho "$1 $PYTHONNOUSERSITE"')
         program.chmod(0o755)
     monkeypatch.setenv("CONDA_EXE", str(tmp_path / "conda"))
-    side = SideEnvironment(conf, conda, "side", tmp_path)
-    assert side.run_executable("conda", ["list"]).strip() == "list True"
-    for environment in (conda, side):
-        assert interpreter_of(environment, Settings()).variables["PYTHONNOUSERSITE"] == "True"
+    monkeypatch.setattr(os, "environ", dict(os.environ))  # a workspace sets the installers' caches there
+    environment = build_environment(Workspace(configuration_of(conf, None), Asv(conf)), conda)
+    build = environment.new_build("side")
+    assert build.run(Command(["conda", "list"], dict(os.environ))).strip() == "list True"
+    for each in (environment, build):
+        assert each.interpreter().variables["PYTHONNOUSERSITE"] == "True"

@@ -171,7 +171,7 @@ def test_a_commit_that_fails_only_in_turns_does_not_cost_the_anchor(repo, story)
 def test_an_interrupted_pairing_is_undecided_until_any_way_of_resuming_has_finished_it(repo, story):
     def interrupt(how, *arguments):
         process = repo.start_asv("run", *arguments, PYTHONUNBUFFERED=1)
-        assert any("in turns with the anchor" in line for line in process.stdout)
+        assert any("beside the anchor" in line for line in process.stdout)
         process.send_signal(how)
         finish(process)
         assert "its run is unfinished" in repo.kernelwatch("regressions", expect=3)

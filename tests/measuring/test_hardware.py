@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pynvml
 import pytest
 
-from kernelwatch.asv_plugin.environments import cuda_requirements
+from kernelwatch.builds.dependencies import configured_requirements
 from kernelwatch.config.settings import Settings
 from kernelwatch.measuring.hardware import nvidia, processor, survey
 from kernelwatch.model.devices import POCL, OpenClListing
@@ -160,7 +160,7 @@ def test_an_unknown_gpu_is_refused_with_the_choices(machine):
 )
 def test_cupy_is_required_only_on_a_cuda_machine(machine, gpus, cuda, expected):
     machine(*gpus, cuda=cuda)
-    assert cuda_requirements(Settings(cuda_requirements=["cupy-cuda{cuda}x"])) == expected
+    assert configured_requirements(Settings(cuda_requirements=["cupy-cuda{cuda}x"])) == expected
 
 
 def test_the_cpu_is_named_as_torch_harmonics_names_it(monkeypatch):

@@ -1,80 +1,79 @@
-"""What changes in asv's commands: a session around each, and which of them may store results."""
+"""The start of each of asv's commands, which makes its state and hands that to the patches."""
 
-import os
-from collections.abc import Callable
-from contextlib import ExitStack, nullcontext, suppress
+import argparse
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import MISSING, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import psutil
-from asv import environment, util
-from asv.commands import Command, asv_profiling, run
-from asv.commands.publish import Publish
+from asv import util
 from asv.console import log
 
-from kernelwatch.asv_plugin import session
-from kernelwatch.asv_plugin.continuous import continuous
-from kernelwatch.asv_plugin.environments import environments_for, interpreter_of
-from kernelwatch.asv_plugin.find import find
-from kernelwatch.asv_plugin.kept_results import KeptResults, Tally
-from kernelwatch.asv_plugin.patching import wrap, wrapped
+from kernelwatch.asv_plugin.compile_caches import CompileCaches
+from kernelwatch.asv_plugin.discovery import discover
+from kernelwatch.asv_plugin.environments import environment_patches, locking_environments
+from kernelwatch.asv_plugin.gate_commands import continuous, find
+from kernelwatch.asv_plugin.machine import load_machine, save_machine
+from kernelwatch.asv_plugin.patches import Patch, patched
 from kernelwatch.asv_plugin.profiling import profile
-from kernelwatch.asv_plugin.resuming import hiding_unfinished
-from kernelwatch.asv_plugin.running import run_benchmarks
-from kernelwatch.asv_plugin.side_environment import SideEnvironment, run_in
-from kernelwatch.asv_plugin.turns import taking_turns
-from kernelwatch.builds.configurations import judge_by_base
+from kernelwatch.asv_plugin.run_command import run_command
+from kernelwatch.asv_plugin.services import Asv
+from kernelwatch.builds.asv_services import CommandError
+from kernelwatch.builds.configurations import Configuration
+from kernelwatch.builds.workspace import Workspace
 from kernelwatch.config.settings import read_settings
-from kernelwatch.formatting.terminal import printable, show
+from kernelwatch.formatting.terminal import printable
 from kernelwatch.gate.report.markdown import save_latest
 from kernelwatch.gate.report.summary import Report
-from kernelwatch.history.storage.details import DetailsFile
-from kernelwatch.history.storage.durations import durations_in, record_durations
-from kernelwatch.history.storage.result_file import ResultFile
-from kernelwatch.model.devices import showing_only
+from kernelwatch.history.run import TimingClasses
 from kernelwatch.model.errors import BadInputError, ExitCode, plainly
 from kernelwatch.system.descendants import watch_over_descendants
+from kernelwatch.system.files import replacing
 from kernelwatch.system.interrupts import interruptible
 
-_ON_THE_GATE = {"continuous": continuous, "find": find}  # replaced whole
-_LISTS_ENVIRONMENTS = {"setup": environment, "check": environment, "profile": asv_profiling}
+_ON_THE_GATE = {"continuous": continuous, "find": find}
+_LOCKING = {
+    "setup": Patch.LIST_ENVIRONMENTS,
+    "check": Patch.LIST_ENVIRONMENTS,
+    "profile": Patch.LIST_ENVIRONMENTS_TO_PROFILE,
+}
 
 
-def install() -> None:
-    wrap(run.Run, "run", _run)
-    wrap(run, "run_benchmarks", run_benchmarks)
-    wrap(asv_profiling, "run_benchmarks", profile)
-    wrap(environment.Environment, "__init__", _open_environment)
-    wrap(environment.ExistingEnvironment, "__init__", _open_existing)
-    wrap(environment.ExistingEnvironment, "run", _run_in_existing)
-    wrap(Publish, "run", _publish)
-    for command in util.iter_subclasses(Command):
-        wrap(command, "run_from_conf_args", partial(_start, command.__name__.lower()))
-
-
-def _start(name: str, original: Callable[..., Any], conf: Any, args: Any, **kwargs: Any) -> Any:
+def start_command(
+    name: str, original: Callable[..., Any], conf: Any, args: argparse.Namespace, **kwargs: Any
+) -> Any:
     if cores := (getattr(args, "attribute", None) or {}).get("cpu_affinity"):
         psutil.Process().cpu_affinity(cores)  # workers inherit it, and count their threads by it
     try:
+        config = configuration_of(conf, args.config and Path(args.config))
         if name == "continuous":
-            judge_by_base(
-                conf, args.config and Path(args.config), args.base or f"{args.branch}^", args.branch
+            config = config.with_settings_of_base(args.base or f"{args.branch}^", args.branch)
+        if is_stock := read_settings(config.section).stock:
+            conf.results_dir, conf.html_dir = (
+                f"{Path(conf.results_dir)}-stock",
+                f"{Path(conf.html_dir)}-stock",
             )
-        if read_settings(getattr(conf, "kernelwatch", {})).stock:
-            conf.results_dir = f"{Path(conf.results_dir)}-stock"
-            conf.html_dir = f"{Path(conf.html_dir)}-stock"
-        else:
-            original = _ON_THE_GATE.get(name, original)
-        watch_over_descendants()
-        turns = taking_turns(_LISTS_ENVIRONMENTS[name]) if name in _LISTS_ENVIRONMENTS else nullcontext()
-        with interruptible(), session.session_for(conf), turns:
-            session.current().is_profiling = name == "profile"
-            session.current().config = args.config and Path(args.config)
+            config = replace(config, results_dir=conf.results_dir, html_dir=conf.html_dir)
+        with interruptible(), open_workspace(conf, config) as workspace, ExitStack() as stack:
+            if name in _ON_THE_GATE and not is_stock:
+                return _ON_THE_GATE[name](workspace, conf, args)
+            classes = TimingClasses(workspace, stack)
+            patches = {
+                Patch.DISCOVER: partial(discover, classes, name == "profile"),
+                Patch.RUN: partial(run_command, classes),
+                Patch.PROFILE: partial(profile, classes),
+                Patch.PUBLISH: partial(_publish, workspace),
+            }
+            stack.enter_context(patched(patches))
+            if name in _LOCKING:
+                stack.enter_context(locking_environments(_LOCKING[name]))
             result = original(conf, args, **kwargs)
         return 0 if name == "setup" else result  # asv would exit with its list of environments, so with 1
     except (BadInputError, OSError) as error:
-        if name == "continuous":  # an earlier report must not stand for this run
+        if name == "continuous":  # an earlier report must not pass for this run's
             with suppress(OSError):
                 save_latest(Report.refusal(args.base or "", args.branch, plainly(error)))
         log.error(printable(plainly(error)))
@@ -83,69 +82,52 @@ def _start(name: str, original: Callable[..., Any], conf: Any, args: Any, **kwar
         raise util.UserError("Interrupted.") from None
 
 
-def _run(original: Any, conf: Any, **arguments: Any) -> Any:
-    # Stock `asv continuous` reads its results back.
-    if arguments.get("quick") and "_returns" not in arguments:
-        arguments |= {"dry_run": True, "interleave_rounds": False}
-    state = session.current()
-    if state.settings.cuda_device:
-        os.environ.update(showing_only(state.options.cuda_uuid))  # for the processes that asv starts
-
-    def environments(stock: Any, conf: Any, specs: list[str] | None, **options: Any) -> list[Any]:
-        """Given commits, a user's own environment lends its packages to each in turn."""
-        found = environments_for(conf, specs) if specs else list(stock(conf, specs, **options))
-        if specs and arguments.get("range_spec") is not None:
-            lend = partial(SideEnvironment, conf, folder="run", cache_dir=state.settings.cache_dir)
-            found = [each if each.can_install_project() else lend(each) for each in found]
-        return found
-
-    skips = arguments.get("skip_successful") or arguments.get("skip_existing_commits")
-    tally = Tally(resumes=bool(skips) or arguments.get("range_spec") == "NEW")
-    with ExitStack() as held:
-        held.enter_context(wrapped(environment, "get_environments", environments))
-        held.enter_context(taking_turns(environment))
-        if not state.settings.stock:
-            held.enter_context(wrapped(run, "Results", lambda _, *fields: KeptResults(tally, *fields)))
-            held.enter_context(hiding_unfinished(tally, arguments))
-        code = original(conf, **arguments)
-    if not code and tally.has_tried and not tally.has_result:
-        log.error("Nothing was measured: every selected case was skipped.")
-        return int(ExitCode.UNDECIDED)
-    try:
-        if finished := [ResultFile.read(path) for path in state.finished if path.exists()]:
-            newest = max(finished, key=lambda result: result.header["date"])
-            record_durations(Path(conf.results_dir), durations_in(newest, DetailsFile(newest.path).stored))
-    except (BadInputError, OSError) as error:
-        log.warning(printable(f"The durations are not recorded: {plainly(error)}"))
-    if state.finished and state.cases:
-        log.flush()
-        show(["", f"The results are in {conf.results_dir}. Next, `asv publish` makes the site from them."])
-    return code
+def configuration_of(conf: Any, file: Path | None) -> Configuration:
+    keys = (each.name for each in fields(Configuration) if each.default is MISSING and each.name != "section")
+    return Configuration(
+        **{key: getattr(conf, key) for key in keys}, section=getattr(conf, "kernelwatch", {}), file=file
+    )
 
 
-def _open_environment(original: Any, *arguments: Any, **options: Any) -> None:
-    """asv reads the build's requirements from the working tree."""
-    try:
-        original(*arguments, **options)
-    except ValueError as error:
-        if type(error).__name__ != "TOMLDecodeError":  # of tomllib or of tomli
-            raise
-        raise BadInputError(f"cannot read pyproject.toml: {error}") from None
+@contextmanager
+def open_workspace(conf: Any, config: Configuration) -> Iterator[Workspace]:
+    """With the patches that every command needs, kernelwatch's own commands too."""
+    watch_over_descendants()
+    workspace = Workspace(config, Asv(conf))
+    conf.default_benchmark_timeout = config.default_benchmark_timeout
+    if toolchain := workspace.settings.chosen_toolchain:
+        # A build variable in the matrix gives the toolchain a folder, and series, of its own.
+        conf.matrix, conf.include, conf.exclude = (
+            {"env": {"TOOLCHAIN": [workspace.settings.toolchain]}},
+            [],
+            [],
+        )
+        conf.pythons = [toolchain.python] if toolchain.python else conf.pythons
+    with ExitStack() as stack:
+        patches = {
+            Patch.WRITE_JSON: _write_json_whole,
+            Patch.CHECK_OUTPUT: CompileCaches(workspace.settings, stack).check_output,
+            Patch.LOAD_MACHINE: partial(load_machine, workspace),
+            Patch.SAVE_MACHINE: partial(save_machine, workspace),
+            **environment_patches(workspace),
+        }
+        stack.enter_context(patched(patches))
+        try:
+            yield workspace
+        except CommandError as error:
+            log.error("\n".join(map(printable, (error.output or "").splitlines())))
+            raise BadInputError(str(error)) from None
 
 
-def _open_existing(original: Any, *arguments: Any) -> None:
-    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # for every process that starts in it, asv's own too
-    original(*arguments)
+def _write_json_whole(original: Any, path: str, *args: Any, **kwargs: Any) -> None:
+    with replacing(Path(path)) as draft:
+        original(str(draft), *args, **kwargs)
 
 
-def _run_in_existing(original: Any, existing: Any, args: list[str], **kwargs: Any) -> Any:
-    return run_in(interpreter_of(existing, session.current().settings), args, **kwargs)
-
-
-def _publish(original: Any, conf: Any, *arguments: Any, **options: Any) -> None:
-    from kernelwatch.asv_plugin.publish import publish
+def _publish(workspace: Workspace, *arguments: Any, **options: Any) -> None:
+    from kernelwatch.asv_plugin.publish import publish  # slow to import
 
     try:
-        publish(original, conf, *arguments, **options)
+        publish(workspace, *arguments, **options)
     except BadInputError as error:
         raise util.UserError(printable(str(error))) from None

@@ -1,130 +1,148 @@
-"""Fitting out asv's environments, and starting workers in them."""
+"""asv's environments, as asv's own commands use them."""
 
 import os
-import re
-import sys
-from collections.abc import Sequence
-from dataclasses import replace
-from importlib.metadata import version
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from asv import util
 from asv.console import log
-from asv.environment import ExistingEnvironment, get_environments
 
-from kernelwatch.asv_plugin.side_environment import (
-    SideEnvironment,
-    isolation_of,
-    python_of,
-)
-from kernelwatch.builds.pins import holding, pins_of
-from kernelwatch.config.project import Project, existing_python
-from kernelwatch.config.settings import Settings
-from kernelwatch.measuring.hardware import nvidia
-from kernelwatch.measuring.interpreter import Interpreter, probe, require_python
-from kernelwatch.measuring.path_injection import harness_import_path
-from kernelwatch.model.errors import BadInputError
-from kernelwatch.suites import folder
+from kernelwatch.asv_plugin.patches import Patch, Patches, patched
+from kernelwatch.asv_plugin.services import AsvEnvironment
+from kernelwatch.builds.environment import BuildEnvironment
+from kernelwatch.builds.pair import environment_of
+from kernelwatch.builds.pins import pins_of, pip_constraints
+from kernelwatch.builds.workspace import Workspace
+from kernelwatch.formatting.terminal import printable
+from kernelwatch.measuring.interpreter import Interpreter
+from kernelwatch.model.errors import BadInputError, NotComparableError
 from kernelwatch.system.cache_folders import EXTENSIONS_FOLDER
-
-# A .pth file. A user's own environment gets the same from worker/startup/sitecustomize.py.
-_LENDING = (
-    "{0}\nimport sys; sys.path.append({0!a} + '/kernelwatch/worker/startup'); "
-    "import kernelwatch_last_finder as finder; sys.path.pop(); finder.install({1!a})\n"
-)
+from kernelwatch.system.locks import locked
 
 
-def environments_for(conf: Any, specs: Sequence[str]) -> list[Any]:
-    """asv would look for the configured type first, and a cluster may well have no conda."""
-    found = []
-    for spec in specs or [""]:
-        if python := existing_python(spec):
-            probe(python)
-            found.append(ExistingEnvironment(conf, python, {}, {}))
-        else:
-            found += get_environments(conf, [spec] if spec else [])
-    if not found:
-        raise BadInputError("no environment is selected; check -E, --python and asv.conf.json")
-    return found
+class ExistingWithCommits:
+    """A user's own environment, into which `asv run` seems to install one commit after another."""
+
+    def __init__(self, workspace: Workspace, existing: Any) -> None:
+        self.existing = existing
+        self.build = build_environment(workspace, existing).new_build("run")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.existing, name)
+
+    @property
+    def installed_commit_hash(self) -> str | None:
+        return self.build.installed_commit
+
+    def can_install_project(self) -> bool:
+        return True
+
+    def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
+        try:
+            self.build.install(commit_hash)
+        except NotComparableError as error:
+            log.error("\n".join(map(printable, [str(error), *(error.log or "").splitlines()])))
+            raise util.ProcessError(
+                ["build_command"], 1, "", ""
+            ) from None  # asv then marks the cases as failed
+
+    def run(self, args: list[str], **kwargs: Any) -> Any:
+        return _run_in(self.build.interpreter(), args, **kwargs)
 
 
-def choose_toolchain(conf: Any, settings: Settings) -> None:
-    """A build variable in the matrix gives the toolchain a folder, and series, of its own."""
-    if toolchain := settings.chosen_toolchain:
-        conf.matrix, conf.include, conf.exclude = {"env": {"TOOLCHAIN": [settings.toolchain]}}, [], []
-        conf.pythons = [toolchain.python] if toolchain.python else conf.pythons
+def build_environment(workspace: Workspace, env: Any) -> BuildEnvironment:
+    return environment_of(
+        workspace, AsvEnvironment(env.existing if isinstance(env, ExistingWithCommits) else env)
+    )
 
 
-def install_within_pins(original: Any, environment: Any, *arguments: Any) -> None:
-    """asv's default install_command brings the newest of every dependency, whatever the matrix pins."""
-    is_side = isinstance(environment, SideEnvironment)
-    held = [] if is_side and (environment.is_borrowed or environment.recipe.matrix) else pins_of(environment)
-    with patch.dict(os.environ, holding(held, Path(environment._path))):
-        original(environment, *arguments)
+def interpreter_of(workspace: Workspace, env: Any) -> Interpreter:
+    """With the commit that asv has installed."""
+    return (
+        env.build if isinstance(env, ExistingWithCommits) else build_environment(workspace, env)
+    ).interpreter()
 
 
-def require_recent_python(environment: Any) -> None:
-    environment = getattr(environment, "shared", environment)
-    if named := re.fullmatch(r"[a-z]*(\d+)\.(\d+)[.\w]*", environment.python):  # so it need not be made first
-        return require_python([*map(int, named.groups())], f"the environment {environment.name}")
-    environment.create()
-    return require_python(probe(python_of(environment)).version, environment.python)
+def checkout_of(env: Any) -> Path:
+    if isinstance(env, ExistingWithCommits):
+        return env.build.checkout
+    return Path(env._build_root) if env.can_install_project() else Path.cwd()
 
 
-def provision(environment: Any, project: Project) -> None:
-    """Add the harness and the requirements. A user's own environment is left as it is."""
-    if isinstance(environment, ExistingEnvironment | SideEnvironment):
-        return
-    environment.create()
-    found = probe(python_of(environment))
-    lent = harness_import_path(Path(environment._path), found.version)
-    Path(found.packages, "kernelwatch-harness.pth").write_text(_LENDING.format(*map(str, lent)))
-    more = [*folder.REQUIREMENTS] if folder.suite_files(project.suite_dir / folder.PACKAGE) else []
-    listed = environment._base_requirements | environment._requirements
-    if not any(pin for name, pin in listed.items() if re.search("asv.runner", name)):  # asv would take any
-        more.append(f"asv_runner=={version('asv_runner')}")
-    if tuple(found.version) != sys.version_info[:2] and project.suite_mentions("bfloat16|ml_dtypes"):
-        more.append("ml_dtypes")  # ours cannot be lent to another Python
-    _install_requirements(environment, project.settings, more)
+def environment_patches(workspace: Workspace) -> Patches:
+    return {
+        Patch.OPEN_ENVIRONMENT: _open,
+        Patch.OPEN_EXISTING: _open_existing,
+        Patch.RUN_IN_EXISTING: lambda _, existing, args, **kwargs: _run_in(
+            interpreter_of(workspace, existing), args, **kwargs
+        ),
+        Patch.INSTALL_PROJECT: _install_within_pins,
+        Patch.SET_UP: partial(_set_up, workspace),
+    }
 
 
-def interpreter_of(environment: Any, settings: Settings, others: set[str] | None = None) -> Interpreter:
-    if isinstance(environment, ExistingEnvironment):
-        lent = Interpreter.existing(python_of(environment), settings.cache_dir)
-        return replace(lent, overrides=environment.env_vars)
-    # PyTorch keeps an extension by its name and its files' times, so each commit gets a folder in this one.
-    own = {EXTENSIONS_FOLDER: str(Path(environment._path, "torch-extensions"))}
-    if isinstance(environment, SideEnvironment) and environment.is_borrowed:
-        lent = environment.borrowing_interpreter(others)
-        return replace(lent, variables={**lent.variables, **own})
-    python = python_of(environment)
-    variables = {**os.environ, **environment._global_env_vars, **isolation_of(environment), **own}
-    variables["PATH"] = os.pathsep.join([str(Path(python).parent), *os.get_exec_path()])
-    variables["PYTHONPATH"] = variables.get("ASV_PYTHONPATH", "")
-    prefix = getattr(environment, "shared", environment)._path
-    return Interpreter(python, variables, environment.env_vars, prefix)
+@contextmanager
+def locking_environments(listing: Patch) -> Iterator[None]:
+    """Locks each as it is listed, which asv does before it reads any result."""
+    is_listing = False
+
+    def list_and_lock(original: Any, *arguments: Any, **options: Any) -> list[Any]:
+        nonlocal is_listing
+        if is_listing:  # asv lists them all to find one by its name
+            return list(original(*arguments, **options))
+        is_listing = True
+        try:
+            environments = list(original(*arguments, **options))
+        finally:
+            is_listing = False
+        names = {env._path: env.name for env in environments if env.can_install_project()}
+        for path in sorted(names):  # in one order, so that no two commands wait for each other
+            locks.enter_context(locked(Path(path), f"the environment {names[path]}"))
+        return environments
+
+    with ExitStack() as locks, patched({listing: list_and_lock}):
+        yield
 
 
-def _install_requirements(environment: Any, settings: Settings, more: Sequence[str]) -> None:
-    """These stay out of asv's matrix, where each new pin would start a new series."""
-    chosen = settings.chosen_toolchain or settings
-    for_gpu = [] if settings.toolchain else cuda_requirements(settings)
-    requirements = list(dict.fromkeys([*chosen.requirements, *more, *for_gpu]))
-    constraints = chosen.constraints
-    arguments, pins = ["-m", "pip", "install", *requirements], b""
-    if constraints:
-        if not constraints.is_file():
-            raise BadInputError(f"kernelwatch.constraints in asv.conf.json: no file {constraints}")
-        arguments += ["--constraint", str(constraints.resolve())]
-        pins = constraints.read_bytes()
-    stamp, wanted = Path(environment._path, "kernelwatch-requirements"), repr(requirements).encode() + pins
-    if requirements and (not stamp.exists() or stamp.read_bytes() != wanted):
-        log.info(f"Installing {', '.join(requirements)}")
-        environment.run(arguments, env=os.environ | holding(pins_of(environment), Path(environment._path)))
-        stamp.write_bytes(wanted)
+def _open(original: Any, *arguments: Any, **options: Any) -> None:
+    """asv reads the build's requirements from the working tree."""
+    try:
+        original(*arguments, **options)
+    except ValueError as error:
+        if type(error).__name__ != "TOMLDecodeError":  # of tomllib or of tomli
+            raise
+        raise BadInputError(f"cannot read pyproject.toml: {error}") from None
 
 
-def cuda_requirements(settings: Settings) -> list[str]:
-    major = nvidia.toolkit_major()
-    return [each.replace("{cuda}", str(major)) for each in settings.cuda_requirements] if major else []
+def _open_existing(original: Any, *arguments: Any) -> None:
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # for every process that starts in it, asv's own too
+    original(*arguments)
+
+
+def _install_within_pins(original: Any, env: Any, *arguments: Any) -> None:
+    handle = AsvEnvironment(env)
+    with patch.dict(os.environ, pip_constraints(pins_of(handle), handle.folder)):
+        original(env, *arguments)
+
+
+def _set_up(workspace: Workspace, original: Any, envs: list[Any], **options: Any) -> None:
+    environments = [build_environment(workspace, env) for env in envs]
+    if workspace.project.suite_mentions("(from|import) kernelwatch"):  # asv runs a plain suite on any Python
+        for environment in environments:
+            environment.require_recent_python()
+    original(envs, **options)
+    for environment in environments:
+        environment.prepare()
+
+
+def _run_in(interpreter: Interpreter, args: list[str], **kwargs: Any) -> Any:
+    added = {key: value for key, value in kwargs.pop("env", {}).items() if os.environ.get(key) != value}
+    variables = {**interpreter.variables, **added}
+    variables.pop(EXTENSIONS_FOLDER, None)  # only workers keep PyTorch's extensions between commands
+    # asv's script removes PYTHONPATH from the import path, unless this is set.
+    variables["ASV_PYTHONPATH"] = variables.get("ASV_PYTHONPATH") or variables["PYTHONPATH"]
+    return util.check_output([interpreter.python, *args], env=variables, **kwargs)

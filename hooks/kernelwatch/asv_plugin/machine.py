@@ -7,33 +7,27 @@ from asv import util
 from asv.console import log
 from asv.machine import Machine, MachineCollection
 
-from kernelwatch.asv_plugin import session
-from kernelwatch.asv_plugin.patching import wrap
+from kernelwatch.builds.workspace import Workspace
 
 _GPU_TAGS = ("gpu", "gpu_arch")
 
 
-def install() -> None:
-    wrap(Machine, "load", _load)
-    wrap(Machine, "save", _save)
-
-
-def _load(original: Any, interactive: bool = False, **arguments: Any) -> Any:
+def load_machine(workspace: Workspace, original: Any, interactive: bool = False, **arguments: Any) -> Any:
     if not interactive:  # `asv machine`, with which users write an entry of their own
         return original(**arguments)
     name, path = arguments.get("machine_name"), arguments.get("_path")
     try:
         fields = MachineCollection.load(name or Machine.get_unique_machine_name(), _path=path)
     except util.UserError:
-        fields = session.current().hardware.tags() | ({"machine": name} if name else {})
+        fields = workspace.hardware.tags() | ({"machine": name} if name else {})
     machine = Machine()
     vars(machine).update(fields)
     return machine
 
 
-def _save(original: Any, machine: Any, results_dir: str) -> None:
+def save_machine(workspace: Workspace, original: Any, machine: Any, results_dir: str) -> None:
     """A user's own entry gains the GPU tags in machine.json only: in a result they would split the series."""
-    tags = session.current().hardware.tags()
+    tags = workspace.hardware.tags()
     stored = Path(results_dir, machine.machine, "machine.json")
     tagged = Machine()
     vars(tagged).update({key: tags[key] for key in _GPU_TAGS} | vars(machine))

@@ -5,8 +5,9 @@ import pstats
 from types import SimpleNamespace
 from typing import Any
 
-from kernelwatch.asv_plugin import session
-from kernelwatch.asv_plugin.discovering import is_ours
+from kernelwatch.asv_plugin.discovery import is_timing_class
+from kernelwatch.asv_plugin.environments import interpreter_of
+from kernelwatch.history.run import TimingClasses
 from kernelwatch.measuring.core import measure_cases
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.plan import Checking, Observing, Plan, Sampling
@@ -19,16 +20,17 @@ _PLAN = Plan(
 )
 
 
-def profile(original: Any, benchmarks: Any, env: Any, **how: Any) -> Any:
+def profile(classes: TimingClasses, original: Any, benchmarks: Any, env: Any, **options: Any) -> Any:
     """As in asv, the selected cases of the method add up to one profile."""
-    state, (name,) = session.current(), benchmarks
-    if state.settings.stock or not is_ours(benchmarks[name]):
-        return original(benchmarks, env, **how)
-    cases = [case for case in state.cases if case.benchmark == name]
-    found = [each for (each,) in measure_cases([state.side_in(env)], cases, (), _PLAN)]
-    profiles = [profile for each in found for profile in each.profiles.get(CALL_PROFILE, ())]
+    (name,) = benchmarks
+    if classes.workspace.settings.stock or not is_timing_class(benchmarks[name]):
+        return original(benchmarks, env, **options)
+    side = classes.side_in(env.name, interpreter_of(classes.workspace, env))
+    cases = [case for case in classes.cases if case.benchmark == name]
+    measurements = [each for (each,) in measure_cases([side], cases, (), _PLAN)]
+    profiles = [profile for each in measurements for profile in each.profiles.get(CALL_PROFILE, ())]
     if not (profiles := [each for each in profiles if not isinstance(each, ProfilerFailure)]):
-        reasons = [each.reason for each in [*profiles, *found] if each.reason]
+        reasons = [each.reason for each in measurements if each.reason]
         raise BadInputError(f"{name} was not profiled: {next(iter(reasons), 'it has no case to time')}")
     return SimpleNamespace(get_profile=lambda _: _sum_of(profiles))
 

@@ -8,13 +8,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from asv.console import log
-from asv.graph import GraphSet
-from asv.repo import get_repo
 
-from kernelwatch.asv_plugin.branches import branches_of, read_inputs
-from kernelwatch.asv_plugin.patching import wrapped
-from kernelwatch.asv_plugin.steps import StepDetector
+from kernelwatch.asv_plugin.patches import Patch, patched
+from kernelwatch.asv_plugin.step_detector import StepDetector
+from kernelwatch.builds.workspace import Workspace
 from kernelwatch.github.context import commit_url
+from kernelwatch.history.branches import branches_of, read_inputs
 from kernelwatch.history.site.asv_copy import save_for_asv
 from kernelwatch.history.site.data import SiteData
 from kernelwatch.history.site.writing import add_dashboard
@@ -24,16 +23,22 @@ from kernelwatch.system.files import replacing_folder
 from kernelwatch.verdicts.accuracy import LESS_ACCURATE_FACTOR
 
 
-def publish(original: Any, conf: Any, range_spec: str | list[str] | None = None, pull: bool = True) -> None:
+def publish(
+    workspace: Workspace,
+    original: Any,
+    conf: Any,
+    range_spec: str | list[str] | None = None,
+    pull: bool = True,
+) -> None:
     site = Path(conf.html_dir).resolve()
     for needed in (Path.cwd(), Path(conf.results_dir).resolve(), Path(conf.benchmark_dir).resolve()):
         if needed.is_relative_to(site):
             raise BadInputError(f"the site replaces {site} whole, which would remove {needed}")
-    repo = get_repo(conf)
     if pull:
-        repo.pull()
-    inputs, detector = read_inputs(conf, repo, range_spec), StepDetector()
-    branches = branches_of(conf, repo, inputs.history, detector)
+        workspace.repository.pull()
+    commits = workspace.repository.commits_in(range_spec) if isinstance(range_spec, str) else range_spec
+    inputs, detector = read_inputs(workspace, None if commits is None else set(commits)), StepDetector()
+    branches = branches_of(workspace, inputs.history, detector)
 
     def detect_steps(stock: Any, graphs: Any, *args: Any, **kwargs: Any) -> None:
         stock(graphs, *args, **kwargs)
@@ -42,12 +47,9 @@ def publish(original: Any, conf: Any, range_spec: str | list[str] | None = None,
     with replacing_folder(site) as draft, TemporaryDirectory() as checked:
         save_for_asv(inputs, Path(checked))
         staged = _configured(conf, inputs.suite)
-        staged.results_dir, staged.html_dir, staged.branches = (
-            checked,
-            str(draft),
-            [each.name for each in branches],
-        )
-        with wrapped(GraphSet, "detect_steps", detect_steps):
+        staged.results_dir, staged.html_dir = checked, str(draft)
+        staged.branches = [each.name for each in branches]
+        with patched({Patch.DETECT_STEPS: detect_steps}):
             original(staged, pull=False)
         log.info("Writing the dashboard")
         data = SiteData(inputs.history, branches)

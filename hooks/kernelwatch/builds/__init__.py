@@ -1,1 +1,1 @@
-"""From a commit to an interpreter that imports it."""
+"""From a commit to an interpreter that imports it. `environment.py` has the interface."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelwatch.builds.working_tree import redirected, with_paths_led
+from kernelwatch.builds.working_tree import with_paths_redirected
 from kernelwatch.system.git import git
 
 
@@ -14,37 +14,47 @@ from kernelwatch.system.git import git
 class BuildPaths:
     tree: Path | None
     checkout: Path
-    ours: Sequence[Path]
+    excluded: Sequence[Path]  # folders in the tree that belong to no commit
 
-    def own(self, path: str) -> str:
-        """The commit's version, if it has one."""
+    def in_checkout(self, path: str) -> str:
+        """The commit's version of the path, if it has one."""
         name = self._name_of(path)
-        is_there = name is not None and (self.checkout / name).exists()
-        return f"{self.checkout / str(name)}{'/' * path.endswith('/')}" if is_there else path
+        if name is None or not (self.checkout / name).exists():
+            return path
+        return f"{self.checkout / name}/" if path.endswith("/") else str(self.checkout / name)
 
     def in_variables(self, variables: Mapping[str, str]) -> dict[str, str]:
-        return redirected(variables, self.tree, self.own) if self.tree else dict(variables)
+        if not self.tree:
+            return dict(variables)
+        return {
+            name: with_paths_redirected(value, self.tree, self.in_checkout)
+            for name, value in variables.items()
+        }
 
     def in_command(self, word: str) -> str:
-        """A build script that was mended since still serves old commits; see also `recipes_for`."""
+        """A build script edited since the commit stays the working tree's; see also `recipes_for`."""
 
-        def unless_mended(path: str) -> str:
-            own = self.own(path)
-            is_mended = own != path and Path(path).is_file() and not filecmp.cmp(path, own, shallow=False)
-            return path if is_mended else own
+        def unless_edited(path: str) -> str:
+            committed = self.in_checkout(path)
+            is_edited = (
+                committed != path and Path(path).is_file() and not filecmp.cmp(path, committed, shallow=False)
+            )
+            return path if is_edited else committed
 
-        return with_paths_led(word, self.tree, unless_mended) if self.tree else word
+        return with_paths_redirected(word, self.tree, unless_edited) if self.tree else word
 
-    def left_in(self, texts: Iterable[str], repository: Path, commit: str) -> list[Path]:
+    def left_in_tree(self, texts: Iterable[str], repository: Path, commit: str) -> list[Path]:
         """The files that these texts name in the working tree, and the folders that the commit lacks."""
+        if not self.tree:
+            return []
         named: dict[Path, Path | None] = {}
 
         def note(path: str) -> str:
             named[Path(path)] = self._name_of(path)
             return path
 
-        for text in texts if self.tree else ():
-            with_paths_led(text, self.tree or Path(), note)
+        for text in texts:
+            with_paths_redirected(text, self.tree, note)
         return [
             path
             for path, name in named.items()
@@ -54,7 +64,11 @@ class BuildPaths:
 
     def _name_of(self, path: str) -> Path | None:
         real = Path(os.path.realpath(path))
-        if not self.tree or not real.is_relative_to(self.tree) or any(map(real.is_relative_to, self.ours)):
+        if (
+            not self.tree
+            or not real.is_relative_to(self.tree)
+            or any(map(real.is_relative_to, self.excluded))
+        ):
             return None
-        is_an_environments = any((each / "pyvenv.cfg").exists() for each in (real, real.parent))
-        return None if is_an_environments else real.relative_to(self.tree)
+        is_in_environment = any((each / "pyvenv.cfg").exists() for each in (real, real.parent))
+        return None if is_in_environment else real.relative_to(self.tree)

@@ -58,7 +58,7 @@ def hide_from_git(folder: Path) -> None:
         write_atomically(folder / ".gitignore", b"*\n")
 
 
-def lead_links_home(checkout: Path, tree: Path) -> None:
+def redirect_links(checkout: Path, tree: Path) -> None:
     """A committed link may name one of the commit's own files by its place in the working tree."""
     for link in filter(Path.is_symlink, (checkout / name for name in tracked_in(checkout))):
         target = Path(os.path.realpath(tree / link.parent.relative_to(checkout) / link.readlink()))

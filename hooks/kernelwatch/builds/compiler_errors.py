@@ -46,12 +46,6 @@ def complaint_in(log: str, checkout: Path | None = None) -> Complaint | None:
     return Complaint(next(iter(errors))[:_LONGEST_LINE], excerpt)
 
 
-def is_a_fault_in_source(log: str) -> bool:
-    """Other tools would not mend it. They may mend an error of CMake's or Meson's, or a missing header."""
-    complaint = complaint_in(log)
-    return bool(complaint and ": error" in complaint.first)
-
-
 def _around(lines: list[str], error: int) -> Iterator[int]:
     def depth(line: str) -> int:
         return len(line) - len(line.lstrip())

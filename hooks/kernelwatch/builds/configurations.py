@@ -1,13 +1,14 @@
 """asv.conf.json as each commit has it.
 
-The working tree's file applies, but for what the change itself edits: base's settings then judge both
+The working tree's file applies, except for what the change itself edits: base's settings then apply to both
 commits, and each commit is built in its own way.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import json5
 
@@ -16,61 +17,85 @@ from kernelwatch.config.settings import read_settings
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.system.git import git
 
-Config = dict[str, Any]
+RawConfig = dict[str, Any]
+CommandLines = list[str] | str | None  # None stands for the default
 
 DEPENDENCY_SETTINGS = ("requirements", "cuda_requirements", "constraints")
 _TIMEOUT = "default_benchmark_timeout"
 
 
-def judge_by_base(conf: Any, path: Path | None, base: str, head: str | None) -> None:
-    """Put base's settings in the place of those that the change edits. No head means the working tree."""
-    conf.kernelwatch_file = path = (path or find_config(Path.cwd())).resolve()
-    before = config_at(conf, base)
-    after = config_at(conf, head) if head else read_config(path)
-    if before is None or after is None or not isinstance(own := getattr(conf, "kernelwatch", {}), dict):
-        return
-    old, new = settings_in(before), settings_in(after)
-    edited = sorted(differing(old, new).difference(DEPENDENCY_SETTINGS))
-    judging = with_own(own, old, edited)
-    with suppress(BadInputError):  # the change may be what mends them
-        read_settings(judging)
-        conf.kernelwatch, conf.kernelwatch_edited = judging, edited
-    if _TIMEOUT in differing(before, after) and isinstance(timeout := before.get(_TIMEOUT, 60), int | float):
-        conf.kernelwatch_own_timeout, conf.default_benchmark_timeout = conf.default_benchmark_timeout, timeout
+@dataclass(frozen=True)
+class Configuration:
+    """The keys of asv.conf.json that the harness reads, with asv's defaults."""
+
+    project: str
+    repo: str
+    repo_subdir: str | None
+    branches: Sequence[str | None]
+    benchmark_dir: str
+    env_dir: str
+    results_dir: str
+    html_dir: str
+    build_command: CommandLines
+    install_command: CommandLines
+    default_benchmark_timeout: float
+    regressions_first_commits: Mapping[str, str | None]
+    regressions_thresholds: Mapping[str, float]
+    section: Any  # the key `kernelwatch`, not yet validated
+
+    file: Path | None = None  # where it is known
+    is_per_commit: bool = False  # whether each commit's own version of the file counts
+    edited_settings: Sequence[str] = ()  # those for which base's value replaces head's
+    head_timeout: float | None = None  # for head's own suite, where the change edits the timeout
+
+    def per_commit(self) -> "Configuration":
+        return replace(self, file=(self.file or find_config(Path.cwd())).resolve(), is_per_commit=True)
+
+    def at(self, commit: str) -> RawConfig | None:
+        """None where the commit has no file that can be read, or its file does not count."""
+        if not (self.is_per_commit and self.file and (place := self.in_repository(self.file))):
+            return None
+        text = git(self.repo, "cat-file", "blob", "--", f"{commit}:{place}", check=False)
+        with suppress(ValueError, RecursionError):
+            config = json5.loads(text.removeprefix("\ufeff"))
+            return config if isinstance(config, dict) else None
+        return None
+
+    def in_repository(self, path: Path | str) -> Path | None:
+        """The path from the root of the measured repository, if it lies in a git checkout of that."""
+        root, path = Path(self.repo).resolve(), Path(path).resolve()
+        return path.relative_to(root) if (root / ".git").exists() and path.is_relative_to(root) else None
+
+    def with_settings_of_base(self, base: str, head: str | None) -> "Configuration":
+        """A change must not loosen the gate that it has to pass. No head means the working tree."""
+        config = self.per_commit()
+        before = config.at(base)
+        after = config.at(head) if head else read_config(cast(Path, config.file))
+        if before is None or after is None or not isinstance(self.section, dict):
+            return config
+        edited = differing_keys(section_in(before), section_in(after)).difference(DEPENDENCY_SETTINGS)
+        section = with_keys_of(self.section, section_in(before), sorted(edited))
+        with suppress(BadInputError):  # base's settings may be faulty, and the change may be what mends them
+            read_settings(section)
+            config = replace(config, section=section, edited_settings=sorted(edited))
+        timeout = before.get(_TIMEOUT, 60)
+        if _TIMEOUT in differing_keys(before, after) and isinstance(timeout, int | float):
+            return replace(
+                config, default_benchmark_timeout=timeout, head_timeout=self.default_benchmark_timeout
+            )
+        return config
 
 
-def config_at(conf: Any, commit: str) -> Config | None:
-    """None where the commit has none that can be read."""
-    path = getattr(conf, "kernelwatch_file", None)
-    with suppress(ValueError, RecursionError):
-        config = json5.loads(text_at(conf, commit, path).removeprefix("\ufeff")) if path else None
-        return config if isinstance(config, dict) else None
-    return None
-
-
-def text_at(conf: Any, commit: str, path: Path) -> str:
-    """Empty where the commit lacks the file."""
-    place = in_repository(conf, path)
-    return git(conf.repo, "cat-file", "blob", "--", f"{commit}:{place}", check=False) if place else ""
-
-
-def in_repository(conf: Any, path: Path | str) -> Path | None:
-    """The path from the root of the measured repository, if it lies in a git checkout of that."""
-    root, path = Path(conf.repo).resolve(), Path(path).resolve()
-    return path.relative_to(root) if (root / ".git").exists() and path.is_relative_to(root) else None
-
-
-def settings_in(config: Config) -> Config:
+def section_in(config: RawConfig) -> RawConfig:
     return section if isinstance(section := config.get("kernelwatch"), dict) else {}
 
 
-def differing(before: Config, after: Config) -> set[str]:
+def differing_keys(before: RawConfig, after: RawConfig) -> set[str]:
     """The order of a table of patterns matters, so it is compared as text."""
     return {key for key in before | after if repr(before.get(key)) != repr(after.get(key))}
 
 
-def with_own(current: Config, own: Config, keys: Collection[str]) -> Config:
-    """`current`, with these keys as `own` has or lacks them."""
-    return {key: value for key, value in current.items() if key not in keys} | {
-        key: own[key] for key in keys if key in own
-    }
+def with_keys_of(current: RawConfig, other: RawConfig, keys: Collection[str]) -> RawConfig:
+    """`current`, with these keys as `other` has or lacks them."""
+    kept = {key: value for key, value in current.items() if key not in keys}
+    return kept | {key: other[key] for key in keys if key in other}

@@ -4,21 +4,21 @@ import filecmp
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from kernelwatch.builds.checkouts import tracked_in
+from kernelwatch.builds.configurations import Configuration
 from kernelwatch.system.git import git
 
 
-def tree_of(conf: Any, commits: Sequence[str]) -> Path | None:
+def working_tree_root(config: Configuration, commits: Sequence[str]) -> Path | None:
     """Where `repo` is an address, the configuration may still lie in a clone of it."""
-    if Path(conf.repo, ".git").exists():
-        return Path(conf.repo).resolve()
+    if Path(config.repo, ".git").exists():
+        return Path(config.repo).resolve()
     for folder in (Path.cwd(), *Path.cwd().parents):
         if (folder / ".git").exists():
             is_a_clone = any(git(folder, "cat-file", "-t", each, check=False) for each in commits)
@@ -26,17 +26,17 @@ def tree_of(conf: Any, commits: Sequence[str]) -> Path | None:
     return None
 
 
-def ours_beside(root: Path | None, *folders: Path | str) -> list[Path]:
-    """These and the harness's own. They may lie within the working tree, but are no part of any side."""
-    found = (Path(each).resolve() for each in (*folders, sys.prefix, Path(__file__).parents[1]))
-    return [each for each in found if root and not root.is_relative_to(each)]
+def harness_folders(root: Path | None, *folders: Path | str) -> list[Path]:
+    """These, and the harness's code. They may lie within the working tree, but are no part of any commit."""
+    resolved = (Path(each).resolve() for each in (*folders, sys.prefix, Path(__file__).parents[1]))
+    return [each for each in resolved if root and not root.is_relative_to(each)]
 
 
 @dataclass
 class WorkingTree:
     root: Path
     checkouts: Sequence[Path]  # base's, then head's
-    ours: Sequence[Path]
+    excluded: Sequence[Path]  # see `harness_folders`
     is_head: bool  # whether head is a snapshot of it
 
     @cached_property
@@ -58,41 +58,41 @@ class WorkingTree:
         name = os.path.relpath(path, self.root)
         return any(name in files or name in _folders_of(files) for files in self.committed)
 
-    def shared(self, with_later: bool, beside: Path | None) -> Iterator[Path]:
+    def shared(self, with_later: bool, suite: Path | None) -> Iterator[Path]:
         """The files and whole folders that neither commit has, such as downloaded data.
 
-        Those that were committed at some other time count only `with_later`. No folder above `beside`
-        is given whole.
+        Those that some other commit has count only `with_later`. No folder above `suite` is listed whole.
         """
-        own = set[str]().union(*self.committed)
-        folders = _folders_of(own | self.staged | {str(beside or "")})
-        ours = {str(each.relative_to(self.root)) for each in self.ours if self.root in each.parents}
-        withheld, folders = own | ours | (set() if with_later else self.staged), folders | _folders_of(ours)
+        committed = set[str]().union(*self.committed)
+        excluded = {str(each.relative_to(self.root)) for each in self.excluded if self.root in each.parents}
+        folders = _folders_of(committed | self.staged | excluded | {str(suite or "")})
+        withheld = committed | excluded | (set() if with_later else self.staged)
         to_list = [self.root]
         for folder in to_list:
             for entry in folder.iterdir():
                 name = str(entry.relative_to(self.root))
-                if name in folders and name not in ours:
-                    to_list += [entry] * (entry.is_dir() and not entry.is_symlink())
+                if name in folders and name not in excluded:
+                    if entry.is_dir() and not entry.is_symlink():
+                        to_list.append(entry)
                 elif name not in withheld and entry.name not in (".git", "__pycache__"):
                     yield Path(name)
 
     def counterpart(self, path: str, view: Path) -> str:
-        """What stands for a path among a side's files. A path to something that both share stays as it is."""
+        """The same path among a side's files. A path to something that both sides share stays as it is."""
         real = Path(os.path.realpath(path))
-        if not real.is_relative_to(self.root) or any(map(real.is_relative_to, self.ours)):
+        if not real.is_relative_to(self.root) or any(map(real.is_relative_to, self.excluded)):
             return path
         moved = view / real.relative_to(self.root)
         if Path(os.path.realpath(moved)) == real or not (os.path.lexists(real) or os.path.lexists(moved)):
             return path
-        return f"{moved}{'/' * path.endswith('/')}"
+        return f"{moved}/" if path.endswith("/") else str(moved)
 
     def is_the_same_in(self, view: Path, name: str) -> bool:
-        mine, theirs = view / name, self.root / name
-        if not (mine.is_file() and theirs.is_file()):
-            return mine.is_file() == theirs.is_file()
+        in_view, in_tree = view / name, self.root / name
+        if not (in_view.is_file() and in_tree.is_file()):
+            return in_view.is_file() == in_tree.is_file()
         with suppress(OSError):
-            return mine.samefile(theirs) or filecmp.cmp(mine, theirs, shallow=False)
+            return in_view.samefile(in_tree) or filecmp.cmp(in_view, in_tree, shallow=False)
         return False
 
 
@@ -101,17 +101,12 @@ def _folders_of(names: Iterable[str]) -> set[str]:
     return {str(each) for name in nearest for each in (PurePosixPath(name), *PurePosixPath(name).parents)}
 
 
-def redirected(variables: Mapping[str, str], root: Path, lead: Callable[[str], str]) -> dict[str, str]:
-    """With each path in a value replaced by what `lead` makes of it."""
-    return {name: with_paths_led(value, root, lead) for name, value in variables.items()}
-
-
-def with_paths_led(text: str, root: Path, lead: Callable[[str], str]) -> str:
+def with_paths_redirected(text: str, root: Path, redirect: Callable[[str], str]) -> str:
     """The text may be one path, a list such as PATH, or flags such as `-I/src/lib -O2`."""
     within = rf"(?:{re.escape(str(root))}(?![\w.-])|(?<![\w.}}/-])/|(?<=-[IL])/)[^\s:;,'\"]*"
     return os.pathsep.join(
-        lead(part)
+        redirect(part)
         if part.startswith("/") and os.path.lexists(part)
-        else re.sub(within, lambda found: lead(found[0]), part)
+        else re.sub(within, lambda match: redirect(match[0]), part)
         for part in text.split(os.pathsep)
     )

@@ -1,16 +1,17 @@
 """Count the gate's false alarms and detections on this machine, by comparing a commit with itself."""
 
 import argparse
-import sys
-from dataclasses import replace
 from pathlib import Path
 
+from kernelwatch.builds.commits import commit_of_working_tree, resolve_commit
+from kernelwatch.builds.pair import environments_for
 from kernelwatch.cli import arguments
 from kernelwatch.config.project import find_config, find_project
 from kernelwatch.formatting.terminal import show
 from kernelwatch.gate import calibration_summary
-from kernelwatch.gate.calibration import FEWEST_PAIRS, FEWEST_TRIALS, Calibration
-from kernelwatch.gate.gate import Gate, Rules
+from kernelwatch.gate.calibration import Calibration
+from kernelwatch.gate.commit_pair import open_pair
+from kernelwatch.gate.gate import Rules
 from kernelwatch.model.errors import ExitCode, NotComparableError
 from kernelwatch.system.files import write_json
 from kernelwatch.system.time_budget import BudgetSpent, time_budget
@@ -26,39 +27,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> ExitCode:
-    from kernelwatch.asv_plugin.launcher import asv_project, commit_beside_itself
+    from kernelwatch.asv_plugin.launcher import asv_project
 
     config = find_config(Path.cwd())
     project = find_project(config.parent)
     selection, rules = arguments.selection_from(args, project), Rules(threshold=args.threshold)
-    found, stopped = Calibration(), None
-    with asv_project(config) as conf:
+    calibration, stopped = Calibration(), None
+    with asv_project(config) as workspace:
         try:
-            with (
-                time_budget(args.budget, calibration_summary.SECONDS_NEEDED),
-                commit_beside_itself(conf, args.commit, args.environment) as pair,
-            ):
-                cases = selection.share(pair.suites.cases(selection))
-                for trial in range(args.trials):
-                    print(f"Trial {trial + 1} of {args.trials}", file=sys.stderr)
-                    gate = Gate(pair.suites, found.usable(cases), rules)
-                    if found.count_unplanted(gate.run(), gate.evidence.values()):
-                        sizes = found.sizes_to_plant(cases, args.slowdowns)
-                        gate = Gate(pair.suites, found.usable(cases), replace(rules, planted=sizes))
-                        found.count_planted(gate.run(), sizes)
-                for _ in range(FEWEST_PAIRS if args.trials >= FEWEST_TRIALS else 0):
-                    gate = Gate(pair.suites, found.short_of_pairs(cases), rules)
-                    gate.run()
-                    found.add_noise(gate.evidence.values())
+            with time_budget(args.budget, calibration_summary.SECONDS_NEEDED):
+                repository = workspace.repository
+                repository.pull()
+                commit = (
+                    resolve_commit(repository, args.commit)
+                    if args.commit
+                    else commit_of_working_tree(workspace)
+                )
+                with open_pair(environments_for(workspace, args.environment)[0], commit, commit) as pair:
+                    cases = selection.share(pair.suites.cases(selection))
+                    calibration.run(pair.suites, cases, rules, args.trials, args.slowdowns)
         except (BudgetSpent, KeyboardInterrupt) as stop:
             stopped = stop
             show(["Stopped early. What follows counts the comparisons that had finished."])
         except NotComparableError as error:
             show([*(error.log or "").splitlines(), str(error)])
-    figures = calibration_summary.figures_of(found, args.threshold or project.settings.threshold)
+    figures = calibration_summary.figures_of(calibration, args.threshold or project.settings.threshold)
     if args.save_json:
         write_json(args.save_json, figures)
-    show(calibration_summary.calibration_as_text(found, figures, args.slowdowns))
+    show(calibration_summary.calibration_as_text(calibration, figures, args.slowdowns))
     if isinstance(stopped, KeyboardInterrupt):
         return ExitCode.INTERRUPTED
-    return ExitCode.OK if found.runs else ExitCode.UNDECIDED
+    return ExitCode.OK if calibration.runs else ExitCode.UNDECIDED

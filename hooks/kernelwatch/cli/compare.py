@@ -29,18 +29,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> ExitCode:
-    from kernelwatch.asv_plugin import session
-    from kernelwatch.asv_plugin.comparing import compare_commits
     from kernelwatch.asv_plugin.launcher import asv_project
+    from kernelwatch.gate.compare import compare_commits
 
     config = find_config(Path.cwd())
     report = Report(args.base, args.head or "", head_is_working_tree=args.head is None, strict=args.strict)
     try:
         rules = Rules(args.threshold, accepted=acceptance.typed(args.accept), measures_all=args.measure_all)
-        with asv_project(config, (args.base, args.head)) as conf:
-            project = replace(session.current().project, results_dir=results_dir_of(config))
+        with asv_project(config, (args.base, args.head)) as workspace:
+            project = replace(workspace.project, results_dir=results_dir_of(config))
             compare_commits(
-                conf, report, arguments.selection_from(args, project), rules, args.environment, args.budget
+                workspace,
+                report,
+                arguments.selection_from(args, project),
+                rules,
+                args.environment,
+                args.budget,
             )
     except BadInputError as error:  # an earlier report must not stand for this run
         save_latest(Report.refusal(args.base, args.head or "", str(error)), config.parent)

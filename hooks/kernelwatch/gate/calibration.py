@@ -1,11 +1,14 @@
 """What the gate gets wrong on this machine: counted on real comparisons, and worked out from their noise."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from random import Random
 
+from kernelwatch.gate.gate import Gate, Rules
+from kernelwatch.gate.suite_resolution import Suites
 from kernelwatch.model.cases import Case
 from kernelwatch.verdicts.comparison import TIMED, Comparison
 from kernelwatch.verdicts.estimators import Pair
@@ -15,7 +18,7 @@ from kernelwatch.verdicts.stopping_rule import Rounds
 CANDIDATE_THRESHOLDS = (0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5)
 RELIABLE = 0.95
 FEWEST_PAIRS = 12  # of each case, to say anything of its noise
-FEWEST_TRIALS = 3  # of a calibration that names a threshold
+_FEWEST_TRIALS = 3  # of a calibration that names a threshold
 _REPLAYS = 400  # the rate then has a standard error of 1%
 
 
@@ -28,9 +31,26 @@ class Calibration:
     noise: dict[str, list[Pair]] = field(default_factory=lambda: defaultdict(list))  # by case
     left_out: dict[str, Comparison] = field(default_factory=dict)
 
+    def run(
+        self, suites: Suites, cases: Sequence[Case], rules: Rules, trials: int, slowdowns: Sequence[float]
+    ) -> None:
+        """Both sides have the same commit. An interrupt keeps the comparisons that had finished."""
+        for trial in range(trials):
+            print(f"Trial {trial + 1} of {trials}", file=sys.stderr)
+            gate = Gate(suites, self.usable(cases), rules)
+            if self.count_unplanted(gate.run(), gate.evidence.values()):
+                sizes = self.sizes_to_plant(cases, slowdowns)
+                self.count_planted(
+                    Gate(suites, self.usable(cases), replace(rules, planted=sizes)).run(), sizes
+                )
+        for _ in range(FEWEST_PAIRS if trials >= _FEWEST_TRIALS else 0):
+            gate = Gate(suites, self.short_of_pairs(cases), rules)
+            gate.run()
+            self.add_noise(gate.evidence.values())
+
     def count_unplanted(self, comparisons: list[Comparison], evidence: Iterable[Evidence]) -> bool:
         """Whether any case was timed."""
-        verdicts = Counter(found.verdict for found in self._timed(comparisons))
+        verdicts = Counter(comparison.verdict for comparison in self._timed(comparisons))
         self.runs += bool(verdicts)
         self.false_alarms += bool(verdicts["slower"])
         self.unplanted.update(verdicts)
@@ -52,8 +72,8 @@ class Calibration:
         return {name: slowdowns[at % len(slowdowns)] for at, name in enumerate(names, self.runs)}
 
     def count_planted(self, comparisons: list[Comparison], sizes: Mapping[str, float]) -> None:
-        for found in self._timed(comparisons):
-            self.planted[sizes[found.name]][found.verdict] += 1
+        for comparison in self._timed(comparisons):
+            self.planted[sizes[comparison.name]][comparison.verdict] += 1
 
     @property
     def knows_the_noise(self) -> bool:
@@ -63,8 +83,10 @@ class Calibration:
         return [each for each in cases if each.style == "timed" and each.name not in self.left_out]
 
     def _timed(self, comparisons: list[Comparison]) -> list[Comparison]:
-        self.left_out |= {found.name: found for found in comparisons if found.verdict not in TIMED}
-        return [found for found in comparisons if found.verdict in TIMED]
+        self.left_out |= {
+            comparison.name: comparison for comparison in comparisons if comparison.verdict not in TIMED
+        }
+        return [comparison for comparison in comparisons if comparison.verdict in TIMED]
 
 
 def supported_threshold(noise: Mapping[str, Sequence[Pair]]) -> float | None:

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelwatch.builds.working_tree import WorkingTree, redirected
+from kernelwatch.builds.working_tree import WorkingTree, with_paths_redirected
 from kernelwatch.change_impact.change import COMPILED_SOURCE
 from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.model.errors import NotComparableError
@@ -29,7 +30,7 @@ class _View(NamedTuple):
         return self.folder.with_suffix(".opened")
 
 
-class Guard:
+class TreeGuard:
     def __init__(self, tree: WorkingTree, edited: list[str], packages: set[str]) -> None:
         """`edited` names the files in which the commits differ. `packages` include the suite."""
         self._packages = packages
@@ -39,11 +40,12 @@ class Guard:
         """To the files in `folder`, in the place of the working tree's."""
         tree = self._tree
         self._views.append(view := _View(side, folder, is_judging))
+        redirect = partial(tree.counterpart, view=folder)
         variables, overrides = (
-            redirected(each, tree.root, lambda path: tree.counterpart(path, folder))
+            {name: with_paths_redirected(value, tree.root, redirect) for name, value in each.items()}
             for each in (interpreter.variables, interpreter.overrides)
         )
-        places = [str(tree.root), str(folder), list(map(str, tree.ours)), str(view.log)]
+        places = [str(tree.root), str(folder), list(map(str, tree.excluded)), str(view.log)]
         return replace(interpreter, variables=variables, overrides=overrides).starting_with(confined=places)
 
     @contextmanager

@@ -6,9 +6,9 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from kernelwatch.builds.configurations import config_at, in_repository
+from kernelwatch.builds.configurations import Configuration
 from kernelwatch.builds.working_tree import WorkingTree
 
 _LARGEST_COPY = 2**20
@@ -18,57 +18,56 @@ _DEFINITIONS = (".py", ".yaml", ".yml")
 KERNEL_SOURCES = (".cl", ".cu", ".cuh", ".c", ".cc", ".cpp", ".h", ".hpp")
 
 
-class Placed(NamedTuple):
+class PlacedSuite(NamedTuple):
     """One version of the suite, for one side."""
 
     suite: Path
     view: Path | None = None  # what stands for the working tree: the commit's files, and the shared ones
 
 
-class Versions(NamedTuple):
+class SuiteVersions(NamedTuple):
     """Each is for base and for head; see `runner.judging.Suites`."""
 
-    judging: Sequence[Placed]
-    edited: Sequence[Placed] | None = None
-    later: Sequence[Placed] | None = None
+    judging: Sequence[PlacedSuite]
+    edited: Sequence[PlacedSuite] | None = None
+    later: Sequence[PlacedSuite] | None = None
 
 
 def suite_versions(
-    conf: Any, commits: Sequence[str], tree: WorkingTree | None, scratch: Sequence[Path]
-) -> Versions:
+    config: Configuration, commits: Sequence[str], tree: WorkingTree | None, scratch: Sequence[Path]
+) -> SuiteVersions:
     """`scratch` has an empty folder for each side."""
-    current = Path(conf.benchmark_dir).resolve()
+    current = Path(config.benchmark_dir).resolve()
     if not tree:
-        return Versions([Placed(current)] * 2)
+        return SuiteVersions([PlacedSuite(current)] * 2)
 
-    def laid_out(suite: Path, place: Path | None, name: str) -> list[Placed]:
-        shared = list(tree.shared(with_later=suite == current, beside=place))
+    def laid_out(suite: Path, place: Path | None, name: str) -> list[PlacedSuite]:
+        shared = list(tree.shared(with_later=suite == current, suite=place))
         return [_lay_out(tree, side, suite, place, scratch[side] / name, shared) for side in (0, 1)]
 
-    def as_it_is() -> list[Placed]:
+    def as_it_is() -> list[PlacedSuite]:
         return laid_out(
             current, current.relative_to(tree.root) if tree.root in current.parents else None, "tree"
         )
 
-    places = _places_at(conf, commits)
-    if not places[0] or not places[1] or not hasattr(conf, "kernelwatch_file"):
-        return Versions(as_it_is())
+    places = _places_at(config, commits)
+    if not places[0] or not places[1] or not config.is_per_commit:
+        return SuiteVersions(as_it_is())
     old, new = tree.checkouts[0] / places[0], tree.checkouts[1] / places[1]
     if not (old / "__init__.py").is_file():
-        return Versions(as_it_is())
+        return SuiteVersions(as_it_is())
     is_a_commits = _are_alike(old, current) or _are_alike(new, current)
     if _are_alike(old, new):  # whoever has other benchmarks in the working tree means them to be used
-        return Versions(laid_out(old, places[0], "base") if is_a_commits else as_it_is())
+        return SuiteVersions(laid_out(old, places[0], "base") if is_a_commits else as_it_is())
     edited = laid_out(new, places[1], "head") if (new / "__init__.py").is_file() else None
-    return Versions(laid_out(old, places[0], "base"), edited, None if is_a_commits else as_it_is())
+    return SuiteVersions(laid_out(old, places[0], "base"), edited, None if is_a_commits else as_it_is())
 
 
-def _places_at(conf: Any, commits: Sequence[str]) -> list[Path | None]:
+def _places_at(config: Configuration, commits: Sequence[str]) -> list[Path | None]:
     """Where the suite lies in each commit, if it is a folder of theirs. The change may have moved it."""
-    configs = filter(None, (config_at(conf, commit) for commit in commits))
-    named = [str(config.get("benchmark_dir", "benchmarks")) for config in configs]
+    named = [str(each.get("benchmark_dir", "benchmarks")) for each in map(config.at, commits) if each]
     places = [
-        in_repository(conf, each) for each in (named if len(set(named)) > 1 else [conf.benchmark_dir] * 2)
+        config.in_repository(each) for each in (named if len(set(named)) > 1 else [config.benchmark_dir] * 2)
     ]
     return [place if place and place.name else None for place in places]
 
@@ -89,7 +88,7 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 def _lay_out(
     tree: WorkingTree, side: int, suite: Path, place: Path | None, view: Path, shared: Sequence[Path]
-) -> Placed:
+) -> PlacedSuite:
     """A tree of links to the commit, with a copy of the suite in it, so that relative paths keep working."""
     view.symlink_to(tree.checkouts[side])
     _made_free(view, Path("any"))
@@ -110,7 +109,7 @@ def _lay_out(
                 _link(tree, view, name, (tree.root / name).resolve())
             else:
                 _share(tree, view, name)
-    return Placed(view / place if place else suite, view)
+    return PlacedSuite(view / place if place else suite, view)
 
 
 def _share(tree: WorkingTree, view: Path, name: Path) -> None:
@@ -153,7 +152,7 @@ def _copy_suite(tree: WorkingTree, suite: Path, place: Path, view: Path) -> None
             shutil.copy2(source, target)
 
     def ignored(folder: str, names: list[str]) -> list[str]:
-        own = [name for name in names if name != "__pycache__" and Path(folder, name) not in tree.ours]
+        own = [name for name in names if name != "__pycache__" and Path(folder, name) not in tree.excluded]
         links.extend(filter(Path.is_symlink, (Path(folder, name) for name in own)))
         return list(set(names).difference(own))
 

@@ -12,6 +12,7 @@ from kernelwatch.history.storage.details import Details, DetailsFile
 from kernelwatch.history.storage.result_file import (
     ASV_FORMAT,
     MACHINE_FILE,
+    MACHINE_FORMAT,
     STATISTICS,
     SUITE_FILE,
     ResultFile,
@@ -19,7 +20,6 @@ from kernelwatch.history.storage.result_file import (
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.system.documents import read_versioned, reading
 
-_MACHINE_FORMAT = 1
 # asv's step detector allocates without end once a sum or a weight overflows.
 _LARGEST, _SMALLEST = 1e100, 1e-100
 
@@ -76,12 +76,12 @@ class Inputs:
         """A result repeats its machine's fields, which stand in for a file that cannot be read."""
         path = result.path.with_name(MACHINE_FILE)
         try:
-            fields = read_versioned(path, "a machine", "version", _MACHINE_FORMAT)
+            fields = read_versioned(path, "a machine", "version", MACHINE_FORMAT)
         except BadInputError as error:
             self._pass_over(error)
             fields = result.header["params"]
         text = {key: str(value) for key, value in fields.items()}
-        return text | {"machine": result.machine, "version": _MACHINE_FORMAT}
+        return text | {"machine": result.machine, "version": MACHINE_FORMAT}
 
 
 def _read_suite(results_dir: Path) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import platform
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,6 +14,7 @@ from kernelwatch.history.anchoring import Pairing
 from kernelwatch.history.storage.result_file import Params
 from kernelwatch.measuring.ceilings_cache import Amount, StoredCeilings
 from kernelwatch.model.cases import Axis, AxisValue, Case
+from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.measurements import DEVICE_TIME, HOST_TIME, Measurement, Metric
 from kernelwatch.model.shards import Shard
 from kernelwatch.model.sources import TIMING_CLASSES
@@ -134,6 +136,17 @@ class DetailsFile:
 
     def save(self) -> None:
         write_atomically(self.path, self.as_bytes())
+
+
+def unfinished_cases(result_file: Path) -> set[str]:
+    with suppress(BadInputError):  # a damaged file is named if the run comes to its commit
+        return set(DetailsFile(result_file).stored.unfinished)
+    return set()
+
+
+def has_unfinished_cases(machine_folder: Path, commit: str) -> bool:
+    """In any environment."""
+    return any(map(unfinished_cases, machine_folder.glob(f"{commit[:8]}-*.json")))
 
 
 def lost_jobs(files: Iterable[Details]) -> str | None:

@@ -11,11 +11,11 @@ from kernelwatch.history.storage.commit_results import CommitResults
 from kernelwatch.history.storage.details import SUFFIX, DetailsFile
 from kernelwatch.history.storage.durations import durations_in, record_durations
 from kernelwatch.history.storage.result_file import MACHINE_FILE, ResultFile
+from kernelwatch.history.storage.writer import store_results
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.shards import Shard
 from kernelwatch.system.documents import read_versioned
 from kernelwatch.system.files import write_atomically
-from kernelwatch.system.locks import locked_results
 
 
 @dataclass
@@ -63,11 +63,8 @@ def _merge_file(path: Path, target: Path) -> tuple[ResultFile, DetailsFile] | No
     if all(_are_equal(path.with_suffix(each), stored_path.with_suffix(each)) for each in (".json", SUFFIX)):
         return None
     incoming = CommitResults(ResultFile.read(path), DetailsFile(path))
-    with locked_results(target):
-        incoming.add_to_file(stored_path)
-        machine = path.with_name(MACHINE_FILE)
-        if machine.exists() and not stored_path.with_name(MACHINE_FILE).exists():
-            write_atomically(stored_path.with_name(MACHINE_FILE), machine.read_bytes())
+    machine = path.with_name(MACHINE_FILE)
+    store_results(incoming, stored_path, machine.read_bytes() if machine.exists() else None)
     return incoming.result, incoming.details
 
 

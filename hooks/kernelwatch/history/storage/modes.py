@@ -11,6 +11,11 @@ _DEFAULT = "+default"
 _ENDING = re.compile(r"(\+default|(\+cold)?(\+\d+threads)?)$")
 
 
+def mode_for(is_cold: bool, threads: int, cores: int | None) -> str:
+    """Empty for the default one."""
+    return ("+cold" if is_cold else "") + (f"+{threads}threads" if threads != cores else "")
+
+
 def without_mode(name: str) -> str:
     return _ENDING.sub("", name, count=1)
 

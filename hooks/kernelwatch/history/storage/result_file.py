@@ -14,7 +14,7 @@ from kernelwatch.model.errors import BadInputError
 from kernelwatch.system.documents import read_versioned, reading
 from kernelwatch.system.files import write_atomically
 
-ASV_FORMAT = 2
+ASV_FORMAT, MACHINE_FORMAT = 2, 1
 SUITE_FILE = "benchmarks.json"
 MACHINE_FILE = "machine.json"
 

@@ -10,20 +10,20 @@ from kernelwatch.history.regressions.plain import Level
 
 
 class StepDetector:
-    """Detection is most of a publish, so a series that asv has just been through is not done again."""
+    """Detection is most of a publish, so the steps that asv has just found in a series are reused."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[float, ...], list[Level]] = {}
 
     def learn(self, graphs: Any) -> None:
         for _, graph in graphs:
-            found = {revision: each for revision, each in sorted(graph.data_points.items()) if each}
-            if "summary" in graph.params or not found or any(len(each) > 1 for each in found.values()):
+            points = {revision: each for revision, each in sorted(graph.data_points.items()) if each}
+            if "summary" in graph.params or not points or any(len(each) > 1 for each in points.values()):
                 continue
             all_steps = [graph.get_steps()] if graph.scalar_series else graph.get_steps()
-            columns = zip(*(each[0] for each in found.values()), strict=True)
+            columns = zip(*(each[0] for each in points.values()), strict=True)
             for steps, column in zip(all_steps, columns, strict=True):
-                valid = {at: value for at, value in zip(found, column, strict=True) if not util.is_na(value)}
+                valid = {at: value for at, value in zip(points, column, strict=True) if not util.is_na(value)}
                 revisions = list(valid)
                 self._known[tuple(valid.values())] = [
                     Level(bisect_left(revisions, start), bisect_left(revisions, end), *rest)

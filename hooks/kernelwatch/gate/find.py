@@ -1,19 +1,15 @@
-"""`asv find` on the paired gate."""
+"""`asv find`: the commit of a range that made a case worse, or better."""
 
-import argparse
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from asv import util
-from asv.console import log
-from asv.repo import get_repo
-
-from kernelwatch.asv_plugin import commits, session
-from kernelwatch.asv_plugin.environments import environments_for
-from kernelwatch.asv_plugin.workbench import installed_pair
+from kernelwatch.builds.asv_services import CommandError, Repository
+from kernelwatch.builds.commits import resolve_commit
+from kernelwatch.builds.environment import BuildEnvironment
+from kernelwatch.builds.workspace import Workspace
 from kernelwatch.formatting.terminal import show
 from kernelwatch.gate.bisection import Bisection, bisect
+from kernelwatch.gate.commit_pair import open_pair
 from kernelwatch.gate.gate import Gate, Rules
 from kernelwatch.gate.report.cells import figures
 from kernelwatch.gate.report.summary import Report
@@ -25,16 +21,27 @@ from kernelwatch.verdicts.comparison import FAILING, Comparison
 _DECIDED = ("unchanged", "faster", "slower")
 
 
-def find(conf: Any, args: argparse.Namespace) -> int:
-    repo = get_repo(conf)
-    repo.pull()
-    line = _commits_of(repo, args.range)
-    environment = environments_for(conf, args.env_spec)[0]
+def commits_to_search(workspace: Workspace, span: str) -> list[str]:
+    """Oldest first, after the commit that the range starts from: its first commit can be to blame too."""
+    try:
+        commits = workspace.repository.commits_in(span)[::-1]
+    except CommandError:
+        raise BadInputError(f"unknown range {span!r}; write it as FROM..TO") from None
+    try:
+        return [resolve_commit(workspace.repository, f"{commits[0]}^"), *commits] if commits else []
+    except BadInputError:
+        workspace.log.info("The range starts at the first commit, which serves as the baseline")
+        return commits
+
+
+def find_commit(environment: BuildEnvironment, commits: Sequence[str], bench: str, is_inverted: bool) -> bool:
+    """Prints the search and its outcome. Returns whether the two ends of the range could be compared."""
+    workspace, log = environment.workspace, environment.workspace.log
 
     def compare(base: str, head: str, pattern: str, preset: str | None) -> list[Comparison]:
         log.info(f"Comparing {base[:8]} with {head[:8]}")
         selection = Selection(patterns=[pattern], preset=preset)
-        with installed_pair(conf, repo, environment, base, head) as pair:
+        with open_pair(environment, base, head) as pair:
             return Gate(pair.suites, pair.suites.cases(selection), Rules()).run()
 
     def step(base: str, head: str) -> Comparison | None:
@@ -43,50 +50,37 @@ def find(conf: Any, args: argparse.Namespace) -> int:
         except NotComparableError as error:
             log.warning(f"Passed over: {error}")
             return None
-        found = next((case for case in cases if case.name == worst.name), None)
-        show([f"  {_summary(found)}"] if found else [])
-        return found
+        traced = next((case for case in cases if case.name == worst.name), None)
+        if traced:
+            show([f"  {_summary(traced)}"])
+        return traced
 
     try:
-        cases = compare(line[0], line[-1], args.bench, session.current().settings.preset)
+        cases = compare(commits[0], commits[-1], bench, workspace.settings.preset)
     except NotComparableError as error:
         show([*(error.log or "").splitlines(), f"{error}; choose a range whose ends can be measured."])
-        return 1
+        return False
     if not cases:
-        raise util.UserError(f"{args.bench!r} benchmark not found")
-    overall = Report(line[0], line[-1], cases=cases)
-    wanted = ("faster",) if args.invert else FAILING
+        log.error(f"{bench!r} benchmark not found")
+        return False
+    overall = Report(commits[0], commits[-1], cases=cases)
+    wanted = ("faster",) if is_inverted else FAILING
     # A case that fails at both ends did not break in between.
     between = (case for case in overall.worst_first() if not case.base_fails_too)
     changed = [case for case in between if case.verdict in wanted]
     if not changed and not any(case.verdict in _DECIDED for case in overall.cases):
         show([f"{case.name}: {_summary(case)}" for case in overall.cases])
         show(["The two ends of the range could not be compared, so no commit can be named."])
-        return 1
+        return False
     if not changed:
         show([f"No commit is to blame. From first to last: {overall.headline().partition(': ')[2]}"])
         show(filter(None, [overall.sensitivity()]))
-        return 0
+        return True
 
     worst = changed[0]
     show([f"Tracing {worst.name}: {_summary(worst)}"])
-    show(_conclusion(repo, worst, bisect(line, worst, step)))
-    return 0
-
-
-def _commits_of(repo: Any, span: str) -> list[str]:
-    """Oldest first, after the commit that the range starts from: its first commit can be to blame too."""
-    try:
-        line: list[str] = repo.get_hashes_from_range(span)[::-1]
-    except util.ProcessError:
-        raise BadInputError(f"unknown range {span!r}; write it as FROM..TO") from None
-    try:
-        line = [commits.resolve(repo, f"{line[0]}^"), *line] if line else line
-    except BadInputError:
-        log.info("The range starts at the first commit, which serves as the baseline")
-    if len(line) < 2:
-        raise util.UserError("No commit hashes selected")
-    return line
+    show(_conclusion(workspace.repository, worst, bisect(commits, worst, step)))
+    return True
 
 
 def _summary(case: Comparison) -> str:
@@ -94,15 +88,15 @@ def _summary(case: Comparison) -> str:
     return ", ".join(filter(None, [case.verdict, ratio and f"{ratio} ({interval})", case.reason]))
 
 
-def _conclusion(repo: Any, overall: Comparison, found: Bisection) -> Iterator[str]:
-    names: Sequence[str] = [repo.get_decorated_hash(commit, 8) for commit in found.suspects]
-    if found.step is None or found.step.verdict != overall.verdict:
+def _conclusion(repository: Repository, overall: Comparison, bisection: Bisection) -> Iterator[str]:
+    names, step = list(map(repository.label_of, bisection.suspects)), bisection.step
+    if step is None or step.verdict != overall.verdict:
         yield "No single commit is to blame: the change is spread over several."
-        yield f"The search ended at {names[-1]}" + (f": {_summary(found.step)}" if found.step else "")
+        yield f"The search ended at {names[-1]}" + (f": {_summary(step)}" if step else "")
         return
     what = "improvement" if overall.verdict == "faster" else "regression"
     if len(names) == 1:
-        yield f"Greatest {what} found: {names[0]}: {_summary(found.step)}"
+        yield f"Greatest {what} found: {names[0]}: {_summary(step)}"
     else:
-        yield f"The {what} is in one of {', '.join(names)}: {_summary(found.step)}"
+        yield f"The {what} is in one of {', '.join(names)}: {_summary(step)}"
         yield "Only the last of them could be measured."

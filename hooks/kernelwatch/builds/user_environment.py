@@ -1,0 +1,185 @@
+"""A user's own environment, named by `-E existing:PYTHON`. Nothing is written to it.
+
+An extension must be built against its packages, such as its PyTorch, so a build there is not isolated. The
+tools that it lacks are worked out before the build, which then runs once.
+"""
+
+import os
+import shutil
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from kernelwatch.builds import dependencies
+from kernelwatch.builds.asv_services import Command, CommandError, variables_in
+from kernelwatch.builds.build_tools import (
+    HARNESS_PACKAGES,
+    declared_tools,
+    files_from_harness,
+    installed_on,
+    makes_wheels,
+    requested_tools,
+    requirements_for,
+    site_packages,
+    tool_environment,
+    unmet_tools,
+)
+from kernelwatch.builds.commit_build import CommitBuild
+from kernelwatch.builds.environment import BuildEnvironment
+from kernelwatch.builds.installed_modules import modules_in
+from kernelwatch.builds.recipes import Recipe
+from kernelwatch.measuring.interpreter import Interpreter, bytecode_for, probe
+from kernelwatch.measuring.path_injection import bundled_package, folder_of_links
+from kernelwatch.system.cache_folders import EXTENSIONS_FOLDER
+
+_PROGRAMS = ("ninja", "cmake")  # projects list these as packages, but the system's serve as well
+
+
+class UserEnvironment(BuildEnvironment):
+    @property
+    def spec(self) -> str:
+        return f"existing:{self.handle.python_name}"
+
+    @property
+    def matrix(self) -> None:
+        return None
+
+    def prepare(self) -> None:
+        """The harness reaches it through each interpreter's variables."""
+
+    def interpreter(self) -> Interpreter:
+        interpreter = Interpreter.existing(self.handle.python, self.workspace.settings.cache_dir)
+        return replace(interpreter, overrides=variables_in(self.handle.matrix, "env", "env_nobuild"))
+
+    def new_build(self, name: str, recipe: Recipe | None = None) -> CommitBuild:
+        return _UserBuild(self.workspace, self.handle, name, recipe)
+
+    def add_dependencies(
+        self, builds: Sequence[CommitBuild], rebuild: Callable[[CommitBuild], None]
+    ) -> set[str]:
+        return dependencies.edited_declarations(self.workspace, builds)
+
+
+class _UserBuild(CommitBuild):
+    _tools: list[Requirement]  # those that the project asks for
+    _tool_programs: Sequence[str] = ()  # the folder with those of the fetched tools
+    _unavailable: Sequence[Requirement] = ()  # the tools that could not be fetched
+
+    def interpreter(self, hidden: Collection[str] | None = None) -> Interpreter:
+        """The user's own, with this commit ahead of its packages."""
+        modules = sorted(modules_in(self.packages))
+        hidden = [self._config.project.replace("-", "_")] if hidden is None else hidden
+        absent = [name for name in hidden if not any(f"{each}.".startswith(f"{name}.") for each in modules)]
+        interpreter = Interpreter.existing(
+            self._handle.python, self._cache_dir, own=modules, absent=absent, sites=[str(self.packages)]
+        ).importing_from(self.packages)
+        variables = {**interpreter.variables, **self._asv_variables()}
+        variables[EXTENSIONS_FOLDER] = str(self.folder / "torch-extensions")
+        variables["PATH"] = os.pathsep.join([str(self.folder / "bin"), variables["PATH"]])
+        return replace(
+            interpreter, variables=variables, overrides=variables_in(self.matrix, "env", "env_nobuild")
+        )
+
+    @property
+    def shared_packages(self) -> list[str]:
+        return probe(self._handle.python).path
+
+    def _watched_packages(self) -> list[str]:
+        return [*self.shared_packages, HARNESS_PACKAGES]
+
+    def _search_path(self) -> list[str]:
+        return [*super()._search_path(), *self._tool_programs, *os.get_exec_path()]
+
+    def _build_and_install(self) -> None:
+        variables = {
+            **os.environ,
+            **variables_in(self.matrix, "env"),
+            "PIP_RETRIES": "1",
+            "PIP_USER": "false",
+        }
+        variables |= bytecode_for(self._handle.python, self._cache_dir)
+        variables.pop("PYTHONPATH", None)
+        self._tools = requirements_for(self._version, declared_tools(self._source) or ["setuptools"])
+        import_path = self._provide_tools(variables)
+        for_backend = variables | {"PATH": os.pathsep.join(self._search_path())}
+        if more := requested_tools(self._source, self.folder / "bin/python", import_path, for_backend):
+            self._tools += requirements_for(self._version, more)
+            self._provide_tools(variables)
+        self._run_commands({})
+        self._share_packages().unlink()  # from here on the user's own interpreter runs the commit
+
+    def _provide_tools(self, variables: dict[str, str]) -> list[str]:
+        """Each is the environment's, or else the harness's, or else fetched. Returns the import path."""
+        setuptools = [each for each in self._tools if each.name == "setuptools"]
+        is_usable = makes_wheels(self.shared_packages) and not unmet_tools(setuptools, self.shared_packages)
+        ahead = [] if is_usable else self._bundled("setuptools")
+        present = [*ahead, *self.shared_packages]
+        # Only these: the plugins among the harness's other packages would take part in the build.
+        copies = (
+            files_from_harness(each, present, self._version) for each in (*self._tools, Requirement("build"))
+        )
+        behind = [
+            str(folder_of_links(sorted(set[Path]().union(*copies)), self._cache_dir)),
+            *self._bundled("pip"),
+        ]
+        unmet = unmet_tools(self._tools, present + behind)
+        if makes_wheels(present) and not set(setuptools) & set(unmet):
+            unmet = [each for each in unmet if each.name != "wheel"]
+        self._tool_programs, self._unavailable = [], []
+        programs = os.pathsep.join(self._search_path())
+        unmet = [
+            each for each in unmet if not (each.name in _PROGRAMS and shutil.which(each.name, path=programs))
+        ]
+        if unmet:
+            self._workspace.log.info(f"Installing {' '.join(map(str, unmet))} for the build")
+            pip = next((each for each in present + behind if Path(each, "pip").is_dir()), "")
+            try:
+                tools = tool_environment(self._handle, list(map(str, unmet)), Path(pip, "pip"), variables)
+                ahead, self._tool_programs = [str(site_packages(tools)), *ahead], [str(tools / "bin")]
+            except CommandError:  # as without a network; the commands may need none of them
+                self._unavailable = unmet
+        self._share_packages(ahead, behind)
+        return [*ahead, *self.shared_packages, *behind]
+
+    @property
+    def _version(self) -> list[int]:
+        return probe(self._handle.python).version
+
+    def _bundled(self, name: str) -> list[str]:
+        return bundled_package(name, self._handle.python, self._version, self._cache_dir)
+
+    def _adapted(self, command: Command) -> Command:
+        variables = command.variables | bytecode_for(self._handle.python, self._cache_dir)
+        variables["PATH"] = os.pathsep.join([*self._tool_programs, variables["PATH"]])
+        if command.words[1:3] == ["-m", "build"] or command.words[0] == "pyproject-build":
+            return command._replace(variables=variables | self._for_isolated_build())
+        variables |= {
+            "PIP_NO_BUILD_ISOLATION": "0",
+            "PIP_NO_DEPS": "1",
+        }  # 0 is how pip is told not to isolate
+        if any(each.name not in ("wheel", *_PROGRAMS) for each in self._unavailable):
+            variables["PIP_CHECK_BUILD_DEPENDENCIES"] = "1"  # or the build might leave an extension out
+        if "install" in command.words:
+            variables["PIP_IGNORE_INSTALLED"] = "1"  # the environment may have a copy of the project
+        return command._replace(variables=variables)
+
+    def _for_isolated_build(self) -> dict[str, str]:
+        """`python -m build` installs its own tools. If that is only setuptools, it needs no network."""
+        from virtualenv.seed.wheels.embed import BUNDLE_FOLDER
+
+        if unmet_tools(self._tools, self._bundled("setuptools")):
+            return {}
+        return {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": BUNDLE_FOLDER.as_uri()}
+
+    def _advice(self) -> str:
+        python = self._handle.python
+        if not self._bundled("pip") and not installed_on(self.shared_packages, "pip"):
+            return f": {python} has no pip, and is too old for kernelwatch's; install pip there"
+        if lacking := ", ".join(map(str, self._unavailable)):
+            return f": {python} lacks {lacking}, and pip could not fetch that; install it there"
+        return (
+            f" with the packages of {python}; if one of them is the cause, mend it there, or isolate the "
+            "build with the build_command `python -m build --wheel -o {build_cache_dir} {build_dir}`"
+        )

@@ -1,0 +1,153 @@
+"""Two commits, built and ready to be measured under each version of the suite."""
+
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from kernelwatch.builds.checkouts import edited_between, hide_from_git
+from kernelwatch.builds.commit_build import CommitBuild
+from kernelwatch.builds.configurations import Configuration
+from kernelwatch.builds.environment import BuildEnvironment
+from kernelwatch.builds.installed_modules import modules_in, project_distributions, project_modules
+from kernelwatch.builds.pair import build_pair
+from kernelwatch.builds.snapshots import is_snapshot
+from kernelwatch.builds.working_tree import WorkingTree, harness_folders, working_tree_root
+from kernelwatch.builds.workspace import Workspace
+from kernelwatch.change_impact.change import Change
+from kernelwatch.change_impact.files import Files
+from kernelwatch.gate.confinement import TreeGuard
+from kernelwatch.gate.report.markdown import REPORTS_FOLDER
+from kernelwatch.gate.suite_resolution import Suites
+from kernelwatch.gate.suite_versions import PlacedSuite, suite_versions
+from kernelwatch.measuring.side import Side
+from kernelwatch.model.cases import PLAIN_RUNTIME
+from kernelwatch.model.devices import DeviceDescription
+from kernelwatch.model.errors import NotComparableError
+from kernelwatch.system.locks import locked
+
+_ROLES = ("base", "head")
+_MEMORY_SHARE = 0.45  # of the host and of the device, for each side
+
+
+class CommitPair(NamedTuple):
+    suites: Suites
+    sources: dict[str, list[str]]  # by role, where its modules are loaded from
+    notes: list[str]
+    change: Change
+
+
+@contextmanager
+def open_pair(
+    environment: BuildEnvironment, base: str, head: str, config: Configuration | None = None
+) -> Iterator[CommitPair]:
+    """Raises NotComparableError if a commit does not build or, on exit, if a side read the working tree."""
+    workspace, commits = environment.workspace, [base, head]
+    config, project = config or workspace.config, workspace.project
+    with ExitStack() as stack:
+        stack.enter_context(locked(environment.handle.folder, f"the environment {environment.name}"))
+        hide_from_git(REPORTS_FOLDER)
+        builds, notes = build_pair(environment, config, base, head)
+        workspace.log.info("Discovering benchmarks")
+        workspace.log.flush()
+
+        # What only the other commit has would be found in a copy that the user's environment holds.
+        modules = {name for build in builds for name in modules_in(build.packages)}
+        interpreters = [build.interpreter(modules - {project.suite_dir.name}) for build in builds]
+        tree = _working_tree(workspace, builds, interpreters[0].prefix)
+        scratch = [
+            stack.enter_context(_emptied((build.folder / f"kernelwatch-{role}").resolve()))
+            for role, build in zip(_ROLES, builds, strict=True)
+        ]
+        versions = suite_versions(config, commits, tree, scratch)
+        root, guard = workspace.repository.git_folder, None
+        if tree and root:
+            packages = {name.partition(".")[0] for name in (project.suite_dir.name, *modules)}
+            guard = TreeGuard(tree, edited_between(root, base, head), packages)
+            stack.enter_context(guard.watching())
+
+        memory = workspace.options.memory_bytes and int(_MEMORY_SHARE * workspace.options.memory_bytes)
+        options = replace(workspace.options, memory_bytes=memory, device_memory_share=_MEMORY_SHARE)
+        devices: dict[str, DeviceDescription | str] = {}  # all sides have the same drivers
+        sources: dict[str, list[str]] = {}
+
+        def open_sides(placed: Sequence[PlacedSuite] | None, timeout: float) -> list[Side]:
+            sides = []
+            for role, (folder, view) in enumerate(placed or ()):
+                interpreter = interpreters[role]
+                if guard and view:
+                    interpreter = guard.confine(interpreter, role, view, placed is versions.judging)
+                side = Side(replace(project, suite_dir=folder, timeout=timeout), interpreter, options)
+                side.devices = devices
+                sides.append(stack.enter_context(side))
+            for side in sides:
+                side.start_catalogue()
+            for name, side, build in zip(_ROLES, sides, builds, strict=False):
+                places = (
+                    [] if "" in side.await_catalogue().broken else _sources_of(side, build, config.project)
+                )
+                sources[name] = sources.get(name) or places
+                side.pool.close()
+            return sides
+
+        judging = open_sides(versions.judging, project.timeout)
+        timeout = project.timeout if config.head_timeout is None else config.head_timeout
+        edited, later = (open_sides(placed, timeout) or None for placed in (versions.edited, versions.later))
+        if catalogue := (edited or judging)[-1].catalogue:
+            notes += catalogue.warnings
+
+        files = [_files_of(config, *each) for each in zip(builds, judging, versions.judging, strict=True)]
+        names = {
+            each.name for build in builds for each in project_distributions(build.packages, config.project)
+        }
+        change = Change(root or Path(config.repo), commits, files, names, tree.untracked if tree else ())
+        yield CommitPair(Suites(judging, edited, later), sources, notes, change)
+
+
+def _working_tree(workspace: Workspace, builds: Sequence[CommitBuild], prefix: str) -> WorkingTree | None:
+    repository, commits = workspace.repository.git_folder, [build.commit for build in builds]
+    if not repository or not (root := working_tree_root(workspace.config, commits)):
+        return None
+    excluded = harness_folders(root, workspace.config.env_dir, prefix, workspace.settings.cache_dir)
+    return WorkingTree(
+        root, [build.checkout for build in builds], excluded, is_snapshot(repository, commits[1])
+    )
+
+
+@contextmanager
+def _emptied(folder: Path) -> Iterator[Path]:
+    """Its name is the same in each comparison, as caches may be keyed on it."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _files_of(config: Configuration, build: CommitBuild, side: Side, placed: PlacedSuite) -> Files:
+    harness = [config.env_dir, side.interpreter.prefix, sys.prefix]
+    elsewhere = [*map(Path, harness), side.project.settings.cache_dir, Path(__file__).parents[1]]
+    files = Files(build.folder, build.checkout, side.project.suite_dir, Path(config.repo), elsewhere)
+    if placed.view:
+        files.mirror_checkout_at(placed.view)
+    return files
+
+
+def _sources_of(side: Side, build: CommitBuild, project: str) -> list[str]:
+    """Where the side loads its commit's modules from. Anywhere else would make the verdict meaningless."""
+    modules, package = project_modules(build.packages, project), project.replace("-", "_")
+    tops, commit = {name.partition(".")[0] for name in modules}, build.commit[:10]
+    if not modules and package.isidentifier():
+        modules = [package]
+    places = side.ask(PLAIN_RUNTIME, "locate", modules)
+    for module, place in places.items():
+        # A stray `tests` or `benchmarks` package in a wheel is not the code being measured.
+        top = module.partition(".")[0]
+        is_measured = (top == package or package not in tops) and top != side.project.suite_dir.name
+        if is_measured and not Path(place).resolve().is_relative_to(build.folder.resolve()):
+            raise NotComparableError(f"{commit} would load {module} from {place}, not its own copy")
+    return [f"{place} ({commit})" for place in places.values()]

@@ -1,0 +1,216 @@
+"""The gate, step by step. `kernelwatch compare`, `kernelwatch explain` and `asv continuous` all come here."""
+
+import re
+import shlex
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+
+from kernelwatch.builds.commits import commit_messages, commit_of_working_tree, resolve_commit
+from kernelwatch.builds.environment import BuildEnvironment
+from kernelwatch.builds.pair import environments_for
+from kernelwatch.builds.workspace import Workspace
+from kernelwatch.explain.explainer import Explainer, Explanations
+from kernelwatch.explain.flame_graph import flame_graphs_as_html
+from kernelwatch.gate import acceptance
+from kernelwatch.gate.commit_pair import CommitPair, open_pair
+from kernelwatch.gate.compiled_figures import CudaWatch
+from kernelwatch.gate.edit_notes import notes_on_edits
+from kernelwatch.gate.gate import Gate, Rules
+from kernelwatch.gate.report.markdown import FLAME_GRAPH, save_latest
+from kernelwatch.gate.report.summary import Report
+from kernelwatch.gate.report.text import announce_failure
+from kernelwatch.measuring.selection import Selection
+from kernelwatch.model.cases import EVERYTHING
+from kernelwatch.model.compiled import COMPILED_SUFFIX
+from kernelwatch.model.errors import ExitCode, NotComparableError
+from kernelwatch.model.shards import Shard
+from kernelwatch.system.files import write_atomically
+from kernelwatch.system.time_budget import BudgetSpent, time_budget
+from kernelwatch.verdicts.comparison import Comparison
+
+
+@dataclass
+class _Progress:
+    """What is known in one environment. It is filled in as the steps go, so an interrupt loses nothing."""
+
+    environment: BuildEnvironment
+    gate: Gate | None = None
+    compiled: list[Comparison] = field(default_factory=list)
+    is_decided: bool = False
+    explanations: Explanations = field(default_factory=Explanations)
+
+
+def compare_commits(
+    workspace: Workspace,
+    report: Report,
+    selection: Selection,
+    rules: Rules,
+    specs: Sequence[str],
+    budget: float | None = None,
+) -> dict[BuildEnvironment, Gate]:
+    """Fills in the report, which arrives with the commits as the user named them."""
+    started, progress, why_stopped = time.monotonic(), list[_Progress](), ""
+    shard, runner = _begin_report(workspace, report, selection, rules)
+    machine = _survey_in_background(workspace)
+    try:
+        with time_budget(budget):
+            _resolve_commits(workspace, report)
+            progress = [_Progress(each) for each in environments_for(workspace, specs)]
+            rules = _complete_rules(workspace, report, rules, len(progress) * shard.count * runner.count)
+            for each in progress:
+                with open_pair(each.environment, report.base, report.head) as pair:
+                    gate = each.gate = _select_cases(pair, report, selection, rules)
+                    gate.run(announce_failure)
+                    report.notes += gate.notes()
+                    watch = CudaWatch(gate, pair.suites, pair.change, rules, is_first=shard.number == 1)
+                    _add_notes(report, watch.compare(each.compiled))
+                    each.is_decided = True
+                    if each is progress[-1] or budget is None:  # a later environment's verdict needs the time
+                        _explain(each, Explainer(gate, pair.change, each.compiled), rules)
+    except BudgetSpent:
+        why_stopped = f"the budget of {budget:g} s ran out"
+        if not progress or not progress[-1].gate:
+            report.problem = f"{why_stopped} while the commits were being installed or the suite imported"
+        elif not progress[-1].is_decided and workspace.settings.cuda_architectures:
+            report.problem = f"{why_stopped} before the CUDA kernels were compiled"
+    except KeyboardInterrupt:
+        # An interrupted explanation cannot change the verdict.
+        if rules.explains_all or not (progress and progress[-1].is_decided):
+            why_stopped = report.problem = "interrupted"
+            report.problem_code = ExitCode.INTERRUPTED
+    except NotComparableError as error:
+        report.problem, report.log = str(error), error.log
+
+    report.machine = report.machine or machine.result()
+    _report_cases(report, progress, why_stopped, selection, rules, specs)
+    _report_explanations(report, [each.explanations for each in progress])
+    report.seconds = time.monotonic() - started
+    return {each.environment: each.gate for each in progress if each.gate}
+
+
+def _begin_report(
+    workspace: Workspace, report: Report, selection: Selection, rules: Rules
+) -> tuple[Shard, Shard]:
+    """Returns the shard and the runner that this is."""
+    shard, runner = Shard.parse(selection.shard), Shard.parse(workspace.settings.runner)
+    report.shard, report.runner = selection.shard and str(shard), workspace.settings.runner and str(runner)
+    if not rules.explains_all:  # if this process is killed, an earlier report must not pass for this one
+        save_latest(replace(report, problem="the comparison did not finish"))
+    FLAME_GRAPH.unlink(missing_ok=True)
+    return shard, runner
+
+
+def _survey_in_background(workspace: Workspace) -> Future[str]:
+    """The machine's name. That and SciPy take a good part of a second, and the builds need neither."""
+    background = ThreadPoolExecutor(1)
+    machine = background.submit(lambda: workspace.hardware.tags()["machine"])
+    background.submit(import_module, "scipy.special")
+    background.shutdown(wait=False)
+    return machine
+
+
+def _resolve_commits(workspace: Workspace, report: Report) -> None:
+    repository = workspace.repository
+    repository.pull()
+    if report.head_is_working_tree:
+        report.head = commit_of_working_tree(workspace)
+    else:
+        report.head = resolve_commit(repository, report.head)
+    report.base = resolve_commit(repository, report.base)
+    if repository.git_folder:
+        report.notes += notes_on_edits(workspace.config, repository.git_folder, report.base, report.head)
+    report.notes += workspace.suite_warnings()
+    if report.base == report.head:
+        report.notes.append("Base and head are the same commit.")
+
+
+def _complete_rules(workspace: Workspace, report: Report, rules: Rules, parts: int) -> Rules:
+    """With the settings, and with what the change's commit messages accept."""
+    accepted, notes = acceptance.in_messages(
+        commit_messages(workspace.repository, f"{report.base}..{report.head}")
+    )
+    report.notes += notes
+    return replace(
+        rules,
+        parts=parts,
+        accepted=[*rules.accepted, *accepted],
+        strict=report.strict,
+        measures_all=rules.measures_all or workspace.settings.measure_all,
+    )
+
+
+def _select_cases(pair: CommitPair, report: Report, selection: Selection, rules: Rules) -> Gate:
+    for role, sources in pair.sources.items():
+        report.sources[role] += sources
+    _add_notes(report, pair.notes)
+    cases = pair.suites.cases(selection)
+    report.selected += len(cases)
+    return Gate(pair.suites, selection.share(cases), rules, pair.change)
+
+
+def _explain(progress: _Progress, explainer: Explainer, rules: Rules) -> None:
+    progress.explanations = explainer.explanations
+    if rules.explains_all:
+        explainer.explain_all()
+    elif progress.environment.workspace.settings.explain:
+        explainer.explain_failures()
+
+
+def _report_cases(
+    report: Report,
+    progress: Sequence[_Progress],
+    why_stopped: str,
+    selection: Selection,
+    rules: Rules,
+    specs: Sequence[str],
+) -> None:
+    has_several = len(progress) > 1
+    for each in progress:
+        environment, causes = each.environment, each.explanations.causes
+        for case in [*each.gate.comparisons(why_stopped), *each.compiled] if each.gate else ():
+            if case.name in causes:
+                case.explained, case.explanation = True, causes[case.name]
+            case.environment = environment.name
+            case.reproduce = _command_for(
+                case, report, selection, rules, [environment.spec] if has_several else specs
+            )
+            if has_several:
+                case.name += f" [{environment.name}]"
+            report.cases.append(case)
+
+
+def _report_explanations(report: Report, explanations: Sequence[Explanations]) -> None:
+    report.notes += dict.fromkeys(note for each in explanations for note in each.notes)
+    if profiles := [profile for each in explanations for profile in each.profiles]:
+        write_atomically(FLAME_GRAPH, flame_graphs_as_html(profiles).encode())
+        report.flame_graph = str(FLAME_GRAPH)
+
+
+def _add_notes(report: Report, notes: Sequence[str]) -> None:
+    """Several environments may give the same one."""
+    report.notes += [note for note in notes if note not in report.notes]
+
+
+def _command_for(
+    case: Comparison, report: Report, selection: Selection, rules: Rules, specs: Sequence[str]
+) -> str:
+    """The command that compares this case alone."""
+    words = ["kernelwatch", "compare", report.base[:10]]
+    if not report.head_is_working_tree:
+        words.append(report.head[:10])
+    if not case.compiled or case.benchmark:  # a .cu file is compiled whatever is selected
+        words += ["--bench", f"^{re.escape(case.name.removesuffix(COMPILED_SUFFIX))}$"]
+    if selection.preset or selection.where:
+        words += ["--preset", EVERYTHING]
+    if rules.threshold:
+        words += ["--threshold", f"{rules.threshold:.6g}"]
+    if rules.measures_all:
+        words.append("--measure-all")
+    for spec in specs:
+        words += ["--environment", spec]
+    if case.verdict == "inconclusive":
+        words.append("--strict")
+    return shlex.join(words)
