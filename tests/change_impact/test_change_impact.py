@@ -99,7 +99,7 @@ ANY_EDIT = {"child", "thread"}  # whose functions are not seen, so that whole fi
 
 
 def short(case):
-    return case.name.rpartition(".")[2].partition("_")[2] if case.is_plain else case.workload
+    return case.workload if case.source.describes_cases else case.name.rpartition(".")[2].partition("_")[2]
 
 
 class Commits:
