@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from kernelwatch.builds.compiler_errors import complaint_in
+from kernelwatch.builds.compiler_errors import compiler_errors_in
 
 BEFORE = (
     "  error: subprocess-exited-with-error\n      a.c:1:1: warning: unused 'error'\n      cc -Werror -c a.c\n"
@@ -28,12 +28,12 @@ AFTER = "\n      error: command 'gcc' failed with exit code 1\n" + "      Traceb
 )
 def test_the_message_is_found_among_what_pip_prints(message):
     indented = "\n".join(f"      {line}" for line in message.splitlines())
-    assert complaint_in((BEFORE + indented + AFTER) * 2) == (message.splitlines()[0], message)
-    assert complaint_in(BEFORE + AFTER) is None
+    assert compiler_errors_in((BEFORE + indented + AFTER) * 2) == (message.splitlines()[0], message)
+    assert compiler_errors_in(BEFORE + AFTER) is None
 
 
 def test_of_many_errors_the_first_are_kept_without_colours_or_the_checkouts_path():
     log = "".join(f"\x1b[01m\x1b[K/side/a.c:{line}:1:\x1b[m error: no\n" for line in range(999))
-    first, excerpt = complaint_in(log, Path("/side"))
+    first, excerpt = compiler_errors_in(log, Path("/side"))
     assert first == "a.c:0:1: error: no"
     assert excerpt.startswith(first) and excerpt.endswith("no\n...")

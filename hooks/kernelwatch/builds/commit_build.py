@@ -12,7 +12,7 @@ from pathlib import Path
 from kernelwatch.builds.asv_services import Command, CommandError, EnvironmentHandle, variables_in
 from kernelwatch.builds.build_paths import BuildPaths
 from kernelwatch.builds.checkouts import check_out, redirect_links
-from kernelwatch.builds.compiler_errors import complaint_in
+from kernelwatch.builds.compiler_errors import compiler_errors_in
 from kernelwatch.builds.compiler_wrappers import headers_from_outside, wrapped_compilers
 from kernelwatch.builds.conditions import conditions_of, record_headers, with_its_headers
 from kernelwatch.builds.configurations import CommandLines
@@ -249,12 +249,12 @@ class CommitBuild(ABC):
         if error.output is None:
             return NotComparableError(f"{failed}: {error}")
         output = f"{error}\n{error.output}"
-        if not (complaint := complaint_in(output, self.checkout)):
+        if not (errors := compiler_errors_in(output, self.checkout)):
             return NotComparableError(failed + self._advice(), output)
         log_file = self.folder / "build.log"
         log_file.write_text(output, errors="replace")
-        excerpt = f"{complaint.excerpt}\nThe build's whole output is in {os.path.relpath(log_file)}"
-        return NotComparableError(f"{failed}: {complaint.first}", excerpt)
+        excerpt = f"{errors.excerpt}\nThe build's whole output is in {os.path.relpath(log_file)}"
+        return NotComparableError(f"{failed}: {errors.first}", excerpt)
 
 
 def _for_a_build(variables: Mapping[str, str]) -> dict[str, str]:

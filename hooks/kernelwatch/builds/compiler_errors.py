@@ -1,4 +1,4 @@
-"""Finding the compiler's own words in all that a failed build printed."""
+"""Finding the compiler's errors in all that a failed build printed."""
 
 import re
 from collections.abc import Iterator
@@ -22,13 +22,13 @@ _BEFORE = re.compile(r"\s*(In file included from |from \S+:\d+[,:]$|.*: +(In|in|
 _AFTER = re.compile(r"\s*(\d* *\| |.*:\d+: +note: |\^)")
 
 
-class Complaint(NamedTuple):
+class CompilerErrors(NamedTuple):
     first: str  # the first error's line
     excerpt: str  # the errors, with the source lines that they quote
 
 
-def complaint_in(log: str, checkout: Path | None = None) -> Complaint | None:
-    """The paths within `checkout` are made relative to it."""
+def compiler_errors_in(log: str, checkout: Path | None = None) -> CompilerErrors | None:
+    """None if the log has no error of a compiler, a linker or CMake. Paths in `checkout` become relative."""
     text = _COLOUR.sub("", log)
     for place in {checkout.resolve(), checkout.absolute()} if checkout else ():
         text = text.replace(f"{place}/", "")
@@ -43,7 +43,7 @@ def complaint_in(log: str, checkout: Path | None = None) -> Complaint | None:
     excerpt = dedent("\n".join(lines[number][:_LONGEST_LINE] for number in shown))
     if len(excerpt) > _LONGEST_EXCERPT:
         excerpt = excerpt[:_LONGEST_EXCERPT].rpartition("\n")[0] + "\n..."
-    return Complaint(next(iter(errors))[:_LONGEST_LINE], excerpt)
+    return CompilerErrors(next(iter(errors))[:_LONGEST_LINE], excerpt)
 
 
 def _around(lines: list[str], error: int) -> Iterator[int]:
