@@ -11,9 +11,9 @@ from statistics import fmean, stdev
 
 from kernelwatch.asv_plugin.launcher import stored_branches
 from kernelwatch.formatting.terminal import show
-from kernelwatch.history.anchoring import HOST
+from kernelwatch.history.anchoring import BY_HOST
 from kernelwatch.history.paired_series import pairing_of
-from kernelwatch.history.regressions.text import Described
+from kernelwatch.history.regressions.text import DescribedCause
 from kernelwatch.system.git import git
 from scripts.common import time_command
 from scripts.gate_figures import repositories
@@ -50,7 +50,7 @@ def measure_story(folder: Path) -> None:
 def findings(folder: Path) -> Iterator[str]:
     (branch,) = stored_branches(folder / "asv.conf.json")
     yield f"Planted: steps {story.STEPS}, and a creep of {story.CREEPING} in {story.CREEP}"
-    for each in (Described(branch, cause) for cause in branch.causes):
+    for each in (DescribedCause(branch, cause) for cause in branch.causes):
         yield f"Found: {each.cause.kind}, {each.kernels}, {each.change} at {each.cause.suspects}"
     plain, paired = [], []
     for (_, key), (stretch,) in branch.stretches.items():
@@ -58,7 +58,7 @@ def findings(folder: Path) -> Iterator[str]:
         # Points between which nothing was planted, each about the mean of its own level.
         levels: dict[float, list[tuple[float, float]]] = {}
         for point in stretch.points[1:]:  # the anchor's own ratio is not measured
-            if point.value and (level := pairing_of(point).level(HOST)):
+            if point.value and (level := pairing_of(point).level(BY_HOST)):
                 planted = story.slowdown(name, branch.position_of(point))
                 levels.setdefault(planted, []).append((math.log(point.value), level.log))
         plain.append(_scatter([[value for value, _ in level] for level in levels.values()]))

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelwatch.history.anchoring import AVERAGE, HOST, Pairing
+from kernelwatch.history.anchoring import BY_HOST, ON_AVERAGE, Pairing
 from kernelwatch.history.storage.details import DETAILS_FORMAT, SUFFIX, entry_for
 from kernelwatch.history.storage.result_file import ASV_FORMAT, MACHINE_FILE, SUITE_FILE, ResultFile
 from kernelwatch.model.cases import MARK, Case, error_series
@@ -183,7 +183,7 @@ def _stored(reading: Reading, value: float) -> float | None:
 
 
 def _pairing(reading: Reading, anchor: str) -> dict[str, Any]:
-    ratios = dict.fromkeys((HOST, AVERAGE), Estimate.of(math.log(reading.ratio or 1), 0.005))
+    ratios = dict.fromkeys((BY_HOST, ON_AVERAGE), Estimate.of(math.log(reading.ratio or 1), 0.005))
     return asdict(Pairing(version=reading.version, anchor=anchor, origin=anchor, ratios=ratios, pairs=3))
 
 

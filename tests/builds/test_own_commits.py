@@ -36,7 +36,7 @@ class Left:
         try: import toy.left
         except ImportError: raise NotImplementedError
     def track_it(self): return 1
-def track_lent(): import toy.needy; return 1
+def track_needy(): import toy.needy; return 1
 """
 ASKING = """
     from setuptools import build_meta
@@ -172,7 +172,7 @@ def test_a_build_stays_isolated_gets_the_tools_that_it_asks_for_and_may_not_leav
     repo.kernelwatch("compare", "HEAD^", "HEAD", expect=1, **links)
     cases = {case["name"]: case for case in repo.report()["cases"]}
     assert cases["toy.track_cost"]["ratio"] == pytest.approx(11)
-    assert "No module named 'annotated_types'" in cases["toy.track_lent"]["reason"]
+    assert "No module named 'annotated_types'" in cases["toy.track_needy"]["reason"]
     assert "tracked but not installed" in cases["toy.Left.track_it"]["reason"]
     assert "tracked but not installed" in repo.asv("run", f"{head}^!", "-eb", "Left", expect=2, **links)
 

@@ -158,7 +158,7 @@ def test_a_wrong_commit_gets_no_ratio_and_leaves_the_anchor_where_it_is(repo, st
     assert story.run(story.commit(2))["anchor"] == anchor
 
 
-def test_a_commit_that_fails_only_in_turns_does_not_cost_the_anchor(repo, story):
+def test_a_commit_that_fails_only_in_a_pair_does_not_cost_the_anchor(repo, story):
     anchor = story.commit(2)
     story.run(anchor)
     assert story.run(story.commit(4, "    assert '/sides/' not in __file__\n")) is None

@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from kernelwatch.history.anchoring import HOST, ONE, AnchoredRounds
+from kernelwatch.history.anchoring import BY_HOST, ONE, AnchoredRounds
 from kernelwatch.model.cases import Case
 from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.model.timing import Timing
@@ -22,7 +22,7 @@ def timing(seconds):
 def pairs_taken(ratio, ran_same_code, scatter=0.0):
     evidence = Evidence(CASE, 0.05)
     evidence.ran_same_code, noise = ran_same_code, itertools.cycle([scatter, -scatter])
-    for _ in AnchoredRounds({CASE: evidence}, {CASE: {HOST: ONE}}):
+    for _ in AnchoredRounds({CASE: evidence}, {CASE: {BY_HOST: ONE}}):
         evidence.add_pair(Pair.of(timing(1.0), timing(ratio * math.exp(next(noise)))))
     return len(evidence.pairs)
 

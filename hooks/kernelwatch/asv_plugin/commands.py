@@ -19,7 +19,7 @@ from kernelwatch.asv_plugin.gate_commands import continuous, find
 from kernelwatch.asv_plugin.machine import load_machine, save_machine
 from kernelwatch.asv_plugin.patches import Patch, patched
 from kernelwatch.asv_plugin.profiling import profile
-from kernelwatch.asv_plugin.run_command import run_command
+from kernelwatch.asv_plugin.run_command import run_commits
 from kernelwatch.asv_plugin.services import Asv
 from kernelwatch.builds.asv_services import CommandError
 from kernelwatch.builds.configurations import Configuration
@@ -28,7 +28,7 @@ from kernelwatch.config.settings import read_settings
 from kernelwatch.formatting.terminal import printable
 from kernelwatch.gate.report.markdown import save_latest
 from kernelwatch.gate.report.summary import Report
-from kernelwatch.history.run import TimingClasses
+from kernelwatch.history.run import SelectedClasses
 from kernelwatch.model.errors import BadInputError, ExitCode, plainly
 from kernelwatch.system.descendants import watch_over_descendants
 from kernelwatch.system.files import replacing
@@ -60,10 +60,10 @@ def start_command(
         with interruptible(), open_workspace(conf, config) as workspace, ExitStack() as stack:
             if name in _ON_THE_GATE and not is_stock:
                 return _ON_THE_GATE[name](workspace, conf, args)
-            classes = TimingClasses(workspace, stack)
+            classes = SelectedClasses(workspace, stack)
             patches = {
                 Patch.DISCOVER: partial(discover, classes, name == "profile"),
-                Patch.RUN: partial(run_command, classes),
+                Patch.RUN: partial(run_commits, classes),
                 Patch.PROFILE: partial(profile, classes),
                 Patch.PUBLISH: partial(_publish, workspace),
             }

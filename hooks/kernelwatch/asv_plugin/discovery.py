@@ -10,9 +10,9 @@ from asv.console import log
 from kernelwatch.asv_plugin.environments import build_environment, interpreter_of
 from kernelwatch.builds.workspace import Workspace
 from kernelwatch.formatting.terminal import printable
-from kernelwatch.history.run import TimingClasses, selection_by_settings
+from kernelwatch.history.run import SelectedClasses, selection_by_settings
 from kernelwatch.history.storage.modes import mode_for
-from kernelwatch.history.storage.writer import Description, key_of, keys_of
+from kernelwatch.history.storage.writer import Description, keys_of, stored_key
 from kernelwatch.model.cases import MARK, Case, empty_axes, error_series, plain_cases
 
 
@@ -22,7 +22,7 @@ def is_timing_class(benchmark: Description) -> bool:
 
 
 def discover(
-    classes: TimingClasses,
+    classes: SelectedClasses,
     is_profiling: bool,
     original: Any,
     conf: Any,
@@ -59,7 +59,7 @@ def _at_asvs_positions(cases: list[Case], described: dict[str, Description]) -> 
         for name in described.keys() & {case.benchmark for case in cases}
         for index, key in keys_of(name, described[name]["params"], None).items()
     }
-    return [replace(case, index=positions.get(key_of(case), case.index)) for case in cases]
+    return [replace(case, index=positions.get(stored_key(case), case.index)) for case in cases]
 
 
 def _add_mode(described: dict[str, Description], cases: list[Case], workspace: Workspace) -> None:
@@ -80,7 +80,7 @@ def _warn_of_what_cannot_run(benchmarks: Any, cases: list[Case]) -> None:
 
 
 def _select(
-    benchmarks: Any, cases: list[Case], classes: TimingClasses, patterns: list[str], is_profiling: bool
+    benchmarks: Any, cases: list[Case], classes: SelectedClasses, patterns: list[str], is_profiling: bool
 ) -> None:
     described, workspace = benchmarks._all_benchmarks, classes.workspace
     plain = [case for each in described.values() if not is_timing_class(each) for case in plain_cases(each)]

@@ -44,11 +44,11 @@ def asv_project(file: Path, change: tuple[str, str | None] | None = None) -> Ite
 
 def stored_branches(file: Path) -> list["BranchHistory"]:
     from kernelwatch.asv_plugin.step_detector import StepDetector
-    from kernelwatch.history.branches import branches_of, read_inputs
+    from kernelwatch.history.branches import branches_of, read_results
 
     with asv_project(file) as workspace:
         workspace.repository.pull()
-        return branches_of(workspace, read_inputs(workspace).history, StepDetector())
+        return branches_of(workspace, read_results(workspace).history, StepDetector())
 
 
 def managed_interpreter(file: Path, specs: Sequence[str]) -> Interpreter:

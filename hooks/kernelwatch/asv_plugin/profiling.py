@@ -7,7 +7,7 @@ from typing import Any
 
 from kernelwatch.asv_plugin.discovery import is_timing_class
 from kernelwatch.asv_plugin.environments import interpreter_of
-from kernelwatch.history.run import TimingClasses
+from kernelwatch.history.run import SelectedClasses
 from kernelwatch.measuring.core import measure_cases
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.plan import Checking, Observing, Plan, Sampling
@@ -20,7 +20,7 @@ _PLAN = Plan(
 )
 
 
-def profile(classes: TimingClasses, original: Any, benchmarks: Any, env: Any, **options: Any) -> Any:
+def profile(classes: SelectedClasses, original: Any, benchmarks: Any, env: Any, **options: Any) -> Any:
     """As in asv, the selected cases of the method add up to one profile."""
     (name,) = benchmarks
     if classes.workspace.settings.stock or not is_timing_class(benchmarks[name]):

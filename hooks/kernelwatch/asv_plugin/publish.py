@@ -13,7 +13,7 @@ from kernelwatch.asv_plugin.patches import Patch, patched
 from kernelwatch.asv_plugin.step_detector import StepDetector
 from kernelwatch.builds.workspace import Workspace
 from kernelwatch.github.context import commit_url
-from kernelwatch.history.branches import branches_of, read_inputs
+from kernelwatch.history.branches import branches_of, read_results
 from kernelwatch.history.site.asv_copy import save_for_asv
 from kernelwatch.history.site.data import SiteData
 from kernelwatch.history.site.writing import add_dashboard
@@ -37,7 +37,7 @@ def publish(
     if pull:
         workspace.repository.pull()
     commits = workspace.repository.commits_in(range_spec) if isinstance(range_spec, str) else range_spec
-    inputs, detector = read_inputs(workspace, None if commits is None else set(commits)), StepDetector()
+    inputs, detector = read_results(workspace, None if commits is None else set(commits)), StepDetector()
     branches = branches_of(workspace, inputs.history, detector)
 
     def detect_steps(stock: Any, graphs: Any, *args: Any, **kwargs: Any) -> None:

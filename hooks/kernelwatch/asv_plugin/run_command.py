@@ -24,14 +24,14 @@ from kernelwatch.asv_plugin.resuming import left_to_do, resuming_patches
 from kernelwatch.asv_plugin.services import list_environments
 from kernelwatch.gate.suite_resolution import UNGATED
 from kernelwatch.history.anchors import Anchors
-from kernelwatch.history.run import HistoryRun, RunFlags, TimingClasses
+from kernelwatch.history.run import HistoryRun, RunFlags, SelectedClasses
 from kernelwatch.history.storage.writer import Tally, keys_of
 from kernelwatch.model.cases import Case, plain_cases
 from kernelwatch.model.devices import showing_only
 from kernelwatch.model.errors import ExitCode
 
 
-def run_command(classes: TimingClasses, original: Any, conf: Any, **arguments: Any) -> Any:
+def run_commits(classes: SelectedClasses, original: Any, conf: Any, **arguments: Any) -> Any:
     workspace = classes.workspace
     # Stock `asv continuous` passes `_returns`, and reads its results back.
     if arguments.get("quick") and "_returns" not in arguments:

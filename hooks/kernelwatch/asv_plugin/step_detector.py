@@ -10,7 +10,7 @@ from kernelwatch.history.regressions.plain import Level
 
 
 class StepDetector:
-    """Detection is most of a publish, so the steps that asv has just found in a series are reused."""
+    """Detection takes most of `asv publish`'s time, so the steps that asv has just found are reused."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[float, ...], list[Level]] = {}

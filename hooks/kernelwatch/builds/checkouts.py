@@ -20,8 +20,8 @@ def check_out(source: Path, commit: str, target: Path) -> None:
     git(source, "clone", "--quiet", "--shared", "--no-checkout", ".", str(target))
     folders = dict.fromkeys([inside_git(source, "objects"), *borrowed_objects(source)])
     (target / ".git/objects/info/alternates").write_text("".join(f"{each}\n" for each in folders))
-    if (cut := inside_git(source, "shallow")).exists():
-        shutil.copy(cut, target / ".git/shallow")
+    if (shallow := inside_git(source, "shallow")).exists():
+        shutil.copy(shallow, target / ".git/shallow")
     git(target, "checkout", "--quiet", "--force", "--detach", commit)
     for name in products_among(target, git(target, "ls-files", "-z").split("\0")):
         # A build would take a committed binary for up to date.
@@ -53,7 +53,7 @@ def edited_between(root: Path | str, base: str, head: str) -> list[str]:
 
 
 def hide_from_git(folder: Path) -> None:
-    """For one that holds only what can be made again, so that `git status` stays as it was."""
+    """For a folder that holds only what can be made again, so that `git status` stays as it was."""
     if not (folder / ".gitignore").exists() and not Path.cwd().is_relative_to(folder.resolve()):
         write_atomically(folder / ".gitignore", b"*\n")
 
@@ -62,10 +62,15 @@ def redirect_links(checkout: Path, tree: Path) -> None:
     """A committed link may name one of the commit's own files by its place in the working tree."""
     for link in filter(Path.is_symlink, (checkout / name for name in tracked_in(checkout))):
         target = Path(os.path.realpath(tree / link.parent.relative_to(checkout) / link.readlink()))
-        own = checkout / target.relative_to(tree) if target.is_relative_to(tree) else None
-        if own and own != link and own.exists() and not link.resolve().is_relative_to(checkout.resolve()):
+        committed = checkout / target.relative_to(tree) if target.is_relative_to(tree) else None
+        if (
+            committed
+            and committed != link
+            and committed.exists()
+            and not link.resolve().is_relative_to(checkout.resolve())
+        ):
             link.unlink()
-            link.symlink_to(os.path.relpath(own, link.parent))
+            link.symlink_to(os.path.relpath(committed, link.parent))
 
 
 def moved_submodules(root: Path, base: str, head: str) -> Iterable[tuple[str, str, str]]:
@@ -80,6 +85,6 @@ def moved_submodules(root: Path, base: str, head: str) -> Iterable[tuple[str, st
 def submodules(root: Path) -> dict[str, str]:
     """Their commits by their paths. A repository that was added without `git submodule` is none."""
     entries = (entry.partition("\t") for entry in git(root, "ls-files", "-z", "--stage").split("\0"))
-    found = {path: entry.split()[1] for entry, _, path in entries if entry.startswith(SUBMODULE)}
+    commits = {path: entry.split()[1] for entry, _, path in entries if entry.startswith(SUBMODULE)}
     listed = git(root, "config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$", check=False)
-    return {path: commit for path, commit in found.items() if f"\n{path}\0" in listed}
+    return {path: commit for path, commit in commits.items() if f"\n{path}\0" in listed}

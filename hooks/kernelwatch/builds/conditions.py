@@ -41,17 +41,19 @@ def conditions_of(
 
 
 def with_its_headers(conditions: str, record: Path) -> str:
-    """Only a build shows which headers it reads from outside the commit. Once one changes, they count."""
+    """The digest changes with any header from outside the commit that the first build recorded."""
     if not record.exists():
         return conditions
-    known = json.loads(record.read_bytes())
-    now = {file: _identity_of(file) for file in known}
-    return conditions if now == known else hashlib.sha256(ascii([conditions, now]).encode()).hexdigest()[:12]
+    recorded = json.loads(record.read_bytes())
+    now = {file: _identity_of(file) for file in recorded}
+    return (
+        conditions if now == recorded else hashlib.sha256(ascii([conditions, now]).encode()).hexdigest()[:12]
+    )
 
 
 def record_headers(record: Path, headers: Iterable[str]) -> None:
-    if not record.exists() and (known := {file: _identity_of(file) for file in headers}):
-        write_json(record, known)
+    if not record.exists() and (identities := {file: _identity_of(file) for file in headers}):
+        write_json(record, identities)
 
 
 def _identity_of(file: str) -> str:

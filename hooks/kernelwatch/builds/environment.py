@@ -58,7 +58,7 @@ class BuildEnvironment(ABC):
     def add_dependencies(
         self, builds: Sequence[CommitBuild], rebuild: Callable[[CommitBuild], None]
     ) -> set[str]:
-        """Gives base and head theirs, as far as it may. Returns the names of those that the change edits."""
+        """Installs base's and head's, if it may install. Returns the names of those that the change edits."""
 
     def require_recent_python(self) -> None:
         if version := re.fullmatch(r"[a-z]*(\d+)\.(\d+)[.\w]*", self.handle.python_name):

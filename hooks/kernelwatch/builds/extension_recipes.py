@@ -23,20 +23,20 @@ _FLAGS = re.compile(
 def recipes_of(files: Collection[Path], built: Collection[Path]) -> list[Path]:
     """Among the tree's `files`, those in a folder above any of `built`, and the files that they read."""
     folders = {folder for each in built for folder in each.parents}
-    found = [each for each in files if each.name in RECIPES and each.parent in folders]
+    recipes = [each for each in files if each.name in RECIPES and each.parent in folders]
     by_name: dict[str, list[Path]] = {}
     for each in files:
         # The package's own file is named for its version, and edited for much else.
         if not (each.name == "__init__.py" and each.parent in folders):
             by_name.setdefault(each.name, []).append(each)
-    for recipe in found:  # it grows meanwhile
+    for recipe in recipes:  # it grows meanwhile
         for name in _names_in(recipe):
             ending = "/" + name.rpartition("./")[2].lstrip("/")
             named = (each for each in by_name.get(Path(name).name, ()) if str(each).endswith(ending))
             # Every folder has its own of these, and the ones that matter were found above.
             is_common = ending[1:] in (*RECIPES, "__init__.py")
-            found += [each for each in named if each not in found and not is_common]
-    return found
+            recipes += [each for each in named if each not in recipes and not is_common]
+    return recipes
 
 
 def _names_in(recipe: Path) -> Iterator[str]:

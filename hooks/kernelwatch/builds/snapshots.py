@@ -18,7 +18,8 @@ from kernelwatch.system.git import borrow_objects, commit_tree, git, inside_git
 _SUBJECT = "Uncommitted work"
 _ALWAYS_READ_BYTES = 2**24  # a larger file is read only if its size or one of its times has changed
 _MARKS_AN_ENVIRONMENT = ("/pyvenv.cfg", "/conda-meta/history")
-_NO_SHORTCUTS = (
+# The user's settings may let git assume that a file is unchanged, or leave traces in the repository.
+_GIT_SETTINGS = (
     *("core.trustctime=true", "core.checkStat=default", "core.ignoreStat=false", "core.fsmonitor=false"),
     *(
         "core.sparseCheckout=false",
@@ -33,10 +34,10 @@ _NO_SHORTCUTS = (
 def snapshot(root: Path, outputs: Sequence[Path], stores: Path) -> str:
     """The commit can be used until this process ends. Till then its objects lie in a folder in `stores`."""
     store = _new_store(stores)
-    settings = [word for each in (*_NO_SHORTCUTS, f"lfs.storage={store}/lfs") for word in ("-c", each)]
+    settings = [word for each in (*_GIT_SETTINGS, f"lfs.storage={store}/lfs") for word in ("-c", each)]
     borrow_objects(root, inside_git(root, "objects"), store / "objects")
-    apart = {"GIT_OBJECT_DIRECTORY": str(store / "objects")}
-    own = partial(git, root, *settings, check=True, GIT_INDEX_FILE=str(store / "index"), **apart)
+    in_store = {"GIT_OBJECT_DIRECTORY": str(store / "objects")}
+    git_in_store = partial(git, root, *settings, check=True, GIT_INDEX_FILE=str(store / "index"), **in_store)
 
     # A new index knows no file's times, and has no file that is assumed to be unchanged.
     entries, to_read = "", _new_files(root, outputs)
@@ -51,12 +52,12 @@ def snapshot(root: Path, outputs: Sequence[Path], stores: Path) -> str:
             continue
         if tag != "H" or name in touched or not _is_large(root / name):
             to_read.append(name)
-    own("update-index", "-z", "--index-info", feed=entries)
+    git_in_store("update-index", "-z", "--index-info", feed=entries)
     files = "".join(f"{name}\0" for name in to_read)
-    own("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=files)
+    git_in_store("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=files)
     for path in submodules(root):
         if (root / path / ".git").exists():
-            own(
+            git_in_store(
                 "update-index",
                 "--add",
                 "--cacheinfo",
@@ -64,21 +65,23 @@ def snapshot(root: Path, outputs: Sequence[Path], stores: Path) -> str:
                 snapshot(root / path, outputs, stores),
                 path,
             )
-    tree = own("write-tree", "--missing-ok").strip()  # as in a partial clone
-    head, its_tree = git(root, "rev-parse", "HEAD", "HEAD^{tree}").split()
-    if tree == its_tree:
+    tree = git_in_store("write-tree", "--missing-ok").strip()  # as in a partial clone
+    head, tree_of_head = git(root, "rev-parse", "HEAD", "HEAD^{tree}").split()
+    if tree == tree_of_head:
         return head
     # A fixed date, so that the same files give the same commit, which then needs no new build.
-    return commit_tree(root, tree, head, _SUBJECT, apart, EMAIL="", DATE="2000-01-01T00:00:00Z")
+    return commit_tree(root, tree, head, _SUBJECT, in_store, EMAIL="", DATE="2000-01-01T00:00:00Z")
 
 
 def is_snapshot(root: Path, commit: str) -> bool:
-    found = git(root, "log", "-1", "--no-show-signature", "--format=%ct %s", commit, "--", check=False)
-    return found.strip() == f"{LONG_AGO} {_SUBJECT}"
+    date_and_subject = git(
+        root, "log", "-1", "--no-show-signature", "--format=%ct %s", commit, "--", check=False
+    )
+    return date_and_subject.strip() == f"{LONG_AGO} {_SUBJECT}"
 
 
 def _new_files(root: Path, outputs: Sequence[Path]) -> list[str]:
-    """Those that `git add` would take, less environments and what builds left."""
+    """The untracked files that `git add` would take, except for environments and the products of builds."""
     excluded = [f"--exclude=/{each.relative_to(root)}/" for each in outputs if root in each.parents]
     new = git(root, "ls-files", "-z", "--others", "--exclude-standard", *excluded).split("\0")[:-1]
     environments = tuple(_environments_among(new))
@@ -96,7 +99,7 @@ def _is_large(path: Path) -> bool:
 
 
 def _new_store(stores: Path) -> Path:
-    """Its lock tells it from those that killed commands have left, which are removed here."""
+    """A folder for git's objects. Those that killed commands have left are not locked, and are removed."""
     stores.mkdir(parents=True, exist_ok=True)
     for earlier in stores.iterdir():
         with suppress(OSError), (earlier / "lock").open("r+") as other:

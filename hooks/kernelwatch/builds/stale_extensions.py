@@ -25,25 +25,25 @@ _PATTERN = re.compile(r"\*\.(c|cc|cpp|cxx|cu|pyx)\b")
 
 
 def require_fresh_extensions(root: Path, build_dir: Path, python: Sequence[int], cache_dir: Path) -> None:
-    """Once an extension has passed, its sources are judged by their content, so a `touch` does not count."""
+    """Once an extension has passed, its sources are compared by content, so a `touch` does not count."""
     tree = _Tree(root.resolve())
     for binary in tree.binaries(f"{python[0]}{python[1]}"):
         sources = tree.sources_of(binary)
         digests = {str(each): hashlib.sha256(each.read_bytes()).hexdigest() for each in sources}
         record = cache_dir / "extensions" / f"{hashlib.sha256(bytes(binary)).hexdigest()[:16]}.json"
-        status, known, flags = binary.stat(), {}, flags_now()
+        status, recorded, flags = binary.stat(), {}, flags_now()
         build = f"{status.st_mtime_ns} {status.st_size}"
         with suppress(OSError, ValueError):
-            known = json.loads(record.read_bytes()).get(build, {})
+            recorded = json.loads(record.read_bytes()).get(build, {})
         # setuptools copies an extension into place with its time cut to the second.
         built = status.st_mtime if status.st_mtime % 1 else min(status.st_ctime, status.st_mtime + 1)
         changed = [
             os.path.relpath(source)
             for source, digest in digests.items()
-            if (known[source] != digest if source in known else Path(source).stat().st_mtime > built)
+            if (recorded[source] != digest if source in recorded else Path(source).stat().st_mtime > built)
         ]
         # A variable that is unset says nothing: it may have been given to the build's command alone.
-        changed += [name for name in flags if known and flags[name] != known.get(name)]
+        changed += [name for name in flags if recorded and flags[name] != recorded.get(name)]
         if changed:
             name = os.path.relpath(binary)
             raise BadInputError(
@@ -51,7 +51,7 @@ def require_fresh_extensions(root: Path, build_dir: Path, python: Sequence[int],
                 f"or `touch {shlex.quote(name)}` if the build does not depend on it"
             )
         with suppress(OSError):
-            write_json(record, {build: known | digests | flags if sources else {}})
+            write_json(record, {build: recorded | digests | flags if sources else {}})
 
 
 def _command(build_dir: Path) -> str:
@@ -72,9 +72,9 @@ class _Tree:
     def binaries(self, python: str) -> list[Path]:
         """Those that this Python would import, and libraries that the code names, as for ctypes."""
         named = ((each, _BINARY.fullmatch(each.name)) for each in self._files)
-        found = [each for each, match in named if match and match["python"] in (None, python)]
-        placed = [each for each in found if self._is_importable(each)]
-        others = (each for each in found if each.name not in {own.name for own in placed})
+        loadable = [each for each, match in named if match and match["python"] in (None, python)]
+        placed = [each for each in loadable if self._is_importable(each)]
+        others = (each for each in loadable if each.name not in {binary.name for binary in placed})
         return placed + [each for each in others if _mentions(self._program, each.name.partition(".")[0])]
 
     def sources_of(self, binary: Path) -> list[Path]:
@@ -106,19 +106,19 @@ class _Tree:
         names = [os.fsdecode(name) for name in _INCLUDE.findall(text)]
         if source.suffix in (".pyx", ".pxd", ".pxi"):
             modules = re.findall(
-                rb"\w+", b" ".join(part for found in _CIMPORT.findall(text) for part in found)
+                rb"\w+", b" ".join(part for groups in _CIMPORT.findall(text) for part in groups)
             )
             names += [f"{module}.pxd" for module in (source.stem, *map(os.fsdecode, modules))]
-        found = set()
+        files = set()
         for name in names:
             if (beside := source.parent / name).is_file():
-                found.add(beside.resolve())
+                files.add(beside.resolve())
             else:  # on an include path
                 ending = "/" + name.rpartition("../")[2]
-                found |= {
+                files |= {
                     each for each in self._by_name.get(Path(name).name, ()) if str(each).endswith(ending)
                 }
-        return found
+        return files
 
     def _is_importable(self, binary: Path) -> bool:
         folders = binary.relative_to(self._root).parts[:-1]
@@ -131,11 +131,11 @@ class _Tree:
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
-        found: dict[str, list[Path]] = {}
+        by_name: dict[str, list[Path]] = {}
         for each in self._files:
             if each.suffix in _UNITS + _HEADERS:
-                found.setdefault(each.name, []).append(each)
-        return found
+                by_name.setdefault(each.name, []).append(each)
+        return by_name
 
     @cached_property
     def _recipes(self) -> str:

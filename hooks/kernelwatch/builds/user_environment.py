@@ -64,7 +64,7 @@ class UserEnvironment(BuildEnvironment):
 
 class _UserBuild(CommitBuild):
     _tools: list[Requirement]  # those that the project asks for
-    _tool_programs: Sequence[str] = ()  # the folder with those of the fetched tools
+    _tool_programs: Sequence[str] = ()  # the folder with the fetched tools' programs
     _unavailable: Sequence[Requirement] = ()  # the tools that could not be fetched
 
     def interpreter(self, hidden: Collection[str] | None = None) -> Interpreter:
@@ -93,12 +93,8 @@ class _UserBuild(CommitBuild):
         return [*super()._search_path(), *self._tool_programs, *os.get_exec_path()]
 
     def _build_and_install(self) -> None:
-        variables = {
-            **os.environ,
-            **variables_in(self.matrix, "env"),
-            "PIP_RETRIES": "1",
-            "PIP_USER": "false",
-        }
+        variables = {**os.environ, **variables_in(self.matrix, "env")}
+        variables |= {"PIP_RETRIES": "1", "PIP_USER": "false"}
         variables |= bytecode_for(self._handle.python, self._cache_dir)
         variables.pop("PYTHONPATH", None)
         self._tools = requirements_for(self._version, declared_tools(self._source) or ["setuptools"])
@@ -116,14 +112,10 @@ class _UserBuild(CommitBuild):
         is_usable = makes_wheels(self.shared_packages) and not unmet_tools(setuptools, self.shared_packages)
         ahead = [] if is_usable else self._bundled("setuptools")
         present = [*ahead, *self.shared_packages]
-        # Only these: the plugins among the harness's other packages would take part in the build.
-        copies = (
-            files_from_harness(each, present, self._version) for each in (*self._tools, Requirement("build"))
-        )
-        behind = [
-            str(folder_of_links(sorted(set[Path]().union(*copies)), self._cache_dir)),
-            *self._bundled("pip"),
-        ]
+        # The harness's other packages stay out, since plugins among them would take part in the build.
+        wanted = [*self._tools, Requirement("build")]
+        files = {file for tool in wanted for file in files_from_harness(tool, present, self._version)}
+        behind = [str(folder_of_links(sorted(files), self._cache_dir)), *self._bundled("pip")]
         unmet = unmet_tools(self._tools, present + behind)
         if makes_wheels(present) and not set(setuptools) & set(unmet):
             unmet = [each for each in unmet if each.name != "wheel"]
@@ -153,14 +145,15 @@ class _UserBuild(CommitBuild):
     def _adapted(self, command: Command) -> Command:
         variables = command.variables | bytecode_for(self._handle.python, self._cache_dir)
         variables["PATH"] = os.pathsep.join([*self._tool_programs, variables["PATH"]])
+        # Without a tool, a build might leave an extension out, so pip or build is left to refuse it.
+        lacks_a_tool = any(each.name not in ("wheel", *_PROGRAMS) for each in self._unavailable)
         if command.words[1:3] == ["-m", "build"] or command.words[0] == "pyproject-build":
-            return command._replace(variables=variables | self._for_isolated_build())
-        variables |= {
-            "PIP_NO_BUILD_ISOLATION": "0",
-            "PIP_NO_DEPS": "1",
-        }  # 0 is how pip is told not to isolate
-        if any(each.name not in ("wheel", *_PROGRAMS) for each in self._unavailable):
-            variables["PIP_CHECK_BUILD_DEPENDENCIES"] = "1"  # or the build might leave an extension out
+            words = command.words if lacks_a_tool else [*command.words, "--skip-dependency-check"]
+            return command._replace(words=words, variables=variables | self._for_isolated_build())
+        variables["PIP_NO_BUILD_ISOLATION"] = "0"  # which is how pip is told not to isolate
+        variables["PIP_NO_DEPS"] = "1"
+        if lacks_a_tool:
+            variables["PIP_CHECK_BUILD_DEPENDENCIES"] = "1"
         if "install" in command.words:
             variables["PIP_IGNORE_INSTALLED"] = "1"  # the environment may have a copy of the project
         return command._replace(variables=variables)

@@ -20,7 +20,7 @@ _KEYS = ("name", "verdict", "ratio", "reason", "identical", "compiled", "explain
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("base", metavar="BASE")
     parser.add_argument("head", metavar="HEAD", nargs="?", help="the working tree, if left out")
-    text = "also study the cases that run the same code on both sides"
+    text = "also profile the cases that run the same code on both sides"
     arguments.add_gate_options(parser).add_argument("--measure-all", action="store_true", help=text)
     parser.add_argument_group("output").add_argument(
         "--save-json", type=arguments.output_file, metavar="PATH"

@@ -24,35 +24,35 @@ def bisect(commits: Sequence[str], overall: Comparison, compare: Compare) -> Bis
     remaining, step = _change(overall), overall if len(usable) == 2 else None
     while len(usable) > 2:
         middle = len(usable) // 2
-        found = compare(usable[0], usable[middle])
-        in_first_half = _lies_in_first_half(overall, found, remaining)
-        if found is None or in_first_half is None:
+        half = compare(usable[0], usable[middle])
+        in_first_half = _lies_in_first_half(overall, half, remaining)
+        if half is None or in_first_half is None:
             del usable[middle]
         elif in_first_half:
-            usable, remaining = usable[: middle + 1], _change(found)
+            usable, remaining = usable[: middle + 1], _change(half)
         else:
-            usable, remaining = usable[middle:], remaining - _change(found)
+            usable, remaining = usable[middle:], remaining - _change(half)
     good, bad = usable
     # A comparison of its own, since the ones that led here were chosen for their size.
     step = step or compare(good, bad)
     return Bisection(good, commits[commits.index(good) + 1 : commits.index(bad) + 1], step)
 
 
-def _lies_in_first_half(overall: Comparison, found: Comparison | None, remaining: float) -> bool | None:
+def _lies_in_first_half(overall: Comparison, half: Comparison | None, remaining: float) -> bool | None:
     """None where the middle commit tells nothing."""
-    if found is None:
+    if half is None:
         return None
     if overall.verdict not in ("slower", "faster"):
-        if found.verdict == overall.verdict:
+        if half.verdict == overall.verdict:
             return True
-        return False if found.verdict in (*_WITH_TIMES, "new", "skipped") else None
-    if found.verdict not in _WITH_TIMES:
+        return False if half.verdict in (*_WITH_TIMES, "new", "skipped") else None
+    if half.verdict not in _WITH_TIMES:
         return None
     direction = 1 if overall.verdict == "slower" else -1
-    return direction * _change(found) > direction * remaining / 2
+    return direction * _change(half) > direction * remaining / 2
 
 
-def _change(found: Comparison) -> float:
-    if found.ratio:
-        return math.log(found.ratio)
-    return (found.head_value or 0) - (found.base_value or 0)
+def _change(comparison: Comparison) -> float:
+    if comparison.ratio:
+        return math.log(comparison.ratio)
+    return (comparison.head_value or 0) - (comparison.base_value or 0)

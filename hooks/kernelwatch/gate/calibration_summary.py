@@ -14,34 +14,39 @@ CALIBRATION_FORMAT = 1
 SECONDS_NEEDED = 2.0  # to work out the supported threshold
 
 
-def figures_of(found: Calibration, threshold: float) -> dict[str, Any]:
+def figures_of(results: Calibration, threshold: float) -> dict[str, Any]:
     planted = [
-        {"slowdown": size, "cases": got.total(), "caught": got["slower"], "inconclusive": got["inconclusive"]}
-        for size, got in sorted(found.planted.items())
+        {
+            "slowdown": size,
+            "cases": counts.total(),
+            "caught": counts["slower"],
+            "inconclusive": counts["inconclusive"],
+        }
+        for size, counts in sorted(results.planted.items())
     ]
     return {
         "format": CALIBRATION_FORMAT,
         "threshold": threshold,
-        "comparisons": found.runs,
-        "false_alarms": found.false_alarms,
-        "unchanged_cases": dict(found.unplanted),
+        "comparisons": results.runs,
+        "false_alarms": results.false_alarms,
+        "unchanged_cases": dict(results.unplanted),
         "planted": planted,
-        "supported_threshold": calibration.supported_threshold(found.noise)
-        if found.knows_the_noise
+        "supported_threshold": calibration.supported_threshold(results.noise)
+        if results.knows_the_noise
         else None,
     }
 
 
 def calibration_as_text(
-    found: Calibration, figures: dict[str, Any], slowdowns: Sequence[float]
+    results: Calibration, figures: dict[str, Any], slowdowns: Sequence[float]
 ) -> Iterator[str]:
-    left_out = Counter((each.verdict, each.reason) for each in found.left_out.values())
+    left_out = Counter((each.verdict, each.reason) for each in results.left_out.values())
     for (verdict, reason), count in left_out.items():
         yield f"{count} left out as {verdict}: {reason}"
-    if not found.runs:
+    if not results.runs:
         yield "No comparison of timed cases was finished."
         return
-    alarms, runs, cases = found.false_alarms, found.runs, found.unplanted
+    alarms, runs, cases = results.false_alarms, results.runs, results.unplanted
     # The Clopper-Pearson bound, which says how little a few trials prove.
     bound = float(betaincinv(alarms + 1, runs - alarms, 0.95)) if alarms < runs else 1.0
     rate = f"{alarms / runs:.0%}; at most {bound:.0%} with 95% confidence"
@@ -50,13 +55,13 @@ def calibration_as_text(
     yield f"Their {cases.total()} cases: {verdicts}."
     yield f"Detection at a threshold of {figures['threshold']:.1%}:"
     rows = [["slowdown", "caught", "rate", "inconclusive"]]
-    for size, counts in sorted(found.planted.items()):
+    for size, counts in sorted(results.planted.items()):
         caught, undecided, total = counts["slower"], counts["inconclusive"], counts.total()
         rows.append([f"+{size:.1%}", f"{caught} of {total}", f"{caught / total:.0%}", str(undecided)])
     yield from (f"  {line}" for line in aligned(rows, 0))
-    if untried := sorted(set(slowdowns) - set(found.planted)):
+    if untried := sorted(set(slowdowns) - set(results.planted)):
         yield f"Not planted, for lack of trials or time: {', '.join(f'+{size:.1%}' for size in untried)}."
-    if not found.knows_the_noise:
+    if not results.knows_the_noise:
         yield f"Naming a threshold takes {FEWEST_PAIRS} pairs of each case, which three trials give."
     elif supported := figures["supported_threshold"]:
         yield (

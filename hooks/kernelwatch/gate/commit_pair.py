@@ -79,7 +79,7 @@ def open_pair(
             for role, (folder, view) in enumerate(placed or ()):
                 interpreter = interpreters[role]
                 if guard and view:
-                    interpreter = guard.confine(interpreter, role, view, placed is versions.judging)
+                    interpreter = guard.confine(interpreter, role, view, placed is versions.primary)
                 side = Side(replace(project, suite_dir=folder, timeout=timeout), interpreter, options)
                 side.devices = devices
                 sides.append(stack.enter_context(side))
@@ -93,18 +93,18 @@ def open_pair(
                 side.pool.close()
             return sides
 
-        judging = open_sides(versions.judging, project.timeout)
+        primary = open_sides(versions.primary, project.timeout)
         timeout = project.timeout if config.head_timeout is None else config.head_timeout
         edited, later = (open_sides(placed, timeout) or None for placed in (versions.edited, versions.later))
-        if catalogue := (edited or judging)[-1].catalogue:
+        if catalogue := (edited or primary)[-1].catalogue:
             notes += catalogue.warnings
 
-        files = [_files_of(config, *each) for each in zip(builds, judging, versions.judging, strict=True)]
+        files = [_files_of(config, *each) for each in zip(builds, primary, versions.primary, strict=True)]
         names = {
             each.name for build in builds for each in project_distributions(build.packages, config.project)
         }
         change = Change(root or Path(config.repo), commits, files, names, tree.untracked if tree else ())
-        yield CommitPair(Suites(judging, edited, later), sources, notes, change)
+        yield CommitPair(Suites(primary, edited, later), sources, notes, change)
 
 
 def _working_tree(workspace: Workspace, builds: Sequence[CommitBuild], prefix: str) -> WorkingTree | None:

@@ -24,7 +24,7 @@ class CudaWatch:
         """The first shard alone compiles the .cu files."""
         self._gate, self._suites, self._change = gate, suites, change
         self._rules, self._is_first = rules, is_first
-        self._settings = suites.judging[-1].project.settings
+        self._settings = suites.primary[-1].project.settings
         self._compiler = CudaCompiler(self._settings)
 
     def compare(self, entries: list[Comparison]) -> list[str]:
@@ -72,7 +72,7 @@ class CudaWatch:
         for path in paths[1]:
             base, head = (
                 self._compiler.of_file(side, checkout, path) if path in side_paths else Compiled({})
-                for side, checkout, side_paths in zip(self._suites.judging, checkouts, paths, strict=True)
+                for side, checkout, side_paths in zip(self._suites.primary, checkouts, paths, strict=True)
             )
             yield Case(path, 0), base, head
 

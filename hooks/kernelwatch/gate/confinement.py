@@ -1,4 +1,4 @@
-"""Refusing a comparison in which a side got at the working tree after all, as by an absolute path."""
+"""Refusing a comparison in which a side read the working tree, as by an absolute path."""
 
 import os
 import re
@@ -23,7 +23,7 @@ _ROLES = ("base", "head")
 class _View(NamedTuple):
     side: int
     folder: Path
-    is_judging: bool
+    is_primary: bool
 
     @property
     def log(self) -> Path:
@@ -36,10 +36,10 @@ class TreeGuard:
         self._packages = packages
         self._tree, self._edited, self._views = tree, edited, list[_View]()
 
-    def confine(self, interpreter: Interpreter, side: int, folder: Path, is_judging: bool) -> Interpreter:
-        """To the files in `folder`, in the place of the working tree's."""
+    def confine(self, interpreter: Interpreter, side: int, folder: Path, is_primary: bool) -> Interpreter:
+        """An interpreter that sees the files in `folder` in the place of the working tree's."""
         tree = self._tree
-        self._views.append(view := _View(side, folder, is_judging))
+        self._views.append(view := _View(side, folder, is_primary))
         redirect = partial(tree.counterpart, view=folder)
         variables, overrides = (
             {name: with_paths_redirected(value, tree.root, redirect) for name, value in each.items()}
@@ -66,7 +66,7 @@ class TreeGuard:
             lines = os.fsdecode(view.log.read_bytes()).split("\0")[:-1] if view.log.exists() else []
             for kind, _, name in (line.partition(":") for line in dict.fromkeys(lines)):
                 role = _ROLES[view.side]
-                if kind == "absent" and view.is_judging and name in tree.untracked:
+                if kind == "absent" and view.is_primary and name in tree.untracked:
                     yield (
                         f"{role} tried to read {name}, which git neither tracks nor ignores; "
                         "ignore it to share it between the sides, or `git add` it to make it head's alone"
@@ -99,7 +99,9 @@ class TreeGuard:
 
     def _file_that_names_the_tree(self) -> str | None:
         root = self._tree.root
-        spellings = [str(root), *[f"~/{os.path.relpath(root, Path.home())}"] * (Path.home() in root.parents)]
+        spellings = [str(root)]
+        if Path.home() in root.parents:
+            spellings.append(f"~/{root.relative_to(Path.home())}")
         patterns = [word for each in spellings for word in ("-e", each)]
         endings = ("/*.py", "/*.yaml", "/*.yml", "/*.sh", "/*.c*", "/*.h", ".py")
         code = [f"*{package}{ending}" for package in self._packages for ending in endings]
@@ -112,7 +114,7 @@ class TreeGuard:
 
 @contextmanager
 def _watched(paths: list[Path]) -> Iterator[Iterator[Path]]:
-    """Gives those that any process has opened by the time that it is asked. Only Linux can tell."""
+    """Yields an iterator over those that any process has opened so far. Only Linux can tell."""
     try:
         from inotify_simple import INotify, flags
 

@@ -46,9 +46,9 @@ class Gate:
         self._untracked = sorted(name for name in (change.untracked if change else ()) if name[-3:] != ".py")
         change = None if rules.measures_all else change
         self.needs_no_run = bool(change and not suites.edited and edits_only_prose(change))
-        self._impact = change and ChangeImpact(suites.judging, change.files)
-        self._all_sides, self._judging, self._rules = suites.sides, suites.judging, rules
-        self._settings = settings = suites.judging[-1].project.settings
+        self._impact = change and ChangeImpact(suites.primary, change.files)
+        self._all_sides, self._primary, self._rules = suites.sides, suites.primary, rules
+        self._settings = settings = suites.primary[-1].project.settings
         self._resolutions = {case: SuiteResolution(suites, case) for case in cases}
         self._fallbacks = dict.fromkeys(cases, frozenset[str]())  # once needed, they serve every later pair
         self._locked_out: dict[Case, str] = {}
@@ -115,7 +115,7 @@ class Gate:
             return False
         sides = self.sides_of(case)
         is_known = all(side.catalogue and case.name in side.catalogue.cases for side in sides)
-        return is_known and sides is self._judging and sides[0].has_device_for(case)
+        return is_known and sides is self._primary and sides[0].has_device_for(case)
 
     def _in_order(self, cases: list[Case], pair: int) -> list[Case]:
         if self._impact and pair == 1:
@@ -170,7 +170,7 @@ class Gate:
 
     def _untracked_file_of(self, case: Case) -> str | None:
         """One that may be all that base lacks to run a case of its own suite."""
-        if self.sides_of(case) is not self._judging:
+        if self.sides_of(case) is not self._primary:
             return None
         impact = self._impact
         return next(
@@ -179,7 +179,7 @@ class Gate:
 
     def _add_pair(self, case: Case, pair: int) -> None:
         resolution = self._resolutions[case]
-        base, head = resolution.hear(partial(self._run_trial, case, pair))
+        base, head = resolution.run_trial(partial(self._run_trial, case, pair))
         head = checked_against_base(resolution.sides[-1], base, head)
         if ReasonCode.DEVICE_TAKEN in base.codes:
             self._locked_out[case] = f"base could not open the device: {base.reason}"
@@ -188,13 +188,13 @@ class Gate:
         evidence = self.evidence[case]
         evidence.add(base, head)
         if pair == 1 and self._impact:
-            evidence.ran_same_code = resolution.sides is self._judging and self._impact.ran_same_code(case)
+            evidence.ran_same_code = resolution.sides is self._primary and self._impact.ran_same_code(case)
         if pair == 1 and (excess := beyond_the_roof(resolution.sides[-1], base, head)):
             self._above_the_roof[case] = excess
 
     def _run_trial(self, case: Case, pair: int, sides: Sides) -> list[Measurement]:
         measure = partial(self._measure_once, case, pair, sides)
-        if not self._impact or pair > 1 or sides is not self._judging:
+        if not self._impact or pair > 1 or sides is not self._primary:
             return measure(())
         measurements = self._impact.trace(case, measure)
         return measure(()) if _may_be_disturbed_by_the_trace(case, measurements) else measurements

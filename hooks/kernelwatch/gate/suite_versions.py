@@ -22,13 +22,13 @@ class PlacedSuite(NamedTuple):
     """One version of the suite, for one side."""
 
     suite: Path
-    view: Path | None = None  # what stands for the working tree: the commit's files, and the shared ones
+    view: Path | None = None  # in the working tree's place: the commit's files, and the shared ones
 
 
 class SuiteVersions(NamedTuple):
-    """Each is for base and for head; see `runner.judging.Suites`."""
+    """Each is for base and for head; see `suite_resolution.Suites`."""
 
-    judging: Sequence[PlacedSuite]
+    primary: Sequence[PlacedSuite]
     edited: Sequence[PlacedSuite] | None = None
     later: Sequence[PlacedSuite] | None = None
 
@@ -45,22 +45,24 @@ def suite_versions(
         shared = list(tree.shared(with_later=suite == current, suite=place))
         return [_lay_out(tree, side, suite, place, scratch[side] / name, shared) for side in (0, 1)]
 
-    def as_it_is() -> list[PlacedSuite]:
+    def of_working_tree() -> list[PlacedSuite]:
         return laid_out(
             current, current.relative_to(tree.root) if tree.root in current.parents else None, "tree"
         )
 
     places = _places_at(config, commits)
     if not places[0] or not places[1] or not config.is_per_commit:
-        return SuiteVersions(as_it_is())
+        return SuiteVersions(of_working_tree())
     old, new = tree.checkouts[0] / places[0], tree.checkouts[1] / places[1]
     if not (old / "__init__.py").is_file():
-        return SuiteVersions(as_it_is())
+        return SuiteVersions(of_working_tree())
     is_a_commits = _are_alike(old, current) or _are_alike(new, current)
     if _are_alike(old, new):  # whoever has other benchmarks in the working tree means them to be used
-        return SuiteVersions(laid_out(old, places[0], "base") if is_a_commits else as_it_is())
+        return SuiteVersions(laid_out(old, places[0], "base") if is_a_commits else of_working_tree())
     edited = laid_out(new, places[1], "head") if (new / "__init__.py").is_file() else None
-    return SuiteVersions(laid_out(old, places[0], "base"), edited, None if is_a_commits else as_it_is())
+    return SuiteVersions(
+        laid_out(old, places[0], "base"), edited, None if is_a_commits else of_working_tree()
+    )
 
 
 def _places_at(config: Configuration, commits: Sequence[str]) -> list[Path | None]:
@@ -74,10 +76,10 @@ def _places_at(config: Configuration, commits: Sequence[str]) -> list[Path | Non
 
 def _are_alike(committed: Path, other: Path) -> bool:
     """Data that only one of them has may well be ignored by git, and is no edit."""
-    ours, theirs = set(_files_in(committed)), set(_files_in(other))
-    if any(name.suffix in _DEFINITIONS for name in ours ^ theirs):
+    in_commit, in_other = set(_files_in(committed)), set(_files_in(other))
+    if any(name.suffix in _DEFINITIONS for name in in_commit ^ in_other):
         return False
-    shared = (name for name in ours & theirs if name.suffix not in (*KERNEL_SOURCES, ".md"))
+    shared = (name for name in in_commit & in_other if name.suffix not in (*KERNEL_SOURCES, ".md"))
     return all(filecmp.cmp(committed / name, other / name, shallow=False) for name in shared)
 
 
@@ -91,21 +93,23 @@ def _lay_out(
 ) -> PlacedSuite:
     """A tree of links to the commit, with a copy of the suite in it, so that relative paths keep working."""
     view.symlink_to(tree.checkouts[side])
-    _made_free(view, Path("any"))
+    _writable(view, Path("any"))
     if place:
         _copy_suite(tree, suite, place, view)
         required = _required_from(view / place)
         for name in _files_in(tree.checkouts[side] / place):
             if name.suffix in KERNEL_SOURCES or name in required:
-                _made_free(view, place / name).unlink(missing_ok=True)
+                _writable(view, place / name).unlink(missing_ok=True)
                 shutil.copy(tree.checkouts[side] / place / name, view / place / name)
         # The suite is the same for both sides, with its data that has yet to be added.
         data = (Path(name) for name in tree.untracked if not name.endswith((*_DEFINITIONS, *KERNEL_SOURCES)))
         shared = [*shared, *(name for name in data if name.is_relative_to(place))]
     for name in shared:
         if not os.path.lexists(view / name):
-            is_led = (tree.root / name).is_symlink() and tree.is_committed((tree.root / name).resolve())
-            if is_led:
+            leads_to_commit = (tree.root / name).is_symlink() and tree.is_committed(
+                (tree.root / name).resolve()
+            )
+            if leads_to_commit:
                 _link(tree, view, name, (tree.root / name).resolve())
             else:
                 _share(tree, view, name)
@@ -114,16 +118,20 @@ def _lay_out(
 
 def _share(tree: WorkingTree, view: Path, name: Path) -> None:
     """Within limits a side gets copies, so that what it writes reaches neither the other nor the user."""
-    waiting, room = [name], _MOST_SHARED_ENTRIES
+    waiting, entries_left = [name], _MOST_SHARED_ENTRIES
     for each in waiting:
         source = tree.root / each
-        is_own = not source.is_symlink() and not each.name.startswith(".") and os.access(source, os.R_OK)
-        if is_own and source.is_dir() and len(members := [entry.name for entry in source.iterdir()]) <= room:
-            _made_free(view, each).mkdir(exist_ok=True)
+        is_copyable = not source.is_symlink() and not each.name.startswith(".") and os.access(source, os.R_OK)
+        if (
+            is_copyable
+            and source.is_dir()
+            and len(members := [entry.name for entry in source.iterdir()]) <= entries_left
+        ):
+            _writable(view, each).mkdir(exist_ok=True)
             waiting += [each / member for member in members]
-            room = 0 if "pyvenv.cfg" in members else room - len(members)
-        elif is_own and source.is_file() and _is_small_data(source):
-            shutil.copy2(source, _made_free(view, each))
+            entries_left = 0 if "pyvenv.cfg" in members else entries_left - len(members)
+        elif is_copyable and source.is_file() and _is_small_data(source):
+            shutil.copy2(source, _writable(view, each))
         else:
             _link(tree, view, each, None)
 
@@ -152,12 +160,12 @@ def _copy_suite(tree: WorkingTree, suite: Path, place: Path, view: Path) -> None
             shutil.copy2(source, target)
 
     def ignored(folder: str, names: list[str]) -> list[str]:
-        own = [name for name in names if name != "__pycache__" and Path(folder, name) not in tree.excluded]
-        links.extend(filter(Path.is_symlink, (Path(folder, name) for name in own)))
-        return list(set(names).difference(own))
+        kept = [name for name in names if name != "__pycache__" and Path(folder, name) not in tree.excluded]
+        links.extend(filter(Path.is_symlink, (Path(folder, name) for name in kept)))
+        return list(set(names).difference(kept))
 
     links: list[Path] = []
-    _made_free(view, place).unlink(missing_ok=True)
+    _writable(view, place).unlink(missing_ok=True)
     shutil.copytree(suite, view / place, symlinks=True, ignore=ignored, copy_function=copy)
     for link in links:
         name = place / link.relative_to(suite)
@@ -168,11 +176,11 @@ def _link(tree: WorkingTree, view: Path, name: Path, target: Path | None) -> Non
     """To the side's own version of `target`; without one, to the working tree's file of that name."""
     if target and target.is_relative_to(tree.root):
         target = Path(os.path.relpath(target, tree.root / name.parent))
-    (link := _made_free(view, name)).unlink(missing_ok=True)
+    (link := _writable(view, name)).unlink(missing_ok=True)
     link.symlink_to(target or tree.root / name)
 
 
-def _made_free(root: Path, place: Path) -> Path:
+def _writable(root: Path, place: Path) -> Path:
     """`root / place`, with each folder above it a real one, so that writing there changes no checkout."""
     for folder in (root / parent for parent in reversed(place.parents)):
         entries = list(folder.resolve().iterdir()) if folder.is_symlink() and folder.is_dir() else []

@@ -1,1 +1,1 @@
-"""What `asv run` stores, commit by commit, and what is read from it."""
+"""Measuring commit after commit (`run.py`), storing the results, and finding and showing regressions."""

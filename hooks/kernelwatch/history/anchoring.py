@@ -11,14 +11,15 @@ from kernelwatch.verdicts.estimators import BEST, MOST_BLOCKS, Pair
 from kernelwatch.verdicts.evidence import Evidence
 from kernelwatch.verdicts.statistics import Estimate
 
-# The best samples by each clock, and the host's average, which sees a cost that spares the best ones.
-# EVENTS is there if they account for a call, and DEVICE on a GPU whether they do or not.
-_READINGS = HOST, EVENTS, AVERAGE, DEVICE = "host", "events", "average", "device"
-Ratios = dict[str, Estimate]  # by reading
+# The best samples by each clock, and the host's average, which shows a cost that only some calls pay.
+# Both are by the device's events: BY_EVENTS if those cover the whole call, and BY_DEVICE on any GPU.
+_ESTIMATORS = BY_HOST, BY_EVENTS, ON_AVERAGE, BY_DEVICE = "host", "events", "average", "device"
+Ratios = dict[str, Estimate]  # by estimator
 ONE = Estimate(1.0, 1.0, 1.0)
 # The average follows the machine's load, and beside events the host's clock follows the launch's latency.
-LESSER_READING_THRESHOLDS = 4
-ERRORS_OF_A_RISE = 4  # by so many it must stand out; a history has many cases, commits and chances
+# So those estimators must rise by this many times the threshold.
+NOISY_ESTIMATOR_THRESHOLDS = 4
+ERRORS_OF_A_RISE = 4  # standard errors; so many, since a history tests many cases at many commits
 
 _FEWEST_PAIRS, _FEWEST_PAIRS_OF_A_LINK = 3, 12
 _MOST_PAIRS_OF_SAME_CODE, _MOST_PAIRS_FOR_PRECISION, _MOST_PAIRS = 6, 13, 25
@@ -45,39 +46,43 @@ class Pairing:
             if not 1e-100 < each.low <= each.ratio <= each.high < 1e100:
                 raise ValueError("a ratio must be positive, and lie within its interval")
 
-    def level(self, reading: str) -> Estimate | None:
+    def level(self, estimator: str) -> Estimate | None:
         """This commit over the origin. The interval leaves out the link's, which its neighbours share."""
-        own, link = self.ratios.get(reading), self.link_for(reading)
+        over_anchor, link = self.ratios.get(estimator), self.link_for(estimator)
         if link is ONE:
-            return own
-        return own and link and Estimate(own.ratio * link.ratio, own.low * link.ratio, own.high * link.ratio)
+            return over_anchor
+        if not (over_anchor and link):
+            return None
+        return Estimate(
+            over_anchor.ratio * link.ratio, over_anchor.low * link.ratio, over_anchor.high * link.ratio
+        )
 
-    def link_for(self, reading: str) -> Estimate | None:
-        return ONE if self.anchor == self.origin else self.link.get(reading)
+    def link_for(self, estimator: str) -> Estimate | None:
+        return ONE if self.anchor == self.origin else self.link.get(estimator)
 
 
 def as_origin(commit: str, version: str | None, moved: str | None = None) -> Pairing:
-    ratios = dict.fromkeys(_READINGS, ONE)
+    ratios = dict.fromkeys(_ESTIMATORS, ONE)
     return Pairing(version=version, anchor=commit, origin=commit, ratios=ratios, pairs=0, moved=moved)
 
 
 def as_its_anchor(point: Pairing) -> Pairing:
-    """The anchor's own point, from any that was measured beside it."""
-    ratios = dict.fromkeys(point.link or _READINGS, ONE)
+    """The anchor's own point, made from any point that was measured against it."""
+    ratios = dict.fromkeys(point.link or _ESTIMATORS, ONE)
     return replace(point, ratios=ratios, pairs=0, same_as=None)
 
 
 def as_new_anchor(commit: str, bridges: Sequence[tuple[Pairing, Ratios]], pairs: int, why: str) -> Pairing:
     """Each bridge is a stored point of the old anchor, with this commit's ratio to it."""
     old, link = bridges[0][0], {}
-    for reading in _READINGS:
+    for estimator in _ESTIMATORS:
         ways = [
-            _product(stored.ratios[reading], new[reading])
+            _product(stored.ratios[estimator], new[estimator])
             for stored, new in bridges
-            if reading in stored.ratios and reading in new
+            if estimator in stored.ratios and estimator in new
         ]
-        if ways and (earlier := old.link_for(reading)):
-            link[reading] = _product(earlier, statistics.pooled(ways))
+        if ways and (earlier := old.link_for(estimator)):
+            link[estimator] = _product(earlier, statistics.pooled(ways))
     ratios = dict.fromkeys(link, ONE)
     return Pairing(
         version=old.version,
@@ -94,17 +99,17 @@ def ratios_in(pairs: Sequence[Pair]) -> Ratios:
     """Empty where too little was measured."""
     if not all(pair.has_ratio for pair in pairs):
         return {}
-    readings = {
-        HOST: [pair.points["host", BEST].log_ratio for pair in pairs],
-        EVENTS: [pair.points["events", BEST].log_ratio for pair in pairs if pair.timer == "events"],
-        AVERAGE: [pair.points["host", MOST_BLOCKS].log_ratio for pair in pairs],
-        DEVICE: [
+    estimators = {
+        BY_HOST: [pair.points["host", BEST].log_ratio for pair in pairs],
+        BY_EVENTS: [pair.points["events", BEST].log_ratio for pair in pairs if pair.timer == "events"],
+        ON_AVERAGE: [pair.points["host", MOST_BLOCKS].log_ratio for pair in pairs],
+        BY_DEVICE: [
             each.log_ratio for pair in pairs if pair.on_gpu and (each := pair.points.get(("events", BEST)))
         ],
     }
     if len(pairs) < _FEWEST_PAIRS:
         return {}
-    return {name: _estimate(each) for name, each in readings.items() if 2 * len(each) > len(pairs)}
+    return {name: _estimate(each) for name, each in estimators.items() if 2 * len(each) > len(pairs)}
 
 
 class AnchoredRounds:
@@ -117,7 +122,7 @@ class AnchoredRounds:
 
     def __iter__(self) -> Iterator[tuple[int, list[Case]]]:
         for pair in range(1, _MOST_PAIRS + 1):
-            # A visit that gave no pair will give none the next time.
+            # A trial that gave no pair will give none the next time.
             running = (case for case, each in self._evidence.items() if len(each.pairs) == pair - 1)
             if not (undecided := [case for case in running if self.wants_more(case)]):
                 return
@@ -127,17 +132,17 @@ class AnchoredRounds:
         evidence, rounds = self._evidence[case], len(self._evidence[case].pairs)
         if not evidence.is_comparable or rounds >= _MOST_PAIRS:
             return False
-        if not (found := ratios_in(evidence.pairs)):
+        if not (ratios := ratios_in(evidence.pairs)):
             return rounds < _FEWEST_PAIRS
-        limit, main = math.log1p(evidence.threshold), EVENTS if EVENTS in found else HOST
-        margin = math.log(found[main].high) - found[main].log
+        limit, main = math.log1p(evidence.threshold), BY_EVENTS if BY_EVENTS in ratios else BY_HOST
+        margin = math.log(ratios[main].high) - ratios[main].log
         if self._expected is None:
             return rounds < _FEWEST_PAIRS_OF_A_LINK or margin > _MARGIN_OF_A_LINK * limit
         has_changed = any(
-            abs(found[name].log - each.log)
-            > _MARGIN * limit * (1 if name in (main, DEVICE) else LESSER_READING_THRESHOLDS)
+            abs(ratios[name].log - each.log)
+            > _MARGIN * limit * (1 if name in (main, BY_DEVICE) else NOISY_ESTIMATOR_THRESHOLDS)
             for name, each in self._expected[case].items()
-            if name in found
+            if name in ratios
         )
         is_same = evidence.ran_same_code and not has_changed
         if not is_same and rounds < self._pairs_of_a_change:
@@ -148,13 +153,13 @@ class AnchoredRounds:
             return True
         # Until the history can either report a rise or rule out one of twice the threshold.
         before = self._expected[case].get(main, ONE)
-        change = Estimate.of(found[main].log - before.log, math.hypot(found[main].error, before.error))
+        change = Estimate.of(ratios[main].log - before.log, math.hypot(ratios[main].error, before.error))
         return change.high > 1 + 2 * evidence.threshold and change.log <= ERRORS_OF_A_RISE * change.error
 
 
 def _estimate(log_ratios: Sequence[float]) -> Estimate:
-    own = statistics.estimate(log_ratios) if len(log_ratios) >= _OWN_SCATTER_FROM else None
-    return own or statistics.early_estimate(log_ratios)
+    by_scatter = statistics.estimate(log_ratios) if len(log_ratios) >= _OWN_SCATTER_FROM else None
+    return by_scatter or statistics.early_estimate(log_ratios)
 
 
 def _product(one: Estimate, other: Estimate) -> Estimate:

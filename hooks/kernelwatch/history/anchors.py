@@ -26,7 +26,7 @@ from kernelwatch.history.anchoring import (
     ratios_in,
 )
 from kernelwatch.history.neighbours import Neighbour, neighbours_of
-from kernelwatch.history.storage.writer import ResultWriter, key_of
+from kernelwatch.history.storage.writer import ResultWriter, stored_key
 from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError, NotComparableError
 from kernelwatch.verdicts.evidence import Evidence
@@ -47,11 +47,11 @@ class Anchors:
         self._workspace, self._log = environment.workspace, environment.workspace.log
         self._neighbours = neighbours_of(writer.path, commits_around(self._workspace.repository, commit))
         self._points: dict[Case, Pairing] = {}  # filled as they are made, so that an interrupt keeps them
-        writer.unpaired = set(map(key_of, versions))
+        writer.unpaired = set(map(stored_key, versions))
 
     def pair_timed_cases(self) -> None:
         try:
-            self._pair([case for case in self._versions if key_of(case) in self._writer.timed])
+            self._pair([case for case in self._versions if stored_key(case) in self._writer.timed])
         except (NotComparableError, BadInputError, CommandError) as error:
             self._log.warning(printable(f"This commit stays without its ratios: {error}"))
         finally:

@@ -13,7 +13,7 @@ from kernelwatch.builds.commits import commit_messages, resolve_commit
 from kernelwatch.builds.workspace import Workspace
 from kernelwatch.formatting.terminal import printable
 from kernelwatch.gate import acceptance
-from kernelwatch.history.publishable import Inputs
+from kernelwatch.history.publishable import PublishableResults
 from kernelwatch.history.regressions.branch import Alarm, BranchHistory, Commit
 from kernelwatch.history.regressions.plain import Detector
 from kernelwatch.history.series import CaseKey, History
@@ -25,12 +25,12 @@ _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 _Value = TypeVar("_Value")
 
 
-def read_inputs(workspace: Workspace, commits: Collection[str] | None = None) -> Inputs:
+def read_results(workspace: Workspace, commits: Collection[str] | None = None) -> PublishableResults:
     """The results of these commits, or of all."""
     known = workspace.repository.all_commits()
     # Millions of objects that all stay. The collector would search them again and again.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    inputs = Inputs(Path(workspace.config.results_dir), known, commits)
+    inputs = PublishableResults(Path(workspace.config.results_dir), known, commits)
     for warning in inputs.warnings:
         workspace.log.warning(printable(warning))
     return inputs

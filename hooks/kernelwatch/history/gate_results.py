@@ -6,7 +6,14 @@ from collections.abc import Callable, Sequence
 from statistics import median
 
 from kernelwatch.gate.gate import Gate
-from kernelwatch.history.storage.writer import Cell, Description, ResultWriter, SampleStorage, key_of, keys_of
+from kernelwatch.history.storage.writer import (
+    Cell,
+    Description,
+    ResultWriter,
+    SampleStorage,
+    keys_of,
+    stored_key,
+)
 from kernelwatch.model.measurements import Measurement
 
 
@@ -30,8 +37,8 @@ def store_trials(
         for trials in by_benchmark[name]:
             case = trials[0].case
             # The few samples of one pair must not replace a result that was measured with care.
-            if case not in identical or not writer.table.has_value(key_of(case)):
-                cells[positions[key_of(case)]] = _cell_of(benchmark, trials)
+            if case not in identical or not writer.table.has_value(stored_key(case)):
+                cells[positions[stored_key(case)]] = _cell_of(benchmark, trials)
                 seconds += sum(each.wall_seconds for each in trials) / 2  # a trial's time covers both sides
         if cells:
             writer.table.add_row(benchmark, cells, samples, seconds)

@@ -54,16 +54,16 @@ class Neighbour:
         return is_good and self.result.rows[case.benchmark].get("version") == version
 
 
-def neighbours_of(own: Path, nearest_first: Sequence[str]) -> list[Neighbour]:
-    """`own` is the commit's result file. Machines of the same hardware count, after its own machine."""
+def neighbours_of(result_file: Path, nearest_first: Sequence[str]) -> list[Neighbour]:
+    """Of a commit's result file. Other machines of the same hardware count too, after its own machine."""
     ranks = {commit[:_PREFIX]: rank for rank, commit in reversed(list(enumerate(nearest_first)))}
-    files = (path for folder in _alike(own.parent) for path in folder.glob("*.json"))
-    paths = [path for path in files if first_file(path).name[_PREFIX:] == own.name[_PREFIX:]]
+    files = (path for folder in _alike(result_file.parent) for path in folder.glob("*.json"))
+    paths = [path for path in files if first_file(path).name[_PREFIX:] == result_file.name[_PREFIX:]]
 
     def distance(path: Path) -> tuple[int, bool, float]:
         return (
             ranks.get(path.name[:_PREFIX], len(nearest_first)),
-            path.parent != own.parent,
+            path.parent != result_file.parent,
             -path.stat().st_mtime,
         )
 
@@ -71,8 +71,8 @@ def neighbours_of(own: Path, nearest_first: Sequence[str]) -> list[Neighbour]:
 
 
 def _alike(machine: Path) -> Iterator[Path]:
-    own = _hardware_in(machine)
-    return (folder for folder in machine.parent.glob("*/") if _hardware_in(folder) == own)
+    hardware = _hardware_in(machine)
+    return (folder for folder in machine.parent.glob("*/") if _hardware_in(folder) == hardware)
 
 
 def _hardware_in(folder: Path) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from kernelwatch.history.anchoring import DEVICE, EVENTS, HOST, Pairing, as_origin
+from kernelwatch.history.anchoring import BY_DEVICE, BY_EVENTS, BY_HOST, Pairing, as_origin
 from kernelwatch.history.points import Point
 from kernelwatch.model.measurements import DEVICE_TIME
 from kernelwatch.verdicts.statistics import Estimate, pooled
@@ -20,8 +20,8 @@ class Observation(NamedTuple):
 
     points: list[Point]
     log: float  # of its time over the origin's
-    error: float
-    link_error: float
+    error: float  # the standard error of that
+    link_error: float  # of the anchor over the origin
 
 
 @dataclass(frozen=True)
@@ -31,34 +31,38 @@ class Stretch:
     points: list[Point]
 
     @cached_property
-    def reading(self) -> str:
-        with_events = [EVENTS in pairing_of(each).ratios for each in self.points if pairing_of(each).pairs]
-        return EVENTS if with_events and with_events[-1] and 2 * sum(with_events) > len(with_events) else HOST
+    def estimator(self) -> str:
+        with_events = [BY_EVENTS in pairing_of(each).ratios for each in self.points if pairing_of(each).pairs]
+        return (
+            BY_EVENTS
+            if with_events and with_events[-1] and 2 * sum(with_events) > len(with_events)
+            else BY_HOST
+        )
 
     @cached_property
     def scale(self) -> float:
         """The origin's time, by which ratios become seconds. Load only adds, so it is a low quartile."""
-        return self._scale(self.reading, lambda point: point.value)
+        return self._scale(self.estimator, lambda point: point.value)
 
     @cached_property
     def device_scale(self) -> float:
-        return self._scale(DEVICE, lambda point: point.metrics.get(DEVICE_TIME))
+        return self._scale(BY_DEVICE, lambda point: point.metrics.get(DEVICE_TIME))
 
-    def _scale(self, reading: str, time_of: Callable[[Point], float | None]) -> float:
+    def _scale(self, estimator: str, time_of: Callable[[Point], float | None]) -> float:
         timed = {each.source: each for each in self.points}.values()
-        levels = ((time_of(each), pairing_of(each).level(reading)) for each in timed)
+        levels = ((time_of(each), pairing_of(each).level(estimator)) for each in timed)
         times = sorted(value / level.ratio for value, level in levels if value and level)
         return times[len(times) // 4] if times else 0.0
 
-    def observations(self, reading: str) -> list[Observation]:
+    def observations(self, estimator: str) -> list[Observation]:
         groups: list[list[tuple[Point, Estimate]]] = []
         for point in self.points:
-            if level := pairing_of(point).level(reading):
+            if level := pairing_of(point).level(estimator):
                 last = groups[-1][-1][0] if groups else None
                 if not last or (point.commit != last.commit and point.source != last.source):
                     groups.append([])
                 groups[-1].append((point, level))
-        return [_observed(group, reading) for group in groups]
+        return [_observed(group, estimator) for group in groups]
 
 
 def stretches_in(points: Sequence[Point]) -> list[Stretch]:
@@ -82,12 +86,14 @@ def pairing_of(point: Point) -> Pairing:
     return point.pairing
 
 
-def _observed(group: Sequence[tuple[Point, Estimate]], reading: str) -> Observation:
-    link = pairing_of(group[0][0]).link_for(reading)
+def _observed(group: Sequence[tuple[Point, Estimate]], estimator: str) -> Observation:
+    link = pairing_of(group[0][0]).link_for(estimator)
     link_error = link.error if link else 0.0
     if len(group) == 1:
         return Observation([group[0][0]], group[0][1].log, max(group[0][1].error, LEAST_ERROR), link_error)
     # A commit that was timed again is newer than the copies of its first time.
-    own = sorted(group, key=lambda each: each[0].source == each[0].commit)
-    level = pooled(list({(point.source, point.machine): each for point, each in own}.values()), LEAST_ERROR)
+    originals_last = sorted(group, key=lambda each: each[0].source == each[0].commit)
+    level = pooled(
+        list({(point.source, point.machine): each for point, each in originals_last}.values()), LEAST_ERROR
+    )
     return Observation([point for point, _ in group], level.log, level.error, link_error)

@@ -11,8 +11,8 @@ from kernelwatch.model.ceilings import Roof
 # every case, also those that the run had not selected.
 State = Literal["ok", "failed", "wrong", "skipped", "unexplained"]
 
-Kind = Literal["wrong", "not running", "less accurate", "slower", "creep", "environment"]
-KINDS: tuple[Kind, ...] = get_args(Kind)  # the worst first
+RegressionKind = Literal["wrong", "not running", "less accurate", "slower", "creep", "environment"]
+REGRESSION_KINDS: tuple[RegressionKind, ...] = get_args(RegressionKind)  # the worst first
 DEVICE_TIME_ROSE = "its device time rose, and these figures are that time"
 _MOST_UPDATES = 5  # that are named
 
@@ -61,7 +61,7 @@ class Point(NamedTuple):
         return (self.pairing and self.pairing.same_as) or self.commit
 
     def updates_since(self, earlier: "Point") -> str:
-        """Of the driver and the software, in words. What only one of the two lists is no news."""
+        """Of the driver and the software, in words. A package that only one point lists is left out."""
         if self.conditions is earlier.conditions and self.installed is earlier.installed:
             return ""
         old, new = (
@@ -79,14 +79,14 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Regression:
-    kind: Kind
+    kind: RegressionKind
     before: Point | None  # the last good measurement
     after: Point  # the first bad one; of a creep, the first at its full height
     old: float | None = None
     new: float | None = None
     reason: str | None = None
     cleared: frozenset[str] = frozenset()  # commits in between that are known to have had no part in it
-    is_paired: bool = False
+    is_paired: bool = False  # whether it was found in the ratios to an anchor
 
     @property
     def ratio(self) -> float | None:

@@ -1,4 +1,4 @@
-"""The results that can be published. Whatever cannot is named, and costs only itself."""
+"""The results that can be published. A damaged file is named and left out, and the rest are kept."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -31,7 +31,7 @@ class _Benchmark(BaseModel):
     unit: str = ""
 
 
-class Inputs:
+class PublishableResults:
     def __init__(
         self, results_dir: Path, known_commits: Collection[str], wanted: Collection[str] | None
     ) -> None:
@@ -73,7 +73,7 @@ class Inputs:
         self.history.add(result, details, self.machines[result.machine])
 
     def _machine_of(self, result: ResultFile) -> dict[str, Any]:
-        """A result repeats its machine's fields, which stand in for a file that cannot be read."""
+        """A result repeats its machine's fields, which serve if machine.json cannot be read."""
         path = result.path.with_name(MACHINE_FILE)
         try:
             fields = read_versioned(path, "a machine", "version", MACHINE_FORMAT)

@@ -16,7 +16,7 @@ from kernelwatch.history.storage.commit_results import StoredKey
 from kernelwatch.history.storage.details import DetailsFile
 from kernelwatch.history.storage.durations import durations_in, read_durations, record_durations
 from kernelwatch.history.storage.result_file import ResultFile, is_skip
-from kernelwatch.history.storage.writer import Cell, Description, ResultWriter, SampleStorage, key_of
+from kernelwatch.history.storage.writer import Cell, Description, ResultWriter, SampleStorage, stored_key
 from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.hardware.load import LoadWatch, descendants_seconds
 from kernelwatch.measuring.interpreter import Interpreter
@@ -51,7 +51,7 @@ def selection_by_settings(workspace: Workspace) -> Selection:
     return Selection(preset=settings.preset, shard=settings.shard, durations=durations)
 
 
-class TimingClasses:
+class SelectedClasses:
     """The cases that one command has selected from them, and the sides that run those."""
 
     def __init__(self, workspace: Workspace, resources: ExitStack) -> None:
@@ -71,7 +71,7 @@ class TimingClasses:
 class HistoryRun:
     """What lasts from one commit of a run to the next."""
 
-    def __init__(self, classes: TimingClasses) -> None:
+    def __init__(self, classes: SelectedClasses) -> None:
         self.classes, self.workspace = classes, classes.workspace
         self._settings, self._log = self.workspace.settings, self.workspace.log
         self._patience = Patience()
@@ -105,7 +105,7 @@ class HistoryRun:
         """The cases that the writer has as unfinished. An interrupt keeps those that were measured."""
         plan = self._plan(flags).with_observing(roofline=bool(writer.path))
         cases = [case for case in self.classes.cases if writer.unfinished.intersection(_keys_of_series(case))]
-        timed = {case for case in cases if self.classes.cases[case] and key_of(case) in writer.unfinished}
+        timed = {case for case in cases if self.classes.cases[case] and stored_key(case) in writer.unfinished}
         measurements: list[Measurement] = []
 
         def measure(case: Case) -> Measurement:
@@ -187,7 +187,7 @@ class HistoryRun:
 
 def _keys_of_series(case: Case) -> tuple[StoredKey, StoredKey]:
     """Of its time, and of its error."""
-    return key_of(case), (error_series(case.benchmark), case.asv_params)
+    return stored_key(case), (error_series(case.benchmark), case.asv_params)
 
 
 def _add_rows(

@@ -19,8 +19,8 @@ CaseKey = tuple[str, Params]
 KernelFigures = dict[str, dict[str, float]]  # by CUDA kernel and architecture, then by name
 
 
-class Line(NamedTuple):
-    """Times are compared only within one of these."""
+class Testbed(NamedTuple):
+    """A machine and an environment. Times are compared only within one testbed."""
 
     machine: str
     environment: str
@@ -51,37 +51,39 @@ def hardware_of(machine: Mapping[str, Any]) -> tuple[str, ...]:
 
 class History:
     def __init__(self, suite: Mapping[str, Any]) -> None:
-        self.points: dict[tuple[Line, CaseKey], list[Point]] = defaultdict(list)
-        self.machines: dict[Line, dict[str, Any]] = {}
-        self.devices: dict[Line, dict[str, StoredDevice]] = defaultdict(dict)
+        self.points: dict[tuple[Testbed, CaseKey], list[Point]] = defaultdict(list)
+        self.machines: dict[Testbed, dict[str, Any]] = {}
+        self.devices: dict[Testbed, dict[str, StoredDevice]] = defaultdict(dict)
         self.compiled: dict[CaseKey, dict[str, KernelFigures]] = defaultdict(dict)  # by commit
         # By commit: its shards, its runners and what is unfinished.
-        self.progress: dict[str, list[tuple[Line, Details]]] = defaultdict(list)
+        self.progress: dict[str, list[tuple[Testbed, Details]]] = defaultdict(list)
         self.damaged: list[str] = []  # what is wrong with each file that could not be read
         self._suite = suite
-        self._with_two_modes: set[Line] = set()
+        self._with_two_modes: set[Testbed] = set()
         self._software: dict[frozenset[tuple[str, str]], Mapping[str, str]] = {}
         self._current = {(name, case) for name, each in suite.items() for case in cases_of(each)}
         self._described: dict[CaseKey, StoredCase] = {}
-        self._ours = {name for name, each in suite.items() if each.get(MARK) and each.get("type") == "time"}
+        self._timing_methods = {
+            name for name, each in suite.items() if each.get(MARK) and each.get("type") == "time"
+        }
         self._shared: dict[Conditions, Conditions] = {}
-        self._device_dates: dict[tuple[Line, str], float] = {}
+        self._device_dates: dict[tuple[Testbed, str], float] = {}
 
     def add(self, result: ResultFile, details: Details, machine: dict[str, Any]) -> None:
-        line = Line(result.machine, without_mode(result.header["env_name"]))
-        if line.environment != result.header["env_name"]:
-            self._with_two_modes.add(line)
+        testbed = Testbed(result.machine, without_mode(result.header["env_name"]))
+        if testbed.environment != result.header["env_name"]:
+            self._with_two_modes.add(testbed)
         progress = Details(shards=details.shards, runners=details.runners, unfinished=details.unfinished)
-        self.progress[result.commit].append((line, progress))
+        self.progress[result.commit].append((testbed, progress))
         software = self._software.setdefault(frozenset(details.software.items()), details.software)
-        self.machines[line] = machine
+        self.machines[testbed] = machine
         for kind, device in details.devices.items():
-            if result.header["date"] >= self._device_dates.get((line, kind), 0):
-                self.devices[line][kind], self._device_dates[line, kind] = device, result.header["date"]
+            if result.header["date"] >= self._device_dates.get((testbed, kind), 0):
+                self.devices[testbed][kind], self._device_dates[testbed, kind] = device, result.header["date"]
         stored = {case.key: case for case in details.cases.values()}
         self._described |= stored
-        self._ours.update(name for name, _ in stored)
-        error_rows = {error_series(name) for name in self._ours}
+        self._timing_methods.update(name for name, _ in stored)
+        error_rows = {error_series(name) for name in self._timing_methods}
         commit = result.commit
         for name, figures in details.compiled.items():  # which are the same on every machine
             if name in details.cases:
@@ -91,39 +93,39 @@ class History:
         for name, row in result.rows.items():
             if name in error_rows:
                 continue
-            errors = _values_of(result.rows.get(error_series(name)) if name in self._ours else None)
+            errors = _values_of(result.rows.get(error_series(name)) if name in self._timing_methods else None)
             for position, (params, value) in enumerate(_values_of(row).items()):
                 case = stored.get((name, params))
-                if found := self._conditions((name, params), row, value, case, details):
+                if conditions := self._conditions((name, params), row, value, case, details):
                     metrics = {key: each.value for key, each in case.metrics.items()} if case else {}
                     time, error = _number(value), _number(errors.get(params))
                     pairing = details.paired.get(asv_name_of(name, params)) if details.paired else None
-                    if pairing and (found.state != "ok" or pairing.version != found.version):
+                    if pairing and (conditions.state != "ok" or pairing.version != conditions.version):
                         pairing = None
                     roof = _roof_of(case, details) if case else None
-                    described = (metrics, line.machine, pairing, roof, software)
-                    self.points[line, (name, params)].append(
-                        Point(commit, time, error, found, row, position, *described)
+                    described = (metrics, testbed.machine, pairing, roof, software)
+                    self.points[testbed, (name, params)].append(
+                        Point(commit, time, error, conditions, row, position, *described)
                     )
 
     def separate_modes(self) -> None:
-        """A series has one point a commit. Where a commit has more, each rarer mode gets its own line."""
-        for line in self._with_two_modes:
-            keys = [key for own, key in self.points if own == line and key[0] in self._ours]
-            points = [(key, each) for key in keys for each in self.points.pop((line, key))]
+        """A series has one point a commit. Where there are more, each rarer mode gets its own testbed."""
+        for testbed in self._with_two_modes:
+            keys = [key for other, key in self.points if other == testbed and key[0] in self._timing_methods]
+            points = [(key, each) for key in keys for each in self.points.pop((testbed, key))]
             counts = Counter(mode_of(each.conditions.version) for _, each in points)
             usual = max(sorted(counts), key=lambda mode: (counts[mode], mode == mode_of(None)), default=None)
             for key, point in points:
-                own = line
+                other = testbed
                 if (mode := mode_of(point.conditions.version)) != usual:
-                    own = Line(line.machine, line.environment + mode)
-                    self.machines[own], self.devices[own] = self.machines[line], self.devices[line]
-                self.points[own, key].append(point)
+                    other = Testbed(testbed.machine, testbed.environment + mode)
+                    self.machines[other], self.devices[other] = self.machines[testbed], self.devices[testbed]
+                self.points[other, key].append(point)
 
     @cached_property
     def current(self) -> dict[str, CaseKey]:
         """The suite's cases by asv's names, without the series of their errors."""
-        errors = {error_series(name) for name in self._ours}
+        errors = {error_series(name) for name in self._timing_methods}
         return {asv_name_of(*key): key for key in self._current if key[0] not in errors}
 
     def describe(self, key: CaseKey) -> CaseInfo:
@@ -132,7 +134,8 @@ class History:
         is_retired = key not in self._current and not is_a_file
         if stored := self._described.get(key):
             case = stored.case
-            workload = case.workload if case.label else case.title + "_backward" * case.is_backward
+            title = f"{case.title}_backward" if case.is_backward else case.title
+            workload = case.workload if case.label else title
             axes = {axis.name: str(axis.value) for axis in case.axes}
             return CaseInfo(case.name, "seconds", is_retired, workload, *case.params, axes)
         is_time = name.rpartition(".")[2].startswith("time")
@@ -150,16 +153,16 @@ class History:
             if (
                 state == "skipped"
                 and not remark
-                and (name in self._ours or not all(map(is_skip, row["result"])))
+                and (name in self._timing_methods or not all(map(is_skip, row["result"])))
             ):
                 return None
-            state = "unexplained" if name in self._ours and value is None else state
-            found = Conditions(state, row.get("version"), is_disturbed=remark == "disturbed")
+            state = "unexplained" if name in self._timing_methods and value is None else state
+            conditions = Conditions(state, row.get("version"), is_disturbed=remark == "disturbed")
         elif state == "skipped" and case.status != "skipped":
             return None
         else:
             device = details.devices.get(case.params[0].partition("/")[0])
-            found = Conditions(
+            conditions = Conditions(
                 "wrong" if state == "failed" and case.status == "wrong" else state,
                 row.get("version"),
                 case.reason and f"{case.status}: {case.reason}",
@@ -172,11 +175,11 @@ class History:
                 tuple(case.notes),
                 is_disturbed(case.notes),
             )
-        return self._shared.setdefault(found, found)
+        return self._shared.setdefault(conditions, conditions)
 
 
 def _roof_of(case: StoredCase, details: Details) -> Roof | None:
-    """By the ceilings of its own run. The first release stored only those."""
+    """The first release stored no roof, so it is worked out from the ceilings of that run."""
     if case.roof:
         return Roof(case.roof.seconds, case.roof.bound)
     device = details.devices.get(case.params[0].partition("/")[0])

@@ -47,11 +47,13 @@ added = [each for each in sys.path if os.path.isdir(each) and each != sysconfig.
 added = [each for each in added if not each.endswith("lib-dynload")]
 print("\\n" + json.dumps([sys.version_info[:2], sys.prefix, sysconfig.get_path("purelib"), added]))"""
 _STARTUP = Path(kernelwatch.__file__).with_name("worker") / "startup"
-_ORDER = "KERNELWATCH_STARTUP"
+_STARTUP_SETTINGS = "KERNELWATCH_STARTUP"
 
 
 @dataclass(frozen=True)
 class Interpreter:
+    """A Python, and the environment variables with which its workers start."""
+
     python: str
     variables: Mapping[str, str]
     overrides: Mapping[str, str] = field(default_factory=dict)  # from asv's matrix, so part of the series
@@ -64,18 +66,22 @@ class Interpreter:
     @classmethod
     def existing(cls, python: str, cache_dir: Path, **startup: object) -> "Interpreter":
         """A user's own environment. It needs no kernelwatch, and nothing is written to it."""
-        found = probe(python)
-        ahead, behind = harness_import_path(cache_dir, found.version)
+        environment = probe(python)
+        ahead, behind = harness_import_path(cache_dir, environment.version)
         variables = {**os.environ, **bytecode_for(python, cache_dir)}
         variables["PATH"] = os.pathsep.join([str(Path(python).parent), *os.get_exec_path()])
-        variables.pop(_ORDER, None)
-        order = {"lent": str(behind), "measured": startup.get("own", []), **startup}
-        return cls(python, variables, prefix=found.prefix).importing_from(ahead).starting_with(**order)
+        variables.pop(_STARTUP_SETTINGS, None)
+        settings = {"fallback": str(behind), "measured": startup.get("own", []), **startup}
+        return (
+            cls(python, variables, prefix=environment.prefix).importing_from(ahead).starting_with(**settings)
+        )
 
-    def starting_with(self, **order: object) -> "Interpreter":
-        """With more for worker/startup/sitecustomize.py to do."""
-        order = ast.literal_eval(self.variables.get(_ORDER, "{}")) | order
-        return replace(self, variables={**self.variables, _ORDER: ascii(order)}).importing_from(_STARTUP)
+    def starting_with(self, **settings: object) -> "Interpreter":
+        """With further settings for worker/startup/sitecustomize.py, which Python runs as it starts."""
+        settings = ast.literal_eval(self.variables.get(_STARTUP_SETTINGS, "{}")) | settings
+        return replace(self, variables={**self.variables, _STARTUP_SETTINGS: ascii(settings)}).importing_from(
+            _STARTUP
+        )
 
     def importing_from(self, *first: Path | None) -> "Interpreter":
         """With these folders ahead of any installed package."""
@@ -101,7 +107,7 @@ class Interpreter:
         return variables | dict(self.overrides)
 
 
-class Probe(NamedTuple):
+class PythonFacts(NamedTuple):
     version: list[int]
     prefix: str
     packages: str
@@ -109,16 +115,16 @@ class Probe(NamedTuple):
 
 
 @cache
-def probe(python: str) -> Probe:
+def probe(python: str) -> PythonFacts:
     try:
-        said = subprocess.run([python, "-B", "-c", _PROBE], input=b"", capture_output=True, check=True)
-        return Probe(*json.loads(said.stdout.splitlines()[-1]))
+        finished = subprocess.run([python, "-B", "-c", _PROBE], input=b"", capture_output=True, check=True)
+        return PythonFacts(*json.loads(finished.stdout.splitlines()[-1]))
     except (OSError, subprocess.CalledProcessError, ValueError, IndexError):
         raise BadInputError(f"{python} is no Python that runs; name an environment's bin/python") from None
 
 
 def bytecode_for(python: str, cache_dir: Path) -> dict[str, str]:
-    """The variables under which none is written to a user's own environment."""
+    """The variables under which Python writes no bytecode to a user's own environment."""
     packages = [each.parent for each in Path(probe(python).packages).glob("*/__init__.py")]
     if 2 * sum((each / "__pycache__").exists() for each in packages) < len(packages):  # as under uv
         return {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(cache_dir / "bytecode")}
@@ -127,5 +133,5 @@ def bytecode_for(python: str, cache_dir: Path) -> dict[str, str]:
 
 def require_python(version: Sequence[int], where: str) -> None:
     if tuple(version) < OLDEST_PYTHON:
-        found, oldest = (".".join(map(str, each)) for each in (version, OLDEST_PYTHON))
-        raise BadInputError(f"{where} has Python {found}; kernelwatch needs {oldest} or later to measure in")
+        actual, oldest = (".".join(map(str, each)) for each in (version, OLDEST_PYTHON))
+        raise BadInputError(f"{where} has Python {actual}; kernelwatch needs {oldest} or later to measure in")

@@ -34,7 +34,7 @@ def bundled_package(name: str, python: str, version: Sequence[int], cache_dir: P
     series = ".".join(map(str, version))
     if not (wheel := get_embed_wheel(name, series)):
         return []
-    unpacked = cache_dir / "lent" / f"{wheel.path.stem}-{series}"
+    unpacked = cache_dir / "injected" / f"{wheel.path.stem}-{series}"
     if not unpacked.exists():
         with replacing_folder(unpacked) as draft:
             shutil.unpack_archive(wheel.path, draft, "zip")
@@ -48,7 +48,7 @@ def links_to(modules: Sequence[str], cache_dir: Path) -> Path:
 
 
 def folder_of_links(targets: Sequence[Path], cache_dir: Path) -> Path:
-    folder = cache_dir / "lent" / hashlib.sha256(repr(targets).encode()).hexdigest()[:16]
+    folder = cache_dir / "injected" / hashlib.sha256(repr(targets).encode()).hexdigest()[:16]
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from kernelwatch.gate.acceptance import Acceptance
-from kernelwatch.history.points import KINDS, Kind, Regression
+from kernelwatch.history.points import REGRESSION_KINDS, Regression, RegressionKind
 
 _LATEST_ACCEPTANCE = 20  # commits after the change
-_APART = ("creep", "environment")  # kinds that share no cause with what one commit did
+_SEPARATE_KINDS = ("creep", "environment")  # kinds that share no cause with what one commit did
 
 _Group = tuple[frozenset[int], list["Harm"]]  # with the suspects that they share
 
 
 @dataclass(frozen=True)
 class Harm:
+    """One case's regression, with the commits that may have caused it."""
+
     regression: Regression
     names: tuple[str, str]  # the case's own, and asv's
     kernel: str  # what its sizes and dtypes share, on every machine
@@ -28,55 +30,71 @@ class Harm:
 
     @property
     def rank(self) -> tuple[int, float]:
-        """The worst is the least."""
-        return KINDS.index(self.regression.kind), -(self.regression.ratio or 0)
+        """Sorts the worst first."""
+        return REGRESSION_KINDS.index(self.regression.kind), -(self.regression.ratio or 0)
 
 
 @dataclass(frozen=True)
 class Cause:
+    """One change, with all the regressions that are put down to it."""
+
     suspects: list[int]  # oldest first
     harms: list[Harm]  # the one that describes it best comes first
     closed_by: str | None = None  # why it is not open
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> RegressionKind:
         return self.harms[0].regression.kind
 
 
 def causes_of(
-    harms: Iterable[Harm], lines: Sequence[tuple[int, Acceptance]], set_aside: Callable[[Harm], str | None]
+    harms: Iterable[Harm],
+    acceptances: Sequence[tuple[int, Acceptance]],
+    set_aside: Callable[[Harm], str | None],
 ) -> list[Cause]:
-    """The worst kind first, and then the newest. `lines` have the positions of their commits."""
+    """The worst kind first, and then the newest. `acceptances` come with the positions of their commits."""
     narrowed = _narrowed(list(harms))
-    accepted = {each: line.source for at, line in lines for each in _accepted_by(line, at, narrowed)}
-    groups: dict[tuple[frozenset[int], Kind | None, str | None], list[Harm]] = {}
+    accepted = {
+        each: acceptance.source
+        for at, acceptance in acceptances
+        for each in _accepted_by(acceptance, at, narrowed)
+    }
+    groups: dict[tuple[frozenset[int], RegressionKind | None, str | None], list[Harm]] = {}
     for suspects, members in narrowed:
         kind = members[0].regression.kind
         for harm in members:
             why = accepted.get((harm.case, suspects)) or set_aside(harm)
-            groups.setdefault((suspects, kind if kind in _APART else None, why), []).append(harm)
+            groups.setdefault((suspects, kind if kind in _SEPARATE_KINDS else None, why), []).append(harm)
     causes = []
-    for (suspects, apart, why), members in groups.items():
-        members.sort(key=_by_creep if apart == "creep" else _by_precision)
+    for (suspects, separate_kind, why), members in groups.items():
+        members.sort(key=_by_creep if separate_kind == "creep" else _by_precision)
         causes.append(Cause(sorted(suspects), members, why))
     return sorted(
-        causes, key=lambda each: (min(KINDS.index(each.kind), KINDS.index("slower")), -each.suspects[-1])
+        causes,
+        key=lambda each: (
+            min(REGRESSION_KINDS.index(each.kind), REGRESSION_KINDS.index("slower")),
+            -each.suspects[-1],
+        ),
     )
 
 
-def _accepted_by(line: Acceptance, at: int, groups: Sequence[_Group]) -> list[tuple[str, frozenset[int]]]:
-    """A line on a commit that did no harm itself was added after the change, as the gate suggests."""
+def _accepted_by(
+    acceptance: Acceptance, at: int, groups: Sequence[_Group]
+) -> list[tuple[str, frozenset[int]]]:
+    """An acceptance in a commit that did no harm itself covers the latest earlier change of each case."""
     covered = [
         (harm.case, suspects, members[0].regression.kind)
         for suspects, members in sorted(groups, key=lambda group: max(group[0]))
         for harm in members
-        if line.covers(harm.names)
+        if acceptance.covers(harm.names)
     ]
-    own = [(case, suspects) for case, suspects, kind in covered if at in suspects and kind != "creep"]
+    at_this_commit = [
+        (case, suspects) for case, suspects, kind in covered if at in suspects and kind != "creep"
+    ]
     recent = (
         (case, suspects) for case, suspects, _ in covered if 0 < at - max(suspects) <= _LATEST_ACCEPTANCE
     )
-    return own or list(dict(recent).items())
+    return at_this_commit or list(dict(recent).items())
 
 
 def _by_creep(harm: Harm) -> tuple[float, ...]:
@@ -89,15 +107,17 @@ def _by_precision(harm: Harm) -> tuple[float, ...]:
 
 
 def _narrowed(harms: Sequence[Harm]) -> list[_Group]:
-    """The finest history names the suspects for the others, but only for the same harm to the same kernel."""
+    """Groups like harms to one kernel. The machine that measured the most commits narrows the suspects."""
     creeps = _creeps([each for each in harms if each.regression.kind == "creep"])
     steps: dict[tuple[str, bool, bool], list[_Group]] = {}
     for harm in sorted(harms, key=lambda each: (len(each.suspects), each.rank)):
         if harm.regression.kind == "creep":
             continue
         is_slower = harm.regression.kind == "slower"
-        known = steps.setdefault((harm.kernel, is_slower, harm.regression.kind == "environment"), [])
-        overlapping = [at for at, (suspects, _) in enumerate(known) if suspects & harm.suspects]
+        groups_of_kernel = steps.setdefault(
+            (harm.kernel, is_slower, harm.regression.kind == "environment"), []
+        )
+        overlapping = [at for at, (suspects, _) in enumerate(groups_of_kernel) if suspects & harm.suspects]
         # A machine that measures few commits sees a creep as one step.
         creeping = [
             members
@@ -107,12 +127,14 @@ def _narrowed(harms: Sequence[Harm]) -> list[_Group]:
             and any(each.kernel == harm.kernel for each in members)
         ]
         if overlapping:
-            at = max(overlapping, key=lambda at: any(each.case == harm.case for each in known[at][1]))
-            known[at] = known[at][0] & harm.suspects, [*known[at][1], harm]
+            at = max(
+                overlapping, key=lambda at: any(each.case == harm.case for each in groups_of_kernel[at][1])
+            )
+            groups_of_kernel[at] = groups_of_kernel[at][0] & harm.suspects, [*groups_of_kernel[at][1], harm]
         elif creeping:
             creeping[0].append(harm)
         else:
-            known.append((harm.suspects, [harm]))
+            groups_of_kernel.append((harm.suspects, [harm]))
     return [*creeps, *(group for groups in steps.values() for group in groups)]
 
 

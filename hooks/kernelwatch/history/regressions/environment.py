@@ -19,10 +19,10 @@ class _Run(NamedTuple):
 
 
 def environment_regressions(stretch: Stretch, threshold: float) -> Iterator[Regression]:
-    """Those that are not undone. Plain times are compared, so each machine is judged alone."""
+    """Those that are not undone. Plain times are compared, so each machine is looked at alone."""
     by_machine = defaultdict(list)
     for point in stretch.points:
-        level = pairing_of(point).level(stretch.reading)
+        level = pairing_of(point).level(stretch.estimator)
         is_alike = point.conditions.method == stretch.points[-1].conditions.method
         if level and point.value and is_alike and point.source == point.commit:
             by_machine[point.machine].append(_Run(point, level.ratio, point.value / level.ratio))

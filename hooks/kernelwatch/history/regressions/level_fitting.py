@@ -25,7 +25,7 @@ class Ramp(NamedTuple):
 
 
 def mean_of(values: Numbers, weights: Numbers, span: slice) -> tuple[float, float]:
-    """With its error."""
+    """The weighted mean, and its standard error."""
     return float(np.average(values[span], weights=weights[span])), float(weights[span].sum() ** -0.5)
 
 
@@ -37,15 +37,15 @@ def levels_in(values: Numbers, weights: Numbers) -> list[slice]:
         misfits = second[end] - second[:end] - (first[end] - first[:end]) ** 2 / (total[end] - total[:end])
         starts.append(int(np.argmin(costs[:end] + misfits)))
         costs[end] = costs[starts[-1]] + misfits[starts[-1]] + _LEVEL_PENALTY
-    found, end = [], len(values)
+    levels, end = [], len(values)
     while end:
-        found.append(slice(starts[end], end))
+        levels.append(slice(starts[end], end))
         end = starts[end]
-    return found[::-1]
+    return levels[::-1]
 
 
 def ramps_in(values: Numbers, weights: Numbers, notable: float) -> Iterator[Ramp]:
-    """Each rise or fall of more than half of `notable`. A long pause parts two that are notable alone."""
+    """Each rise or fall of more than half of `notable`. A long level stretch splits two notable ones."""
     if np.ptp(values) <= notable / 2:
         return
     levels = levels_in(values, weights)
@@ -99,11 +99,11 @@ def _fitted(values: Numbers, weights: Numbers, direction: float) -> Ramp:
         floor = float(np.average(values, weights=weights) - rise * means[at])
         return Ramp(int(firsts[at]), int(lasts[at]), floor, rise, float(spreads[at] ** -0.5))
 
-    found = best(places[:1], places[-1:])
+    ramp = best(places[:1], places[-1:])
     for _ in range(_MOST_REFITS):
-        before = found
-        found = best(places[: found.last], places[found.last, None])
-        found = best(places[found.first, None], places[found.first + 1 :])
-        if found[:2] == before[:2]:
+        before = ramp
+        ramp = best(places[: ramp.last], places[ramp.last, None])
+        ramp = best(places[ramp.first, None], places[ramp.first + 1 :])
+        if ramp[:2] == before[:2]:
             break
-    return found
+    return ramp

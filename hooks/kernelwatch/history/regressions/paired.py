@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelwatch.history.anchoring import (
-    AVERAGE,
-    DEVICE,
+    BY_DEVICE,
+    BY_EVENTS,
+    BY_HOST,
     ERRORS_OF_A_RISE,
-    EVENTS,
-    HOST,
-    LESSER_READING_THRESHOLDS,
+    NOISY_ESTIMATOR_THRESHOLDS,
+    ON_AVERAGE,
 )
 from kernelwatch.history.paired_series import Stretch
 from kernelwatch.history.points import DEVICE_TIME_ROSE, Point, Regression
@@ -22,12 +22,12 @@ from kernelwatch.verdicts.statistics import Estimate
 
 _RECENT = 10  # observations, which give the level before the last one
 _REASONS = {
-    AVERAGE: "on average; its fastest calls are not the ones that changed",
-    HOST: "by the host's clock; the device's own time is not what changed",
-    DEVICE: DEVICE_TIME_ROSE,
+    ON_AVERAGE: "on average; its fastest calls are not the ones that changed",
+    BY_HOST: "by the host's clock; the device's own time is not what changed",
+    BY_DEVICE: DEVICE_TIME_ROSE,
 }
 
-IsAccepted = Callable[[Point, Point], bool]  # whether a commit after the first, up to the second, says so
+IsAccepted = Callable[[Point, Point], bool]  # by a commit after the first point, up to the second
 
 
 class _Move(NamedTuple):
@@ -42,25 +42,25 @@ class _Move(NamedTuple):
 
 def paired_regressions(stretch: Stretch, threshold: float, is_accepted: IsAccepted) -> Iterator[Regression]:
     """Those that are not undone. An accepted step is among them, but is no part of a creep."""
-    found = list(_Series(stretch, stretch.reading, threshold).regressions(is_accepted))
-    yield from found
-    for reading in (HOST if stretch.reading == EVENTS else DEVICE, AVERAGE):
+    reported = list(_Series(stretch, stretch.estimator, threshold).regressions(is_accepted))
+    yield from reported
+    for estimator in (BY_HOST if stretch.estimator == BY_EVENTS else BY_DEVICE, ON_AVERAGE):
         series = _Series(
-            stretch, reading, threshold * (1 if reading == DEVICE else LESSER_READING_THRESHOLDS)
+            stretch, estimator, threshold * (1 if estimator == BY_DEVICE else NOISY_ESTIMATOR_THRESHOLDS)
         )
-        for step in series.regressions(is_accepted, _REASONS[reading]):
-            is_told = step.kind == "slower" or reading == DEVICE
-            if is_told and all(step.after.commit != each.after.commit for each in found):
-                found.append(step)
+        for step in series.regressions(is_accepted, _REASONS[estimator]):
+            is_reported = step.kind == "slower" or estimator == BY_DEVICE
+            if is_reported and all(step.after.commit != each.after.commit for each in reported):
+                reported.append(step)
                 yield step
 
 
 def latest_change(stretch: Stretch) -> Estimate | None:
     """The last observation over the level that the series had before it."""
-    seen = stretch.observations(stretch.reading)[-_RECENT:]
-    if len(seen) < 2:
+    observations = stretch.observations(stretch.estimator)[-_RECENT:]
+    if len(observations) < 2:
         return None
-    *earlier, last = seen
+    *earlier, last = observations
     logs, weights = np.array([each.log for each in earlier]), np.array([each.error**-2 for each in earlier])
     level, error = mean_of(logs, weights, levels_in(logs, weights)[-1])
     link_error = math.sqrt(abs(last.link_error**2 - earlier[-1].link_error ** 2))
@@ -68,17 +68,17 @@ def latest_change(stretch: Stretch) -> Estimate | None:
 
 
 class _Series:
-    def __init__(self, stretch: Stretch, reading: str, threshold: float) -> None:
-        self._seen, self._limit = stretch.observations(reading), math.log1p(threshold)
-        self._scale = stretch.device_scale if reading == DEVICE else stretch.scale
-        self._logs = np.array([each.log for each in self._seen])
-        self._weights = np.array([each.error**-2 for each in self._seen])
+    def __init__(self, stretch: Stretch, estimator: str, threshold: float) -> None:
+        self._observations, self._limit = stretch.observations(estimator), math.log1p(threshold)
+        self._scale = stretch.device_scale if estimator == BY_DEVICE else stretch.scale
+        self._logs = np.array([each.log for each in self._observations])
+        self._weights = np.array([each.error**-2 for each in self._observations])
 
     def regressions(self, is_accepted: IsAccepted, reason: str | None = None) -> Iterator[Regression]:
-        if not self._seen or np.ptp(self._logs) <= self._limit:  # as most are, and they cost no more
+        if not self._observations or np.ptp(self._logs) <= self._limit:  # most series are flat
             return
         sudden = {move.before: move for move in self._jumps()}
-        for at, (before, after) in enumerate(pairwise(self._seen)):
+        for at, (before, after) in enumerate(pairwise(self._observations)):
             if at not in sudden and is_accepted(before.points[-1], after.points[0]):
                 error = math.hypot(before.error, after.error)
                 sudden[at] = _Move(at, [at + 1], before.log, after.log - before.log, error)
@@ -95,7 +95,7 @@ class _Series:
         for levels in pairwise(levels_in(self._logs, self._weights)):
             at = levels[1].start
             (old, old_error), (new, new_error) = (mean_of(self._logs, self._weights, each) for each in levels)
-            near = self._seen[at - 1 : at + 1]
+            near = self._observations[at - 1 : at + 1]
             # Beside a slope, the levels lie further apart than the two points do.
             slack = 2 * math.hypot(*(each.error for each in near))
             if abs(new - old) - abs(near[1].log - near[0].log) > min(slack, self._limit / 2):
@@ -105,28 +105,30 @@ class _Series:
                 yield _Move(at - 1, [at], old, new - old, error)
 
     def _gradual(self, sudden: dict[int, _Move]) -> Iterator[_Move]:
-        """The ramps in what is left of the series once those are taken out."""
+        """The ramps in what is left of the series once the sudden moves are taken out."""
         removed = np.cumsum(
-            [0, *(sudden[at].size if at in sudden else 0 for at in range(len(self._seen) - 1))]
+            [0, *(sudden[at].size if at in sudden else 0 for at in range(len(self._observations) - 1))]
         )
         for ramp in ramps_in(self._logs - removed, self._weights, self._limit):
             within = range(ramp.first, ramp.last)
             # Each step that was taken out is known only so well.
-            doubts = [each.error for at in within if at in sudden for each in self._seen[at : at + 2]]
+            doubts = [each.error for at in within if at in sudden for each in self._observations[at : at + 2]]
             error = math.hypot(ramp.error, self._link_error(ramp.first, ramp.last), *doubts)
             if movers := [at + 1 for at in within if at not in sudden]:
                 yield _Move(ramp.first, movers, ramp.floor + float(removed[ramp.first]), ramp.rise, error)
 
     def _link_error(self, first: int, last: int) -> float:
         """A later link includes the earlier ones, whose errors the two points share."""
-        return math.sqrt(abs(self._seen[last].link_error ** 2 - self._seen[first].link_error ** 2))
+        return math.sqrt(
+            abs(self._observations[last].link_error ** 2 - self._observations[first].link_error ** 2)
+        )
 
     def _regression(self, move: _Move, reason: str | None) -> Regression:
-        between = self._seen[move.before + 1 : move.movers[-1] + 1]
-        movers = {self._seen[at].points[0].commit for at in move.movers}
+        between = self._observations[move.before + 1 : move.movers[-1] + 1]
+        movers = {self._observations[at].points[0].commit for at in move.movers}
         cleared = frozenset(point.commit for each in between for point in each.points) - movers
         old, new = (self._scale * math.exp(each) for each in (move.old, move.old + move.size))
-        ends = self._seen[move.before].points[-1], between[-1].points[0]
+        ends = self._observations[move.before].points[-1], between[-1].points[0]
         return Regression("creep" if len(movers) > 1 else "slower", *ends, old, new, reason, cleared, True)
 
 

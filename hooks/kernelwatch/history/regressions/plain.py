@@ -6,7 +6,7 @@ from itertools import takewhile
 from statistics import median
 from typing import NamedTuple, Protocol
 
-from kernelwatch.history.points import DEVICE_TIME_ROSE, Kind, Point, Regression
+from kernelwatch.history.points import DEVICE_TIME_ROSE, Point, Regression, RegressionKind
 from kernelwatch.model.measurements import DEVICE_TIME, HOST_TIME
 from kernelwatch.verdicts.accuracy import is_less_accurate
 
@@ -26,6 +26,8 @@ class Level(NamedTuple):
 
 
 class Detector(Protocol):
+    """Finds steps. An implementer may assume finite values, oldest first, and must give each one level."""
+
     def levels(self, values: Sequence[float], weights: Callable[[], list[float | None]]) -> list[Level]: ...
 
     def rises(self, levels: Sequence[Level], threshold: float) -> list[tuple[int, int, float, float]]:
@@ -65,7 +67,7 @@ def unconfirmed_rise(points: Sequence[Point], threshold: float) -> float | None:
 
 
 def looks_less_accurate(points: Sequence[Point]) -> bool:
-    """Whether the last one's error would be a regression, should the next bear it out."""
+    """Whether the last one's error would be a regression, if the next one confirmed it."""
     latest, earlier = points[-1], [each.error for each in points[:-1] if each.error is not None]
     epsilon = latest.conditions.epsilon or _UNRECORDED_EPSILON
     return bool(
@@ -80,7 +82,7 @@ def _stopped(points: Sequence[Point]) -> Regression | None:
         return None
     latest = bad[0].conditions
     unrecorded = "failed, or did not build" if latest.state == "unexplained" else latest.state
-    kind: Kind = "wrong" if latest.state == "wrong" else "not running"
+    kind: RegressionKind = "wrong" if latest.state == "wrong" else "not running"
     *_, first = takewhile(lambda each: (each.conditions.state == "wrong") == (kind == "wrong"), bad)
     return Regression(kind, before, first, reason=latest.reason or unrecorded)
 
@@ -115,7 +117,7 @@ def _slower(points: Sequence[Point], threshold: float, detector: Detector) -> It
 
 
 def _slower_by_a_clock(points: Sequence[Point], threshold: float, detector: Detector) -> Iterator[Regression]:
-    """What the times hide, where the host is the slower of the two or the timer changed for that reason."""
+    """A rise by one clock that the stored times hide, because they are by the other or switch clocks."""
     points = [each for each in points if {DEVICE_TIME, HOST_TIME} <= each.metrics.keys()]
     timers, series = {each.conditions.timer for each in points}, {}
     if "host" in timers:
@@ -129,7 +131,7 @@ def _slower_by_a_clock(points: Sequence[Point], threshold: float, detector: Dete
 
 
 def _confirmed(levels: Sequence[Level]) -> list[Level]:
-    """A level of one measurement counts only as far as a neighbour bears it out, so a spike vanishes."""
+    """A level of one measurement counts only as far as a neighbour confirms it, so a spike vanishes."""
     values = [math.inf, *(level.value for level in levels), -math.inf]
     return [
         level._replace(value=median(values[index : index + 3])) if level.end - level.start == 1 else level

@@ -20,7 +20,7 @@ _MOST_CAUSES_IN_MARKDOWN = 50  # a job's summary holds 1 MiB
 
 
 @dataclass(frozen=True)
-class Described:
+class DescribedCause:
     branch: BranchHistory
     cause: Cause
 
@@ -46,7 +46,7 @@ class Described:
 
     @property
     def when(self) -> str:
-        """It goes before the commits."""
+        """The words that lead up to the list of commits."""
         count = len(self.commits)
         if self.cause.kind == "creep":
             return f"over these {count} commits, none of them over the threshold"
@@ -56,7 +56,7 @@ class Described:
 
     @property
     def command(self) -> str:
-        """One that names the commit, or, where that is known, says why."""
+        """What to run next: it finds the commit or, where that is known, explains the change."""
         first, last = self.cause.suspects[0], self.commits[-1].hash[:10]
         chosen = ["--bench", f"^{re.escape(self.cases[0])}$"]
         if not first or self.cause.kind == "environment":
@@ -69,11 +69,11 @@ class Described:
         )
 
     def change_of(self, harm: Harm) -> str:
-        found = harm.regression
-        if found.kind not in ("slower", "creep", "environment"):
-            return "wrong answer" if found.kind == "wrong" else found.kind
+        regression = harm.regression
+        if regression.kind not in ("slower", "creep", "environment"):
+            return "wrong answer" if regression.kind == "wrong" else regression.kind
         word = "slower" if self.branch.cases[self.branch.keys[harm.case]].unit == "seconds" else "larger"
-        if not (ratio := found.ratio):
+        if not (ratio := regression.ratio):
             return word
         return f"{ratio:.1f}x {word}" if ratio >= 2 else f"{ratio - 1:.{int(ratio < 1.03)}%} {word}"
 
@@ -103,7 +103,7 @@ class Doubt(NamedTuple):
 
 
 def doubts_in(branches: Iterable[BranchHistory]) -> list[Doubt]:
-    found: dict[tuple[str, str], Doubt] = {}
+    doubts: dict[tuple[str, str], Doubt] = {}
     for branch in branches:
         groups = defaultdict(list)
         for each in undecided_in(branch):
@@ -119,25 +119,25 @@ def doubts_in(branches: Iterable[BranchHistory]) -> list[Doubt]:
             if len(cases) == 1:
                 command += ["--bench", f"^{re.escape(group[0].case)}$"]
             machines = sorted({each.machine for each in group})
-            found.setdefault(
+            doubts.setdefault(
                 (commit.hash, reason), Doubt(commit, reason, [*cases.values()], machines, shlex.join(command))
             )
-    return list(found.values())
+    return list(doubts.values())
 
 
-def open_causes(branches: Iterable[BranchHistory]) -> list[Described]:
+def open_causes(branches: Iterable[BranchHistory]) -> list[DescribedCause]:
     """A cause that harms the same cases on several branches is listed once."""
-    found: dict[tuple[object, ...], Described] = {}
+    causes: dict[tuple[object, ...], DescribedCause] = {}
     for branch in branches:
-        for each in (Described(branch, cause) for cause in branch.causes if not cause.closed_by):
-            found.setdefault(
+        for each in (DescribedCause(branch, cause) for cause in branch.causes if not cause.closed_by):
+            causes.setdefault(
                 (each.cause.kind, *(commit.hash for commit in each.commits), *sorted(each.cases)), each
             )
-    return list(found.values())
+    return list(causes.values())
 
 
 def regressions_as_text(
-    causes: Sequence[Described], doubts: Sequence[Doubt], branches: Sequence[BranchHistory]
+    causes: Sequence[DescribedCause], doubts: Sequence[Doubt], branches: Sequence[BranchHistory]
 ) -> Iterator[str]:
     for each in causes:
         lone = f" {_named(each.commits[0])}" if len(each.commits) == 1 else ":"
@@ -161,7 +161,7 @@ def regressions_as_text(
 
 
 def regressions_as_markdown(
-    causes: Sequence[Described], doubts: Sequence[Doubt], branches: Sequence[BranchHistory]
+    causes: Sequence[DescribedCause], doubts: Sequence[Doubt], branches: Sequence[BranchHistory]
 ) -> str:
     lines = [f"### {_headline(causes, doubts, branches)}"]
     for each in causes[:_MOST_CAUSES_IN_MARKDOWN]:
@@ -184,7 +184,9 @@ def regressions_as_markdown(
     return "\n".join(lines) + "\n"
 
 
-def _headline(causes: Sequence[Described], doubts: Sequence[Doubt], branches: Sequence[BranchHistory]) -> str:
+def _headline(
+    causes: Sequence[DescribedCause], doubts: Sequence[Doubt], branches: Sequence[BranchHistory]
+) -> str:
     watched = {name for branch in branches for name in branch.keys}
     scope, open_points = _counted(len(watched), "case"), []
     if undecided := sum(len(each.cases) for each in doubts):
@@ -203,9 +205,10 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
-def _suspects(cause: Described) -> list[str]:
+def _suspects(cause: DescribedCause) -> list[str]:
     more = len(cause.commits) - _MOST_SUSPECTS_LISTED
-    return [*map(_named, cause.commits[:_MOST_SUSPECTS_LISTED]), *[f"and {more} more"] * (more > 0)]
+    listed = list(map(_named, cause.commits[:_MOST_SUSPECTS_LISTED]))
+    return [*listed, f"and {more} more"] if more > 0 else listed
 
 
 def _named(commit: Commit) -> str:

@@ -9,7 +9,7 @@ from kernelwatch.history.points import Point
 from kernelwatch.history.regressions.branch import BranchHistory
 from kernelwatch.history.regressions.paired import latest_change
 from kernelwatch.history.regressions.plain import looks_less_accurate, unconfirmed_rise
-from kernelwatch.history.series import CaseKey, Line
+from kernelwatch.history.series import CaseKey, Testbed
 from kernelwatch.history.storage.details import lost_jobs
 from kernelwatch.model.cases import asv_name_of
 
@@ -27,72 +27,78 @@ class Undecided(NamedTuple):
 def undecided_in(branch: BranchHistory) -> list[Undecided]:
     """Hosted runners come and go, so of the machines with one GPU, or none, the latest result counts."""
     alike = defaultdict(list)
-    for line, machine in branch.history.machines.items():
-        alike[machine.get("gpu"), line.environment].append(line)
-    found: dict[tuple[str, str, int], Undecided] = {}
-    for lines in alike.values():
-        for each in (*_not_measured(branch, lines), *_not_cleared(branch, lines)):
-            found.setdefault(each[:3], each)
-    return list(found.values())
+    for testbed, machine in branch.history.machines.items():
+        alike[machine.get("gpu"), testbed.environment].append(testbed)
+    undecided: dict[tuple[str, str, int], Undecided] = {}
+    for testbeds in alike.values():
+        for each in (*_not_measured(branch, testbeds), *_not_cleared(branch, testbeds)):
+            undecided.setdefault(each[:3], each)
+    return list(undecided.values())
 
 
-def _not_measured(branch: BranchHistory, lines: Sequence[Line]) -> Iterator[Undecided]:
+def _not_measured(branch: BranchHistory, testbeds: Sequence[Testbed]) -> Iterator[Undecided]:
     history = branch.history
     progress = {
         branch.positions[each]: files for each, files in history.progress.items() if each in branch.positions
     }
-    own = {
-        at: kept for at, files in progress.items() if (kept := [each for each in files if each[0] in lines])
+    of_testbeds = {
+        at: kept
+        for at, files in progress.items()
+        if (kept := [each for each in files if each[0] in testbeds])
     }
-    if not own:
+    if not of_testbeds:
         return
 
     def is_owed(key: CaseKey, position: int) -> bool:
         commit, name = branch.commits[position].hash, asv_name_of(*key)
-        finished = (line for line, details in own.get(position, ()) if name not in details.unfinished)
+        finished = (
+            testbed for testbed, details in of_testbeds.get(position, ()) if name not in details.unfinished
+        )
         has_point = any(
-            each.commit == commit for line in finished for each in history.points.get((line, key), ())
+            each.commit == commit for testbed in finished for each in history.points.get((testbed, key), ())
         )
         return not has_point and branch.alarm_for(key, history.describe(key).name) is not None
 
-    for line, details in own[latest := max(own)]:
+    for testbed, details in of_testbeds[latest := max(of_testbeds)]:
         for key in filter(None, map(history.current.get, details.unfinished)):
             if is_owed(key, latest):
-                yield Undecided(history.describe(key).name, line.machine, latest, "its run is unfinished")
+                yield Undecided(history.describe(key).name, testbed.machine, latest, "its run is unfinished")
     # A lost job may have been all that these machines had of the branch's newest commit.
-    newest = max(progress) if any(details.shards for _, details in own[latest]) else latest
+    newest = max(progress) if any(details.shards for _, details in of_testbeds[latest]) else latest
     if lost := lost_jobs(details for _, details in progress[newest]):
-        for line in lines:
-            for key in branch.series.get(line, ()):
+        for testbed in testbeds:
+            for key in branch.series.get(testbed, ()):
                 if not branch.cases[key].is_retired and is_owed(key, newest):
-                    yield Undecided(branch.cases[key].name, line.machine, newest, f"{lost} left no results")
+                    yield Undecided(
+                        branch.cases[key].name, testbed.machine, newest, f"{lost} left no results"
+                    )
 
 
-def _not_cleared(branch: BranchHistory, lines: Sequence[Line]) -> Iterator[Undecided]:
+def _not_cleared(branch: BranchHistory, testbeds: Sequence[Testbed]) -> Iterator[Undecided]:
     reported = defaultdict(list)
     for harm in (harm for cause in branch.causes for harm in cause.harms):
         if (
             harm.regression.kind != "environment"
-            and Line(harm.regression.after.machine, harm.environment) in lines
+            and Testbed(harm.regression.after.machine, harm.environment) in testbeds
         ):
             reported[harm.case].append(branch.position_of(harm.regression.after))
-    latest: dict[CaseKey, tuple[int, Line]] = {}
-    for line in lines:
-        for key, points in branch.series.get(line, {}).items():
-            latest[key] = max(latest.get(key, (-1, line)), (branch.position_of(points[-1]), line))
-    for key, (position, line) in latest.items():
+    latest: dict[CaseKey, tuple[int, Testbed]] = {}
+    for testbed in testbeds:
+        for key, points in branch.series.get(testbed, {}).items():
+            latest[key] = max(latest.get(key, (-1, testbed)), (branch.position_of(points[-1]), testbed))
+    for key, (position, testbed) in latest.items():
         info = branch.cases[key]
         if not info.is_retired and (alarm := branch.alarm_for(key, info.name)):
             # A change that is reported or accepted has set a new level.
             since = max(alarm.first_position, 0, *reported[info.name], *branch.accepting(key))
-            if position > since and (doubt := _doubt(branch, line, key, since, alarm.threshold)):
-                yield Undecided(info.name, line.machine, position, *doubt)
+            if position > since and (doubt := _doubt(branch, testbed, key, since, alarm.threshold)):
+                yield Undecided(info.name, testbed.machine, position, *doubt)
 
 
 def _doubt(
-    branch: BranchHistory, line: Line, key: CaseKey, since: int, threshold: float
+    branch: BranchHistory, testbed: Testbed, key: CaseKey, since: int, threshold: float
 ) -> tuple[str, str | None] | None:
-    latest = branch.series[line][key][-1]
+    latest = branch.series[testbed][key][-1]
     if latest.conditions.state != "ok":
         return None
 
@@ -100,13 +106,13 @@ def _doubt(
         good = (each for each in points if each.conditions[:2] == latest.conditions[:2])
         return [each for each in good if since <= branch.position_of(each) <= branch.position_of(latest)]
 
-    own = comparable(branch.series[line][key])
-    if looks_less_accurate(own):
+    plain = comparable(branch.series[testbed][key])
+    if looks_less_accurate(plain):
         return f"it looks less accurate, {_UNCONFIRMED}", f"error {latest.error:.2g}"
-    stretches = [comparable(each.points) for each in branch.stretches[branch.peers_of[line], key]]
+    stretches = [comparable(each.points) for each in branch.stretches[branch.peers_of[testbed], key]]
     paired = next((each for each in stretches if each and each[-1].commit == latest.commit), None)
     if not paired:
-        previous = branch.position_of(own[-2]) if len(own) > 1 else 0
+        previous = branch.position_of(plain[-2]) if len(plain) > 1 else 0
         if any(each and branch.position_of(each[-1]) >= previous for each in stretches):
             return "it has no ratio to its anchor", None
     else:
@@ -118,7 +124,7 @@ def _doubt(
             and branch.positions.get(pairing.origin, 0) >= since
         ):
             change, reason = (
-                pairing.level(stretch.reading),
+                pairing.level(stretch.estimator),
                 "it may be slower than its anchor, which has no result here",
             )
         if change:
@@ -127,5 +133,5 @@ def _doubt(
                 if change.high > 1 + 2 * threshold
                 else None
             )
-    ratio = unconfirmed_rise(own, threshold)
+    ratio = unconfirmed_rise(plain, threshold)
     return (f"it rose by over twice the threshold, {_UNCONFIRMED}", f"{ratio:.2f}x") if ratio else None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from kernelwatch.history.publishable import Inputs
+from kernelwatch.history.publishable import PublishableResults
 from kernelwatch.history.storage.result_file import ASV_FORMAT, MACHINE_FILE, SUITE_FILE, ResultFile
 from kernelwatch.system.files import write_json
 
@@ -15,8 +15,8 @@ _LOOKALIKES = str.maketrans('<>"', "\u2039\u203a\u201d")
 _BRACKETS = str.maketrans("()", "[]")  # its feed takes a parenthesis in a name for the parameters' start
 
 
-def save_for_asv(inputs: Inputs, folder: Path) -> None:
-    """This blanks values in the inputs' rows. The dashboard's points have their own."""
+def save_for_asv(inputs: PublishableResults, folder: Path) -> None:
+    """This blanks values in the inputs' rows. The dashboard's points keep copies of them."""
     _blank_other_timers(inputs)
     suite = {
         _benchmark(name): each | _inert_fields(each, "pretty_name") | {"name": _benchmark(name)}
@@ -32,7 +32,7 @@ def save_for_asv(inputs: Inputs, folder: Path) -> None:
         ResultFile(Path(_inert(result.machine), result.path.name), header, rows).save(folder)
 
 
-def _blank_other_timers(inputs: Inputs) -> None:
+def _blank_other_timers(inputs: PublishableResults) -> None:
     """asv knows of versions but not of timers, and would report a change of timer as a regression."""
     dates = {result.commit: result.header["date"] for result in inputs.results}
     for points in inputs.history.points.values():

@@ -8,8 +8,8 @@ from kernelwatch.history.paired_series import pairing_of
 from kernelwatch.history.points import Point
 from kernelwatch.history.regressions.branch import PASSED_SINCE, BranchHistory
 from kernelwatch.history.regressions.causes import Harm
-from kernelwatch.history.regressions.text import Described
-from kernelwatch.history.series import CaseKey, Line
+from kernelwatch.history.regressions.text import DescribedCause
+from kernelwatch.history.series import CaseKey, Testbed
 from kernelwatch.history.site.shortening import commit_entry, cut, rounded
 
 _SPARK_POINTS = 12  # on each side of a regression
@@ -17,17 +17,17 @@ _MOST_COMMITS_LISTED = 12
 
 
 def cause_entry(
-    described: Described, numbers_of: Callable[[CaseKey, Line], tuple[int, int]]
+    described: DescribedCause, numbers_of: Callable[[CaseKey, Testbed], tuple[int, int]]
 ) -> dict[str, Any]:
     branch, cause, harms = described.branch, described.cause, []
     for harm in cause.harms:
-        found, key = harm.regression, branch.keys[harm.case]
-        line = Line(found.after.machine, harm.environment)
+        regression, key = harm.regression, branch.keys[harm.case]
+        testbed = Testbed(regression.after.machine, harm.environment)
         harms.append(
-            dict(zip(("case", "line"), numbers_of(key, line), strict=True))
-            | {"kind": found.kind, "change": described.change_of(harm), "reason": cut(found.reason)}
-            | {"old": rounded(found.old), "new": rounded(found.new), "last": harm.last}
-            | {"is_paired": found.is_paired, "spark": _spark(branch, key, line, harm)}
+            dict(zip(("case", "line"), numbers_of(key, testbed), strict=True))
+            | {"kind": regression.kind, "change": described.change_of(harm), "reason": cut(regression.reason)}
+            | {"old": rounded(regression.old), "new": rounded(regression.new), "last": harm.last}
+            | {"is_paired": regression.is_paired, "spark": _spark(branch, key, testbed, harm)}
         )
     return {
         "branch": branch.name,
@@ -48,28 +48,28 @@ def cause_entry(
     }
 
 
-def _spark(branch: BranchHistory, key: CaseKey, line: Line, harm: Harm) -> list[list[float | None]]:
+def _spark(branch: BranchHistory, key: CaseKey, testbed: Testbed, harm: Harm) -> list[list[float | None]]:
     """The last values before the regression, and an even choice of those since."""
-    found = harm.regression
-    if found.is_paired:
-        stretches = branch.stretches[branch.peers_of[line], key]
-        stretch = next(each for each in stretches if any(point is found.after for point in each.points))
+    regression = harm.regression
+    if regression.is_paired:
+        stretches = branch.stretches[branch.peers_of[testbed], key]
+        stretch = next(each for each in stretches if any(point is regression.after for point in each.points))
         points = stretch.points
 
         def value_of(point: Point) -> float | None:
-            level = pairing_of(point).level(stretch.reading)
+            level = pairing_of(point).level(stretch.estimator)
             return level.ratio if level else None
 
     else:
-        method = (found.before or found.after).conditions.method
+        method = (regression.before or regression.after).conditions.method
         points = [
             each
-            for each in branch.series[line][key]
-            if each.value is None or each.conditions.method == method or each is found.after
+            for each in branch.series[testbed][key]
+            if each.value is None or each.conditions.method == method or each is regression.after
         ]
 
         def value_of(point: Point) -> float | None:
-            return point.error if found.kind == "less accurate" else point.value
+            return point.error if regression.kind == "less accurate" else point.value
 
     first_bad = bisect_left(points, min(harm.suspects), key=branch.position_of)
     since = points[first_bad:]

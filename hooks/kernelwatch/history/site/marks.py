@@ -35,7 +35,7 @@ def _changes(position: int, before: Conditions, now: Conditions) -> Iterator[Mar
     if before.driver and now.driver and before.driver != now.driver:
         yield Mark(position, "driver", f"{before.driver} to {now.driver}")
     earlier = dict(before.software)
-    # A library is listed when the worker has it loaded, so one that comes or goes is no news.
+    # A library is listed when the worker has it loaded, so one that comes or goes is not an update.
     changed = ((name, new) for name, new in now.software if earlier.get(name, new) != new)
     if updates := [f"{name} {earlier[name]} to {new}" for name, new in changed]:
         yield Mark(position, "software", ", ".join(updates))

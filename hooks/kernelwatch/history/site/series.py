@@ -6,7 +6,7 @@ from typing import Any
 from kernelwatch.history.paired_series import Stretch, pairing_of
 from kernelwatch.history.points import Point
 from kernelwatch.history.regressions.branch import BranchHistory
-from kernelwatch.history.series import KernelFigures, Line
+from kernelwatch.history.series import KernelFigures, Testbed
 from kernelwatch.history.site.marks import marks_of
 from kernelwatch.history.site.shortening import cut, rounded
 from kernelwatch.model.ceilings import BEATEN_FROM
@@ -16,15 +16,15 @@ PairedValues = dict[tuple[str, str], tuple[int, float | None, float | None, floa
 
 
 def paired_values(stretches: Sequence[Stretch]) -> PairedValues:
-    found: PairedValues = {}
+    values: PairedValues = {}
     for number, stretch in enumerate(stretches):
         for point in stretch.points:
-            if level := pairing_of(point).level(stretch.reading):
+            if level := pairing_of(point).level(stretch.estimator):
                 value, low, high = (
                     rounded(stretch.scale * each) for each in (level.ratio, level.low, level.high)
                 )
-                found[point.machine, point.commit] = number, value, low, high
-    return found
+                values[point.machine, point.commit] = number, value, low, high
+    return values
 
 
 def columns_of(branch: BranchHistory, points: Sequence[Point], paired: PairedValues) -> dict[str, Any]:
@@ -60,27 +60,27 @@ def compiled_columns(branch: BranchHistory, by_commit: Mapping[str, KernelFigure
     return {"x": xs, "kernels": list(columns.items())} if xs else {}
 
 
-def latest_of(branch: BranchHistory, line: Line, points: Sequence[Point]) -> dict[str, Any]:
+def latest_of(branch: BranchHistory, testbed: Testbed, points: Sequence[Point]) -> dict[str, Any]:
     point = next(
         each
         for each in reversed(points)
-        if each.conditions.state != "unexplained" or branch.position_of(each) == branch.newest[line]
+        if each.conditions.state != "unexplained" or branch.position_of(each) == branch.newest[testbed]
     )
-    known = point.conditions
+    conditions = point.conditions
     share = point.roof.seconds / point.value if point.roof and point.value else None
     described = {
-        "state": "failed" if known.state == "unexplained" else known.state,
-        "reason": cut(known.reason),
-        "version": known.version and known.version[-24:],
+        "state": "failed" if conditions.state == "unexplained" else conditions.state,
+        "reason": cut(conditions.reason),
+        "version": conditions.version and conditions.version[-24:],
         "x": branch.position_of(point),
         "run": point.source[:8],
         "value": rounded(point.value),
         "low": rounded(point.statistic("q_25")),
         "high": rounded(point.statistic("q_75")),
-        "flops": known.flops,
-        "bytes": known.bytes,
-        "notes": cut("; ".join(known.notes)) or None,
-        "is_disturbed": known.is_disturbed or None,
+        "flops": conditions.flops,
+        "bytes": conditions.bytes,
+        "notes": cut("; ".join(conditions.notes)) or None,
+        "is_disturbed": conditions.is_disturbed or None,
         "bound": point.roof and point.roof.bound,
         "share": rounded(share) if share and share <= BEATEN_FROM else None,
     }

@@ -32,9 +32,9 @@ class CommitResults:
         for name in versions.keys() & stored.result.rows.keys():
             if (mode := mode_of(versions[name])) != mode_of(stored.result.rows[name].get("version")):
                 by_mode[mode] |= {name, error_series(name)}
-        apart = set[str]().union(*by_mode.values())
+        in_other_modes = set[str]().union(*by_mode.values())
         targets: list[tuple[CommitResults, str, Callable[[str], bool]]]
-        targets = [(stored, environment, lambda name: name not in apart)]
+        targets = [(stored, environment, lambda name: name not in in_other_modes)]
         for mode, names in by_mode.items():
             second = self._stored_at(path.with_stem(path.stem + mode), environment + mode, rerun is None)
             targets.append((second, environment + mode, names.__contains__))
@@ -46,7 +46,7 @@ class CommitResults:
         return taken
 
     def add(self, other: "CommitResults", rerun: Collection[StoredKey] | None = None) -> set[StoredKey]:
-        """Returns the cases that now come from `other`. A run that is still open names those it has run."""
+        """Returns the cases that now come from `other`. `rerun` has those that a run has just measured."""
         finished = self._finished()
         taken = set()
         for name, row in other.result.rows.items():
@@ -56,10 +56,10 @@ class CommitResults:
         durations = header.get("durations", {}) | other.result.header.get("durations", {})
         self.result.header = (header if rerun is None else other.result.header) | {"durations": durations}
 
-        ours, theirs = self.details.stored, other.details.stored
+        earlier, incoming = self.details.stored, other.details.stored
         cases = dict(self.details.data["cases"])
-        for name, case in theirs.cases.items():
-            # A case that was only checked has no time to go by.
+        for name, case in incoming.cases.items():
+            # A case that was only checked has no row, so its status alone says whether it is news.
             is_news = name not in cases or (
                 case.benchmark not in other.result.rows
                 and case.status in {"ok", "wrong"} - {cases[name]["status"]}
@@ -68,28 +68,30 @@ class CommitResults:
                 cases[name] = other.details.data["cases"][name]
         # A new version takes the place of the whole row, and with it of what was finished.
         finished = (finished & self._with_result()) | other._finished()
-        finished |= {asv_name_of(*key) for key in rerun or ()} - set(theirs.unfinished)
+        finished |= {asv_name_of(*key) for key in rerun or ()} - set(incoming.unfinished)
         if rerun is not None:
-            finished -= {asv_name_of(*key) for key in taken} & {*theirs.unfinished} - ours.paired.keys()
+            finished -= {asv_name_of(*key) for key in taken} & {*incoming.unfinished} - earlier.paired.keys()
         self.details.update(
             cases=cases,
             devices=self.details.data["devices"] | other.details.data["devices"],
-            unfinished=sorted({*ours.unfinished, *theirs.unfinished} - finished),
+            unfinished=sorted({*earlier.unfinished, *incoming.unfinished} - finished),
         )
-        if theirs.compiled:
+        if incoming.compiled:
             self.details.update(
                 compiled=self.details.data.get("compiled", {}) | other.details.data["compiled"]
             )
         newer = {asv_name_of(*key) for key in taken}
         self._add_pairings(other.details, None if rerun is not None else newer)
-        if ours.plain or theirs.plain:
+        if earlier.plain or incoming.plain:
             replaced = newer & other._with_result()
-            plain = {name: each for name, each in ours.plain.items() if name not in replaced}
-            self.details.update(plain=plain | {name: theirs.plain[name] for name in newer & {*theirs.plain}})
-        if theirs.software and (not ours.software or newer & other._with_result()):
-            self.details.update(software=theirs.software)
-        self.details.add_shards(theirs.shards)
-        self.details.add_runners(theirs.runners)
+            plain = {name: each for name, each in earlier.plain.items() if name not in replaced}
+            self.details.update(
+                plain=plain | {name: incoming.plain[name] for name in newer & {*incoming.plain}}
+            )
+        if incoming.software and (not earlier.software or newer & other._with_result()):
+            self.details.update(software=incoming.software)
+        self.details.add_shards(incoming.shards)
+        self.details.add_runners(incoming.runners)
         # Earlier releases stored keys that nothing reads any more.
         self.details.data = other.details.data | self.details.data
         return taken
@@ -118,7 +120,7 @@ class CommitResults:
         return CommitResults(result, DetailsFile(path))
 
     def _part(self, environment: str, is_wanted: Callable[[str], bool]) -> "CommitResults":
-        """That of some benchmarks."""
+        """These results, for the wanted benchmarks alone."""
         rows = {name: row for name, row in self.result.rows.items() if is_wanted(name)}
         result = ResultFile(self.result.path, self.result.header | {"env_name": environment}, rows)
         data = dict(self.details.data)
@@ -134,18 +136,18 @@ class CommitResults:
         self, name: str, row: ResultRow, other: "CommitResults", ran: set[Params] | None
     ) -> set[Params]:
         rows, was_wrong, is_wrong = self.result.rows, self._wrong(name), other._wrong(name)
-        if (own := rows.get(name)) is None:
+        if (stored := rows.get(name)) is None:
             rows[name] = row
             return set(cases_of(row))
         before, now = self._disturbed(name), other._disturbed(name)
         if ran is not None:  # only then can a skip, which ends a failure, be told from a case left out
-            failed = {case for case, value in values_of(own).items() if value is None} - was_wrong
-            if failed & ran and own.get("version") == row.get("version"):
-                own = only(own, set(cases_of(own)) - (failed & ran))
-        elif (row.get("started_at") or 0) < (own.get("started_at") or 0):
-            rows[name], kept = join_rows(row, own, is_wrong, was_wrong, before - now)
-            return set() if rows[name] is own else set(cases_of(row)) - kept
-        rows[name], taken = join_rows(own, row, was_wrong, is_wrong, now - before)
+            failed = {case for case, value in values_of(stored).items() if value is None} - was_wrong
+            if failed & ran and stored.get("version") == row.get("version"):
+                stored = only(stored, set(cases_of(stored)) - (failed & ran))
+        elif (row.get("started_at") or 0) < (stored.get("started_at") or 0):
+            rows[name], kept = join_rows(row, stored, is_wrong, was_wrong, before - now)
+            return set() if rows[name] is stored else set(cases_of(row)) - kept
+        rows[name], taken = join_rows(stored, row, was_wrong, is_wrong, now - before)
         return taken
 
     def _wrong(self, name: str) -> set[Params]:
@@ -154,10 +156,12 @@ class CommitResults:
 
     def _disturbed(self, name: str) -> set[Params]:
         stored = self.details.stored
-        ours = (each for each in stored.cases.values() if each.benchmark == name and is_disturbed(each.notes))
+        of_classes = (
+            each for each in stored.cases.values() if each.benchmark == name and is_disturbed(each.notes)
+        )
         cases = cases_of(self.result.rows[name]) if stored.plain else ()
         plain = {case for case in cases if stored.plain.get(asv_name_of(name, case)) == "disturbed"}
-        return plain | {each.key[1] for each in ours}
+        return plain | {each.key[1] for each in of_classes}
 
     def _with_result(self) -> set[str]:
         rows = ((name, values_of(row)) for name, row in self.result.rows.items())

@@ -119,12 +119,12 @@ class DetailsFile:
         self.update(shards=sorted({*self.data["shards"], *map(str, shards)}))
 
     def add_runners(self, runners: Iterable[Shard | str]) -> None:
-        if known := {*self.stored.runners, *map(str, runners)}:
-            self.update(runners=sorted(known))
+        if all_runners := {*self.stored.runners, *map(str, runners)}:
+            self.update(runners=sorted(all_runners))
 
-    def add(self, found: Iterable[Measurement], threads: int) -> None:
+    def add(self, measurements: Iterable[Measurement], threads: int) -> None:
         method = {"os": platform.platform(), "threads": threads}
-        for each in found:
+        for each in measurements:
             if device := each.conditions.device:
                 ceilings = each.conditions.ceilings and asdict(each.conditions.ceilings)
                 self.data["devices"][each.case.kind] = asdict(device) | {"ceilings": ceilings}
@@ -153,20 +153,20 @@ def lost_jobs(files: Iterable[Details]) -> str | None:
     """Which shards or runners left no whole results, given the files of one commit."""
     by_runner = defaultdict[str, set[str]](set)
     for each in files:
-        for runner in each.runners or ["1/1"] * bool(each.shards):
+        for runner in each.runners or (["1/1"] if each.shards else []):
             by_runner[runner].update(each.shards)
     for what, parts in [("runner", by_runner), *(("shard", each) for each in by_runner.values())]:
-        # The number of parts may have changed between two attempts, and one whole is enough.
+        # The number of parts may have changed between two attempts, and one complete attempt is enough.
         gaps = [Shard.missing(parts, count) for count in sorted({Shard.parse(each).count for each in parts})]
         if gaps and all(gaps):
             return f"{what} {gaps[0]}"
     return None
 
 
-def entry_for(found: Measurement) -> dict[str, Any]:
-    case, timing = found.case, found.timing
+def entry_for(measurement: Measurement) -> dict[str, Any]:
+    case, timing = measurement.case, measurement.timing
     clocks = {DEVICE_TIME: timing.device_time, HOST_TIME: timing.host_time} if timing else {}
-    metrics = found.metrics | {name: Metric(each, "seconds") for name, each in clocks.items() if each}
+    metrics = measurement.metrics | {name: Metric(each, "seconds") for name, each in clocks.items() if each}
     return {
         "benchmark": case.benchmark,
         "workload": case.workload,
@@ -174,20 +174,20 @@ def entry_for(found: Measurement) -> dict[str, Any]:
         "axes": case.further,
         "asv_axes": [axis.spelled for axis in case.axes],
         "label": case.label,
-        "status": found.status,
-        "reason": found.reason,
-        "notes": found.notes,
-        "output": found.output,
-        "timer": found.timing and found.timing.timer,
-        "epsilon": found.check.epsilon,
-        "host_seconds": found.timing and found.timing.host_seconds,
-        "compile_seconds": found.compile_seconds,
-        "transfer_seconds": found.transfer_seconds,
-        "wall_seconds": found.wall_seconds,
-        "flops": found.cost and float(found.cost.flops),
-        "bytes": found.cost and float(found.cost.bytes),
-        "roof": found.roof and found.roof._asdict(),
-        "libraries": found.conditions.libraries,
-        "cache": found.conditions.cache,
+        "status": measurement.status,
+        "reason": measurement.reason,
+        "notes": measurement.notes,
+        "output": measurement.output,
+        "timer": measurement.timing and measurement.timing.timer,
+        "epsilon": measurement.check.epsilon,
+        "host_seconds": measurement.timing and measurement.timing.host_seconds,
+        "compile_seconds": measurement.compile_seconds,
+        "transfer_seconds": measurement.transfer_seconds,
+        "wall_seconds": measurement.wall_seconds,
+        "flops": measurement.cost and float(measurement.cost.flops),
+        "bytes": measurement.cost and float(measurement.cost.bytes),
+        "roof": measurement.roof and measurement.roof._asdict(),
+        "libraries": measurement.conditions.libraries,
+        "cache": measurement.conditions.cache,
         "metrics": {name: each._asdict() for name, each in metrics.items()},
     }

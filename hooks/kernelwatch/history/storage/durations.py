@@ -35,19 +35,21 @@ def read_durations(results_dir: Path) -> dict[str, float]:
 def record_durations(results_dir: Path, seconds: Mapping[str, float]) -> None:
     """A case that took no time, as on a machine that skips it, keeps the time that it took elsewhere."""
     with locked_results(results_dir):
-        known = read_durations(results_dir)
-        known |= {name: round(each, 3) for name, each in seconds.items() if each or name not in known}
-        write_json(results_dir / FILE, {"format": DURATIONS_FORMAT, "seconds": dict(sorted(known.items()))})
+        durations = read_durations(results_dir)
+        durations |= {name: round(each, 3) for name, each in seconds.items() if each or name not in durations}
+        write_json(
+            results_dir / FILE, {"format": DURATIONS_FORMAT, "seconds": dict(sorted(durations.items()))}
+        )
 
 
 def durations_in(result: ResultFile, details: Details) -> dict[str, float]:
-    """By what a shard takes whole: a timing class's record, or a plain benchmark."""
+    """By the unit that goes to one shard: a timing class's record, or a plain benchmark."""
     seconds: dict[str, float] = defaultdict(float)
     for each in details.cases.values():
         seconds[each.case.record_name] += 0.0 if each.status == "skipped" else each.wall_seconds
     timed = {each.benchmark for each in details.cases.values()}
-    ours = timed | set(map(error_series, timed))
+    of_classes = timed | set(map(error_series, timed))
     for name, row in result.rows.items():
-        if name not in ours and 0 < (row.get("duration") or 0) < math.inf:
+        if name not in of_classes and 0 < (row.get("duration") or 0) < math.inf:
             seconds[name] = row["duration"]
     return dict(seconds)

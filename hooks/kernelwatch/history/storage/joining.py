@@ -31,7 +31,7 @@ def results_folders(places: Sequence[Path]) -> list[Path]:
 
 
 def merge_results(sources: Sequence[Path], target: Path) -> Merged:
-    """The sources stay as they are. A file that cannot be read costs only itself."""
+    """The sources stay as they are. A file that cannot be read is named and left out."""
     merged = Merged()
     durations: dict[str, float] = {}
     shards: dict[str, set[str]] = defaultdict(set)
@@ -52,8 +52,8 @@ def merge_results(sources: Sequence[Path], target: Path) -> Merged:
             merged.problems.append(f"passed over: {error}")
     if durations:
         record_durations(target, durations)
-    for commit, found in shards.items():
-        merged.problems += _missing_shards(commit, found, target)
+    for commit, arrived in shards.items():
+        merged.problems += _missing_shards(commit, arrived, target)
     return merged
 
 
@@ -80,12 +80,12 @@ def _take_suite(source: Path, target: Path) -> None:
 
 def _missing_shards(commit: str, arrived: set[str], target: Path) -> Iterator[str]:
     """Hosted runners differ, so a commit's shards may lie under several machines."""
-    found = set(arrived)
+    shards = set(arrived)
     for path in target.glob(f"*/{commit[:8]}-*.json") if arrived and commit[:8].isalnum() else ():
         try:
-            found.update(DetailsFile(path).stored.shards)
+            shards.update(DetailsFile(path).stored.shards)
         except BadInputError as error:
             yield f"passed over: {error}"
     for count in sorted({Shard.parse(each).count for each in arrived}):
-        if missing := Shard.missing(found, count):
+        if missing := Shard.missing(shards, count):
             yield f"{commit[:10]} lacks shard {missing}"

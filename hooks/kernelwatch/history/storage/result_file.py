@@ -120,8 +120,8 @@ class ResultFile:
 
 
 def result_paths(results_dir: Path) -> list[Path]:
-    found = (path for folder in results_dir.glob("*/") for path in folder.glob("*.json"))
-    return sorted(path for path in found if path.name != MACHINE_FILE)
+    paths = (path for folder in results_dir.glob("*/") for path in folder.glob("*.json"))
+    return sorted(path for path in paths if path.name != MACHINE_FILE)
 
 
 def cases_of(row: ResultRow) -> Iterator[Params]:

@@ -31,11 +31,11 @@ def fetched_tip(checkout: Path) -> str | None:
 
 def measured_commits(checkout: Path, tip: str) -> dict[str, list[str]]:
     """The result files of each, by the first eight digits of its hash."""
-    found = defaultdict(list)
+    files = defaultdict(list)
     for name in git(checkout, "ls-tree", "-r", "-z", "--name-only", "--full-tree", tip).split("\0"):
         if name.endswith(".json"):
-            found[Path(name).name[:8]].append(name)
-    return dict(found)
+            files[Path(name).name[:8]].append(name)
+    return dict(files)
 
 
 def lacks_a_job(checkout: Path, tip: str, result_files: Sequence[str]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from kernelwatch.history.storage.result_file import PER_CASE, Params, ResultRow, cases_of, is_skip
 
-# Of two results of one case the heavier stands, and of two alike the later.
+# Of two results of one case, the one that ranks higher here is kept. Of two that rank alike, the later is.
 _SKIP, _NOT_BUILT, _FAILURE, _OUTCOME = range(4)
 _Cells = dict[Params, dict[str, Any]]
 
@@ -20,17 +20,17 @@ def join_rows(
     newly_disturbed: Collection[Params] = (),
 ) -> tuple[ResultRow, set[Params]]:
     """The joined row, and the cases that it has from the later one. asv stores a wrong case as a failure."""
-    before, now = _weights(earlier, was_wrong), _weights(later, is_wrong)
+    before, now = _ranks(earlier, was_wrong), _ranks(later, is_wrong)
     if earlier.get("version") != later.get("version") or len(earlier["params"]) != len(later["params"]):
         # asv has room for one version.
         return (later, set(now)) if max(now.values(), default=_SKIP) >= _FAILURE else (earlier, set())
     old, new = cells_of(earlier), cells_of(later)
-    taken = {case for case, weight in now.items() if weight >= before.get(case, _SKIP)}
+    taken = {case for case, rank in now.items() if rank >= before.get(case, _SKIP)}
     taken -= {case for case in newly_disturbed if _would_replace(old.get(case, {}), new.get(case, {}))}
     if not taken:
         return earlier, taken
     axes = zip(later["params"], earlier["params"], strict=True)
-    params = [list(dict.fromkeys(ours + theirs)) for ours, theirs in axes]
+    params = [list(dict.fromkeys(new_values + old_values)) for new_values, old_values in axes]
     row = earlier | {key: value for key, value in later.items() if value is not None} | {"params": params}
     return _with_cells(row, old | {case: new[case] for case in taken}), taken
 
@@ -64,7 +64,7 @@ def _with_cells(row: ResultRow, cells: _Cells) -> ResultRow:
     return row | {key: each if each.count(None) < len(each) else None for key, each in columns.items()}
 
 
-def _weights(row: ResultRow, wrong: Collection[Params]) -> dict[Params, int]:
+def _ranks(row: ResultRow, wrong: Collection[Params]) -> dict[Params, int]:
     """A build that fails marks every case as failed, another shard's too."""
     failure = _NOT_BUILT if row.get("result") is None and row.get("duration") is None else _FAILURE
     return {

@@ -118,7 +118,7 @@ class ResultWriter:
 
     def add_pairings(self, points: Mapping[Case, Pairing]) -> None:
         if points:
-            paired = set(map(key_of, points))
+            paired = set(map(stored_key, points))
             self.unpaired -= paired
             self.details.update(paired={case.asv_name: asdict(point) for case, point in points.items()})
             self.save(paired)
@@ -194,7 +194,7 @@ class ResultWriter:
             )
 
 
-def key_of(case: Case) -> StoredKey:
+def stored_key(case: Case) -> StoredKey:
     return case.benchmark, case.asv_params
 
 

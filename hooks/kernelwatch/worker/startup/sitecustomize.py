@@ -51,8 +51,8 @@ for _folder in _settings.get("sites", ()):
     site.addsitedir(_folder)
 if "confined" in _settings:
     import_module("kernelwatch_confinement").Confinement(*_settings["confined"]).install()
-if "lent" in _settings:
-    import_module("kernelwatch_last_finder").install(_settings["lent"], _settings.get("measured", ()))
+if "fallback" in _settings:
+    import_module("kernelwatch_last_finder").install(_settings["fallback"], _settings.get("measured", ()))
 sys.path[:] = [each for each in sys.path if each != os.path.dirname(__file__)]
 
 _this = sys.modules.pop("sitecustomize", None)

@@ -6,7 +6,7 @@ const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00
 const SYMBOLS = ["circle", "square", "diamond", "triangle-down", "pentagon", "star", "hexagram", "bowtie"];
 const DASHES = ["solid", "dash", "dot", "dashdot"];
 
-function look(index) {
+function styleOf(index) {
   const color = COLOURS[index % COLOURS.length];
   return {
     line: { color, dash: DASHES[index % DASHES.length], width: 2 },

@@ -28,16 +28,16 @@ function pointsOf(series, isPaired) {
   const marks = new Map(groupBy(series.marks, ([index]) => index));
   let [segment, hadStretch] = [0, false];
   return series.x.map((x, index) => {
-    const own = (marks.get(index) ?? []).map(([, kind, text]) => ({ kind, text }));
+    const itsMarks = (marks.get(index) ?? []).map(([, kind, text]) => ({ kind, text }));
     const [stretch, ...paired] = series.paired[index] ?? [];
     const [, flops, bytes] = series.work.findLast(([from]) => from <= index) ?? [];
     const plain = [series.value, series.low, series.high].map((column) => column[index]);
     const usesPair = isPaired && stretch != null;
     // A failure or a new version ends a run of joined points, and so does a paired series in between.
-    if (plain[0] == null || own.some(({ kind }) => kind === "version") || hadStretch) segment++;
+    if (plain[0] == null || itsMarks.some(({ kind }) => kind === "version") || hadStretch) segment++;
     hadStretch = usesPair;
     return {
-      ...{ x, line, flops, bytes, plain, paired, usesPair, marks: own, isCopy: copies.has(index) },
+      ...{ x, line, flops, bytes, plain, paired, usesPair, marks: itsMarks, isCopy: copies.has(index) },
       error: series.error[index],
       times: usesPair ? paired : plain,
       segment: usesPair ? `stretch ${stretch}` : `${line.number} ${segment}`,

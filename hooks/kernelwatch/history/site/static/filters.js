@@ -2,7 +2,7 @@
 "use strict";
 
 const CASE_FILTERS = { workload: "Workload", device: "Variant", dtype: "Precision", size: "Size" };
-const AXIS = "where."; // before a further axis's name in the address, which keeps it apart from our own
+const AXIS = "where."; // before a further axis's name in the address, so that it cannot clash with the page's parameters
 const FRESH_COMMITS = 10; // an older result may say nothing of today's code
 
 const furtherAxes = (cases) => distinct(cases.flatMap((kernel) => Object.keys(kernel.axes))).map((name) => AXIS + name);
@@ -56,7 +56,7 @@ function choice(name, title, options, value, changesFor = (picked) => ({ [name]:
   return element("div", {}, element("label", { for: select.id }, title), select);
 }
 
-// One that also offers "All". `known` holds every value of the site, where `offered` has only some.
+// A choice that also offers "All". `known` holds every value of the site, where `offered` has only some.
 function filter(name, title, offered, known = offered, alsoChanged = () => ({})) {
   const asked = parameter(name);
   if (asked && !known.includes(asked)) nameUnknown(title, asked);
@@ -71,8 +71,8 @@ function caseControls(names = caseFilters()) {
   const inWorkload = chosenCases(["workload"]);
   return names.map((name) => {
     const alsoChanged = (picked) => {
-      const own = site.cases.filter((kernel) => ["", kernel.workload].includes(picked));
-      const lacking = caseFilters().filter((other) => !valuesIn(own, other).includes(parameter(other)));
+      const ofWorkload = site.cases.filter((kernel) => ["", kernel.workload].includes(picked));
+      const lacking = caseFilters().filter((other) => !valuesIn(ofWorkload, other).includes(parameter(other)));
       const shown = site.cases.find((kernel) => kernel.label === parameter("case"));
       const isOutside = picked && shown && valueOn(shown, name) !== picked;
       return cleared([...(name === "workload" ? lacking : []), ...(isOutside ? ["case"] : [])]);

@@ -39,7 +39,7 @@ function historyChart(description, curves, unit, commits, causes) {
   const errorAxis = errors.every((error) => error > 0) ? logAxis : (title, _, more) => axis(title, { ...more, rangemode: "tozero" });
   if (errors.length) layout.yaxis2 = errorAxis("error", errors, { domain: [0, 0.22], exponentformat: "power", ...errorRange(errors) });
   const describe = (x) => {
-    const values = curves.flatMap(({ label, points: own }) => own.filter((point) => point.x === x).map((point) => pointText(point, label, unit)));
+    const values = curves.flatMap(({ label, points: ofCurve }) => ofCurve.filter((point) => point.x === x).map((point) => pointText(point, label, unit)));
     return [commitLink(commits[x][0]), " ", commits[x][2], " ", dated(commits[x][1]), values.map((text) => note(text))];
   };
   return chart(description, [...traces, ...markTraces(curves, scale, about)], layout, describe);
@@ -75,7 +75,7 @@ function errorRange(errors) {
 }
 
 function curveTraces({ label, style: number, points }, scale, unit, about, withErrors) {
-  const style = look(number);
+  const style = styleOf(number);
   const segments = groupBy(points.filter((point) => point.values[0] != null), (point) => point.segment).map(([, members]) => members);
   const joined = (valueOf, gap = null) => segments.flatMap((segment) => [...segment.map((point) => valueOf(point, segment)), gap]);
   const outline = (segment) => [...segment.map((point) => [point, 1]), ...segment.toReversed().map((point) => [point, 2]), null];

@@ -18,7 +18,7 @@ function navigate(target) {
 }
 
 async function render() {
-  const [main, own] = [document.querySelector("main"), ++renderings];
+  const [main, rendering] = [document.querySelector("main"), ++renderings];
   main.ariaBusy = "true";
   try {
     if (!site.cases) takeOverview(await loadData("overview"));
@@ -26,7 +26,7 @@ async function render() {
     const current = chosen("view", "View", [...VIEWS.keys()]);
     const [title, view] = VIEWS.get(current);
     const content = element("div", {}, await view());
-    if (own !== renderings) return;
+    if (rendering !== renderings) return;
     const focused = document.activeElement;
     const subject = content.querySelector("h1").dataset.title;
     document.title = [subject, title, site.project].filter(Boolean).join(" · ");
@@ -40,7 +40,7 @@ async function render() {
     main.replaceChildren(element("p", { role: "alert" }, error.message));
     throw error;
   } finally {
-    if (own === renderings) main.ariaBusy = "false";
+    if (rendering === renderings) main.ariaBusy = "false";
   }
 }
 

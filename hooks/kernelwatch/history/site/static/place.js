@@ -23,9 +23,9 @@ function nameUnknown(title, value) {
 // The value of a parameter that must be one of `values`. The first of them is the default.
 function chosen(name, title, values) {
   const asked = parameter(name);
-  const found = values.find((each) => each === asked) ?? values.find((each) => each.toLowerCase() === asked.toLowerCase());
-  if (asked && found == null) nameUnknown(title, asked);
-  return found ?? values[0];
+  const match = values.find((each) => each === asked) ?? values.find((each) => each.toLowerCase() === asked.toLowerCase());
+  if (asked && match == null) nameUnknown(title, asked);
+  return match ?? values[0];
 }
 
 let place = history.state ?? {};

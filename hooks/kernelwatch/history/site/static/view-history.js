@@ -2,7 +2,7 @@
 "use strict";
 
 const EXPLANATIONS = {
-  paired: "Each commit was timed in turns with an anchor commit, so the machine's drift cancels. The band is the 99% interval.",
+  paired: "Each commit was timed in alternating blocks with an anchor commit, so the machine's drift cancels. The band is the 99% interval.",
   plain: "The median of each run, with a band between the quartiles. The line breaks where the way of measuring changed.",
   observed: "As observed in each run.",
   compiled: "As the compiler reports them, for each kernel and GPU architecture.",

@@ -40,7 +40,7 @@ function machineBoxes(all, baseline) {
   return element("div", { class: "boxes", role: "group", "aria-label": "Machines to compare" }, all.map(box));
 }
 
-// Where the baseline has no time, as for a CUDA case without a GPU, the next machine stands in.
+// Where the baseline has no time, as for a CUDA case without a GPU, the next machine is the baseline.
 function machineRow(kernel, lines) {
   const results = lines.map((line) => line.latest[kernel.number]);
   const alike = comparable(results);
@@ -83,14 +83,14 @@ function summaryOf(rows, lines) {
 function speedChart(entries, lines) {
   const variants = distinct(entries.map((each) => each.variant));
   const trace = (line, index) => {
-    const own = entries.filter((each) => each.line === line);
+    const ofLine = entries.filter((each) => each.line === line);
     return {
       ...{ type: "bar", orientation: "h", textposition: "outside", cliponaxis: false, constraintext: "none", hoverinfo: "skip" },
       name: legendName(line.label),
       marker: { color: COLOURS[index % COLOURS.length], pattern: { shape: ["", "/", ".", "x", "-"][index % 5] } },
-      y: own.map((each) => variants.indexOf(each.variant)),
-      x: own.map((each) => each.speed ?? 0),
-      text: own.map((each) => [each.speed && times(each.speed), each.failed && `${each.failed} failed`].filter(Boolean).join(", ")),
+      y: ofLine.map((each) => variants.indexOf(each.variant)),
+      x: ofLine.map((each) => each.speed ?? 0),
+      text: ofLine.map((each) => [each.speed && times(each.speed), each.failed && `${each.failed} failed`].filter(Boolean).join(", ")),
     };
   };
   const layout = {

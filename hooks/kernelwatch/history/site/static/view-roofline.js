@@ -66,15 +66,15 @@ function rooflineChart(title, levels, peak, results) {
     return { text: name, x: along(x), y: along(y), showarrow: false, bgcolor: themed("--card"), font: { size: 11 } };
   };
   const variants = distinct(site.cases.map((kernel) => kernel.device));
-  const standing = (each) => (each.share ? `${percent(each.share)} of the roof, bound by ${each.bound}` : "beats its roof");
+  const shareText = (each) => (each.share ? `${percent(each.share)} of the roof, bound by ${each.bound}` : "beats its roof");
   const points = groupBy(results, ({ kernel }) => kernel.device).map(([variant, members]) => ({
     name: legendName(variant),
     mode: "markers",
-    marker: { ...look(variants.indexOf(variant)).marker, size: 10, opacity: 0.85 },
+    marker: { ...styleOf(variants.indexOf(variant)).marker, size: 10, opacity: 0.85 },
     x: members.map(intensity),
     y: members.map((each) => each.flops / each.value / 1e9),
     customdata: members.map((each) => each.kernel.number),
-    hovertext: members.map((each) => hover(each.kernel.label, standing(each))),
+    hovertext: members.map((each) => hover(each.kernel.label, shareText(each))),
   }));
   const traces = [...roofs, ...points];
   const layout = {
@@ -82,6 +82,6 @@ function rooflineChart(title, levels, peak, results) {
     yaxis: logAxis("GFLOP/s", traces.flatMap((trace) => trace.y)),
     annotations: roofs.map(label),
   };
-  const describe = (number) => [historyLink(site.cases[number]), ` ${standing(results.find(({ kernel }) => kernel.number === number))}`];
+  const describe = (number) => [historyLink(site.cases[number]), ` ${shareText(results.find(({ kernel }) => kernel.number === number))}`];
   return chart(`The roofline of ${title}. The table above has the same data.`, traces, layout, describe);
 }

@@ -30,7 +30,7 @@ function variantsView() {
   const top = [element("h1", {}, "Which variant is fastest?"), foldedFilters(names, [picker, caseControls(names)])];
   if (!results.length) return [top, note("No timing class matches.")];
   const variants = distinct(results.map(({ kernel }) => kernel.device)).sort((a, b) => (b === BASELINE) - (a === BASELINE));
-  const problems = groupBy(results, ({ kernel }) => problemOf(kernel)).map(([title, row]) => [title, contest(row)]);
+  const problems = groupBy(results, ({ kernel }) => problemOf(kernel)).map(([title, row]) => [title, withSpeeds(row)]);
   const cells = ([title, row]) => [title, ...variants.map((variant) => speedCell(row.find(({ kernel }) => kernel.device === variant)))];
   return [
     top,
@@ -41,7 +41,7 @@ function variantsView() {
   ];
 }
 
-function contest(row) {
+function withSpeeds(row) {
   const alike = comparable(row).sort((a, b) => a.value - b.value);
   const [best, ...rivals] = alike;
   const baseline = alike.find(({ kernel }) => kernel.device === BASELINE)?.value;
@@ -109,12 +109,12 @@ function axisChart(workload, results, along, variants) {
   if (!groups.some(([, members]) => members.length > 1)) return false;
   const values = distinct(results.map(valueOf)).sort((a, b) => amountIn(a) - amountIn(b));
   const [scale, unit] = scaleFor(Math.min(...results.map((each) => each.value)) * 10, "seconds");
-  const seen = new Map();
+  const countByVariant = new Map();
   const traces = groups.map(([name, members]) => {
     members.sort((a, b) => values.indexOf(valueOf(a)) - values.indexOf(valueOf(b)));
     const { device } = members[0].kernel;
-    const { line, marker } = look(variants.indexOf(device));
-    const rank = seen.set(device, (seen.get(device) ?? -1) + 1).get(device);
+    const { line, marker } = styleOf(variants.indexOf(device));
+    const rank = countByVariant.set(device, (countByVariant.get(device) ?? -1) + 1).get(device);
     return {
       name: legendName(name),
       mode: "lines+markers",

@@ -252,7 +252,7 @@ def test_asvs_environment_gets_our_asv_runner_and_our_ml_dtypes(repo, env_dir):
 
 
 @pytest.mark.slow
-def test_a_module_that_is_left_out_or_only_lent_fails_even_without_a_home(repo, tmp_path):
+def test_a_module_that_is_left_out_or_only_injected_fails_even_without_a_home(repo, tmp_path):
     python, _ = bare_environment(tmp_path / "env", sys.executable, "numpy")
     classes = """
         import typing_extensions
@@ -270,7 +270,7 @@ def test_a_module_that_is_left_out_or_only_lent_fails_even_without_a_home(repo, 
             def track_it(self): return 1
         class Absent(_Toy):
             def setup(self, *params): super().setup(*params); self.require("toy.absent")
-        def track_lent(): import toy.needy; return 1
+        def track_needy(): import toy.needy; return 1
         def track_fine(): import toy, yaml; return 1
     """
     configure(repo, classes, build_command=["python -m build --wheel -o {build_cache_dir} {build_dir}"])
@@ -286,7 +286,7 @@ def test_a_module_that_is_left_out_or_only_lent_fails_even_without_a_home(repo, 
     cases = {case["name"].partition("_100")[0]: case for case in repo.report()["cases"]}
     for name in ("left", "toy.Skipping.track_left", "toy.Deeper.track_it"):
         assert "toy.left is tracked but not installed" in cases[name]["reason"]
-    assert "No module named 'typing_extensions'" in cases["toy.track_lent"]["reason"]
+    assert "No module named 'typing_extensions'" in cases["toy.track_needy"]["reason"]
     assert [cases[name]["verdict"] for name in ("absent", "toy.track_fine")] == ["skipped", "unchanged"]
 
     output = repo.asv("run", f"{head}^!", "-E", f"existing:{python}", "-eb", "[Ll]eft", expect=2, **variables)

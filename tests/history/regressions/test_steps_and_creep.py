@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from kernelwatch.history.anchoring import AVERAGE, DEVICE, HOST, Pairing, as_new_anchor, as_origin
+from kernelwatch.history.anchoring import BY_DEVICE, BY_HOST, ON_AVERAGE, Pairing, as_new_anchor, as_origin
 from kernelwatch.history.paired_series import stretches_in
 from kernelwatch.history.points import Conditions, Point
 from kernelwatch.history.regressions.paired import paired_regressions
@@ -20,8 +20,8 @@ def name(position):
 
 def point(position, ratio, error=0.007, average=None, **more):
     ratios = {
-        HOST: Estimate.of(math.log(ratio), error),
-        AVERAGE: Estimate.of(math.log(average or ratio), error),
+        BY_HOST: Estimate.of(math.log(ratio), error),
+        ON_AVERAGE: Estimate.of(math.log(average or ratio), error),
     }
     pairing = Pairing(version="1", anchor=name(0), origin=name(0), ratios=ratios, pairs=3, **more)
     return Point(name(position), ratio, None, Conditions("ok", "1"), {}, 0, {}, "box", pairing)
@@ -105,7 +105,7 @@ def test_a_rise_of_the_device_time_is_found_behind_a_longer_host_time():
     points = [point(position, 1.0) for position in range(20)]
     for position, each in enumerate(points):
         ratio = 1.1 if position >= 12 else 1.0
-        each.pairing.ratios[DEVICE], each.metrics["device_time"] = (
+        each.pairing.ratios[BY_DEVICE], each.metrics["device_time"] = (
             Estimate.of(math.log(ratio), 0.007),
             ratio / 5,
         )
@@ -118,8 +118,8 @@ def test_a_rise_of_the_device_time_is_found_behind_a_longer_host_time():
 def test_a_linked_anchor_continues_the_series_and_an_unlinked_one_starts_another():
     early = series({3: 1.02}, length=6)
     linked = as_new_anchor(
-        name(6), [(early[-1].pairing, {HOST: Estimate.of(math.log(1.1), 0.003)})], 12, "why"
+        name(6), [(early[-1].pairing, {BY_HOST: Estimate.of(math.log(1.1), 0.003)})], 12, "why"
     )
-    assert linked.level(HOST).ratio == pytest.approx(1.02 * 1.1)
+    assert linked.level(BY_HOST).ratio == pytest.approx(1.02 * 1.1)
     assert found_in([*early, point(6, 1)._replace(pairing=linked)]) == [("slower", 6, 6)]
     assert len(stretches_in([*early, point(6, 1)._replace(pairing=as_origin(name(6), "1"))])) == 2
