@@ -23,12 +23,13 @@ from support.projects import write
 from support.wheels import wheel
 
 
-def install(folder, name, version, *metadata, tag="py3-none-any"):
+def install(folder, name, version, *metadata, tag="py3-none-any", programs=()):
     about = [f"Name: {name}", f"Version: {version}", *metadata]
     write(folder / f"{name}-{version}.dist-info/METADATA", "\n".join(about))
     write(folder / f"{name}-{version}.dist-info/WHEEL", f"Tag: {tag}")
-    write(folder / name / "__init__.py", "")
-    write(folder / f"{name}-{version}.dist-info/RECORD", f"{name}/__init__.py,,")
+    for file in (files := [f"{name}/__init__.py", *programs]):
+        write(folder / file, "")
+    write(folder / f"{name}-{version}.dist-info/RECORD", "\n".join(f"{each},," for each in files))
 
 
 def test_only_what_the_environment_lacks_is_fetched_and_it_is_kept(tmp_path):
@@ -50,18 +51,25 @@ def test_only_what_the_environment_lacks_is_fetched_and_it_is_kept(tmp_path):
 
 
 def test_a_tool_of_the_harness_serves_only_a_python_that_can_run_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(build_tools, "HARNESS_PACKAGES", str(tmp_path))
-    install(tmp_path, "pure", 1, "Requires-Dist: cyclic", "Requires-Dist: absent; extra == 'docs'")
-    install(tmp_path, "cyclic", 1, "Requires-Dist: pure")
-    install(tmp_path, "compiled", 1, tag="cp311-cp311-linux_x86_64")
-    install(tmp_path, "needy", 1, "Requires-Dist: tomli; python_version < '3.11'")
-    install(tmp_path, "recent", 1, "Requires-Python: >=3.11")
+    packages = tmp_path / "packages"
+    monkeypatch.setattr(build_tools, "HARNESS_PACKAGES", str(packages))
+    install(packages, "pure", 1, "Requires-Dist: cyclic", "Requires-Dist: absent; extra == 'docs'")
+    install(packages, "cyclic", 1, "Requires-Dist: pure")
+    install(packages, "compiled", 1, tag="cp311-cp311-linux_x86_64", programs=["../bin/compile"])
+    install(packages, "needy", 1, "Requires-Dist: tomli; python_version < '3.11'")
+    install(packages, "recent", 1, "Requires-Python: >=3.11")
 
     def offered(version):
         tools = requirements_for(version, ["pure", "compiled", "needy", "recent", "pure>1"])
         return [sorted(file.name for file in files_from_harness(each, [], version)) for each in tools]
 
-    assert offered(sys.version_info[:2]) == [["cyclic", "pure"], ["compiled"], ["needy"], ["recent"], []]
+    assert offered(sys.version_info[:2]) == [
+        ["cyclic", "pure"],
+        ["compile", "compiled"],
+        ["needy"],
+        ["recent"],
+        [],
+    ]
     assert offered([3, 10]) == [["cyclic", "pure"], [], [], [], []]
 
 

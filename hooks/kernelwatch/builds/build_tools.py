@@ -1,6 +1,7 @@
 """The packages that a project needs to be built, each set installed once into a small environment."""
 
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
@@ -69,7 +70,7 @@ def unmet_tools(tools: Iterable[Requirement], import_path: Sequence[str]) -> lis
 
 
 def files_from_harness(tool: Requirement, import_path: Sequence[str], version: Sequence[int]) -> set[Path]:
-    """The harness's copy of a tool, with what that needs. Empty unless this Python can run all of it."""
+    """The modules and programs of the harness's copy of a tool and of its needs, if they suit this Python."""
     needs, files = [tool], set[Path]()
     for need in needs:  # it grows meanwhile
         if installed := installed_on(import_path, need.name):
@@ -79,10 +80,11 @@ def files_from_harness(tool: Requirement, import_path: Sequence[str], version: S
         copy = installed_on([HARNESS_PACKAGES], need.name)
         if not (copy and copy.files and _satisfies(copy, need) and _runs_on(version, copy)):
             return set()
-        files |= {
-            Path(HARNESS_PACKAGES, top)
-            for top in {each.parts[0] for each in copy.files} - {"..", "__pycache__"}
-        }
+        for file in copy.files:
+            if file.parts[0] not in ("..", "__pycache__"):
+                files.add(Path(HARNESS_PACKAGES, file.parts[0]))
+            elif file.parent.name == "bin":
+                files.add(Path(os.path.normpath(HARNESS_PACKAGES / file)))
         needs += [each for each in requirements_for(version, copy.requires or ()) if each not in needs]
     return files
 

@@ -6,7 +6,7 @@ tools that it lacks are worked out before the build, which then runs once.
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,7 +64,7 @@ class UserEnvironment(BuildEnvironment):
 
 class _UserBuild(CommitBuild):
     _tools: list[Requirement]  # those that the project asks for
-    _tool_programs: Sequence[str] = ()  # the folder with the fetched tools' programs
+    _tool_programs: Sequence[str] = ()  # folders with the programs of the tools that the environment lacks
     _unavailable: Sequence[Requirement] = ()  # the tools that could not be fetched
 
     def interpreter(self, hidden: Collection[str] | None = None) -> Interpreter:
@@ -113,23 +113,27 @@ class _UserBuild(CommitBuild):
         ahead = [] if is_usable else self._bundled("setuptools")
         present = [*ahead, *self.shared_packages]
         # The harness's other packages stay out, since plugins among them would take part in the build.
-        wanted = [*self._tools, Requirement("build")]
-        files = {file for tool in wanted for file in files_from_harness(tool, present, self._version)}
-        behind = [str(folder_of_links(sorted(files), self._cache_dir)), *self._bundled("pip")]
+        files = {file for tool in self._tools for file in files_from_harness(tool, present, self._version)}
+        modules = files | files_from_harness(Requirement("build"), present, self._version)
+        behind = [
+            self._links_to(each for each in modules if each.parent.name != "bin"),
+            *self._bundled("pip"),
+        ]
+        self._tool_programs = [self._links_to(each for each in files if each.parent.name == "bin")]
         unmet = unmet_tools(self._tools, present + behind)
         if makes_wheels(present) and not set(setuptools) & set(unmet):
             unmet = [each for each in unmet if each.name != "wheel"]
-        self._tool_programs, self._unavailable = [], []
+        self._unavailable = []
         programs = os.pathsep.join(self._search_path())
         unmet = [
             each for each in unmet if not (each.name in _PROGRAMS and shutil.which(each.name, path=programs))
         ]
         if unmet:
-            self._workspace.log.info(f"Installing {' '.join(map(str, unmet))} for the build")
             pip = next((each for each in present + behind if Path(each, "pip").is_dir()), "")
             try:
                 tools = tool_environment(self._handle, list(map(str, unmet)), Path(pip, "pip"), variables)
-                ahead, self._tool_programs = [str(site_packages(tools)), *ahead], [str(tools / "bin")]
+                ahead = [str(site_packages(tools)), *ahead]
+                self._tool_programs = [str(tools / "bin"), *self._tool_programs]
             except CommandError:  # as without a network; the commands may need none of them
                 self._unavailable = unmet
         self._share_packages(ahead, behind)
@@ -138,6 +142,9 @@ class _UserBuild(CommitBuild):
     @property
     def _version(self) -> list[int]:
         return probe(self._handle.python).version
+
+    def _links_to(self, files: Iterable[Path]) -> str:
+        return str(folder_of_links(sorted(files), self._cache_dir))
 
     def _bundled(self, name: str) -> list[str]:
         return bundled_package(name, self._handle.python, self._version, self._cache_dir)
