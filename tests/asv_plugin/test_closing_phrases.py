@@ -7,7 +7,7 @@ import pytest
 from kernelwatch.asv_plugin.gate_commands import closing_phrases
 from kernelwatch.gate.report.summary import Report
 from kernelwatch.gate.report.text import report_as_text
-from kernelwatch.verdicts.comparison import BASE_FAILS_TOO, Comparison
+from kernelwatch.verdicts.comparison import Comparison
 
 PHRASES = "DECREASED|INCREASED|NOT SIGNIFICANTLY CHANGED|HAVE CHANGED|failed"
 
@@ -19,7 +19,7 @@ PHRASES = "DECREASED|INCREASED|NOT SIGNIFICANTLY CHANGED|HAVE CHANGED|failed"
         ({"verdict": "faster"}, None, {"HAVE CHANGED", "INCREASED"}),
         ({"verdict": "slower"}, None, {"HAVE CHANGED", "DECREASED"}),
         ({"verdict": "wrong"}, None, {"HAVE CHANGED", "DECREASED", "failed"}),
-        ({"verdict": "wrong", "reason": f"y is wrong{BASE_FAILS_TOO}"}, None, {"failed"}),
+        ({"verdict": "wrong", "base_fails_too": True}, None, {"failed"}),
         ({"verdict": "slower", "accepted": True}, None, {"HAVE CHANGED"}),
         ({"verdict": "inconclusive", "pairs": 2, "looks_slower": True}, None, {"failed"}),
         ({"verdict": "unchanged"}, "head does not build", {"failed"}),

@@ -2,7 +2,6 @@ import os
 import sys
 from pathlib import Path
 
-import pip
 import pytest
 from asv.config import Config
 from asv.environment import ExistingEnvironment
@@ -11,6 +10,7 @@ from kernelwatch.asv_plugin.services import AsvEnvironment
 from kernelwatch.builds import build_tools
 from kernelwatch.builds.asv_services import CommandError
 from kernelwatch.builds.build_tools import (
+    HARNESS_PACKAGES,
     declared_tools,
     files_from_harness,
     makes_wheels,
@@ -41,7 +41,7 @@ def test_only_what_the_environment_lacks_is_fetched_and_it_is_kept(tmp_path):
     conf = Config.from_json({"repo": ".", "env_dir": str(tmp_path / "env")})
     handle = AsvEnvironment(ExistingEnvironment(conf, sys.executable, {}, {}))
     variables = os.environ | {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path)}
-    arguments = handle, ["a-tool"], Path(pip.__file__).parent, variables
+    arguments = handle, ["a-tool"], Path(HARNESS_PACKAGES, "pip"), variables
     with pytest.raises(CommandError):
         tool_environment(*arguments)
     wheel(tmp_path, "a_tool", 1, "")

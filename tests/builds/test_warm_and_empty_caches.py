@@ -10,7 +10,6 @@ import sys
 
 import pytest
 
-from kernelwatch.verdicts.comparison import BASE_FAILS_TOO
 from support.projects import finish, write
 from support.repositories import Repository
 
@@ -134,7 +133,7 @@ def outcomes_in(repo):
 
     def outcome(case):
         if case["verdict"] == "wrong":
-            return not case["reason"].endswith(BASE_FAILS_TOO), False
+            return not case["base_fails_too"], False
         is_timed = case["verdict"] in ("identical", "unchanged", "inconclusive", "faster", "slower")
         return (True, True) if is_timed else {"fixed": (False, True)}.get(case["verdict"], case["reason"])
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kernelwatch.model.measurements import INTERPRETED
+from kernelwatch.model.reasons import INTERPRETED_REASON
 from support.projects import ROOT, write
 
 pytestmark = pytest.mark.slow
@@ -24,7 +24,7 @@ def test_pytorch_with_triton(example, libraries_python):
     assert cases["rms_norm_16x4000_float32_cpu_torch_backward"]["verdict"] not in ("wrong", "failed")
     wrong, checked = (cases[f"rms_norm_16x4000_float32_cpu_triton{each}"] for each in ("_backward", ""))
     assert wrong["verdict"] == "wrong" and "grad_x is wrong" in wrong["reason"]
-    assert checked["ratio"] is None and INTERPRETED in checked["reason"]
+    assert checked["ratio"] is None and INTERPRETED_REASON in checked["reason"]
 
 
 def test_jax(example, libraries_python):

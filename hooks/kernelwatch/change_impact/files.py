@@ -22,6 +22,8 @@ _METADATA = r"[^/]+\.(dist|egg)-info"
 # These files count only where a case is seen to open them.
 _DOCS_AND_TESTS = re.compile(r"checkout/(docs?|tests?|\.github)/|.*\.(md|rst)$")
 _BY_PRODUCT = re.compile(rf".*\.pyc$|.*/{_METADATA}/")
+# The linker's note with a hash of the whole file, and so of the side's path in its debugging information.
+_BUILD_ID = re.compile(rb"\x04\0\0\0\x14\0\0\0\x03\0\0\0GNU\0.{20}", re.DOTALL)
 _LARGEST_TEXT = 2**20
 
 
@@ -152,7 +154,7 @@ class Files:
         return bytes([bool(status.st_mode & 0o100)]) + content
 
     def _without_side_path(self, content: bytes) -> bytes:
-        return content.replace(os.fsencode(self._roots[INSTALLED]), b"\0side\0")
+        return _BUILD_ID.sub(b"", content.replace(os.fsencode(self._roots[INSTALLED]), b"\0side\0"))
 
 
 def differ(sides: Sequence[Files], name: str) -> bool:
