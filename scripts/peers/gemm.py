@@ -15,8 +15,7 @@ import numpy as np
 from benchmarks.gemm_suite import GemmCase
 from benchmarks.gemm_suite.values import matrices_of, matrix_draw
 from kernelwatch import Benchmark
-from kernelwatch.suites.gemm import GemmSpec
-from kernelwatch.suites.gemm.spec import Operand, Operation
+from kernelwatch.suites.gemm.spec import GemmSpec, Operand, Operation
 from scripts.peers import gemm_libraries
 
 _ROW_MAJOR, _NO_TRANSPOSE = 101, 111  # in CLBlast's C interface

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.gemm_suite.values import dtype_of
-from kernelwatch.suites.gemm import GemmSpec
+from kernelwatch.suites.gemm.spec import GemmSpec
 
 Call = Callable[[], Any]
 _GROUP = 256  # the most weights to a scale that PyTorch's 4-bit operator takes

@@ -54,7 +54,7 @@ def read(tmp_path):
 
 
 def essence(suite):
-    return [(case.label, case.size, case.version, case.parameters) for case in suite.cases], suite.warnings
+    return [(case.label, case.size, case.version, case.parameters()) for case in suite.cases], suite.warnings
 
 
 @pytest.mark.parametrize("clean", [OPENCL, GEMM], ids=["opencl", "gemm"])

@@ -70,7 +70,8 @@ def snapshot(root: Path, outputs: Sequence[Path], stores: Path) -> str:
     if tree == tree_of_head:
         return head
     # A fixed date, so that the same files give the same commit, which then needs no new build.
-    return commit_tree(root, tree, head, _SUBJECT, in_store, EMAIL="", DATE="2000-01-01T00:00:00Z")
+    dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2000-01-01T00:00:00Z")
+    return commit_tree(root, tree, head, _SUBJECT, "", **in_store, **dates)
 
 
 def is_snapshot(root: Path, commit: str) -> bool:

@@ -16,9 +16,8 @@ from kernelwatch.model.traces import Trace
 _MOST_NAMED = 3
 _NO_GROUP = object()  # in place of a group, for workers that must be restarted before the next case
 
-TracedTrial = Callable[
-    [tuple[str, ...]], list[Measurement]
-]  # runs one pair, and traces the code in these folders
+# Runs one pair, and traces the code in these folders.
+TracedTrial = Callable[[tuple[str, ...]], list[Measurement]]
 
 
 class ChangeImpact:

@@ -10,11 +10,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelwatch.change_impact.files import CHECKOUT, WORKING_TREE, Files, differ
+from kernelwatch.change_impact.files import CHECKOUT, Files, differ
 from kernelwatch.system.git import git
 
 COMPILED_SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|inl|cu|cuh|pyx|pxd|f|f90|rs|s|ispc)", re.IGNORECASE)
 _LIBRARY = re.compile(r".*\.(so|dylib|pyd)(\.[\d.]+)?")
+_PROSE = re.compile(r".*\.(md|rst)")
+_PATH_OF_PROSE = rb"""(\.md|\.rst|README)["'](?!["'])"""
 
 
 class Edit(NamedTuple):
@@ -35,13 +37,12 @@ class Change:
         """Whether the file belongs to either commit, and not to a dependency."""
         if not Path(path).is_absolute():  # a compiler may record a source's path from the build's folder
             return any(files.names_with(Path(path).name) for files in self.files)
-        return any(self._name_of(files, path) for files in self.files)
+        return bool(self._names_of([path]))
 
     def edits_to(self, loaded: Iterable[str]) -> list[Edit]:
         """The edits behind these loaded files. For a shared library, that is every edited compiled source."""
-        names = {name for path in loaded for files in self.files if (name := self._name_of(files, path))}
         paths = set[str]()
-        for name in names:
+        for name in self._names_of(loaded):
             if differ(self.files, name):
                 if _LIBRARY.fullmatch(name):
                     paths.update(filter(COMPILED_SOURCE.fullmatch, self.paths))
@@ -56,6 +57,20 @@ class Change:
         log = git(self.repository, "log", "--no-merges", "--format=%H %s", span, "--", literally, check=False)
         return [(line[:10], line.partition(" ")[2]) for line in log.splitlines()]
 
+    def edits_only_prose(self) -> bool:
+        """Whether only Markdown and reStructuredText changed, with the same builds, so no case need run.
+
+        A document that the suite or the package names, as a parser's benchmark might, counts as data.
+        """
+        if not self.paths or not all(map(_PROSE.fullmatch, self.paths)):
+            return False
+        built = {name for files in self.files for name in files.contents if not name.startswith(CHECKOUT)}
+        if any(differ(self.files, name) for name in built):
+            return False
+        folders = {re.escape(path.partition("/")[0]).encode() for path in self.paths}
+        named = re.compile(rb"""%b|["'/](%b)["'/]""" % (_PATH_OF_PROSE, b"|".join(folders)))
+        return not any(named.search(self.files[1].text_of(name)) for name in built if name.endswith(".py"))
+
     @cached_property
     def paths(self) -> list[str]:
         """The files that the change edits, from the repository's root."""
@@ -63,6 +78,10 @@ class Change:
             self.repository, "diff", "--name-only", "--no-renames", "-z", *self.commits, "--", check=False
         )
         return list(filter(None, listing.split("\0")))
+
+    def _names_of(self, paths: Iterable[str]) -> set[str]:
+        resolved = list(map(os.path.realpath, paths))
+        return {name for files in self.files for name in files.names_in_commit(resolved)}
 
     def _sources_of(self, name: str) -> list[str]:
         """The edited paths that end most like an installed file's."""
@@ -73,11 +92,6 @@ class Change:
 
     def _texts_of(self, path: str) -> list[str]:
         return [files.text_of(f"{CHECKOUT}/{path}").decode(errors="replace") for files in self.files]
-
-    @staticmethod
-    def _name_of(files: Files, path: str) -> str | None:
-        name = files.name_of(os.path.realpath(path))
-        return None if not name or name.startswith(WORKING_TREE) else name
 
 
 def _is_cosmetic(edit: Edit) -> bool:

@@ -1,7 +1,7 @@
 """Whether two sides differ in anything that a trace names."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from kernelwatch.change_impact.files import CHECKOUT, SUITE, WORKING_TREE, Files, differ
@@ -33,7 +33,7 @@ class Difference:
         return {
             name
             for files, trace in zip(self._files, traces, strict=True)
-            for name in _names(files, trace.loaded | {each.file for each in trace.ran})
+            for name in files.names_in_commit(trace.loaded | {each.file for each in trace.ran})
         }
 
     def in_code(self, traces: Sequence[Trace]) -> set[str]:
@@ -62,9 +62,8 @@ class Difference:
         """The changed functions that a JIT compiler may have read, found by name: no trace shows them."""
         files = self._files[side]
         # Triton reads every kernel's text as it is defined, and tells which ones it went on to compile.
-        as_text = {
-            name for name in _names(files, trace.read_as_source) if b"triton" not in files.text_of(name)
-        }
+        read = files.names_in_commit(trace.read_as_source)
+        as_text = {name for name in read if b"triton" not in files.text_of(name)}
         reached_as_text = {each for each in changed if each[0] in as_text}
         if not trace.compiled and not any(b"numba" in files.text_of(name) for name, _ in changed):
             return reached_as_text
@@ -91,7 +90,7 @@ class Difference:
     def _functions(self, side: int, codes: Iterable[Code]) -> set[FunctionName]:
         functions = set[FunctionName]()
         for code in codes:
-            for name in _names(self._files[side], [code.file]) if code.name != "<module>" else ():
+            for name in self._files[side].names_in_commit([code.file]) if code.name != "<module>" else ():
                 source = self._source(side, name)
                 functions.add((name, source.function_at(code.line) if source else MODULE_LEVEL))
         return functions
@@ -116,7 +115,3 @@ class Difference:
         text = self._files[1].text_of(name) if name.endswith(".py") else b""
         quoted = (word + quote for word in self._one_sided for quote in (b'"', b"'"))
         return any(word in text for word in (b"ASV_COMMIT", *quoted))
-
-
-def _names(files: Files, paths: Iterable[str]) -> Iterator[str]:
-    return (name for name in map(files.name_of, paths) if name and not name.startswith(WORKING_TREE))

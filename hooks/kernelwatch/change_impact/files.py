@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -55,6 +55,10 @@ class Files:
         name = self._labels.get(folder, "") + path[len(folder) :]
         return name if self._labels.get(folder) and not _BOOKKEEPING.match(name) else None
 
+    def names_in_commit(self, paths: Iterable[str]) -> list[str]:
+        """The names of these files, without those of the working tree, which both sides share."""
+        return [name for name in map(self.name_of, paths) if name and not name.startswith(WORKING_TREE)]
+
     def path_of(self, name: str) -> Path:
         label, _, rest = name.partition("/")
         return self._roots[label] / rest
@@ -67,14 +71,16 @@ class Files:
         if name not in self._digests:
             self._digests[name] = {"absent"}
             with suppress(OSError):
-                state = self._content_of(name)
-                self._digests[name] = {_hashed(state), _hashed(self._without_side_path(state))}
+                content = self._content_of(name)
+                versions = content, self._without_side_path(content)
+                self._digests[name] = {hashlib.sha256(each).hexdigest() for each in versions}
         return self._digests[name]
 
     def text_of(self, name: str) -> bytes:
         """Empty for anything but a small file."""
         path = self.path_of(name)
-        return path.read_bytes() if os.access(path, os.R_OK) and _is_small_file(path) else b""
+        is_small = os.access(path, os.R_OK) and path.is_file() and path.stat().st_size < _LARGEST_TEXT
+        return path.read_bytes() if is_small else b""
 
     @property
     def folders(self) -> list[Path]:
@@ -160,11 +166,3 @@ class Files:
 def differ(sides: Sequence[Files], name: str) -> bool:
     base, head = sides
     return base.digests(name).isdisjoint(head.digests(name))
-
-
-def _is_small_file(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size < _LARGEST_TEXT
-
-
-def _hashed(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:24]

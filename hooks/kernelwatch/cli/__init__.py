@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from kernelwatch.formatting.terminal import printable
+from kernelwatch.formatting.terminal import show
 from kernelwatch.model.errors import BadInputError, ExitCode, plainly
 from kernelwatch.system.interrupts import interruptible
 
@@ -63,5 +63,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return ExitCode.OUTPUT_CLOSED
     except (BadInputError, OSError) as error:
-        print(f"kernelwatch: {printable(plainly(error))}", file=sys.stderr)
+        show([f"kernelwatch: {plainly(error)}"], on_stderr=True)
         return ExitCode.BAD_INPUT

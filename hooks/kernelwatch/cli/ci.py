@@ -2,17 +2,18 @@
 
 import argparse
 import json
-from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from kernelwatch.cli.merge import announce_merge
 from kernelwatch.config.project import find_config, find_project, results_dir_of
 from kernelwatch.formatting.terminal import show
 from kernelwatch.github import context
+from kernelwatch.github.api import Api, ApiError
+from kernelwatch.github.comment import comment_on
 from kernelwatch.github.job import run_job
 from kernelwatch.github.matrix import Job, plan
+from kernelwatch.github.pages import deploy
 from kernelwatch.history.storage import results_branch
 from kernelwatch.history.storage.joining import results_folders
 from kernelwatch.model.errors import BadInputError, ExitCode
@@ -30,7 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> ExitCode:
-    return ExitCode(args.step(args))
+    try:
+        return ExitCode(args.step(args))
+    except ApiError as error:
+        show([str(error)])
+        return ExitCode.UNDECIDED
 
 
 def _plan(args: argparse.Namespace) -> ExitCode:
@@ -64,29 +69,13 @@ def _store(args: argparse.Namespace) -> ExitCode:
 
 def _redeploy(args: argparse.Namespace) -> ExitCode:
     """Deploy the site with the artifact id ARTIFACT to Pages, as the newest commit of the results branch."""
-    from kernelwatch.github.pages import deploy
-
     if not (tip := results_branch.fetched_tip(Path.cwd())):
         raise BadInputError(f"this clone lacks {results_branch.NAME}; check out with `fetch-depth: 0`")
-    return _with_api(lambda api: [f"The site is at {deploy(api, args.artifact, tip)}"])
+    show([f"The site is at {deploy(Api(), args.artifact, tip)}"])
+    return ExitCode.OK
 
 
 def _comment(args: argparse.Namespace) -> ExitCode:
     """Put the report at PATH in the pull request's comment."""
-    from kernelwatch.github.comment import comment_on
-
-    return _with_api(
-        lambda api: comment_on(api, context.event()["workflow_run"], args.path, context.has_gpu_runner())
-    )
-
-
-def _with_api(lines_of: Callable[[Any], Iterable[str]]) -> ExitCode:
-    from kernelwatch.github.api import Api, ApiError
-
-    api = Api(*map(context.variable, ("GITHUB_API_URL", "GITHUB_REPOSITORY", "GITHUB_TOKEN")))
-    try:
-        show(lines_of(api))
-    except ApiError as error:
-        show([str(error)])
-        return ExitCode.UNDECIDED
+    show(comment_on(Api(), context.event()["workflow_run"], args.path, context.has_gpu_runner()))
     return ExitCode.OK

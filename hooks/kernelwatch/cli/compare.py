@@ -16,8 +16,7 @@ from kernelwatch.model.errors import BadInputError, ExitCode
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("base", metavar="BASE")
-    parser.add_argument("head", metavar="HEAD", nargs="?", help="the working tree, if left out")
+    add_commits(parser)
     group = arguments.add_gate_options(parser)
     group.add_argument("--strict", action="store_true", help="an inconclusive case fails")
     text = "give the full test also to the cases that run the same code on both sides"
@@ -29,23 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> ExitCode:
-    from kernelwatch.asv_plugin.launcher import asv_project
-    from kernelwatch.gate.compare import compare_commits
-
     config = find_config(Path.cwd())
     report = Report(args.base, args.head or "", head_is_working_tree=args.head is None, strict=args.strict)
     try:
         rules = Rules(args.threshold, accepted=acceptance.typed(args.accept), measures_all=args.measure_all)
-        with asv_project(config, (args.base, args.head)) as workspace:
-            project = replace(workspace.project, results_dir=results_dir_of(config))
-            compare_commits(
-                workspace,
-                report,
-                arguments.selection_from(args, project),
-                rules,
-                args.environment,
-                args.budget,
-            )
+        run_gate(args, config, report, rules)
     except BadInputError as error:  # an earlier report must not stand for this run
         save_latest(Report.refusal(args.base, args.head or "", str(error)), config.parent)
         raise
@@ -53,3 +40,19 @@ def execute(args: argparse.Namespace) -> ExitCode:
     arguments.save_report_outputs(args, report)
     show(report_as_text(report, args.split))
     return report.exit_code
+
+
+def add_commits(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("base", metavar="BASE")
+    parser.add_argument("head", metavar="HEAD", nargs="?", help="the working tree, if left out")
+
+
+def run_gate(args: argparse.Namespace, config: Path, report: Report, rules: Rules) -> None:
+    """Fills in the report, for the commits and the cases that the arguments name."""
+    from kernelwatch.asv_plugin.launcher import asv_project
+    from kernelwatch.gate.compare import compare_commits
+
+    with asv_project(config, (args.base, args.head)) as workspace:
+        project = replace(workspace.project, results_dir=results_dir_of(config))
+        selection = arguments.selection_from(args, project)
+        compare_commits(workspace, report, selection, rules, args.environment, args.budget)

@@ -1,11 +1,12 @@
 """Say why cases differ between two commits, or between a commit and the working tree."""
 
 import argparse
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 from kernelwatch.cli import arguments
-from kernelwatch.config.project import find_config, results_dir_of
+from kernelwatch.cli.compare import add_commits, run_gate
+from kernelwatch.config.project import find_config
 from kernelwatch.formatting.terminal import show
 from kernelwatch.gate.gate import Rules
 from kernelwatch.gate.report.summary import Report
@@ -18,27 +19,18 @@ _KEYS = ("name", "verdict", "ratio", "reason", "identical", "compiled", "explain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("base", metavar="BASE")
-    parser.add_argument("head", metavar="HEAD", nargs="?", help="the working tree, if left out")
+    add_commits(parser)
     text = "also profile the cases that run the same code on both sides"
     arguments.add_gate_options(parser).add_argument("--measure-all", action="store_true", help=text)
-    parser.add_argument_group("output").add_argument(
-        "--save-json", type=arguments.output_file, metavar="PATH"
-    )
+    group = parser.add_argument_group("output")
+    group.add_argument("--save-json", type=arguments.output_file, metavar="PATH")
 
 
 def execute(args: argparse.Namespace) -> ExitCode:
-    from kernelwatch.asv_plugin.launcher import asv_project
-    from kernelwatch.gate.compare import compare_commits
-
     config = find_config(Path.cwd())
     report = Report(args.base, args.head or "", head_is_working_tree=args.head is None)
     rules = Rules(args.threshold, measures_all=args.measure_all, explains_all=True)
-    with asv_project(config, (args.base, args.head)) as workspace:
-        project = replace(workspace.project, results_dir=results_dir_of(config))
-        compare_commits(
-            workspace, report, arguments.selection_from(args, project), rules, args.environment, args.budget
-        )
+    run_gate(args, config, report, rules)
     if args.save_json:
         cases = [{key: each[key] for key in _KEYS} for each in map(asdict, report.worst_first())]
         details = {key: vars(report)[key] for key in ("base", "head", "notes", "problem", "flame_graph")}

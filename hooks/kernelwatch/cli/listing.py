@@ -1,7 +1,6 @@
 """List the cases that `run` would select."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from kernelwatch.cli.arguments import add_environment, add_selection, selection_from
 from kernelwatch.cli.working_tree import open_side
 from kernelwatch.config.project import find_project
-from kernelwatch.formatting.terminal import aligned, printable, show
+from kernelwatch.formatting.terminal import aligned, show
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import EVERYTHING, FIRST_AXES, Case
 from kernelwatch.model.errors import ExitCode
@@ -47,5 +46,5 @@ def report_empty_selection(known: Sequence[Case], selection: Selection) -> ExitC
     if elsewhere := replace(selection, preset=EVERYTHING).apply(known):
         presets = sorted({name for case in elsewhere for name in case.presets})
         reason = f"those that match are in another --preset: {', '.join(presets)}"
-    print(f"kernelwatch: no case is selected; {printable(reason)}", file=sys.stderr)
+    show([f"kernelwatch: no case is selected; {reason}"], on_stderr=True)
     return ExitCode.UNDECIDED

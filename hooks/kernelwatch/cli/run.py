@@ -17,10 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> ExitCode:
     project = find_project(Path.cwd())
-    run, selection = (
-        working_tree.WorkingTreeRun(args, project),
-        selection_from(args, project, takes_unlisted=True),
-    )
+    run = working_tree.WorkingTreeRun(args, project)
+    selection = selection_from(args, project, takes_unlisted=True)
     with working_tree.open_side(project, args.environment) as side:
         working_tree.require_fresh_build(side)
         if not (cases := selection.apply(known := side.discover())):

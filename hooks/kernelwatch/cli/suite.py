@@ -2,9 +2,7 @@
 
 import argparse
 import json
-import sys
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,7 @@ from typing import Any
 from kernelwatch.cli import working_tree
 from kernelwatch.cli.arguments import add_selection, positive_amount, selection_from
 from kernelwatch.config.project import Project, project_for_suites
-from kernelwatch.formatting.terminal import printable, show
+from kernelwatch.formatting.terminal import show
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import DEFAULT_PRESET, EVERYTHING, Case
 from kernelwatch.model.errors import BadInputError, ExitCode
@@ -46,11 +44,10 @@ def execute(args: argparse.Namespace) -> ExitCode:
     if args.max_gflop:
         project = replace(project, settings=project.settings.model_copy(update={"max_gflop": args.max_gflop}))
     suite = read_suite(args.file, Path.cwd())
-    for warning in suite.warnings:
-        print(f"kernelwatch: warning: {printable(warning)}", file=sys.stderr)
+    show((f"kernelwatch: warning: {warning}" for warning in suite.warnings), on_stderr=True)
     run, chosen = working_tree.WorkingTreeRun(args, project), _select(suite, args, project)
     if not chosen:
-        print(f"kernelwatch: no case is selected, of the file's {len(suite.cases)}", file=sys.stderr)
+        show([f"kernelwatch: no case is selected, of the file's {len(suite.cases)}"], on_stderr=True)
         return ExitCode.UNDECIDED
     cap = project.settings.max_gflop
     if args.list:
@@ -63,7 +60,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
 
     distinct = dict(chosen)
     if args.verbose:
-        show(_parameters(case.name, described.parameters) for case, described in distinct.items())
+        show(_parameters(case.name, described) for case, described in distinct.items())
     skips = {case: why for case, each in distinct.items() if (why := each.invalid or each.too_much_work(cap))}
     cases = sorted(distinct, key=lambda case: DEVICES[suite.format].index(case.device))
     by_variant = Counter(case.device for case in cases if case not in skips)
@@ -108,7 +105,8 @@ def _list(chosen: _Pairs, suite: SuiteFile, is_verbose: bool, max_gflop: float) 
         records.append(record)
         note = f"  ({record.notes})" if record.notes else ""
         lines.append(record.name + (f"  skipped: {record.reason}" if record.reason else note))
-        lines += [_parameters("   ", described.parameters)] if is_verbose else []
+        if is_verbose:
+            lines.append(_parameters("   ", described))
     invalid = sum(record.status == "skipped" for record in records)
     over = sum(record.status == "listed" and bool(record.notes) for record in records)
     counts = f"{len(records)} cases: {len(records) - invalid} listed, {invalid} invalid"
@@ -116,5 +114,5 @@ def _list(chosen: _Pairs, suite: SuiteFile, is_verbose: bool, max_gflop: float) 
     return records
 
 
-def _parameters(title: str, parameters: Mapping[str, object]) -> str:
-    return " ".join([title, *(f"{key}={value}" for key, value in parameters.items())])
+def _parameters(title: str, described: SuiteCase[Any]) -> str:
+    return " ".join([title, *(f"{key}={value}" for key, value in described.parameters().items())])

@@ -9,7 +9,7 @@ from pathlib import Path
 from kernelwatch.builds.stale_extensions import require_fresh_extensions
 from kernelwatch.cli.arguments import add_environment, at_least, fraction, output_file
 from kernelwatch.config.project import Project, existing_python, find_config
-from kernelwatch.formatting.terminal import printable, progress, show
+from kernelwatch.formatting.terminal import progress, show
 from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.hardware.survey import measuring_options, survey
 from kernelwatch.measuring.interpreter import Interpreter, probe, require_python
@@ -21,11 +21,11 @@ from kernelwatch.model.errors import BadInputError, ExitCode
 from kernelwatch.model.measurements import OBSERVERS, Measurement
 from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Observing, Plan, Sampling
-from kernelwatch.records.files import save_records_csv, save_records_json, stored_rows
+from kernelwatch.records.files import save_records_csv, stored_rows
 from kernelwatch.records.record import Record, make_records
 from kernelwatch.records.reference_rows import Reference
 from kernelwatch.records.table import outputs_of_failures, records_as_table, summary_of_records
-from kernelwatch.system.files import require_writable
+from kernelwatch.system.files import require_writable, write_json
 from kernelwatch.system.interrupts import uninterrupted
 from kernelwatch.system.rescue import rescued
 
@@ -48,7 +48,7 @@ def open_side(
     elif specs or (settings.toolchain and builds_toolchain):
         from kernelwatch.asv_plugin.launcher import managed_interpreter
 
-        interpreter = managed_interpreter(project.config or find_config(Path.cwd()), specs)
+        interpreter = managed_interpreter(find_config(Path.cwd()), specs)
     options = options or measuring_options(survey(settings), settings)
     return Side(project, interpreter.importing_from(project.source_dir), options)
 
@@ -116,11 +116,9 @@ class WorkingTreeRun:
         warm_device = None
 
         def plan_for(case: Case) -> Plan:
-            plan = (
-                self._plan.with_sampling(warmup_seconds=0)
-                if settles_once and warm_device == case.device
-                else self._plan
-            )
+            plan = self._plan
+            if settles_once and warm_device == case.device:
+                plan = plan.with_sampling(warmup_seconds=0)
             if self._args.iters:  # a number that the user typed gets all the time that the case can spare
                 spare = (case.timeout or side.project.timeout) / 3
                 return plan.with_sampling(iters=self._args.iters, block_seconds=spare)
@@ -134,9 +132,8 @@ class WorkingTreeRun:
         is_interrupted, save_notes = False, list[str]()
         try:
             runnable = [case for case in cases if case not in skips]
-            for (each,) in measure_cases(
-                [side], progress(runnable, counts=side.has_device_for), OBSERVERS, plan_for
-            ):
+            with_progress = progress(runnable, counts=side.has_device_for)
+            for (each,) in measure_cases([side], with_progress, OBSERVERS, plan_for):
                 measurements.append(each)
                 if each.status != "skipped":
                     warm_device = each.case.device if each.timing else None
@@ -153,8 +150,7 @@ class WorkingTreeRun:
                     if records:
                         save_notes = self.save(records)
                 finally:
-                    for line in outputs_of_failures(measurements):
-                        print(printable(line), file=sys.stderr)
+                    show(outputs_of_failures(measurements), on_stderr=True)
                     show(records_as_table(records, self._reference, self._args.check_outputs))
         show(save_notes)
         if self._reference and self.suite_cases:
@@ -164,8 +160,8 @@ class WorkingTreeRun:
                 show([f"{gone[0]}{more}: in the reference, but not in the suite"])
         code = _conclude(records, self._reference)
         if is_interrupted:
-            print(
-                f"kernelwatch: interrupted after {len(measurements)} of {len(cases)} cases", file=sys.stderr
+            show(
+                [f"kernelwatch: interrupted after {len(measurements)} of {len(cases)} cases"], on_stderr=True
             )
         return ExitCode.INTERRUPTED if is_interrupted else code
 
@@ -174,7 +170,7 @@ class WorkingTreeRun:
         args, failure, notes = self._args, None, list[str]()
         savers: dict[Path, Callable[[Path], list[str] | None]] = {}
         if args.save_json:
-            savers[args.save_json] = partial(save_records_json, records=records)
+            savers[args.save_json] = partial(write_json, data=[record.as_row() for record in records])
         if args.save_csv:
             is_compared = args.reference_csv and args.reference_csv.resolve() == args.save_csv.resolve()
             is_reference = is_compared or "reference" in args.save_csv.name.casefold()

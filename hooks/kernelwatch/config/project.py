@@ -24,7 +24,6 @@ class Project:
     suite_dir: Path
     settings: Settings
     timeout: float
-    config: Path | None = None
     source_dir: Path | None = None  # the folder that holds the working tree's package
     package: str = ""
     results_dir: Path | None = None
@@ -115,7 +114,6 @@ def _read_project(path: Path) -> Project:
         suite_dir=suite_dir.resolve(),
         settings=read_settings(config.get("kernelwatch", {})),
         timeout=config.get("default_benchmark_timeout", _ASV_TIMEOUT),
-        config=path,
         source_dir=next(sources, None),
         package=package,
         results_dir=_results_dir(path, config),

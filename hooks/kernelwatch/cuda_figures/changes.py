@@ -27,10 +27,8 @@ def judge(name: str, base: Compiled, head: Compiled, gates_spills: bool) -> Comp
         entry.verdict, entry.reason = "skipped", f"it compiles on neither commit: {head.error}"
         entry.blocks_pass = True
     elif head.error:
-        entry.verdict, entry.reason = (
-            "failed",
-            f"it {'no longer compiles' if base.kernels else 'does not compile'}: {head.error}",
-        )
+        entry.verdict = "failed"
+        entry.reason = f"it {'no longer compiles' if base.kernels else 'does not compile'}: {head.error}"
     elif not head.kernels:
         if not head.obstacle and not base.kernels:
             return None
@@ -45,10 +43,8 @@ def judge(name: str, base: Compiled, head: Compiled, gates_spills: bool) -> Comp
             head.obstacle != base.obstacle and len(head.kernels) < len(base.kernels)
         )
         if spilling and gates_spills and not base.error and not (base.obstacle and not base.kernels):
-            entry.verdict, entry.reason = (
-                "slower",
-                f"new spills in {listed(spilling)}: a compiled figure, not a timing",
-            )
+            entry.verdict = "slower"
+            entry.reason = f"new spills in {listed(spilling)}: a compiled figure, not a timing"
         elif gates_spills and head.obstacle and base.kernels and stops_sooner:
             entry.blocks_pass = True
         elif not base.kernels:

@@ -149,12 +149,11 @@ class CudaCompiler:
         )
 
     def of_file(self, side: Side, checkout: Path, path: str) -> Compiled:
-        arguments = (
-            self._settings.cuda_options,
-            self._settings.cache_dir,
-            folders_of(side.interpreter.python),
+        options, cache_dir = self._settings.cuda_options, self._settings.cache_dir
+        folders = folders_of(side.interpreter.python)
+        return self._kernels(
+            lambda each: assemble_file(checkout, path, each, options, cache_dir, folders), {}
         )
-        return self._kernels(lambda architecture: assemble_file(checkout, path, architecture, *arguments), {})
 
     def _kernels(self, assemble: Callable[[str], Assembly], launched: dict[str, int]) -> Compiled:
         """The figures of the launched kernels, or of all of them if none was launched."""

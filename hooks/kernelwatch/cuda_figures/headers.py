@@ -63,9 +63,8 @@ def pytorch_flags(options: Sequence[str], root: Path) -> list[str]:
     That module is read and not imported, which would take seconds and need setuptools.
     """
     packages = (root / match[1] for each in options if (match := _PYTORCH.match(each)))
-    if not (
-        package := next((each for each in packages if (each / "utils/cpp_extension.py").is_file()), None)
-    ):
+    package = next((each for each in packages if (each / "utils/cpp_extension.py").is_file()), None)
+    if not package:
         return []
     text = (package / "utils/cpp_extension.py").read_text(encoding="utf-8")
     common = re.search(r"^COMMON_NVCC_FLAGS = (\[.*?\])", text, re.DOTALL | re.MULTILINE)

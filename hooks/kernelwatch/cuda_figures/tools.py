@@ -18,9 +18,9 @@ from typing import Any
 
 from kernelwatch.cuda_figures import headers
 from kernelwatch.model.compiled import Assembly, CudaSource
-from kernelwatch.system import variables
 from kernelwatch.system.cache_folders import trim
 from kernelwatch.system.files import file_identity, write_atomically
+from kernelwatch.system.variables import lasting
 
 _MISSING_HEADER = re.compile(r"fatal error: (.+): No such file")
 _ERROR = re.compile(r"\b(error|fatal)( #[\w-]+)? *:")
@@ -49,7 +49,9 @@ def assemble_source(source: CudaSource, architecture: str, cache_dir: Path) -> A
     """Compiles with the options that CuPy adds. The source's options include a digest of its headers."""
     nvrtc = load_nvrtc()
     options = [*source.options, "-ftz=true", f"-arch={architecture}", "--ptxas-options=-v"]
-    key = [source.text, _without_folders(options), nvrtc.nvrtcVersion()[1:]]
+    # Include folders differ between two sides, and the digest of the headers stands for them.
+    without_folders = [each for each in options if not _INCLUDE_FOLDER.match(each)]
+    key = [source.text, without_folders, nvrtc.nvrtcVersion()[1:]]
     options += [
         f"-I{folder}"
         for toolkit in _wheel_toolkits()
@@ -107,11 +109,6 @@ def assemble_file(
     return _cached(cache_dir, [preprocessed.stdout, command, files], assemble)
 
 
-def _without_folders(options: Sequence[str]) -> list[str]:
-    """Include folders differ between two sides, and the digest of the headers stands for them."""
-    return [each for each in options if not _INCLUDE_FOLDER.match(each)]
-
-
 def _programs_of(nvcc: str) -> list[Path]:
     """nvcc and the programs that it drives, which come in packages of their own."""
     toolkit = Path(nvcc).resolve().parents[1]
@@ -123,7 +120,7 @@ def _cached(cache_dir: Path, key: object, assemble: Callable[[], Assembly]) -> A
     wheels = sorted(
         each.name for toolkit in _wheel_toolkits() for each in toolkit.parents[1].glob("nvidia*-info")
     )
-    key = [key, wheels, variables.digest_of(os.environ)]
+    key = [key, wheels, lasting(os.environ)]  # a variable may be a secret, so only a digest is stored
     file = cache_dir / "cuda-1" / hashlib.sha256(ascii(key).encode()).hexdigest()
     with suppress(OSError, ValueError, TypeError, zlib.error):
         os.utime(file)

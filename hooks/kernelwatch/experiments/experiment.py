@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kernelwatch.config.project import find_project
 from kernelwatch.config.settings import Settings
 from kernelwatch.experiments.command import ExperimentFailedError
-from kernelwatch.formatting.terminal import printable, progress
+from kernelwatch.formatting.terminal import progress, show
 from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.hardware.processor import free_memory_bytes
 from kernelwatch.measuring.hardware.survey import measuring_options, survey
@@ -140,6 +140,5 @@ def _seconds_of(case: TimedCase | TrackedCase, measurement: Measurement) -> floa
         raise Skip(reason)
     if ReasonCode.BAD_INPUT in measurement.codes:
         raise BadInputError(reason)
-    for line in measurement.output.splitlines():
-        print(printable(line), file=sys.stderr)
+    show(measurement.output.splitlines(), on_stderr=True)
     raise ExperimentFailedError(f"{case.device}: {reason}" if isinstance(case, TimedCase) else reason)

@@ -12,9 +12,9 @@ _FEW_CASES = 30
 _Named = TypeVar("_Named", bound=Any)  # a case, or whatever else has a name
 
 
-def show(lines: Iterable[str]) -> None:
+def show(lines: Iterable[str], on_stderr: bool = False) -> None:
     for line in lines:
-        print(printable(line))
+        print(printable(line), file=sys.stderr if on_stderr else sys.stdout)
 
 
 def printable(text: str) -> str:

@@ -8,7 +8,6 @@ from itertools import groupby
 
 from kernelwatch.change_impact.analysis import ChangeImpact
 from kernelwatch.change_impact.change import Change
-from kernelwatch.change_impact.prose import edits_only_prose
 from kernelwatch.formatting.terminal import progress
 from kernelwatch.gate import acceptance, pair_plans
 from kernelwatch.gate.plausibility import beyond_the_roof, checked_against_base
@@ -45,7 +44,7 @@ class Gate:
         """Without the change, every case gets the full test."""
         self._untracked = sorted(name for name in (change.untracked if change else ()) if name[-3:] != ".py")
         change = None if rules.measures_all else change
-        self.needs_no_run = bool(change and not suites.edited and edits_only_prose(change))
+        self.needs_no_run = bool(change and not suites.edited and change.edits_only_prose())
         self._impact = change and ChangeImpact(suites.primary, change.files)
         self._all_sides, self._primary, self._rules = suites.sides, suites.primary, rules
         self._settings = settings = suites.primary[-1].project.settings

@@ -21,48 +21,39 @@ class ApiError(Exception):
 
 
 class Api:
-    def __init__(self, address: str, repository: str, token: str) -> None:
-        self._root = f"{address}/repos/{repository}"
+    """The calls below the address of the workflow's own repository, with the job's token."""
+
+    def __init__(self) -> None:
+        self._root = f"{context.variable('GITHUB_API_URL')}/repos/{context.variable('GITHUB_REPOSITORY')}"
         self._headers = {
             "Accept": "application/vnd.github+json",
-            "Authorization": f"Bearer {token}",
+            "Authorization": f"Bearer {context.variable('GITHUB_TOKEN')}",
             "X-GitHub-Api-Version": "2022-11-28",
         }
 
     def every(self, path: str, **query: str) -> Iterator[Any]:
         for page in count(1):
-            response = self._call("GET", path, params=query | {"per_page": _PAGE_SIZE, "page": page})
+            response = self.call("GET", path, params=query | {"per_page": _PAGE_SIZE, "page": page})
             yield from response.json()
             if "next" not in response.links:
                 return
 
-    def read(self, path: str) -> Any:
-        return self._call("GET", path).json()
-
-    def write(
-        self, method: str, path: str, fields: dict[str, Any], find_result: Callable[[], Any] = lambda: None
-    ) -> Any:
-        """A write may take effect though its answer is lost. So `find_result` runs before a retry."""
-        return self._call(method, path, find_result, json=fields).json()
-
-    def _call(
-        self, method: str, path: str, find_result: Callable[[], Any] = lambda: None, **request: Any
-    ) -> httpx.Response:
-        return _request(method, f"{self._root}/{path}", path, find_result, headers=self._headers, **request)
+    def call(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """The options are `find_result`, and those of `httpx.request`."""
+        return _request(method, f"{self._root}/{path}", path, headers=self._headers, **options)
 
 
 def identity_token() -> str:
     """Proves which job is asking. The job needs the permission `id-token: write`."""
     address, token = (context.variable(f"ACTIONS_ID_TOKEN_REQUEST_{name}") for name in ("URL", "TOKEN"))
-    answer = _request(
-        "GET", address, "the job's identity", lambda: None, headers={"Authorization": f"Bearer {token}"}
-    )
+    answer = _request("GET", address, "the job's identity", headers={"Authorization": f"Bearer {token}"})
     return str(answer.json()["value"])
 
 
 def _request(
-    method: str, url: str, what: str, find_result: Callable[[], Any], **request: Any
+    method: str, url: str, what: str, find_result: Callable[[], Any] = lambda: None, **request: Any
 ) -> httpx.Response:
+    """A write may take effect though its answer is lost. So `find_result` looks for it before a retry."""
     for attempt in range(_MOST_ATTEMPTS):
         pause: float | None = 2**attempt
         try:

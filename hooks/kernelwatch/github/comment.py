@@ -37,9 +37,9 @@ def comment_on(api: Api, run: Any, report_path: Path, has_gpu: bool) -> Iterator
     for request in requests:
         comments = f"issues/{request['number']}/comments"
         if earlier := _our_comment(api, comments):
-            api.write("PATCH", f"issues/comments/{earlier['id']}", {"body": body})
+            api.call("PATCH", f"issues/comments/{earlier['id']}", json={"body": body})
         else:
-            api.write("POST", comments, {"body": body}, find_result=partial(_our_comment, api, comments))
+            api.call("POST", comments, json={"body": body}, find_result=partial(_our_comment, api, comments))
         yield f"{'Updated' if earlier else 'Added'} the comment on pull request {request['number']}."
 
 

@@ -14,10 +14,10 @@ _POLL_SECONDS, _MOST_POLLS = 5, 120  # the ten minutes that Pages allows
 def deploy(api: Api, artifact: int, commit: str) -> str:
     """Returns the site's address. `commit` must be in the repository."""
     fields = {"artifact_id": artifact, "pages_build_version": commit, "oidc_token": identity_token()}
-    deployment = api.write("POST", "pages/deployments", fields)
+    deployment = api.call("POST", "pages/deployments", json=fields).json()
     for _ in range(_MOST_POLLS):
         time.sleep(_POLL_SECONDS)
-        status = api.read(f"pages/deployments/{deployment.get('id') or commit}")["status"]
+        status = api.call("GET", f"pages/deployments/{deployment.get('id') or commit}").json()["status"]
         if status == "succeed":
             return str(deployment["page_url"])
         if status in _FAILURES:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from kernelwatch.model.cases import AxisValue
-from kernelwatch.verdicts.statistics import Estimate, estimate
+from kernelwatch.verdicts.statistics import estimate
 
 MOST_ROUNDS = 12
 _CLEARLY_SLOWER = 1.02  # the interval must clear this, which pays for looking at it after every round
@@ -81,12 +81,13 @@ class Ranking:
     def ratio(self, name: str, over: str) -> tuple[float, float | None, float | None]:
         if name == over:
             return 1.0, 1.0, 1.0
-        if estimated := self._estimate(name, over):
+        if estimated := estimate(self._log_ratios(name, over)):
             return estimated.ratio, estimated.low, estimated.high
         return math.exp(fmean(self._log_ratios(name, over))), None, None
 
     def _is_settled(self, name: str, faster: str) -> bool:
-        estimated, rounds = self._estimate(name, faster), len(self._log_ratios(name, faster))
+        log_ratios = self._log_ratios(name, faster)
+        estimated, rounds = estimate(log_ratios), len(log_ratios)
         is_alike = (
             estimated is not None
             and rounds >= _FEWEST_TO_TIE
@@ -98,11 +99,8 @@ class Ranking:
         )
 
     def _is_slower(self, name: str, faster: str) -> bool:
-        estimated = self._estimate(name, faster)
+        estimated = estimate(self._log_ratios(name, faster))
         return estimated is not None and estimated.low > _CLEARLY_SLOWER
-
-    def _estimate(self, name: str, over: str) -> Estimate | None:
-        return estimate(self._log_ratios(name, over))
 
     def _log_ratios(self, name: str, over: str) -> list[float]:
         return [each[name] - each[over] for each in self._rounds if name in each and over in each]

@@ -1,4 +1,4 @@
-"""Writing records as JSON and CSV."""
+"""Saving records in a CSV file that may already hold the rows of earlier runs."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -7,12 +7,8 @@ from pathlib import Path
 from kernelwatch.records.csv_reader import CsvRow, read_rows
 from kernelwatch.records.record import RECORD_COLUMNS, Record, has_disturbed_time
 from kernelwatch.records.reference_rows import has_time, row_key
-from kernelwatch.system.files import is_stream, write_csv, write_json
+from kernelwatch.system.files import is_stream, write_csv
 from kernelwatch.system.locks import locked
-
-
-def save_records_json(path: Path, records: Sequence[Record]) -> None:
-    write_json(path, [record.as_row() for record in records])
 
 
 def stored_rows(path: Path) -> list[CsvRow]:

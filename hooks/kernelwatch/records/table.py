@@ -60,15 +60,14 @@ def _remarks(records: Sequence[Record]) -> Iterator[str]:
     for notes, (first, *more) in noted.items():
         if notes:
             yield f"{first} and {len(more)} more: {notes}" if more else f"{first}: {notes}"
-    failed = (record for record in records if record.status not in ("ok", "skipped"))
-    yield from (f"{record.name}: {record.status}: {record.reason}" for record in failed)
+    yield from (f"{each.name}: {each.status}: {each.reason}" for each in records if each.is_failure)
 
 
 def _columns(records: Sequence[Record], reference: Reference | None, show_error: bool) -> list[_Column]:
     columns: list[_Column] = [
         ("name", lambda record: record.name),
         ("architecture", lambda record: short_architecture(record.architecture)),
-        ("fwd_ms", lambda record: _forward(record)),
+        ("fwd_ms", _forward),
     ]
     if any(record.bwd_ms for record in records):
         columns.append(("bwd_ms", lambda record: _figure(record.bwd_ms)))

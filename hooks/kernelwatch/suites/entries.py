@@ -19,16 +19,11 @@ class SuiteCase(Generic[Spec]):
     dtype: str
     size: str  # tells apart all cases of one workload and dtype that differ; equal cases may repeat it
     spec: Spec  # the timing class finds it as `self.specs[size]`
-    list_parameters: Callable[[], Mapping[str, object]]  # lazy: it would be half the cost of listing a file
+    parameters: Callable[[], Mapping[str, object]]  # for --verbose; lazy, since it doubles a listing's time
     invalid: str | None = None  # why it cannot run anywhere
     flops: float = 0.0  # of one call, for the cap on work
     label: str | None = None  # its name instead, where the format has a rule for names
     version: str | None = None  # where the name does not determine the inputs
-
-    @property
-    def parameters(self) -> Mapping[str, object]:
-        """Every parameter of the case, for --verbose."""
-        return self.list_parameters()
 
     def too_much_work(self, max_gflop: float) -> str | None:
         if self.flops <= 1e9 * max_gflop:

@@ -28,7 +28,7 @@ class SuiteFile:
 
 def model_of(format: Format) -> type[BaseModel]:
     if format == "gemm":
-        from kernelwatch.suites.gemm import GemmFile
+        from kernelwatch.suites.gemm.models import GemmFile
 
         return GemmFile
     from kernelwatch.suites.opencl.format import OpenClFile
@@ -54,7 +54,7 @@ def read_suite(path: Path, working_dir: Path) -> SuiteFile:
         warn(location, text)
     try:
         if format == "gemm":
-            from kernelwatch.suites.gemm import expand
+            from kernelwatch.suites.gemm.expansion import expand
 
             cases: list[SuiteCase[Any]] = list(expand(described, warn))
         else:

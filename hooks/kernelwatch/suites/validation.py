@@ -12,10 +12,7 @@ from kernelwatch.model.errors import BadInputError
 from kernelwatch.suites.document import Document
 from kernelwatch.suites.entries import Location
 
-_WRONG_SHAPE = {
-    **dict.fromkeys(("model_type", "model_attributes_type", "dict_type"), "must be a map of keys"),
-    **dict.fromkeys(("list_type", "tuple_type"), "must be a list"),
-}
+_WRONG_SHAPE = {"model_type": "must be a map of keys", "list_type": "must be a list"}
 
 
 def validate(document: Document, model: type[BaseModel]) -> Any:
@@ -31,20 +28,18 @@ def unknown_keys(value: Any, data: Any, location: Location = ()) -> Iterator[tup
     if isinstance(value, RootModel):
         yield from unknown_keys(value.root, data, location)
     elif isinstance(value, BaseModel) and isinstance(data, dict):
-        known = {field.alias or name: name for name, field in type(value).model_fields.items()}
+        known = type(value).model_fields
         for key, member in data.items():
             if key in known:
-                yield from unknown_keys(getattr(value, known[key]), member, (*location, key))
+                yield from unknown_keys(getattr(value, key), member, (*location, key))
             else:
                 yield (*location, key), f"this key is unknown, and ignored{suggestion(key, known)}"
-    elif isinstance(value, list | tuple) and isinstance(data, list):
+    elif isinstance(value, list) and isinstance(data, list):
         for position, pair in enumerate(zip(value, data, strict=False)):
             yield from unknown_keys(*pair, (*location, position))
-    elif isinstance(value, list | tuple) and value:  # a lone item, read as a list of one
-        yield from unknown_keys(value[0], data, location)
 
 
-def nearest(word: object, words: Iterable[str], cutoff: float = 0.6) -> str | None:
+def nearest(word: object, words: Iterable[str], cutoff: float) -> str | None:
     folded = {each.casefold(): each for each in reversed(list(words))}
     return next((folded[each] for each in get_close_matches(str(word).casefold(), folded, 1, cutoff)), None)
 
@@ -69,14 +64,14 @@ def _most_specific(document: Document, problems: list[ErrorDetails]) -> ErrorDet
 
 def _describe(document: Document, problem: ErrorDetails) -> str:
     value, context = problem["input"], problem.get("ctx", {})
-    if problem["type"] in ("missing", "union_tag_not_found"):
-        key = str(context.get("discriminator", problem["loc"][-1])).strip("'")
+    if problem["type"] == "missing":
+        key = problem["loc"][-1]
         if isinstance(value, dict) and (typed := nearest(key, value, cutoff=0.7)):
             line = document.line_of((*document.resolve(problem["loc"]), typed))
             return f"{key} is missing; did you mean it by {typed!r}, on line {line}?"
         return f"{key} is missing"
-    if listed := context.get("expected", context.get("expected_tags")):
-        words, value = re.findall(r"'([^']*)'", str(listed)), context.get("tag", value)
+    if listed := context.get("expected"):
+        words = re.findall(r"'([^']*)'", str(listed))
         hint = suggestion(value, words, cutoff=0.4) or "."
         return f"{_shown(value)} is unknown{hint} The choices are: {', '.join(words)}"
     if problem["type"] in _WRONG_SHAPE:

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-from collections.abc import Mapping
 from pathlib import Path
 
 from kernelwatch.model.errors import BadInputError
@@ -44,18 +43,10 @@ def inside_git(root: Path, name: str) -> Path:
 
 
 def commit_tree(
-    folder: Path | str,
-    tree: str,
-    parent: str | None,
-    message: str,
-    variables: Mapping[str, str] | None = None,
-    /,
-    **identity: str,
+    folder: Path | str, tree: str, parent: str | None, message: str, email: str, /, **variables: str
 ) -> str:
-    """A commit by kernelwatch, on no branch. `identity` has its EMAIL, and perhaps its DATE."""
-    fields = {"NAME": "kernelwatch", **identity}
-    author = {f"GIT_{role}_{key}": fields[key] for role in ("AUTHOR", "COMMITTER") for key in fields}
+    """A commit by kernelwatch, on no branch."""
+    for role in ("AUTHOR", "COMMITTER"):
+        variables |= {f"GIT_{role}_NAME": "kernelwatch", f"GIT_{role}_EMAIL": email}
     arguments = ["--no-gpg-sign", *(["-p", parent] if parent else []), tree]
-    return git(
-        folder, "commit-tree", *arguments, feed=message, check=True, **author, **variables or {}
-    ).strip()
+    return git(folder, "commit-tree", *arguments, feed=message, check=True, **variables).strip()

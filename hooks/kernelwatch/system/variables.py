@@ -1,6 +1,5 @@
 """The environment variables that a cache is keyed on. Any of them may be read, so nearly all count."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 
@@ -19,8 +18,3 @@ _OF_ONE_RUN = re.compile(
 def lasting(variables: Mapping[str, str]) -> dict[str, str]:
     """All but those that only name this run, its terminal or its temporary files."""
     return {name: variables[name] for name in sorted(variables) if not _OF_ONE_RUN.fullmatch(name)}
-
-
-def digest_of(variables: Mapping[str, str]) -> str:
-    """A digest of the lasting variables. A value may be a secret, so only this is ever stored."""
-    return hashlib.sha256(ascii(lasting(variables)).encode()).hexdigest()[:16]

@@ -7,7 +7,8 @@ import pytest
 from benchmarks.gemm_suite import GemmCase
 from kernelwatch.model.cases import Case
 from kernelwatch.model.sources import TIMING_CLASSES
-from kernelwatch.suites.gemm import GemmFile, expand
+from kernelwatch.suites.gemm.expansion import expand
+from kernelwatch.suites.gemm.models import GemmFile
 from support.trials import measure_here
 
 SHARED = Path(__file__).parents[4] / "shared/data"

@@ -11,7 +11,8 @@ import yaml
 from pydantic import ValidationError
 
 from kernelwatch.suites.entries import SuiteError
-from kernelwatch.suites.gemm import GemmFile, expand
+from kernelwatch.suites.gemm.expansion import expand
+from kernelwatch.suites.gemm.models import GemmFile
 from tests.kernels.gemm.running import SHARED, cases_of, entry, needs_shared
 
 F32 = "f32 f32 f32 f32"
@@ -206,5 +207,5 @@ def test_names_never_change_and_ignore_how_a_case_was_written():
 
 
 def test_expanding_imports_no_numpy():
-    script = "import sys, kernelwatch.suites.gemm; sys.exit('numpy' in sys.modules)"
+    script = "import sys, kernelwatch.suites.gemm.expansion; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -71,7 +71,7 @@ def store(checkout: Path, sources: Sequence[Path], results_dir: Path) -> Merged:
             content = in_tree("write-tree").strip()
             if not merged.files or (tip and content == git(checkout, "rev-parse", f"{tip}^{{tree}}").strip()):
                 break
-            commit = commit_tree(checkout, content, tip, "Add results", EMAIL="kernelwatch@localhost")
+            commit = commit_tree(checkout, content, tip, "Add results", "kernelwatch@localhost")
             try:
                 git(checkout, "push", "--quiet", _REMOTE, f"{commit}:{_REF}")
                 break
