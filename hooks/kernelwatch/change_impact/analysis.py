@@ -40,8 +40,10 @@ class ChangeImpact:
         self._changed_caches: set[str | None] = set()
 
     def __enter__(self) -> Self:
+        if self._why_unavailable:
+            return self
         try:
-            for files in () if self._why_unavailable else self._files:
+            for files in self._files:
                 self._watches.append(self._resources.enter_context(closing(OpenedFiles(files))))
         except OSError as error:
             self._why_unavailable = f"the files that they use cannot be watched: {error.strerror or error}"
@@ -100,16 +102,12 @@ class ChangeImpact:
         """Why no case is identical, where the change itself does not explain it."""
         if self._why_unavailable:
             return [f"No case counts as identical, since {self._why_unavailable}."]
-        sources = {
-            name.rpartition("/")[2] for name in self._files[1].relevant_files if name.startswith(CHECKOUT)
-        }
-        built = [
-            name for name in self._differing_files if name.rpartition("/")[2] not in sources | {UNKNOWN, ""}
-        ]
-        checkouts = {
-            name for files in self._files for name in files.relevant_files if name.startswith(CHECKOUT)
-        }
-        if self._identical or not built or self._difference.in_files(checkouts):
+        base, head = (
+            {name for name in files.relevant_files if name.startswith(CHECKOUT)} for files in self._files
+        )
+        sources = {name.rpartition("/")[2] for name in head} | {UNKNOWN, ""}
+        built = [name for name in self._differing_files if name.rpartition("/")[2] not in sources]
+        if self._identical or not built or self._difference.in_files(base | head):
             return []
         names = ", ".join(name.partition("site-packages/")[2] or name for name in built[:_MOST_NAMED])
         return [f"No case is identical, since the two builds differ in {names}."]
@@ -132,9 +130,9 @@ class ChangeImpact:
         base, head = self.sides
         if base.interpreter.overrides != head.interpreter.overrides:
             return "the sides have different variables"
-        for name, link in sorted(
-            self._files[0].usable_without_opening.items() ^ self._files[1].usable_without_opening.items()
-        ):
+        on_base, on_head = (files.usable_without_opening.items() for files in self._files)
+        if differing := on_base ^ on_head:
+            name, link = min(differing)
             short_name = name.partition("site-packages/")[2] or name.partition("/")[2]
             return f"the link {short_name} differs" if link else f"only one side has {short_name}"
         return None

@@ -52,8 +52,9 @@ class Difference:
         differing = {name for name, _ in ran[0] ^ ran[1] if not name.startswith(SUITE)}
         changed = {(name, function) for name, parts in edited.items() for function in parts}
         differing |= {name for name, _ in changed & (ran[0] | ran[1])}
-        for side, trace in enumerate(traces) if changed and not differing else ():
-            differing |= {name for name, _ in self._read_by_a_compiler(side, trace, loaded, changed)}
+        if changed and not differing:
+            for side, trace in enumerate(traces):
+                differing |= {name for name, _ in self._read_by_a_compiler(side, trace, loaded, changed)}
         return differing
 
     def _read_by_a_compiler(
@@ -90,7 +91,9 @@ class Difference:
     def _functions(self, side: int, codes: Iterable[Code]) -> set[FunctionName]:
         functions = set[FunctionName]()
         for code in codes:
-            for name in self._files[side].names_in_commit([code.file]) if code.name != "<module>" else ():
+            if code.name == "<module>":
+                continue
+            for name in self._files[side].names_in_commit([code.file]):
                 source = self._source(side, name)
                 functions.add((name, source.function_at(code.line) if source else MODULE_LEVEL))
         return functions

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -130,7 +130,9 @@ class Files:
     def _walked(self) -> tuple[list[Path], dict[str, str]]:
         folders, files = [self._roots[label] for label in (INSTALLED, CHECKOUT, SUITE)], {}
         for folder in folders:
-            for entry, name in self._members_of(folder):
+            for entry in os.scandir(folder):
+                if entry.name in _UNWATCHED or not (name := self.name_of(entry.path)):
+                    continue
                 if entry.is_symlink():
                     files[name] = self._without_side_path(os.fsencode(Path(entry).readlink())).hex()
                 elif not entry.is_dir():
@@ -138,11 +140,6 @@ class Files:
                 elif "/" in name:
                     folders.append(Path(entry))
         return folders, files
-
-    def _members_of(self, folder: Path) -> Iterator[tuple[os.DirEntry[str], str]]:
-        for entry in os.scandir(folder):
-            if entry.name not in _UNWATCHED and (name := self.name_of(entry.path)):
-                yield entry, name
 
     def _content_of(self, name: str) -> bytes:
         path = self.path_of(name)

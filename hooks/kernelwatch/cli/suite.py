@@ -5,7 +5,6 @@ import json
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from kernelwatch.cli import working_tree
 from kernelwatch.cli.arguments import add_selection, positive_amount, selection_from
@@ -21,7 +20,7 @@ from kernelwatch.suites.groups import case_for
 from kernelwatch.suites.reading import DEVICES, SuiteFile, read_suite, schema_of
 
 _MANY_CASES = 100  # of one variant; waiting for each one's time to settle would take most of such a run
-_Pairs = list[tuple[Case, SuiteCase[Any]]]
+_Pairs = list[tuple[Case, SuiteCase]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -114,5 +113,5 @@ def _list(chosen: _Pairs, suite: SuiteFile, is_verbose: bool, max_gflop: float) 
     return records
 
 
-def _parameters(title: str, described: SuiteCase[Any]) -> str:
+def _parameters(title: str, described: SuiteCase) -> str:
     return " ".join([title, *(f"{key}={value}" for key, value in described.parameters().items())])

@@ -61,12 +61,12 @@ def _is_calmer(stored: CsvRow, fresh: CsvRow) -> bool:
 
 def _after_rerun(stored: CsvRow, fresh: CsvRow) -> CsvRow:
     """Only a new time or a wrong answer takes a time away, and only a new time ends a wrong answer."""
-    own_columns = {column: value for column, value in stored.items() if column not in RECORD_COLUMNS}
+    further_columns = {column: value for column, value in stored.items() if column not in RECORD_COLUMNS}
     was_wrong = str(stored.get("status")).casefold() == "wrong"
     if fresh["status"] == "ok":  # perhaps of one twin alone
-        return own_columns | fresh | {key: fresh[key] or stored.get(key) for key in ("fwd_ms", "bwd_ms")}
+        return further_columns | fresh | {key: fresh[key] or stored.get(key) for key in ("fwd_ms", "bwd_ms")}
     if fresh["status"] == "wrong" or not (has_time(stored) or was_wrong):
-        return own_columns | fresh
+        return further_columns | fresh
     if fresh["status"] in ("failed", "timeout") and not was_wrong:
         return fresh | stored | {"status": fresh["status"], "reason": fresh["reason"]}
     return stored

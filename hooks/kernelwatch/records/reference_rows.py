@@ -17,7 +17,11 @@ def short_architecture(architecture: str | None) -> str:
 
 
 def row_key(name: object, architecture: object) -> tuple[str, str]:
-    return str(name or "").casefold(), short_architecture(str(architecture or "")).casefold()
+    return str(name or "").casefold(), _architecture_key(architecture)
+
+
+def _architecture_key(architecture: object) -> str:
+    return short_architecture(str(architecture or "")).casefold()
 
 
 def has_time(row: CsvRow) -> bool:
@@ -43,7 +47,7 @@ class Reference:
                 self._rows.setdefault(shape, []).append((measured_on, row))
         self.architectures = sorted({short_architecture(str(row.get("architecture") or "")) for row in rows})
         known = [each.casefold() for each in self.architectures]
-        if architecture and rows and "" not in known and row_key("", architecture)[1] not in known:
+        if architecture and rows and "" not in known and _architecture_key(architecture) not in known:
             choices = ", ".join(self.architectures)
             raise BadInputError(f"{path} has no {architecture!r}; choose from: {choices}")
 
@@ -60,14 +64,14 @@ class Reference:
             name, this_machine = row_key(record.name, record.architecture)
             machines = {measured_on for measured_on, _ in self._rows.get(name, [])}
             if ReasonCode.NOT_IN_COMMIT in record.codes:
-                return bool(machines & {"", this_machine, row_key("", self._architecture)[1]})
+                return bool(machines & {"", this_machine, _architecture_key(self._architecture)})
             return bool(this_machine) and this_machine in machines
 
         return [record for record in records if record.status == "skipped" and had_time(record)]
 
     def without_case(self, records: Sequence[Record], known: Collection[str]) -> list[str]:
         """The rows that kernelwatch saved on these processors, and whose names are not `known`."""
-        here = {row_key("", record.architecture)[1] for record in records}
+        here = {_architecture_key(record.architecture) for record in records}
         names = {name.casefold() for name in (*known, *(record.name for record in records))}
         return [
             str(row["name"])

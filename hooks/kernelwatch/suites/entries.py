@@ -2,23 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any
 
 Location = tuple[str | int, ...]  # the keys and positions that lead to a value, from the top of the file
 Warn = Callable[[Location, str], None]
-Spec = TypeVar("Spec")
 
 MOST_CASES = 200_000  # of one file
 
 
 @dataclass(frozen=True)
-class SuiteCase(Generic[Spec]):
+class SuiteCase:
     """Its name is `<workload>_<size>_<dtype>_<kind>_<variant>`, and no other entry affects these parts."""
 
     workload: str
     dtype: str
     size: str  # tells apart all cases of one workload and dtype that differ; equal cases may repeat it
-    spec: Spec  # the timing class finds it as `self.specs[size]`
+    spec: Any  # a GemmSpec or a LaunchSpec; the timing class finds it as `self.specs[size]`
     parameters: Callable[[], Mapping[str, object]]  # for --verbose; lazy, since it doubles a listing's time
     invalid: str | None = None  # why it cannot run anywhere
     flops: float = 0.0  # of one call, for the cap on work

@@ -4,7 +4,6 @@ import re
 import zlib
 from collections.abc import Iterable
 from functools import cache
-from typing import Any
 
 from kernelwatch.model.cases import EVERYTHING, Case
 from kernelwatch.model.sources import YAML_SUITES
@@ -14,7 +13,7 @@ from kernelwatch.suites.folder import PACKAGE
 _LONGEST_WORD = 100  # asv uses a class's name in a file's name
 _PRESETS = frozenset([EVERYTHING])
 
-ClassCases = dict[str, SuiteCase[Any]]  # by size
+ClassCases = dict[str, SuiteCase]  # by size
 
 
 @cache
@@ -25,14 +24,14 @@ def class_name(workload: str, dtype: str) -> str:
     return f"Suite_{word}" + (f"_{zlib.crc32(ascii(text).encode()):08x}" if word != text else "")
 
 
-def case_for(case: SuiteCase[Any], device: str) -> Case:
+def case_for(case: SuiteCase, device: str) -> Case:
     """The case as a worker would discover it, if it loaded only this file."""
     benchmark = f"{PACKAGE}.{class_name(case.workload, case.dtype)}.time_forward"
     params, tags = (device, case.dtype, case.size), frozenset([case.workload])
     return Case(benchmark, None, case.workload, *params, tags, _PRESETS, label=case.label, source=YAML_SUITES)
 
 
-def groups_of(cases: Iterable[SuiteCase[Any]]) -> dict[tuple[str, str], ClassCases]:
+def groups_of(cases: Iterable[SuiteCase]) -> dict[tuple[str, str], ClassCases]:
     """By workload and dtype. Equal cases are measured once, and invalid ones never."""
     groups: dict[tuple[str, str], ClassCases] = {}
     for case in cases:

@@ -22,7 +22,7 @@ _GEMM_KEYS = ("gemm_tests", "batch_gemm_tests")
 @dataclass(frozen=True)
 class SuiteFile:
     format: Format
-    cases: list[SuiteCase[Any]]
+    cases: list[SuiteCase]
     warnings: list[str]
 
 
@@ -56,7 +56,7 @@ def read_suite(path: Path, working_dir: Path) -> SuiteFile:
         if format == "gemm":
             from kernelwatch.suites.gemm.expansion import expand
 
-            cases: list[SuiteCase[Any]] = list(expand(described, warn))
+            cases = list(expand(described, warn))
         else:
             from kernelwatch.suites.opencl.expansion import Expansion
 

@@ -13,7 +13,11 @@ _borrowed: dict[Path, list[Path]] = {}
 
 
 def git(folder: Path | str, *arguments: str, feed: str = "", check: bool = True, **variables: str) -> str:
-    command, environment = ["git", *arguments], variables_for(folder) | variables
+    inherited = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    if borrowed := borrowed_objects(folder):
+        quoted = (json.dumps(str(each), ensure_ascii=False) for each in borrowed)  # a name may have a colon
+        inherited["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = os.pathsep.join(quoted)
+    command, environment = ["git", *arguments], inherited | variables
     done = subprocess.run(command, cwd=folder, env=environment, input=os.fsencode(feed), capture_output=True)
     if check and done.returncode:
         verb = next(word for word in arguments if word != "-c" and "=" not in word)
@@ -28,14 +32,6 @@ def borrow_objects(root: Path, *folders: Path) -> None:
 
 def borrowed_objects(root: Path | str) -> list[Path]:
     return _borrowed.get(Path(root).resolve(), [])
-
-
-def variables_for(root: Path | str) -> dict[str, str]:
-    variables = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
-    if folders := borrowed_objects(root):
-        quoted = (json.dumps(str(each), ensure_ascii=False) for each in folders)  # a name may have a colon
-        variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = os.pathsep.join(quoted)
-    return variables
 
 
 def inside_git(root: Path, name: str) -> Path:

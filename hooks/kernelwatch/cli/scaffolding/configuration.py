@@ -48,7 +48,10 @@ def with_plugin(text: str, config: dict[str, Any]) -> str | None:
 def _start_of_plugins(tokens: list[re.Match[str]]) -> int | None:
     depth, words = 0, [token[0].strip("\"'") if len(token[0]) > 3 else token[0] for token in tokens]
     for index, word in enumerate(words):
-        depth += (word in ("{", "[")) - (word in ("}", "]"))
-        if depth == 1 and words[index : index + 3] == ["plugins", ":", "["]:
+        if word in ("{", "["):
+            depth += 1
+        elif word in ("}", "]"):
+            depth -= 1
+        elif depth == 1 and words[index : index + 3] == ["plugins", ":", "["]:
             return tokens[index + 2].end()
     return None

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from kernelwatch.system.git import git
@@ -22,9 +23,12 @@ def library_used_in(folder: Path) -> str:
     left_out = [f":(exclude,glob)**/{name}/**" for name in _BESIDE_THE_PACKAGE]
     sources = ["*.py", "*.cpp", "*.cu", *left_out, ":(exclude,glob)**/test_*.py"]
     lines = git(folder, "grep", "--no-color", "--untracked", "-IhoE", _IMPORT, "--", *sources, check=False)
-    names = re.findall(_NAMES, lines)
-    for file in () if names else (folder / "pyproject.toml", folder / "setup.py"):
-        if file.exists() and (required := _REQUIRED.search(file.read_text(errors="replace"))):
-            names += map(str.lower, _REQUIREMENT.findall(required[1]))
+    names = re.findall(_NAMES, lines) or _required_libraries(folder)
     counts = Counter(_LIBRARY_OF[name] for name in names)
     return max(counts, key=counts.__getitem__, default="numpy")
+
+
+def _required_libraries(folder: Path) -> Iterator[str]:
+    for file in (folder / "pyproject.toml", folder / "setup.py"):
+        if file.exists() and (required := _REQUIRED.search(file.read_text(errors="replace"))):
+            yield from map(str.lower, _REQUIREMENT.findall(required[1]))

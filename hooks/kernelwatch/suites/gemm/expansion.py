@@ -19,7 +19,7 @@ AXES = (
 )  # fmt: skip
 
 
-def expand(file: GemmFile, warn: Warn) -> Iterator[SuiteCase[GemmSpec]]:
+def expand(file: GemmFile, warn: Warn) -> Iterator[SuiteCase]:
     """Checks and counts every entry at once, then makes the cases as they are asked for."""
     sweeps, total = [], 0
     for key in ("gemm_tests", "batch_gemm_tests"):
@@ -78,7 +78,7 @@ class _Sweep:
             warn(self._chains.location, f"`simple` takes only the first of {variants:,} operation variants")
         return count
 
-    def cases(self) -> Iterator[SuiteCase[GemmSpec]]:
+    def cases(self) -> Iterator[SuiteCase]:
         fills = fills_of(self._entry, self._location)
         digest = digest_of_fills(fills)
         extras = cache(lambda chain: extras_of(chain, digest))

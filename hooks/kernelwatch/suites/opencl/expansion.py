@@ -59,7 +59,7 @@ class Expansion:
         self._document, self._working_dir, self._warn = document, working_dir, warn
         self._names: set[str] = set()
 
-    def cases(self, file: OpenClFile) -> Iterator[SuiteCase[LaunchSpec]]:
+    def cases(self, file: OpenClFile) -> Iterator[SuiteCase]:
         entries = [
             ((number, "kernels", position), suite, kernel)
             for number, suite in enumerate(file.root)
@@ -74,7 +74,7 @@ class Expansion:
         for entry in entries:
             yield from self._cases_of(*entry)
 
-    def _cases_of(self, location: Location, suite: Suite, kernel: Kernel) -> Iterator[SuiteCase[LaunchSpec]]:
+    def _cases_of(self, location: Location, suite: Suite, kernel: Kernel) -> Iterator[SuiteCase]:
         name = self._name(location, suite, kernel)
         self._warn_of_values(location, kernel.args)
         arrays = [each.element for each in kernel.args if each.type == "array"]
