@@ -39,7 +39,7 @@ _NEARBY = 12  # instructions, for a sample that lies in no loop
 
 
 class Spot(NamedTuple):
-    """A place at which threads were found."""
+    """An instruction at which the sampling profiler found threads."""
 
     function: str
     file: str
@@ -82,7 +82,7 @@ def kinds_of(mnemonic: str, operands: str) -> list[str]:
 
 
 def _mixes(start: int, code: bytes, sampled: list[int]) -> dict[int, Counter[str]]:
-    """Decoding begins at no boundary, but falls into step within a few instructions."""
+    """The mix around each address. Decoding may begin inside an instruction, but recovers within a few."""
     with NamedTemporaryFile() as file:
         Path(file.name).write_bytes(code)
         command = ["objdump", "-D", "-b", "binary", "-m", "i386:x86-64", "--no-show-raw-insn", file.name]
@@ -126,7 +126,7 @@ def _symbols_of(file: str) -> list[tuple[int, int, str]]:
 
 
 def _short(name: str) -> str:
-    """Without what compilers add to the names of their copies."""
+    """The name without the suffixes that compilers add to their copies of a function."""
     name = re.sub(r"^_pocl_kernel_(\w+?)(_workgroup\w*)?$", r"\1", name)
     return re.sub(r"\.(_omp_fn|constprop|isra|part|cold|lto_priv)\b.*| \[clone .*", "", name)
 

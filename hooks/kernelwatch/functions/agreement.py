@@ -20,11 +20,11 @@ Outcome = dict[str, Any]  # by the path to each leaf
 
 
 class _Untyped(np.ndarray):
-    """Made of Python's own numbers."""
+    """An array that was made from Python's own numbers, which have no dtype."""
 
 
 def outcome_of(result: Any) -> dict[str, Any]:
-    """On the host, and copied: the next call may write to the same buffer."""
+    """Each leaf of the result, copied to the host, since the next call may write to the same buffer."""
     outcome = {}
     for path, leaf in leaves_of(result, "result"):
         outcome[path] = np.array(on_host(computed(leaf))) if has_values(leaf) else leaf
@@ -36,7 +36,7 @@ def outcome_of(result: Any) -> dict[str, Any]:
 def disagreements(
     first: Outcome, second: Outcome, rtol: float | None, atol: float | None, is_on_a_gpu: bool = False
 ) -> dict[tuple[str, str], str]:
-    """By the leaf and the aspect of it, so that what varies by chance excuses nothing else.
+    """The differences, by leaf and aspect, so that one that varies by chance excuses no other.
 
     `first` is taken to be right.
     """

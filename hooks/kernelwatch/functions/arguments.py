@@ -19,7 +19,7 @@ class Arguments:
     def __init__(
         self, args: Sequence[Any], kwargs: Mapping[str, Any] | None, shared: Mapping[str, Any] | None = None
     ) -> None:
-        """`shared` is what the functions reach by themselves."""
+        """`shared` holds the arrays that the functions reach through closures or globals."""
         if not isinstance(args, tuple | list):
             raise TypeError(f"args must be a tuple, such as (x,), and not {type(args).__name__}")
         self.args, self.kwargs = tuple(args), dict(kwargs or {})
@@ -42,7 +42,7 @@ class Arguments:
                 self.changed[path] = leaf
 
     def forget_the_shared(self, *outcomes: dict[str, Any]) -> None:
-        """A function that returns its result may use them as scratch space."""
+        """Stops watching the shared arrays: a function that returns its result may use them as scratch."""
         for name in self._shared:
             for each in (self._leaves, self.changed, *outcomes):
                 each.pop(name, None)
@@ -64,7 +64,7 @@ class Arguments:
 
 
 def arrays_shared_by(*functions: Callable[..., Any]) -> dict[str, Any]:
-    """Those that all of them name in a closure or a global, or are given by `partial`."""
+    """The arrays that every function names in a closure or a global, or is given by `partial`."""
     first, *others = map(_arrays_of, functions)
     return {
         name: array

@@ -166,7 +166,7 @@ def _first_call(function: Function, arguments: Arguments, waiter: Waiter) -> tup
 def _excuse_randomness(
     differences: dict[tuple[str, str], str], differences_within_f: Callable[[], Mapping[tuple[str, str], str]]
 ) -> list[str]:
-    """Removes those that two calls of f show too, and returns a note for each."""
+    """Removes the differences that two calls of f show too, and returns a note for each."""
     notes = []
     for _ in range(_CALLS_TO_SHOW_RANDOMNESS):
         if differences:

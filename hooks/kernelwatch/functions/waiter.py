@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import Any
 
 from kernelwatch.functions.values import leaves_of
-from kernelwatch.model.timing import Parts
 from kernelwatch.worker.arrays.any_array import is_array, library_of
 from kernelwatch.worker.devices.cuda_events import CudaEvents, CupyEvents, TorchEvents
 
@@ -67,22 +66,9 @@ class Waiter:
         for wait in self._waits.values():
             wait()
 
-    def event_seconds(self, call: Callable[[], object], number: int, issue_seconds: float) -> float:
-        assert self._events
-        return self._events.event_seconds(call, number, issue_seconds)
-
-    def read_in_parts(self, call: Callable[[], object], number: int, issue_seconds: float) -> Parts:
-        assert self._events
-        return self._events.read_in_parts(call, number, issue_seconds)
-
-    @property
-    def wait_seconds(self) -> float:
-        assert self._events
-        return self._events.wait_seconds
-
-    def launch_nothing(self) -> None:
-        assert self._events
-        self._events.launch_nothing()
+    def __getattr__(self, name: str) -> Any:
+        """The CUDA events provide the rest of what a timer asks of a device with `has_events`."""
+        return getattr(self._events, name)
 
     def flush_cache(self) -> None:
         """A function is timed with warm caches."""

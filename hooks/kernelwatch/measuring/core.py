@@ -23,7 +23,7 @@ def measure_cases(
 
 
 def fallbacks_of(measurements: Iterable[Measurement]) -> frozenset[str]:
-    """All that any of the timed ones needed."""
+    """Every fallback that any timed measurement needed."""
     return frozenset().union(*(each.conditions.fallbacks for each in measurements if each.timing))
 
 

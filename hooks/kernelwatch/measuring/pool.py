@@ -27,9 +27,6 @@ class Pool:
             self._awake = runtime
         return self._workers[runtime]
 
-    def has(self, runtime: str) -> bool:
-        return runtime in self._workers
-
     def suspend(self) -> None:
         if self._awake is not None:
             self._workers[self._awake].suspend()

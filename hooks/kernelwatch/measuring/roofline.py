@@ -77,7 +77,7 @@ class Roofline:
 
 
 def _shares(ceilings: Ceilings, measurement: Measurement) -> dict[str, float]:
-    """Of the arithmetic ceiling, and of the bandwidth of wherever its data lies."""
+    """The shares that a result reaches of the arithmetic ceiling, and of its data's bandwidth."""
     cost, timing = measurement.cost, measurement.timing
     if not (cost and timing and timing.median):
         return {}

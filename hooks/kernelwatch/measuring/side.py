@@ -97,7 +97,7 @@ class Side:
         return module_of(case.benchmark, self.project.suite_dir) or ""
 
     def start_worker_for(self, case: Case, plan: Plan) -> None:
-        """One in which no case has run and no device is open, unless the case's class shares a process.
+        """Starts a worker that has run no case and opened no device, unless the class shares a process.
 
         An import may change global settings, so a module has a worker of its own if its source asks for that,
         if it has loaded a library that tunes, or if the cost of its import is gated.
@@ -142,7 +142,7 @@ class Side:
         return roofline.ceilings(afresh) if roofline else None
 
     def settle_ceilings(self, measurements: Sequence[Measurement]) -> None:
-        """Once all are measured, as any of them may show that the ceilings are too low."""
+        """Call it once all cases are measured, since any of them may show that the ceilings are too low."""
         with_ceilings = [each for each in measurements if each.conditions.ceilings]
         for roofline in list(self._rooflines.values()):
             roofline.settle([each for each in with_ceilings if self._roofline(each.case.place) is roofline])

@@ -50,7 +50,7 @@ class Trial:
                 self.isolation = Isolation.WORKERS
 
     def outcomes(self) -> list[Measurement]:
-        """Of the sides that have the case and its device."""
+        """The measurements of the sides that have the case and its device."""
         return [self._ended[side] for side in self._cases]
 
     def run(self) -> list[Measurement]:

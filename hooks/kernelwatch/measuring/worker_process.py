@@ -13,6 +13,7 @@ from typing import Any
 
 import psutil
 
+from kernelwatch.measuring.hardware.load import descendants_seconds
 from kernelwatch.model.measurements import TaskFailure
 from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.system.descendants import end_marked, marked, marking
@@ -63,13 +64,13 @@ class Worker:
         os.close(output)
 
     def start(self, task: str, *arguments: object) -> None:
-        """A method of `kernelwatch.worker.tasks.Tasks`."""
+        """`task` names a method of `kernelwatch.worker.tasks.Tasks`."""
         self.task = task
         with suppress(ConnectionError):  # `finish` names the cause
             self._connection.send((task, arguments))
 
     def wait_up_to(self, seconds: float) -> None:
-        """For the answer, which `finish` then takes."""
+        """Waits for the answer, and leaves it for `finish`."""
         wait([self._connection], seconds)
 
     def finish(self, timeout: float, idle_timeout: float = math.inf) -> Any:
@@ -103,15 +104,15 @@ class Worker:
         self._signal(signal.SIGCONT)
 
     def spare_daemons(self) -> None:
-        """Those that it starts in a session of their own then last until the command ends."""
+        """Lets the daemons that it starts, in sessions of their own, last until the command ends."""
         self._mark = []
 
     def note_helpers(self) -> None:
-        """The processes that it has started so far, which serve all its forks."""
+        """Keeps `end_leftovers` from the processes that it has started so far, which serve all its forks."""
         self._helpers = set(marked(self._mark)) if self._mark else set()
 
     def end_leftovers(self) -> None:
-        """Of a fork that has ended, such as its compiler's pool."""
+        """Ends the processes that a finished fork left behind, such as its compiler's pool."""
         _await_their_end(end_marked(self._mark, self._helpers))
 
     def kill(self) -> None:
@@ -158,12 +159,10 @@ class Worker:
         return True
 
     def _busy_seconds(self) -> float:
-        """With its forks and compilers that still run."""
-        total = 0.0
+        """Its processor time, with that of its forks and compilers that still run."""
         with suppress(psutil.Error):
-            for process in [worker := psutil.Process(self._process.pid), *worker.children(recursive=True)]:
-                total += sum(process.cpu_times()[:4])
-        return total
+            return self.cpu_seconds() + descendants_seconds(self._process.pid)
+        return 0.0
 
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of dead processes

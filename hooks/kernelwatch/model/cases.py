@@ -215,7 +215,7 @@ def _style_of(benchmark: dict[str, Any]) -> Literal["timed", "value", "peak"]:
 
 
 def empty_axes(owner: str, names: Iterable[str], params: Iterable[Collection[object]]) -> Iterator[str]:
-    """A warning for each."""
+    """A warning for each axis that has no values."""
     for name, values in zip(names, params, strict=False):
         if not values:
             yield f"{owner} has no cases, since its list of values for {name} is empty."

@@ -27,7 +27,7 @@ class DeviceDescription:
 
 
 def is_amd(gpu: str | None) -> bool:
-    """Of `Options.cuda_uuid`, which holds HIP's number for an AMD GPU, since not all of them have a UUID."""
+    """`gpu` is `Options.cuda_uuid`. For AMD's GPUs that is HIP's number, since not all have a UUID."""
     return bool(gpu and gpu.isdecimal())
 
 

@@ -25,7 +25,7 @@ def clocks_of(pairs: Sequence[Pair], threshold: float, level: float) -> dict[str
 
 
 def which_moved(pairs: Sequence[Pair], threshold: float, rose: bool) -> str | None:
-    """Of a case that was found slower, or else faster. None where it has only one result."""
+    """Whether device time or host time changed, in words. None if the case lacks one of them."""
     if len(points := _points_of(pairs)) < 2:
         return None
 
@@ -50,7 +50,7 @@ def which_moved(pairs: Sequence[Pair], threshold: float, rose: bool) -> str | No
 
 
 def _points_of(pairs: Sequence[Pair]) -> dict[str, list[PairValues]]:
-    """A result counts if most pairs have it."""
+    """The pairs' device times and host times. Each clock counts only if most pairs have it."""
     points = {
         "device": [each.points[EVENTS] for each in pairs if EVENTS in each.points],
         "host": [each.issue for each in pairs if each.issue],

@@ -103,7 +103,7 @@ class Comparison:
 
 
 def verdict_of_a_check(base: Measurement, head: Measurement) -> tuple[Verdict, str]:
-    """Where both passed it, and at least one could not be timed."""
+    """The verdict where both sides passed their check, and at least one could not be timed."""
     if ReasonCode.INTERPRETED not in head.codes:
         return "new", f"on base: {INTERPRETED_REASON}"
     if ReasonCode.INTERPRETED not in base.codes:

@@ -88,7 +88,7 @@ def _event_points(base: Timing, head: Timing) -> dict[EstimatorKey, PairValues]:
 
 
 def _issue(base: Timing, head: Timing, whole_seconds: float) -> PairValues | None:
-    """Some microseconds more in Python do not make a kernel of milliseconds slower."""
+    """The change in host time, as a share of a whole call, so that it cannot fail a far longer kernel."""
     sides = base.issue_blocks, head.issue_blocks
     if not (all(sides) and statistics.are_positive(*sides)):
         return None

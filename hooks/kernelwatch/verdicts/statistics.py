@@ -94,7 +94,7 @@ def is_look(pairs: int, level: float) -> bool:
 
 @cache
 def fewest_pairs(level: float) -> int:
-    """The fewest that can show a change, or that there is none."""
+    """The fewest pairs that can show a change, or that there is none."""
     return next(pairs for pairs in itertools.count(_FEWEST_PAIRS) if _rule_out_bad_luck(pairs, level))
 
 
@@ -105,7 +105,7 @@ def estimate(log_ratios: Sequence[float]) -> Estimate | None:
 
 
 def early_estimate(log_ratios: Sequence[float]) -> Estimate:
-    """Of a few pairs: the moderated t interval."""
+    """The moderated t interval, for use while there are few pairs."""
     count, centre = len(log_ratios), fmean(log_ratios)
     freedom = _USUAL_PAIRS + count - 1
     variance = (_USUAL_PAIRS * _USUAL_SCATTER**2 + (count - 1) * _deviation(log_ratios) ** 2) / freedom

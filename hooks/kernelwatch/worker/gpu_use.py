@@ -5,7 +5,6 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from kernelwatch.model.options import Options
 from kernelwatch.model.process_state import TUNING_LIBRARIES
@@ -46,11 +45,6 @@ def finish_queued_work() -> None:
     """A GPU goes on with it while this process is suspended, and the other side is timed."""
     if (cuda := sys.modules.get("torch.cuda")) and cuda.is_initialized():
         cuda.synchronize()
-    elif driver := _loaded(_CUDA):
-        driver.cuCtxSynchronize()  # without a context, it only returns an error's code
-
-
-def _loaded(library: str) -> Any:
-    with suppress(OSError):
-        return ctypes.CDLL(library, os.RTLD_NOLOAD)
-    return None
+    else:
+        with suppress(OSError):  # the driver is not loaded. Without a context, it only returns an error code
+            ctypes.CDLL(_CUDA, os.RTLD_NOLOAD).cuCtxSynchronize()

@@ -23,7 +23,6 @@ from kernelwatch.model.profiles import ProfilerFailure
 from kernelwatch.model.timing import Timing
 from kernelwatch.model.traces import Trace
 from kernelwatch.worker import devices
-from kernelwatch.worker.eager_fallbacks import eager_fallbacks
 from kernelwatch.worker.forking import can_fork, open_descriptors
 from kernelwatch.worker.gpu_use import finish_queued_work, only_numba_compiles, takes_the_gpu
 from kernelwatch.worker.observers import Overhead, metrics_of, observers_named, watched
@@ -31,6 +30,7 @@ from kernelwatch.worker.sources import source_in
 from kernelwatch.worker.sources.open_case import OpenCase
 from kernelwatch.worker.suite_package import SuitePackage
 from kernelwatch.worker.timers import sampler
+from kernelwatch.worker.timers.compilations import eager_fallbacks
 from kernelwatch.worker.timers.pinning import Pinning
 from kernelwatch.worker.tracing import tracing
 

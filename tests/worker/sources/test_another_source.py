@@ -13,7 +13,7 @@ from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.sources import PLAIN_BENCHMARKS
 from kernelwatch.worker.devices import open_device
-from kernelwatch.worker.profilers.profiled_call import ProfiledCall
+from kernelwatch.worker.profilers import ProfiledCall
 from kernelwatch.worker.sources import CaseSource
 from kernelwatch.worker.sources.open_case import OpenCase
 from kernelwatch.worker.timers.timer import CallTimer

@@ -32,7 +32,7 @@ def edit_findings(change: Change, edits: Sequence[Edit]) -> Iterator[Finding]:
 
 
 def summary_of(edit: Edit) -> tuple[str, list[str]]:
-    """The end of a sentence, and the functions that it names."""
+    """The edit in words, as the end of a sentence, and the functions that it touches."""
     before, after = edit.before.splitlines(), edit.after.splitlines()
     if not after or len(after) > _LONGEST_FILE or "\0" in edit.after:
         return "", []

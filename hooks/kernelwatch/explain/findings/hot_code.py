@@ -55,7 +55,7 @@ class _Code:
         return tally((each.function, each.samples) for each in self.spots).most_common(1)[0][0]
 
     def share_of(self, *kinds: str) -> float:
-        """Of the instructions of its loops, each loop weighed by its time."""
+        """The share of these kinds among its loops' instructions, each loop weighed by its time."""
         return sum(each.samples * _share(each, kinds) for each in self.spots) / max(1, self.samples)
 
 
@@ -156,7 +156,7 @@ def _vectorised(code: _Code, kinds: Sequence[str], least: float) -> _Code:
 
 
 def _named(code: _Code, name: str) -> _Code:
-    """All of it, where that function is not among it."""
+    """The samples of that function, or all of them if it has none."""
     named = code.within(lambda spot: spot.function == name)
     return named if named.samples else code
 

@@ -37,7 +37,7 @@ def resource_findings(case: ProfiledCase) -> Iterator[Finding]:
 
 
 def processor_seconds(case: ProfiledCase) -> list[float]:
-    """Of a call, in all its threads: the verdict's time, which is the more exact, times the busy cores."""
+    """A call's time in all its threads: the verdict's time, which is more exact, times the busy cores."""
     cores = [max(1.0, *map(_cores_of, side)) if side else 1.0 for side in case.all_of(RESOURCES)]
     return [count * each for count, each in zip(cores, case.seconds, strict=True)]
 

@@ -44,7 +44,7 @@ def _owner_of(stack: tuple[Frame, ...], is_own: Callable[[str], bool]) -> Frame:
 
 
 def _text_of(frame: Frame) -> str:
-    """An edit moves the numbers of the lines below it."""
+    """Lines are matched by their text, since an edit moves the numbers of those below it."""
     return linecache.getline(frame.file, frame.line).strip() if frame.line else ""
 
 

@@ -37,10 +37,10 @@ def busy_seconds() -> float:
     )
 
 
-def descendants_seconds() -> float:
+def descendants_seconds(process_id: int | None = None) -> float:
     """The processor time of all running descendants. Listing them is too slow to do around a sample."""
     total = 0.0
-    for process in psutil.Process().children(recursive=True):
+    for process in psutil.Process(process_id).children(recursive=True):
         with suppress(psutil.Error):
             total += sum(process.cpu_times()[:4])
     return total

@@ -67,7 +67,7 @@ class ArrayLibrary(ABC):
         raise NotImplementedError
 
     def native(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
-        """What it makes of a dtype."""
+        """The dtype in which the library stores values of this one."""
         return dtype
 
     @contextmanager
@@ -79,13 +79,13 @@ class ArrayLibrary(ABC):
         yield MemoryCount()
 
     def prepare_for(self, dtype: np.dtype[Any]) -> None:  # noqa: B027
-        """Before a case of that dtype."""
+        """Called before a case of that dtype."""
 
     def wait(self) -> None:  # noqa: B027
         """For work that the library has put off, beyond what waiting for the device covers."""
 
     def arrays_in(self, value: object) -> list[Array]:
-        """For a library in which a setup may make copies of its inputs."""
+        """This library's arrays in a value, if a setup may make copies of its inputs in it."""
         return []
 
     def computing_a_reference(self) -> AbstractContextManager[None]:
@@ -96,7 +96,7 @@ class ArrayLibrary(ABC):
         return host
 
     def settings(self) -> Mapping[str, object]:
-        """Those that move a time or an error."""
+        """The library's settings that affect a time or an error."""
         return {}
 
     def release(self) -> None:  # noqa: B027

@@ -59,7 +59,7 @@ def finished(result: Any) -> Any:
 
 
 def on_host(value: Any) -> Host:
-    """It may be a view of the array itself."""
+    """The value as a NumPy array, which may share its memory."""
     library = library_of(value)
     if library == "torch":
         return np.asarray(import_module("kernelwatch.worker.arrays.torch_arrays").to_numpy(value))

@@ -202,7 +202,7 @@ class AccuracyCheck:
         return max(errors)
 
     def _dtype_of(self, name: str, result: NDArray[Any]) -> np.dtype[Any]:
-        """That in which an output is judged. A float of Python's has none of its own."""
+        """The dtype in which an output is judged. A float of Python's has none of its own."""
         dtype = self._benchmark.dtype
         if name in self._operands.results or is_exact(dtype) or is_exact(result.dtype):
             return result.dtype

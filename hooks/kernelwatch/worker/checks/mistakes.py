@@ -74,7 +74,7 @@ def _place_of(is_wrong: NDArray[np.bool_]) -> str | None:
 
 
 def _places(is_wrong: NDArray[np.bool_]) -> Iterator[tuple[int, str]]:
-    """Each with the number of elements that it holds."""
+    """Each region that holds all the wrong elements, as its size and in words."""
     shape = is_wrong.shape
     for axis, extent in enumerate(shape):
         hit = np.flatnonzero(is_wrong.any(axis=tuple(each for each in range(len(shape)) if each != axis)))

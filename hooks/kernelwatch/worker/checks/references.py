@@ -41,7 +41,7 @@ def outputs_of(benchmark: Any, references: References) -> list[str]:
 
 
 def with_its_inputs(reference: Callable[..., Any], inputs: Mapping[str, Any]) -> Any:
-    """It need not take an input that only another method uses."""
+    """Calls the reference with the inputs that it takes. Others may be for another method."""
     taken = inspect.signature(reference).parameters
     takes_all = any(each.kind == each.VAR_KEYWORD for each in taken.values())
     return reference(**{name: values for name, values in inputs.items() if takes_all or name in taken})

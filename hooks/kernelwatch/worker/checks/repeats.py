@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Of a sample. A validation takes from the caches at most what it reads, and the kernel fetches that again
 # about as quickly, so this share also bounds what it adds to the next sample.
-LONGEST_VALIDATION = 0.03
+_LONGEST_VALIDATION = 0.03
 _INTERRUPTION_SECONDS = 0.01  # one validation this short may have been cold, or have waited for a core
 _LONGEST_SECONDS = 3.0  # for the calls that a plan prescribes
 
@@ -79,6 +79,10 @@ class Repeats:
             self._operands.poison(self._accepted[0])
             self._is_poisoned = True
 
+    def after_a_sample(self, calls: int, seconds: float) -> None:
+        self.note_calls(calls)
+        self.validate_within(_LONGEST_VALIDATION * seconds)
+
     def validate_within(self, seconds: float) -> None:
         """Between two samples, and only if it is that quick."""
         if self._can_validate_within(seconds) and self._validate():
@@ -86,7 +90,7 @@ class Repeats:
 
     def follows_calls_of(self, seconds: float) -> bool:
         """Whether the timing will show each result of a call that long."""
-        return self._can_validate_within(LONGEST_VALIDATION * seconds)
+        return self._can_validate_within(_LONGEST_VALIDATION * seconds)
 
     def end_the_timing(self) -> None:
         """Leaves a result in the outputs, as a kernel's real callers would."""

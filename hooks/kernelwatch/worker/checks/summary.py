@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,32 +27,24 @@ class Summary:
     def __init__(self, inputs: Mapping[str, NDArray[Any]] | None, advice: str = "") -> None:
         """Without the inputs no fingerprint is taken. `advice` ends the note on a loose tolerance."""
         self._takes_fingerprints, self._advice = inputs is not None, advice
-        self._input_digests = frozenset(map(_digest_of, (inputs or {}).values()))
-        self._accuracies: dict[str, Accuracy] = {}
-        self._fingerprints: dict[str, Fingerprint] = {}
-        self._notes: list[str] = []
+        self._kept = CheckResult(input_digests=frozenset(map(_digest_of, (inputs or {}).values())))
 
     def add(self, name: str, deviation: Deviation, tolerance: Tolerance) -> None:
         """For each output on the first input, and again on the second."""
         accuracy = _accuracy_of(deviation)
-        if name in self._accuracies:
-            accuracy = Accuracy(*map(max, accuracy, self._accuracies[name]))
+        if name in self._kept.accuracies:
+            accuracy = Accuracy(*map(max, accuracy, self._kept.accuracies[name]))
         else:
             if self._takes_fingerprints:
-                self._fingerprints[name] = _fingerprint_of(deviation, tolerance)
+                self._kept.fingerprints[name] = _fingerprint_of(deviation, tolerance)
             if (share := _share_that_may_be_zero(deviation, tolerance)) > _NOTABLE_SHARE:
-                self._notes.append(f"the tolerance would let {share:.0%} of {name} be zero{self._advice}")
-        self._accuracies[name] = accuracy
+                self._kept.notes.append(
+                    f"the tolerance would let {share:.0%} of {name} be zero{self._advice}"
+                )
+        self._kept.accuracies[name] = accuracy
 
     def result(self, error: float, epsilon: float) -> CheckResult:
-        return CheckResult(
-            error=error,
-            epsilon=epsilon,
-            notes=list(self._notes),
-            accuracies=self._accuracies,
-            input_digests=self._input_digests,
-            fingerprints=self._fingerprints,
-        )
+        return replace(self._kept, error=error, epsilon=epsilon, notes=list(self._kept.notes))
 
 
 def _digest_of(values: NDArray[Any]) -> str:
@@ -67,7 +60,7 @@ def _accuracy_of(deviation: Deviation) -> Accuracy:
 
 
 def _share_that_may_be_zero(deviation: Deviation, tolerance: Tolerance) -> float:
-    """Of the elements that should not be."""
+    """The share of the nonzero elements that the tolerance would let be zero."""
     magnitudes = np.abs(in_double(deviation.expected[_spread(deviation.expected.size, _MOST_ELEMENTS)]))
     magnitudes = magnitudes[magnitudes > 0]
     may_be_zero = magnitudes <= tolerance.allowance(magnitudes, deviation.scale)
@@ -92,9 +85,8 @@ def element_error(deviation: Deviation) -> float:
     this product near the usual error. Losing a third of the elements, however small, gives a third.
     """
     chosen = _spread(deviation.expected.size, _MOST_ELEMENTS)
-    expected, firsts = np.unique(
-        in_double(deviation.expected[chosen]), return_index=True
-    )  # no copy counts twice
+    # A value that is repeated counts once.
+    expected, firsts = np.unique(in_double(deviation.expected[chosen]), return_index=True)
     magnitudes, (low, high) = np.abs(expected), (bound * deviation.scale for bound in _RESIDUES)
     differences = np.abs(in_double(deviation.actual[chosen[firsts]]) - expected)
     counts = (magnitudes > high) | ((magnitudes > 0) & (magnitudes < low))

@@ -65,7 +65,7 @@ def watch_numba_cuda() -> None:
 
 
 def compile_into(scratch: Path) -> None:
-    """For a worker, whose side has this folder for the length of the command."""
+    """Sets a worker's caches up in `scratch`, which its side has for the length of the command."""
     use_caches_of_a_commit(folder_of_the_commit(scratch / "compiled"))
 
 

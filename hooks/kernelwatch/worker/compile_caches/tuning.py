@@ -23,7 +23,7 @@ _XLA_KEEPS_TUNING = re.compile(
 
 
 def isolate(commit_folder: Path) -> None:
-    """For this process, and for each fork that it makes for a case."""
+    """Gives new folders to this process, and to each fork that it makes for a case."""
     drop_xlas_files()
     _start_afresh(processes := commit_folder / "processes")
     os.register_at_fork(after_in_child=partial(_in_a_fork, os.getpid(), processes))

@@ -4,15 +4,16 @@ Python issues short kernels more slowly than a GPU runs them, so a kernel holds 
 queues. The hold ends by itself: a call that waits for the GPU cannot deadlock.
 """
 
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
 from kernelwatch.model.timing import TICK_SECONDS, Parts, hold_seconds
-from kernelwatch.worker.devices.line_tracer import before_each_line
 
 _CYCLES_A_SECOND = 3.2e9  # above any GPU's clock, so that no hold is shorter than it was meant to be
 _MOST_PARTS = 256
@@ -72,7 +73,7 @@ class CudaEvents(ABC):
             return count < _MOST_PARTS
 
         start_a_part(streams[0])
-        with before_each_line(before_a_line):
+        with _before_each_line(before_a_line):
             for _ in range(number):
                 call()
         end_the_part(streams[0])
@@ -186,3 +187,22 @@ class CupyEvents(CudaEvents):
 
     def _milliseconds(self, start: Any, end: Any) -> float:
         return float(self._cuda.get_elapsed_time(start, end))
+
+
+@contextmanager
+def _before_each_line(action: Callable[[], bool]) -> Iterator[None]:
+    """Calls `action` before each line of the functions that the block calls, until it returns false."""
+
+    def trace(*_: object) -> Any:
+        if not action():
+            sys.settrace(None)
+        return tracer
+
+    # Inside a function of `torch.compile`'s, Dynamo would compile the tracer too.
+    tracer = sys.modules["torch"].compiler.disable(trace) if "torch._dynamo" in sys.modules else trace
+    previous = sys.gettrace()
+    sys.settrace(tracer)
+    try:
+        yield
+    finally:
+        sys.settrace(previous)

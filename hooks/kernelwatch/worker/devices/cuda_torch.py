@@ -1,12 +1,18 @@
-"""A GPU through PyTorch alone."""
+"""A GPU through PyTorch alone. Its builds for CUDA and for ROCm both call their GPU `cuda`."""
+
+import os
+from pathlib import Path
 
 import torch
 
+from kernelwatch.model.devices import GPU_CACHE_BYTES, DeviceDescription, is_amd, showing_only
+from kernelwatch.model.errors import Skip
 from kernelwatch.model.options import Options
 from kernelwatch.worker.devices import nvml
 from kernelwatch.worker.devices.cuda_events import TorchEvents
 from kernelwatch.worker.devices.device import Device
-from kernelwatch.worker.devices.torch_builds import open_gpu
+
+_AMD_DRIVER = Path("/sys/module/amdgpu/version")  # the driver that comes with Linux has none of its own
 
 
 class TorchCudaDevice(TorchEvents, Device):
@@ -14,7 +20,7 @@ class TorchCudaDevice(TorchEvents, Device):
 
     def __init__(self, options: Options, arrays: str) -> None:
         self._uuid = options.cuda_uuid
-        self.description = open_gpu(self._uuid)
+        self.description = _open_gpu(self._uuid)
         self.compute_units = self.description.compute_units
         TorchEvents.__init__(self, torch)
         self.use_arrays(arrays)
@@ -34,3 +40,34 @@ class TorchCudaDevice(TorchEvents, Device):
 
     def throttling(self) -> str | None:
         return nvml.throttling(self._uuid) if self._uuid and not torch.version.hip else None
+
+
+def _open_gpu(chosen: str | None) -> DeviceDescription:
+    """Raises Skip, with advice that fits the build."""
+    os.environ.update(showing_only(chosen))
+    # On a machine with both vendors' GPUs, the other build would run on a GPU that the tags do not name.
+    is_for_another = bool(chosen) and is_amd(chosen) != bool(torch.version.hip)
+    if is_for_another or not torch.cuda.is_available():
+        raise Skip(f"PyTorch {torch.__version__} {_why_no_gpu(chosen, is_for_another)}")
+    properties = torch.cuda.get_device_properties(0)
+    if torch.version.hip:
+        # Many models share one name. The target's suffixes, as in gfx90a:sramecc+:xnack-, are only modes.
+        name = f"{properties.name or 'AMD GPU'} ({properties.gcnArchName.partition(':')[0]})"
+        driver = _AMD_DRIVER.read_text().strip() if _AMD_DRIVER.exists() else ""
+        cache = GPU_CACHE_BYTES  # L2_cache_size leaves out the far larger Infinity Cache behind it
+    else:
+        name, driver = properties.name, nvml.loaded_driver_version()
+        cache = getattr(properties, "L2_cache_size", GPU_CACHE_BYTES)  # older versions do not say
+    return DeviceDescription(name, name, driver, cache, properties.multi_processor_count, is_gpu=True)
+
+
+def _why_no_gpu(chosen: str | None, is_for_another: bool) -> str:
+    build = "ROCm" if torch.version.hip else "CUDA" if torch.version.cuda else None
+    wanted = "CUDA or ROCm" if not chosen else "ROCm" if is_amd(chosen) else "CUDA"
+    if not build:
+        return f"is built for the CPU alone: install a build for {wanted}, or select `--device cpu`"
+    if is_for_another:
+        return f"is built for {build}: install a build for {wanted}, or choose another GPU with `cuda_device`"
+    if build == "ROCm":
+        return "finds no AMD GPU: check `rocminfo`, and that you may open /dev/kfd and /dev/dri"
+    return f"finds no NVIDIA GPU: check that `nvidia-smi` shows a driver for CUDA {torch.version.cuda}"

@@ -44,7 +44,7 @@ class Device(ABC):
         self.arrays = library
         self.xp, self.empty, self.write, self.read = library.xp, library.empty, library.write, library.read
         self.copy, self.fill_bytes, self.part = library.copy, library.fill_bytes, library.part
-        self.counting_memory, self._release_arrays = library.counting_memory, library.release
+        self.counting_memory = library.counting_memory
 
     def _describe(self, options: Options, name: str, platform: str, driver: str) -> None:
         """For a runtime whose device may also be the host's processor."""
@@ -67,7 +67,7 @@ class Device(ABC):
     def release(self) -> None:
         """Give back the memory that a finished case left with the device."""
         self._eviction = None
-        self._release_arrays()
+        self.arrays.release()
 
     def upload(self, host: NDArray[Any]) -> Array:
         array = self.empty(host.shape, host.dtype)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pyopencl as cl
@@ -12,8 +13,8 @@ from numpy.typing import DTypeLike
 from kernelwatch.model.devices import choose
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.options import Options
+from kernelwatch.worker.arrays.pyopencl_arrays import ClassProxy
 from kernelwatch.worker.compile_caches.headers import with_header_digest
-from kernelwatch.worker.devices import opencl_queues
 from kernelwatch.worker.devices.device import Device, Launch
 from kernelwatch.worker.devices.opencl_listing import find_devices
 
@@ -22,6 +23,9 @@ __kernel void evict(__global uint *words) {
     if (words[get_global_id(0)]) words[0] = 0;
 }
 """
+_Queue: Any = cl.CommandQueue
+_live_queues: WeakValueDictionary[int, Any] = WeakValueDictionary()
+_new_queues: list[Any] = []  # kept until the next wait, since a queue that is dropped still does its work
 
 
 class OpenClDevice(Device):
@@ -37,7 +41,7 @@ class OpenClDevice(Device):
         self.is_gpu, self.compute_units = listing.is_gpu, self._device.max_compute_units
         self.context = cl.Context([self._device])
         self.queue = cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
-        opencl_queues.watch()
+        vars(cl)["CommandQueue"] = ClassProxy(_WatchedQueue, ())  # pyopencl offers no hook
         self._describe(options, listing.name, listing.platform, self._device.driver_version)
         self._programs: dict[tuple[str, ...], Any] = {}
         self._events: list[Any] | None = None
@@ -49,7 +53,10 @@ class OpenClDevice(Device):
 
     def sync(self) -> None:
         self.queue.finish()
-        opencl_queues.finish_all()
+        if _live_queues:
+            for queue in list(_live_queues.values()):
+                queue.finish()
+        _new_queues.clear()
 
     def launch_nothing(self) -> None:
         self._nothing()
@@ -124,3 +131,16 @@ class OpenClDevice(Device):
         zeros = self.empty(words, np.uint32)
         self.fill_bytes(zeros, 0)
         return self.launcher(self.build(_EVICT_SOURCE), "evict", (words // 64,), (64,), (zeros,))
+
+
+class _WatchedQueue(_Queue):  # type: ignore[misc]
+    """A queue that the code under test makes. OpenCL has no call that waits for a whole device."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        _live_queues[id(self)] = self
+        _new_queues.append(self)
+
+    def __exit__(self, *error: object) -> None:
+        _live_queues.pop(id(self), None)  # pyopencl waits for it here, and warns of any later use
+        super().__exit__(*error)

@@ -1,7 +1,11 @@
 """The backward pass of a class that names its `gradients`. Each library has a module, found by name."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import ModuleType
 from typing import Any, Protocol
+
+import numpy as np
 
 from kernelwatch.worker.arrays import Array, Host
 
@@ -40,3 +44,15 @@ class Autodiff(Protocol):
         names: Sequence[str],
         upstream: Mapping[str, Host],
     ) -> Sequence[Array]: ...
+
+
+@contextmanager
+def in_place_of_numpy(reference: Callable[..., Any], replacement: ModuleType) -> Iterator[None]:
+    """Gives a reference's module a library's copy of NumPy's interface, which can be differentiated."""
+    names = getattr(reference, "__globals__", {})
+    aliases = [name for name, value in names.items() if value is np]
+    names.update(dict.fromkeys(aliases, replacement))
+    try:
+        yield
+    finally:
+        names.update(dict.fromkeys(aliases, np))

@@ -6,8 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from kernelwatch.worker.arrays import Array, Host
-from kernelwatch.worker.gradients import Arrays
-from kernelwatch.worker.gradients.numpy_references import in_place_of_numpy
+from kernelwatch.worker.gradients import Arrays, in_place_of_numpy
 
 
 class Autodiff:

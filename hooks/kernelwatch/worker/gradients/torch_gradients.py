@@ -7,8 +7,7 @@ import torch
 from kernelwatch.worker.arrays import Array, Host
 from kernelwatch.worker.arrays.dtypes import same_bits
 from kernelwatch.worker.arrays.torch_arrays import to_numpy
-from kernelwatch.worker.gradients import Arrays
-from kernelwatch.worker.gradients.numpy_references import in_place_of_numpy
+from kernelwatch.worker.gradients import Arrays, in_place_of_numpy
 
 
 class Autodiff:

@@ -4,14 +4,64 @@ To add one, write a module that defines `PROFILER`, name it in `model/profiles.p
 `explain/explainer.py`. A module of `explain/findings` then reads its profile.
 """
 
+import ctypes
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING
-
-from kernelwatch.worker.profilers.profiled_call import ProfiledCall
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kernelwatch.worker.devices.device import Device
+
+
+_BATCH_SECONDS = 0.01
+_LARGEST_BATCH = 10_000
+_LONGEST = 2.5  # times the seconds that were asked for, where preparations take most of them
+
+
+@dataclass
+class ProfiledCall:
+    """The call that a profiler makes, without the checks and the clocks that surround a sample."""
+
+    call: Callable[[], object]
+    wait: Callable[[], None] = lambda: None
+    preparations: Sequence[Callable[[], object]] = ()  # before each call
+    outputs: Callable[[], Iterable[Any]] = tuple
+    is_running: ctypes.c_bool = field(default_factory=ctypes.c_bool)  # which another process may read
+
+    def run(
+        self, seconds: float, around: Callable[[], AbstractContextManager[object]] = nullcontext
+    ) -> tuple[int, float]:
+        """How many calls it made, at least one, and their seconds. `around` leaves out the preparations."""
+        calls, spent, end = 0, 0.0, time.perf_counter() + _LONGEST * seconds
+        while not calls or (spent < seconds and time.perf_counter() < end):
+            is_batched = calls and not self.preparations
+            number = min(1 + int(_BATCH_SECONDS * calls / spent), _LARGEST_BATCH) if is_batched else 1
+            self.prepare()
+            with around():
+                started = time.perf_counter()
+                self.profiled_calls(number)
+                spent += time.perf_counter() - started
+            calls += number
+        return calls, spent
+
+    def prepare(self) -> None:
+        for prepare in self.preparations:
+            prepare()
+        self.wait()
+
+    def profiled_calls(self, number: int) -> None:
+        """A profile keeps what lies below a frame of this name."""
+        self.is_running.value = True
+        try:
+            for _ in range(number):
+                self.call()
+            self.wait()
+        finally:
+            self.is_running.value = False
 
 
 class Profiler(ABC):

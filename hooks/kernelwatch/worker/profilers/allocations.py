@@ -10,8 +10,7 @@ import resource
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from kernelwatch.worker.profilers import Profiler
-from kernelwatch.worker.profilers.profiled_call import ProfiledCall
+from kernelwatch.worker.profilers import ProfiledCall, Profiler
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _PR_SET_THP_DISABLE = 41

@@ -3,8 +3,7 @@
 import cProfile
 import marshal
 
-from kernelwatch.worker.profilers import Profiler
-from kernelwatch.worker.profilers.profiled_call import ProfiledCall
+from kernelwatch.worker.profilers import ProfiledCall, Profiler
 
 _SECONDS = 0.2
 

@@ -3,11 +3,9 @@
 import sys
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from kernelwatch.worker.profilers import Profiler
-from kernelwatch.worker.profilers.profiled_call import ProfiledCall
+from kernelwatch.worker.profilers import ProfiledCall, Profiler
 
 if TYPE_CHECKING:
     from kernelwatch.worker.devices.device import Device
@@ -58,10 +56,8 @@ class DeviceActivity(Profiler):
             setattr(owner, name, self._counting(what, function))
 
     def _counting(self, what: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        count = partial(self._counts.update, [what])
-
         def counted(*arguments: Any, **options: Any) -> Any:
-            count()
+            self._counts[what] += 1
             return function(*arguments, **options)
 
         return counted

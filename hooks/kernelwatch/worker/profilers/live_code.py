@@ -53,7 +53,7 @@ def numba_functions() -> list[Any]:
 
 
 class FunctionNames:
-    """Of the code that has no symbol in a file."""
+    """The names of the code that has no symbol in a file."""
 
     def __init__(self) -> None:
         starts = {}

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from kernelwatch.model.profiles import Loaded
-from kernelwatch.worker.profilers import Profiler
+from kernelwatch.worker.profilers import ProfiledCall, Profiler
 from kernelwatch.worker.profilers.live_code import mappings, numba_functions
-from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 
 _opened: set[Any] = set()
 
@@ -20,9 +19,8 @@ def _note_opened_file(event: str, details: tuple[Any, ...]) -> None:
         _opened.add(os.path.abspath(details[0]))  # noqa: PTH100
 
 
-sys.addaudithook(
-    _note_opened_file
-)  # it cannot be removed, but no process that is profiled is timed for a verdict
+# A hook cannot be removed, but no process that is profiled is timed for a verdict.
+sys.addaudithook(_note_opened_file)
 
 
 class LoadedCode(Profiler):
@@ -62,9 +60,8 @@ def _imported_distributions() -> dict[str, str]:
         tops |= set((each.read_text("top_level.txt") or "").split())
         if any(top.partition(".")[0] in sys.modules for top in tops if not top.endswith("-info")):
             metadata = each.metadata
-            versions.setdefault(
-                metadata["Name"], metadata["Version"]
-            )  # the first is the one that is imported
+            # Of two with one name, Python imports the first.
+            versions.setdefault(metadata["Name"], metadata["Version"])
     return versions
 
 

@@ -9,9 +9,8 @@ from pathlib import Path
 from subprocess import PIPE
 
 from kernelwatch.model.profiles import Address, MachineCode, ProfilerFailure
-from kernelwatch.worker.profilers import Profiler
+from kernelwatch.worker.profilers import ProfiledCall, Profiler
 from kernelwatch.worker.profilers.live_code import FunctionNames, admit_children, mappings
-from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 
 _SECONDS = 0.3
 _AROUND_BYTES = 2048  # a longer loop is judged by the instructions near each sample

@@ -3,8 +3,7 @@
 import sys
 
 from kernelwatch.model.profiles import Operator
-from kernelwatch.worker.profilers import Profiler
-from kernelwatch.worker.profilers.profiled_call import ProfiledCall
+from kernelwatch.worker.profilers import ProfiledCall, Profiler
 
 
 class Operators(Profiler):

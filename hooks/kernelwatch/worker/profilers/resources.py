@@ -10,8 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from kernelwatch.model.profiles import Resources
-from kernelwatch.worker.profilers import Profiler
-from kernelwatch.worker.profilers.profiled_call import ProfiledCall
+from kernelwatch.worker.profilers import ProfiledCall, Profiler
 
 _SECONDS = 0.08
 _HAS_FLAG = (sys.platform, platform.machine()) == ("linux", "x86_64")

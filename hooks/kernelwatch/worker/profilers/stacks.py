@@ -10,9 +10,8 @@ from tempfile import TemporaryDirectory
 
 from kernelwatch.model.options import Options
 from kernelwatch.model.profiles import Frame, ProfilerFailure, Stacks
-from kernelwatch.worker.profilers import Profiler
+from kernelwatch.worker.profilers import ProfiledCall, Profiler
 from kernelwatch.worker.profilers.live_code import FunctionNames, admit_children
-from kernelwatch.worker.profilers.profiled_call import ProfiledCall
 
 _SECONDS = 0.9
 _RATE = 250  # it stops the process for each sample, and falls behind at a higher one

@@ -10,8 +10,7 @@ from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.timing import Timing
 from kernelwatch.worker.observers import observers_named, watched
-from kernelwatch.worker.profilers import profiler_named
-from kernelwatch.worker.profilers.profiled_call import ProfiledCall
+from kernelwatch.worker.profilers import ProfiledCall, profiler_named
 from kernelwatch.worker.timers import sampler
 from kernelwatch.worker.timers.timer import CallTimer
 

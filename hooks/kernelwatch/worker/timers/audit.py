@@ -73,7 +73,7 @@ def _wait_seconds(timer: CallTimer) -> float:
 
 
 def _latency(timer: CallTimer) -> Latency:
-    """Of an empty kernel. A flushed cache slows that too, but the other preparations are the case's own."""
+    """An empty kernel's latency. A flushed cache slows that too, so only that preparation is kept."""
     device = timer.device
     flushes = tuple(each for each in timer.preparations if each == device.flush_cache)
     empty = CallTimer(device, device.launch_nothing, flushes, timer.clock, has_other_streams=False)

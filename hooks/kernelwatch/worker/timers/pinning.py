@@ -50,7 +50,7 @@ class Pinning:
 
 
 def _busy_threads(call: Callable[[], object]) -> list[int]:
-    """None at all if the call starts threads or processes, which would inherit a single core."""
+    """The threads that work in a call. None if it starts new ones or processes, which inherit one core."""
     before, total_before, end = _thread_seconds(), _total_seconds(), time.perf_counter() + _WATCH_SECONDS
     call()
     while time.perf_counter() < end:

@@ -39,6 +39,7 @@ class CallTimer:
     clock: Callable[[], float] = time.perf_counter
     prescribed_number: int | None = None  # calls a sample, back to back, whatever they change
     ignores_events: bool = False
+    after_a_sample: Callable[[int, float], None] = lambda calls, seconds: None
     issue_seconds: float = 0.0  # the part of the last `by_host` that came before the wait
     # What has been found out about its events, which holds for the rest of the case.
     latency: Latency = Latency()  # noqa: RUF009 (it is a tuple)
@@ -71,7 +72,7 @@ class CallTimer:
             self.device.sync()
             ended = self.clock()
         self.issue_seconds = (issued - started) / number
-        self._after_a_sample(number, ended - started)
+        self.after_a_sample(number, ended - started)
         return (ended - started) / number
 
     def by_events(self, number: int) -> EventReading:
@@ -114,14 +115,11 @@ class CallTimer:
                 parts = Parts(self.device.event_seconds(noted_call, number, issue_seconds))
             ended = clock()
         seconds, span, host = parts.seconds, parts.seconds + self.device.skipped_seconds, ended - started
-        self._after_a_sample(number, host)
+        self.after_a_sample(number, host)
         self._least_by_events = min(seconds / number, self._least_by_events or math.inf)
         return EventReading(
             number, seconds / number, span / number, host / number, (last - first) / number, parts
         )
-
-    def _after_a_sample(self, calls: int, seconds: float) -> None:
-        """For a subclass."""
 
     @contextmanager
     def _prepared(self) -> Iterator[None]:

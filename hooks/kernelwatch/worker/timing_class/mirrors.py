@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import permutations
+from math import prod
 from typing import NamedTuple
 
 from kernelwatch.worker.arrays import Array, ArrayLibrary, Host
@@ -19,10 +20,10 @@ class Mirror(NamedTuple):
 def mirrors_among(
     values: Iterable[object], library: ArrayLibrary, declared: Iterable[Array], inputs: Mapping[str, Host]
 ) -> Iterator[Mirror]:
-    """They are known by their values, which are random."""
+    """The copies of inputs among the values. They are recognised by their contents, which are random."""
     seen = {id(array) for array in declared}
     for array in _arrays_in(values, library):
-        alike = {name: host for name, host in inputs.items() if host.size == _size_of(array) > 1}
+        alike = {name: host for name, host in inputs.items() if host.size == prod(array.shape) > 1}
         if id(array) in seen or not alike:
             continue
         seen.add(id(array))
@@ -34,10 +35,6 @@ def mirrors_among(
                 if (turned.flat[:8] == copy.flat[:8]).all() and same_bits(turned, copy):
                     yield Mirror(name, array, axes)
                     break
-
-
-def _size_of(array: Array) -> int:
-    return int(array.numel() if hasattr(array, "numel") else array.size)
 
 
 def _arrays_in(values: Iterable[object], library: ArrayLibrary) -> Iterator[Array]:

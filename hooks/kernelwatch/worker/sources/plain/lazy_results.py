@@ -12,6 +12,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 from .unused_iterators import IteratorWatch, is_lazy_iterator
@@ -20,11 +21,10 @@ _OPT_OUT = "drains_iterators"
 _MOST_ITEMS = 10**7  # an iterator that has more is taken to be endless, as `itertools.cycle` is
 _ASV_TIMEOUT = 60.0
 _SHORT_CONTAINER = 16  # a longer one is taken to hold one kind of thing
-_loops: list[Any] = []  # one for the process, since what a setup creates is bound to its loop
 
 
 def finish_lazy_functions(benchmark: Any) -> None:
-    """Those whose definition shows that a call does none of their work."""
+    """Wraps each function whose definition shows that a call does none of its work, so that it does."""
 
     def finishing_if_lazy(function: Any, drains: bool = False) -> Any:
         layers = (function, inspect.unwrap(function))
@@ -120,10 +120,10 @@ async def _drained(iterator: AsyncIterator[Any]) -> None:
         pass
 
 
+@lru_cache(maxsize=1)  # one for the process, since what a setup creates is bound to its loop
 def _loop() -> Any:
-    if not _loops:
-        import asyncio
+    import asyncio
 
-        _loops.append(asyncio.new_event_loop())
-        asyncio.set_event_loop(_loops[0])
-    return _loops[0]
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    return loop

@@ -23,7 +23,7 @@ from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.timing import Timing
 from kernelwatch.worker.observers import Overhead, metrics_of, watched
-from kernelwatch.worker.profilers.profiled_call import ProfiledCall
+from kernelwatch.worker.profilers import ProfiledCall
 from kernelwatch.worker.sources.open_case import OpenCase, slowed
 from kernelwatch.worker.sources.plain.asv_runner_patches import run_setup, select_case
 from kernelwatch.worker.sources.plain.lazy_results import (

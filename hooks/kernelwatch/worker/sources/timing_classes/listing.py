@@ -42,9 +42,8 @@ def _classes_in(modules: Iterable[ModuleType]) -> Iterator[tuple[str, Any]]:
 
 
 def _is_timing_class(member: object) -> bool:
-    base_module = sys.modules.get(
-        "kernelwatch.worker.timing_class.benchmark"
-    )  # importing it would need NumPy
+    # Importing `Benchmark` would need NumPy, and a suite that derives from it has done so already.
+    base_module = sys.modules.get("kernelwatch.worker.timing_class.benchmark")
     is_ours = (
         base_module is not None and inspect.isclass(member) and issubclass(member, base_module.Benchmark)
     )

@@ -20,12 +20,10 @@ from kernelwatch.worker.arrays import MemoryCount
 from kernelwatch.worker.checks.reference_cache import ReferenceCache
 from kernelwatch.worker.devices import library_versions, load_runtime, open_device
 from kernelwatch.worker.observers import metrics_of, watched
-from kernelwatch.worker.profilers.profiled_call import ProfiledCall
+from kernelwatch.worker.profilers import ProfiledCall
 from kernelwatch.worker.sources.open_case import OpenCase, slowed
 from kernelwatch.worker.sources.plain.asv_runner_patches import run_setup
-from kernelwatch.worker.sources.timing_classes.validating_timer import ValidatingTimer
-from kernelwatch.worker.timers.compilations import RECOMPILED, compilations
-from kernelwatch.worker.timers.interpreted import has_interpreted
+from kernelwatch.worker.timers.compilations import RECOMPILED, compilations, has_interpreted
 from kernelwatch.worker.timers.placement import LARGEST_MOVED_BYTES, LONGEST_CALL_SECONDS, Placement
 from kernelwatch.worker.timers.timer import CallTimer
 from kernelwatch.worker.timing_class.benchmark import Benchmark
@@ -196,14 +194,16 @@ class OpenClassCase(OpenCase):
         preparations = list(benchmark._preparations())
         if is_cold:
             preparations.append(benchmark.device.flush_cache)
-        return ValidatingTimer(
+        timer = CallTimer(
             benchmark.device,
             call,
             tuple(preparations),
             prescribed_number=None if is_cold else benchmark._calls_a_sample,  # only its first would be cold
             ignores_events=self.plan.planted is not None,
-            repeats=self._repeats,
         )
+        if self._repeats:
+            timer.after_a_sample = self._repeats.after_a_sample
+        return timer
 
     def _tear_down(self) -> None:
         device = self._device
