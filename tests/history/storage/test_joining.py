@@ -32,7 +32,7 @@ def shard(tmp_path, name, readings, label=None, machine="box", later=0):
         row["started_at"] += later
     result.save(generated.results)
     details.add_shards([label] if label else [])
-    details.save()
+    details.path.write_bytes(details.as_bytes())
     return generated.results
 
 

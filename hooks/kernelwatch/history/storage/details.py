@@ -19,7 +19,7 @@ from kernelwatch.model.measurements import DEVICE_TIME, HOST_TIME, Measurement, 
 from kernelwatch.model.shards import Shard
 from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.system.documents import read_versioned, reading
-from kernelwatch.system.files import as_json, write_atomically
+from kernelwatch.system.files import as_json
 
 DETAILS_FORMAT = 1
 SUFFIX = ".kernelwatch"  # asv takes every .json file in a machine's folder for a result
@@ -133,9 +133,6 @@ class DetailsFile:
 
     def as_bytes(self) -> bytes:
         return as_json(self.data)
-
-    def save(self) -> None:
-        write_atomically(self.path, self.as_bytes())
 
 
 def unfinished_cases(result_file: Path) -> set[str]:
