@@ -20,9 +20,9 @@ from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import FIRST_CALL, Measurement
-from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan, Schedule
 from kernelwatch.model.timing import Timing
+from kernelwatch.model.worker_options import Options
 
 ROOT = Path(__file__).parents[1]
 _PROJECT = find_project(ROOT)

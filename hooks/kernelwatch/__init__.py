@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kernelwatch.functions.timing import compare, measure
+    from kernelwatch.function_timing.timing import compare, measure
     from kernelwatch.model.errors import BadInputError, WrongResultError
     from kernelwatch.model.measurements import Cost
+    from kernelwatch.worker.base_class.benchmark import Benchmark
     from kernelwatch.worker.checks.sampled import sampled
     from kernelwatch.worker.sources.yaml_suites.loading import load_suites
-    from kernelwatch.worker.timing_class.benchmark import Benchmark
 
 __all__ = [
     "BadInputError",
@@ -28,11 +28,11 @@ __all__ = [
 # Imported on first use: the plugin and workers for plain asv classes run without NumPy.
 _MODULES = {
     "BadInputError": "model.errors",
-    "Benchmark": "worker.timing_class.benchmark",
+    "Benchmark": "worker.base_class.benchmark",
     "Cost": "model.measurements",
     "WrongResultError": "model.errors",
-    "compare": "functions.timing",
-    "measure": "functions.timing",
+    "compare": "function_timing.timing",
+    "measure": "function_timing.timing",
     "sampled": "worker.checks.sampled",
     "load_suites": "worker.sources.yaml_suites.loading",
 }

@@ -11,7 +11,7 @@ import torch
 
 import kernelwatch
 from kernelwatch.model.devices import showing_only
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from scripts.gpu_check.project.benchmarks.spins import VARIANTS
 from scripts.gpu_check.project.planted.spinning import spin
 from scripts.gpu_check.task_program import run_named_task

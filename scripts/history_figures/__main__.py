@@ -11,7 +11,7 @@ from statistics import fmean, stdev
 
 from kernelwatch.asv_plugin.launcher import stored_branches
 from kernelwatch.formatting.terminal import show
-from kernelwatch.history.anchoring import BY_HOST
+from kernelwatch.history.paired_ratios import BY_HOST
 from kernelwatch.history.paired_series import pairing_of
 from kernelwatch.history.regressions.text import DescribedCause
 from kernelwatch.system.git import git

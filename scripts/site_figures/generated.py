@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelwatch.history.anchoring import BY_HOST, ON_AVERAGE, Pairing
+from kernelwatch.history.paired_ratios import BY_HOST, ON_AVERAGE, Pairing
 from kernelwatch.history.storage.details import DETAILS_FORMAT, SUFFIX, entry_for
 from kernelwatch.history.storage.result_file import ASV_FORMAT, MACHINE_FILE, SUITE_FILE, ResultFile
 from kernelwatch.model.cases import MARK, Case, error_series

@@ -16,7 +16,7 @@ from kernelwatch.gate.gate import Gate, Rules
 from kernelwatch.gate.suite_resolution import Suites
 from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.measuring.side import Side
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from support.projects import make_project, write
 
 FUNCTIONS = ("direct", "helper", "unused", "by_name", "in_thread", "in_child", "for_cache", "at_first")

@@ -10,7 +10,7 @@ from kernelwatch.cuda_figures.compiler import CudaCompiler
 from kernelwatch.cuda_figures.pairing import paired
 from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.measuring.side import Side
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from support.projects import make_project, write
 
 pytestmark = pytest.mark.slow

@@ -33,7 +33,7 @@ class RoundedGradient(Product):
 """
 OPENING = """
 import json, os, torch
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.devices import open_device
 for gpu, cuda, hip, library in json.loads(input()):
     os.environ.update(Options(cuda_uuid=gpu).as_environment())

@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from kernelwatch.history.anchoring import BY_HOST, ONE, AnchoredRounds
+from kernelwatch.history.paired_ratios import BY_HOST, ONE, AnchoredRounds
 from kernelwatch.model.cases import Case
 from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.model.timing import Timing

@@ -16,8 +16,8 @@ from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.measuring.side import Side
 from kernelwatch.measuring.timeouts import limit_for
 from kernelwatch.model.cases import Case
-from kernelwatch.model.options import Options
 from kernelwatch.model.plan import PAIRED_PLAN, Checking, Plan, Sampling
+from kernelwatch.model.worker_options import Options
 from support.projects import TOY_BASE, make_project, write
 
 pytestmark = pytest.mark.slow

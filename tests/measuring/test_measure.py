@@ -17,9 +17,9 @@ from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan, Sampling
 from kernelwatch.model.timing import Latency, Timing
+from kernelwatch.model.worker_options import Options
 from kernelwatch.verdicts.evidence import Evidence
 from support.projects import make_project
 

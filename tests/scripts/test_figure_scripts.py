@@ -9,8 +9,8 @@ import pytest
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.ceilings import Ceilings
-from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan, Sampling, Schedule
+from kernelwatch.model.worker_options import Options
 from scripts import (
     application_speed,
     common,

@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 from typing import NamedTuple
 
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.devices.cpu import CpuDevice
 from kernelwatch.worker.devices.cuda_events import TorchEvents
 from kernelwatch.worker.timers.timer import CallTimer

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from kernelwatch.gate.bisection import bisect
+from kernelwatch.gate.checks_against_base import beyond_the_roof
 from kernelwatch.gate.edit_notes import edited_aspects
-from kernelwatch.gate.plausibility import beyond_the_roof
 from kernelwatch.gate.suite_resolution import Suites
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import Case, Catalogue

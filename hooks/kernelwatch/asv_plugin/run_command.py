@@ -23,7 +23,7 @@ from kernelwatch.asv_plugin.results import AsvResults
 from kernelwatch.asv_plugin.resuming import left_to_do, resuming_patches
 from kernelwatch.asv_plugin.services import list_environments
 from kernelwatch.gate.suite_resolution import UNGATED
-from kernelwatch.history.anchors import Anchors
+from kernelwatch.history.anchor_timing import Anchors
 from kernelwatch.history.run import HistoryRun, RunFlags, SelectedClasses
 from kernelwatch.history.storage.writer import Tally, keys_of
 from kernelwatch.model.cases import Case, plain_cases

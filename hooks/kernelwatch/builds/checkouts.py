@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from kernelwatch.builds.products import products_among
+from kernelwatch.builds.build_products import products_among
 from kernelwatch.system.files import write_atomically
 from kernelwatch.system.git import borrowed_objects, git, inside_git
 

@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 
+from kernelwatch.builds.build_products import products_among
 from kernelwatch.builds.checkouts import LONG_AGO, SUBMODULE, submodules
-from kernelwatch.builds.products import products_among
 from kernelwatch.system.git import borrow_objects, commit_tree, git, inside_git
 
 _SUBJECT = "Uncommitted work"

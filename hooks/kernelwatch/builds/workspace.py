@@ -10,7 +10,7 @@ from kernelwatch.config.project import Project
 from kernelwatch.config.settings import Settings, read_settings
 from kernelwatch.measuring.hardware.survey import Hardware, measuring_options, survey
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.suites.folder import PACKAGE, suite_files
 from kernelwatch.suites.reading import read_suite
 from kernelwatch.system.cache_folders import of_installers

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 
-from kernelwatch.builds.products import products_among
+from kernelwatch.builds.build_products import products_among
 
 INSTALLED, CHECKOUT, SUITE = "installed", "checkout", "suite"
 WORKING_TREE = "working tree"  # both sides share its files that git does not track

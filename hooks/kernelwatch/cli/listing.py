@@ -12,7 +12,7 @@ from kernelwatch.formatting.terminal import aligned, show
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import EVERYTHING, FIRST_AXES, Case
 from kernelwatch.model.errors import ExitCode
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

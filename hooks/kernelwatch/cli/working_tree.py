@@ -19,8 +19,8 @@ from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError, ExitCode
 from kernelwatch.model.measurements import OBSERVERS, Measurement
-from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Observing, Plan, Sampling
+from kernelwatch.model.worker_options import Options
 from kernelwatch.records.files import save_records_csv, stored_rows
 from kernelwatch.records.record import Record, make_records
 from kernelwatch.records.reference_rows import Reference

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 
 from kernelwatch.model.devices import KINDS
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 
 _FROM_ENVIRONMENT = (
     *("preset", "shard", "runner", "stock", "toolchain", "require", "cuda_device", "opencl_device"),

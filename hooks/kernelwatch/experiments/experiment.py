@@ -21,11 +21,11 @@ from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Axis, Case
 from kernelwatch.model.errors import BadInputError, Skip
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Checking, Plan, Sampling, Schedule
 from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.model.timing import Timing
+from kernelwatch.model.worker_options import Options
 
 _ONE_RUN = Plan(
     checking=Checking(uses_reference=False),

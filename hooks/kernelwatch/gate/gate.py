@@ -10,7 +10,7 @@ from kernelwatch.change_impact.analysis import ChangeImpact
 from kernelwatch.change_impact.change import Change
 from kernelwatch.formatting.terminal import progress
 from kernelwatch.gate import acceptance, pair_plans
-from kernelwatch.gate.plausibility import beyond_the_roof, checked_against_base
+from kernelwatch.gate.checks_against_base import beyond_the_roof, checked_against_base
 from kernelwatch.gate.suite_resolution import Sides, SuiteResolution, Suites
 from kernelwatch.measuring.core import fallbacks_of, measure_cases
 from kernelwatch.model.cases import Case

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from kernelwatch.history.anchoring import BY_DEVICE, BY_EVENTS, BY_HOST, Pairing, as_origin
+from kernelwatch.history.paired_ratios import BY_DEVICE, BY_EVENTS, BY_HOST, Pairing, as_origin
 from kernelwatch.history.points import Point
 from kernelwatch.model.measurements import DEVICE_TIME
 from kernelwatch.verdicts.statistics import Estimate, pooled

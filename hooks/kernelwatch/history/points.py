@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
-from kernelwatch.history.anchoring import Pairing
+from kernelwatch.history.paired_ratios import Pairing
 from kernelwatch.model.ceilings import Roof
 
 # "unexplained" is a failure with no record of its own, as when the commit did not build. asv then marks

@@ -16,7 +16,7 @@ from kernelwatch.measuring.hardware.processor import usable_cores
 from kernelwatch.measuring.path_injection import harness_import_path
 from kernelwatch.model.cases import INTERPRETER_RUNTIME, PLAIN_RUNTIME
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.system.cache_folders import of_all_commands
 
 _THREAD_COUNTS = (

@@ -57,7 +57,7 @@ class Roofline:
             for bound, factor in _shares(measured, each).items():
                 # A busy machine's ceilings may be far too low to put any result in doubt.
                 if factor > 1 and (factor <= _MOST_RAISED or kept.was_busy):
-                    for name in _levels_behind(bound, measured, each):
+                    for name in _memory_levels_used(bound, measured, each):
                         rate = factor * measured.rates(each.case.dtype)[name]
                         raised = raised.at_least(name, each.case.dtype, rate)
         for each in measurements:
@@ -88,7 +88,7 @@ def _shares(ceilings: Ceilings, measurement: Measurement) -> dict[str, float]:
     return {bound: seconds / timing.median for bound, seconds in least_seconds.items()}
 
 
-def _levels_behind(bound: str, ceilings: Ceilings, measurement: Measurement) -> list[str]:
+def _memory_levels_used(bound: str, ceilings: Ceilings, measurement: Measurement) -> list[str]:
     """Data that fits no single level comes from several, and any of them may be the faster."""
     if bound == ARITHMETIC or not measurement.cost:
         return [bound]

@@ -26,12 +26,12 @@ from kernelwatch.model.checks import CheckResult
 from kernelwatch.model.devices import DeviceDescription, showing_only
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.measurements import Measurement, TaskFailure
-from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.process_state import ProcessState
 from kernelwatch.model.reasons import ReasonCode, codes_of_foreign_error
 from kernelwatch.model.sources import CASE_SOURCES
 from kernelwatch.model.traces import Trace
+from kernelwatch.model.worker_options import Options
 
 _HOUSEKEEPING_TIMEOUT = 120.0
 _IMPORT_TIMEOUT = 1200.0  # some suites build large inputs as they are imported

@@ -26,7 +26,7 @@ class ReasonCode(Flag):
 UNCHECKED_REASON = "unchecked"
 INTERPRETED_REASON = "checked in Triton's interpreter, and not timed"
 
-# Other libraries' errors have no codes, so they are recognised by their text, here and nowhere else.
+# Other libraries' errors have no codes, so they get these by their text, once, as they reach the harness.
 _FOREIGN_ERRORS = {
     ReasonCode.OTHER_INTERFACE: re.compile(
         r"\b(Type|Typing|Attribute|Argument|Import|ModuleNotFound)Error\b"

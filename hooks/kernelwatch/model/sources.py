@@ -1,4 +1,4 @@
-"""The case sources, as the runner knows them: by what their cases can do, and never by name.
+"""The case sources, and the traits of their cases by which the core treats them.
 
 `worker/sources` has the code that lists and opens each one's cases.
 """
@@ -10,14 +10,16 @@ from dataclasses import dataclass, replace
 class SourceTraits:
     folder: str  # in worker/sources
     # Its cases have a workload, a device, a dtype, a size, tags and presets, and are named after those.
-    # Other cases have asv's names, and every preset has them.
+    # Other cases have asv's names, and are in every preset. `kernelwatch run`, `list` and `race` omit them.
     describes_cases: bool
     checks_results: bool  # against a reference, which gives each case an error series too
     takes_unlisted: bool  # whether a case can be given a size or another value that its suite does not list
     may_use_fixed_paths: bool  # whether two sides' setups and teardowns may write to the same file
     isolates_modules: bool  # whether each module is imported in a worker of its own
     may_time_compilation: bool  # whether a sample may be a first call, which compiles
-    stores_paired_samples: bool  # whether `asv continuous` stores the gate's samples as asv's results
+    stores_paired_samples: (
+        bool  # whether `asv continuous` stores its samples; that needs `Catalogue.described`
+    )
     digest_digits: int = 16  # a version with this many hexadecimal digits in a row is a hash, not a number
 
 

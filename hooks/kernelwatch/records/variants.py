@@ -59,7 +59,7 @@ def compare_variants(rows: Iterable[CsvRow], baseline: str | None) -> list[Varia
     problems: dict[tuple[str, ...], dict[str, VariantRow]] = defaultdict(dict)
     for entry in (entry for row in rows for entry in _entries_of(row)):
         variants = problems[entry.problem]
-        variants[entry.variant] = _prevailing(variants.get(entry.variant), entry)
+        variants[entry.variant] = _row_to_keep(variants.get(entry.variant), entry)
     entries = [entry for variants in problems.values() for entry in variants.values()]
     measured = dict.fromkeys(entry.variant for entry in entries if entry.median_ms)
     if baseline and baseline not in measured:
@@ -111,7 +111,7 @@ def _axes_in(ending: str, row: CsvRow) -> dict[str, str]:
     return ({"other": first[1:]} if first else {}) | dict(zip(parts[::2], parts[1::2], strict=True))
 
 
-def _prevailing(earlier: VariantRow | None, later: VariantRow) -> VariantRow:
+def _row_to_keep(earlier: VariantRow | None, later: VariantRow) -> VariantRow:
     if earlier is None or earlier.status == "skipped":
         return later
     if later.status == "skipped":

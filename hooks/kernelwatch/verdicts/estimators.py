@@ -10,7 +10,7 @@ from kernelwatch.verdicts import statistics
 
 EstimatorKey = tuple[str, str]  # a clock and an estimator, or a metric's unit and name
 # The estimators: each block's best sample, each block's mean, and the mean of all. Calibrations store these.
-BEST, MOST_BLOCKS, OVERALL = "best", "most turns", "overall"
+BEST, BLOCK_MEAN, OVERALL = "best", "most turns", "overall"
 # A whole call with the wait for it, the device's work on it, and the host's until it returns.
 WHOLE, EVENTS, ISSUE = ("host", BEST), ("events", BEST), ("issue", BEST)
 
@@ -79,7 +79,7 @@ def _event_points(base: Timing, head: Timing) -> dict[EstimatorKey, PairValues]:
     points = _points("events", sides[0], sides[1], has_ratio=True)
     # Events are rounded to ticks. That decides which sample of a short batch is best, but averages out.
     if base.on_gpu and points[EVENTS].base < _FEWEST_TICKS * tick:
-        points[EVENTS] = points["events", MOST_BLOCKS]
+        points[EVENTS] = points["events", BLOCK_MEAN]
     least = (tick + latency) / 2
     return {
         key: each._replace(log_ratio=0.0) if abs(each.base * math.expm1(each.log_ratio)) < least else each
@@ -102,5 +102,5 @@ def _points(clock: ClockName, base: Blocks, head: Blocks, has_ratio: bool) -> di
     if not has_ratio:
         return {(clock, BEST): PairValues(old, new, (new - old) / (max(abs(old), abs(new)) or 1))}
     ratios = statistics.pair_log_ratio(base, head)[0], *statistics.average_log_ratios(base, head)
-    names = BEST, MOST_BLOCKS, OVERALL
+    names = BEST, BLOCK_MEAN, OVERALL
     return {(clock, name): PairValues(old, new, ratio) for name, ratio in zip(names, ratios, strict=True)}

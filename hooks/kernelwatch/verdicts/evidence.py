@@ -21,9 +21,9 @@ from kernelwatch.verdicts.comparison import (
     verdict_without_times,
 )
 from kernelwatch.verdicts.estimators import (
+    BLOCK_MEAN,
     EVENTS,
     ISSUE,
-    MOST_BLOCKS,
     OVERALL,
     WHOLE,
     EstimatorKey,
@@ -38,7 +38,7 @@ _LEAST_FIRST_CALL_THRESHOLD = 0.25  # it is noisy: each process gives it only on
 # One pair of the same code is suspect if its best samples rose by the threshold, or by this if that is less,
 # since a process's own bias is a few per cent. The averages follow the machine's load, and get more slack.
 _LEAST_SUSPECT_RISE = 0.05
-_SLACK_OF_AN_ESTIMATOR, _SLACK_FOR_A_GAIN = {MOST_BLOCKS: 3, OVERALL: 7}, 4
+_SLACK_OF_AN_ESTIMATOR, _SLACK_FOR_A_GAIN = {BLOCK_MEAN: 3, OVERALL: 7}, 4
 _LAUNCH_BOUND_SHARE = 0.5
 _CONFIRMING_SHARE = 0.5  # of the time that the events say was saved; the host's clock is the noisier
 _SAVING_UNSEEN = "timed on the host: its clock did not see the time that the events saved"
@@ -281,7 +281,7 @@ class Evidence:
         return median(point.base * -math.expm1(point.log_ratio) for point in self._by_estimator[WHOLE])
 
     def _decide(self, level: float) -> tuple[Decision, EstimatorKey | None]:
-        main, others, means = self._ratios(self._main), self._others(), (self._main[0], MOST_BLOCKS)
+        main, others, means = self._ratios(self._main), self._others(), (self._main[0], BLOCK_MEAN)
         outcome = statistics.decide_with_others(main, others, self.threshold, level)
         # Where each call meets other memory, as after a plain setup, the best samples are mere luck.
         if (
@@ -365,7 +365,7 @@ class Evidence:
         (_, name), rose = self._basis or self._main, self._decision == "slower"
         if name in self._metrics:
             return f"its {name} rose; these figures are not its time"
-        if name in (MOST_BLOCKS, OVERALL):
+        if name in (BLOCK_MEAN, OVERALL):
             clock = "in its device time, " if self._basis and self._basis[0] == "events" else ""
             return f"{clock}on average; its fastest calls are not the ones that changed"
         if self.case.style != "timed":

@@ -6,8 +6,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from kernelwatch.model.options import Options
 from kernelwatch.model.process_state import TUNING_LIBRARIES
+from kernelwatch.model.worker_options import Options
 
 _GPU_FILES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
 _GPU_MODULES = (*TUNING_LIBRARIES, "cupy", "numba.cuda", "pyopencl", "dpctl")

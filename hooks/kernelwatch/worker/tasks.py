@@ -16,12 +16,12 @@ from kernelwatch.model.compiled import Recording
 from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.errors import Skip, one_line
 from kernelwatch.model.measurements import AT_IMPORT, Measurement, Metric
-from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.process_state import TUNING_LIBRARIES, ProcessState
 from kernelwatch.model.profiles import ProfilerFailure
 from kernelwatch.model.timing import Timing
 from kernelwatch.model.traces import Trace
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker import devices
 from kernelwatch.worker.forking import can_fork, open_descriptors
 from kernelwatch.worker.gpu_use import finish_queued_work, only_numba_compiles, takes_the_gpu

@@ -5,7 +5,14 @@ import random
 
 import pytest
 
-from kernelwatch.history.anchoring import BY_DEVICE, BY_HOST, ON_AVERAGE, Pairing, as_new_anchor, as_origin
+from kernelwatch.history.paired_ratios import (
+    BY_DEVICE,
+    BY_HOST,
+    ON_AVERAGE,
+    Pairing,
+    as_new_anchor,
+    as_origin,
+)
 from kernelwatch.history.paired_series import stretches_in
 from kernelwatch.history.points import Conditions, Point
 from kernelwatch.history.regressions.paired import paired_regressions

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.gemm_suite import GemmCase, reference
 from benchmarks.gemm_suite.values import matrices_of, matrix_draw
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from tests.kernels.gemm.running import cases_of, entry, outcome_of
 
 F32 = "f32 f32 f32 f32"

@@ -91,7 +91,7 @@ def test_type_combinations(device, types):
 @pytest.mark.parametrize("types", ["f32 f32 f32 f32", "fp16 fp16 fp16 fp16", "s8 s8 s32 s32", "u8 s8 s32 s8"])
 def test_the_gpu_layout_on_opencl(types, monkeypatch):
     gpu = posing(open_or_skip("opencl/kernel")[1], is_gpu=True, compute_units=1000, free_bytes=lambda _: None)
-    monkeypatch.setattr("kernelwatch.worker.timing_class.benchmark.open_device", lambda *_: gpu)
+    monkeypatch.setattr("kernelwatch.worker.base_class.benchmark.open_device", lambda *_: gpu)
     assert_right(assorted(types), "opencl/kernel")
 
 

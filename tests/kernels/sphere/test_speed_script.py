@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Checking, Plan, Sampling
+from kernelwatch.model.worker_options import Options
 from scripts import common, sphere_speed
 
 PEER = """import sys, time

@@ -25,8 +25,8 @@ from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.options import Options
 from kernelwatch.model.timing import Timing
+from kernelwatch.model.worker_options import Options
 from kernelzoo.weather.gtbench import Solve
 from tests.kernels.devices import ROOT, open_or_skip
 from tests.kernels.weather.fields import solved
@@ -224,7 +224,7 @@ def test_a_kind_stands_for_its_variants_that_run_here(study):
         if name != "cpu/numpy":
             raise Skip("it is absent")
 
-    with mock.patch("kernelwatch.worker.timing_class.benchmark.check_variant", only_numpy):
+    with mock.patch("kernelwatch.worker.base_class.benchmark.check_variant", only_numpy):
         code, (_, *rows, _), errors = study(f"benchmark --device cpu {QUICK}")
         assert (code, [row[0] for row in rows]) == (0, ["cpu/numpy"])
         assert re.findall(r"(\S+) is left out", errors) == ["cpu/numba", "cpu/gt4py", "cpu/cxx"]

@@ -10,7 +10,7 @@ import pytest
 
 from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.model.cases import PLAIN_RUNTIME
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.devices import library_versions, nvml
 from tests.kernels.devices import ROOT, run_python
 

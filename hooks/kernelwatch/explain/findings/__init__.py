@@ -1,8 +1,8 @@
 """A finding is one sentence on how a case's two sides differ. Each module here reads some from profiles.
 
 To add one, yield it from the module that reads its profile, or from a new module that `Explainer._findings`
-calls. Then give its kind a place in `explain/ranking.py`. A new kind of profile needs a module in
-`worker/profilers`.
+calls. A new kind must have a place in `_ORDER` of `explain/ranking.py`, and a row in docs/failed-gate.md.
+A new kind of profile needs a module in `worker/profilers`.
 
 A module may assume that the verdict is final. It must not assume that both sides have a profile, and must
 yield nothing where the sides differ only by noise. An error that it raises ends the explanation with a note.

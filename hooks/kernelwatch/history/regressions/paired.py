@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelwatch.history.anchoring import (
+from kernelwatch.history.paired_ratios import (
     BY_DEVICE,
     BY_EVENTS,
     BY_HOST,

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from kernelwatch.history.anchoring import Pairing
+from kernelwatch.history.paired_ratios import Pairing
 from kernelwatch.history.storage.result_file import Params
 from kernelwatch.measuring.ceilings_cache import Amount, StoredCeilings
 from kernelwatch.model.cases import Axis, AxisValue, Case

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from kernelwatch.builds.asv_services import Log
-from kernelwatch.history.anchoring import Pairing
+from kernelwatch.history.paired_ratios import Pairing
 from kernelwatch.history.storage.commit_results import CommitResults, StoredKey
 from kernelwatch.history.storage.details import DetailsFile
 from kernelwatch.history.storage.result_file import (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 
 _CGROUP = Path("/sys/fs/cgroup")
 

@@ -20,7 +20,7 @@ from kernelwatch.measuring.hardware.amd import AmdGpu
 from kernelwatch.measuring.hardware.nvidia import NvidiaGpu
 from kernelwatch.model.devices import POCL, OpenClListing, choose
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.system.cache_folders import of_a_commit, of_all_commands
 
 _LISTING_TIMEOUT_SECONDS = 30

@@ -1,7 +1,7 @@
 """Deciding whether a kernel computed the right thing.
 
-`accuracy.py` is the check that every timing class gets, and calls the other modules here. A further test of
-a result belongs in one of its steps. A format with rules of its own implements `Check` instead.
+`accuracy.py` is the usual check of a timing class, and calls the other modules here. Two checks have rules of
+their own: `base_class/judged.py` replaces its `_judge`, and `sources/yaml_suites/opencl_check.py` all of it.
 """
 
 from contextlib import AbstractContextManager, nullcontext

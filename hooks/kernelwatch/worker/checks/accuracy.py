@@ -33,7 +33,7 @@ from kernelwatch.worker.checks.tf32 import hint_for
 from kernelwatch.worker.checks.tolerances import tolerance_of
 
 if TYPE_CHECKING:
-    from kernelwatch.worker.timing_class.benchmark import Benchmark
+    from kernelwatch.worker.base_class.benchmark import Benchmark
 
 
 class AccuracyCheck:

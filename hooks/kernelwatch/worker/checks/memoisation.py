@@ -5,7 +5,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kernelwatch.worker.timing_class.operands import Operands
+    from kernelwatch.worker.base_class.operands import Operands
 
 # Memoising pays only where the work takes longer than recognising the input, which gives a factor of 2.
 _FACTOR = 1.5

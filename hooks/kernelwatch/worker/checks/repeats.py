@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from kernelwatch.worker.arrays.dtypes import same_bits
 
 if TYPE_CHECKING:
-    from kernelwatch.worker.timing_class.operands import Operands
+    from kernelwatch.worker.base_class.operands import Operands
 
 # Of a sample. A validation takes from the caches at most what it reads, and the kernel fetches that again
 # about as quickly, so this share also bounds what it adds to the next sample.

@@ -16,7 +16,7 @@ from typing import Any
 
 from numba.core.caching import _CacheLocator
 
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.system.cache_folders import COMMIT_FOLDER, trim
 from kernelwatch.worker.compile_caches.source_digest import digest_for
 

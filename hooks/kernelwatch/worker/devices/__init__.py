@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from kernelwatch.model.cases import FRAMEWORKS, runtime_of
 from kernelwatch.model.devices import KINDS, is_amd
 from kernelwatch.model.errors import BadInputError, Skip
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.compile_caches import watch_numba_cuda
 from kernelwatch.worker.devices.conditions import ceiling_conditions
 

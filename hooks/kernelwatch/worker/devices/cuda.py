@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.errors import Skip
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.compile_caches.headers import with_header_digest
 from kernelwatch.worker.devices import nvml
 from kernelwatch.worker.devices.cuda_events import CupyEvents

@@ -7,7 +7,7 @@ import jax
 
 from kernelwatch.model.devices import GPU_CACHE_BYTES, DeviceDescription
 from kernelwatch.model.errors import Skip
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.devices import nvml
 from kernelwatch.worker.devices.device import Device
 

@@ -10,7 +10,7 @@ import numpy as np
 from kernelwatch.model.architectures import MULTIPROCESSORS
 from kernelwatch.model.compiled import CudaSource, Recording
 from kernelwatch.model.devices import GPU_CACHE_BYTES, DeviceDescription
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.compile_caches.headers import with_header_digest
 from kernelwatch.worker.devices.device import Device, Launch
 

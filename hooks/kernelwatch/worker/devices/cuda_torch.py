@@ -7,7 +7,7 @@ import torch
 
 from kernelwatch.model.devices import GPU_CACHE_BYTES, DeviceDescription, is_amd, showing_only
 from kernelwatch.model.errors import Skip
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.devices import nvml
 from kernelwatch.worker.devices.cuda_events import TorchEvents
 from kernelwatch.worker.devices.device import Device

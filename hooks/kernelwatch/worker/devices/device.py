@@ -9,8 +9,8 @@ from typing import Any
 from numpy.typing import DTypeLike, NDArray
 
 from kernelwatch.model.devices import GPU_CACHE_BYTES, DeviceDescription
-from kernelwatch.model.options import Options
 from kernelwatch.model.timing import Parts
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.arrays import Array, ArrayLibrary
 
 Launch = Callable[[], object]

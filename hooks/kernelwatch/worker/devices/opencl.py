@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from kernelwatch.model.devices import choose
 from kernelwatch.model.errors import Skip
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.arrays.pyopencl_arrays import ClassProxy
 from kernelwatch.worker.compile_caches.headers import with_header_digest
 from kernelwatch.worker.devices.device import Device, Launch

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from kernelwatch.model.errors import Skip
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.devices.device import Device, Launch
 from kernelwatch.worker.devices.sycl_native import Compiler
 

@@ -36,7 +36,7 @@ def mappings() -> list[MemoryMapping]:
     return executable
 
 
-def admit_children() -> None:
+def allow_ptrace_by_children() -> None:
     """Ubuntu's kernels let only a process's ancestors inspect it, unless it names another."""
     if sys.platform == "linux":
         _libc.prctl(_PR_SET_PTRACER, ctypes.c_ulong(os.getpid()), 0, 0, 0)

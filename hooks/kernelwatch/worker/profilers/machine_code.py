@@ -10,7 +10,7 @@ from subprocess import PIPE
 
 from kernelwatch.model.profiles import Address, MachineCode, ProfilerFailure
 from kernelwatch.worker.profilers import ProfiledCall, Profiler
-from kernelwatch.worker.profilers.live_code import FunctionNames, admit_children, mappings
+from kernelwatch.worker.profilers.live_code import FunctionNames, allow_ptrace_by_children, mappings
 
 _SECONDS = 0.3
 _AROUND_BYTES = 2048  # a longer loop is judged by the instructions near each sample
@@ -19,7 +19,7 @@ _NOT_ALLOWED = "Machine code was not sampled: this system does not show where a 
 
 class HotInstructions(Profiler):
     def profile(self, target: ProfiledCall) -> MachineCode | ProfilerFailure:
-        admit_children()
+        allow_ptrace_by_children()
         command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("sampling_profiler.py"))]
         command += [str(os.getpid()), str(ctypes.addressof(target.is_running))]
         with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as sampler:

@@ -8,10 +8,10 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from kernelwatch.model.options import Options
 from kernelwatch.model.profiles import Frame, ProfilerFailure, Stacks
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.profilers import ProfiledCall, Profiler
-from kernelwatch.worker.profilers.live_code import FunctionNames, admit_children
+from kernelwatch.worker.profilers.live_code import FunctionNames, allow_ptrace_by_children
 
 _SECONDS = 0.9
 _RATE = 250  # it stops the process for each sample, and falls behind at a higher one
@@ -24,7 +24,7 @@ class SampledStacks(Profiler):
     def profile(self, target: ProfiledCall) -> Stacks | ProfilerFailure:
         if not (py_spy := Options.from_environment().py_spy):
             return ProfilerFailure(_NO_PY_SPY)
-        admit_children()
+        allow_ptrace_by_children()
         with TemporaryDirectory() as folder:
             file = Path(folder, "stacks")
             command = [py_spy, "record", "--native", "--idle", "--full-filenames", "--format=raw"]

@@ -1,7 +1,8 @@
 """A case source lists the cases of one kind of benchmark, and opens one as something to call.
 
 To add one, give it a folder here whose `source.py` defines `SOURCE`, and list its traits in
-`model/sources.py`. The gate, change impact, explanations and the history then serve its cases too.
+`model/sources.py`. The gate, change impact and explanations then serve its cases. `asv run` does not: it
+takes its benchmarks from asv, in `asv_plugin/discovery.py`.
 """
 
 from abc import ABC, abstractmethod
@@ -30,7 +31,7 @@ class CaseSource(ABC):
 
     An implementer must guarantee that `source.py` imports with the standard library alone, since every
     environment is asked for every source's cases. A case's name must be the same in every process and on
-    every commit that has the case.
+    every commit that has the case. `Case.benchmark` must start with its module's dotted path in the suite.
     """
 
     # Whether a case may run in a fork although its module's import left files open, which forks share.

@@ -9,7 +9,7 @@ from typing import TypeVar
 from kernelwatch.model.measurements import THROTTLED_NOTE
 from kernelwatch.model.plan import Plan, Sampling
 from kernelwatch.model.timing import Timing
-from kernelwatch.worker.timers.audit import audit
+from kernelwatch.worker.timers.event_audit import audit
 from kernelwatch.worker.timers.timer import CallTimer
 
 _WINDOW_SECONDS = 0.04  # warm-up compares the medians of consecutive windows of this length

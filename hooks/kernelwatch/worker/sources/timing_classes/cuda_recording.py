@@ -13,11 +13,11 @@ from typing import Any
 from kernelwatch.model.cases import Case
 from kernelwatch.model.compiled import Recording
 from kernelwatch.model.errors import Skip, one_line
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
+from kernelwatch.worker.base_class.benchmark import Benchmark
 from kernelwatch.worker.devices import open_device
 from kernelwatch.worker.sources.timing_classes.open_case import arguments_of, set_up
 from kernelwatch.worker.suite_package import SuitePackage
-from kernelwatch.worker.timing_class.benchmark import Benchmark
 
 
 def record_cuda(suite: SuitePackage, case: Case) -> Recording:

@@ -19,7 +19,7 @@ from kernelwatch.model.cases import (
     empty_axes,
 )
 from kernelwatch.model.devices import KINDS
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 
 
 def find_cases(modules: Iterable[ModuleType]) -> list[Case]:
@@ -43,7 +43,7 @@ def _classes_in(modules: Iterable[ModuleType]) -> Iterator[tuple[str, Any]]:
 
 def _is_timing_class(member: object) -> bool:
     # Importing `Benchmark` would need NumPy, and a suite that derives from it has done so already.
-    base_module = sys.modules.get("kernelwatch.worker.timing_class.benchmark")
+    base_module = sys.modules.get("kernelwatch.worker.base_class.benchmark")
     is_ours = (
         base_module is not None and inspect.isclass(member) and issubclass(member, base_module.Benchmark)
     )

@@ -17,6 +17,7 @@ from kernelwatch.model.plan import Plan
 from kernelwatch.model.reasons import INTERPRETED_REASON, UNCHECKED_REASON, ReasonCode
 from kernelwatch.model.timing import Timing
 from kernelwatch.worker.arrays import MemoryCount
+from kernelwatch.worker.base_class.benchmark import Benchmark
 from kernelwatch.worker.checks.reference_cache import ReferenceCache
 from kernelwatch.worker.devices import library_versions, load_runtime, open_device
 from kernelwatch.worker.observers import metrics_of, watched
@@ -26,7 +27,6 @@ from kernelwatch.worker.sources.plain.asv_runner_patches import run_setup
 from kernelwatch.worker.timers.compilations import RECOMPILED, compilations, has_interpreted
 from kernelwatch.worker.timers.placement import LARGEST_MOVED_BYTES, LONGEST_CALL_SECONDS, Placement
 from kernelwatch.worker.timers.timer import CallTimer
-from kernelwatch.worker.timing_class.benchmark import Benchmark
 
 # This source's fallbacks.
 NEW_INPUTS = "new inputs for every call"  # for a kernel that memoises

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from kernelwatch.model.errors import BadInputError, Skip
-from kernelwatch.model.options import Options
 from kernelwatch.model.sources import YAML_SUITES
+from kernelwatch.model.worker_options import Options
 from kernelwatch.suites.folder import FILE_VARIABLE, FOLDER_VARIABLE, suite_files
-from kernelwatch.worker.timing_class.benchmark import Benchmark
+from kernelwatch.worker.base_class.benchmark import Benchmark
 
 EXHAUSTIVE = "exhaustive"  # a stem that ends so keeps its file out of the default preset, and in this one
 

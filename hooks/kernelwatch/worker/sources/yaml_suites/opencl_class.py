@@ -14,9 +14,9 @@ from kernelwatch.model.measurements import Cost
 from kernelwatch.suites.opencl.expansion import LaunchSpec
 from kernelwatch.suites.opencl.format import Argument
 from kernelwatch.worker.arrays.dtypes import same_bits
+from kernelwatch.worker.base_class.benchmark import Benchmark
 from kernelwatch.worker.sources.yaml_suites.opencl_check import KernelCheck
 from kernelwatch.worker.sources.yaml_suites.opencl_values import draw, varied
-from kernelwatch.worker.timing_class.benchmark import Benchmark
 
 
 class OpenClKernel(Benchmark):

@@ -2,7 +2,7 @@
 
 from kernelwatch.model.errors import OutOfMemory
 from kernelwatch.model.measurements import Cost
-from kernelwatch.model.options import Options
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.devices.device import Device
 
 

@@ -14,18 +14,18 @@ from kernelwatch.model.cases import FIRST_AXES, FRAMEWORKS, MARK, TIME_PREFIX, e
 from kernelwatch.model.devices import OPTIONAL_VARIANTS
 from kernelwatch.model.errors import NotInCommit, Skip
 from kernelwatch.model.measurements import Cost
-from kernelwatch.model.options import Options
 from kernelwatch.model.sources import TIMING_CLASSES
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.arrays import Array
 from kernelwatch.worker.arrays.any_array import library_of
 from kernelwatch.worker.arrays.dtypes import dtype_named
+from kernelwatch.worker.base_class.backward import Backward
+from kernelwatch.worker.base_class.memory_budget import MemoryBudget
+from kernelwatch.worker.base_class.operands import Draw, Operands
 from kernelwatch.worker.checks import Check
 from kernelwatch.worker.checks.accuracy import AccuracyCheck
 from kernelwatch.worker.devices import check_variant, open_device
 from kernelwatch.worker.devices.device import Device
-from kernelwatch.worker.timing_class.backward import Backward
-from kernelwatch.worker.timing_class.memory_budget import MemoryBudget
-from kernelwatch.worker.timing_class.operands import Draw, Operands
 
 _BACKWARD = "time_backward"
 
@@ -52,28 +52,29 @@ class Benchmark:
             def reference(self, x):
                 return {"y": 2 * x}
 
-    A subclass may assume that `setup` runs once for each case and is not part of a call's time, and that a
-    result is checked before and after it is timed. It must declare every array that matters through `input`,
-    `inout` and `output`, or return its outputs. Its kernel must read the inputs on every call, since the
-    harness puts new values into the same arrays.
+    A subclass may assume that `setup` runs once for a case in each process, outside a call's time, and that
+    a result is checked before and after it is timed. It must declare every array that matters through
+    `input`, `inout` and `output`, or return its outputs. Its kernel must read the inputs on every call, since
+    the harness puts new values into the same arrays.
 
     A subclass must define:
         params: Lists of devices (as "kind/variant"), dtypes and sizes, all strings and the same on every
             machine. Each combination is a case. Further lists may follow, if `param_names` names them.
         version: Raise it when the inputs or the timed work change. That starts a new history.
-        tolerance: The largest error, in epsilons of an output's dtype and relative to its largest value.
+        tolerance: The largest error, in epsilons of the case's dtype and relative to an output's largest
+            value. For an output of another dtype, use a dict, whose numbers count in each output's epsilons.
             With `rtol` or `atol`, each element must also be within `atol + rtol * abs(reference)`, and
             `tolerance` may be left out. Each is a number, or a dict by output. Integers must be exact.
         time_*(self, device, dtype, size): One or more methods that launch the kernel and call `sync`.
-        reference(self, **inputs): It gets the inputs by name, in float64, and returns the right outputs in
-            a dict. `time_NAME` uses `reference_NAME`, `tolerance_NAME` and `cost_NAME` where they exist.
+        reference(self, **inputs): It gets the inputs by name, with floats in double precision, and returns a
+            dict of the right outputs. `time_NAME` prefers `reference_NAME`, `tolerance_NAME` and `cost_NAME`.
 
     It may define `cost`, `tags_of` and `timeout_of`, and these:
         presets: Named subsets of the cases, as in {"default": {"size": ["100000"]}}.
         tags: Words by which `--tags` selects the class.
         workload: The start of its cases' names. It defaults to the class's name in snake case.
         timeout: The seconds that each step of a case may take.
-        arrays: "torch" or "jax", or a dict of those by variant, for arrays of that library.
+        arrays: "torch" or "jax", or a dict of those by device, variant or kind, for that library's arrays.
         gradients: The inputs by which `time_forward` is differentiated. The class then gets `time_backward`.
         shares_process: A promise that its cases tune nothing and leave nothing behind, which saves processes.
         shares_references: A promise that the reference is the same for all variants, which saves time.
@@ -143,7 +144,7 @@ class Benchmark:
             if method == _BACKWARD and self._derives_backward:
                 raise Skip("only PyTorch's and JAX's arrays have gradients")
             return
-        self._operands.find_mirrors(vars(self).values())
+        self._operands.find_input_copies(vars(self).values())
         if method == _BACKWARD and self._derives_backward:
             self._backward = Backward(self, framework, params)
 

@@ -11,15 +11,15 @@ from kernelwatch.worker.arrays.dtypes import same_bits
 _MOST_AXES = 5
 
 
-class Mirror(NamedTuple):
+class InputCopy(NamedTuple):
     name: str  # of the input
     array: Array
     axes: tuple[int, ...]  # the input's, in the order that the copy has them
 
 
-def mirrors_among(
+def copies_among(
     values: Iterable[object], library: ArrayLibrary, declared: Iterable[Array], inputs: Mapping[str, Host]
-) -> Iterator[Mirror]:
+) -> Iterator[InputCopy]:
     """The copies of inputs among the values. They are recognised by their contents, which are random."""
     seen = {id(array) for array in declared}
     for array in _arrays_in(values, library):
@@ -33,7 +33,7 @@ def mirrors_among(
             for axes in orders if host.dtype == copy.dtype and (host != host.flat[0]).any() else ():
                 turned = host.transpose(axes)
                 if (turned.flat[:8] == copy.flat[:8]).all() and same_bits(turned, copy):
-                    yield Mirror(name, array, axes)
+                    yield InputCopy(name, array, axes)
                     break
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from kernelwatch import Benchmark, Cost
 from kernelwatch.model.cases import Case
-from kernelwatch.model.options import Options
 from kernelwatch.model.plan import Plan, Sampling
 from kernelwatch.model.sources import TIMING_CLASSES
+from kernelwatch.model.worker_options import Options
 from support.trials import measure_here
 
 BRIEF = Plan(sampling=Sampling(warmup=1, iters=5, warmup_seconds=0))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelwatch.functions.values import has_values, leaves_of
+from kernelwatch.function_timing.values import has_values, leaves_of
 from kernelwatch.model.errors import WrongResultError
 from kernelwatch.worker.arrays.any_array import computed, on_host
 from kernelwatch.worker.arrays.dtypes import epsilon_of, is_exact

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from kernelwatch.model.cases import Case
 from kernelwatch.verdicts import statistics
-from kernelwatch.verdicts.estimators import BEST, MOST_BLOCKS, Pair
+from kernelwatch.verdicts.estimators import BEST, BLOCK_MEAN, Pair
 from kernelwatch.verdicts.evidence import Evidence
 from kernelwatch.verdicts.statistics import Estimate
 
@@ -102,7 +102,7 @@ def ratios_in(pairs: Sequence[Pair]) -> Ratios:
     estimators = {
         BY_HOST: [pair.points["host", BEST].log_ratio for pair in pairs],
         BY_EVENTS: [pair.points["events", BEST].log_ratio for pair in pairs if pair.timer == "events"],
-        ON_AVERAGE: [pair.points["host", MOST_BLOCKS].log_ratio for pair in pairs],
+        ON_AVERAGE: [pair.points["host", BLOCK_MEAN].log_ratio for pair in pairs],
         BY_DEVICE: [
             each.log_ratio for pair in pairs if pair.on_gpu and (each := pair.points.get(("events", BEST)))
         ],

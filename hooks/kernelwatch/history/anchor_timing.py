@@ -16,7 +16,8 @@ from kernelwatch.builds.pair import build_pair
 from kernelwatch.formatting.terminal import printable
 from kernelwatch.gate.commit_pair import open_pair
 from kernelwatch.gate.gate import Gate, Rules
-from kernelwatch.history.anchoring import (
+from kernelwatch.history.neighbours import Neighbour, neighbours_of
+from kernelwatch.history.paired_ratios import (
     AnchoredRounds,
     Pairing,
     Ratios,
@@ -25,7 +26,6 @@ from kernelwatch.history.anchoring import (
     as_origin,
     ratios_in,
 )
-from kernelwatch.history.neighbours import Neighbour, neighbours_of
 from kernelwatch.history.storage.writer import ResultWriter, stored_key
 from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError, NotComparableError

@@ -10,10 +10,10 @@ from kernelwatch.model.cases import hook_for
 from kernelwatch.model.errors import WrongResultError, one_line
 from kernelwatch.worker.arrays import Array, Host
 from kernelwatch.worker.arrays.any_array import on_host
+from kernelwatch.worker.base_class.returned import Returned
 from kernelwatch.worker.checks.deviation import WORST_ERROR
 from kernelwatch.worker.checks.references import UnusableReferenceError, compute_references, with_its_inputs
 from kernelwatch.worker.gradients import Arrays, Autodiff
-from kernelwatch.worker.timing_class.returned import Returned
 
 _FORWARD = "time_forward"
 _PREFIX = "grad_"

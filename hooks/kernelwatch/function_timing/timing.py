@@ -8,11 +8,11 @@ from functools import partial
 from statistics import median
 from typing import Any, cast
 
-from kernelwatch.functions.agreement import Outcome, disagreements, outcome_of
-from kernelwatch.functions.arguments import Arguments, arrays_shared_by
-from kernelwatch.functions.results import Compared, Measured
-from kernelwatch.functions.values import is_lazy, leaves_of, needs_a_wait, read_through, waited_for
-from kernelwatch.functions.waiter import Waiter
+from kernelwatch.function_timing.agreement import Outcome, disagreements, outcome_of
+from kernelwatch.function_timing.arguments import Arguments, arrays_shared_by
+from kernelwatch.function_timing.results import Compared, Measured
+from kernelwatch.function_timing.values import is_lazy, leaves_of, needs_a_wait, read_through, waited_for
+from kernelwatch.function_timing.waiter import Waiter
 from kernelwatch.measuring.scheduler import block_order
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
@@ -50,7 +50,8 @@ def measure(f: Function, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | N
 
     The first call is not timed, so what it compiles does not count. The time includes a wait for any device
     that holds the result or an argument, and the reading of a lazy result. An argument that `f` changes in
-    place is restored before every call, and at the end. `f` is called many times, for about a second.
+    place is restored before every call, and at the end. Measuring takes about a second, and longer
+    for a slow function.
 
     Returns:
         A `Measured`, with the `seconds` of one call, the ends `low` and `high` of their 99% interval, and
@@ -89,17 +90,18 @@ def compare(
     'wrong'
 
     Both are called with `*args` and `**kwargs`, and timed as `measure` does, in short blocks of random order.
-    Their results, and any argument that they change, must have the same structure, shapes and dtypes. What
+    Their results, and any argument that they change, must agree in structure, shape, dtype and value. What
     differs between two calls of `f` itself is not compared, and a note says so. Both run in this process, so
     a difference of a few per cent may be due to where their arrays lie in memory.
 
     Args:
         threshold: The smallest change of time that counts, as a fraction.
-        rtol, atol: Limits for each element, in place of the default for the result's dtype.
+        rtol, atol: Limits for each element, in place of the dtype's default. Floats may then differ in dtype.
 
     Returns:
-        A `Compared`. Its `verdict` on `g` is `wrong`, `slower`, `faster`, `unchanged` or `inconclusive`, and
-        `reason` says why. `ratio` is `g_seconds` over `f_seconds`, with the 99% interval `low` to `high`.
+        A `Compared`. Its `verdict` on `g` is `wrong`, `slower`, `faster`, `unchanged` or `inconclusive`, with
+        a `reason` or None. `ratio` is `g_seconds` over `f_seconds`, with the 99% interval `low` to `high`.
+        It also has `notes`, and on a CUDA device the two `clocks`.
 
     Raises:
         ValueError: If `threshold` is not between 0 and 1.

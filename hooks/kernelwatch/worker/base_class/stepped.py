@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any
 
-from kernelwatch.worker.timing_class.benchmark import Benchmark
+from kernelwatch.worker.base_class.benchmark import Benchmark
 
 
 class SteppedBenchmark(Benchmark, ABC):

@@ -7,10 +7,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from kernelwatch.model.errors import Skip, WrongResultError
+from kernelwatch.worker.base_class.benchmark import Benchmark
 from kernelwatch.worker.checks.accuracy import AccuracyCheck
 from kernelwatch.worker.checks.deviation import WORST_ERROR
 from kernelwatch.worker.checks.reference_cache import References
-from kernelwatch.worker.timing_class.benchmark import Benchmark
 
 
 class _JudgedCheck(AccuracyCheck):

@@ -14,13 +14,13 @@ from kernelwatch.model.errors import Skip, WrongResultError
 from kernelwatch.worker.arrays import Array
 from kernelwatch.worker.arrays.any_array import on_host
 from kernelwatch.worker.arrays.dtypes import dtype_named, is_exact, poison_byte, same_bits
+from kernelwatch.worker.base_class.guards import Guards
+from kernelwatch.worker.base_class.input_copies import InputCopy, copies_among
+from kernelwatch.worker.base_class.memory_budget import MemoryBudget
+from kernelwatch.worker.base_class.returned import Returned
 from kernelwatch.worker.checks.deviation import WORST_ERROR
 from kernelwatch.worker.devices.device import Device
 from kernelwatch.worker.observers import Overhead
-from kernelwatch.worker.timing_class.guards import Guards
-from kernelwatch.worker.timing_class.memory_budget import MemoryBudget
-from kernelwatch.worker.timing_class.mirrors import Mirror, mirrors_among
-from kernelwatch.worker.timing_class.returned import Returned
 
 Draw = Callable[[np.random.Generator], NDArray[Any]]
 
@@ -48,7 +48,7 @@ class Operands:
         self.results: dict[str, Array] = {}  # the declared ones
         self.returned = Returned()
         self.declared_inputs: dict[str, Array] = {}  # the inputs, as the class got them
-        self._mirrors: list[Mirror] = []
+        self._input_copies: list[InputCopy] = []
         self._poison: dict[str, int] = {}
         self.transfer_seconds = 0.0
         self.overhead = Overhead()
@@ -110,10 +110,10 @@ class Operands:
             self.overhead.host_bytes += self.guards.nbytes - before
         return array
 
-    def find_mirrors(self, values: Iterable[object]) -> None:
+    def find_input_copies(self, values: Iterable[object]) -> None:
         declared = [*self.declared_inputs.values(), *self.results.values()]
         inputs = {name: host for name, host in self.host_inputs.items() if name not in self.results}
-        self._mirrors = list(mirrors_among(values, self._device.arrays, declared, inputs))
+        self._input_copies = list(copies_among(values, self._device.arrays, declared, inputs))
 
     @property
     def in_place(self) -> bool:
@@ -180,7 +180,7 @@ class Operands:
         for name, entry in self._inputs.items():
             target = entry.array if entry.pristine is None else entry.pristine
             self._device.write(target, self.host_inputs[name])
-        for name, array, axes in self._mirrors:
+        for name, array, axes in self._input_copies:
             self._device.write(array, self.host_inputs[name].transpose(axes))
 
     def load_unseen(self) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import kernelwatch
-from kernelwatch.functions import timing
+from kernelwatch.function_timing import timing
 from kernelwatch.measuring import scheduler
 from support.fake_device import HeldDevice
 

@@ -7,7 +7,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from kernelwatch.functions.values import leaves_of
+from kernelwatch.function_timing.values import leaves_of
 from kernelwatch.worker.arrays.any_array import is_array, library_of
 from kernelwatch.worker.devices.cuda_events import CudaEvents, CupyEvents, TorchEvents
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelwatch.functions.values import leaves_of
+from kernelwatch.function_timing.values import leaves_of
 from kernelwatch.worker.arrays.any_array import is_array, library_of, on_host
 from kernelwatch.worker.arrays.dtypes import same_bits
 
