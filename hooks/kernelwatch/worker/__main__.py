@@ -43,7 +43,7 @@ def serve(descriptor: int, parent: int, suite_dir: Path, scratch: Path) -> None:
 
 
 def _serve_case(connection: Connection, tasks: Tasks, request: _Request) -> _Answer:
-    """Returns the answer that ends the case, which is not to be sent while this process still runs."""
+    """Serves one case in a fork. Returns its last answer, for the parent to send once the fork has exited."""
     while (answer := _answer(tasks, request))[0] and not isinstance(answer[1], Measurement):
         connection.send(answer)
         request = connection.recv()
@@ -56,11 +56,11 @@ def _answer(tasks: Tasks, request: _Request) -> _Answer:
     except Exception as error:
         return False, failure_of(error)
     finally:
-        _libc.fflush(None)  # so that what C code printed is put down to this task
+        _libc.fflush(None)  # so that output from C code is attributed to this task
 
 
 def failure_of(error: Exception) -> TaskFailure:
-    """A skip or a wrong result is an answer, and a traceback would only hide a fault in a YAML suite."""
+    """The failure to report. Skips, wrong results and bad input print no traceback, which would be noise."""
     if isinstance(error, WrongResultError):
         check = CheckResult(error=error.error)
         with suppress(Exception):  # the verdict stands without it

@@ -15,18 +15,21 @@ _PR_SET_PDEATHSIG = 1
 
 
 def die_with_parent() -> None:
-    """A suspended or hung process cannot notice that its parent has gone."""
+    """Has Linux kill this process when its parent dies, which a suspended or hung one could not notice."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
 
 
 def open_descriptors() -> set[str]:
-    """Forks would share these, with each file's position and whatever waits in each pipe."""
+    """The open file descriptors. Forks would share them, with their offsets and their pipes' contents."""
     return {each.name for each in Path("/proc/self/fd").glob("*") if each.exists()}
 
 
 def can_fork() -> bool:
-    """A fork lacks the other threads, such as OpenMP's or a GPU driver's. OpenBLAS ends its own first."""
+    """Whether forking is safe. A fork loses other threads, such as OpenMP's or a GPU driver's.
+
+    OpenBLAS stops its own before a fork, so the threads are counted after a trial fork.
+    """
     if sys.platform != "linux" or has_opened_a_gpu():
         return False
     # Once Numba has chosen OpenMP it aborts in a fork, even if no thread has started.
@@ -39,7 +42,7 @@ def can_fork() -> bool:
 
 
 def in_a_fork(work: Callable[[], Any]) -> Any:
-    """What `work` returns there. If the fork dies instead, this process dies in the same way."""
+    """Runs `work` in a fork and returns its result. If the fork dies, this process dies in the same way."""
     with os.fdopen(os.memfd_create("result"), "w+b") as result:
         if not (child := os.fork()):
             die_with_parent()

@@ -21,14 +21,14 @@ _PREALLOCATING = {
 
 def has_opened_a_gpu() -> bool:
     for descriptor in Path("/proc/self/fd").glob("*"):
-        with suppress(OSError):  # the listing's own has closed
+        with suppress(OSError):  # the descriptor that listed the folder is closed by now
             if str(descriptor.readlink()).startswith(_GPU_FILES):
                 return True
     return False
 
 
 def takes_the_gpu() -> bool:
-    """A second process need not fail for that: JAX makes do with less memory, or with the CPU."""
+    """Whether this process monopolises a GPU. A second may not fail: JAX uses less memory, or the CPU."""
     preallocates = any(
         module in sys.modules and os.environ.get(variable, "").lower() not in values
         for module, (variable, values) in _PREALLOCATING.items()
@@ -37,12 +37,12 @@ def takes_the_gpu() -> bool:
 
 
 def only_numba_compiles() -> bool:
-    """Numba times nothing as it compiles for the CPU. Of any other setup, that cannot be known."""
+    """Whether Numba for the CPU is the only known compiler loaded. It times nothing; any other might."""
     return "numba" in sys.modules and not any(map(sys.modules.get, _GPU_MODULES)) and not has_opened_a_gpu()
 
 
 def finish_queued_work() -> None:
-    """A GPU goes on with it while this process is suspended, and the other side is timed."""
+    """Waits for CUDA work, which would keep running while this worker is suspended and the other is timed."""
     if (cuda := sys.modules.get("torch.cuda")) and cuda.is_initialized():
         cuda.synchronize()
     else:

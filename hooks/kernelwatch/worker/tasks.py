@@ -38,14 +38,14 @@ _DEVICE_MODULES = {"cuda": "kernelwatch.worker.devices.cuda", "opencl": "kernelw
 
 
 class Tasks:
-    """Each public method is a task. From `load` on, they are the steps of one case, in order."""
+    """The tasks of a worker, one per public method. From `load` on, they are one case's steps, in order."""
 
     def __init__(self, suite_dir: Path, scratch: Path) -> None:
         self._suite, self._pinning = SuitePackage(suite_dir), Pinning()
         self._source_in = cache(lambda folder: source_in(folder, self._suite, scratch))
         self._open_case: OpenCase
         self._import_metrics: dict[str, Metric] = {}
-        self._trace = Trace()  # since the last case ended; a fork inherits that of its imports
+        self._trace = Trace()  # what ran since the last case ended; a fork inherits the trace of the imports
         self._traced_folders: Sequence[str] = ()
         self._descriptors_at_start = open_descriptors()
         self.forks_cases = False
@@ -98,7 +98,7 @@ class Tasks:
         return changed_output(base, head)
 
     def set_up_cache(self, case: Case, traced_folders: Sequence[str]) -> tuple[str, Trace]:
-        """Its folder, and what it ran."""
+        """Runs the case's `setup_cache`. Returns its folder, and a trace of the code that it ran."""
         source = self._source_in(case.source.folder)
         source.import_harness()
         with tracing(trace := Trace(), traced_folders):
@@ -127,7 +127,7 @@ class Tasks:
     def open(
         self, case: Case, plan: Plan, observers: Sequence[str], cache_dir: str | None
     ) -> Measurement | ProcessState:
-        """A tracked value, or a kernel that is only checked, needs no samples and is measured at once."""
+        """Sets the case up. One that needs no samples (tracked, or only checked) is measured at once."""
         self._pinning.release()
         self._traced_folders = plan.observing.traced_folders
         with tracing(self._trace, self._traced_folders):
@@ -141,7 +141,7 @@ class Tasks:
     def warm_up(self, first_core: int | None) -> Timing:
         self._open_case.get_ready()
         timer, plan, pinning_calls = self._open_case.timer, self._open_case.plan, []
-        # Flushing a cache has threads of its own, which would be taken for the kernel's.
+        # Flushing the cache uses threads of its own, which would be mistaken for the kernel's.
         if plan.is_paired or (plan.sampling.warmup_seconds and not plan.sampling.cold_cache):
             self._pinning.pin(lambda: pinning_calls.append(timer.by_host(1)), first_core)
         timing = sampler.warm_up(timer, plan, pinning_calls)
@@ -154,7 +154,7 @@ class Tasks:
         return block
 
     def profile(self, profiler: str) -> object:
-        """A profiler that fails costs only its own profile."""
+        """One profiler's profile. If it fails, that is returned, so that the other profiles are not lost."""
         try:
             return self._open_case.profile(profiler)
         except Skip:
@@ -185,7 +185,7 @@ class Tasks:
 
 
 def _import_libraries(case: Case) -> None:
-    """Once for all forks. That starts no thread and opens no GPU."""
+    """Imports the case's libraries once for all forks. That starts no thread and opens no GPU."""
     with suppress(Exception):  # the case's own setup says what is wrong
         if library := case.arrays or _DEVICE_MODULES.get(case.kind):
             import_module(library)

@@ -19,8 +19,8 @@ from typing import Any
 from kernelwatch.model.traces import Code, Trace
 from kernelwatch.worker.profilers.live_code import mappings
 
-# The classes that stand for a function which a compiler reads. Each comes with the attribute that holds
-# the function, and the one that is filled once it has been compiled or loaded from a cache.
+# The classes that wrap a JIT-compiled function. For each: the attribute that holds the function, and the one
+# that is filled once it has been compiled or loaded from a cache.
 _COMPILED = {
     ("numba.core.dispatcher", "_DispatcherBase"): ("py_func", "overloads"),
     ("numba.cuda.dispatcher", "CUDADispatcher"): ("py_func", "overloads"),
@@ -40,7 +40,7 @@ _real_path = cache(os.path.realpath)
 
 
 def read_unseen(path: Path) -> bytes:
-    """For the harness's own reading of a commit's files, which says nothing of what a case uses.
+    """Reads a commit's file for the harness, and counts the open so that it is not attributed to a case.
 
     Listing a folder of the installed package or the suite needs no such care.
     """
@@ -51,7 +51,7 @@ def read_unseen(path: Path) -> bytes:
 
 @contextmanager
 def tracing(trace: Trace, folders: Sequence[str]) -> Iterator[None]:
-    """Adds what the block does with the code in these folders. Without any, it does nothing."""
+    """Adds to `trace` the code in `folders` that the block runs or loads. Without any, it does nothing."""
     if not folders:
         yield
         return
@@ -60,7 +60,7 @@ def tracing(trace: Trace, folders: Sequence[str]) -> Iterator[None]:
         trace.is_partial = True
         sys.setprofile(None)
 
-    # Its hook is written in C, and costs a tenth of one in Python.
+    # cProfile's hook is written in C, and costs a tenth of one in Python.
     profile, faults = cProfile.Profile(subcalls=False, builtins=False), _faults_of_children()
     (programs := _started_programs()).clear()
     trace.is_partial |= threading.active_count() > 1
@@ -72,7 +72,7 @@ def tracing(trace: Trace, folders: Sequence[str]) -> Iterator[None]:
         was_displaced = sys.version_info < (3, 12) and sys.getprofile() is not profile  # type: ignore[comparison-overlap]
         profile.disable()
         threading.setprofile(None)
-        # C code starts its children without a word to Python.
+        # Children started by C code raise no audit event.
         had_children = _faults_of_children() != faults or _has_children()
         may_run_python = not all(map(_PLAIN_PROGRAM.fullmatch, programs)) if programs else had_children
         trace.is_partial |= was_displaced or may_run_python
@@ -106,7 +106,7 @@ def _collect(trace: Trace, folders: Sequence[str], ran: Iterable[object]) -> Non
 
 
 def _file_of(module: object) -> object:
-    """A lazy module would load itself at any ordinary look."""
+    """A module's `__file__`, read without ordinary attribute access, which would load a lazy module."""
     try:
         return object.__getattribute__(module, "__dict__").get("__file__")
     except AttributeError:
@@ -129,7 +129,7 @@ def _compiled_functions() -> Iterator[object]:
 
 
 def _has_dynamo_run() -> bool:
-    """torch.compile reads the bytecode of whatever a function would call, and runs none of it."""
+    """Whether torch.compile has run. It reads functions' bytecode without running it, so they go untraced."""
     dynamo = sys.modules.get("torch._dynamo.utils")
     return bool(dynamo and (dynamo.counters["frames"] or dynamo.counters["stats"]["unique_graphs"]))
 
@@ -147,7 +147,7 @@ def _started_programs() -> list[str]:
 
 
 def _faults_of_children() -> int:
-    """It rises with every child process that has ended, however that was started."""
+    """The page faults of ended children. The count rises with every child, however that was started."""
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
 
 

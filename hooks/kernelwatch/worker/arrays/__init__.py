@@ -34,9 +34,9 @@ class ArrayLibrary(ABC):
     `read` must see all the work that was issued before it. The defaults suit CuPy's interface.
     """
 
-    kinds: tuple[str, ...]  # of the devices that it serves
+    kinds: tuple[str, ...]  # the kinds of device that it supports
     xp: Any = None
-    keeps_strides = False  # whether an input is laid out as it was drawn, and not made contiguous
+    keeps_strides = False  # whether an input keeps the strides it was drawn with, or is made contiguous
     serves_references = False  # whether a reference may be written in it
     has_outputs = True  # whether a kernel can write into an array
 
@@ -47,7 +47,7 @@ class ArrayLibrary(ABC):
         return self.xp.empty(shape, dtype)
 
     def part(self, whole: Array, start: int, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-        """An array in the memory of `whole`, which holds bytes. `start` is a multiple of the page."""
+        """A view into the byte array `whole`, at the offset `start`, which is a multiple of the page size."""
         return whole[start : start + math.prod(shape) * np.dtype(dtype).itemsize].view(dtype).reshape(shape)
 
     def write(self, array: Array, host: Host) -> None:
@@ -72,9 +72,9 @@ class ArrayLibrary(ABC):
 
     @contextmanager
     def starting_vendor_libraries(self) -> Iterator[MemoryCount]:
-        """Around a setup. Afterwards a process has the handles and workspaces that it makes only once.
+        """Wraps a setup. Afterwards the process has its one-time handles and workspaces, such as cuBLAS's.
 
-        It counts what the setup itself has made of them.
+        Yields a count of the bytes of these that the setup itself allocated.
         """
         yield MemoryCount()
 
@@ -82,17 +82,17 @@ class ArrayLibrary(ABC):
         """Called before a case of that dtype."""
 
     def wait(self) -> None:  # noqa: B027
-        """For work that the library has put off, beyond what waiting for the device covers."""
+        """Waits for the library's deferred work, which synchronising the device does not cover."""
 
     def arrays_in(self, value: object) -> list[Array]:
-        """This library's arrays in a value, if a setup may make copies of its inputs in it."""
+        """This library's arrays within `value`, which are searched for a setup's copies of its inputs."""
         return []
 
     def computing_a_reference(self) -> AbstractContextManager[None]:
         return nullcontext()
 
     def for_a_reference(self, host: Host) -> Array:
-        """For a reference that is written in this library."""
+        """Converts an input for a reference that is written in this library."""
         return host
 
     def settings(self) -> Mapping[str, object]:
@@ -100,8 +100,8 @@ class ArrayLibrary(ABC):
         return {}
 
     def release(self) -> None:  # noqa: B027
-        """Give back what the library keeps for later arrays."""
+        """Frees the memory that the library caches for later arrays."""
 
     def counting_memory(self) -> AbstractContextManager[MemoryCount | None]:
-        """Yields None where the arrays are the host's, or the library does not tell of its allocations."""
+        """Counts a block's device allocations. Yields None for host arrays, or if the library cannot."""
         return nullcontext()

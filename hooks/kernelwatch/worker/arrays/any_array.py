@@ -14,7 +14,7 @@ _EAGER_LIBRARIES = {"jax", "jaxlib", "cupy", "cupyx", "pyopencl", "dpnp", "dpctl
 
 
 def library_of(value: object) -> str:
-    """The top package of its class, or of the library's class that it derives from."""
+    """The top-level package of the value's class, or "torch" for any subclass of a PyTorch class."""
     packages = [each.__module__.partition(".")[0] for each in type(value).__mro__]
     return "torch" if "torch" in packages else packages[0]
 
@@ -24,7 +24,7 @@ def is_array(value: object) -> bool:
 
 
 def is_computed(value: Any) -> bool:
-    """Whether reading it only copies. Any other class may put its work off until it is read."""
+    """Whether reading the value is a plain copy. An unknown class may defer its work until it is read."""
     kind = type(value)
     library = kind.__module__.partition(".")[0]
     if library in ("numpy", "ml_dtypes"):
@@ -36,7 +36,7 @@ def is_computed(value: Any) -> bool:
 
 
 def computed(value: Any) -> Any:
-    """The value, with the work done that reading it would do."""
+    """The value, with any lazy computation forced."""
     if is_computed(value):
         return value
     if library_of(value) == "torch" and is_computed(resolved := value.resolve_conj().resolve_neg()):
@@ -54,7 +54,7 @@ def is_deferred(result: object) -> bool:
 
 
 def finished(result: Any) -> Any:
-    """JAX's arrays are waited for one by one: it has no wait for a device, and forgets a dropped result."""
+    """Waits for each JAX array in `result`: JAX has no device-wide sync, and forgets a dropped result."""
     return jax.block_until_ready(result) if (jax := sys.modules.get("jax")) else result
 
 

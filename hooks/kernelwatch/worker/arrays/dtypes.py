@@ -19,7 +19,7 @@ def dtype_named(name: DTypeLike) -> np.dtype[Any]:
     if isinstance(name, str) and _OF_ML_DTYPES.fullmatch(name):
         if not find_spec("ml_dtypes"):
             raise Skip("ml_dtypes is not installed: `pip install ml_dtypes`")
-        import_module("ml_dtypes")  # which tells NumPy of its names
+        import_module("ml_dtypes")  # importing it registers its dtype names with NumPy
     return np.dtype(name)
 
 
@@ -40,7 +40,7 @@ def is_exact(dtype: np.dtype[Any]) -> bool:
 
 
 def poison_byte(dtype: np.dtype[Any]) -> int:
-    """What an output is filled with, so that an unwritten element shows."""
+    """The byte that fills an output before a call, so that unwritten elements can be detected."""
     if is_exact(dtype):
         return INTEGER_POISON_BYTE
     return np.array(np.nan).astype(dtype).tobytes()[0] if dtype.itemsize == 1 else _NAN_BYTE

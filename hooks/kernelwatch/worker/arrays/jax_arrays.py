@@ -51,7 +51,7 @@ class Library(ArrayLibrary):
         self._move(array.unsafe_buffer_pointer(), host.ctypes.data, host.nbytes)
 
     def read(self, array: Array) -> Host:
-        """JAX keeps what it has once fetched from a GPU, so this does not ask it."""
+        """Copies straight from the buffer, since JAX caches its first host copy of a GPU array."""
         host = np.empty(array.shape, array.dtype)
         self._move(host.ctypes.data, array.block_until_ready().unsafe_buffer_pointer(), host.nbytes)
         return host
@@ -64,7 +64,7 @@ class Library(ArrayLibrary):
             array.block_until_ready()
 
     def arrays_in(self, value: object) -> list[Array]:
-        with suppress(TypeError, ValueError):  # it sorts a dict's keys
+        with suppress(TypeError, ValueError):  # flattening sorts a dict's keys, which can fail
             return [leaf for leaf in jax.tree.leaves(value) if isinstance(leaf, jax.Array)]
         return []
 

@@ -17,7 +17,7 @@ _counts: list[MemoryCount] = []
 
 
 class ClassProxy(GenericAlias):
-    """Acts as its class, but any instance of the base is one. pyopencl's metaclass cannot be subclassed."""
+    """Acts as its class, but `isinstance` accepts the base too. pyopencl's metaclass cannot be subclassed."""
 
     def __instancecheck__(self, value: object) -> bool:
         return isinstance(value, cast(type, self.__origin__).__bases__)
@@ -62,7 +62,7 @@ class Library(ArrayLibrary):
     @contextmanager
     def counting_memory(self) -> Iterator[MemoryCount]:
         _counts.append(MemoryCount())
-        before, vars(cl)["Buffer"] = cl.Buffer, ClassProxy(_CountedBuffer, ())  # it offers no hook
+        before, vars(cl)["Buffer"] = cl.Buffer, ClassProxy(_CountedBuffer, ())  # there is no hook
         try:
             yield _counts[-1]
         finally:

@@ -14,7 +14,7 @@ from kernelwatch.worker.arrays.dtypes import dtype_named, is_of_ml_dtypes
 
 
 def to_numpy(tensor: Any) -> Host:
-    """NumPy takes ml_dtypes' types only as plain bits."""
+    """The tensor as a NumPy array. ml_dtypes' types cross DLPack as integers, since NumPy refuses them."""
     tensor = tensor.detach().to_dense().resolve_conj().resolve_neg().cpu()
     dtype = dtype_named(str(tensor.dtype).removeprefix("torch."))
     if is_of_ml_dtypes(dtype):
@@ -23,7 +23,7 @@ def to_numpy(tensor: Any) -> Host:
 
 
 def from_numpy(host: Host) -> Any:
-    """It may be a view, which must not be written to."""
+    """A tensor that may share the array's memory, and so must not be written to."""
     if not host.size:
         return torch.empty(host.shape, dtype=_dtype_of(host.dtype))
     with warnings.catch_warnings():
@@ -51,7 +51,7 @@ class Library(ArrayLibrary):
 
     @contextmanager
     def starting_vendor_libraries(self) -> Iterator[MemoryCount]:
-        """After the setup, which may set variables that PyTorch reads at its first product."""
+        """Makes the workspaces after the setup, which may set variables read at PyTorch's first matmul."""
         count = MemoryCount()
         if self._place.type != "cuda":
             yield count
@@ -65,7 +65,7 @@ class Library(ArrayLibrary):
                 count.kept = max(0, self._take_workspaces() - missing)
 
     def _take_workspaces(self) -> int:
-        """Returns their bytes. Each thread has its own on each stream, and gradients run on autograd's."""
+        """Makes missing workspaces and returns their bytes. Each stream and thread (autograd's) has some."""
         shapes_for: dict[Any, list[tuple[int, ...]]] = {
             torch.mm: [(16, 16), (16, 16)],  # cuBLAS
             torch.nn.functional.linear: [(16, 16), (16, 16), (16,)],  # cuBLASLt, for products with a bias

@@ -20,7 +20,7 @@ _PREFIX = "grad_"
 
 
 class Backward:
-    """Making one runs the forward pass, and draws an input `grad_y` for each output `y`."""
+    """One case's backward pass. Its constructor runs forward, and draws an input `grad_y` per output `y`."""
 
     def __init__(self, benchmark: Any, library: str, params: Sequence[object]) -> None:
         self._benchmark, self._params, self._names = benchmark, params, list(benchmark.gradients)
@@ -49,7 +49,7 @@ class Backward:
         return [] if self._autodiff.keeps_its_graph else [self.run_forward]
 
     def try_to_keep_the_graph(self) -> bool:
-        """The backward pass is then timed in a loop of its own, which the forward pass cannot disturb."""
+        """Whether the graph can be reused, so that backward is timed with no forward pass between calls."""
         self._autodiff.try_to_keep_the_graph(self._upstream)
         self._has_graph = False
         if self._autodiff.keeps_its_graph:

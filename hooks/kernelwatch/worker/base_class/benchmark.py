@@ -107,7 +107,7 @@ class Benchmark:
     shape: tuple[int, ...]
 
     # These let a YAML format bring its own rules.
-    _check_type: Callable[..., Any] = AccuracyCheck  # it makes a `Check`
+    _check_type: Callable[..., Any] = AccuracyCheck  # called to make a `Check`
     _calls_a_sample: int | None = None
     _fewest_warmups = 0
     _source = TIMING_CLASSES
@@ -116,7 +116,7 @@ class Benchmark:
 
     @classmethod
     def _framework_for(cls, device: str) -> str | None:
-        """A class may use the name `arrays` for something else, which is then ignored."""
+        """The framework that `arrays` selects for this device, or None. An unrelated `arrays` is ignored."""
         chosen = getattr(cls, "arrays", None)
         if isinstance(chosen, Mapping):
             kind, _, variant = device.partition("/")

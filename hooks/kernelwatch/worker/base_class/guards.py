@@ -10,11 +10,11 @@ from kernelwatch.worker.arrays import Array
 from kernelwatch.worker.checks.deviation import WORST_ERROR
 from kernelwatch.worker.devices.device import Device
 
-# A work group of 1,024 vectors. As a multiple of the page, it leaves an array aligned as it would be.
+# Room for a work group of 1,024 vectors. A multiple of the page size, so an array's alignment is unchanged.
 _ZONE_BYTES = 2**14
 _NAN_BYTE = 0xFF  # around an input, so that reading there spoils the result
-# Around an array that may be written, a NaN would hide `+=`, and a copy of an input's zone. These are
-# numbers of ordinary size in every format, and neighbours get different ones.
+# The fill around writable arrays. NaN would hide a stray `+=`, or a copy from an input's zone. These bytes
+# make numbers of ordinary size in every format, and neighbouring arrays get different ones.
 _NUMBER_BYTES = 0xC0, 0xBF, 0xC1, 0xBE, 0xC2, 0xBD, 0xC3, 0xBC, 0xC4, 0xBB, 0xC5
 
 

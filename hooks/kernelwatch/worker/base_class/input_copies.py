@@ -1,4 +1,4 @@
-"""Copies that a setup makes of its inputs, in another layout or inside a module. They follow the inputs."""
+"""A setup's copies of its inputs, transposed or inside a module. New inputs are written to them too."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import permutations
@@ -14,7 +14,7 @@ _MOST_AXES = 5
 class InputCopy(NamedTuple):
     name: str  # of the input
     array: Array
-    axes: tuple[int, ...]  # the input's, in the order that the copy has them
+    axes: tuple[int, ...]  # the input's axes, in the copy's order
 
 
 def copies_among(

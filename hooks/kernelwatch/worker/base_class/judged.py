@@ -40,7 +40,7 @@ class JudgedBenchmark(Benchmark, ABC):
     `is_first_input` says whether the inputs are those of each `draw`'s first call.
     """
 
-    epsilon = 0.0  # of the least precise output, in which errors are reported; 0 where all are exact
+    epsilon = 0.0  # the least precise output's, as the unit of reported errors; 0 if all are exact
     _check_type = _JudgedCheck
 
     @abstractmethod

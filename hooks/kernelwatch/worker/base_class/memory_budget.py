@@ -7,7 +7,7 @@ from kernelwatch.worker.devices.device import Device
 
 
 class MemoryBudget:
-    """What was free before the case allocated anything."""
+    """Skips a case that needs more memory than was free before it allocated anything."""
 
     def __init__(self, device: Device, itemsize: int, options: Options) -> None:
         self._host_bytes, self._itemsize = options.memory_bytes, itemsize

@@ -25,27 +25,27 @@ from kernelwatch.worker.observers import Overhead
 Draw = Callable[[np.random.Generator], NDArray[Any]]
 
 _CHECKED_GENERATIONS = 0, 1
-_SMALL_BYTES = 2**20  # such an input is compared whenever it is replaced, and a larger one at each check
+_SMALL_BYTES = 2**20  # inputs up to this size are checked for changes at every reload, others at each check
 
 
 @dataclass
 class _Input:
     draw: Draw
     array: Array
-    pristine: Array | None  # on the device, for an input that the kernel overwrites
+    pristine: Array | None  # a device copy to restore from, if the kernel overwrites the input
 
 
 class Operands:
-    """A generation is one draw of all the inputs. The first two have references, and are kept."""
+    """A case's arrays. A generation is one draw of all inputs; the first two have references and are kept."""
 
     def __init__(self, device: Device, dtype: np.dtype[Any], memory_budget: MemoryBudget) -> None:
         self._device, self._dtype, self.memory_budget = device, dtype, memory_budget
         self._inputs: dict[str, _Input] = {}
         self._drawn: dict[int, dict[str, NDArray[Any]]] = {0: {}}
         self._declared_bytes = self._latest = 0
-        self.generation = 0  # that the arrays hold
+        self.generation = 0  # the one now loaded in the arrays
         self.guards = Guards(device)
-        self.results: dict[str, Array] = {}  # the declared ones
+        self.results: dict[str, Array] = {}  # the declared outputs and inouts
         self.returned = Returned()
         self.declared_inputs: dict[str, Array] = {}  # the inputs, as the class got them
         self._input_copies: list[InputCopy] = []
@@ -84,7 +84,7 @@ class Operands:
         element = self._dtype if dtype is None else dtype_named(dtype)
         self.results[name] = self.allocate(name, extents, element, is_written=True)
         self._poison[name] = poison_byte(element)
-        self.poison([name])  # memory counts from when it is first written
+        self.poison([name])  # touches its pages, which only then count as used memory
         self._device.sync()
         self.overhead.seconds += time.perf_counter() - started
         return self.results[name]
@@ -129,7 +129,7 @@ class Operands:
         return self._device.read(self.results[name])
 
     def read_result(self, name: str) -> NDArray[Any]:
-        """The same, as part of the case's transfer time."""
+        """Like `read`, but its time is added to the case's transfer time."""
         started = time.perf_counter()
         values = self.read(name)
         self.transfer_seconds += time.perf_counter() - started
@@ -159,7 +159,7 @@ class Operands:
         return bool(values.size and (values.reshape(-1).view(np.uint8) == poison_byte(values.dtype)).all())
 
     def draw(self, generation: int) -> None:
-        """Once for each generation, since a `draw` may count its calls."""
+        """Draws a generation's inputs on the host, only once, since a user's `draw` may count its calls."""
         if generation in self._drawn:
             return
         kept, first = (*_CHECKED_GENERATIONS, self.generation), self._drawn[0]
@@ -212,7 +212,7 @@ def _drawn_by(name: str, draw: Draw, generation: int) -> NDArray[Any]:
 
 
 def _strides_of(values: NDArray[Any]) -> list[int] | None:
-    """In elements. None for a contiguous array, and for one that runs backwards or overlaps itself."""
+    """The strides in elements. None if the array is contiguous, runs backwards or overlaps itself."""
     strides, reach = [stride // values.itemsize for stride in values.strides], 1
     for stride, extent in sorted(zip(strides, values.shape, strict=True)):
         if stride < (reach if extent > 1 else 0):

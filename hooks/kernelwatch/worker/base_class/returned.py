@@ -24,12 +24,12 @@ _PLAIN_READING = (dict.items, OrderedDict.items, tuple.__iter__, list.__iter__)
 
 class Returned:
     def __init__(self, value: Any = None) -> None:
-        self.value = value  # of the latest call
-        self.names: Sequence[str] = ()  # the reference's, for arrays that come without any
-        self.converted: set[str] = set()  # the classes of results whose reading is part of a call
+        self.value = value  # what the latest call returned
+        self.names: Sequence[str] = ()  # the reference's names for outputs that are returned by position
+        self.converted: set[str] = set()  # the names of lazy result classes, whose reading is timed too
 
     def keeping(self, call: Call) -> Call:
-        """The last result is dropped first, as in a loop, so that its memory can be used again."""
+        """Wraps `call` to keep, force and await its result. It frees the last first, to reuse its memory."""
 
         def keep_and_wait() -> None:
             self.value = None
@@ -40,7 +40,7 @@ class Returned:
         return keep_and_wait
 
     def keeping_quickly(self, call: Call) -> Call:
-        """The same, with only those steps that the latest result needed."""
+        """Like `keeping`, but with only the steps that the latest result needed."""
 
         def keep() -> None:
             self.value = None
@@ -78,7 +78,7 @@ class Returned:
 
     @property
     def parts(self) -> dict[str, Array]:
-        """By name, or else by position."""
+        """The returned arrays and numbers, keyed by name, or else by position."""
         value = self.value
         if not isinstance(value, Mapping):
             value = dict(enumerate(value if isinstance(value, tuple | list) else [value]))

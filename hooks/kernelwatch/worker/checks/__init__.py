@@ -32,7 +32,7 @@ class Check(Protocol):
 
     @property
     def repeats(self) -> "Repeats | None":
-        """Validates results between samples. A check that has one must be an `AccuracyCheck`."""
+        """The checker of results between samples, if any. Only an `AccuracyCheck` may have one."""
 
     def first_input(self, watch: CallWatcher = UNWATCHED) -> None: ...
 
@@ -40,7 +40,7 @@ class Check(Protocol):
         """Puts other values into the same arrays, which shows a kernel that returns its last result."""
 
     def repeat(self, checking: Checking) -> None:
-        """Checks a row of further calls, which shows a race."""
+        """Checks several consecutive calls, to expose race conditions."""
 
     def result(self) -> CheckResult:
-        """Its error is None if there was no reference."""
+        """The outcome of the checks. Its `error` is None if there was no reference."""

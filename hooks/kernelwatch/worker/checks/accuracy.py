@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 class AccuracyCheck:
     """Checks one timing method of a benchmark that has been set up. Its steps raise WrongResultError."""
 
-    saves_outputs = False  # asked for by the gate; a check that has a reference need not
+    saves_outputs = False  # the gate sets it, but a check with a reference ignores it
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class AccuracyCheck:
         device = f"{benchmark.device.kind}/{benchmark.variant}"
         self._tf32 = hint_for(device, benchmark._framework_for(device))
         self._error = self._call_seconds = 0.0
-        self.epsilon = 0.0  # of the least precise result; 0 where all are exact
+        self.epsilon = 0.0  # the least precise output's; 0 if all are exact
         self.repeats = Repeats(self._operands, self._judge_again)
         self._unchecked: list[str] = []
         self._notes: dict[str, None] = {}
@@ -92,7 +92,7 @@ class AccuracyCheck:
         self.catch_up()
 
     def warm_up(self, seconds: float, in_a_row: int) -> float:
-        """Calls that warm the kernel up too, so checking each costs little. Returns the time taken."""
+        """Makes checked calls, which cost little as they double as warm-up. Returns the seconds taken."""
         started = time.perf_counter()
         fewest = 0 if self.repeats.follows_calls_of(self._call_seconds) else in_a_row
         for _ in affordable(fewest, seconds - self._call_seconds):
@@ -102,7 +102,7 @@ class AccuracyCheck:
         return time.perf_counter() - started
 
     def second_input(self, watch: CallWatcher = UNWATCHED) -> None:
-        """Call it on other values. The old outputs stay: poison would tell a kernel to forget its result."""
+        """Checks a second input. Outputs are not poisoned: a memoising kernel could notice and recompute."""
         self.end_the_timing()
         self._operands.load(1)
         references = self._references(self._method)
@@ -114,7 +114,7 @@ class AccuracyCheck:
         self.repeats.end_the_timing()
 
     def repeat(self, checking: Checking) -> None:
-        """Check each of a row of calls, on the two inputs in turn."""
+        """Checks several consecutive calls, alternating between the two inputs."""
         fewest, count = self.repeats.missing_from_a_row_of(checking.calls), None
         for count in affordable(fewest, checking.seconds - self._call_seconds):
             self._operands.load(count % 2)
@@ -132,7 +132,7 @@ class AccuracyCheck:
         return result
 
     def catch_up(self, method: str | None = None) -> None:
-        """New inputs outdate what a method takes over from other work, as a backward pass does."""
+        """Reruns `before_NAME`, and the forward pass of a backward case, which new inputs make stale."""
         action = (method or self._method).removeprefix(TIME_PREFIX)
         if before := getattr(self._benchmark, f"before_{action}", None):
             before()
@@ -196,13 +196,13 @@ class AccuracyCheck:
             tolerance = tolerance_of(benchmark, self._method, name, self._dtype_of(name, result), known)
             deviation = Deviation(result, references[name], self._tf32)
             errors.append(tolerance.judge(deviation, context + name))
-            if not self.repeats.knows_this_input:  # how many repeats there are must not move an error
+            if not self.repeats.knows_this_input:  # the error must not depend on the number of repeats
                 self._summary.add(name, deviation, tolerance)
                 self.epsilon = max(self.epsilon, 0 if is_exact(result.dtype) else epsilon_of(result.dtype))
         return max(errors)
 
     def _dtype_of(self, name: str, result: NDArray[Any]) -> np.dtype[Any]:
-        """The dtype in which an output is judged. A float of Python's has none of its own."""
+        """The dtype in which an output is judged. A Python float or complex is judged in the case's."""
         dtype = self._benchmark.dtype
         if name in self._operands.results or is_exact(dtype) or is_exact(result.dtype):
             return result.dtype
@@ -215,7 +215,7 @@ class AccuracyCheck:
         compute = self._compute_references if is_own else partial(compute_references, self._benchmark, method)
         if self._cache is None:
             return compute()
-        # Without the device: variants share it.
+        # The key leaves out the device, so that variants share a reference.
         name = repr((type(self._benchmark), method, self._params[1:]))
         return self._cache.get(name, self._operands.host_inputs, compute)
 
@@ -224,6 +224,6 @@ class AccuracyCheck:
 
 
 def _may_be_right(result: NDArray[Any], reference: NDArray[Any] | Sampled) -> bool:
-    """`nearest_reference` is spared a result that is not finite, unless the reference is not either."""
+    """Whether to ask `nearest_reference`: not if the result has NaN or inf and the reference has none."""
     values = reference.values if isinstance(reference, Sampled) else reference
     return bool(np.isfinite(result).all() or not np.isfinite(values).all())

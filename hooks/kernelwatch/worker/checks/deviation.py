@@ -17,11 +17,11 @@ from kernelwatch.worker.checks.tf32 import USUAL, Hint
 WORST_ERROR = 1e30
 _BLOCK = 2**15  # elements compared at once: the float64 temporaries stay in the cache
 
-Allowance = Callable[[NDArray[Any], float], Any]  # of each element, from the magnitudes and the largest
+Allowance = Callable[[NDArray[Any], float], Any]  # (magnitudes, the largest) -> each element's allowed error
 
 
 class Deviation:
-    """`actual` and `expected` are flat, and hold zero where the result is rightly not finite."""
+    """A result against its reference. `actual` and `expected` are flat, with matching NaN and inf zeroed."""
 
     def __init__(
         self, result: NDArray[Any], reference: NDArray[Any] | Sampled, tf32: Hint | None = USUAL
@@ -53,7 +53,7 @@ class Deviation:
             allowed = allowance(magnitudes, float(magnitudes[np.isfinite(magnitudes)].max(initial=0)))
             is_wrong = ~(np.abs(in_double(self.actual) - wide) <= allowed)
         is_wrong &= ~_same_non_numbers(self.actual, self.expected)
-        name = name.rpartition(", ")[2]  # without the input or the call on which it was found
+        name = name.rpartition(", ")[2]  # drops a prefix such as "on a second input, "
         if isinstance(self._reference, Sampled):
             return describe(name, self.actual, self.expected, is_wrong, tuple(self._reference.index))
         shape = self._reference.shape
@@ -80,8 +80,8 @@ class Deviation:
         return f"{self.actual[flat]!s} at {where} should be {self.expected[flat]!s}"
 
     def _not_numbers(self, result: NDArray[Any]) -> tuple[float, str] | None:
-        """NaN and infinity are right where the reference has them, and nowhere else."""
-        is_bool = result.dtype.kind == "b"  # whose poison reads as true
+        """The error and its detail if a NaN or infinity differs from the reference's, and otherwise None."""
+        is_bool = result.dtype.kind == "b"  # a poisoned bool reads as True, so its bytes are compared
         sound = result.view(np.uint8) != INTEGER_POISON_BYTE if is_bool else np.isfinite(result)
         if sound.all() and np.isfinite(self.expected).all():
             return None
@@ -89,7 +89,7 @@ class Deviation:
         if (missing := ~np.isfinite(self.expected) & ~matches).any():
             return WORST_ERROR, self.element(int(missing.argmax()))
         unsound = ~sound
-        if isinstance(self._reference, Sampled):  # elsewhere it may hold the kinds that the samples do
+        if isinstance(self._reference, Sampled):  # any non-finite value of a sample is allowed elsewhere
             kinds = in_double(self.actual[matches])
             unsound[unsound] = ~_is_among(in_double(result[unsound]), kinds)
             unsound[self._reference.index] = ~sound[self._reference.index] & ~matches
@@ -115,7 +115,7 @@ class Deviation:
 
 
 def _same_non_numbers(actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.bool_]:
-    """A value too large for the result's dtype is rightly infinite."""
+    """Where both are NaN or the same infinity. A reference that overflows the result's dtype is infinite."""
     with np.errstate(over="ignore", invalid="ignore"):
         overflows = np.isinf(actual) & (actual == expected.astype(actual.dtype))
     return np.asarray(overflows | (np.isnan(actual) & np.isnan(expected)))

@@ -14,7 +14,7 @@ _QUICK_SECONDS = 0.02  # a shorter call is also slowed by cold caches and sleepi
 
 
 def is_memoising(operands: "Operands", call: Callable[[], float]) -> bool:
-    """`call` returns its seconds. The first input ends loaded.
+    """Times `call`, which returns its seconds, on new and on repeated inputs. Leaves the first input loaded.
 
     The inputs are written before every call, so that only their values differ. Most kernels are cleared
     by the first new input, which the second check needs anyway.

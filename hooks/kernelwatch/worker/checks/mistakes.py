@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact
 
-_EVERYWHERE = 0.9  # of the elements: small ones stay within the tolerance
-_DENSE = 0.5  # of the elements in the place that is named
+_EVERYWHERE = 0.9  # this share of the elements counts as all, since small ones stay within the tolerance
+_DENSE = 0.5  # the share of a region that must be wrong for it to be named without qualification
 _BLOCKS = [2**power for power in range(1, 11)]
 _LONGEST_PERIOD = 64
 _MOST_COMPARED = 2**16
@@ -22,7 +22,7 @@ def describe(
     is_wrong: NDArray[Any],
     index: tuple[NDArray[Any], ...] | None = None,
 ) -> str:
-    """All three have the output's shape, or are flat and hold the elements at `index`."""
+    """One output's sentence. The arrays have its shape, or are flat and hold the elements at `index`."""
     count, size = np.count_nonzero(is_wrong), is_wrong.size
     got, true = in_double(actual[is_wrong]), in_double(expected[is_wrong])
     with np.errstate(all="ignore"):
@@ -95,7 +95,7 @@ def _unit_of(axis: int, dimensions: int) -> str:
 
 
 def _stretch(hit: NDArray[Any], extent: int, unit: str) -> tuple[int, str] | None:
-    """The positions on one axis that hold these, as their count and in words."""
+    """The size and description of a range or stride on one axis that covers the indices `hit`, or None."""
     first, last, units = int(hit[0]), int(hit[-1]), unit.replace(" ", "s ", 1) if " " in unit else f"{unit}s"
     if len(hit) == extent:
         return None

@@ -1,4 +1,4 @@
-"""Costly references, for the classes that declare them the same for all variants. They last for a commit."""
+"""A cache of costly references, for classes that set `shares_references`. Entries last for one commit."""
 
 import hashlib
 import pickle
@@ -16,7 +16,7 @@ from kernelwatch.worker.compile_caches import folder_of_the_commit
 References = dict[str, Any]
 
 _WORTH_KEEPING_SECONDS = 0.02
-_BYTES_PER_SECOND = 2e8  # a reference that is computed faster than it is filed is not worth keeping
+_BYTES_PER_SECOND = 2e8  # a reference is not cached if computing it is faster than hashing and storing it
 _CAPACITY_BYTES = 2**30
 _FINGERPRINT_ELEMENTS = 4096
 
@@ -28,7 +28,7 @@ class ReferenceCache:
     def get(
         self, name: str, inputs: Mapping[str, NDArray[Any]], compute: Callable[[], References]
     ) -> References:
-        """Large inputs are slow to hash, so a few elements first tell whether anything is kept for them."""
+        """Cached or computed references. Large inputs are slow to hash, so a sample is looked up first."""
         folder = self._folder / _quick_digest(name, inputs)
         if folder.exists() and (path := folder / _whole_digest(inputs)).exists():
             return dict(pickle.loads(path.read_bytes()))

@@ -14,12 +14,12 @@ from kernelwatch.worker.arrays.dtypes import in_double, is_exact
 from kernelwatch.worker.checks.reference_cache import References
 from kernelwatch.worker.checks.sampled import Sampled
 
-# The other methods' references may be costly, so a worker asks them once for a class and its outputs.
+# The outputs that no reference returns. Cached by class and outputs, as other methods' references are costly.
 _unreturned: dict[tuple[type, frozenset[str]], list[str]] = {}
 
 
 class UnusableReferenceError(ValueError):
-    """It would fail on any library's arrays."""
+    """The reference would fail on any library's arrays, so no other library is tried."""
 
 
 def wide_inputs(benchmark: Any) -> dict[str, NDArray[Any]]:
@@ -28,7 +28,7 @@ def wide_inputs(benchmark: Any) -> dict[str, NDArray[Any]]:
 
 
 def outputs_of(benchmark: Any, references: References) -> list[str]:
-    """Those declared, or returned by the latest call. The rest are notes for `nearest_reference`."""
+    """The reference's keys that are declared or returned outputs. The rest are for `nearest_reference`."""
     operands = benchmark._operands
     undeclared = [name for name in references if name not in operands.results]
     if getattr(benchmark, "nearest_reference", None):
@@ -48,7 +48,7 @@ def with_its_inputs(reference: Callable[..., Any], inputs: Mapping[str, Any]) ->
 
 
 def _call_reference(benchmark: Any, method: str) -> Any:
-    """Nothing says which library it is written in, so NumPy's arrays are tried first."""
+    """Calls the reference on NumPy's arrays, and on the case's library's if that fails: it may use either."""
     reference, inputs = hook_for(benchmark, "reference", method), wide_inputs(benchmark)
     library = benchmark.device.arrays
     with library.computing_a_reference():
@@ -98,7 +98,7 @@ def unchecked_outputs(
     references_of: Callable[[str], References],
     call: Callable[[str], None],
 ) -> list[str]:
-    """Those that no method's reference returns, such as what a forward pass saves. Each must be written."""
+    """The outputs that no method's reference returns, such as saved activations. Each must be written."""
     operands, others = benchmark._operands, [each for each in _methods(benchmark) if each != method]
     if not operands.results:
         return []

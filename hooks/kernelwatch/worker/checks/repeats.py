@@ -1,4 +1,4 @@
-"""The calls that follow a checked one. Each is held against that call's result, bit for bit.
+"""Validating the calls that follow a checked one, by comparing their results with its result bit for bit.
 
 Only a result that differs, as one from atomics may, needs the reference again.
 """
@@ -16,30 +16,30 @@ from kernelwatch.worker.arrays.dtypes import same_bits
 if TYPE_CHECKING:
     from kernelwatch.worker.base_class.operands import Operands
 
-# Of a sample. A validation takes from the caches at most what it reads, and the kernel fetches that again
-# about as quickly, so this share also bounds what it adds to the next sample.
+# A share of a sample's time. A validation evicts from the caches at most what it reads, and the kernel
+# refetches that about as quickly, so this share also bounds what it adds to the next sample.
 _LONGEST_VALIDATION = 0.03
-_INTERRUPTION_SECONDS = 0.01  # one validation this short may have been cold, or have waited for a core
-_LONGEST_SECONDS = 3.0  # for the calls that a plan prescribes
+_INTERRUPTION_SECONDS = 0.01  # a shorter validation is timed again: it may have been cold or preempted
+_LONGEST_SECONDS = 3.0  # the time limit on the calls that a plan requires
 
 
 class Repeats:
     def __init__(self, operands: "Operands", judge: Callable[[str], object]) -> None:
-        """`judge` holds the outputs against the reference of the input that is loaded."""
+        """`judge` checks the outputs against the reference of the loaded input."""
         self._operands, self._judge = operands, judge
         self._accepted: dict[int, dict[str, NDArray[Any]]] = {}  # by generation
         self._suspect: dict[str, NDArray[Any]] = {}
         self._has_unseen_result = self._is_poisoned = False
         self._may_poison = True
         self._validation_seconds = math.inf
-        self._in_a_row = self._most_in_a_row = 0  # calls of which each result was seen
+        self._in_a_row = self._most_in_a_row = 0  # consecutive calls whose results were all validated
 
     @property
     def knows_this_input(self) -> bool:
         return self._operands.generation in self._accepted
 
     def accept(self, outputs: Iterable[str]) -> None:
-        """The outputs have just passed their check."""
+        """Keeps the outputs, which have just passed their check, to compare later calls with."""
         self._accepted[self._operands.generation] = self._operands.copies(outputs)
         if math.isinf(self._validation_seconds):
             self._is_as_accepted()  # which tells how long a validation takes
@@ -49,11 +49,11 @@ class Repeats:
 
     @property
     def checksums(self) -> frozenset[int]:
-        """Of the accepted outputs on the first input."""
+        """The CRC-32 of each accepted output on the first input."""
         return frozenset(zlib.crc32(each.tobytes()) for each in self._accepted[0].values())
 
     def accept_on_trust(self, checked: Collection[frozenset[int]]) -> None:
-        """Given the checksums of results that passed in other processes, one that differs is judged.
+        """Accepts the outputs unjudged, unless they differ from all that passed elsewhere (`checked`).
 
         Without the reference it is unknown which arrays the method writes, so none may be poisoned.
         """
@@ -84,16 +84,16 @@ class Repeats:
         self.validate_within(_LONGEST_VALIDATION * seconds)
 
     def validate_within(self, seconds: float) -> None:
-        """Between two samples, and only if it is that quick."""
+        """Validates the last result and poisons the outputs between samples, if that fits in `seconds`."""
         if self._can_validate_within(seconds) and self._validate():
             self.poison()
 
     def follows_calls_of(self, seconds: float) -> bool:
-        """Whether the timing will show each result of a call that long."""
+        """Whether calls that long leave time to validate every result between the samples."""
         return self._can_validate_within(_LONGEST_VALIDATION * seconds)
 
     def end_the_timing(self) -> None:
-        """Leaves a result in the outputs, as a kernel's real callers would."""
+        """Judges any result that differed while timing, and replaces poison with a result, as in real use."""
         self._validate()
         if self._suspect:
             self._operands.put_back(self._suspect)
@@ -106,10 +106,10 @@ class Repeats:
         return 0 if self._most_in_a_row >= calls else calls - self._in_a_row
 
     def _can_validate_within(self, seconds: float) -> bool:
-        return 1.5 * self._validation_seconds <= seconds  # poison takes half as long
+        return 1.5 * self._validation_seconds <= seconds  # poisoning adds half as much again
 
     def _validate(self) -> bool:
-        """A reference's threads would disturb the timing, so a result that differs is judged only later."""
+        """Whether it compared a result. A mismatch is judged later: a reference's threads disturb timing."""
         if not self._has_unseen_result or not self.knows_this_input or self._suspect:
             return False
         if not self._is_as_accepted():
@@ -129,7 +129,7 @@ class Repeats:
 
 
 def affordable(fewest: int, seconds: float) -> Iterator[int]:
-    """Counts up to `fewest`, and on for as long as `seconds` last."""
+    """Yields 0, 1, ... for `seconds`, and on up to `fewest` counts unless `_LONGEST_SECONDS` pass first."""
     started, count = time.perf_counter(), 0
     while time.perf_counter() - started < (max(_LONGEST_SECONDS, seconds) if count < fewest else seconds):
         yield count

@@ -1,4 +1,4 @@
-"""Outputs that have no reference. The gate holds head's against base's."""
+"""Outputs that have no reference. The gate compares head's with base's."""
 
 import math
 import tempfile
@@ -14,14 +14,14 @@ from kernelwatch.worker.checks.deviation import Deviation
 
 
 def keep(values: NDArray[Any], tolerance: float, is_steady: bool) -> SavedOutput:
-    """In a file, since an output can be large. A worker's temporary folder goes when the run ends."""
+    """Saves an output, which may be large, in the worker's temporary folder. That goes when the run ends."""
     with tempfile.NamedTemporaryFile(suffix=".npy", delete=False) as file:
         np.save(file, values)
     return SavedOutput(file.name, tolerance, is_steady)
 
 
 def difference(earlier: NDArray[Any], later: NDArray[Any]) -> float:
-    """Relative to the earlier one's largest value. What is not finite must be the same in both."""
+    """The largest difference, relative to `earlier`'s largest value. NaNs and infinities must match."""
     finite = np.isfinite(earlier)
     if finite.all():
         return Deviation(later, earlier).error

@@ -13,12 +13,13 @@ from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, li
 from kernelwatch.worker.checks.deviation import Deviation
 from kernelwatch.worker.checks.tolerances import Tolerance
 
-_MOST_ELEMENTS = 2**14  # that the statistics look at
-# Fewer would be luck: the one element nearest to a zero crossing is ten times nearer on one input in ten.
+_MOST_ELEMENTS = 2**14  # the statistics use a sample of at most this size
+# An error counts only if this many elements reach it. With fewer it would be luck: the element nearest to a
+# zero crossing is ten times nearer on one input in ten.
 _FEWEST_ELEMENTS = 8
-# Of the reference's largest value. In between, a value may be only the residue of its own rounding.
+# Values between these fractions of the reference's largest are ignored: they may be only rounding residue.
 _RESIDUES = 2.0**-62, 2.0**-36
-_NOTABLE_SHARE = 0.45  # a half, as a sample of the elements may show it
+_NOTABLE_SHARE = 0.45  # a half, less a margin for sampling error
 _FINGERPRINT_ELEMENTS, _FINGERPRINT_BLOCKS = 256, 64
 _REFERENCE_ROUNDING = 64 * 2.0**-52  # by which two versions of a library may differ in float64
 
@@ -30,7 +31,7 @@ class Summary:
         self._kept = CheckResult(input_digests=frozenset(map(_digest_of, (inputs or {}).values())))
 
     def add(self, name: str, deviation: Deviation, tolerance: Tolerance) -> None:
-        """For each output on the first input, and again on the second."""
+        """Records one output's accuracy. Called on the first input, and again on the second."""
         accuracy = _accuracy_of(deviation)
         if name in self._kept.accuracies:
             accuracy = Accuracy(*map(max, accuracy, self._kept.accuracies[name]))
@@ -48,7 +49,7 @@ class Summary:
 
 
 def _digest_of(values: NDArray[Any]) -> str:
-    """Inputs are drawn from seeds, so a few of their elements tell one draw from another."""
+    """A hash of a sample of an input's elements, which is enough to tell seeded draws apart."""
     some = values.reshape(-1)[_spread(values.size, _MOST_ELEMENTS)]
     return hashlib.sha256(f"{values.size}{values.dtype}".encode() + some.tobytes()).hexdigest()
 
@@ -68,7 +69,7 @@ def _share_that_may_be_zero(deviation: Deviation, tolerance: Tolerance) -> float
 
 
 def _fingerprint_of(deviation: Deviation, tolerance: Tolerance) -> Fingerprint:
-    """Single values show a small edit to many elements, and blocks' means a large one to a few."""
+    """Samples of the reference, to show a small change to many elements, and block means, for a few large."""
     size = deviation.expected.size
     starts = np.unique(np.arange(_FINGERPRINT_BLOCKS) * size // _FINGERPRINT_BLOCKS)[:size]
     singles = in_double(deviation.expected[_spread(size, _FINGERPRINT_ELEMENTS)])
@@ -97,7 +98,7 @@ def element_error(deviation: Deviation) -> float:
 
 
 def _spread(size: int, count: int) -> NDArray[np.intp]:
-    """Positions from the first to the last, in no rhythm that an array's rows could share."""
+    """Up to `count` indices from first to last, spaced irregularly so as not to alias with rows."""
     if size <= count:
         return np.arange(size)
     golden = np.arange(count - 1) * 0.6180339887498949 % 1

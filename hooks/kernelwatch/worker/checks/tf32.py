@@ -8,23 +8,23 @@ from numpy.typing import NDArray
 from kernelwatch.model.cases import FRAMEWORKS
 from kernelwatch.worker.arrays.dtypes import in_double
 
-# Of a typical element. A product of rounded inputs is off by 3e-4, and of truncated ones by 8e-4. That falls
-# to 4e-6 in a sum of 4096 positive terms. float32 itself gives under 1e-6, and bfloat16 gives 2.3e-3.
+# The median relative error. A product of rounded inputs is off by 3e-4, and of truncated ones by 8e-4. That
+# falls to 4e-6 in a sum of 4096 positive terms. float32 itself gives under 1e-6, and bfloat16 2.3e-3.
 _LEAST_TYPICAL_ERROR = 3e-6
-_FLOAT32_SCATTER = 5e-7  # of a typical element, around a factor or an offset that is the real mistake
+_FLOAT32_SCATTER = 5e-7  # the most noise that float32 leaves around a wrong factor or offset
 _FEWEST_ELEMENTS, _MOST_ELEMENTS = 4, 2**16
 
 
 class Hint(NamedTuple):
-    """What a wrong result's message ends with, and the largest errors for which it does."""
+    """A hint about TF32 to append to a wrong result's message, and the largest errors that get it."""
 
     text: str
     typical_error: float = 2e-3
-    largest_error: float = 1e-2  # of any element, beside the largest value
-    needs_noise: bool = False  # whether an error that follows the element's value rules it out
+    largest_error: float = 1e-2  # the worst element's, relative to the largest value
+    needs_noise: bool = False  # whether to omit the hint if the error is a smooth function of the value
 
     def text_for(self, actual: NDArray[Any], expected: NDArray[Any], error: float) -> str:
-        """TF32 leaves a small, uneven error in most elements."""
+        """The hint if most elements have a small, noisy error, as TF32 leaves, and otherwise ""."""
         if actual.dtype.name not in ("float32", "complex64") or error > self.largest_error:
             return ""
         counted = np.flatnonzero(np.isfinite(expected) & (expected != 0))  # a mask or a ReLU leaves zeros
@@ -54,9 +54,9 @@ USUAL = Hint(
     "in PyTorch, torch.backends.cudnn.allow_tf32=False and torch.backends.cuda.matmul.allow_tf32=False; "
     'in JAX, jax_default_matmul_precision="highest"; in CuPy, CUPY_TF32=0'
 )
-# There it is a default, and the errors of a chain of products add up, and grow in a softmax.
+# On a GPU TF32 is a default, and the errors of a chain of products add up, and grow in a softmax.
 ON_A_GPU = USUAL._replace(typical_error=2e-2, largest_error=5e-2)
-# NumPy has no TF32, but it is what a model of a GPU's kernel is written in.
+# NumPy has no TF32, but NumPy code may emulate a GPU kernel's rounding.
 IMITATED = Hint(
     ". This may be TF32's rounding, if the code imitates a GPU's allow_tf32 or input_precision",
     needs_noise=True,
@@ -64,7 +64,7 @@ IMITATED = Hint(
 
 
 def hint_for(device: str, arrays: str | None) -> Hint | None:
-    """For a case on a `<kind>/<variant>`. None where its code has no TF32."""
+    """The hint for a case on `<kind>/<variant>`, or None if its code cannot use TF32."""
     kind, _, variant = device.partition("/")
     family = variant.partition("-")[0]
     if kind == "cuda":

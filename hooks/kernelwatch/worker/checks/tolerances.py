@@ -19,7 +19,7 @@ _ROOM_FOR_ROUNDING = 16  # for a narrow output, whose sums are taken in the wide
 
 
 class Tolerance(NamedTuple):
-    """An element must be within `of_largest` times the reference's largest magnitude, and within the rest."""
+    """An error must be within both `of_largest * max(abs(reference))` and `atol + rtol * abs(reference)`."""
 
     of_largest: float
     rtol: float = 0.0
@@ -30,7 +30,7 @@ class Tolerance(NamedTuple):
         return np.asarray(np.minimum(by_norm, self.atol + self.rtol * magnitudes))
 
     def judge(self, deviation: Deviation, name: str) -> float:
-        """The error, or WrongResultError."""
+        """Returns the error, or raises WrongResultError if it exceeds the tolerance."""
         deviation.require_within(self.of_largest, name, self.allowance)
         if math.isfinite(self.atol):
             underflow = float(limits_of(deviation.dtype).smallest_subnormal)  # no dtype resolves less
@@ -69,9 +69,9 @@ def tolerance_of(
 
 
 def _carried(epsilons: float, of_the_case: float, of_the_output: float) -> float:
-    """A tolerance that was chosen for the case's dtype, for an output of another."""
+    """Converts a tolerance in the case's epsilons to a relative one for an output of another dtype."""
     meant, in_its_epsilons = epsilons * of_the_case, epsilons * of_the_output
-    if of_the_output <= of_the_case:  # room for a narrow result's one rounding is none for a wider one's sums
+    if of_the_output <= of_the_case:  # a wider output's sums need more epsilons than a narrow one's rounding
         return max(in_its_epsilons, min(meant, ROOM_FOR_A_SUM * of_the_output))
     if meant >= of_the_output / 4:  # it was made large enough for this output's rounding
         return meant

@@ -34,7 +34,7 @@ _LARGEST_POCL_BYTES, _DAY_SECONDS = 2**30, 86400
 
 
 class _NumbaCudaWatch:
-    """numba-cuda ignores the variable that names Numba's cache locators, so it is told as it is imported."""
+    """Sets numba-cuda's cache locators as it is imported, since it ignores Numba's variable for them."""
 
     def find_spec(self, name: str, *_: object) -> None:
         if name == "numba.cuda.dispatcher" and (locators := os.environ.get("NUMBA_CACHE_LOCATOR_CLASSES")):
@@ -70,7 +70,7 @@ def compile_into(scratch: Path) -> None:
 
 
 def folder_of_the_commit(parent: Path) -> Path:
-    """Under `asv run`, one side serves each commit in turn."""
+    """This commit's subfolder. Other commits' are removed: under `asv run`, one side serves each in turn."""
     folder = parent / os.environ.get("ASV_COMMIT", "working-tree")
     for earlier in set(parent.glob("*")) - {folder}:
         cache_folders.remove(earlier)
@@ -78,12 +78,12 @@ def folder_of_the_commit(parent: Path) -> Path:
 
 
 def use_caches_of_a_commit(folder: Path) -> None:
-    """This process and each of its forks tune for themselves. No other may be compiling in the folder."""
+    """Points the caches at `folder`, where no other process may be compiling. Each fork tunes afresh."""
     os.environ.update({**cache_folders.of_a_commit(folder), **_OUR_CLASSES})
     if lasting := os.environ.get(EXTENSIONS_FOLDER):
         os.environ["TORCH_EXTENSIONS_DIR"] = str(folder_of_the_commit(Path(lasting)))
     for lock in Path(os.environ["TORCH_EXTENSIONS_DIR"]).glob("*/lock"):
-        cache_folders.remove(lock)  # a killed build's, for which PyTorch would wait for ever
+        cache_folders.remove(lock)  # a killed build's lock file, on which PyTorch would wait for ever
     if not _can_keep():  # as with a read-only home, where PoCL would not start
         os.environ.update(cache_folders.of_all_commands(folder))
     _trim_pocl_daily()
@@ -99,7 +99,7 @@ def _can_keep() -> bool:
 
 
 def _trim_pocl_daily() -> None:
-    """PoCL's cache has no limit of its own, and too many files to count in each process."""
+    """Trims PoCL's unbounded cache. Only daily, as it has too many files to count in each process."""
     with suppress(KeyError, OSError):
         folder, yesterday = Path(os.environ[KEPT_FOLDER], POCL_FOLDER), STARTED - _DAY_SECONDS
         stamp = folder.with_name(f"{POCL_FOLDER}-trimmed")

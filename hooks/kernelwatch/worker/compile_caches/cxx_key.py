@@ -19,7 +19,7 @@ _SOURCES = (".c", ".cc", ".cpp", ".h", ".hpp")
 
 
 def key_of(command: Sequence[str], output: Path, own_folder: str) -> list[object] | None:
-    """None if that cannot be told. Sources and objects count by their content, not by their names."""
+    """The command's cache key, or None if unknown. Sources and objects count by content, not by name."""
     compiler, *words = (word for word in command if word != str(output))
     if not (answer := _ask_compiler(compiler, *filter(_CHOOSES_THE_TARGET.fullmatch, words))):
         return None
@@ -38,7 +38,7 @@ def key_of(command: Sequence[str], output: Path, own_folder: str) -> list[object
 
 @lru_cache
 def _ask_compiler(compiler: str, *flags: str) -> list[object] | None:
-    """Its version, what `-march=native` means here, and the headers that it finds by itself."""
+    """The compiler's version, what `-march=native` means here, and digests of its default include folders."""
     question = [compiler, *flags, "-E", "-v", "-x", "c++", os.devnull]
     answer = subprocess.run(question, capture_output=True, cwd="/", env={**os.environ, "LC_ALL": "C"})
     log = os.fsdecode(answer.stderr)
@@ -49,7 +49,7 @@ def _ask_compiler(compiler: str, *flags: str) -> list[object] | None:
 
 
 def _contents(file: Path, own_folder: str, seen: set[Path]) -> Iterator[str]:
-    """Of the file, and of the headers that it names by their place."""
+    """Digests of the file, and of the headers that it includes by a relative or absolute path."""
     seen.add(file)
     content = file.read_bytes()
     for quoted, angled in _INCLUDE.findall(content) if file.suffix in _SOURCES else ():
@@ -64,7 +64,7 @@ def _contents(file: Path, own_folder: str, seen: set[Path]) -> Iterator[str]:
 
 @lru_cache(maxsize=None)  # noqa: UP033
 def listing_of(folder: str, is_deep: bool = True) -> str:
-    """A digest of the names, sizes and times of its files. Reading them all would take seconds."""
+    """A digest of the names, sizes and times of a folder's files. Reading them all would take seconds."""
     digest, seen = hashlib.sha256(), set()
     for root, folders, files in os.walk(folder, followlinks=True):
         is_new = (real := os.path.realpath(root)) not in seen

@@ -19,7 +19,7 @@ def with_header_digest(source: str, options: Sequence[str]) -> list[str]:
     for beside, text in texts:
         text = text.replace("\\\n", "")
         paths = [folder / name for name in _INCLUDE.findall(text) for folder in (beside, *folders)]
-        if _BY_A_MACRO.search(text):  # it may name any file there
+        if _BY_A_MACRO.search(text):  # an include by a macro may name any file in these folders
             searched = [*folders, beside] if beside.name else folders
             paths += [path for folder in searched for path in _under(folder)]
         for path in map(Path.resolve, paths):
@@ -33,7 +33,7 @@ def with_header_digest(source: str, options: Sequence[str]) -> list[str]:
 
 
 def _values_of(flag: re.Pattern[str], options: Sequence[str]) -> list[str]:
-    """OpenCL joins its options with spaces, whereas for NVRTC a space is part of one."""
+    """The values of a flag. OpenCL joins options with spaces, whereas an NVRTC option may contain one."""
     joined = re.findall(rf'(?:^|\s){flag.pattern}\s*(?:"([^"]+)"|(\S+))', " ".join(options))
     whole = [each[match.end() :] for each in options if (match := flag.match(each)) and " " in each]
     return [quoted or bare for quoted, bare in joined] + whole

@@ -21,11 +21,11 @@ from kernelwatch.worker.compile_caches.tuning import claim
 
 _FOLDER = "TORCHINDUCTOR_CACHE_DIR"
 
-_put_off: dict[str, Callable[[], str]] = {}  # by a header, what precompiles a copy of it
+_put_off: dict[str, Callable[[], str]] = {}  # for each header, the deferred call that precompiles a copy
 
 
 def guard_folder(utilities: Any) -> None:
-    """Every cache of Inductor, AOTAutograd and Dynamo asks this function for its folder."""
+    """Wraps `cache_dir`, which Inductor, AOTAutograd and Dynamo all call, to give this process's folder."""
     with suppress(AttributeError):
         utilities.cache_dir = partial(_claimed, utilities.cache_dir)
 
@@ -37,7 +37,7 @@ def _claimed(cache_dir: Callable[[], str]) -> str:
 
 
 def keep_libraries(codecache: Any) -> None:
-    """Older versions of PyTorch lack some of these names."""
+    """Patches Inductor's C++ builds to use our cache. Older versions of PyTorch lack some of these names."""
     claim(_FOLDER)
     with suppress(AttributeError):  # a fork would otherwise share its parent's timings
         os.register_at_fork(after_in_child=codecache.CacheBase.get_local_cache_path.cache_clear)
@@ -65,11 +65,11 @@ def _build(build: Callable[[Any], Any], builder: Any) -> Any:
 
 
 def _put_off_header(codecache: Any, precompile: Any, header: str, command: str, **options: Any) -> str:
-    """Precompiling takes several seconds, which is wasted if all the libraries are kept ones."""
+    """Defers precompiling a header, which takes seconds and is wasted if every library is a cache hit."""
     if not claim(_FOLDER):
         return str(precompile(header, command, **options))
     path: str = codecache.write(f"#include <{header}>\n", "h", extra=command)[1]
-    settings = copy_context()  # Inductor's; it builds in other threads
+    settings = copy_context()  # holds Inductor's settings, since it builds in other threads
     _put_off[path] = lambda: settings.copy().run(precompile, header, command, **options)
     return path
 

@@ -1,4 +1,4 @@
-"""JAX's cache of executables. Those for a GPU hold XLA's tuning, so only those for the processor are kept."""
+"""JAX's cache of executables. Only the CPU's are kept, since a GPU's hold XLA's tuning."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _is_keeping = False
 
 @contextmanager
 def keeping_executables(is_wanted: bool) -> Iterator[None]:
-    """JAX keeps none by default. So a call that compiles outside this block pays for that in full."""
+    """Caches executables within the block. Outside it, as by JAX's default, a call compiles in full."""
     global _is_keeping
     _is_keeping = is_wanted
     try:
@@ -28,7 +28,7 @@ def keeping_executables(is_wanted: bool) -> Iterator[None]:
 
 
 def adapt(compilation_cache: Any) -> None:
-    """This also holds where the measured code switches JAX's cache on, and names a folder."""
+    """Replaces JAX's cache with ours, even if the measured code enables JAX's and names a folder."""
     drop_xlas_files()
     compilation_cache.is_persistent_cache_enabled = lambda: False  # it would name a folder for XLA's tuning
     compilation_cache.is_cache_used = _is_kept
@@ -40,7 +40,7 @@ def _is_kept(backend: Any) -> bool:
 
 
 class _Executables:
-    """JAX's key stands for the program after tracing, the options, XLA's flags and jaxlib's version."""
+    """Our store for JAX. Its key covers the traced program, options, XLA's flags and jaxlib's version."""
 
     def get(self, key: str) -> bytes | None:
         return _entry_for(key).fetch().get("executable")  # type: ignore[no-any-return]
@@ -60,7 +60,7 @@ def _entry_for(key: str) -> Any:
 
 @cache
 def _processor_and_xla() -> list[object]:
-    """Two builds of jaxlib may have one version."""
+    """Identifies the CPU, and jaxlib by its files, since two builds may have the same version."""
     import jaxlib
 
     from kernelwatch.worker.compile_caches.cxx_key import listing_of

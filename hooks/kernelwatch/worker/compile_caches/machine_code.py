@@ -29,7 +29,7 @@ class CacheEntry:
         )
 
     def fetch(self) -> dict[str, bytes]:
-        """Its files by name, if it is there and sound."""
+        """The entry's files by name. Empty if it is missing or damaged."""
         with suppress(Exception), ZipFile(self._path) as archive:  # damage shows as many kinds of error
             files = {name: archive.read(name) for name in archive.namelist()}
             os.utime(self._path)

@@ -1,7 +1,7 @@
 """Where Numba keeps compiled kernels.
 
-Its own cache goes by the kernel's file alone. Here they last for one commit in one command, unless their
-package declares what they depend on.
+Numba's own cache is invalidated only by the kernel's own file. Here kernels last for one commit in one
+command, unless their package declares what they depend on.
 """
 
 import inspect

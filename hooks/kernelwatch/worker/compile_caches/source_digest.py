@@ -16,7 +16,7 @@ _IMPORT = re.compile(
 
 
 def digest_for(package: Path, source: Path) -> str | None:
-    """None where the files may not be those that this process has imported."""
+    """The digest, or None if the files may not be those imported: outside the package, or changed since."""
     if not source.is_relative_to(package):
         return None
     files = _family(package, source.relative_to(package).parts[0])
@@ -28,7 +28,7 @@ def digest_for(package: Path, source: Path) -> str | None:
 
 @cache
 def _family(package: Path, family: str) -> dict[Path, bytes]:
-    """Its sub-package, the package's own modules, and the families that those import."""
+    """Digests of the files in the family's sub-package, the top-level modules, and families they import."""
     others = {entry.name for entry in package.iterdir() if entry.is_dir()} - {"__pycache__"}
     files, wanted, digests = list(filter(Path.is_file, package.iterdir())), {family}, {}
     while files or others & wanted:

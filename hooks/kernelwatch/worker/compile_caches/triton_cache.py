@@ -21,7 +21,7 @@ from kernelwatch.worker.compile_caches.machine_code import CacheEntry
 from kernelwatch.worker.compile_caches.tuning import claim
 
 _FOLDER, _TIMINGS = "TRITON_CACHE_DIR", ".autotune.json"
-# Triton's own C modules, which it files under their source.
+# Triton's own C modules, which it keys by their source.
 _DRIVER_MODULE = re.compile(r"(cuda_utils|hip_utils|__triton_launcher)\..*so")
 _READ_BY_THE_COMPILER = re.compile(
     r"(?!TRITON_(CACHE_\w+|HOME|PRINT_AUTOTUNING)$)(TRITON|LLVM|MLIR|PTXAS|NVPTX|AMDGCN|DISABLE|USE_IR)_.*"
@@ -29,12 +29,12 @@ _READ_BY_THE_COMPILER = re.compile(
 
 
 class KeptKernels(FileCacheManager):  # type: ignore[misc]
-    """Files are copied into the process's own folder, where Inductor also looks for them."""
+    """A cache hit is copied into the process's own Triton folder, where Inductor also looks for it."""
 
     def __init__(self, key: str, override: bool = False, dump: bool = False) -> None:
         self._kernel: CacheEntry | None = None
         self._keeps = not (override or dump) and claim(_FOLDER)
-        if self._keeps:  # a folder that the code gave to `triton.knobs` would outweigh the variable
+        if self._keeps:  # not the base's constructor, where a folder in `triton.knobs` overrides the variable
             self.key, self.cache_dir = key, f"{os.environ[_FOLDER]}/{key}"
             self.lock_path = f"{self.cache_dir}/lock"
             Path(self.cache_dir).mkdir(parents=True, exist_ok=True)
@@ -81,7 +81,7 @@ class KeptKernels(FileCacheManager):  # type: ignore[misc]
         )
 
     def _entry_for(self, compiling: Mapping[str, Any]) -> CacheEntry:
-        """Triton's key stands for its own files, the options, the GPU, ptxas and the linked libraries."""
+        """The kernel's entry, by its IR and Triton's key (Triton's files, options, GPU, ptxas, libraries)."""
         try:
             ir = _first_ir(compiling)
         except Exception:  # an unknown Triton, or a faulty kernel, which Triton is about to report
@@ -91,12 +91,12 @@ class KeptKernels(FileCacheManager):  # type: ignore[misc]
 
 
 def _is_set(*switches: str) -> bool:
-    """Triton also puts a knob that is set in code into the environment."""
+    """Whether any of these `TRITON_` variables is on. Triton also exports a knob that is set in code."""
     return any(os.environ.get(f"TRITON_{each}", "").lower() in ("1", "true", "on") for each in switches)
 
 
 def _first_ir(compiling: Mapping[str, Any]) -> str:
-    """Without the places in the source, so that two checkouts share a kernel."""
+    """The kernel's first IR, without source locations, so that two checkouts share a cache entry."""
     from triton._C.libtriton import ir
 
     source, backend, context = compiling["src"], compiling["backend"], ir.context()
@@ -109,12 +109,12 @@ def _first_ir(compiling: Mapping[str, Any]) -> str:
 
 
 def _call(function: Any, known: Mapping[str, Any]) -> Any:
-    """Its parameters differ between Triton's versions."""
+    """Calls `function` with its arguments from `known`, since its signature varies with Triton's version."""
     return function(*(known[name] for name in inspect.signature(function).parameters))
 
 
 def _has_stock_stages(compiling: Mapping[str, Any]) -> bool:
-    """Whether nothing but Triton's own files takes the IR from there to machine code."""
+    """Whether only Triton's own stages, with no hook or override, compile the IR to machine code."""
     runtime = getattr(sys.modules.get("triton.knobs"), "runtime", None)
     return not (
         getattr(runtime, "add_stages_inspection_hook", None)

@@ -35,10 +35,10 @@ def drop_xlas_files() -> None:
 
 
 def claim(variable: str) -> bool:
-    """Undoes the measured code's choice of a folder that other processes may use too.
+    """Points `variable` back at this process's own folder, if the measured code chose a shareable one.
 
-    Whether the variable now names the process's own. Otherwise the code has made a new temporary folder,
-    which is how it asks to compile from cold.
+    Returns whether it now names the process's own. A new temporary folder is left in place, since that is how
+    code asks to compile from cold.
     """
     if not (prefix := os.environ.get(PROCESS_PREFIX)):
         return False
@@ -68,7 +68,7 @@ def _in_a_fork(parent: int, processes: Path) -> None:
 
 
 def _start_afresh(processes: Path) -> None:
-    prefix = f"{processes}/{os.getpid()}-{os.urandom(4).hex()}"  # a process's number may come round again
+    prefix = f"{processes}/{os.getpid()}-{os.urandom(4).hex()}"  # a PID may be reused
     variables = cache_folders.of_a_process(prefix)
     if os.environ.get("PYTORCH_TUNABLEOP_TUNING") == "0":  # the file is then an input, and is only read
         del variables["PYTORCH_TUNABLEOP_FILENAME"]
@@ -79,7 +79,7 @@ def _start_afresh(processes: Path) -> None:
 
 
 def _remove_ended_copies(processes: Path) -> None:
-    """Triton's folders are large. Inductor's stay, since `setup_cache` may return a path into one."""
+    """Removes dead processes' large Triton folders. Inductor's stay: `setup_cache` may return paths there."""
     for copies in processes.glob("*-triton"):
         try:
             os.kill(int(copies.name.partition("-")[0]), 0)

@@ -100,7 +100,7 @@ def _open(kind: str, arrays: str) -> "Device":
 
 
 def _has_gpu(options: Options) -> bool:
-    """NVML lists none if the driver was updated under it, but the device file stays."""
+    """Whether there is a GPU. After a driver update without a reboot NVML lists none, but its file stays."""
     is_unlisted = "CUDA_VISIBLE_DEVICES" not in os.environ and os.access("/dev/nvidia0", os.R_OK | os.W_OK)
     return bool(options.cuda_uuid) or is_unlisted
 

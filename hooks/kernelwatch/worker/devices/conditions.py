@@ -14,7 +14,10 @@ _READ_BY_LIBRARIES = re.compile(
 
 
 def ceiling_conditions(library: ModuleType | None) -> str:
-    """The array library's BLAS sets them. Several machines may share one cache folder."""
+    """A digest of the array library, whose BLAS sets the ceilings, its variables, and the host's name.
+
+    Several machines may share one cache folder.
+    """
     file = getattr(library, "__file__", None)
     installed = file and (file, Path(file).stat().st_mtime_ns)
     names = (name for name in os.environ if _READ_BY_LIBRARIES.fullmatch(name) and not name.endswith("_DIR"))

@@ -1,7 +1,7 @@
 """Timing a batch of calls between two CUDA events. It changes none of a library's settings.
 
-Python issues short kernels more slowly than a GPU runs them, so a kernel holds the stream while the batch
-queues. The hold ends by itself: a call that waits for the GPU cannot deadlock.
+Python enqueues short kernels more slowly than a GPU runs them, so a spinning kernel holds the stream while
+the batch is enqueued. The hold ends by itself: a call that waits for the GPU cannot deadlock.
 """
 
 import sys
@@ -18,11 +18,11 @@ from kernelwatch.model.timing import TICK_SECONDS, Parts, hold_seconds
 _CYCLES_A_SECOND = 3.2e9  # above any GPU's clock, so that no hold is shorter than it was meant to be
 _MOST_PARTS = 256
 _EMPTY_READINGS, _EMPTY_WAITS = 32, 8
-_LEAST_SECONDS = TICK_SECONDS / 10  # for a reading that is all rounding
+_LEAST_SECONDS = TICK_SECONDS / 10  # the floor for a reading that is below the events' resolution
 
 
 class CudaEvents(ABC):
-    """The events go on whichever stream is current. What they take themselves is subtracted."""
+    """Times calls by events on the current stream. The time of an empty pair of events is subtracted."""
 
     has_events = holds_stream = is_gpu = True
 
@@ -35,7 +35,7 @@ class CudaEvents(ABC):
         return max(self._between_events(call, number, issue_seconds) - empty, _LEAST_SECONDS)
 
     def read_in_parts(self, call: Callable[[], object], number: int, issue_seconds: float) -> Parts:
-        """For calls that one hold of one stream cannot keep back. It looks before each line of Python.
+        """Times calls that synchronise or use several streams, by checking before each line of Python.
 
         A stream that becomes current is made to wait for the hold too. A call that waits for the GPU, or
         fills its queue, goes on after the hold has ended: it is then held again, and the parts are added up.
@@ -90,7 +90,7 @@ class CudaEvents(ABC):
 
     @cached_property
     def _empty_seconds(self) -> float:
-        """A mean is finer than a tick."""
+        """The time between two events with no work. A mean resolves less than one tick of their clock."""
         readings = [self._between_events(lambda: None, 1, 0.0) for _ in range(_EMPTY_READINGS)]
         return fmean(each for each in readings if each <= median(readings) + 2 * TICK_SECONDS)
 
@@ -106,7 +106,7 @@ class CudaEvents(ABC):
 
     @abstractmethod
     def sync(self) -> None:
-        """It waits for every stream, also those that the events do not see."""
+        """Waits for every stream, including those that the events do not see."""
 
     @abstractmethod
     def _new_event(self) -> Any: ...
@@ -119,7 +119,7 @@ class CudaEvents(ABC):
 
     @abstractmethod
     def _may_interrupt(self) -> bool:
-        """Not while the call captures a graph, or has turned to another GPU."""
+        """Whether to insert events now: not while the call captures a graph, or uses another GPU."""
 
     @abstractmethod
     def _is_done(self, event_or_stream: Any) -> bool: ...

@@ -29,7 +29,7 @@ class JaxCudaDevice(Device):
             name, name, nvml.loaded_driver_version(), GPU_CACHE_BYTES, self.compute_units, True
         )
         self._driver, self._context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
-        self._ask("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), 0)  # which JAX uses too
+        self._ask("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), 0)  # the context that JAX uses too
         self.use_arrays(arrays)
 
     def sync(self) -> None:
@@ -41,7 +41,7 @@ class JaxCudaDevice(Device):
         self._eviction.max().block_until_ready()
 
     def move_bytes(self, target: int, source: int, nbytes: int) -> None:
-        """Between the host and the GPU, either way."""
+        """Copies between the host and the GPU, in either direction."""
         self._ask("cuCtxPushCurrent_v2", self._context)
         self._ask("cuMemcpy", ctypes.c_uint64(target), ctypes.c_uint64(source), ctypes.c_size_t(nbytes))
         self._ask("cuCtxSynchronize")

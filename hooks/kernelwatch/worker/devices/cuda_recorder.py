@@ -24,7 +24,7 @@ class CudaRecorder(Device):
             "CUDA", "CUDA", "", GPU_CACHE_BYTES, self.compute_units, is_gpu=True
         )
         self.recording = Recording()
-        self.kind = "cpu"  # which is where its library puts the arrays
+        self.kind = "cpu"  # for now, so that the library allocates on the host
         self.use_arrays(arrays)
         self.kind = "cuda"
         if arrays == "numpy":
@@ -49,7 +49,7 @@ class CudaRecorder(Device):
 
 
 class _Array(np.ndarray[Any, Any]):
-    """Code may choose its kernel by an array's address, which CuPy gives so."""
+    """An array with CuPy's `data.ptr`, since code may choose its kernel by an array's address."""
 
     @property
     def data(self) -> Any:
@@ -57,7 +57,7 @@ class _Array(np.ndarray[Any, Any]):
 
 
 class _Program:
-    """As much of CuPy's RawModule as launches a kernel."""
+    """The part of CuPy's RawModule that is needed to launch a kernel."""
 
     def __init__(self, device: CudaRecorder, source: CudaSource) -> None:
         self._device, self.source = device, source

@@ -12,7 +12,7 @@ from kernelwatch.worker.devices import nvml
 from kernelwatch.worker.devices.cuda_events import TorchEvents
 from kernelwatch.worker.devices.device import Device
 
-_AMD_DRIVER = Path("/sys/module/amdgpu/version")  # the driver that comes with Linux has none of its own
+_AMD_DRIVER = Path("/sys/module/amdgpu/version")  # absent for the driver that comes with Linux
 
 
 class TorchCudaDevice(TorchEvents, Device):
@@ -24,7 +24,7 @@ class TorchCudaDevice(TorchEvents, Device):
         self.compute_units = self.description.compute_units
         TorchEvents.__init__(self, torch)
         self.use_arrays(arrays)
-        self.launch_nothing()  # which makes the context
+        self.launch_nothing()  # creates the CUDA context
 
     def flush_cache(self) -> None:
         if self._eviction is None:
@@ -43,7 +43,7 @@ class TorchCudaDevice(TorchEvents, Device):
 
 
 def _open_gpu(chosen: str | None) -> DeviceDescription:
-    """Raises Skip, with advice that fits the build."""
+    """Selects and describes the GPU, or raises Skip with advice that fits PyTorch's build."""
     os.environ.update(showing_only(chosen))
     # On a machine with both vendors' GPUs, the other build would run on a GPU that the tags do not name.
     is_for_another = bool(chosen) and is_amd(chosen) != bool(torch.version.hip)

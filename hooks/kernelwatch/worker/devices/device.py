@@ -17,7 +17,7 @@ Launch = Callable[[], object]
 
 
 class Device(ABC):
-    """An implementer may assume one instance a process, made from the `Options` and an array library's name.
+    """A device. An implementer may assume one instance per process, made from `Options` and a library's name.
 
     Its constructor must raise `Skip` with advice if the device is absent. Otherwise it must set `description`
     and `compute_units`, and call `use_arrays`. The methods that are not abstract suit a device that builds no
@@ -31,11 +31,11 @@ class Device(ABC):
     holds_stream = False  # `event_seconds` delays its batch, so the host's clock around it means nothing
     counts_gaps = False  # `event_seconds` includes the time that the device waits for the next launch
     skips_gaps = False  # `event_seconds` adds up the launches' own times
-    skipped_seconds = 0.0  # what it last left out between the launches of a call, in all the calls
+    skipped_seconds = 0.0  # the gaps within calls that the last `event_seconds` left out, in total
     compute_units: int
     description: DeviceDescription
-    built_with: frozenset[str] = frozenset()  # the options of all its programs
-    _eviction: Any = None  # what `flush_cache` keeps
+    built_with: frozenset[str] = frozenset()  # the compiler options of all programs built so far
+    _eviction: Any = None  # the buffer or launch that `flush_cache` reuses
 
     def use_arrays(self, name: str) -> None:
         library: ArrayLibrary = import_module(f"kernelwatch.worker.arrays.{name}_arrays").Library(self)
@@ -47,7 +47,7 @@ class Device(ABC):
         self.counting_memory = library.counting_memory
 
     def _describe(self, options: Options, name: str, platform: str, driver: str) -> None:
-        """For a runtime whose device may also be the host's processor."""
+        """Sets `description`, for a runtime whose device may be a GPU or the host's CPU."""
         architecture, cache = (
             (name, GPU_CACHE_BYTES) if self.is_gpu else (options.cpu_name, options.cpu_cache_bytes)
         )
@@ -90,12 +90,12 @@ class Device(ABC):
         raise TypeError(f"a {self.kind} device has no events")
 
     def read_in_parts(self, call: Launch, number: int, issue_seconds: float) -> Parts:
-        """The same, for calls that one hold of one stream cannot keep back."""
+        """Like `event_seconds`, for calls that sync or use several streams, which one hold cannot cover."""
         raise TypeError(f"a {self.kind} device does not hold its stream")
 
     @cached_property
     def wait_seconds(self) -> float:
-        """What a wait for the device adds to a reading in parts, at the least."""
+        """The least time that one synchronisation adds to the result of `read_in_parts`."""
         return 0.0
 
     def launch_nothing(self) -> None:

@@ -24,7 +24,7 @@ def loaded_driver_version() -> str:
 
 
 def throttling(uuid: str) -> str | None:
-    """A call that fails writes nothing: virtual and some consumer GPUs do not say."""
+    """Why the GPU is throttled, or None. Virtual and some consumer GPUs do not say: their bits stay zero."""
     gpu, card, bits = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_ulonglong()
     if (nvml := _library()) and not nvml.nvmlDeviceGetHandleByUUID(uuid.encode(), ctypes.byref(gpu)):
         nvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(gpu, ctypes.byref(card))

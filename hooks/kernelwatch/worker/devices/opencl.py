@@ -25,7 +25,7 @@ __kernel void evict(__global uint *words) {
 """
 _Queue: Any = cl.CommandQueue
 _live_queues: WeakValueDictionary[int, Any] = WeakValueDictionary()
-_new_queues: list[Any] = []  # kept until the next wait, since a queue that is dropped still does its work
+_new_queues: list[Any] = []  # held until the next sync, since a dropped queue still runs its work
 
 
 class OpenClDevice(Device):
@@ -134,7 +134,7 @@ class OpenClDevice(Device):
 
 
 class _WatchedQueue(_Queue):  # type: ignore[misc]
-    """A queue that the code under test makes. OpenCL has no call that waits for a whole device."""
+    """A queue made by the code under test, tracked for `sync` to finish: OpenCL has no device-wide sync."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)

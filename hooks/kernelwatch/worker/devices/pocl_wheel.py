@@ -17,9 +17,9 @@ _PACKAGE = "pocl_binary_distribution"
 _ZEN_4 = re.compile(r"AuthenticAMD\ncpu family\s*: 25\n.*?\bavx512f\b", re.DOTALL)
 
 
-@cache  # which also keeps the folder
+@cache  # the cache also keeps the temporary folder alive
 def load_pocl_for_this_processor() -> TemporaryDirectory[str] | None:
-    """It must precede the first listing of platforms."""
+    """On Zen 4, loads PoCL from a folder of links and returns it. Call it before listing any platform."""
     wheel, processors = find_spec(_PACKAGE), Path("/proc/cpuinfo")
     if not (wheel and wheel.origin and processors.exists() and _ZEN_4.search(processors.read_text())):
         return None
@@ -29,7 +29,7 @@ def load_pocl_for_this_processor() -> TemporaryDirectory[str] | None:
         for entry in (each for each in (packages / place).glob("*") if each.name != "share"):
             target = entry.with_name(entry.name.replace("-avx512.bc", "-avx2.bc"))
             Path(folder.name, place, entry.name).symlink_to(target)
-    # PoCL's cache goes by the options, and may hold programs with the other library in them.
+    # PoCL's cache is keyed by the build options, and may hold programs linked with the AVX-512 library.
     os.environ["POCL_EXTRA_BUILD_FLAGS"] = f"{os.environ.get('POCL_EXTRA_BUILD_FLAGS', '')} -DPOCL_WITH_AVX2"
     for library in Path(folder.name, "pyopencl/.libs").glob("libpocl*.so"):
         ctypes.CDLL(str(library))

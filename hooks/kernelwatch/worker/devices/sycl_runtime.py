@@ -11,6 +11,9 @@ def installed_file(package: str, name: str) -> Path:
 
 
 def announce_cpu_driver() -> None:
-    """The wheel's own .icd files hold a placeholder. The loader reads this once, at the first query."""
+    """Tells the ICD loader of Intel's CPU driver, since the wheel's .icd files hold a placeholder.
+
+    The loader reads the variable once, at the first query.
+    """
     with suppress(PackageNotFoundError):
         os.environ.setdefault("OCL_ICD_FILENAMES", str(installed_file("intel-opencl-rt", "libintelocl.so")))

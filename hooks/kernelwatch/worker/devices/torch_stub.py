@@ -21,7 +21,7 @@ from kernelwatch.model.devices import GPU_CACHE_BYTES
 from kernelwatch.model.errors import Skip
 
 GPU = torch.device("cuda", 0)
-# An A100's, for the models of performance that prune configurations.
+# An A100's figures, for the performance models that prune an autotuner's configurations.
 CLOCK_KHZ, MEMORY_CLOCK_KHZ, MEMORY_BUS_BITS = 1_410_000, 1_593_000, 5120
 _MEMORY_BYTES = 80 * 2**30
 _CUDA_VERSION = "12.8"  # for a build of PyTorch that has none
@@ -43,12 +43,12 @@ _SWAPPED_KEYS = {"CUDA": "CPU", "CPU": "CUDA", "CompositeExplicitAutograd": "Com
 
 
 def refuse_to_time(*_: object, **__: object) -> Any:
-    """Whatever time we gave might be stored, and decide which kernel a real job runs."""
+    """Skips code that times kernels: a made-up time might be stored, and choose a real job's kernel."""
     raise Skip("the code times kernels itself, which needs a GPU")
 
 
 def pretend_to_have(architecture: str) -> None:
-    """For the rest of this process."""
+    """Patches PyTorch to report a GPU of this architecture, for the rest of this process."""
     # Inductor would compile for the host. The Triton kernels that a compiled function calls are still seen.
     os.environ["TORCHDYNAMO_DISABLE"] = os.environ["TORCH_COMPILE_DISABLE"] = "1"
     torch.version.cuda, torch.version.hip = torch.version.cuda or _CUDA_VERSION, None
@@ -65,7 +65,7 @@ def pretend_to_have(architecture: str) -> None:
         current_device_index=_giving(0),
         device_index=_Scope,
     )
-    # PyTorch suspends a mode during each call that the mode has seen, and these two call back into Python.
+    # PyTorch disables a mode inside each call that it intercepts, and these two call back into Python.
     torch.autograd._engine_run_backward = _as_on_a_gpu(torch.autograd._engine_run_backward)
     torch.library.Library.impl = _registering_for_the_host(torch.library.Library.impl)
     threading.Thread.start = _starting_as_on_a_gpu(threading.Thread.start)  # type: ignore[method-assign]
@@ -99,7 +99,10 @@ class _OnTheHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
 
 def _is_measured(caller: FrameType) -> bool:
-    """PyTorch's own code is told the truth, since it also asks where no mode can answer, and compares."""
+    """Whether the caller is measured code, which is told that its tensors are on the GPU.
+
+    PyTorch's own code gets the real device, since it also asks outside any mode and compares the answers.
+    """
     return caller.f_globals.get("__name__", "").partition(".")[0] not in ("torch", "kernelwatch")
 
 
@@ -109,14 +112,14 @@ def _host_for(place: object) -> object:
 
 
 def _is_pytorchs(function: Any) -> bool:
-    """Other code may launch kernels, which must not be missed in silence."""
+    """Whether the function is PyTorch's own. Other code may launch kernels, which must not be missed."""
     return isinstance(function, BuiltinFunctionType | MethodDescriptorType) or str(function).startswith(
         "aten."
     )
 
 
 def _zeros_in_place_of(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """For an operation that PyTorch has only on a GPU."""
+    """Zeros in the shapes of the result, for an operation that PyTorch implements only on a GPU."""
     args, kwargs = tree_map_only(torch.Tensor, lambda each: each.to("meta"), (args, kwargs))
     shapes = function(*args, **kwargs)
     return tree_map_only(torch.Tensor, lambda each: torch.zeros_like(each, device="cpu"), shapes)
@@ -132,7 +135,7 @@ def _as_on_a_gpu(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _starting_as_on_a_gpu(start: Callable[[Any], None]) -> Callable[..., None]:
-    """A mode holds only in the thread that entered it."""
+    """Wraps `Thread.start` to enter the mode in each new thread, since modes are thread-local."""
 
     def start_thread(thread: Any) -> None:
         thread.run = _as_on_a_gpu(thread.run)
@@ -142,7 +145,7 @@ def _starting_as_on_a_gpu(start: Callable[[Any], None]) -> Callable[..., None]:
 
 
 def _registering_for_the_host(register: Callable[..., None]) -> Callable[..., None]:
-    """A custom operator's implementation for CUDA is the one that the host's tensors reach."""
+    """Wraps `Library.impl` to swap the CPU and CUDA keys, so host tensors reach an operator's CUDA code."""
 
     def impl(library: Any, op_name: object, fn: Any, dispatch_key: str = "", **kwargs: object) -> None:
         key = dispatch_key or library.dispatch_key

@@ -30,12 +30,12 @@ from kernelwatch.worker.devices.torch_stub import (
 
 
 class TritonRecorder:
-    """It is Triton's driver, so Triton itself checks each kernel against the architecture's limits."""
+    """Acts as Triton's driver, so Triton itself checks each kernel against the architecture's limits."""
 
     def __init__(self, architecture: str) -> None:
         self.utils, self._architecture, self._assembling = self, architecture, Lock()
-        self._assemblies: dict[bytes, Assembly] = {}  # by their machine code
-        self._configuration = ""  # which an autotuner is trying
+        self._assemblies: dict[bytes, Assembly] = {}  # keyed by cubin
+        self._configuration = ""  # the one that an autotuner is trying
         self.start(Recording())
         triton.runtime.driver.set_active(self)
         os.environ["TRITON_KEEPS_PTXAS_LOG"] = "1"  # in our cache's key, since a GPU's kernels have no log
@@ -112,7 +112,7 @@ class TritonRecorder:
         return launch
 
     def _assemble(self, make_cubin: Any, backend: Any, ptx: str, metadata: Any, *more: object) -> Any:
-        """Triton deletes the assembler's log. In the metadata, it is cached with the kernel."""
+        """Wraps `make_cubin` to save ptxas's log, which Triton deletes, in the kernel's cached metadata."""
         with (
             self._assembling,
             patch.object(subprocess, "run", partial(_keeping_log, subprocess.run, metadata)),
@@ -143,7 +143,7 @@ class TritonRecorder:
             raise
 
     def _run_every_configuration(self, run: Any, tuner: Any, /, *args: object, **kwargs: object) -> Any:
-        """Which one would win is unknown, so all count, and no choice is read or stored.
+        """Compiles every configuration, since the winner is unknown. No tuning choice is read or stored.
 
         The call itself is then made with the first that works, as if the autotuner had no other.
         """
@@ -164,7 +164,7 @@ class TritonRecorder:
             tuner.configs = configs
 
     def _works(self, tuner: Any, config: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> bool:
-        """Triton's own trial calls the hooks, and decides which errors only rule a configuration out."""
+        """Whether a configuration launches. Triton's `_bench` runs hooks, and decides what is fatal."""
         tuner.do_bench = lambda launch, **_: launch()
         try:
             with self._trying(config):
@@ -206,13 +206,13 @@ def _keeping_log(run: Any, metadata: Any, *args: object, **kwargs: Any) -> Any:
 
 
 def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
-    """The wrapper gets the original method ahead of its arguments."""
+    """Replaces a method with `wrapper`, which gets the original method ahead of its arguments."""
     original = getattr(owner, name)
     setattr(owner, name, lambda *args, **kwargs: wrapper(original, *args, **kwargs))
 
 
 def _gist_of(error: BaseException) -> str:
-    """Triton quotes the source first, and an error in a function that it calls is the cause of its own."""
+    """The root cause in one line. Triton quotes the source first, and chains errors of called functions."""
     while error.__cause__:
         error = error.__cause__
     message = error.error_message if isinstance(error, triton.CompilationError) else error

@@ -15,7 +15,7 @@ Arrays = Mapping[str, Array]
 class Autodiff(Protocol):
     """An implementer may assume that `forward` precedes `backward`, and again whenever the inputs change.
 
-    Only `backward` is timed, so it must do none of the forward pass's work, and give one gradient a name.
+    Only `backward` is timed. It must do none of the forward pass's work, and return one gradient per name.
     """
 
     keeps_its_graph: bool  # whether one forward pass serves any number of backward ones
@@ -35,7 +35,7 @@ class Autodiff(Protocol):
 
     @staticmethod
     def through_numpy(reference: Callable[[Arrays], Arrays], hook: Any) -> Callable[[Arrays], Arrays]:
-        """The same on this library's arrays, where `reference` calls a `hook` that is written in NumPy."""
+        """Adapts `reference`, which calls a `hook` written in NumPy, to run on this library's arrays."""
 
     @staticmethod
     def of_reference(
@@ -48,7 +48,7 @@ class Autodiff(Protocol):
 
 @contextmanager
 def in_place_of_numpy(reference: Callable[..., Any], replacement: ModuleType) -> Iterator[None]:
-    """Gives a reference's module a library's copy of NumPy's interface, which can be differentiated."""
+    """Temporarily replaces NumPy in the reference's module with a differentiable lookalike."""
     names = getattr(reference, "__globals__", {})
     aliases = [name for name, value in names.items() if value is np]
     names.update(dict.fromkeys(aliases, replacement))

@@ -47,7 +47,7 @@ class Autodiff:
         return tuple(self._backward(self._pullback, self._upstream))
 
     def try_to_keep_the_graph(self, upstream: Arrays) -> None:
-        """It always does."""
+        """Does nothing, since JAX's pullback can always be reused."""
 
     @staticmethod
     def through_numpy(reference: Callable[[Arrays], Arrays], hook: Any) -> Callable[[Arrays], Arrays]:

@@ -39,12 +39,12 @@ class Autodiff:
             first = [each.clone() for each in self.backward()]
             pairs = zip([*first, *upstream.values()], [*self.backward(), *self._pending[1]], strict=True)
             self.keeps_its_graph = all(same_bits(*map(to_numpy, pair)) for pair in pairs)
-        except Exception:  # as when `torch.compile` has given its buffers away
+        except Exception:  # as when `torch.compile` has donated its buffers
             self.keeps_its_graph = False
 
     @staticmethod
     def through_numpy(reference: Callable[[Arrays], Arrays], hook: Any) -> Callable[[Arrays], Arrays]:
-        wrapped = import_module("torch._numpy")  # which `torch.compile` runs NumPy's calls on
+        wrapped = import_module("torch._numpy")  # the NumPy interface that `torch.compile` uses
 
         @in_place_of_numpy(hook, wrapped)
         def on_tensors(inputs: Arrays) -> Arrays:

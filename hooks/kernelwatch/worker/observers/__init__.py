@@ -15,7 +15,7 @@ from kernelwatch.model.measurements import Metric
 if TYPE_CHECKING:
     from kernelwatch.worker.devices.device import Device
 
-# The stretches in which the kernel's own code runs. References and samples lie between them.
+# The stages in which the kernel's own code runs. References and samples lie between them.
 Stage = Literal["setup", "first call", "warm call"]
 
 

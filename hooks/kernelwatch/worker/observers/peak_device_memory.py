@@ -8,7 +8,7 @@ from kernelwatch.worker.observers import Observer, Overhead, Stage
 
 
 class PeakDeviceMemory(Observer):
-    _bytes: int | None = None  # stays so where the arrays are the host's
+    _bytes: int | None = None  # stays None if the arrays are on the host
 
     @contextmanager
     def watching(self, stage: Stage) -> Iterator[None]:

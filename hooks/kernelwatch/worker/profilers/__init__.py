@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _BATCH_SECONDS = 0.01
 _LARGEST_BATCH = 10_000
-_LONGEST = 2.5  # times the seconds that were asked for, where preparations take most of them
+_LONGEST = 2.5  # the wall-time limit, as a multiple of the seconds asked for, if preparations are slow
 
 
 @dataclass
@@ -30,12 +30,12 @@ class ProfiledCall:
     wait: Callable[[], None] = lambda: None
     preparations: Sequence[Callable[[], object]] = ()  # before each call
     outputs: Callable[[], Iterable[Any]] = tuple
-    is_running: ctypes.c_bool = field(default_factory=ctypes.c_bool)  # which another process may read
+    is_running: ctypes.c_bool = field(default_factory=ctypes.c_bool)  # a sampling process reads this
 
     def run(
         self, seconds: float, around: Callable[[], AbstractContextManager[object]] = nullcontext
     ) -> tuple[int, float]:
-        """How many calls it made, at least one, and their seconds. `around` leaves out the preparations."""
+        """Makes one or more calls, and returns their count and seconds. `around` excludes preparations."""
         calls, spent, end = 0, 0.0, time.perf_counter() + _LONGEST * seconds
         while not calls or (spent < seconds and time.perf_counter() < end):
             is_batched = calls and not self.preparations
@@ -54,7 +54,7 @@ class ProfiledCall:
         self.wait()
 
     def profiled_calls(self, number: int) -> None:
-        """A profile keeps what lies below a frame of this name."""
+        """Makes the calls. A sampled profile keeps only the frames below this function, found by name."""
         self.is_running.value = True
         try:
             for _ in range(number):

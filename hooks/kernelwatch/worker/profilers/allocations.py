@@ -1,7 +1,7 @@
 """The bytes of new memory that a call fills, whichever library or language asked for them.
 
-The allocator is told to keep nothing that is freed, so each new page is a page fault. It stays so, and
-this profiler must be a process's last.
+The allocator is told to keep nothing that is freed, so each new page is a page fault. That is never undone,
+so this profiler must be a process's last.
 """
 
 import ctypes

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _OPENCL_TRANSFERS = [
     f"_enqueue_{way}_buffer{shape}" for way in ("read", "write", "copy") for shape in ("", "_rect")
 ]
-# By library: who has each function. PyTorch's profiler counts for itself.
+# For each library, the paths of the functions to count. PyTorch's own profiler counts its calls.
 _ENTRY_POINTS = {
     "pyopencl": {
         "launches": ["enqueue_nd_range_kernel", "_cl.enqueue_nd_range_kernel"],
@@ -29,7 +29,7 @@ _ENTRY_POINTS = {
 
 class DeviceActivity(Profiler):
     def __init__(self, device: "Device | None") -> None:
-        """A setup may keep these functions, so they are replaced before it, and for good."""
+        """Wraps the functions permanently, and before the setup, which may keep references to them."""
         super().__init__(device)
         self._counts = Counter[str]()
         for library in _ENTRY_POINTS.keys() & sys.modules.keys():

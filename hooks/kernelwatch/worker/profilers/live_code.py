@@ -1,4 +1,4 @@
-"""Where this process keeps its machine code, and who may look at it."""
+"""Where this process keeps its machine code, and permission for a profiler to ptrace it."""
 
 import ctypes
 import gc
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 _PR_SET_PTRACER = 0x59616D61
-# The C library chooses one of several unnamed versions of each. None is longer than this.
+# The most bytes of code in each function. libc picks one of several versions, which have no symbols.
 _COPYING = {"memcpy": 0x900, "memset": 0x300}
 _libc = ctypes.CDLL(None)
 
@@ -25,7 +25,7 @@ class MemoryMapping(NamedTuple):
 
 
 def mappings() -> list[MemoryMapping]:
-    """The executable ones. Linux alone lists them."""
+    """This process's executable memory mappings. Empty except on Linux."""
     executable = []
     with suppress(FileNotFoundError):
         for line in os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines():
@@ -37,14 +37,14 @@ def mappings() -> list[MemoryMapping]:
 
 
 def allow_ptrace_by_children() -> None:
-    """Ubuntu's kernels let only a process's ancestors inspect it, unless it names another."""
+    """Lets child processes ptrace this one. By default, Ubuntu's kernels allow only its ancestors to."""
     if sys.platform == "linux":
         _libc.prctl(_PR_SET_PTRACER, ctypes.c_ulong(os.getpid()), 0, 0, 0)
 
 
 @cache  # a process is profiled for one case, after its first call
 def numba_functions() -> list[Any]:
-    """Those that have been compiled for the processor, other than Numba's own."""
+    """The Numba functions that have been compiled for the CPU, other than Numba's own."""
     kind = getattr(sys.modules.get("numba.core.registry"), "CPUDispatcher", None)
     dispatchers = [each for each in gc.get_objects() if type(each) is kind] if kind else []
     return [
@@ -53,7 +53,7 @@ def numba_functions() -> list[Any]:
 
 
 class FunctionNames:
-    """The names of the code that has no symbol in a file."""
+    """Names addresses that have no symbol: Numba's compiled functions, and libc's memcpy and memset."""
 
     def __init__(self) -> None:
         starts = {}

@@ -14,7 +14,7 @@ from kernelwatch.worker.profilers import ProfiledCall, Profiler
 
 _SECONDS = 0.08
 _HAS_FLAG = (sys.platform, platform.machine()) == ("linux", "x86_64")
-_MXCSR = 7  # its place among the words of fenv_t
+_MXCSR = 7  # the index of the MXCSR register among the words of fenv_t
 _DENORMAL_OPERAND = 0x2  # C has no name for this flag, so no library clears it
 
 
@@ -54,7 +54,7 @@ def _take_the_flag() -> bool:
 
 
 def _share_of_subnormals(values: Any) -> float:
-    """By their bits, since a processor may be set to read them as zero."""
+    """The share of values that are subnormal. It tests bits, since a CPU may be set to read them as zero."""
     exponent = {"float32": 0xFF << 23, "float64": 0x7FF << 52}.get(values.dtype.name)
     if not exponent or not values.size:
         return 0.0

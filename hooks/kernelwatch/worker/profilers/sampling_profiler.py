@@ -1,6 +1,6 @@
 """A program that stops its parent again and again, and prints where each running thread was.
 
-py-spy sees only Python's threads, and not those of OpenMP or of an OpenCL driver. It ends with its input.
+py-spy sees only Python's threads, not OpenMP's or an OpenCL driver's. This exits when stdin closes.
 """
 
 import os
@@ -20,7 +20,7 @@ def sample(process: int, flag_address: int) -> None:
     folder, addresses = Path("/proc", str(process)), []
     memory = os.open(folder / "mem", os.O_RDONLY)
     print(flush=True)
-    # At uneven times, which no loop of the kernel's can keep step with.
+    # At random intervals, so that the samples cannot alias with a loop of the kernel's.
     while not select.select([sys.stdin], [], [], random.uniform(0.5, 1.5) * _MEAN_SECONDS)[0]:
         os.kill(process, signal.SIGSTOP)
         try:
@@ -33,7 +33,7 @@ def sample(process: int, flag_address: int) -> None:
 
 
 def _state_of(thread: Path) -> list[str]:
-    """The system call that it is in, and last its instruction pointer."""
+    """The fields of a thread's `syscall` file: first its system call, and last its instruction pointer."""
     with suppress(FileNotFoundError, ProcessLookupError):
         for _ in range(100):
             if (words := (thread / "syscall").read_text().split()) != ["running"]:

@@ -14,7 +14,7 @@ from kernelwatch.worker.profilers import ProfiledCall, Profiler
 from kernelwatch.worker.profilers.live_code import FunctionNames, allow_ptrace_by_children
 
 _SECONDS = 0.9
-_RATE = 250  # it stops the process for each sample, and falls behind at a higher one
+_RATE = 250  # samples a second; py-spy stops the process for each, and falls behind at higher rates
 _FRAME = re.compile(r"(.*?) \(([^(].*?)(?::(\d+))?\)")
 _OURS = str(Path(__file__).parents[2])
 _NO_PY_SPY = "No profile was taken: `pip install py-spy` beside kernelwatch."
@@ -44,7 +44,7 @@ class SampledStacks(Profiler):
 
 
 def stacks_in(text: str, names: FunctionNames) -> Stacks:
-    """Each line holds frames from the outermost on, and a count."""
+    """Parses py-spy's raw format, in which a line holds frames, outermost first, and a count."""
     stacks = Counter[tuple[Frame, ...]]()
     for line in text.splitlines():
         joined, _, count = line.rpartition(" ")

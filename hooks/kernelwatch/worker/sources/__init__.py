@@ -42,7 +42,7 @@ class CaseSource(ABC):
 
     @abstractmethod
     def list_cases(self, modules: Sequence[ModuleType]) -> Catalogue:
-        """Given the suite's modules that imported. It must open no device and run no benchmark."""
+        """Lists the cases in those modules that imported. It must open no device and run no benchmark."""
 
     @abstractmethod
     def import_harness(self) -> None:

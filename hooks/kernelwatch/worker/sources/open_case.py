@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class OpenCase(ABC):
-    """What a case source opens.
+    """A case that has been set up, as `CaseSource.open` returns it.
 
     An implementer may assume this order of calls: `get_ready`, a warm-up through `timer`, `take_block` any
     number of times, `profile`, and `close`. A case that is only checked goes straight to `close`. The process
@@ -40,7 +40,7 @@ class OpenCase(ABC):
         self._profilers = {name: profiler_named(name, device) for name in names}
 
     def get_ready(self) -> None:  # noqa: B027
-        """What must precede the warm-up, and needs the machine to itself."""
+        """Does any work that must precede the warm-up and needs the machine to itself."""
 
     def take_block(self, number: int, host_seconds: float) -> Timing:
         return sampler.take_block(self.timer, self.plan, number, host_seconds)
@@ -54,7 +54,7 @@ class OpenCase(ABC):
 
     @abstractmethod
     def _profiled_call(self) -> ProfiledCall:
-        """Raises Skip if the case cannot be profiled."""
+        """The call for profilers to make. Raises Skip if the case cannot be profiled."""
 
     def _watch_a_warm_call(self) -> None:
         if any("warm call" in observer.stages for observer in self._observers):

@@ -51,7 +51,7 @@ class _LastFinder:
         return None
 
     def create_module(self, spec: ModuleSpec) -> None:
-        """The import system takes whatever `exec_module` leaves under the name."""
+        """Returns None for a default module, which `exec_module` then replaces in `sys.modules`."""
 
     def exec_module(self, module: "Any") -> None:
         sys.modules[module.__name__] = self.withdrawn.pop(module.__name__)

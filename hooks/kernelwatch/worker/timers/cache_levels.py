@@ -17,7 +17,7 @@ from kernelwatch.worker.timers.sampler import take_timing
 from kernelwatch.worker.timers.timer import CallTimer
 
 _CORES = Path("/sys/devices/system/cpu")
-_BURST_BYTES = 2**24  # of one thread: far longer than a call's overhead, and shorter than a time slice
+_BURST_BYTES = 2**24  # per thread and call: far longer than a call's overhead, and shorter than a time slice
 _LEVEL_SECONDS = 0.15
 _ALIGNMENT = 64
 _SMALLEST_CACHE = 2**15
@@ -39,7 +39,7 @@ def measure_caches(device: Device, memory_rate: float) -> list[Cache]:
 
 
 def _sizes(threads: int) -> dict[int, int]:
-    """By level, the bytes of the data caches that so many threads can reach. Only Linux lists them."""
+    """For each level, the bytes of data cache that this many threads can reach. Only Linux lists them."""
     caches: dict[int, dict[str, int]] = {}
     for core in os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ():
         for listed in _CORES.glob(f"cpu{core}/cache/index*/size"):
@@ -57,7 +57,7 @@ def _rate_of_threads(threads: int, bytes_each: int) -> float:
 
 
 def _best_rate(start: threading.Barrier, size: int) -> float:
-    """The better of a dot product, which only reads, and a sum, which writes too.
+    """One thread's best bytes a second, from a dot product, which only reads, or a sum, which writes too.
 
     One call passes over the same data many times, since NumPy's overhead would dwarf a single pass.
     """
@@ -77,7 +77,7 @@ def _best_rate(start: threading.Barrier, size: int) -> float:
 
 
 def _by_copies(device: Device, memory_rate: float) -> list[Cache]:
-    """A driver may not tell the size of the last level, so it reaches as far as a copy gains by it."""
+    """The last-level cache, sized by the largest copy that beats memory, since a driver may not report it."""
     rates = {}
     for size in (device.description.cache_bytes >> halvings for halvings in range(1, 7)):
         source, target = (device.empty(max(1, size // 8), np.float32) for _ in range(2))

@@ -18,11 +18,11 @@ from kernelwatch.worker.timers.sampler import take_timing
 from kernelwatch.worker.timers.timer import CallTimer
 
 _SAMPLING = Sampling(warmup=1, iters=8, warmup_seconds=0, block_seconds=0.5)
-# A virtual core does half the arithmetic while its twin is busy, which can last for a second.
+# A busy sibling hyperthread halves a core's arithmetic rate, which can last for a second.
 _LONG_SAMPLING = Sampling(warmup=1, iters=100, warmup_seconds=0, block_seconds=1.0)
-# Products so short that some fall between two interruptions by a busy neighbour, as a short kernel's do.
+# For products so short that some run between a busy neighbour's interruptions, as a short kernel's calls do.
 _SHORT_SAMPLING = Sampling(warmup=1, iters=None, warmup_seconds=0, block_seconds=0.15, number=1)
-_SHORT_ORDERS = (256, 384)  # on two cores
+_SHORT_ORDERS = (256, 384)  # matrix orders for two cores, scaled for other counts
 _NATIVE_HALVES = {"float16": "avx512_fp16|amx_fp16", "bfloat16": "avx512_bf16|amx_bf16"}
 _GPU_ARRAY_BYTES = 2**30  # long enough that a copy's start and end do not count
 _FMA_CHAINS, _FMA_STEPS, _FMA_GROUP = 16, 2048, 64

@@ -16,7 +16,7 @@ _logged: set[str] = set()
 
 
 def compilations() -> int:
-    """A running total, which counts a compiler's work from the first call that finds it imported."""
+    """A running total of JIT compilations. A compiler counts from the first call that finds it imported."""
     total = 0
     if dynamo := sys.modules.get("torch._dynamo.utils"):
         total += dynamo.counters["stats"]["unique_graphs"]
@@ -66,7 +66,7 @@ def eager_fallbacks() -> list[str]:
 
 
 def _note_suppressed(record: logging.LogRecord) -> bool:
-    """Dynamo keeps no count of the errors that it suppresses."""
+    """A log filter that notes Dynamo's suppressed errors, of which it keeps no count."""
     if "WON'T CONVERT" in str(record.msg):
         _logged.add(_SUPPRESSED)
     return True

@@ -1,4 +1,4 @@
-"""Holding a device's events against the host's clock, after every block. docs/method.md has the rule.
+"""Checking a device's events against the host's clock, after every block. docs/method.md has the rule.
 
 A busy machine delays some of the host's readings, but work that the events miss delays them all. So one
 reading that agrees is enough, and the events are dropped only after many that do not.
@@ -12,11 +12,11 @@ from kernelwatch.worker.timers.timer import CallTimer, EventReading
 
 _FEWEST_TRIES, _MOST_TRIES, _PATIENCE_SECONDS = 3, 40, 0.25
 _PREPARED_PATIENCE_SECONDS = 2.0  # flushing a cache before each try may take far longer than the call
-_TRIES_A_LATENCY = 8  # it changes with the load on the machine, so it is measured again now and then
+_TRIES_A_LATENCY = 8  # the latency changes with the machine's load, so it is remeasured after this many tries
 _EMPTY_BATCH, _EMPTY_READINGS = 16, 5
 # A real kernel has arguments to pass and threads to wake, which an empty one lacks.
 _LAUNCH_HEADROOM, _HEADROOM = 1.5, 2.0
-_LEAST_LAUNCH_SECONDS = 7.5e-6  # allowed for a method of Python's that launches, however quick the driver is
+_LEAST_LAUNCH_SECONDS = 7.5e-6  # the least allowed for a launch from Python, however quick the driver is
 
 
 def audit(block: Timing, readings: Sequence[EventReading], timer: CallTimer) -> None:
@@ -37,7 +37,7 @@ def _are_sound(block: Timing, readings: Sequence[EventReading], timer: CallTimer
     agrees = _agree(timer.latency, number, span, host, issue) or any(
         _agree(timer.latency, number, *_read(timer, number)) for _ in _tries(timer)
     )
-    # What is put down to latency or to the host may hide work, which a lone call then has to wait for.
+    # Time attributed to latency or to the host may hide missed work, which a single call's sync would show.
     return agrees and any(_ends_with_its_events(timer) for _ in _tries(timer))
 
 
@@ -52,7 +52,7 @@ def _tries(timer: CallTimer) -> Iterator[None]:
 
 
 def _read(timer: CallTimer, number: int) -> tuple[float, float, float]:
-    """Seconds a call: the span of the events, the host's clock, and the part of that before the wait."""
+    """Seconds per call: the events' span, the host's time, and the part of that spent enqueuing."""
     events = timer.by_events(number)
     if not timer.device.holds_stream:
         return events.span, events.host, events.issue
@@ -73,7 +73,7 @@ def _wait_seconds(timer: CallTimer) -> float:
 
 
 def _latency(timer: CallTimer) -> Latency:
-    """An empty kernel's latency. A flushed cache slows that too, so only that preparation is kept."""
+    """An empty kernel's latency. Of the preparations it keeps only the cache flush, which slows it too."""
     device = timer.device
     flushes = tuple(each for each in timer.preparations if each == device.flush_cache)
     empty = CallTimer(device, device.launch_nothing, flushes, timer.clock, has_other_streams=False)

@@ -24,7 +24,7 @@ class Pinning:
         self._pinned = False
 
     def pin(self, call: Callable[[], object], first_core: int | None = None) -> None:
-        """Without `first_core`, only a kernel that fills every core is pinned."""
+        """Pins the threads that `call` keeps busy. Without `first_core`, only if they fill every core."""
         if len(self._cores) < 2:
             return
         patience = time.perf_counter() + _PATIENCE_SECONDS
@@ -42,7 +42,7 @@ class Pinning:
                     os.sched_setaffinity(thread, {self._cores[position % len(self._cores)]})
 
     def release(self) -> None:
-        """Threads started meanwhile inherited one core, and are released too."""
+        """Unpins every thread, including those started since `pin`, which inherited a single core."""
         for thread in _thread_seconds() if self._pinned else ():
             with suppress(OSError):
                 os.sched_setaffinity(thread, self._cores)
@@ -50,7 +50,7 @@ class Pinning:
 
 
 def _busy_threads(call: Callable[[], object]) -> list[int]:
-    """The threads that work in a call. None if it starts new ones or processes, which inherit one core."""
+    """The threads that work in a call. Empty if it starts threads or processes, which would inherit a pin."""
     before, total_before, end = _thread_seconds(), _total_seconds(), time.perf_counter() + _WATCH_SECONDS
     call()
     while time.perf_counter() < end:

@@ -1,8 +1,8 @@
-"""Giving a kernel's memory other pages between two blocks.
+"""Moving a kernel's memory to other physical pages between two blocks.
 
-The caches go by physical address, so the pages that an array happened to get make a kernel a few per cent
-faster or slower for as long as it keeps them. A trial averages over many draws, at no cost of a new process.
-A plain benchmark is left alone: under glibc's default settings, this would change its page faults.
+Caches are physically indexed, so the pages that an array happened to get make a kernel a few per cent faster
+or slower for as long as it keeps them. A trial averages over many draws, without new processes. A plain
+benchmark is left alone: under glibc's default settings, this would change its page faults.
 """
 
 import ctypes
@@ -14,14 +14,14 @@ LONGEST_CALL_SECONDS = 0.02  # a longer kernel has too few blocks to average ove
 LARGEST_MOVED_BYTES = 2**22  # NumPy asks for huge pages from here on, and those are all alike
 
 _libc = ctypes.CDLL(None)
-_chance = random.SystemRandom()  # forks would share any other's state
+_chance = random.SystemRandom()  # forks would share a seeded generator's state
 _HELD_BLOCKS, _LARGEST_BLOCK = 16, 100_000  # a larger block would move glibc's threshold for mmap
 _SPACER_PAGES = 256
 
 
 class Placement:
     def __init__(self, arrays: Sequence[tuple[int, int]]) -> None:
-        """Each array is an address and a size. They must be the harness's own, and at rest between blocks."""
+        """`arrays` holds addresses and sizes. They must be the harness's own, and unused between blocks."""
         self._arrays = arrays
         self._held: list[object] = []
 
@@ -35,7 +35,7 @@ class Placement:
         _libc.malloc_trim(0)
         for start, size in pages:
             _libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), mmap.MADV_DONTNEED)
-        # The system hands out first what it got back last, so something else must take those pages.
+        # The OS reuses the most recently freed pages first, so a spacer must take those.
         freed = sum(size for _, size in pages) + mmap.PAGESIZE * _SPACER_PAGES
         spacer = mmap.mmap(-1, _chance.randrange(freed // 2, freed), mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
         self._held.append(spacer)

@@ -22,7 +22,7 @@ _Sample = TypeVar("_Sample")
 
 
 def warm_up(timer: CallTimer, plan: Plan, earlier: Sequence[float] = ()) -> Timing:
-    """A timing that has no samples yet. `earlier` holds the times of any calls that were just made."""
+    """Warms up, and returns a timing with no samples yet. `earlier` holds the times of calls just made."""
     sampling = plan.sampling
     if sampling.warmup_seconds:
         seconds, settled = _settle(timer, sampling)
@@ -59,9 +59,9 @@ def take_timing(timer: CallTimer, sampling: Sampling) -> Timing:
 
 
 def _sample_both_clocks(block: Timing, timer: CallTimer, plan: Plan) -> None:
-    """Holding the stream delays the host, whose clock then needs samples of its own.
+    """Samples by events and by the host's clock, which needs separate samples if the stream is held.
 
-    A paired trial judges by both clocks. Any other needs only a few of those, unless they give its time.
+    A paired trial judges by both clocks. Any other takes only a few host samples, unless they give its time.
     """
     device, number, sampling = timer.device, block.number, plan.sampling
     readings = _collect(lambda: timer.by_events(number), timer, sampling)
@@ -107,7 +107,7 @@ def _settle(timer: CallTimer, sampling: Sampling) -> tuple[float, bool]:
 def _collect(take_sample: Callable[[], _Sample], timer: CallTimer, sampling: Sampling) -> list[_Sample]:
     started = timer.clock()
     samples, fewest = [take_sample()], _FEWEST_SAMPLES
-    if not sampling.iters:  # the first finds the caches taken by another side, so all but long ones get more
+    if not sampling.iters:  # the first sample finds caches cold after the other side, so short ones get more
         spent = timer.clock() - started
         fewest = 4 if spent < _SHORT_SAMPLE_SECONDS else 2 if spent < _LONG_SAMPLE_SECONDS else 1
     end = started + sampling.block_seconds

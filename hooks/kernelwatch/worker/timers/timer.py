@@ -14,19 +14,19 @@ if TYPE_CHECKING:  # a plain benchmark is timed without NumPy
     from kernelwatch.worker.devices.device import Device
 
 _LARGEST_BATCH = 10_000
-_USABLE_SHARE = 0.8  # of a hold; the events must be queued within it too
-_TRACED_SLOWDOWN, _TRACED_SECONDS = 3, 0.005  # allowed for the first part of a reading in parts
-_READINGS_IN_PARTS = 8  # after one that outlasted its hold, so that a call that waits now and then is seen
+_USABLE_SHARE = 0.8  # the share of a hold that enqueuing may take, since the events are enqueued in it too
+_TRACED_SLOWDOWN, _TRACED_SECONDS = 3, 0.005  # tracing's allowed cost, for the first hold of `read_in_parts`
+_READINGS_IN_PARTS = 8  # how many follow a batch that outlasted its hold, to catch a call that rarely syncs
 
 
 class EventReading(NamedTuple):
-    """The times are seconds a call."""
+    """One sample by the device's events. The times are seconds per call."""
 
     number: int
     seconds: float
     span: float  # with the gaps between a call's launches, where `seconds` leaves them out
     host: float  # by the host's clock around the events
-    issue: float  # the part of that in which the calls were made
+    issue: float  # the part of `host` spent enqueuing the calls
     parts: Parts  # of the whole batch
 
 
@@ -37,16 +37,16 @@ class CallTimer:
     # Run before each sample and outside it: restoring an input, flushing the cache.
     preparations: tuple[Callable[[], None], ...] = ()
     clock: Callable[[], float] = time.perf_counter
-    prescribed_number: int | None = None  # calls a sample, back to back, whatever they change
+    prescribed_number: int | None = None  # fixed calls per sample, back to back, whatever they change
     ignores_events: bool = False
     after_a_sample: Callable[[int, float], None] = lambda calls, seconds: None
     issue_seconds: float = 0.0  # the part of the last `by_host` that came before the wait
-    # What has been found out about its events, which holds for the rest of the case.
+    # What is known about the device's events. It holds for the rest of the case.
     latency: Latency = Latency()  # noqa: RUF009 (it is a tuple)
     drops_events: bool = False
     has_other_streams: bool | None = None
     _least_by_events: float | None = None
-    _readings_in_parts: int = 0  # that are still to be taken
+    _readings_in_parts: int = 0  # how many are still to be taken
 
     @property
     def has_events(self) -> bool:
@@ -56,13 +56,13 @@ class CallTimer:
         return self.device.throttling()
 
     def batch(self, wanted: int | None, call_seconds: float, sample_seconds: float) -> int:
-        """The calls of a sample."""
+        """The number of calls in one sample."""
         if self.prescribed_number or self.preparations:
             return self.prescribed_number or 1
         return wanted or math.ceil(sample_seconds / max(call_seconds, sample_seconds / _LARGEST_BATCH))
 
     def by_host(self, number: int) -> float:
-        """Seconds a call. The timer waits for the device, so a method that forgets to is timed whole."""
+        """Seconds per call by the host's clock. It syncs the device, in case the method forgets to."""
         call, calls = self.call, range(number)
         with self._prepared():
             started = self.clock()
@@ -76,7 +76,7 @@ class CallTimer:
         return (ended - started) / number
 
     def by_events(self, number: int) -> EventReading:
-        """Where the stream is held, the whole batch must be queued before the device starts on it.
+        """One sample by events. If the stream is held, the whole batch must be enqueued before the hold ends.
 
         Otherwise the events would time the host. Reading in parts always ensures that, but is slower.
         """

@@ -19,7 +19,7 @@ _NEIGHBOURS = "kernelwatch_patches"
 
 
 def select_case(benchmark: Any, spelled: Sequence[str], index: int) -> None:
-    """Values that come from a set have another order in each process, and so may a set's own text."""
+    """Selects a case by its values' text, since a set's order, and its repr, differ between processes."""
     if not benchmark.params:
         return
     position = 0
@@ -33,7 +33,7 @@ def select_case(benchmark: Any, spelled: Sequence[str], index: int) -> None:
 
 
 def run_setup(do_setup: Callable[[], Any]) -> Any:
-    """A setup returns true if it skips. It may not skip for want of a module that the build left out."""
+    """Runs a setup, and returns true if it skips. A skip for a module that the build left out is an error."""
     finder = sys.modules.get("kernelwatch_last_finder")
     earlier = len(finder.left_out) if finder else 0
     skips = do_setup()

@@ -1,6 +1,6 @@
 """Work that a plain benchmark only describes: coroutines, generators and other lazy iterators.
 
-asv would time the making of these. Like `asv_runner_patches`, this runs in any Python that asv supports.
+asv would time only their creation. Like `asv_runner_patches`, this runs in any Python that asv supports.
 """
 
 from __future__ import annotations
@@ -20,11 +20,11 @@ from .unused_iterators import IteratorWatch, is_lazy_iterator
 _OPT_OUT = "drains_iterators"
 _MOST_ITEMS = 10**7  # an iterator that has more is taken to be endless, as `itertools.cycle` is
 _ASV_TIMEOUT = 60.0
-_SHORT_CONTAINER = 16  # a longer one is taken to hold one kind of thing
+_SHORT_CONTAINER = 16  # in a longer container, the first item decides whether the rest are examined
 
 
 def finish_lazy_functions(benchmark: Any) -> None:
-    """Wraps each function whose definition shows that a call does none of its work, so that it does."""
+    """Wraps a benchmark's coroutine and generator functions, so that a call runs them to completion."""
 
     def finishing_if_lazy(function: Any, drains: bool = False) -> Any:
         layers = (function, inspect.unwrap(function))
@@ -43,9 +43,9 @@ def finish_lazy_functions(benchmark: Any) -> None:
 
 @contextmanager
 def finding_lazy_results(benchmark: Any, suite_dir: str | None = None) -> Iterator[list[str]]:
-    """Around one call. If that returns something lazy, every call finishes its result from here on.
+    """Wraps one call. If that returns something lazy, every later call runs its result to completion.
 
-    Given the suite's folder, the list that it yields comes to describe the iterators that were never run.
+    Given `suite_dir`, the yielded list is filled with descriptions of the iterators that were never run.
     """
     original, drains = benchmark.func, _drains(benchmark)
     unused: list[str] = []
@@ -63,7 +63,10 @@ def finding_lazy_results(benchmark: Any, suite_dir: str | None = None) -> Iterat
 
 
 def run_whole(run: Callable[[], Any], benchmark: Any) -> Any:
-    """asv's own measurement. Any of its calls may be a sample, so the one that is watched comes after."""
+    """Runs asv's measurement, and again if one more call shows a lazy result.
+
+    That call comes afterwards, since any of asv's calls may be a sample.
+    """
     original, started = benchmark.func, time.monotonic()
     result = run()
     has_time = time.monotonic() - started < (benchmark.timeout or _ASV_TIMEOUT) / 3
@@ -73,19 +76,19 @@ def run_whole(run: Callable[[], Any], benchmark: Any) -> Any:
                 benchmark._redo_setup_next = True
                 benchmark.redo_setup()
                 benchmark.func(*getattr(benchmark, "_build_params", lambda: benchmark._current_params)())
-        except Exception:  # it can be called only as often as it says
+        except Exception:  # the benchmark may not support an extra call
             return result
     return result if benchmark.func is original else run()
 
 
 def _drains(benchmark: Any) -> bool:
-    """What the other kinds of benchmark return is their value, or the source to time."""
+    """Whether to exhaust returned iterators. Other kinds of benchmark return a value, or source to time."""
     choices = [getattr(each, _OPT_OUT) for each in benchmark._attr_sources if hasattr(each, _OPT_OUT)]
     return type(benchmark).__name__ in ("TimeBenchmark", "PeakMemBenchmark") and all(choices[:1])
 
 
 def _finishing(function: Callable[..., Any], drains: bool) -> Callable[..., Any]:
-    """`function`, with its result awaited, and perhaps run to its end."""
+    """Wraps `function` to await its result and, if `drains`, to exhaust any lazy iterators in it."""
 
     def call(*arguments: Any) -> Any:
         result = function(*arguments)

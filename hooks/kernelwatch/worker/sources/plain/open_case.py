@@ -34,7 +34,7 @@ from kernelwatch.worker.sources.plain.lazy_results import (
 from kernelwatch.worker.timers.timer import CallTimer
 
 _CACHE_FILE = "cache.pickle"
-_ALIKE = 0.6  # a second call finds warm caches
+_ALIKE = 0.6  # calls with and without a setup are alike within this ratio, since caches get warmer
 
 
 class OpenPlainCase(OpenCase):
@@ -70,7 +70,7 @@ class OpenPlainCase(OpenCase):
         return Measurement(self.case, "ok", check=CheckResult(unused_iterators=self._unused), metrics=metrics)
 
     def _profiled_call(self) -> ProfiledCall:
-        """A setup would take most of a profile's time, so it is left out where a call does not need it."""
+        """The call to profile. Its setup would dominate the profile, so it is left out if not needed."""
         benchmark = self._benchmark
         if type(benchmark).__name__ == "TimerawBenchmark":
             raise Skip("a timeraw benchmark runs in a process of its own")
@@ -95,7 +95,7 @@ class _AsvTimer(CallTimer):
         """There is no device to ask."""
 
     def batch(self, wanted: int | None, call_seconds: float, sample_seconds: float) -> int:
-        """asv chooses, since it gives one call a sample to a benchmark whose setup must precede each."""
+        """The calls per sample. asv chooses, since it uses one if a setup must precede each call."""
         fixed = wanted or self.prescribed_number or int(call_seconds >= sample_seconds)
         return fixed or int(self._run(number=0, sample_time=sample_seconds)["number"])
 
@@ -116,7 +116,7 @@ def set_up_cache(suite_dir: Path, case: Case) -> str:
 
 
 def read_value(suite_dir: Path, case: Case, cache_dir: str | None) -> Measurement:
-    """For `track_`, `mem_` and `peakmem_`, and for the time of a first call."""
+    """Measures one value with no sampling: for `track_`, `mem_`, `peakmem_`, and the time of a first call."""
     if case.style == "peak":
         # A process inherits the peak memory of the one that started it, but a fork starts from its own.
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:

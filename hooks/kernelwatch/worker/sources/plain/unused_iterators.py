@@ -1,7 +1,7 @@
 """Finding a lazy iterator that a benchmark gets from a call and never runs, in any Python of asv's.
 
-A tracer is shown neither a generator that never starts, nor what a call leaves on Python's stack. But that
-result is among the collector's youngest objects, and nothing else refers to it.
+`sys.settrace` sees neither a generator that never starts, nor what a call leaves on Python's stack. But that
+result is in the garbage collector's youngest generation, and nothing else refers to it.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ def is_lazy_iterator(value: object) -> bool:
 
 
 def _is_lazy_class(kind: type) -> bool:
-    """Files, cursors and the iterators of containers stand for work that is done already."""
+    """Whether iterating does deferred work. Files, cursors and containers' iterators do not count."""
     if kind in (map, filter, zip, enumerate) or issubclass(kind, (Generator, Coroutine, AsyncIterator)):
         return True
     step = getattr(kind, "__next__", None)
@@ -36,7 +36,7 @@ def _is_lazy_class(kind: type) -> bool:
 
 class IteratorWatch:
     def __init__(self, folder: str, function: Any, unused: list[str]) -> None:
-        """It follows the code in the folder, and in the function's own file. It adds to `unused`."""
+        """Traces the code in `folder` and in the function's own file, and appends findings to `unused`."""
         self.unused = unused
         code = getattr(inspect.unwrap(function), "__code__", None)
         self._places = (folder, f"{Path(folder).resolve()}/", *([code.co_filename] if code else []))
@@ -74,7 +74,7 @@ class IteratorWatch:
 
         def step(frame: FrameType, event: str, _: object) -> Any:
             self._events += 1
-            if event == "line":  # only its first run is followed closely
+            if event == "line":  # only a line's first run is traced by opcode
                 frame.f_trace_opcodes = bool(calling) or (code, frame.f_lasti) not in self._seen
                 frame.f_trace_lines = frame.f_trace_opcodes or self._events <= _MOST_EVENTS
             elif event == "opcode" and frame.f_lasti in self._code[code]:
@@ -124,7 +124,7 @@ class IteratorWatch:
 
 
 def _has_more(iterator: Any) -> bool:
-    """A `map` and its like do not tell whether they have started."""
+    """Whether the iterator has another item. A `map` and its like do not tell whether they have started."""
     try:
         next(iterator)
     except Exception:
@@ -145,7 +145,7 @@ def _new_lazy_result(frame: FrameType) -> Any:
 
 
 def _is_the_result(candidates: list[Any], frame: FrameType) -> bool:
-    """Whether the last is held by the frame's stack alone, or by a tuple that is."""
+    """Whether the last candidate is held only by the frame's stack, directly or through a tuple."""
     alone = [object()]
     if sys.getrefcount(candidates[-1]) != sys.getrefcount(alone[-1]) + 1:
         return False
@@ -165,7 +165,7 @@ def _is_unstarted(value: Any) -> bool:
 
 
 def _instructions_of(code: CodeType) -> dict[int, dis.Instruction]:
-    """By offset. A tracer is shown a long instruction at its prefix."""
+    """The instructions by offset. One with EXTENDED_ARG is at its prefix's offset, as a tracer sees it."""
     instructions, offsets = {}, []
     for each in dis.get_instructions(code):
         offsets.append(each.offset)
@@ -176,5 +176,5 @@ def _instructions_of(code: CodeType) -> dict[int, dis.Instruction]:
 
 
 def _names_of(instruction: dis.Instruction) -> tuple[Any, ...]:
-    """Python 3.13 joins two instructions into one."""
+    """The names that an instruction uses. There may be two, since Python 3.13 fuses instructions."""
     return instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)

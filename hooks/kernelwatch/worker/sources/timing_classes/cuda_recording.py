@@ -35,7 +35,7 @@ def record_cuda(suite: SuitePackage, case: Case) -> Recording:
 
 
 def _call_behind(error: Exception) -> str:
-    """The last line of the measured code. Its number is left out, since it differs between two commits."""
+    """The measured code's last line in the traceback, without its number, which differs between commits."""
     for frame, number in reversed(list(traceback.walk_tb(error.__traceback__))):
         package = frame.f_globals.get("__name__", "").partition(".")[0]
         line = linecache.getline(frame.f_code.co_filename, number).strip()
@@ -59,7 +59,7 @@ def _call(owner: type[Benchmark], case: Case, recording: Recording) -> None:
 
 @cache
 def _stub_the_gpu() -> Any:
-    """Returns Triton's recorder, if there is a Triton. Without PyTorch, opening the device says so."""
+    """Fakes a GPU, and returns Triton's recorder if there is a Triton. Missing PyTorch is reported later."""
     os.environ.pop("TRITON_INTERPRET", None)  # which Triton reads as it is imported
     if not find_spec("torch"):
         return None

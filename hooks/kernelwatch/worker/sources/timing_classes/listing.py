@@ -60,7 +60,7 @@ def _cases_of(owner: Any, path: str) -> Iterator[Case]:
     workload = getattr(owner, "workload", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", owner.__name__).lower())
     presets = {DEFAULT_PRESET: {}, **owner.presets, EVERYTHING: {}}
     served = Options.from_environment().devices
-    tags_count = 3 if len(inspect.signature(owner.tags_of).parameters) == 3 else None  # it may take them all
+    tags_count = 3 if len(inspect.signature(owner.tags_of).parameters) == 3 else None  # None means all axes
     for name, method in methods.items():
         timeout = getattr(method, "timeout", getattr(owner, "timeout", None))
         for index, params in enumerate(itertools.product(*owner.params)):
@@ -82,7 +82,7 @@ def _cases_of(owner: Any, path: str) -> Iterator[Case]:
 
 
 def _axis_names(owner: Any, path: str) -> tuple[str, ...]:
-    """Refuses a class that is not well formed."""
+    """The names of the class's axes. Raises ValueError if the class is malformed."""
     params, names = list(getattr(owner, "params", ())), (*FIRST_AXES, *owner.param_names[len(FIRST_AXES) :])
     if len(params) < len(FIRST_AXES) or not all(map(_is_strings, params[:3])):
         raise ValueError(f"{path}.params must start with three lists of strings: devices, dtypes and sizes")

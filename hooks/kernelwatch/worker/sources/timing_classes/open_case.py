@@ -28,13 +28,13 @@ from kernelwatch.worker.timers.compilations import RECOMPILED, compilations, has
 from kernelwatch.worker.timers.placement import LARGEST_MOVED_BYTES, LONGEST_CALL_SECONDS, Placement
 from kernelwatch.worker.timers.timer import CallTimer
 
-# This source's fallbacks.
+# The slower ways of timing that a case may need. They are recorded in `conditions.fallbacks`.
 NEW_INPUTS = "new inputs for every call"  # for a kernel that memoises
 NEW_GRAPH = "a forward pass before every backward pass"  # where autograd's graph cannot be used twice
 
-_LONGEST_VALIDATION = 0.1  # of a block, after it; the other side's block takes the caches anyway
-_CHECKED_WARMUP = 0.4  # of its seconds; at least as much is left for the time to settle undisturbed
-_MEMOISATION_TEST_CALLS = 2  # at the least, and they warm the kernel up too
+_LONGEST_VALIDATION = 0.1  # a share of a block's time, spent after it; the other side evicts caches anyway
+_CHECKED_WARMUP = 0.4  # the share of warm-up spent on checked calls; at least as much is left to settle
+_MEMOISATION_TEST_CALLS = 2  # the fewest calls that the test makes; they count as warm-up
 _COMPILED_AGAIN = "recompiled after its first call, outside the samples"
 _MEMOISES = "timed on new inputs at every call, since it is quicker on values that it has just seen"
 
@@ -48,13 +48,13 @@ class OpenClassCase(OpenCase):
         observers: Sequence[str],
         references_dir: Path | None,
     ) -> None:
-        # Before the observers start: a context and a compiler's imports are no case's doing.
+        # Before the observers start, so that no case is charged for a context or a compiler's imports.
         self._device = open_device(case.kind, framework := owner._framework_for(case.device))
         load_runtime(case.device, framework)
         self._benchmark, self._params = owner(), arguments_of(owner, case)
         super().__init__(case, plan, observers, self._device)
         self._is_ready = self._needs_new_inputs = False
-        self._compilations = 0  # by the end of the last block
+        self._compilations = 0  # the total at the end of the last block
         try:
             self._set_up(references_dir)
             call = partial(getattr(self._benchmark, case.method), *self._params)
@@ -88,7 +88,7 @@ class OpenClassCase(OpenCase):
             and not self._device.is_gpu
         ):
             self._placement.draw_anew()
-            self.timer.by_host(1)  # which takes the page faults of its temporaries
+            self.timer.by_host(1)  # an untimed call takes the page faults of the kernel's temporaries
         block = super().take_block(1 if self._needs_new_inputs else number, host_seconds)
         compiled_earlier, self._compilations = self._compilations, compilations()
         if self._compilations > compiled_before:
@@ -188,7 +188,7 @@ class OpenClassCase(OpenCase):
         )
 
     def _new_timer(self, call: Callable[[], object]) -> CallTimer:
-        """Takes the benchmark's `sync` over: from here on, only the harness waits for the device."""
+        """A timer for `call`. Disables the benchmark's `sync`, so only the harness waits for the device."""
         benchmark, is_cold = self._benchmark, self.plan.sampling.cold_cache
         benchmark._sync = lambda: None
         preparations = list(benchmark._preparations())
@@ -198,7 +198,7 @@ class OpenClassCase(OpenCase):
             benchmark.device,
             call,
             tuple(preparations),
-            prescribed_number=None if is_cold else benchmark._calls_a_sample,  # only its first would be cold
+            prescribed_number=None if is_cold else benchmark._calls_a_sample,  # in a batch only one is cold
             ignores_events=self.plan.planted is not None,
         )
         if self._repeats:
@@ -211,7 +211,7 @@ class OpenClassCase(OpenCase):
             self._benchmark.teardown(*self._params)
         finally:
             vars(self).clear()
-            if device.is_gpu:  # slow beside Numba, and on the host a worker that grows is replaced anyway
+            if device.is_gpu:  # collecting is slow with Numba loaded, and a CPU worker that grows is replaced
                 gc.collect()
             device.release()
 
@@ -239,7 +239,7 @@ def set_up(benchmark: Benchmark, method_name: str, params: tuple[Any, ...]) -> N
 
 
 def arguments_of(owner: type[Benchmark], case: Case) -> tuple[Any, ...]:
-    """The class's own objects for the values that it lists."""
+    """The case's arguments. A further axis's value is the class's own object, if the class lists it."""
     further = []
     for position, axis in enumerate(case.axes, len(FIRST_AXES)):
         listed = {Axis.of(axis.name, value).spelled: value for value in owner.params[position]}

@@ -25,7 +25,7 @@ class TimingClasses(CaseSource):
     def open(self, case: Case, plan: Plan, observers: Sequence[str], cache_dir: str | None) -> OpenCase:
         from kernelwatch.worker.sources.timing_classes.open_case import OpenClassCase
 
-        # Frees earlier cases' arrays. That is slow beside Numba, and a paired trial's workers end soon.
+        # Frees earlier cases' arrays. It is slow with Numba loaded, and a paired trial's workers end soon.
         if case.shares_process and not plan.is_paired:
             gc.collect()
         owner = self.suite.class_of(case.benchmark)

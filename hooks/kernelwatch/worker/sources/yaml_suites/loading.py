@@ -11,7 +11,7 @@ from kernelwatch.model.worker_options import Options
 from kernelwatch.suites.folder import FILE_VARIABLE, FOLDER_VARIABLE, suite_files
 from kernelwatch.worker.base_class.benchmark import Benchmark
 
-EXHAUSTIVE = "exhaustive"  # a stem that ends so keeps its file out of the default preset, and in this one
+EXHAUSTIVE = "exhaustive"  # a file whose stem ends in this is in this preset, and not in the default one
 
 
 def load_suites(module_name: str, gemm: type[Benchmark] | None = None) -> None:
@@ -39,7 +39,7 @@ def load_suites(module_name: str, gemm: type[Benchmark] | None = None) -> None:
                 f"{path} is a GEMM suite, which times kernelwatch's kernels and not this project's; "
                 "move it out of this folder, and run it with `kernelwatch suite`"
             )
-        prefix = f"{stem}." if stem else ""  # of every name, which keeps the files of one folder apart
+        prefix = f"{stem}." if stem else ""  # starts every name, to keep the files of one folder apart
         for (workload, dtype), group in groups_of(suite.cases).items():
             members = _members(group, base, stem, prefix) | {
                 "__module__": module_name,

@@ -25,9 +25,9 @@ _LOOSEST_DEFAULT = 0.01  # which only half precision reaches
 
 
 class KernelCheck:
-    """With a reference it judges as usual. Without one it keeps the outputs, for the gate to compare."""
+    """Checks against the reference if there is one, and else saves the outputs for the gate to compare."""
 
-    repeats = None  # a sample's launches may add to each other, so its result says nothing
+    repeats = None  # a sample's launches may accumulate into the outputs, so those cannot be validated
 
     def __init__(self, benchmark: "OpenClKernel", *_: object) -> None:
         self._benchmark, self._spec = benchmark, benchmark.spec
@@ -44,13 +44,13 @@ class KernelCheck:
         self._benchmark.restore_before_samples(self._written)
 
     def second_input(self, watch: CallWatcher = UNWATCHED) -> None:
-        """An output keeps its first contents, which the kernel may add to."""
+        """Checks other values. Outputs start as they did the first time, since the kernel may add to them."""
         self._benchmark._operands.require_intact()
         self._benchmark.load(generation=1, constant=self._written)
         self._error = max(self._error, self._check(watch, "on a second input, "))
 
     def repeat(self, checking: Checking) -> None:
-        """Launch from restored arrays, as a race needs. Only a result that differs needs the reference."""
+        """Relaunches from restored arrays to expose races. Only a result that differs needs the reference."""
         if self._reference:
             self._benchmark.restore_before_samples(self._written)
             for _ in affordable(checking.calls, checking.seconds):
@@ -92,7 +92,7 @@ class KernelCheck:
         return self._benchmark.read()
 
     def _keep(self, results: Mapping[int, NDArray[Any]], changed: set[int], context: str) -> None:
-        """A second launch shows whether the kernel agrees with itself, which atomics may prevent."""
+        """Saves the changed arrays. A second launch shows whether they repeat, which atomics may prevent."""
         self._benchmark.restore_before_samples(changed)
         self._benchmark.restore()
         again = self._launch()
@@ -103,7 +103,7 @@ class KernelCheck:
             self._outputs[name] = keep(results[position], tolerance, is_steady)
 
     def _expected(self) -> dict[int, Any]:
-        """By position. None stands for scratch space, which may hold anything."""
+        """The reference's outputs by argument position. None marks scratch space, which may hold anything."""
         assert self._reference
         values, labels = self._benchmark.values, self._spec.labels
         returned = self._reference(*map(_widened, values.values()))
@@ -138,6 +138,6 @@ class KernelCheck:
 
 
 def _widened(values: NDArray[Any]) -> Any:
-    """A copy, which the reference may write to. A scalar becomes a Python number."""
+    """A copy with floats in double precision, which the reference may write to. A scalar becomes a number."""
     wide = {"f": np.float64, "c": np.complex128}.get(values.dtype.kind, values.dtype)
     return values.astype(wide) if values.ndim else values.item()

@@ -1,4 +1,4 @@
-"""Building a suite's kernel, and holding its arguments against its real signature."""
+"""Building a suite's kernel, and checking its arguments against its real signature."""
 
 import json
 import os
@@ -85,7 +85,7 @@ class Program:
                 raise launch.fault(f"this is {passed}, but the kernel takes {wanted}", "args", position)
 
     def _suits(self, argument: Argument, spelled: str, space: str | None) -> bool:
-        """Signedness may differ, since oclk passes every `int` as unsigned, unless a value is negative."""
+        """Whether the argument fits. Signedness may differ unless negative: oclk passes `int` as unsigned."""
         if space != argument.space or spelled.startswith("image"):
             return False
         spelled = spelled.replace("*", "").strip()
@@ -104,7 +104,7 @@ class Program:
         return element == (dtype.itemsize, dtype.kind == "f")
 
     def _probe(self, spelled: str) -> tuple[int, bool] | None:
-        """What a typedef stands for, if it is a plain number."""
+        """A typedef's size and whether it is floating-point, or None if it is not a plain number."""
         with suppress(cl.Error):
             out = self._device.empty(2, np.int32)
             program = self._build(self._source + _PROBE.format(spelled))

@@ -11,7 +11,7 @@ _LARGEST_RANDOM_SCALAR = 65534
 
 
 def draw(argument: Argument, rng: np.random.Generator) -> NDArray[Any]:
-    """As the file describes it. A scalar is an array of no dimensions."""
+    """The argument's values, as the file describes them. A scalar is an array of no dimensions."""
     dtype, shape, value = argument.element, argument.extents, argument.value
     if value.method == "constant":
         return np.array(np.broadcast_to(np.array(value.value, dtype), shape))
@@ -28,7 +28,7 @@ def draw(argument: Argument, rng: np.random.Generator) -> NDArray[Any]:
 
 
 def varied(argument: Argument, rng: np.random.Generator) -> NDArray[Any]:
-    """For the second check. With constants such as 0 and 1, a plain copy would pass for a sum or a product.
+    """The second check's values. Constants vary: with 0 and 1, a copy would pass for a sum or a product.
 
     In case it is an index, a constant keeps its sign and does not grow, and zero stays below one.
     """
