@@ -1,4 +1,4 @@
-"""The start of each of asv's commands, which makes its state and hands that to the patches."""
+"""The entry point of every asv command: it creates the command's state and passes it to the patches."""
 
 import argparse
 from collections.abc import Callable, Iterator
@@ -91,7 +91,7 @@ def configuration_of(conf: Any, file: Path | None) -> Configuration:
 
 @contextmanager
 def open_workspace(conf: Any, config: Configuration) -> Iterator[Workspace]:
-    """With the patches that every command needs, kernelwatch's own commands too."""
+    """Yields the workspace, with the patches applied that all commands need, kernelwatch's included."""
     watch_over_descendants()
     workspace = Workspace(config, Asv(conf))
     conf.default_benchmark_timeout = config.default_benchmark_timeout

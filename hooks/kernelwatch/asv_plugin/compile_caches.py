@@ -1,4 +1,4 @@
-"""The processes in which asv builds a commit or runs a suite get the caches that workers have."""
+"""Gives the processes in which asv builds a commit or runs a suite the same compile caches as workers."""
 
 import hashlib
 import os
@@ -18,7 +18,7 @@ _STARTER = Path(__file__).parents[1] / "worker/compile_caches/asv_process.py"
 
 
 class CompileCaches:
-    """Each commit's are its own, and go when the command ends."""
+    """Each commit gets its own cache folders, which are deleted when the command ends."""
 
     def __init__(self, settings: Settings, resources: ExitStack) -> None:
         self._settings, self._resources = settings, resources

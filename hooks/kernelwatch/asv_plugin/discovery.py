@@ -1,4 +1,4 @@
-"""Putting the harness's cases, their preset and their shard in the place of asv's selection."""
+"""Replacing asv's selection of benchmarks with the harness's cases, filtered by preset and shard."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from kernelwatch.model.cases import MARK, Case, empty_axes, error_series, plain_
 
 
 def is_timing_class(benchmark: Description) -> bool:
-    """Whether it is a timing method of one, or the series of such a method's errors."""
+    """Whether the benchmark is a timing class's `time_` method, or the series of that method's errors."""
     return bool(benchmark.get(MARK))
 
 
@@ -53,7 +53,7 @@ def discover(
 
 
 def _at_asvs_positions(cases: list[Case], described: dict[str, Description]) -> list[Case]:
-    """asv listed the values in another process, where those from a set had another order."""
+    """The cases with asv's indices. asv listed them in another process, where a set's order may differ."""
     positions = {
         key: index
         for name in described.keys() & {case.benchmark for case in cases}
@@ -63,7 +63,7 @@ def _at_asvs_positions(cases: list[Case], described: dict[str, Description]) -> 
 
 
 def _add_mode(described: dict[str, Description], cases: list[Case], workspace: Workspace) -> None:
-    """Times taken in another way get another version, so that asv does not compare them with the rest."""
+    """Appends the mode (cold cache, threads) to each version, so asv never compares times across modes."""
     mode = mode_for(workspace.settings.cold_cache, workspace.options.threads, workspace.hardware.cpu_count)
     for name in {case.benchmark for case in cases}:
         described[name]["version"] += mode

@@ -25,7 +25,7 @@ from kernelwatch.system.locks import locked
 
 
 class ExistingWithCommits:
-    """A user's own environment, into which `asv run` seems to install one commit after another."""
+    """Wraps a user's environment so that `asv run` can "install" commits, which are built outside it."""
 
     def __init__(self, workspace: Workspace, existing: Any) -> None:
         self.existing = existing
@@ -61,7 +61,7 @@ def build_environment(workspace: Workspace, env: Any) -> BuildEnvironment:
 
 
 def interpreter_of(workspace: Workspace, env: Any) -> Interpreter:
-    """With the commit that asv has installed."""
+    """The interpreter that imports the commit which asv has installed in `env`."""
     return (
         env.build if isinstance(env, ExistingWithCommits) else build_environment(workspace, env)
     ).interpreter()
@@ -87,7 +87,7 @@ def environment_patches(workspace: Workspace) -> Patches:
 
 @contextmanager
 def locking_environments(listing: Patch) -> Iterator[None]:
-    """Locks each as it is listed, which asv does before it reads any result."""
+    """Locks each environment as asv lists it, which asv does before it reads any result."""
     is_listing = False
 
     def list_and_lock(original: Any, *arguments: Any, **options: Any) -> list[Any]:
@@ -109,7 +109,7 @@ def locking_environments(listing: Patch) -> Iterator[None]:
 
 
 def _open(original: Any, *arguments: Any, **options: Any) -> None:
-    """asv reads the build's requirements from the working tree."""
+    """Reports a faulty pyproject.toml, from which asv's constructor reads the build's requirements."""
     try:
         original(*arguments, **options)
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""`asv continuous` and `asv find`, on the gate."""
+"""`asv continuous` and `asv find`, implemented with the gate."""
 
 import argparse
 from dataclasses import replace
@@ -70,7 +70,7 @@ def find(workspace: Workspace, conf: Any, args: argparse.Namespace) -> int:
 def _open_writer(
     conf: Any, machine_name: str | None, environment: BuildEnvironment, commit: str
 ) -> ResultWriter:
-    """For the file that `asv run` would write."""
+    """A writer for the result file that `asv run` would write for this commit."""
     assert isinstance(environment.handle, AsvEnvironment)
     env, machine = environment.handle.env, Machine.load(machine_name=machine_name, interactive=True)
     machine.save(conf.results_dir)
@@ -81,7 +81,7 @@ def _open_writer(
 
 
 def closing_phrases(report: Report) -> list[str]:
-    """asv's own, which scripts search its output for. Many also take the word `failed` for a failure."""
+    """asv's closing lines, which scripts search for. Many also take the word `failed` for a failure."""
     failing = [case for case in report.cases if report.fails(case)]
     lines = (
         ["Some benchmarks failed."] if any(case.verdict in ("wrong", "failed") for case in failing) else []
@@ -101,7 +101,10 @@ def closing_phrases(report: Report) -> list[str]:
 
 
 def _typed_threshold(factor: float) -> float | None:
-    """asv's default of 1.1 is set before plugins load. A typed 1.1 is equal to it, but another object."""
+    """The threshold that `--factor` gives, or None if the user did not pass that flag.
+
+    asv's default of 1.1 is set before plugins load, so only object identity tells it from a typed 1.1.
+    """
     parser = argparse.ArgumentParser()
     common_args.add_compare(parser)
     if factor is parser.get_default("factor"):

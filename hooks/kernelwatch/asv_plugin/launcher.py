@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def asv_project(file: Path, change: tuple[str, str | None] | None = None) -> Iterator[Workspace]:
-    """Works from the configuration's folder, as asv does. Given a base and a head, base's settings apply."""
+    """Opens the project from its folder, as asv does. With `change` (base, head), base's settings apply."""
     with chdir(file.parent):
         try:
             conf = Config.load(str(file))
@@ -52,7 +52,7 @@ def stored_branches(file: Path) -> list["BranchHistory"]:
 
 
 def managed_interpreter(file: Path, specs: Sequence[str]) -> Interpreter:
-    """One of asv's environments, such as a toolchain's, set up if need be."""
+    """The interpreter of one of asv's environments, such as a toolchain's, which is set up if need be."""
     with asv_project(file) as workspace:
         environment = environments_for(workspace, specs)[0]
         environment.require_recent_python()

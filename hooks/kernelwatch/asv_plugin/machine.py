@@ -26,7 +26,7 @@ def load_machine(workspace: Workspace, original: Any, interactive: bool = False,
 
 
 def save_machine(workspace: Workspace, original: Any, machine: Any, results_dir: str) -> None:
-    """A user's own entry gains the GPU tags in machine.json only: in a result they would split the series."""
+    """Adds the GPU tags to machine.json only. In a result file they would split a user's series."""
     tags = workspace.hardware.tags()
     stored = Path(results_dir, machine.machine, "machine.json")
     tagged = Machine()

@@ -18,7 +18,7 @@ from asv import util
 class Patch(Enum):
     """Each value is a module, and a name within it."""
 
-    # For good. Each command starts here, and is given its state and the patches below for as long as it runs.
+    # Never undone. Each command starts here, and gets its state and the patches below while it runs.
     # `continuous` and `find` are replaced whole, by the gate.
     COMMAND = "asv.commands:Command.run_from_conf_args"
 
@@ -32,7 +32,7 @@ class Patch(Enum):
     # machine.json gains the GPU. The range NEW also learns here which machine's results count.
     SAVE_MACHINE = "asv.machine:Machine.save"
 
-    # An environment holds one commit, so a command locks it. A user's own is made to take commits too.
+    # An environment holds one commit, so a command locks it. A user's own is wrapped to install commits.
     LIST_ENVIRONMENTS = "asv.environment:get_environments"
     # The same lock for `asv profile`, which has imported the function by name.
     LIST_ENVIRONMENTS_TO_PROFILE = "asv.commands.asv_profiling:get_environments"
@@ -55,9 +55,9 @@ class Patch(Enum):
     RUN_BENCHMARKS = "asv.commands.run:run_benchmarks"
     # asv would overwrite the result file, and with it what another run or shard has added.
     RESULTS = "asv.commands.run:Results"
-    # `--skip-existing` must not take what an interrupt left unfinished for done.
+    # `--skip-existing` must not skip the cases that an interrupt left unfinished.
     STORED_RESULTS = "asv.commands.run:iter_results_for_machine_and_hash"
-    # Nor must the range NEW.
+    # The range NEW must include the commits that an interrupt left unfinished.
     NEW_COMMITS = "asv.repo:Repo.get_new_branch_commits"
 
     # A plain benchmark's process starts with the patches for asv_runner.
@@ -87,7 +87,7 @@ Patches = Mapping[Patch, Callable[..., Any] | str]
 
 
 def patch_commands(wrapper: Callable[..., Any]) -> None:
-    """Each subclass has the method anew. The wrapper gets the command's name before the original."""
+    """Wraps the method in each command class. `wrapper` gets the command's name, then the original."""
     base, name = Patch.COMMAND.target
     for command in util.iter_subclasses(base):
         _replace(command, name, partial(wrapper, command.__name__.lower()))
@@ -95,7 +95,7 @@ def patch_commands(wrapper: Callable[..., Any]) -> None:
 
 @contextmanager
 def patched(patches: Patches) -> Iterator[None]:
-    """These nest: the inner one's original is the outer one's replacement."""
+    """Applies patches within the block. If nested, the inner patch gets the outer one as its original."""
     with ExitStack() as undo:
         for patch, replacement in patches.items():
             owner, name = patch.target

@@ -25,7 +25,7 @@ def run_plain(
     """`start` calls asv's `run_benchmarks`, with these options."""
     rounds_run: Counter[StoredKey] = Counter()
     with_a_row: set[str] = set()
-    cells: dict[int, Cell] = {}  # so far, of the benchmark that is running
+    cells: dict[int, Cell] = {}  # the running benchmark's results so far
 
     def run_case(original: Any, benchmark: Any, spawner: Any, index: int, **arguments: Any) -> Any:
         key, attempts = keys_of(benchmark["name"], benchmark["params"], [index])[index], []
@@ -79,7 +79,7 @@ def sample_storage(options: dict[str, Any]) -> SampleStorage:
 
 
 def is_last_round(options: dict[str, Any]) -> bool:
-    """asv counts rounds down, and takes one at a time when it interleaves commits."""
+    """Whether this call includes round 1. asv counts rounds down, one per call if it interleaves commits."""
     return 1 in (options.get("run_rounds") or [1])
 
 

@@ -1,4 +1,4 @@
-"""`asv publish`: asv's own site from checked results, the dashboard in front of it, and all of it or none."""
+"""`asv publish`: builds asv's site from validated results, adds the dashboard, and swaps it in atomically."""
 
 import copy
 import re

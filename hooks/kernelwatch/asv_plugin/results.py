@@ -16,16 +16,16 @@ from kernelwatch.history.storage.writer import Cell, Description, ResultWriter, 
 
 
 class AsvResults(Results):  # type: ignore[misc]
-    """It is the writer's `ResultTable`."""
+    """Implements `ResultTable` for the `ResultWriter`."""
 
-    load = Results.load  # which would otherwise make one of these
+    load = Results.load  # so that `load` returns a plain `Results`
 
     def __init__(self, tally: Tally, *fields: Any) -> None:
         super().__init__(*fields)
         self.writer = ResultWriter(self, Path(self._filename or "unnamed"), tally, log)
 
     def load_data(self, result_dir: str) -> None:
-        """asv loads only what it is going to save."""
+        """Also opens the writer, since asv calls this only for results that it is going to save."""
         self.writer.open(Path(result_dir))
         super().load_data(result_dir)
 

@@ -1,4 +1,4 @@
-"""asv takes a benchmark or a commit with any result for done. What an interrupt left unfinished is not."""
+"""Resuming an interrupted run. asv alone would treat a benchmark or a commit with any result as done."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -16,7 +16,7 @@ from kernelwatch.model.cases import asv_name_of
 
 
 def resuming_patches(tally: Tally, arguments: dict[str, Any]) -> Patches:
-    """They hide what is unfinished from `--skip-existing` and the like, and from the range `NEW`."""
+    """Patches that hide unfinished results from `--skip-existing` and the like, and from the range `NEW`."""
     by_commit, machine_folders = bool(arguments.get("skip_existing_commits")), list[Path]()
 
     def note_machine(original: Any, machine: Any, results_dir: str) -> None:
@@ -24,7 +24,7 @@ def resuming_patches(tally: Tally, arguments: dict[str, Any]) -> Patches:
         original(machine, results_dir)
 
     def new_commits(original: Any, repo: Any, branches: list[str], existing: list[str]) -> list[str]:
-        """asv stops at a commit with a result, but it runs the newest first, and may leave older ones."""
+        """Adds unfinished commits: asv stops at any result, but runs newest first and may leave gaps."""
         unfinished = {commit for commit in existing if has_unfinished_cases(machine_folders[0], commit)}
         new = original(repo, branches, set(existing) - unfinished)
         older = (
@@ -39,7 +39,7 @@ def resuming_patches(tally: Tally, arguments: dict[str, Any]) -> Patches:
 
 
 def left_to_do(benchmarks: Any, results: AsvResults) -> Any:
-    """Of a resumed commit's cases, those without a finished result."""
+    """`benchmarks`, narrowed for a resumed commit to the cases that have no finished result."""
     path = results.writer.path
     if not (path and has_unfinished_cases(path.parent, results.commit_hash)):
         return benchmarks

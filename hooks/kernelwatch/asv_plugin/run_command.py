@@ -76,7 +76,7 @@ def _run_commit(
     results: AsvResults,
     **options: Any,
 ) -> AsvResults:
-    """asv calls this once for each round, if it interleaves commits. Only plain benchmarks take several."""
+    """Measures a commit. If asv interleaves commits, it calls this every round; classes run in the last."""
     writer, workspace, is_last = results.writer, run.workspace, is_last_round(options)
     benchmarks = left_to_do(benchmarks, results) if resumes else benchmarks
     writer.unfinished = {
@@ -92,9 +92,9 @@ def _run_commit(
                     case: benchmarks[case.benchmark]["version"] for case in _pairable(run, benchmarks)
                 }
                 anchors = Anchors(build_environment(workspace, env), results.commit_hash, versions, writer)
-                # Pairing an earlier commit, here or in an environment with the same folder, removes it.
+                # Reinstall, as pairing an earlier commit in this environment's folder uninstalls the project.
                 env.install_project(conf, get_repo(conf), results.commit_hash)
-            # First, so that it is saved with the first time.
+            # Done first, so that the description is saved with the first timing.
             run.describe_commit(env.name, interpreter_of(workspace, env), checkout_of(env), writer)
         if of_classes:
             _run_timing_classes(run, benchmarks, of_classes, env, results, options)

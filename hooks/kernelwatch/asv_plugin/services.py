@@ -56,7 +56,7 @@ class Asv:
 
 
 def list_environments(conf: Any, specs: Sequence[str]) -> list[Any]:
-    """asv would look for the configured type first, and a cluster may well have no conda."""
+    """The environments that `specs` name. asv would require the configured tool, and conda may be absent."""
     environments = []
     for spec in specs or [""]:
         if python := existing_python(spec):

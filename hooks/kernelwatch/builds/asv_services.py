@@ -11,7 +11,7 @@ Matrix = dict[MatrixKey, str | None]  # None leaves an entry out
 
 
 def variables_in(matrix: Matrix, *kinds: str) -> dict[str, str]:
-    """A build gets those of the kind `env`. A benchmark gets `env_nobuild` too."""
+    """The matrix's entries of these kinds. A build gets `env`, and a benchmark `env_nobuild` too."""
     return {name: value for (kind, name), value in matrix.items() if kind in kinds and value is not None}
 
 
@@ -46,7 +46,7 @@ class Repository(Protocol):
     is, give full hashes, list commits newest first along first parents, and raise CommandError on a failure.
     """
 
-    git_folder: Path | None  # None unless it is git's
+    git_folder: Path | None  # None unless this is a git repository
 
     def pull(self) -> None: ...
     def hash_of(self, name: str) -> str | None: ...
@@ -102,11 +102,11 @@ class EnvironmentHandle(ABC):
 
     @abstractmethod
     def run(self, command: Command, search_path: Sequence[str]) -> str:
-        """Runs it with its own variables alone, within `install_timeout`, and returns what it printed."""
+        """Runs the command with only its own variables, within `install_timeout`. Returns its output."""
 
 
 class AsvServices(Protocol):
-    """asv, for the length of one command. An implementer must read these as asv's own commands do."""
+    """asv's services during one command. An implementer must interpret the arguments as asv does."""
 
     log: Log
 
@@ -114,12 +114,12 @@ class AsvServices(Protocol):
     def repository(self) -> Repository: ...
 
     def environments(self, specs: Sequence[str]) -> Sequence[EnvironmentHandle]:
-        """Those that the values of `-E` name, or else the configured ones. There is at least one."""
+        """The environments that the values of `-E` name, or else the configured ones. Never empty."""
 
     def build_cache(self, folder: Path) -> BuildCache: ...
 
     def parse_command(self, text: str, placeholders: Mapping[str, str]) -> Command:
-        """A line of `build_command` or `install_command`. Raises CommandError for a faulty one."""
+        """Parses a line of `build_command` or `install_command`. Raises CommandError for a faulty one."""
 
     def parse_matrix(self, matrix: Any) -> dict[MatrixKey, list[str | None]]:
-        """The values of each entry. A faulty matrix has none."""
+        """The values of each entry of the matrix. Empty if the matrix is faulty."""

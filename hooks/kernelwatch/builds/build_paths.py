@@ -1,4 +1,4 @@
-"""The paths into the working tree that a build is given, as by `{conf_dir}` or a variable."""
+"""Redirecting a build's paths into the working tree, from `{conf_dir}` or a variable, to the checkout."""
 
 import filecmp
 import os
@@ -32,7 +32,7 @@ class BuildPaths:
         }
 
     def in_command(self, word: str) -> str:
-        """A build script edited since the commit stays the working tree's; see also `recipes_for`."""
+        """Redirects the word's paths, except to a script edited since the commit. See `recipes_for`."""
 
         def unless_edited(path: str) -> str:
             committed = self.in_checkout(path)
@@ -44,7 +44,7 @@ class BuildPaths:
         return with_paths_redirected(word, self.tree, unless_edited) if self.tree else word
 
     def left_in_tree(self, texts: Iterable[str], repository: Path, commit: str) -> list[Path]:
-        """The files that these texts name in the working tree, and the folders that the commit lacks."""
+        """The working-tree paths in `texts` that a build may still read: files, and uncommitted folders."""
         if not self.tree:
             return []
         named: dict[Path, Path | None] = {}

@@ -14,7 +14,7 @@ _MARKS_A_BUILD_FOLDER = re.compile(r"(.+)/(CMakeCache\.txt|meson-private/coredat
 
 
 def products_among(root: Path, files: Collection[str]) -> set[str]:
-    """The files are named from `root`, as git lists them."""
+    """The build products among `files`, which are relative to `root`, as git lists them."""
     marked = {match[1] for match in map(_MARKS_A_BUILD_FOLDER.fullmatch, files) if match}
     recipes = ("CMakeLists.txt", "meson.build")  # a folder that has one holds sources too
     folders = tuple(f"{each}/" for each in marked if not any((root / each / r).exists() for r in recipes))

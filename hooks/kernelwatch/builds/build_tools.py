@@ -37,7 +37,7 @@ def declared_tools(source: Path) -> list[str] | None:
 def requested_tools(
     source: Path, python: Path, import_path: Sequence[str], variables: Mapping[str, str]
 ) -> list[str]:
-    """What the build backend asks for once it runs (PEP 517). Nothing if it fails: the build will say why."""
+    """The backend's further build requirements (PEP 517). Empty if it fails: the build will say why."""
     system = _build_system(source)
     backend = str(system.get("build-backend", f"{_SETUPTOOLS}:__legacy__"))
     scripts = filter(Path.is_file, (source / "setup.py", source / "setup.cfg"))
@@ -58,7 +58,7 @@ def requested_tools(
 
 
 def requirements_for(version: Sequence[int], requirements: Iterable[str]) -> list[Requirement]:
-    """Those that apply to a Python of this version."""
+    """The requirements whose markers apply to a Python of this version."""
     markers = {"python_version": ".".join(map(str, version)), "extra": ""}
     return [
         each for each in parse_requirements(requirements) if not each.marker or each.marker.evaluate(markers)
@@ -70,9 +70,9 @@ def unmet_tools(tools: Iterable[Requirement], import_path: Sequence[str]) -> lis
 
 
 def files_from_harness(tool: Requirement, import_path: Sequence[str], version: Sequence[int]) -> set[Path]:
-    """The modules and programs of the harness's copy of a tool and of its needs, if they suit this Python."""
+    """The files of the harness's copy of a tool and its dependencies. Empty if any does not suit."""
     needs, files = [tool], set[Path]()
-    for need in needs:  # it grows meanwhile
+    for need in needs:  # the loop appends to this list
         if installed := installed_on(import_path, need.name):
             if not _satisfies(installed, need):
                 return set()
@@ -90,7 +90,7 @@ def files_from_harness(tool: Requirement, import_path: Sequence[str], version: S
 
 
 def makes_wheels(import_path: Sequence[str]) -> bool:
-    """Whether it has a setuptools that can."""
+    """Whether the import path has a setuptools that can build wheels."""
     setuptools = installed_on(import_path, "setuptools")
     if not setuptools:
         return False
@@ -104,7 +104,7 @@ def installed_on(import_path: Sequence[str], name: str) -> Distribution | None:
 def tool_environment(
     handle: EnvironmentHandle, requirements: Sequence[str], pip: Path, variables: Mapping[str, str]
 ) -> Path:
-    """A virtual environment with these and the package `pip`, and nothing else. Raises CommandError."""
+    """A cached virtual environment with only `requirements` and a link to `pip`. Raises CommandError."""
     settings = sorted((name, value) for name, value in variables.items() if name.startswith("PIP_"))
     files = (Path(word.removeprefix("file://")) for _, value in settings for word in value.split())
     texts = [each.read_bytes() for each in files if each.is_file()]  # such as constraints
@@ -126,7 +126,7 @@ def tool_environment(
                 [],
             )
         except CommandError:
-            shutil.rmtree(folder)  # or it would soon push out one that is of use
+            shutil.rmtree(folder)  # or it would soon evict a working environment
             raise
         (folder / "finished").touch()
     return folder

@@ -9,12 +9,12 @@ from kernelwatch.builds.build_products import products_among
 from kernelwatch.system.files import write_atomically
 from kernelwatch.system.git import borrowed_objects, git, inside_git
 
-SUBMODULE = "160000"  # git's mode for one
+SUBMODULE = "160000"  # git's file mode for a submodule
 LONG_AGO = 946_684_800  # the year 2000, which a wheel can still hold
 
 
 def check_out(source: Path, commit: str, target: Path) -> None:
-    """Unlike a plain clone, it also has commits on no branch, which may be in a shallow clone's submodule."""
+    """Checks out a commit with its submodules, even one on no branch, as a shallow submodule may have."""
     if git(source, "config", "--get-regexp", r"^remote\..*\.promisor$", check=False):
         git(source, "archive", "--output=/dev/null", commit)  # a partial clone fetches what it lacks
     git(source, "clone", "--quiet", "--shared", "--no-checkout", ".", str(target))
@@ -29,7 +29,7 @@ def check_out(source: Path, commit: str, target: Path) -> None:
     for path, pinned in submodules(target).items():
         if (source / path / ".git").exists() and git(source / path, "cat-file", "-t", pinned, check=False):
             check_out(source / path, pinned, target / path)
-        else:  # a relative address starts from where the project itself came from
+        else:  # a relative URL is resolved against the project's own origin
             origin = git(source, "remote", "get-url", "origin", check=False).strip() or str(source)
             settings = ["-c", "protocol.file.allow=always"]
             git(target, "remote", "set-url", "origin", origin)
@@ -53,13 +53,13 @@ def edited_between(root: Path | str, base: str, head: str) -> list[str]:
 
 
 def hide_from_git(folder: Path) -> None:
-    """For a folder that holds only what can be made again, so that `git status` stays as it was."""
+    """Writes a .gitignore into a folder of generated files, so that `git status` stays as it was."""
     if not (folder / ".gitignore").exists() and not Path.cwd().is_relative_to(folder.resolve()):
         write_atomically(folder / ".gitignore", b"*\n")
 
 
 def redirect_links(checkout: Path, tree: Path) -> None:
-    """A committed link may name one of the commit's own files by its place in the working tree."""
+    """Points committed symlinks that lead into the working tree at the checkout's copy of their target."""
     for link in filter(Path.is_symlink, (checkout / name for name in tracked_in(checkout))):
         target = Path(os.path.realpath(tree / link.parent.relative_to(checkout) / link.readlink()))
         committed = checkout / target.relative_to(tree) if target.is_relative_to(tree) else None
@@ -74,7 +74,7 @@ def redirect_links(checkout: Path, tree: Path) -> None:
 
 
 def moved_submodules(root: Path, base: str, head: str) -> Iterable[tuple[str, str, str]]:
-    """Each one's path, with its commit on base and on head."""
+    """The path of each submodule that the change moves, with its commit on base and on head."""
     fields = git(root, "diff-tree", "-r", "-z", "--ignore-submodules=none", base, head).split("\0")
     for entry, path in zip(fields[::2], fields[1::2], strict=False):
         old_mode, new_mode, old, new, _ = entry.removeprefix(":").split()
@@ -83,7 +83,7 @@ def moved_submodules(root: Path, base: str, head: str) -> Iterable[tuple[str, st
 
 
 def submodules(root: Path) -> dict[str, str]:
-    """Their commits by their paths. A repository that was added without `git submodule` is none."""
+    """Each submodule's commit, by path. A nested repository that .gitmodules does not list is left out."""
     entries = (entry.partition("\t") for entry in git(root, "ls-files", "-z", "--stage").split("\0"))
     commits = {path: entry.split()[1] for entry, _, path in entries if entry.startswith(SUBMODULE)}
     listed = git(root, "config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$", check=False)

@@ -57,16 +57,16 @@ class CommitBuild(ABC):
         self._stamp = self.folder / "kernelwatch-build"  # the commit, and a digest of the build's conditions
         self._paths = BuildPaths(None, self.checkout, [])
         self.commit = self.installed_commit or ""
-        self.is_new = False  # whether this command has built it
+        self.is_new = False  # whether this command built it, rather than reused it
 
     @abstractmethod
     def interpreter(self, hidden: Collection[str] | None = None) -> Interpreter:
-        """Of the `hidden` modules, it cannot import those that this commit lacks."""
+        """This build's interpreter. It cannot import those `hidden` modules that this commit lacks."""
 
     @property
     @abstractmethod
     def shared_packages(self) -> list[str]:
-        """The environment's folders that it imports from."""
+        """The shared environment's folders that this build imports from."""
 
     @abstractmethod
     def _build_and_install(self) -> None:
@@ -90,7 +90,7 @@ class CommitBuild(ABC):
         return "the working tree" if root and is_snapshot(root, self.commit) else self.commit[:10]
 
     def install(self, commit: str) -> None:
-        """Keeps a build that was made under the same conditions. Raises NotComparableError if it fails."""
+        """Builds the commit, unless it is built under the same conditions. Raises NotComparableError."""
         self.commit, repository = commit, self._workspace.repository
         tree = working_tree_root(self._config, [commit]) if repository.git_folder else None
         prefix = probe(self._handle.python).prefix
@@ -118,14 +118,14 @@ class CommitBuild(ABC):
         self._stamp.unlink(missing_ok=True)
 
     def accept_current_conditions(self) -> None:
-        """So that packages which were installed for this very build do not have it built again."""
+        """Renews the stamp, so that packages installed for this very build do not cause a rebuild."""
         self._stamp.write_text(f"{self.commit} {self._current_conditions()}")
 
     def pip_install(self, arguments: Sequence[str], variables: Mapping[str, str]) -> None:
         self.run(Command(["python", "-m", "pip", "install", *arguments], dict(variables)))
 
     def run(self, command: Command, wheels: str | None = None) -> str:
-        """As asv runs a build's command, but with paths into the working tree led to the checkout."""
+        """Runs a build command as asv would, with paths into the working tree redirected to the checkout."""
         variables = self._paths.in_variables(_for_a_build(command.variables))
         variables |= {"VIRTUAL_ENV": str(self.folder), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
         variables = self._with_shared_programs(variables)
@@ -147,7 +147,7 @@ class CommitBuild(ABC):
         return [str(self.folder / "bin"), str(Path(self._handle.python).parent)]
 
     def _watched_packages(self) -> list[str]:
-        """A change in one of these folders has the commit built again."""
+        """The package folders in which a change forces a rebuild."""
         return self.shared_packages
 
     def _advice(self) -> str:
@@ -210,7 +210,7 @@ class CommitBuild(ABC):
         pip.chmod(0o755)
 
     def _share_packages(self, ahead: Sequence[str] = (), behind: Sequence[str] = ()) -> Path:
-        """Puts the environment's packages on the import path, by the .pth file that it returns."""
+        """Puts the environment's packages on the import path with a .pth file, and returns that file."""
         shared = probe(self._handle.python)
         lines = _SHARE.format(packages=[*ahead, *self.shared_packages], prefix=shared.prefix)
         if behind:
@@ -226,7 +226,7 @@ class CommitBuild(ABC):
         return variables | {"PATH": os.pathsep.join(folders)}
 
     def _current_conditions(self) -> str:
-        """A kept build is good only while these stay the same."""
+        """A digest of the build's inputs besides the commit. A build is reused only while it is the same."""
         commands = repr([*self._command_lines(), self._config.repo_subdir])
         variables = _for_a_build({**os.environ, **variables_in(self.matrix, "env")})
         files = files_named_in(commands, Path(self._handle.asv_variables["ASV_CONF_DIR"]))

@@ -13,7 +13,7 @@ from kernelwatch.system.git import git
 def resolve_commit(repository: Repository, name: str) -> str:
     if ".." in name:  # asv would take the range's last commit
         raise BadInputError(f"{name!r} is a range; name the two commits apart, as in `main HEAD`")
-    # git would read the first as an option, and the second as an exclusion.
+    # git would read a leading `-` as an option, and a leading `^` as an exclusion.
     if not name.startswith(("-", "^")) and (commit := repository.hash_of(name)):
         return commit
     root, hint = repository.git_folder, "name a branch, a tag or a hash that this clone has"

@@ -1,4 +1,4 @@
-"""Setting up ccache or sccache for one build, apart from the user's own cache, settings and server."""
+"""Setting up ccache or sccache for one build, isolated from the user's own cache, settings and server."""
 
 import os
 import shutil
@@ -27,12 +27,12 @@ def installed_compiler_cache(variables: Mapping[str, str]) -> str | None:
 def compiler_cache(
     variables: Mapping[str, str], cache_dir: Path
 ) -> Iterator[tuple[str | None, dict[str, str]]]:
-    """The cache to put before each compiler, if one can be used, and the variables of the build."""
+    """Yields the cache program to prefix each compiler with, if one is usable, and the build's variables."""
     program = None if "CCACHE_DISABLE" in variables else installed_compiler_cache(variables)
     # A user's settings may allow stale objects, or name a remote store.
     variables = {name: variables[name] for name in variables if not name.startswith("CCACHE_")}
     variables |= {
-        "CCACHE_DISABLE": "1",  # for a ccache that the build calls by its path; the launcher lifts it
+        "CCACHE_DISABLE": "1",  # for a ccache that the build calls by its path; the launcher unsets it
         "CCACHE_CONFIGPATH": os.devnull,
         "CCACHE_DIR": str(cache_dir / "ccache"),
         "CCACHE_TEMPDIR": str(cache_dir / "ccache/tmp"),
@@ -50,7 +50,7 @@ def compiler_cache(
 
 @contextmanager
 def _sccache_server(program: str, variables: dict[str, str], store: Path) -> Iterator[dict[str, str] | None]:
-    """The variables that lead to a server of our own, or None if it does not start."""
+    """Starts a private sccache server. Yields the variables that select it, or None if it does not start."""
     # sccache's store on disk supports one server at a time.
     with locked(store, "sccache's folder"), TemporaryDirectory(prefix="kernelwatch-") as folder:
         (configuration := Path(folder, "empty.toml")).touch()

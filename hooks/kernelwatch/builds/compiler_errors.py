@@ -28,7 +28,7 @@ class CompilerErrors(NamedTuple):
 
 
 def compiler_errors_in(log: str, checkout: Path | None = None) -> CompilerErrors | None:
-    """None if the log has no error of a compiler, a linker or CMake. Paths in `checkout` become relative."""
+    """The compiler, linker and CMake errors in the log, or None. Paths in `checkout` become relative."""
     text = _COLOUR.sub("", log)
     for place in {checkout.resolve(), checkout.absolute()} if checkout else ():
         text = text.replace(f"{place}/", "")

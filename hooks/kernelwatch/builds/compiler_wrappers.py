@@ -1,4 +1,4 @@
-"""Leading a build's calls of its compilers through `compiler_launcher`, and reading the journal it writes."""
+"""Routing a build's compiler calls through `compiler_launcher`, and reading the journal that it writes."""
 
 import hashlib
 import json
@@ -53,7 +53,7 @@ def wrapped_compilers(variables: Mapping[str, str], cache_dir: Path, side: Path)
 
 
 def compilation_notes(role: str, side: Path, checkout: Path, is_new: bool) -> list[str]:
-    """For the report. A build that `is_new` was made by this command, and not kept from an earlier one."""
+    """The report's notes on a build. `is_new` means that this command built it, rather than reused it."""
     journal, checkout, notes = _read_journal(side), checkout.resolve(), []
     counts = Counter(outcome for outcome, _, _ in journal)
     compiled = counts[Compilation.COMPILED] + counts[Compilation.COMPILED_WITHOUT_A_CACHE]
@@ -70,7 +70,7 @@ def compilation_notes(role: str, side: Path, checkout: Path, is_new: bool) -> li
         notes.append(
             f"The build of {role} went on although {', '.join(failed[:_MOST_NAMED])} did not compile."
         )
-    # Only head's build could have reused the other's objects.
+    # Base is built first, so only head's build would have had cache hits.
     if is_new and role == "head" and counts[Compilation.COMPILED_WITHOUT_A_CACHE]:
         notes.append(COMPILER_CACHE_HINT)
     return notes
@@ -92,7 +92,7 @@ def _read_journal(side: Path) -> list[tuple[Compilation, str, list[str]]]:
 
 
 def _write_wrappers(variables: Mapping[str, str], cache_dir: Path) -> dict[str, str]:
-    """Returns the variables that lead a build to them."""
+    """Writes the wrapper scripts, and returns the variables that make a build call them."""
     compilers = compilers_in(variables)
     launcher = [sys.executable, "-I", "-S", compiler_launcher.__file__]
     named = {name: _program_in(variables, name) for name in _COMPILER_VARIABLES}

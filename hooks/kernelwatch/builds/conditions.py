@@ -41,7 +41,7 @@ def conditions_of(
 
 
 def with_its_headers(conditions: str, record: Path) -> str:
-    """The digest changes with any header from outside the commit that the first build recorded."""
+    """`conditions`, or a new digest if an external header that the first build recorded has changed."""
     if not record.exists():
         return conditions
     recorded = json.loads(record.read_bytes())

@@ -45,14 +45,14 @@ class Configuration:
 
     file: Path | None = None  # where it is known
     is_per_commit: bool = False  # whether each commit's own version of the file counts
-    edited_settings: Sequence[str] = ()  # those for which base's value replaces head's
+    edited_settings: Sequence[str] = ()  # the settings for which base's value replaces head's
     head_timeout: float | None = None  # for head's own suite, where the change edits the timeout
 
     def per_commit(self) -> "Configuration":
         return replace(self, file=(self.file or find_config(Path.cwd())).resolve(), is_per_commit=True)
 
     def at(self, commit: str) -> RawConfig | None:
-        """None where the commit has no file that can be read, or its file does not count."""
+        """The commit's asv.conf.json. None if it is missing or unreadable, or unless `is_per_commit`."""
         if not (self.is_per_commit and self.file and (place := self.in_repository(self.file))):
             return None
         text = git(self.repo, "cat-file", "blob", "--", f"{commit}:{place}", check=False)
@@ -67,7 +67,10 @@ class Configuration:
         return path.relative_to(root) if (root / ".git").exists() and path.is_relative_to(root) else None
 
     def with_settings_of_base(self, base: str, head: str | None) -> "Configuration":
-        """A change must not loosen the gate that it has to pass. No head means the working tree."""
+        """Uses base's value of each setting that the change edits, so a change cannot loosen its own gate.
+
+        A `head` of None means the working tree.
+        """
         config = self.per_commit()
         before = config.at(base)
         after = config.at(head) if head else read_config(cast(Path, config.file))
@@ -91,7 +94,7 @@ def section_in(config: RawConfig) -> RawConfig:
 
 
 def differing_keys(before: RawConfig, after: RawConfig) -> set[str]:
-    """The order of a table of patterns matters, so it is compared as text."""
+    """The keys whose values differ. They are compared as text, since the order of patterns matters."""
     return {key for key in before | after if repr(before.get(key)) != repr(after.get(key))}
 
 

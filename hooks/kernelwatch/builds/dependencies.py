@@ -51,7 +51,7 @@ def install_dependencies(
     builds: Sequence[CommitBuild],
     rebuild: Callable[[CommitBuild], None],
 ) -> set[str]:
-    """Returns the names of those that the change edits."""
+    """Installs both commits' dependencies, and returns the names of those that the change edits."""
     base, head = wanted = [_requirements_of(workspace, handle, build) for build in builds]
     if workspace.config.install_command is None and _install_common(workspace, handle, base, head):
         for build in builds:
@@ -107,7 +107,7 @@ def _requirements_of(workspace: Workspace, handle: EnvironmentHandle, build: Com
 def _install_common(
     workspace: Workspace, handle: EnvironmentHandle, base: _Requirements, head: _Requirements
 ) -> bool:
-    """What asv's default install_command would bring, where both commits need it. Whether there was any."""
+    """Installs the dependencies that both commits declare, as asv would. Returns whether pip ran."""
     pins = pins_of(handle)
     names = set(map(_name, base.declared)) - set(map(_name, pins))
     wanted = sorted({str(each) for each in head.declared if _name(each) in names})
@@ -128,7 +128,7 @@ def _install_edited(
     edited: set[str],
     rebuild: Callable[[CommitBuild], None],
 ) -> None:
-    """Into the build's own folder."""
+    """Installs this commit's versions of the edited dependencies into the build's own folder."""
     shared = _versions_in(build.shared_packages)
     private = [each for each in (*wanted.configured, *wanted.declared) if _name(each) in edited]
     private += [
@@ -140,14 +140,14 @@ def _install_edited(
     installed = stamp.read_text() if stamp.exists() else ""
     if installed == state:
         return
-    if installed:  # for a comparison with some other commit
+    if installed:  # they were installed for a comparison with another commit
         rebuild(build)
     if private:
         stamp.write_text("unfinished")
         pins = [each for each in pins_of(handle) if _name(each) not in edited] + wanted.constraints
         rest = [each for each in wanted.declared if _name(each) not in edited | set(map(_name, pins))]
         unmoved = [f"{name}=={shared[name]}" for name in map(_name, rest) if name in shared]
-        # As in a new environment, it gets the newest that it allows. The rest move only if they must.
+        # As in a new environment, an edited one gets its newest allowed version. Others move only if needed.
         choices = [["--upgrade", *map(str, private), *unmoved], [*map(str, private + rest)]]
         if contested := set(map(_name, private)).intersection(map(_name, wanted.declared)):
             # Where the package's own pin contradicts the matrix's, the package's is what the change is about.
@@ -163,7 +163,7 @@ def _install_first(
     choices: Sequence[list[str]],
     pins: Sequence[Requirement],
 ) -> None:
-    """The first list of pip's arguments that can be satisfied."""
+    """Runs `pip install` with each list of arguments in turn, until one succeeds."""
     workspace.log.info(f"Installing {' '.join(choices[0])}")
     variables = {**os.environ, **variables_in(target.matrix, "env"), **pip_constraints(pins, target.folder)}
     for arguments in choices:
@@ -176,7 +176,7 @@ def _install_first(
 
 
 def _versions_in(import_path: list[str]) -> dict[str, str]:
-    """Of two with one name, the first is the one that is imported."""
+    """Each package's version. Of two packages with one name the first counts, since it is imported."""
     metadata = [each.metadata for each in distributions(path=import_path)]
     versions = {canonicalize_name(each["Name"] or ""): each["Version"] for each in reversed(metadata)}
     return dict(sorted(versions.items()))

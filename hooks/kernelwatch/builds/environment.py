@@ -40,25 +40,25 @@ class BuildEnvironment(ABC):
     @property
     @abstractmethod
     def matrix(self) -> Matrix | None:
-        """None if the commits cannot have entries of their own."""
+        """The environment's matrix entries, or None if a commit cannot override them."""
 
     @abstractmethod
     def prepare(self) -> None:
-        """Makes it ready for builds and workers. A second call is quick."""
+        """Makes the environment ready for builds and workers. A second call is quick."""
 
     @abstractmethod
     def interpreter(self) -> Interpreter:
-        """That of the environment itself, with whatever is installed there."""
+        """The interpreter of the environment itself, with whatever is installed there."""
 
     @abstractmethod
     def new_build(self, name: str, recipe: Recipe | None = None) -> CommitBuild:
-        """The same name and recipe lead to the same folder, which a later command finds again."""
+        """A build, not yet installed. The same name and recipe give the same folder in a later command."""
 
     @abstractmethod
     def add_dependencies(
         self, builds: Sequence[CommitBuild], rebuild: Callable[[CommitBuild], None]
     ) -> set[str]:
-        """Installs base's and head's, if it may install. Returns the names of those that the change edits."""
+        """Installs both builds' dependencies, if allowed to. Returns the names of the edited ones."""
 
     def require_recent_python(self) -> None:
         if version := re.fullmatch(r"[a-z]*(\d+)\.(\d+)[.\w]*", self.handle.python_name):

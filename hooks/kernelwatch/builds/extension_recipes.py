@@ -21,15 +21,15 @@ _FLAGS = re.compile(
 
 
 def recipes_of(files: Collection[Path], built: Collection[Path]) -> list[Path]:
-    """Among the tree's `files`, those in a folder above any of `built`, and the files that they read."""
+    """The build files in any folder above a file of `built`, and the other `files` that they read."""
     folders = {folder for each in built for folder in each.parents}
     recipes = [each for each in files if each.name in RECIPES and each.parent in folders]
     by_name: dict[str, list[Path]] = {}
     for each in files:
-        # The package's own file is named for its version, and edited for much else.
+        # Build scripts read the package's __init__.py only for its version, and most edits are unrelated.
         if not (each.name == "__init__.py" and each.parent in folders):
             by_name.setdefault(each.name, []).append(each)
-    for recipe in recipes:  # it grows meanwhile
+    for recipe in recipes:  # the loop appends to this list
         for name in _names_in(recipe):
             ending = "/" + name.rpartition("./")[2].lstrip("/")
             named = (each for each in by_name.get(Path(name).name, ()) if str(each).endswith(ending))
@@ -41,7 +41,7 @@ def recipes_of(files: Collection[Path], built: Collection[Path]) -> list[Path]:
 
 def _names_in(recipe: Path) -> Iterator[str]:
     if recipe.suffix in (".toml", ".cfg", ".json") or recipe.name == "CMakeCache.txt":
-        return  # what these name is other tools' business
+        return  # the files that these name belong to other tools
     text = recipe.read_text(errors="replace")
     yield from _PART.findall(text)
     for name in " ".join(_INCLUDED.findall(text)).split():

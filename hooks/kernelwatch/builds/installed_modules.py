@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 
 def modules_in(folder: Path, prefix: str = "") -> Iterator[str]:
-    """A namespace package may have further parts elsewhere, so its members are listed in its place."""
+    """The top-level modules. A namespace package may continue elsewhere, so its members stand for it."""
     for entry in folder.iterdir():
         name = entry.name if entry.is_dir() else entry.name.partition(".")[0]
         if name.isidentifier() and not name.startswith("__"):
@@ -19,7 +19,7 @@ def modules_in(folder: Path, prefix: str = "") -> Iterator[str]:
 
 
 def project_distributions(folder: Path, project: str) -> list[Distribution]:
-    """The project's, as opposed to those that were installed because it needs them."""
+    """The project's own distributions in the folder, without its dependencies."""
     installed = list(distributions(path=[str(folder)]))
     named = [each for each in installed if canonicalize_name(each.name) == canonicalize_name(project)]
     return named or [each for each in installed if each.read_text("direct_url.json")]

@@ -67,7 +67,7 @@ class ManagedEnvironment(BuildEnvironment):
         return dependencies.install_dependencies(self.workspace, self.handle, builds, rebuild)
 
     def _install_requirements(self, for_harness: Sequence[str]) -> None:
-        """The settings' requirements stay out of asv's matrix, where a new pin would start a new series."""
+        """Installs the settings' requirements with pip. In asv's matrix, a new pin would split the series."""
         settings = self.workspace.settings
         requirements = list(dict.fromkeys([*dependencies.configured_requirements(settings), *for_harness]))
         arguments, pins = list(requirements), b""
@@ -113,7 +113,7 @@ class _ManagedBuild(CommitBuild):
     def _tools_for(self, source: Path, variables: dict[str, str]) -> Path | None:
         wanted, pip = declared_tools(source), Path(self.shared_packages[0], "pip")
         wanted = _DEFAULT_TOOLS if wanted is None else wanted
-        if any("@" in each for each in wanted):  # what lies at an address may change
+        if any("@" in each for each in wanted):  # the content at a URL may change
             return None
         tools = tool_environment(self._handle, wanted, pip, variables)
         python, packages = tools / "bin/python", [str(site_packages(tools))]
@@ -146,7 +146,7 @@ def _with_programs_of(tools: Path, variables: dict[str, str]) -> dict[str, str]:
 
 
 def _without_user_site(handle: EnvironmentHandle) -> dict[str, str]:
-    """Unlike a virtualenv's, conda's Python looks into the user's own site-packages."""
+    """The variable that hides the user's site-packages, which conda's Python reads, unlike a virtualenv's."""
     return {"PYTHONNOUSERSITE": "True"} if handle.tool in CONDA_TYPES else {}
 
 
@@ -154,7 +154,7 @@ def _interpreter(
     handle: EnvironmentHandle, python: str, folder: Path, asv_variables: Mapping[str, str], matrix: Matrix
 ) -> Interpreter:
     variables = {**os.environ, **asv_variables, **_without_user_site(handle)}
-    # PyTorch keeps an extension by its name and its files' times, so each commit gets a folder in this one.
+    # PyTorch caches an extension by its name and its files' mtimes, so each commit gets a subfolder here.
     variables[EXTENSIONS_FOLDER] = str(folder / "torch-extensions")
     variables["PATH"] = os.pathsep.join([str(Path(python).parent), *os.get_exec_path()])
     variables["PYTHONPATH"] = variables.get("ASV_PYTHONPATH", "")

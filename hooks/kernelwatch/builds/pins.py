@@ -28,13 +28,13 @@ def requirements_in(matrix: Matrix, tool: str) -> list[Requirement]:
 
 
 def pins_of(handle: EnvironmentHandle) -> list[Requirement]:
-    """asv also lists the working tree's build tools, whose versions are not the matrix's."""
+    """The matrix's pins, without those of the build tools that asv adds from the working tree."""
     matrix = handle.matrix | {("req", name): None for name in handle.implicit}
     return [each for each in requirements_in(matrix, handle.tool) if each.specifier]
 
 
 def parse_requirements(lines: Iterable[str]) -> list[Requirement]:
-    """Passes over what names no package of pip's, such as an option or one of conda's build strings."""
+    """Parses the lines, skipping what is no pip requirement, such as an option or a conda build string."""
     requirements = []
     for line in lines:
         with suppress(InvalidRequirement):
@@ -43,7 +43,7 @@ def parse_requirements(lines: Iterable[str]) -> list[Requirement]:
 
 
 def pip_constraints(pins: Iterable[Requirement], folder: Path) -> dict[str, str]:
-    """The variable that makes every pip keep to these, also one that a user's command starts."""
+    """The PIP_CONSTRAINT that makes every pip obey the pins, even one that a user's command starts."""
     if not (text := "".join(map(_as_constraint, pins)).encode()):
         return {}
     write_atomically(path := folder / f"pins-{hashlib.sha256(text).hexdigest()[:12]}.txt", text)
@@ -51,5 +51,5 @@ def pip_constraints(pins: Iterable[Requirement], folder: Path) -> dict[str, str]
 
 
 def _as_constraint(pin: Requirement) -> str:
-    """pip allows no extras in one."""
+    """The pin as a line of a constraints file, in which pip allows no extras."""
     return f"{pin.name}{pin.specifier}; {pin.marker}\n" if pin.marker else f"{pin.name}{pin.specifier}\n"

@@ -32,7 +32,7 @@ class Recipe:
 def recipes_for(
     config: Configuration, asv: AsvServices, matrix: Matrix | None, base: str, head: str
 ) -> list[Recipe]:
-    """`matrix` is the environment's. A user's own environment has none."""
+    """Base's recipe and head's. `matrix` is the environment's, or None for a user's own environment."""
     before, after = config.at(base), config.at(head)
     if before is None or after is None:
         return [Recipe(), Recipe()]
@@ -60,7 +60,7 @@ def files_named_in(commands: str, conf_dir: Path) -> list[Path]:
 def _with_files_of_commit(
     config: Configuration, commands: CommandLines, edited_files: Collection[str]
 ) -> CommandLines:
-    """`{conf_dir}` is in the working tree, so a script there that the change edits must be redirected."""
+    """The commands, with each edited script under `{conf_dir}` (the working tree) taken from the checkout."""
 
     def in_checkout(match: re.Match[str]) -> str:
         place = config.in_repository(match[1])
@@ -72,7 +72,10 @@ def _with_files_of_commit(
 
 
 def _matrix_changes(current: Matrix, this: _ValueLists, other: _ValueLists) -> Matrix:
-    """Of several values, a commit takes the one at the position of the environment's in the other's list."""
+    """This commit's values for the matrix entries that the two commits list differently.
+
+    It keeps the current value if it lists that, or else takes the one at its position in the other's list.
+    """
     changes: Matrix = {}
     for key in sorted(this.keys() | other.keys()):
         values, others, value = this.get(key, [None]), other.get(key, [None]), current.get(key)

@@ -32,14 +32,14 @@ _GIT_SETTINGS = (
 
 
 def snapshot(root: Path, outputs: Sequence[Path], stores: Path) -> str:
-    """The commit can be used until this process ends. Till then its objects lie in a folder in `stores`."""
+    """Commits the working tree and returns the hash. The objects lie in `stores` until this process ends."""
     store = _new_store(stores)
     settings = [word for each in (*_GIT_SETTINGS, f"lfs.storage={store}/lfs") for word in ("-c", each)]
     borrow_objects(root, inside_git(root, "objects"), store / "objects")
     in_store = {"GIT_OBJECT_DIRECTORY": str(store / "objects")}
     git_in_store = partial(git, root, *settings, check=True, GIT_INDEX_FILE=str(store / "index"), **in_store)
 
-    # A new index knows no file's times, and has no file that is assumed to be unchanged.
+    # A new index has no cached file times, and no assume-unchanged flags.
     entries, to_read = "", _new_files(root, outputs)
     touched = set(git(root, *settings, "diff-files", "--name-only", "--ignore-submodules", "-z").split("\0"))
     for entry in git(root, *settings, "ls-files", "-z", "-v", "--stage").split("\0")[:-1]:
@@ -100,12 +100,12 @@ def _is_large(path: Path) -> bool:
 
 
 def _new_store(stores: Path) -> Path:
-    """A folder for git's objects. Those that killed commands have left are not locked, and are removed."""
+    """A new, locked folder for git's objects. Unlocked ones, left by killed commands, are removed."""
     stores.mkdir(parents=True, exist_ok=True)
     for earlier in stores.iterdir():
         with suppress(OSError), (earlier / "lock").open("r+") as other:
             fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if time.time() - earlier.stat().st_mtime > 10:  # or else it is about to be locked
+            if time.time() - earlier.stat().st_mtime > 10:  # a newer one may be about to be locked
                 shutil.rmtree(earlier)
     store = Path(mkdtemp(dir=stores)).resolve()
     with suppress(OSError):  # where there are no locks, nothing is removed either

@@ -25,7 +25,10 @@ _PATTERN = re.compile(r"\*\.(c|cc|cpp|cxx|cu|pyx)\b")
 
 
 def require_fresh_extensions(root: Path, build_dir: Path, python: Sequence[int], cache_dir: Path) -> None:
-    """Once an extension has passed, its sources are compared by content, so a `touch` does not count."""
+    """Raises BadInputError for a stale extension.
+
+    Sources are compared by mtime at first, and by content once it has passed, so a `touch` does not count.
+    """
     tree = _Tree(root.resolve())
     for binary in tree.binaries(f"{python[0]}{python[1]}"):
         sources = tree.sources_of(binary)
@@ -70,7 +73,7 @@ class _Tree:
         self._root, self._files = root, sorted(_files_in(root))
 
     def binaries(self, python: str) -> list[Path]:
-        """Those that this Python would import, and libraries that the code names, as for ctypes."""
+        """The extensions that this Python would import, and libraries that the code names, as for ctypes."""
         named = ((each, _BINARY.fullmatch(each.name)) for each in self._files)
         loadable = [each for each, match in named if match and match["python"] in (None, python)]
         placed = [each for each in loadable if self._is_importable(each)]
@@ -79,16 +82,16 @@ class _Tree:
 
     def sources_of(self, binary: Path) -> list[Path]:
         content = binary.read_bytes()
-        has_symbols = b"\0.symtab\0" in content  # which names each file that was compiled
+        has_symbols = b"\0.symtab\0" in content  # the symbol table names each compiled file
         units = [each for each in self._units if has_symbols and _is_named_in(content, each)]
         sources = units or self._likely_units(content)
-        for source in sources:  # it grows meanwhile
+        for source in sources:  # the loop appends to this list
             sources += [each for each in self._included_by(source) if each not in sources]
         compiled = [each for each in sources if each.suffix in _UNITS]
         return sources + recipes_of(self._files, [binary, *compiled]) if sources else []
 
     def _likely_units(self, content: bytes) -> list[Path]:
-        """For a stripped binary: what the build names, and otherwise all that is not read at run time."""
+        """A stripped binary's likely sources: those the build files name, else all not read at run time."""
         named = [each for each in self._units if _mentions(self._recipes, each.name)]
         if named and not _PATTERN.search(self._recipes):
             return named
@@ -154,7 +157,7 @@ def _files_in(root: Path) -> Iterator[Path]:
 
 
 def _is_named_in(content: bytes, unit: Path) -> bool:
-    """Cython and nvcc hand the compiler a file of their own, named after the source."""
+    """Whether the binary names the source, or the file that Cython or nvcc generates from it."""
     ending = {".pyx": r"\.(pyx|c|cpp|cxx)\0", ".cu": r"\.(cu\0|(compute_\w+\.)?cudafe1\.)"}.get(unit.suffix)
     name = re.escape(unit.stem) + (ending or re.escape(unit.suffix) + r"\0")
     before = b"\0/_" if unit.suffix == ".cu" else b"\0/"

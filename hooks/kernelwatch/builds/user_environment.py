@@ -47,7 +47,7 @@ class UserEnvironment(BuildEnvironment):
         return None
 
     def prepare(self) -> None:
-        """The harness reaches it through each interpreter's variables."""
+        """Nothing to do: each interpreter's variables put the harness on the import path."""
 
     def interpreter(self) -> Interpreter:
         interpreter = Interpreter.existing(self.handle.python, self.workspace.settings.cache_dir)
@@ -63,12 +63,12 @@ class UserEnvironment(BuildEnvironment):
 
 
 class _UserBuild(CommitBuild):
-    _tools: list[Requirement]  # those that the project asks for
+    _tools: list[Requirement]  # the build requirements of the project
     _tool_programs: Sequence[str] = ()  # folders with the programs of the tools that the environment lacks
     _unavailable: Sequence[Requirement] = ()  # the tools that could not be fetched
 
     def interpreter(self, hidden: Collection[str] | None = None) -> Interpreter:
-        """The user's own, with this commit ahead of its packages."""
+        """The user's interpreter, with this commit ahead of the environment's packages."""
         modules = sorted(modules_in(self.packages))
         hidden = [self._config.project.replace("-", "_")] if hidden is None else hidden
         absent = [name for name in hidden if not any(f"{each}.".startswith(f"{name}.") for each in modules)]
@@ -107,7 +107,7 @@ class _UserBuild(CommitBuild):
         self._share_packages().unlink()  # from here on the user's own interpreter runs the commit
 
     def _provide_tools(self, variables: dict[str, str]) -> list[str]:
-        """Each is the environment's, or else the harness's, or else fetched. Returns the import path."""
+        """Takes each build tool from the environment, the harness or pip. Returns the import path."""
         setuptools = [each for each in self._tools if each.name == "setuptools"]
         is_usable = makes_wheels(self.shared_packages) and not unmet_tools(setuptools, self.shared_packages)
         ahead = [] if is_usable else self._bundled("setuptools")
@@ -166,7 +166,7 @@ class _UserBuild(CommitBuild):
         return command._replace(variables=variables)
 
     def _for_isolated_build(self) -> dict[str, str]:
-        """`python -m build` installs its own tools. If that is only setuptools, it needs no network."""
+        """Variables that let `python -m build` install its tools offline, if it needs only setuptools."""
         from virtualenv.seed.wheels.embed import BUNDLE_FOLDER
 
         if unmet_tools(self._tools, self._bundled("setuptools")):

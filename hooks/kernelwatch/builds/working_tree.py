@@ -1,4 +1,4 @@
-"""Keeping a side from the user's working tree, which holds head's files, or those of neither commit."""
+"""Isolating a side from the user's working tree, which holds head's files, or those of neither commit."""
 
 import filecmp
 import os
@@ -16,7 +16,7 @@ from kernelwatch.system.git import git
 
 
 def working_tree_root(config: Configuration, commits: Sequence[str]) -> Path | None:
-    """Where `repo` is an address, the configuration may still lie in a clone of it."""
+    """The root of the user's checkout, if any. If `repo` is a URL, the current folder may be in a clone."""
     if Path(config.repo, ".git").exists():
         return Path(config.repo).resolve()
     for folder in (Path.cwd(), *Path.cwd().parents):
@@ -27,7 +27,7 @@ def working_tree_root(config: Configuration, commits: Sequence[str]) -> Path | N
 
 
 def harness_folders(root: Path | None, *folders: Path | str) -> list[Path]:
-    """These, and the harness's code. They may lie within the working tree, but are no part of any commit."""
+    """`folders` and the harness's own folders, which may lie in the working tree but belong to no commit."""
     resolved = (Path(each).resolve() for each in (*folders, sys.prefix, Path(__file__).parents[1]))
     return [each for each in resolved if root and not root.is_relative_to(each)]
 
@@ -61,7 +61,7 @@ class WorkingTree:
     def shared(self, with_later: bool, suite: Path | None) -> Iterator[Path]:
         """The files and whole folders that neither commit has, such as downloaded data.
 
-        Those that some other commit has count only `with_later`. No folder above `suite` is listed whole.
+        Other tracked files are included only if `with_later`. No folder above `suite` is listed whole.
         """
         committed = set[str]().union(*self.committed)
         excluded = {str(each.relative_to(self.root)) for each in self.excluded if self.root in each.parents}

@@ -41,13 +41,13 @@ class Workspace:
         return measuring_options(self.hardware, self.settings)
 
     def suite_warnings(self) -> list[str]:
-        """Reading the YAML suites here refuses a faulty one before anything is built."""
+        """The YAML suites' warnings. Reading them here refuses a faulty one before anything is built."""
         paths = suite_files(self.project.suite_dir / PACKAGE).values()
         return [each for path in paths for each in read_suite(path, self.project.suite_dir.parent).warnings]
 
 
 def _with_a_writable_cache(settings: Settings, config: Configuration) -> Settings:
-    """The home folder may be read-only, as in a container. asv's env_dir never is."""
+    """Moves the default cache into asv's env_dir if the home folder is read-only, as in a container."""
     try:
         require_writable(settings.cache_dir / "any")
     except OSError as error:

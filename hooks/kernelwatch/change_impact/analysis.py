@@ -34,9 +34,10 @@ class ChangeImpact:
         self._resources = ExitStack()
         self._why_unavailable = self._incomparable_sides()
         self._identical: set[Case] = set()
-        self._opened_on_head: dict[Case, set[str]] = {}  # by the cases that a side could not run
+        self._opened_on_head: dict[Case, set[str]] = {}  # opened files of cases that a side could not run
         self._differing_files = Counter[str]()
-        self._changed_group: dict[str, Hashable] = {}  # by runtime: whose changed code its workers ran
+        # For each runtime, the group of cases whose changed code its workers have run.
+        self._changed_group: dict[str, Hashable] = {}
         self._changed_caches: set[str | None] = set()
 
     def __enter__(self) -> Self:
@@ -61,7 +62,7 @@ class ChangeImpact:
         return bool(case.cache_key or opened & {UNKNOWN, f"{CHECKOUT}/{path}"})
 
     def group_of(self, case: Case) -> Hashable:
-        """Cases of one group may share a worker that has run changed code, so measure them in a row."""
+        """The case's group, whose cases may share a worker that ran changed code. Measure them in a row."""
         if not case.shares_process:  # each runs in a fork, so they share only their imports
             return module_of(case.benchmark, self.sides[0].project.suite_dir)
         return case.benchmark, case.device, case.axes
@@ -88,7 +89,7 @@ class ChangeImpact:
         else:
             in_code, in_files = self._differences(traces)
             self._differing_files.update(in_code | in_files)
-            if in_code or in_files:  # the next fork would not open a file that the import has read
+            if in_code or in_files:  # a later fork would not reopen a file that was read at import
                 self._changed_group[case.runtime] = (
                     _NO_GROUP if in_files and not case.shares_process else group
                 )

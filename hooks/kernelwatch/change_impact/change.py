@@ -1,4 +1,4 @@
-"""What the two commits differ in, as far as one case loads it."""
+"""The edits between two commits, and which of them lie behind the files that a case loads."""
 
 import ast
 import os
@@ -30,7 +30,7 @@ class Change:
     repository: Path
     commits: Sequence[str]
     files: Sequence[Files]  # base's, then head's
-    distributions: Collection[str]  # those that the project itself installs
+    distributions: Collection[str]  # the names of the project's own distributions
     untracked: Collection[str] = ()  # head's files that have not been added to git
 
     def is_own(self, path: str) -> bool:
@@ -84,7 +84,7 @@ class Change:
         return {name for files in self.files for name in files.names_in_commit(resolved)}
 
     def _sources_of(self, name: str) -> list[str]:
-        """The edited paths that end most like an installed file's."""
+        """The edited paths that share the longest suffix with an installed file's name."""
         parts = name.split("/")
         endings = ("/" + "/".join(parts[start:]) for start in range(1, len(parts)))
         alike = ([path for path in self.paths if f"/{path}".endswith(ending)] for ending in endings)

@@ -48,7 +48,7 @@ class Files:
         return [folder for folder, label in self._labels.items() if label in (INSTALLED, CHECKOUT, SUITE)]
 
     def name_of(self, path: str) -> str | None:
-        """None for a file that is no part of a commit. Links must have been resolved."""
+        """The file's name, or None if it is no part of a commit. Symlinks must have been resolved."""
         folder = path
         while folder and folder not in self._labels:
             folder = folder.rpartition("/")[0]
@@ -77,7 +77,7 @@ class Files:
         return self._digests[name]
 
     def text_of(self, name: str) -> bytes:
-        """Empty for anything but a small file."""
+        """The file's content. Empty if it is missing, unreadable or large."""
         path = self.path_of(name)
         is_small = os.access(path, os.R_OK) and path.is_file() and path.stat().st_size < _LARGEST_TEXT
         return path.read_bytes() if is_small else b""
@@ -88,7 +88,7 @@ class Files:
 
     @cached_property
     def contents(self) -> dict[str, str]:
-        """Every file but bytecode and the package's metadata. A link comes with its target."""
+        """Maps each file, but for bytecode and package metadata, to its symlink's target, or else to ""."""
         return {name: link for name, link in self._walked[1].items() if not _BY_PRODUCT.match(name)}
 
     @cached_property

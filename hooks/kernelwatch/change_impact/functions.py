@@ -26,7 +26,7 @@ class PythonSource:
             tree = ast.parse(text)
         self.parts: dict[str, str] = defaultdict(str)  # the code of each function, by its dotted name
         self.mentions: dict[str, set[str]] = defaultdict(set)  # the names in each function
-        self.bindings: dict[str, set[str]] = defaultdict(set)  # the names that go into each module-level one
+        self.bindings: dict[str, set[str]] = defaultdict(set)  # the names that each global is defined from
         self.compiler_hooks: set[str] = set()
         self._spans: list[tuple[int, int, str]] = []
         tree.body = [each for each in tree.body if not _states_a_version(each, file)]
@@ -36,7 +36,7 @@ class PythonSource:
             self.bindings[name] |= parts
 
     def function_at(self, line: int) -> str:
-        """A nested function is part of the one around it."""
+        """The name of the function at this line. A nested function counts as the one around it."""
         return next((name for first, last, name in self._spans if first <= line <= last), MODULE_LEVEL)
 
     def _extract_functions(self, node: ast.AST, prefix: str) -> None:

@@ -12,7 +12,7 @@ _BYTECODE = re.compile(r"/__pycache__/([^/.]+)\.[^/]*pyc(\.\d+)?$")  # with a nu
 
 
 class OpenedFiles:
-    """Raises OSError where the system cannot watch these folders."""
+    """Watches a side's folders with inotify. Raises OSError where the system cannot."""
 
     def __init__(self, files: Files) -> None:
         try:
@@ -21,7 +21,7 @@ class OpenedFiles:
             raise OSError("only Linux can watch which files are opened") from None
         self._files, self._flags, self._inotify = files, flags, INotify()
         try:
-            # Two openings in a row would be merged into one event without the closing between them.
+            # inotify merges two OPEN events in a row, unless a CLOSE event lies between them.
             mask = flags.OPEN | flags.CLOSE_NOWRITE
             self._folders = {self._inotify.add_watch(each, mask): each for each in files.folders}
             os.listdir(files.folders[0])  # noqa: PTH208

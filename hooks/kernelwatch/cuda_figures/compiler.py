@@ -23,7 +23,7 @@ from kernelwatch.model.compiled import Assembly, Compiled, Figures, Recording, n
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.system.demangling import demangled
 
-# These libraries compile for themselves, and only beside a GPU.
+# These libraries compile their own kernels, and only if a GPU is present.
 _NEED_A_GPU = ("cupy", "numba", "gt4py")
 # Each architecture has workers of its own, since code asks about the device as it is imported.
 Recorder = dict[str, Side]
@@ -102,7 +102,7 @@ class CudaCompiler:
         return self.recorded_at_once([recorder], case)[0]
 
     def recorded_at_once(self, recorders: Sequence[Recorder], case: Case) -> list[Recording]:
-        """One recording for each recorder. Only a framework's case is set up anew for each architecture."""
+        """One recording for each recorder. Only a case with an array library is set up per architecture."""
         by_architecture = {
             architecture: self._recorded_by([each[architecture] for each in recorders], case)
             for architecture in (self._architectures if case.arrays else self._architectures[:1])
@@ -113,7 +113,7 @@ class CudaCompiler:
         ]
 
     def _recorded_by(self, recorders: Sequence[Side], case: Case) -> list[Recording]:
-        as_on_a_gpu = replace(case, device=f"cuda/{case.variant}")  # whose worker has no interpreter
+        as_on_a_gpu = replace(case, device=f"cuda/{case.variant}")  # so that Triton's interpreter is off
         versions = {
             each: each.catalogue.cases.get(case.name) if each.catalogue else case for each in recorders
         }

@@ -6,7 +6,7 @@ import re
 from kernelwatch.model.architectures import occupancy
 from kernelwatch.model.compiled import Assembly, Figures
 
-USUAL_THREADS = 256  # of a block, where neither a launch nor the source says
+USUAL_THREADS = 256  # threads per block, where neither a launch nor the source says
 
 _ENTRY = re.compile(r"Compiling entry function '([^']+)'(.*?)(?=Compiling entry function|\Z)", re.DOTALL)
 _FUNCTION = re.compile(

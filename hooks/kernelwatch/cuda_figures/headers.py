@@ -41,7 +41,7 @@ def folders_of(python: str) -> list[Path]:
 
 
 def options_to_find(header: str, root: Path, source: str, folders: Sequence[Path]) -> list[str]:
-    """The option for the header's nearest copy. A path in the repository is relative, so both sides agree."""
+    """The include option for the header's nearest copy. Repository paths are relative, so sides agree."""
     depth, name = len(Path(header).parts), Path(header).name
     matches = [each.relative_to(root) for each in root.rglob("*") if each.name == name]
     matches = [each for each in matches if each.parts[-depth:] == Path(header).parts]
@@ -53,7 +53,7 @@ def options_to_find(header: str, root: Path, source: str, folders: Sequence[Path
         return [f"-I{matches[0].parents[depth - 1]}"]
     toolkit = Path(os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda")
     fallbacks = [toolkit / "include", Path(sysconfig.get_path("include")), *sorted(_STUBS.glob("*/include"))]
-    # As a system's folder, it cannot hide nvcc's own headers with those of another version of CUDA.
+    # As a system include, the folder cannot shadow nvcc's own headers with another CUDA version's.
     return [f"--system-include={each}" for each in (*folders, *fallbacks) if (each / header).is_file()][:1]
 
 

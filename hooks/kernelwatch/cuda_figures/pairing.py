@@ -22,7 +22,7 @@ class _Kernel(NamedTuple):
 
 
 def paired(base: Compiled, head: Compiled) -> Pairs:
-    """Pairs are one to one, so that one of base's spilling kernels cannot excuse several of head's."""
+    """Matches head's kernels to base's one to one, so one spilling kernel cannot excuse several new ones."""
     gone, new = ({each.name: each for each in _kernels_of(side)} for side in (base, head))
     kept = {(each.architecture, each.function) for each in new.values()}
     former: dict[str, Figures] = {}
@@ -69,6 +69,6 @@ def _sharing(
 
 
 def _distance(old: _Kernel, new: _Kernel) -> tuple[int, ...]:
-    """Shared arguments count first. Among equals, a pair in which spills do not rise is preferred."""
+    """A sort key for pairs: the most shared arguments first, then those whose spills do not rise."""
     rise, differing = new.figures.spills - old.figures.spills, sum(map(ne, old.figures, new.figures))
     return -len(old.arguments & new.arguments), rise > 0, abs(rise), differing

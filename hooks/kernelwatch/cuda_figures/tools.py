@@ -82,7 +82,7 @@ def assemble_file(
     cache_dir: Path,
     folders: Sequence[Path],
 ) -> Assembly:
-    """A header that is not found is looked for in the repository, and then in the `folders`."""
+    """Compiles a .cu file with nvcc. A missing header is looked for in the repository, then in `folders`."""
     nvcc, source = _nvcc(), os.path.join(".", path)  # noqa: PTH118
     options, folders = list(options), [*folders, *(toolkit / "include" for toolkit in _wheel_toolkits())]
     for _ in range(_MOST_FOLDERS):
@@ -137,7 +137,7 @@ def _run(command: Sequence[str], folder: Path) -> subprocess.CompletedProcess[st
         return subprocess.run(
             command,
             cwd=folder,
-            env=os.environ | {"LC_ALL": "C"},  # its messages are read
+            env=os.environ | {"LC_ALL": "C"},  # its messages are parsed
             capture_output=True,
             text=True,
             errors="replace",

@@ -1,4 +1,4 @@
-"""The ways through the gate for a change that is meant: a flag, a line in a commit, or a raised version."""
+"""Accepting an intended change: by a flag, by a line in a commit message, or by a raised version."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,7 +25,7 @@ def typed(patterns: Iterable[str]) -> list[Acceptance]:
 
 
 def in_messages(messages: Iterable[tuple[str, str]]) -> tuple[list[Acceptance], list[str]]:
-    """From commits' hashes and messages. A faulty line gives only a note, since it may have been pushed."""
+    """The acceptances in (hash, message) pairs, and notes. A faulty line may be pushed, so is only noted."""
     acceptances, notes = [], []
     for commit, message in messages:
         for text in _LINE.findall(message):
@@ -42,13 +42,13 @@ def source_for(case: Case, acceptances: Iterable[Acceptance]) -> str | None:
 
 
 def pattern_for(name: str) -> str:
-    """Matches that name alone, and stays on one line."""
+    """A one-line regular expression that matches only this name."""
     escaped = re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", name)
     return "^" + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in escaped) + "$"
 
 
 def lines_for(patterns: Sequence[str]) -> Iterator[str]:
-    """What to add to a commit's message."""
+    """The lines to add to a commit message in order to accept these patterns."""
     line: list[str] = []
     for pattern in dict.fromkeys(patterns):
         if line and sum(map(len, [*line, pattern])) > _LONGEST_LINE:
@@ -60,7 +60,7 @@ def lines_for(patterns: Sequence[str]) -> Iterator[str]:
 
 
 def is_raised(before: Case, after: Case) -> bool:
-    """A branch that has fallen behind has a lower version, and a digest changes with every edit."""
+    """Whether the version rose. A lower one (a stale branch) or a digest (any edit) does not count."""
     if after.version is None or _is_digest(after):
         return False
     return before.version is None or _is_digest(before) or _rank(after.version) > _rank(before.version)

@@ -33,13 +33,13 @@ def bisect(commits: Sequence[str], overall: Comparison, compare: Compare) -> Bis
         else:
             usable, remaining = usable[middle:], remaining - _change(half)
     good, bad = usable
-    # A comparison of its own, since the ones that led here were chosen for their size.
+    # Compare afresh: the comparisons that led here were selected for being large, so they are biased.
     step = step or compare(good, bad)
     return Bisection(good, commits[commits.index(good) + 1 : commits.index(bad) + 1], step)
 
 
 def _lies_in_first_half(overall: Comparison, half: Comparison | None, remaining: float) -> bool | None:
-    """None where the middle commit tells nothing."""
+    """Whether the change came at or before the middle commit, or None if that commit tells nothing."""
     if half is None:
         return None
     if overall.verdict not in ("slower", "faster"):

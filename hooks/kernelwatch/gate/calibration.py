@@ -17,8 +17,8 @@ from kernelwatch.verdicts.stopping_rule import Rounds
 
 CANDIDATE_THRESHOLDS = (0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5)
 RELIABLE = 0.95
-FEWEST_PAIRS = 12  # of each case, to say anything of its noise
-_FEWEST_TRIALS = 3  # of a calibration that names a threshold
+FEWEST_PAIRS = 12  # per case, to estimate its noise
+_FEWEST_TRIALS = 3  # before a calibration names a threshold
 _REPLAYS = 400  # the rate then has a standard error of 1%
 
 
@@ -34,7 +34,7 @@ class Calibration:
     def run(
         self, suites: Suites, cases: Sequence[Case], rules: Rules, trials: int, slowdowns: Sequence[float]
     ) -> None:
-        """Both sides have the same commit. An interrupt keeps the comparisons that had finished."""
+        """Compares a commit with itself, with and without planted slowdowns. Counts survive an interrupt."""
         for trial in range(trials):
             print(f"Trial {trial + 1} of {trials}", file=sys.stderr)
             gate = Gate(suites, self.usable(cases), rules)
@@ -49,7 +49,7 @@ class Calibration:
             self.add_noise(gate.evidence.values())
 
     def count_unplanted(self, comparisons: list[Comparison], evidence: Iterable[Evidence]) -> bool:
-        """Whether any case was timed."""
+        """Counts one comparison without planted slowdowns. Returns whether any case was timed."""
         verdicts = Counter(comparison.verdict for comparison in self._timed(comparisons))
         self.runs += bool(verdicts)
         self.false_alarms += bool(verdicts["slower"])
@@ -63,11 +63,11 @@ class Calibration:
                 self.noise[each.case.name] += each.pairs
 
     def short_of_pairs(self, cases: Sequence[Case]) -> list[Case]:
-        """The gate clears a quiet case at its second pair, which tells little of its noise."""
+        """The cases with too few pairs to estimate their noise: the gate clears a quiet one after two."""
         return [each for each in self.usable(cases) if 0 < len(self.noise.get(each.name, ())) < FEWEST_PAIRS]
 
     def sizes_to_plant(self, cases: Sequence[Case], slowdowns: Sequence[float]) -> dict[str, float]:
-        """They rotate, so that over the trials every case meets each of them."""
+        """The slowdown to plant in each case. The sizes rotate, so over the trials every case gets each."""
         names = (case.name for case in self.usable(cases))
         return {name: slowdowns[at % len(slowdowns)] for at, name in enumerate(names, self.runs)}
 
@@ -92,7 +92,7 @@ class Calibration:
 def supported_threshold(noise: Mapping[str, Sequence[Pair]]) -> float | None:
     """The least threshold at which the gate reliably clears an unchanged case and catches twice as much.
 
-    The recorded pairs are drawn again, either way round, and put through the gate's own rule.
+    The recorded pairs are resampled, with sides swapped at random, and put through the gate's own rule.
     """
     chance, cases = Random(0), list(noise.values())
     replays = max(_REPLAYS, len(cases))
@@ -111,7 +111,7 @@ def supported_threshold(noise: Mapping[str, Sequence[Pair]]) -> float | None:
 
 
 def _replay(pairs: Sequence[Pair], chance: Random, threshold: float, slowdown: float, cases: int) -> str:
-    """The verdict on one of so many cases, which share the false-alarm budget."""
+    """The verdict on one resampled case, which shares the false-alarm budget among `cases` cases."""
     evidence = Evidence(Case("replayed", 0), threshold)
     rounds = Rounds({evidence.case: evidence}, parts=cases)
     for _ in rounds:

@@ -31,7 +31,7 @@ def checked_against_base(side: Side, base: Measurement, head: Measurement) -> Me
 def beyond_the_roof(side: Side, base: Measurement, head: Measurement) -> str | None:
     """Why the device cannot have delivered head's speed-up, as when a kernel puts its work off.
 
-    A case that base runs as quickly has a wrong `cost`, which is no fault of the change.
+    If base is that far above the roof too, the case's `cost` is wrong, which is no fault of the change.
     """
     if not (base.timing and head.timing and head.cost):
         return None

@@ -44,7 +44,7 @@ class CommitPair(NamedTuple):
 def open_pair(
     environment: BuildEnvironment, base: str, head: str, config: Configuration | None = None
 ) -> Iterator[CommitPair]:
-    """Raises NotComparableError if a commit does not build or, on exit, if a side read the working tree."""
+    """Builds both commits. Raises NotComparableError if one fails or, on exit, read the working tree."""
     workspace, commits = environment.workspace, [base, head]
     config, project = config or workspace.config, workspace.project
     with ExitStack() as stack:
@@ -54,7 +54,7 @@ def open_pair(
         workspace.log.info("Discovering benchmarks")
         workspace.log.flush()
 
-        # What only the other commit has would be found in a copy that the user's environment holds.
+        # Both commits' modules are hidden, or a side that lacks one would import the user's installed copy.
         modules = {name for build in builds for name in modules_in(build.packages)}
         interpreters = [build.interpreter(modules - {project.suite_dir.name}) for build in builds]
         tree = _working_tree(workspace, builds, interpreters[0].prefix)
@@ -119,7 +119,7 @@ def _working_tree(workspace: Workspace, builds: Sequence[CommitBuild], prefix: s
 
 @contextmanager
 def _emptied(folder: Path) -> Iterator[Path]:
-    """Its name is the same in each comparison, as caches may be keyed on it."""
+    """An empty scratch folder, deleted on exit. Its name is fixed, since caches may be keyed on it."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     try:
@@ -138,7 +138,7 @@ def _files_of(config: Configuration, build: CommitBuild, side: Side, placed: Pla
 
 
 def _sources_of(side: Side, build: CommitBuild, project: str) -> list[str]:
-    """Where the side loads its commit's modules from. Anywhere else would make the verdict meaningless."""
+    """Where the side loads its commit's modules from. Raises NotComparableError if outside its build."""
     modules, package = project_modules(build.packages, project), project.replace("-", "_")
     tops, commit = {name.partition(".")[0] for name in modules}, build.commit[:10]
     if not modules and package.isidentifier():

@@ -94,7 +94,7 @@ def compare_commits(
 def _begin_report(
     workspace: Workspace, report: Report, selection: Selection, rules: Rules
 ) -> tuple[Shard, Shard]:
-    """Returns the shard and the runner that this is."""
+    """Starts the report, and returns this job's shard and runner."""
     shard, runner = Shard.parse(selection.shard), Shard.parse(workspace.settings.runner)
     report.shard, report.runner = selection.shard and str(shard), workspace.settings.runner and str(runner)
     if not rules.explains_all:  # if this process is killed, an earlier report must not pass for this one
@@ -104,7 +104,7 @@ def _begin_report(
 
 
 def _survey_in_background(workspace: Workspace) -> Future[str]:
-    """The machine's name. That and SciPy take a good part of a second, and the builds need neither."""
+    """Finds the machine's name and imports SciPy during the builds. They take a good part of a second."""
     background = ThreadPoolExecutor(1)
     machine = background.submit(lambda: workspace.hardware.tags()["machine"])
     background.submit(import_module, "scipy.special")
@@ -128,7 +128,7 @@ def _resolve_commits(workspace: Workspace, report: Report) -> None:
 
 
 def _complete_rules(workspace: Workspace, report: Report, rules: Rules, parts: int) -> Rules:
-    """With the settings, and with what the change's commit messages accept."""
+    """`rules`, completed from the settings and the acceptances in the change's commit messages."""
     accepted, notes = acceptance.in_messages(
         commit_messages(workspace.repository, f"{report.base}..{report.head}")
     )
@@ -190,7 +190,7 @@ def _report_explanations(report: Report, explanations: Sequence[Explanations]) -
 
 
 def _add_notes(report: Report, notes: Sequence[str]) -> None:
-    """Several environments may give the same one."""
+    """Adds the notes that the report lacks, since several environments may give the same one."""
     report.notes += [note for note in notes if note not in report.notes]
 
 

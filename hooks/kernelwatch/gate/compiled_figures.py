@@ -1,4 +1,4 @@
-"""The gate's look at both commits' CUDA kernels, which gives entries of their own in its report."""
+"""Comparing the compiled figures of both commits' CUDA kernels, which get their own entries in the report."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -59,7 +59,7 @@ class CudaWatch:
                 base, head = compiler.recorded_at_once(
                     [recorder(side) for side in self._gate.sides_of(case)], case
                 )
-                if self._suites.edited and head.obstacle and not _has_kernels(head):  # it has other arguments
+                if self._suites.edited and head.obstacle and not _has_kernels(head):  # the signature changed
                     by_heads_class = compiler.recorded(recorder(self._suites.edited[-1]), case)
                     head = by_heads_class if _has_kernels(by_heads_class) or by_heads_class.error else head
                 yield case, compiler.of_case(base), compiler.of_case(head)

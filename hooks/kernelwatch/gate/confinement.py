@@ -50,7 +50,7 @@ class TreeGuard:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Raises NotComparableError at the end, also of a comparison that was cut short."""
+        """On exit, even an early one, raises NotComparableError if a side has read the working tree."""
         with _watched([self._tree.root / name for name in self._edited]) as opened:
             try:
                 yield
@@ -84,7 +84,7 @@ class TreeGuard:
             yield f"{name} was read from the working tree, which {source} names by its full path; {advice}"
 
     def _is_built_by_hand(self, name: str) -> bool:
-        """The symbols of a binary that was downloaded name none of the project's sources."""
+        """Whether this binary was built in the tree. A downloaded one's symbols name none of our sources."""
         path, edits_compiled = self._tree.root / name, any(map(COMPILED_SOURCE.fullmatch, self._edited))
         if not edits_compiled or "site-packages/" in name or name in self._tree.staged or not path.is_file():
             return False
@@ -114,7 +114,7 @@ class TreeGuard:
 
 @contextmanager
 def _watched(paths: list[Path]) -> Iterator[Iterator[Path]]:
-    """Yields an iterator over those that any process has opened so far. Only Linux can tell."""
+    """Yields an iterator over the paths that any process has opened so far. It is empty without inotify."""
     try:
         from inotify_simple import INotify, flags
 

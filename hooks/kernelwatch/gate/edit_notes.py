@@ -27,7 +27,7 @@ def notes_on_edits(config: Configuration, root: Path, base: str, head: str) -> l
 
 
 def _edits_in(config: Configuration, root: Path, name: str, commits: tuple[str, str]) -> Iterator[str]:
-    """Each has a place for the names of its files."""
+    """Describes what the change edits in this file. Each text has a `{}` for the names of the files."""
     path, suite = Path(name), config.in_repository(config.benchmark_dir)
     if fnmatch(path.name, "*environment.y*ml"):
         yield "a dependency in {}, but both sides shared one environment"

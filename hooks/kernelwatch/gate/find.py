@@ -22,7 +22,7 @@ _DECIDED = ("unchanged", "faster", "slower")
 
 
 def commits_to_search(workspace: Workspace, span: str) -> list[str]:
-    """Oldest first, after the commit that the range starts from: its first commit can be to blame too."""
+    """The range's commits, oldest first, preceded by the first one's parent, so that it can be blamed too."""
     try:
         commits = workspace.repository.commits_in(span)[::-1]
     except CommandError:

@@ -24,24 +24,24 @@ from kernelwatch.verdicts.stopping_rule import Rounds
 
 @dataclass(frozen=True)
 class Rules:
-    threshold: float | None = None  # in place of the general one of the settings
+    threshold: float | None = None  # overrides the settings' general threshold
     number: int | None = None
     timeout: float | None = None
     parts: int = 1  # the shards, runners and environments that share the false-alarm budget
     is_quick: bool = False  # whether one pair is all that a case gets, unless it looks slower
-    planted: Mapping[str, float] = field(default_factory=dict)  # slowdowns of head, by name
+    planted: Mapping[str, float] = field(default_factory=dict)  # artificial slowdowns of head, by case
     accepted: Sequence[acceptance.Acceptance] = ()
     strict: bool = False
     measures_all: bool = False  # whether a case that ran the same code on both sides gets the full test too
     stores_plain: bool = False  # whether the plain benchmarks' samples are wanted, whatever changed
-    explains_all: bool = False  # rather than the worst failures, in a few seconds
+    explains_all: bool = False  # whether to explain every case, not just the worst failures in a few seconds
 
 
 class Gate:
     def __init__(
         self, suites: Suites, cases: Sequence[Case], rules: Rules, change: Change | None = None
     ) -> None:
-        """Without the change, every case gets the full test."""
+        """Without `change` there is no change impact analysis, so every case gets the full test."""
         self._untracked = sorted(name for name in (change.untracked if change else ()) if name[-3:] != ".py")
         change = None if rules.measures_all else change
         self.needs_no_run = bool(change and not suites.edited and change.edits_only_prose())
@@ -63,7 +63,7 @@ class Gate:
         self._rounds = Rounds(to_run, rules.parts, rules.is_quick)
 
     def run(self, on_failure: Callable[[Comparison], None] = lambda _: None) -> list[Comparison]:
-        """May be interrupted at any point; `comparisons` then tells what is known."""
+        """Measures until each case has a verdict. After an interrupt, `comparisons` tells what is known."""
         self.observe(self._rounds, on_failure)
         return self.comparisons()
 
@@ -99,7 +99,7 @@ class Gate:
     def profile(
         self, case: Case, roles: Sequence[int], profilers: tuple[str, ...], deadline: float
     ) -> list[Measurement]:
-        """One more trial, in fresh processes. It adds nothing to the evidence."""
+        """Profiles the case in one more trial, in fresh processes. It adds nothing to the evidence."""
         sides = [self.sides_of(case)[role] for role in roles]
         plan = self._for_case(case, pair_plans.plan_for_profiles(self.evidence[case], profilers))
         try:
@@ -109,7 +109,7 @@ class Gate:
                 side.pool.close()
 
     def _may_stay_unrun(self, case: Case) -> bool:
-        """A case that cannot run, or that one commit lacks, is reported as such whatever changed."""
+        """Whether the case can be skipped since only prose changed. Both commits must be able to run it."""
         if not self.needs_no_run or (case.source.stores_paired_samples and self._rules.stores_plain):
             return False
         sides = self.sides_of(case)
@@ -123,7 +123,7 @@ class Gate:
             cases = sorted(cases, key=lambda case: groups[group_of(case)])
         cases = sorted(cases, key=lambda case: (case.runtime, case.style != "timed"))
         # Some classes share a process, so what one leaves behind must not always precede another.
-        # A gated import or compilation, though, has to fall to the same case in every pair.
+        # A gated import or compilation, though, must be charged to the same case in every pair.
         return cases[::-1] if pair % 2 == 0 and not self._settings.gated_observers else cases
 
     def _announce(self, cases: Sequence[Case], on_failure: Callable[[Comparison], None]) -> None:
@@ -158,7 +158,7 @@ class Gate:
             self._rules.strict and comparison.verdict == "inconclusive"
         )
         if resolution.raised_version and comparison.verdict not in ("wrong", "failed", "missing", "skipped"):
-            comparison.accepted_by = resolution.raised_version  # but head must pass the class that it raised
+            comparison.accepted_by = resolution.raised_version  # but head must still pass its new class
         elif would_fail or comparison.blocks_pass:
             comparison.accepted_by = acceptance.source_for(case, self._rules.accepted)
         comparison.accepted = comparison.accepted_by is not None
@@ -168,7 +168,7 @@ class Gate:
         return comparison
 
     def _untracked_file_of(self, case: Case) -> str | None:
-        """One that may be all that base lacks to run a case of its own suite."""
+        """An untracked file whose absence may be the only reason why base cannot run its own case."""
         if self.sides_of(case) is not self._primary:
             return None
         impact = self._impact
@@ -219,7 +219,10 @@ class Gate:
 
 
 def _may_be_disturbed_by_the_trace(case: Case, measurements: Sequence[Measurement]) -> bool:
-    """A trace slows Python down, and takes the place of a profiler. A tracked value may be a time."""
+    """Whether to repeat the trial untraced: a trace slows Python down, and displaces any profiler.
+
+    Tracked values that differ between the sides count too, since they may be times.
+    """
     if measurements[0].status == "timeout" or ReasonCode.PROFILER_TAKEN in measurements[0].codes:
         return True
     values = [each.timing.samples for each in measurements if each.timing and each.trace]

@@ -17,7 +17,7 @@ _LONGEST_TRIAL_SECONDS = 2.0
 _SHORTEST_UNCHECKED_SECONDS = 0.04  # a trial that checks results is longer, since it may be the only one
 _USUAL_START_SECONDS = 0.4
 _PRECISION = 0.25  # of the threshold: five such pairs put a 99% interval well inside it
-_SHARE_OF_SCATTER = 0.5  # a pair need not be known much better than pairs agree with each other
+_SHARE_OF_SCATTER = 0.5  # a pair need not be much more precise than the scatter between pairs
 _PROFILED_BLOCKS = 4
 
 
@@ -46,12 +46,12 @@ def observers_for_pair(pair: int, gated: Collection[str]) -> list[str]:
 
 
 def without_samples(plan: Plan) -> Plan:
-    """For one side alone, which is only checked."""
+    """The plan without any timing, for a single side that is only checked."""
     return plan.with_schedule(blocks=0, precision=None).with_observing(imports=False)
 
 
 def plan_for_profiles(evidence: Evidence, profilers: tuple[str, ...]) -> Plan:
-    """A lone profiler only lists what is loaded. For the others, a few blocks first warm the case up."""
+    """The plan of a profiled trial. It warms up first, unless a lone profiler only lists what is loaded."""
     plan = (
         PAIRED_PLAN.with_checking(uses_reference=False, calls=0, seconds=0)
         .with_sampling(number=evidence.number)

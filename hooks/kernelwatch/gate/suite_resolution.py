@@ -33,7 +33,7 @@ class Suites:
         return [side for pair in self._by_precedence for side in pair]
 
     def cases(self, selection: Selection) -> list[Case]:
-        """Those that any suite would gate, in all shards."""
+        """The selected cases that any version of the suite would gate, before sharding."""
         if all(errors := [_of(side).broken.get("") for side in self.sides]):
             raise NotComparableError(f"the suite imports on neither commit: {errors[-1]}")
         chosen: dict[str, Case] = {}
@@ -47,7 +47,7 @@ class Suites:
         if len(refusals) == len(self._by_precedence):
             raise refusals[-1]
         cases = list(chosen.values())
-        if UNGATED not in selection.tags:  # a selection of nothing else still gets them
+        if UNGATED not in selection.tags:  # ungated cases still run if nothing else is selected
             cases = [case for case in cases if not self._is_ungated(case)] or cases
         # A module that head cannot import fails the gate, even if base cannot name its cases either.
         broken = _of((self.edited or self.primary)[-1]).broken
@@ -64,7 +64,7 @@ class Suites:
 
 
 class SuiteResolution:
-    """Settles at the first trial which sides run one case, and keeps what the report must say of that."""
+    """Decides at the first trial which version of the suite runs a case, and keeps the report's note."""
 
     def __init__(self, suites: Suites, case: Case) -> None:
         self._case, self._edited, self._is_settled = case, suites.edited, False

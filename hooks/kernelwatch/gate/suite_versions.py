@@ -26,7 +26,7 @@ class PlacedSuite(NamedTuple):
 
 
 class SuiteVersions(NamedTuple):
-    """Each is for base and for head; see `suite_resolution.Suites`."""
+    """Each version of the suite, placed once for base and once for head; see `suite_resolution.Suites`."""
 
     primary: Sequence[PlacedSuite]
     edited: Sequence[PlacedSuite] | None = None
@@ -36,7 +36,7 @@ class SuiteVersions(NamedTuple):
 def suite_versions(
     config: Configuration, commits: Sequence[str], tree: WorkingTree | None, scratch: Sequence[Path]
 ) -> SuiteVersions:
-    """`scratch` has an empty folder for each side."""
+    """Lays out the versions of the suite that are needed. `scratch` has an empty folder for each side."""
     current = Path(config.benchmark_dir).resolve()
     if not tree:
         return SuiteVersions([PlacedSuite(current)] * 2)
@@ -75,7 +75,7 @@ def _places_at(config: Configuration, commits: Sequence[str]) -> list[Path | Non
 
 
 def _are_alike(committed: Path, other: Path) -> bool:
-    """Data that only one of them has may well be ignored by git, and is no edit."""
+    """Whether two suites are the same. A data file that only one has may be git-ignored, and is no edit."""
     in_commit, in_other = set(_files_in(committed)), set(_files_in(other))
     if any(name.suffix in _DEFINITIONS for name in in_commit ^ in_other):
         return False
@@ -117,7 +117,7 @@ def _lay_out(
 
 
 def _share(tree: WorkingTree, view: Path, name: Path) -> None:
-    """Within limits a side gets copies, so that what it writes reaches neither the other nor the user."""
+    """Puts an uncommitted path in the view. Small files are copied, so a side's writes stay private."""
     waiting, entries_left = [name], _MOST_SHARED_ENTRIES
     for each in waiting:
         source = tree.root / each
@@ -137,7 +137,7 @@ def _share(tree: WorkingTree, view: Path, name: Path) -> None:
 
 
 def _is_small_data(file: Path) -> bool:
-    """A binary stays the working tree's, so that loading one that was built by hand is noticed."""
+    """Whether to copy the file. A binary is linked, so that loading one built by hand is noticed."""
     return (
         file.stat().st_size <= _LARGEST_COPY and not os.access(file, os.X_OK) and ".so" not in file.suffixes
     )
@@ -173,7 +173,7 @@ def _copy_suite(tree: WorkingTree, suite: Path, place: Path, view: Path) -> None
 
 
 def _link(tree: WorkingTree, view: Path, name: Path, target: Path | None) -> None:
-    """To the side's own version of `target`; without one, to the working tree's file of that name."""
+    """Symlinks `name` to the side's version of `target` or, without one, to the working tree's `name`."""
     if target and target.is_relative_to(tree.root):
         target = Path(os.path.relpath(target, tree.root / name.parent))
     (link := _writable(view, name)).unlink(missing_ok=True)

@@ -31,17 +31,17 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.errors import BadInputError, NotComparableError
 from kernelwatch.verdicts.evidence import Evidence
 
-_BRIDGES, _MOST_TRIED = 2, 4  # measured commits through which a new anchor is linked
-_NEAREST_PLAIN = 5  # commits, among which a series that has been plain so far gets its first anchor
+_BRIDGES, _MOST_TRIED = 2, 4  # how many measured commits link a new anchor, and are tried
+_NEAREST_PLAIN = 5  # an unpaired series takes its first anchor from this many nearest commits
 
 
 class Anchors:
-    """One commit's part in a paired history. A case that gets a time is finished once it has its ratio."""
+    """Times one commit beside its anchors. A timed case counts as finished only once it has its ratio."""
 
     def __init__(
         self, environment: BuildEnvironment, commit: str, versions: Mapping[Case, str], writer: ResultWriter
     ) -> None:
-        """Made before the commit's plain times are stored. `versions` has the cases that can be paired."""
+        """Create it before the commit's unpaired times are stored. `versions` has the pairable cases."""
         assert writer.path
         self._environment, self._commit, self._versions, self._writer = environment, commit, versions, writer
         self._workspace, self._log = environment.workspace, environment.workspace.log
@@ -74,14 +74,14 @@ class Anchors:
                 self._move(nearest_points, lost)
 
     def _points_of(self, case: Case) -> Iterator[tuple[Neighbour, Pairing]]:
-        """The stored ones of the case's present version, the nearest first."""
+        """The stored paired points of the case's current version, the nearest commit first."""
         for neighbour in self._neighbours:
             point = neighbour.details.paired.get(case.asv_name)
             if point and point.version == self._versions[case]:
                 yield neighbour, point
 
     def _first(self, case: Case) -> Pairing | None:
-        """A new case or version is its own anchor. A plain history goes on from its nearest commit."""
+        """A first anchor: the nearest timed commit, else this one. None if a damaged file may hide one."""
         version = self._versions[case]
         timed = (each.result.commit for each in self._nearest() if each.has_time(case, version))
         if anchor := next(filter(self._exists, timed), None):
@@ -97,7 +97,7 @@ class Anchors:
         return next(filter(None, (each.damage for each in self._nearest())), None)
 
     def _beside_anchor(self, anchor: str, nearest: Mapping[Case, Pairing]) -> dict[Case, str]:
-        """Returns the cases that the anchor cannot serve, each with the reason."""
+        """Times the cases beside the anchor. Returns those that the anchor cannot run, with the reasons."""
         if not self._exists(anchor):
             return dict.fromkeys(nearest, f"the anchor {anchor[:10]} is no longer in the repository")
         self._log.info(f"Timing {_counted(nearest)} beside the anchor {anchor[:8]}")
@@ -129,7 +129,7 @@ class Anchors:
         return lost
 
     def _move(self, nearest: Mapping[Case, Pairing], lost: Mapping[Case, str]) -> None:
-        """This commit becomes the anchor. It is linked to the old one through points that are stored."""
+        """Makes this commit the anchor, linked to the old one through commits that have stored ratios."""
         # If it is this commit that does not build, this raises, and the anchor stays.
         build_pair(self._environment, self._workspace.config, self._commit, self._commit)
         ways = {case: dict(self._bridges_for(case, nearest[case])) for case in lost}
@@ -165,7 +165,7 @@ class Anchors:
             )
 
     def _bridges_for(self, case: Case, nearest: Pairing) -> Iterator[tuple[str, Pairing]]:
-        """Measured commits with a point of the old anchor. A copied point shares its source's error."""
+        """Other commits with a ratio to the old anchor. Copies of a point share its error, so count once."""
         sources = set[str]()
         for neighbour, point in self._points_of(case):
             if point.anchor == nearest.anchor and not self._is_this_commits(neighbour.path):
@@ -195,7 +195,7 @@ class Anchors:
                 wanted = expected and {case: expected[by_discovered[case]] for case in by_discovered}
                 self._log.flush()
                 gate.observe(AnchoredRounds(gate.evidence, wanted))
-        except NotComparableError:  # a side may be refused after its rounds, for what it read in them
+        except NotComparableError:  # raised after the rounds if a side read the working tree
             evidence.clear()
             raise
 

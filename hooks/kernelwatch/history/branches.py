@@ -28,7 +28,7 @@ _Value = TypeVar("_Value")
 def read_results(workspace: Workspace, commits: Collection[str] | None = None) -> PublishableResults:
     """The results of these commits, or of all."""
     known = workspace.repository.all_commits()
-    # Millions of objects that all stay. The collector would search them again and again.
+    # Reading makes millions of long-lived objects, which the garbage collector would scan again and again.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     inputs = PublishableResults(Path(workspace.config.results_dir), known, commits)
     for warning in inputs.warnings:
@@ -45,7 +45,7 @@ def branches_of(workspace: Workspace, history: History, detector: Detector) -> l
 
 
 def _local_name(repository: Repository, branch: str | None) -> str:
-    """A fresh clone has all but one of its branches only under the remote's name."""
+    """The branch's name, or `origin/NAME`, since a fresh clone has only one local branch."""
     name = repository.branch_name(branch)
     for candidate in (name, f"origin/{name}"):
         with suppress(BadInputError):
@@ -55,7 +55,7 @@ def _local_name(repository: Repository, branch: str | None) -> str:
 
 
 def _commits_of(repository: Repository, branch: str) -> list[Commit]:
-    """Oldest first. Each has the acceptances in its message and in those of the commits that it merged."""
+    """The branch's commits, oldest first, each with its acceptances and those of the commits it merged."""
     if not (root := repository.git_folder):
         return [Commit(each, None, "") for each in reversed(repository.commits_of(branch))]
 
@@ -69,7 +69,7 @@ def _commits_of(repository: Repository, branch: str) -> list[Commit]:
     for entry in log("--first-parent", "--reverse", "--format=%H %at %s"):
         name, date, subject = entry.split(" ", 2)
         merged = [name]
-        for commit in merged:  # it grows meanwhile
+        for commit in merged:  # the loop appends to this list
             merged += [each for each in parents.pop(commit, ()) if each in parents]
         accepted = [each for commit in dict.fromkeys(merged) for each in accepts.get(commit, ())]
         commits.append(Commit(name, int(date or 0), subject, accepted))
@@ -77,7 +77,7 @@ def _commits_of(repository: Repository, branch: str) -> list[Commit]:
 
 
 class _Alarms:
-    """asv's settings for regressions hold here too. Where they name no threshold, the gate's applies."""
+    """Gives each case's `Alarm` from asv's `regressions_*` settings, or else the gate's threshold."""
 
     def __init__(self, workspace: Workspace, branch: str, commits: Sequence[Commit]) -> None:
         self._workspace, self._branch, self._commits = workspace, branch, commits

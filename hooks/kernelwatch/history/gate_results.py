@@ -20,7 +20,7 @@ from kernelwatch.model.measurements import Measurement
 def store_trials(
     gate: Gate, role: int, open_writer: Callable[[], ResultWriter], samples: SampleStorage
 ) -> None:
-    """Those of base, whose role is 0, or of head."""
+    """Stores the plain benchmarks' trials of one side: base if `role` is 0, and head if it is 1."""
     described, by_benchmark = {}, defaultdict(list)
     for case, pairs in gate.plain_trials.items():
         catalogue = gate.sides_of(case)[role].catalogue

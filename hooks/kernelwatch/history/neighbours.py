@@ -19,7 +19,7 @@ _PREFIX = 8  # the digits of a hash that start a result file's name
 
 
 class Neighbour:
-    """Its files are read when they are first needed. One that cannot be read holds nothing."""
+    """One commit's stored results, read lazily. A file that cannot be read counts as empty."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -55,7 +55,7 @@ class Neighbour:
 
 
 def neighbours_of(result_file: Path, nearest_first: Sequence[str]) -> list[Neighbour]:
-    """Of a commit's result file. Other machines of the same hardware count too, after its own machine."""
+    """This environment's results, nearest commit first, from this machine and then from like hardware."""
     ranks = {commit[:_PREFIX]: rank for rank, commit in reversed(list(enumerate(nearest_first)))}
     files = (path for folder in _alike(result_file.parent) for path in folder.glob("*.json"))
     paths = [path for path in files if first_file(path).name[_PREFIX:] == result_file.name[_PREFIX:]]

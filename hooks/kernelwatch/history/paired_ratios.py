@@ -12,11 +12,11 @@ from kernelwatch.verdicts.evidence import Evidence
 from kernelwatch.verdicts.statistics import Estimate
 
 # The best samples by each clock, and the host's average, which shows a cost that only some calls pay.
-# Both are by the device's events: BY_EVENTS if those cover the whole call, and BY_DEVICE on any GPU.
+# Two use the device's events: BY_EVENTS if those cover the whole call, and BY_DEVICE on any GPU.
 _ESTIMATORS = BY_HOST, BY_EVENTS, ON_AVERAGE, BY_DEVICE = "host", "events", "average", "device"
 Ratios = dict[str, Estimate]  # by estimator
 ONE = Estimate(1.0, 1.0, 1.0)
-# The average follows the machine's load, and beside events the host's clock follows the launch's latency.
+# Load moves the average, and launch latency moves the host's time of a case that is timed by events.
 # So those estimators must rise by this many times the threshold.
 NOISY_ESTIMATOR_THRESHOLDS = 4
 ERRORS_OF_A_RISE = 4  # standard errors; so many, since a history tests many cases at many commits
@@ -113,7 +113,7 @@ def ratios_in(pairs: Sequence[Pair]) -> Ratios:
 
 
 class AnchoredRounds:
-    """The stopping rule. Changed code needs as many pairs to show that its time stayed as that it moved."""
+    """The stopping rule. Changed code gets as many pairs to show no change as it would need to show one."""
 
     def __init__(self, evidence: Mapping[Case, Evidence], expected: Mapping[Case, Ratios] | None) -> None:
         """`expected` holds the ratios of the nearest measured commit. Without it, a link is measured."""
@@ -151,7 +151,7 @@ class AnchoredRounds:
             _MOST_PAIRS_OF_SAME_CODE if is_same else _MOST_PAIRS_FOR_PRECISION
         ):
             return True
-        # Until the history can either report a rise or rule out one of twice the threshold.
+        # Go on until the history can either report a rise or rule out one of twice the threshold.
         before = self._expected[case].get(main, ONE)
         change = Estimate.of(ratios[main].log - before.log, math.hypot(ratios[main].error, before.error))
         return change.high > 1 + 2 * evidence.threshold and change.log <= ERRORS_OF_A_RISE * change.error

@@ -16,7 +16,7 @@ LEAST_ERROR = 0.004
 
 
 class Observation(NamedTuple):
-    """One state of the code. The copies that earlier releases made of a point are no further measurements."""
+    """One measured state of the code. Copies of a point, made by earlier releases, add no evidence."""
 
     points: list[Point]
     log: float  # of its time over the origin's
@@ -41,7 +41,7 @@ class Stretch:
 
     @cached_property
     def scale(self) -> float:
-        """The origin's time, by which ratios become seconds. Load only adds, so it is a low quartile."""
+        """The origin's time, which turns ratios into seconds: the lower quartile, as load only adds time."""
         return self._scale(self.estimator, lambda point: point.value)
 
     @cached_property
@@ -66,7 +66,7 @@ class Stretch:
 
 
 def stretches_in(points: Sequence[Point]) -> list[Stretch]:
-    """`points` are oldest first. An origin may have been stored as a plain point, before pairing began."""
+    """Groups points, oldest first, by origin and version. An origin may be an older, unpaired point."""
     good = [each for each in points if each.conditions.state == "ok"]
     origins = {(each.pairing.origin, each.conditions.version) for each in good if each.pairing}
     members = defaultdict(list)

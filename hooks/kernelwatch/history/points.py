@@ -14,7 +14,7 @@ State = Literal["ok", "failed", "wrong", "skipped", "unexplained"]
 RegressionKind = Literal["wrong", "not running", "less accurate", "slower", "creep", "environment"]
 REGRESSION_KINDS: tuple[RegressionKind, ...] = get_args(RegressionKind)  # the worst first
 DEVICE_TIME_ROSE = "its device time rose, and these figures are that time"
-_MOST_UPDATES = 5  # that are named
+_MOST_UPDATES = 5  # how many software updates a message names
 
 
 class Conditions(NamedTuple):
@@ -45,7 +45,7 @@ class Point(NamedTuple):
     conditions: Conditions
     row: dict[str, Any]
     position: int  # of the case in the row
-    metrics: dict[str, float]  # by the observers
+    metrics: dict[str, float]  # the observers' values, by name
     machine: str = ""
     pairing: Pairing | None = None
     roof: Roof | None = None
@@ -57,11 +57,11 @@ class Point(NamedTuple):
 
     @property
     def source(self) -> str:
-        """The commit that was timed for it. Earlier releases copied points between identical commits."""
+        """The commit that was actually timed. Earlier releases copied points between identical commits."""
         return (self.pairing and self.pairing.same_as) or self.commit
 
     def updates_since(self, earlier: "Point") -> str:
-        """Of the driver and the software, in words. A package that only one point lists is left out."""
+        """The driver and package updates since `earlier`, in words. A package must be listed in both."""
         if self.conditions is earlier.conditions and self.installed is earlier.installed:
             return ""
         old, new = (

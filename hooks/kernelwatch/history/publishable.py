@@ -73,7 +73,7 @@ class PublishableResults:
         self.history.add(result, details, self.machines[result.machine])
 
     def _machine_of(self, result: ResultFile) -> dict[str, Any]:
-        """A result repeats its machine's fields, which serve if machine.json cannot be read."""
+        """The machine's fields, from machine.json or, if that is unreadable, from the result's own copy."""
         path = result.path.with_name(MACHINE_FILE)
         try:
             fields = read_versioned(path, "a machine", "version", MACHINE_FORMAT)
@@ -99,7 +99,7 @@ def _read_suite(results_dir: Path) -> dict[str, Any]:
 
 
 def _make_finite(result: ResultFile) -> Iterator[str]:
-    """Yields the benchmarks that lose a value."""
+    """Blanks extreme values, drops samples and profiles, and yields each benchmark that lost a result."""
     for name, row in result.rows.items():
         row.pop("samples", None)
         row.pop("profile", None)

@@ -36,7 +36,7 @@ from kernelwatch.system.interrupts import uninterrupted
 
 @dataclass(frozen=True)
 class RunFlags:
-    """Those of `asv run` that bear on a timing class."""
+    """The flags of `asv run` that affect a timing class."""
 
     attributes: Mapping[str, Any]
     is_quick: bool
@@ -52,7 +52,7 @@ def selection_by_settings(workspace: Workspace) -> Selection:
 
 
 class SelectedClasses:
-    """The cases that one command has selected from them, and the sides that run those."""
+    """The cases of timing classes that one command has selected, and the sides that run them."""
 
     def __init__(self, workspace: Workspace, resources: ExitStack) -> None:
         self.workspace, self._resources = workspace, resources
@@ -60,7 +60,7 @@ class SelectedClasses:
         self._sides: dict[str, Side] = {}
 
     def side_in(self, environment: str, interpreter: Interpreter) -> Side:
-        """It lasts for the whole command, so that commits share its references."""
+        """The environment's side. It lasts for the whole command, so that commits share reference results."""
         if environment not in self._sides:
             side = Side(self.workspace.project, interpreter, self.workspace.options)
             self._sides[environment] = self._resources.enter_context(side)
@@ -69,7 +69,7 @@ class SelectedClasses:
 
 
 class HistoryRun:
-    """What lasts from one commit of a run to the next."""
+    """One `asv run`, with the state that it keeps from one commit to the next."""
 
     def __init__(self, classes: SelectedClasses) -> None:
         self.classes, self.workspace = classes, classes.workspace
@@ -80,7 +80,7 @@ class HistoryRun:
     def describe_commit(
         self, environment: str, interpreter: Interpreter, checkout: Path, writer: ResultWriter
     ) -> None:
-        """The versions of its software, and the figures of its compiled CUDA kernels."""
+        """Records the commit's software versions, and the figures of its compiled CUDA kernels."""
         writer.details.update(software=software_of(interpreter, self.workspace.config.project))
         if not self._settings.cuda_architectures:
             return
@@ -102,7 +102,7 @@ class HistoryRun:
     def measure_timing_classes(
         self, side: Side, benchmarks: Mapping[str, Description], writer: ResultWriter, flags: RunFlags
     ) -> None:
-        """The cases that the writer has as unfinished. An interrupt keeps those that were measured."""
+        """Measures the cases that the writer lists as unfinished. An interrupt keeps those already done."""
         plan = self._plan(flags).with_observing(roofline=bool(writer.path))
         cases = [case for case in self.classes.cases if writer.unfinished.intersection(_keys_of_series(case))]
         timed = {case for case in cases if self.classes.cases[case] and stored_key(case) in writer.unfinished}
@@ -112,7 +112,7 @@ class HistoryRun:
             ((measurement,),) = measure_cases(
                 [side], [case], OBSERVERS, plan if case in timed else plan.with_schedule(blocks=0)
             )
-            return replace(measurement, case=case)  # which has asv's position
+            return replace(measurement, case=case)  # `case` has asv's index
 
         try:
             for case in progress(cases, counts=side.has_device_for):
@@ -141,7 +141,7 @@ class HistoryRun:
             load, before = LoadWatch(descendants_seconds), last_compilation(cache_dir)
             value = attempt().value
             if value is not None and last_compilation(cache_dir) != before:
-                # It may time a first call, which at other commits finds its machine code in the cache.
+                # Measure again: this may have timed a compilation, where other commits get a cache hit.
                 load = LoadWatch(descendants_seconds)
                 value = attempt().value
             if not is_time or value is None or is_skip(value) or not load.was_busy():
@@ -186,7 +186,7 @@ class HistoryRun:
 
 
 def _keys_of_series(case: Case) -> tuple[StoredKey, StoredKey]:
-    """Of its time, and of its error."""
+    """The stored keys of the case's time and of its error."""
     return stored_key(case), (error_series(case.benchmark), case.asv_params)
 
 
@@ -197,7 +197,7 @@ def _add_rows(
     timed: set[Case],
     samples: SampleStorage,
 ) -> None:
-    """Each timing method has a row of times and a row of errors."""
+    """Adds the measurements to the writer's table: a row of times and one of errors for each method."""
     rows = defaultdict(list)
     for each in measurements:
         rows[error_series(each.case.benchmark)].append(each)

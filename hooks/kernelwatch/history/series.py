@@ -39,12 +39,12 @@ class CaseInfo:
 
     @property
     def kernel(self) -> str:
-        """What its sizes, dtypes and further values share."""
+        """The kernel's name, which the cases of all its sizes, dtypes and further axes share."""
         return f"{self.workload}, {self.device}" if self.device else self.name.partition("(")[0]
 
 
 def hardware_of(machine: Mapping[str, Any]) -> tuple[str, ...]:
-    """Machines that agree in this share their anchors, whatever they are called."""
+    """A key for the hardware. Machines with the same key share their anchors, whatever they are called."""
     fields = ("cpu", "num_cpu", "gpu") if machine.get("cpu") else ("machine",)
     return tuple(str(machine.get(name)) for name in fields)
 
@@ -109,7 +109,7 @@ class History:
                     )
 
     def separate_modes(self) -> None:
-        """A series has one point a commit. Where there are more, each rarer mode gets its own testbed."""
+        """Moves each rarer mode to a testbed of its own, so that a series keeps one point per commit."""
         for testbed in self._with_two_modes:
             keys = [key for other, key in self.points if other == testbed and key[0] in self._timing_methods]
             points = [(key, each) for key in keys for each in self.points.pop((testbed, key))]
@@ -145,7 +145,7 @@ class History:
     def _conditions(
         self, key: CaseKey, row: ResultRow, value: float | None, case: StoredCase | None, details: Details
     ) -> Conditions | None:
-        """None for a case that the run left out, which asv stores as it does a skip."""
+        """The point's conditions, or None for a case that the run left out, which asv stores as a skip."""
         state: State = "failed" if value is None else "skipped" if is_skip(value) else "ok"
         if case is None:
             name, remark = key[0], details.plain.get(asv_name_of(*key)) if details.plain else None
@@ -179,7 +179,7 @@ class History:
 
 
 def _roof_of(case: StoredCase, details: Details) -> Roof | None:
-    """The first release stored no roof, so it is worked out from the ceilings of that run."""
+    """The stored roof or, since the first release stored none, one computed from that run's ceilings."""
     if case.roof:
         return Roof(case.roof.seconds, case.roof.bound)
     device = details.devices.get(case.params[0].partition("/")[0])

@@ -1,4 +1,4 @@
-"""The versions of all that a commit runs on, by which a slower environment is told from a slower commit."""
+"""The versions of all software that a commit runs on, to tell a slower environment from a slower commit."""
 
 import json
 import platform
@@ -7,7 +7,7 @@ import subprocess
 from kernelwatch.measuring.hardware.nvidia import driver_version
 from kernelwatch.measuring.interpreter import Interpreter
 
-# What asv built from the commit is left out. The first of a name is the one that is imported.
+# Leaves out what asv built from the commit. Of two packages with one name, the first is imported.
 _LIST_PACKAGES = """
 import importlib.metadata, json, platform
 versions = {"Python": platform.python_version()}

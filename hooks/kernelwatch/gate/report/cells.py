@@ -20,7 +20,7 @@ def verdict_of(case: Comparison) -> str:
 
 
 def memory_changes(case: Comparison) -> list[str]:
-    """It holds none of the users' text."""
+    """A phrase for each memory metric that changed. None holds users' text, so none needs escaping."""
     changes = []
     for name, words in _MEMORY.items():
         if name in case.changed_memory and (each := case.metrics.get(name)):
@@ -35,7 +35,7 @@ def clock_changes(case: Comparison) -> list[str]:
 
 
 def both_clocks(clocks: Mapping[str, Clock]) -> str | None:
-    """It holds none of the users' text."""
+    """The device's and the host's times on both sides, or None if one is missing. Needs no escaping."""
     texts = [
         f"{name} time {quantity(each.base, 'seconds')} to {quantity(each.head, 'seconds')}"
         for name in ("device", "host")

@@ -27,7 +27,7 @@ _REPORT = TypeAdapter(Report)
 
 
 def read_report(path: Path) -> Report:
-    """The verdict is worked out again from the cases."""
+    """Reads and validates a saved report. Its verdict is recomputed from the cases."""
     with reading(path):
         if path.stat().st_size > _LARGEST_BYTES:
             raise BadInputError(f"{path} is larger than a report may be, {_LARGEST_BYTES // 10**6} MB")
@@ -49,7 +49,7 @@ def read_report(path: Path) -> Report:
 
 
 def _derive_missing_keys(report: Report, stored_cases: Sequence[Mapping[str, object]]) -> None:
-    """The format has gained keys. An older report holds the same facts in other ways."""
+    """Fills in the keys that the format has gained, from what an older report does hold."""
     has_a_verdict = any(case.verdict in _DECIDED or case.accepted for case in report.cases)
     for case, keys in zip(report.cases, stored_cases, strict=True):
         if "blocks_pass" not in keys and not has_a_verdict:
@@ -69,7 +69,7 @@ def save_report_json(path: Path, report: Report) -> None:
 
 
 def save_report_csv(path: Path, report: Report) -> None:
-    """Each metric and each clock has a column a side, and each further axis one."""
+    """Writes a row per case, with a column per side for each metric and clock, and one per further axis."""
     first = [each.name for each in fields(Comparison) if each.name not in (*_NESTED, "notes", *_LAST)]
     columns, rows = [*first, "format", "notes", *_LAST], []
     for case in report.worst_first():

@@ -104,7 +104,7 @@ def _how_to_accept(report: Report) -> list[str]:
 
 
 def _is_folded(case: Comparison) -> bool:
-    """A reviewer must see what was accepted or not cleared, and what base's class did not judge."""
+    """Whether the row is collapsed. A case that was accepted, not cleared or run by head's class is not."""
     needs_a_look = case.accepted or case.departure or case.blocks_pass or case.changed_memory
     return case.verdict in _FOLDED and not needs_a_look
 

@@ -38,7 +38,7 @@ class Report:
 
     @property
     def never_run(self) -> int:
-        """Cases that the time ran out before. Any of them may be wrong, so there is no pass."""
+        """How many cases the time budget left unrun. Any of them may be wrong, so the gate cannot pass."""
         return sum(case.verdict == "inconclusive" and not case.pairs for case in self.cases)
 
     @property
@@ -47,7 +47,7 @@ class Report:
 
     @property
     def has_run_a_case(self) -> bool:
-        """On either commit. A gate that measured nothing has nothing to accept, and cannot pass."""
+        """Whether any case ran on either commit. If none did, the gate can neither accept nor pass."""
         return any(
             case.verdict != "skipped" and not (case.verdict == "failed" and case.base_fails_too)
             for case in self.cases
@@ -92,7 +92,7 @@ class Report:
         return sorted(self.cases, key=rank)
 
     def headline(self) -> str:
-        """The answer. It holds none of the users' text."""
+        """The verdict in one line. It holds none of the users' text, so it needs no escaping."""
         answer = {ExitCode.OK: "Passed", ExitCode.WORSE: "Failed"}.get(self.exit_code, "No verdict")
         counts = self.counts
         parts = [f"{count} {verdict}" for verdict, count in counts.items() if verdict not in NOT_COMPARED]
@@ -130,7 +130,7 @@ class Report:
         return f"{count} identical: the same code {how}." if count else None
 
     def with_explanations(self) -> list[Comparison]:
-        """Compiled figures that stayed the same have nothing to tell."""
+        """The cases whose explanation is shown. Compiled figures that stayed the same are left out."""
         return [
             case for case in self.worst_first() if case.explanation or (case.explained and not case.compiled)
         ]

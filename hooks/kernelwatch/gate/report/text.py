@@ -69,7 +69,7 @@ def explanations_as_text(report: Report) -> Iterator[str]:
 
 
 def announce_failure(case: Comparison) -> None:
-    """A failure, as soon as it is known. On a terminal it takes the place of the line of progress."""
+    """Prints a failure as soon as it is known. On a terminal it replaces the progress line."""
     detail = case.reason or figures(case)[2]
     line = printable(f"{case.name}: {case.verdict}" + (f": {detail}" if detail else ""))
     print(f"\r\x1b[K{line}" if sys.stderr.isatty() else line, file=sys.stderr, flush=True)

@@ -19,7 +19,7 @@ from kernelwatch.history.series import CaseKey, History, Testbed, hardware_of
 from kernelwatch.model.cases import asv_name_of
 
 PASSED_SINCE = "a similar machine has since passed"
-_LATEST_PLAIN = 5  # times
+_LATEST_PLAIN = 5  # how many of the latest unpaired times decide whether a regression is undone
 
 Peers = tuple[Testbed, ...]  # of one kind of hardware and one environment, which share their paired series
 
@@ -84,7 +84,7 @@ class BranchHistory:
 
     @cached_property
     def causes(self) -> list[Cause]:
-        """The open ones, and those that were accepted or set aside."""
+        """All causes of regressions: the open ones, and those that were accepted or set aside."""
         harms = (harm for peers, key in self.stretches for harm in self._harms_to(peers, key))
         acceptances = [(at, each) for at in self._accepting for each in self.commits[at].accepts]
         return causes_of(harms, acceptances, self._set_aside)
@@ -130,7 +130,7 @@ class BranchHistory:
     def _is_undone_after(
         self, stretch: Stretch, regression: Regression, points_of_peers: Sequence[Point]
     ) -> bool:
-        """Past the end of a stretch, only the plain times can show that a regression is undone."""
+        """Whether the unpaired times after the stretch's end show that the regression is undone."""
         end, version = self.position_of(stretch.points[-1]), regression.after.conditions.version
         later = [
             each
@@ -172,7 +172,7 @@ class BranchHistory:
         return self.cases[key].name, asv_name_of(*key)
 
     def _set_aside(self, harm: Harm) -> str | None:
-        """Hosted runners come and go, so the machine on which a case failed may never measure the fix."""
+        """A reason to close a failure, if a like machine has since passed. Hosted runners come and go."""
         if harm.regression.kind not in ("wrong", "not running"):
             return None
         key = self.keys[harm.case]

@@ -22,7 +22,7 @@ class Harm:
     kernel: str  # what its sizes and dtypes share, on every machine
     environment: str
     suspects: frozenset[int]  # positions on the branch
-    last: int  # where the case was last measured
+    last: int  # the position at which the case was last measured
 
     @property
     def case(self) -> str:
@@ -81,7 +81,7 @@ def causes_of(
 def _accepted_by(
     acceptance: Acceptance, at: int, groups: Sequence[_Group]
 ) -> list[tuple[str, frozenset[int]]]:
-    """An acceptance in a commit that did no harm itself covers the latest earlier change of each case."""
+    """The harms that an acceptance covers: its own commit's, or else each case's latest earlier one."""
     covered = [
         (harm.case, suspects, members[0].regression.kind)
         for suspects, members in sorted(groups, key=lambda group: max(group[0]))
@@ -102,12 +102,12 @@ def _by_creep(harm: Harm) -> tuple[float, ...]:
 
 
 def _by_precision(harm: Harm) -> tuple[float, ...]:
-    """A harm with more suspects may include what another commit did."""
+    """A sort key that prefers fewer suspects, since a harm with more may include another commit's effect."""
     return harm.rank[0], len(harm.suspects), harm.rank[1]
 
 
 def _narrowed(harms: Sequence[Harm]) -> list[_Group]:
-    """Groups like harms to one kernel. The machine that measured the most commits narrows the suspects."""
+    """Groups a kernel's similar harms. The machine that measured the most commits narrows the suspects."""
     creeps = _creeps([each for each in harms if each.regression.kind == "creep"])
     steps: dict[tuple[str, bool, bool], list[_Group]] = {}
     for harm in sorted(harms, key=lambda each: (len(each.suspects), each.rank)):
@@ -139,7 +139,7 @@ def _narrowed(harms: Sequence[Harm]) -> list[_Group]:
 
 
 def _creeps(harms: Sequence[Harm]) -> list[_Group]:
-    """Noise blurs where each begins and ends, so the suspects are those of at least half of a group."""
+    """Groups overlapping creeps. Noise blurs their ends, so a suspect must be in at least half of them."""
     groups: list[list[Harm]] = []
     for harm in sorted(harms, key=lambda each: each.rank):
         if alike := [group for group in groups if _is_one_creep(group[0], harm)]:

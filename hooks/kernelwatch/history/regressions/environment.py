@@ -8,7 +8,7 @@ from kernelwatch.history.paired_series import Stretch, pairing_of
 from kernelwatch.history.points import Point, Regression
 
 _WINDOW = 5  # runs, on each side of an update
-# Two plain runs of the same code can differ by this much. The more runs agree, the less a rise must be.
+# Two unpaired runs of the same code can differ by this much. More runs let a smaller rise count.
 _DRIFT = 0.25
 
 
@@ -19,7 +19,7 @@ class _Run(NamedTuple):
 
 
 def environment_regressions(stretch: Stretch, threshold: float) -> Iterator[Regression]:
-    """Those that are not undone. Plain times are compared, so each machine is looked at alone."""
+    """The lasting slowdowns after an update. Unpaired times are compared, so each machine is judged alone."""
     by_machine = defaultdict(list)
     for point in stretch.points:
         level = pairing_of(point).level(stretch.estimator)
@@ -35,7 +35,10 @@ def environment_regressions(stretch: Stretch, threshold: float) -> Iterator[Regr
 def _rise(
     before: Sequence[_Run], since: Sequence[_Run], threshold: float, updates: str
 ) -> Iterator[Regression]:
-    """Load only adds, so the fastest run since the update must be slower than all calm ones before it."""
+    """A regression if the fastest run since the update is slower than all undisturbed ones before it.
+
+    The fastest counts because load only adds time.
+    """
     if len(since) == 1 and since[0].point.conditions.is_disturbed:
         return
     calm = [each.seconds for each in before if not each.point.conditions.is_disturbed]

@@ -1,4 +1,4 @@
-"""Levels and ramps through weighted values."""
+"""Fitting constant levels and linear ramps to weighted values."""
 
 from collections.abc import Iterator, Sequence
 from statistics import median
@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 Numbers = NDArray[np.float64]
 
-_LEVEL_PENALTY = 12.0  # in squared errors: what a new level must explain
+_LEVEL_PENALTY = 12.0  # the drop in chi-squared that a new level must bring
 _MOST_REFITS = 6
-_SHORTEST_PAUSE, _PAUSE_IN_LEVELS = 8, 2  # in values, and in the usual levels of the slopes beside it
+_SHORTEST_PAUSE, _PAUSE_IN_LEVELS = 8, 2  # a pause's least length: in values, and in median levels
 
 
 class Ramp(NamedTuple):
@@ -30,7 +30,7 @@ def mean_of(values: Numbers, weights: Numbers, span: slice) -> tuple[float, floa
 
 
 def levels_in(values: Numbers, weights: Numbers) -> list[slice]:
-    """The division into constant pieces with the least misfit, at a price for each piece."""
+    """The piecewise-constant fit with the least weighted squared error, plus a penalty for each piece."""
     total, first, second = (np.cumsum([0, *(weights * values**power)]) for power in range(3))
     costs, starts = np.zeros(len(values) + 1), [0]
     for end in range(1, len(values) + 1):
@@ -69,7 +69,7 @@ def ramps_in(values: Numbers, weights: Numbers, notable: float) -> Iterator[Ramp
 
 
 def _swings(heights: Sequence[float], least: float) -> Iterator[tuple[int, int]]:
-    """From each turning point to the next. A smaller move back is no turn."""
+    """The spans from each turning point to the next. A reversal of at most `least` is no turning point."""
     start = peak = low = high = 0
     for at, height in enumerate(heights):
         if start == peak:

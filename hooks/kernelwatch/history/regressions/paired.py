@@ -27,21 +27,21 @@ _REASONS = {
     BY_DEVICE: DEVICE_TIME_ROSE,
 }
 
-IsAccepted = Callable[[Point, Point], bool]  # by a commit after the first point, up to the second
+IsAccepted = Callable[[Point, Point], bool]  # whether a commit in (first, second] accepts the change
 
 
 class _Move(NamedTuple):
     """A rise or a fall, in logarithms."""
 
     before: int  # the last observation at the old level
-    movers: Sequence[int]  # those that had a part in it
+    movers: Sequence[int]  # the observations that had a part in the move
     old: float
     size: float
     error: float
 
 
 def paired_regressions(stretch: Stretch, threshold: float, is_accepted: IsAccepted) -> Iterator[Regression]:
-    """Those that are not undone. An accepted step is among them, but is no part of a creep."""
+    """The regressions that are not undone. An accepted step is among them, but is no part of a creep."""
     reported = list(_Series(stretch, stretch.estimator, threshold).regressions(is_accepted))
     yield from reported
     for estimator in (BY_HOST if stretch.estimator == BY_EVENTS else BY_DEVICE, ON_AVERAGE):
@@ -91,7 +91,7 @@ class _Series:
         return size > max(self._limit, ERRORS_OF_A_RISE * error)
 
     def _jumps(self) -> Iterator[_Move]:
-        """Where it moves by more than the threshold at once, in either direction."""
+        """The steps, up or down, at which the series moves by more than the threshold at once."""
         for levels in pairwise(levels_in(self._logs, self._weights)):
             at = levels[1].start
             (old, old_error), (new, new_error) = (mean_of(self._logs, self._weights, each) for each in levels)
@@ -111,14 +111,14 @@ class _Series:
         )
         for ramp in ramps_in(self._logs - removed, self._weights, self._limit):
             within = range(ramp.first, ramp.last)
-            # Each step that was taken out is known only so well.
+            # The size of each step that was taken out is uncertain too.
             doubts = [each.error for at in within if at in sudden for each in self._observations[at : at + 2]]
             error = math.hypot(ramp.error, self._link_error(ramp.first, ramp.last), *doubts)
             if movers := [at + 1 for at in within if at not in sudden]:
                 yield _Move(ramp.first, movers, ramp.floor + float(removed[ramp.first]), ramp.rise, error)
 
     def _link_error(self, first: int, last: int) -> float:
-        """A later link includes the earlier ones, whose errors the two points share."""
+        """The error of the anchor links between two observations. Earlier links are shared, and cancel."""
         return math.sqrt(
             abs(self._observations[last].link_error ** 2 - self._observations[first].link_error ** 2)
         )
@@ -133,8 +133,8 @@ class _Series:
 
 
 def _not_undone(moves: Sequence[_Move], limit: float) -> list[_Move]:
-    """A fall undoes the rise of its own size, as a revert does. Any other is set against the latest ones."""
-    left: dict[int, float] = {}  # of each rise
+    """The rises that remain. A fall cancels a rise of its own size (a revert), or else offsets the latest."""
+    left: dict[int, float] = {}  # how much of each rise remains
     for number, move in enumerate(moves):
         if move.size > 0:
             left[number] = move.size

@@ -31,13 +31,13 @@ class Detector(Protocol):
     def levels(self, values: Sequence[float], weights: Callable[[], list[float | None]]) -> list[Level]: ...
 
     def rises(self, levels: Sequence[Level], threshold: float) -> list[tuple[int, int, float, float]]:
-        """Those that have not been undone: the positions around each, and the values before and since."""
+        """The rises that are not undone: the positions around each, and the values before and since."""
 
 
 def open_regressions(
     points: Sequence[Point], newest_commit: str, threshold: float, detector: Detector
 ) -> Iterator[Regression]:
-    """`points` are oldest first. `newest_commit` is the last one that their machine measured."""
+    """The regressions that persist in `points`, oldest first. `newest_commit` is their machine's latest."""
     if points and points[-1].commit != newest_commit:
         points = [each for each in points if each.conditions.state != "unexplained"]
     if stopped := _stopped(points):
@@ -57,7 +57,7 @@ def open_regressions(
 
 
 def unconfirmed_rise(points: Sequence[Point], threshold: float) -> float | None:
-    """The last value over those before it, if that is past twice the threshold. All are good."""
+    """The last value over the recent median, if it rose by over twice the threshold. All points are ok."""
     earlier = [
         each.value or 0.0 for each in points[:-1] if each.conditions.method == points[-1].conditions.method
     ]
@@ -67,7 +67,7 @@ def unconfirmed_rise(points: Sequence[Point], threshold: float) -> float | None:
 
 
 def looks_less_accurate(points: Sequence[Point]) -> bool:
-    """Whether the last one's error would be a regression, if the next one confirmed it."""
+    """Whether the last point's error would be a regression, if the next point confirmed it."""
     latest, earlier = points[-1], [each.error for each in points[:-1] if each.error is not None]
     epsilon = latest.conditions.epsilon or _UNRECORDED_EPSILON
     return bool(
@@ -117,7 +117,7 @@ def _slower(points: Sequence[Point], threshold: float, detector: Detector) -> It
 
 
 def _slower_by_a_clock(points: Sequence[Point], threshold: float, detector: Detector) -> Iterator[Regression]:
-    """A rise by one clock that the stored times hide, because they are by the other or switch clocks."""
+    """Rises in the device's or host's time that the stored times hide, by using or switching to the other."""
     points = [each for each in points if {DEVICE_TIME, HOST_TIME} <= each.metrics.keys()]
     timers, series = {each.conditions.timer for each in points}, {}
     if "host" in timers:
@@ -131,7 +131,7 @@ def _slower_by_a_clock(points: Sequence[Point], threshold: float, detector: Dete
 
 
 def _confirmed(levels: Sequence[Level]) -> list[Level]:
-    """A level of one measurement counts only as far as a neighbour confirms it, so a spike vanishes."""
+    """The levels without spikes: a one-point level becomes the median of itself and its neighbours."""
     values = [math.inf, *(level.value for level in levels), -math.inf]
     return [
         level._replace(value=median(values[index : index + 3])) if level.end - level.start == 1 else level
@@ -140,6 +140,6 @@ def _confirmed(levels: Sequence[Level]) -> list[Level]:
 
 
 def _weight(point: Point) -> float | None:
-    """As asv weighs a result: by the narrowness of its interval."""
+    """A point's weight as asv computes it: the inverse of half its 99% interval's width."""
     low, high = point.statistic("ci_99_a"), point.statistic("ci_99_b")
     return None if low is None or high is None or low == high else 2 / abs(high - low)

@@ -126,7 +126,7 @@ def doubts_in(branches: Iterable[BranchHistory]) -> list[Doubt]:
 
 
 def open_causes(branches: Iterable[BranchHistory]) -> list[DescribedCause]:
-    """A cause that harms the same cases on several branches is listed once."""
+    """The open causes of all branches. One that harms the same cases on several is listed once."""
     causes: dict[tuple[object, ...], DescribedCause] = {}
     for branch in branches:
         for each in (DescribedCause(branch, cause) for cause in branch.causes if not cause.closed_by):

@@ -25,7 +25,7 @@ class Undecided(NamedTuple):
 
 
 def undecided_in(branch: BranchHistory) -> list[Undecided]:
-    """Hosted runners come and go, so of the machines with one GPU, or none, the latest result counts."""
+    """The undecided cases. Hosted runners come and go, so the latest result for each GPU model counts."""
     alike = defaultdict(list)
     for testbed, machine in branch.history.machines.items():
         alike[machine.get("gpu"), testbed.environment].append(testbed)

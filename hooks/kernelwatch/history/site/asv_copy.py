@@ -1,4 +1,4 @@
-"""The results as asv's own pages get them."""
+"""A sanitised copy of the results, from which asv builds its own pages."""
 
 import math
 from collections import defaultdict
@@ -16,7 +16,7 @@ _BRACKETS = str.maketrans("()", "[]")  # its feed takes a parenthesis in a name 
 
 
 def save_for_asv(inputs: PublishableResults, folder: Path) -> None:
-    """This blanks values in the inputs' rows. The dashboard's points keep copies of them."""
+    """Writes the copy to `folder`. It blanks values in `inputs`' rows; the dashboard has its own copies."""
     _blank_other_timers(inputs)
     suite = {
         _benchmark(name): each | _inert_fields(each, "pretty_name") | {"name": _benchmark(name)}
@@ -33,7 +33,7 @@ def save_for_asv(inputs: PublishableResults, folder: Path) -> None:
 
 
 def _blank_other_timers(inputs: PublishableResults) -> None:
-    """asv knows of versions but not of timers, and would report a change of timer as a regression."""
+    """Blanks the values of earlier timers, since asv would report a change of timer as a regression."""
     dates = {result.commit: result.header["date"] for result in inputs.results}
     for points in inputs.history.points.values():
         by_version = defaultdict(list)

@@ -49,7 +49,7 @@ def cause_entry(
 
 
 def _spark(branch: BranchHistory, key: CaseKey, testbed: Testbed, harm: Harm) -> list[list[float | None]]:
-    """The last values before the regression, and an even choice of those since."""
+    """The sparkline: the last values before the regression, and evenly spaced ones since."""
     regression = harm.regression
     if regression.is_paired:
         stretches = branch.stretches[branch.peers_of[testbed], key]

@@ -28,7 +28,7 @@ def paired_values(stretches: Sequence[Stretch]) -> PairedValues:
 
 
 def columns_of(branch: BranchHistory, points: Sequence[Point], paired: PairedValues) -> dict[str, Any]:
-    work: list[tuple[int, float | None, float | None]] = []  # from which point on
+    work: list[tuple[int, float | None, float | None]] = []  # (first position, flops, bytes)
     for position, point in enumerate(points):
         amounts = point.conditions.flops, point.conditions.bytes
         if point.value is not None and (not work or work[-1][1:] != amounts):
@@ -49,7 +49,7 @@ def columns_of(branch: BranchHistory, points: Sequence[Point], paired: PairedVal
 
 
 def compiled_columns(branch: BranchHistory, by_commit: Mapping[str, KernelFigures]) -> dict[str, Any]:
-    """Empty where no commit of the branch has figures."""
+    """The compiled figures as columns. Empty if no commit of the branch has any."""
     xs = sorted(branch.positions[commit] for commit in by_commit if commit in branch.positions)
     stored = [by_commit[branch.commits[x].hash] for x in xs]
     kernels = {kernel: figures for each in stored for kernel, figures in each.items()}

@@ -23,7 +23,7 @@ class CommitResults:
     details: DetailsFile
 
     def add_to_file(self, path: Path, rerun: Collection[StoredKey] | None = None) -> set[StoredKey]:
-        """As `add`, but on disk. What the file holds in another mode stays, and gets a second file."""
+        """Merges these results into the file, as `add` does. Those of another mode go into a second file."""
         path, environment = first_file(path), without_mode(self.result.header["env_name"])
         stored = self._stored_at(path, environment, is_checked=rerun is None)
         versions = {_benchmark_in(name): each.version for name, each in self.details.stored.paired.items()}
@@ -46,7 +46,7 @@ class CommitResults:
         return taken
 
     def add(self, other: "CommitResults", rerun: Collection[StoredKey] | None = None) -> set[StoredKey]:
-        """Returns the cases that now come from `other`. `rerun` has those that a run has just measured."""
+        """Merges `other` in, and returns the cases taken from it. `rerun` has those a run just measured."""
         finished = self._finished()
         taken = set()
         for name, row in other.result.rows.items():
@@ -59,7 +59,7 @@ class CommitResults:
         earlier, incoming = self.details.stored, other.details.stored
         cases = dict(self.details.data["cases"])
         for name, case in incoming.cases.items():
-            # A case that was only checked has no row, so its status alone says whether it is news.
+            # A case that was only checked has no row, so its status alone says whether to replace it.
             is_news = name not in cases or (
                 case.benchmark not in other.result.rows
                 and case.status in {"ok", "wrong"} - {cases[name]["status"]}
@@ -97,7 +97,7 @@ class CommitResults:
         return taken
 
     def _add_pairings(self, other: DetailsFile, newer: set[str] | None) -> None:
-        """A ratio stays good when only the plain time is measured again."""
+        """Merges in the other file's ratios. A stored one stays if only the unpaired time was remeasured."""
         if not other.stored.paired:
             return
         paired = dict(self.details.data.get("paired", {}))
@@ -140,7 +140,7 @@ class CommitResults:
             rows[name] = row
             return set(cases_of(row))
         before, now = self._disturbed(name), other._disturbed(name)
-        if ran is not None:  # only then can a skip, which ends a failure, be told from a case left out
+        if ran is not None:  # only a run can tell a skip, which ends a failure, from a case left out
             failed = {case for case, value in values_of(stored).items() if value is None} - was_wrong
             if failed & ran and stored.get("version") == row.get("version"):
                 stored = only(stored, set(cases_of(stored)) - (failed & ran))

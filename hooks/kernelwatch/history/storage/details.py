@@ -66,7 +66,7 @@ class StoredCase(BaseModel):
 
     @property
     def key(self) -> tuple[str, Params]:
-        """Where asv keeps this case."""
+        """The benchmark's name and the parameters under which asv stores this case."""
         return self.benchmark, (*map(repr, self.params), *self.asv_axes)
 
     @property
@@ -136,13 +136,13 @@ class DetailsFile:
 
 
 def unfinished_cases(result_file: Path) -> set[str]:
-    with suppress(BadInputError):  # a damaged file is named if the run comes to its commit
+    with suppress(BadInputError):  # a damaged file is reported when the run reaches its commit
         return set(DetailsFile(result_file).stored.unfinished)
     return set()
 
 
 def has_unfinished_cases(machine_folder: Path, commit: str) -> bool:
-    """In any environment."""
+    """Whether the commit has unfinished cases on this machine, in any environment."""
     return any(map(unfinished_cases, machine_folder.glob(f"{commit[:8]}-*.json")))
 
 

@@ -33,7 +33,7 @@ def read_durations(results_dir: Path) -> dict[str, float]:
 
 
 def record_durations(results_dir: Path, seconds: Mapping[str, float]) -> None:
-    """A case that took no time, as on a machine that skips it, keeps the time that it took elsewhere."""
+    """Updates the stored durations. A zero, as from a machine that skips the case, replaces none."""
     with locked_results(results_dir):
         durations = read_durations(results_dir)
         durations |= {name: round(each, 3) for name, each in seconds.items() if each or name not in durations}
@@ -43,7 +43,7 @@ def record_durations(results_dir: Path, seconds: Mapping[str, float]) -> None:
 
 
 def durations_in(result: ResultFile, details: Details) -> dict[str, float]:
-    """By the unit that goes to one shard: a timing class's record, or a plain benchmark."""
+    """The seconds of each unit that is assigned to a shard: a timing class's record, or a plain benchmark."""
     seconds: dict[str, float] = defaultdict(float)
     for each in details.cases.values():
         seconds[each.case.record_name] += 0.0 if each.status == "skipped" else each.wall_seconds

@@ -31,7 +31,7 @@ def results_folders(places: Sequence[Path]) -> list[Path]:
 
 
 def merge_results(sources: Sequence[Path], target: Path) -> Merged:
-    """The sources stay as they are. A file that cannot be read is named and left out."""
+    """Merges the sources into `target` without changing them. An unreadable file is named and left out."""
     merged = Merged()
     durations: dict[str, float] = {}
     shards: dict[str, set[str]] = defaultdict(set)
@@ -58,7 +58,7 @@ def merge_results(sources: Sequence[Path], target: Path) -> Merged:
 
 
 def _merge_file(path: Path, target: Path) -> tuple[ResultFile, DetailsFile] | None:
-    """What came in, unless the target has it already."""
+    """Merges one result file and returns its contents, or None if the target has the same file already."""
     stored_path = target / path.parent.name / path.name
     if all(_are_equal(path.with_suffix(each), stored_path.with_suffix(each)) for each in (".json", SUFFIX)):
         return None
@@ -79,7 +79,7 @@ def _take_suite(source: Path, target: Path) -> None:
 
 
 def _missing_shards(commit: str, arrived: set[str], target: Path) -> Iterator[str]:
-    """Hosted runners differ, so a commit's shards may lie under several machines."""
+    """A message for the commit's missing shards. Hosted runners differ, so all machines are searched."""
     shards = set(arrived)
     for path in target.glob(f"*/{commit[:8]}-*.json") if arrived and commit[:8].isalnum() else ():
         try:

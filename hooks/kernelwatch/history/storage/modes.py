@@ -1,4 +1,4 @@
-"""A cold cache or another thread count is a *mode*, and ends the version of a timing class's results.
+"""A cold cache or another thread count is a *mode*, which is appended to the version of a class's results.
 
 asv's result file has room for one version of a benchmark. So a commit's results in a second mode go into a
 file of their own, with the mode at the end of the environment's name.
@@ -12,7 +12,7 @@ _ENDING = re.compile(r"(\+default|(\+cold)?(\+\d+threads)?)$")
 
 
 def mode_for(is_cold: bool, threads: int, cores: int | None) -> str:
-    """Empty for the default one."""
+    """The mode's suffix, such as `+cold+4threads`. Empty for the default mode."""
     return ("+cold" if is_cold else "") + (f"+{threads}threads" if threads != cores else "")
 
 

@@ -82,7 +82,7 @@ class ResultFile:
 
     @classmethod
     def read(cls, path: Path, is_checked: bool = True) -> "ResultFile":
-        """Unchecked, it takes whatever asv does, such as a tracked value that is text."""
+        """Reads the file. Without `is_checked` it accepts whatever asv does, such as text as a value."""
         header = read_versioned(path, "a result file of asv", "version", ASV_FORMAT)
         if not is_checked:
             return cls.of(path, header)

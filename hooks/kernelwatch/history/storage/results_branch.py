@@ -21,7 +21,7 @@ NAME = "kernelwatch-results"
 _REMOTE = "origin"
 _REF = f"refs/heads/{NAME}"
 _TRACKING_REF = f"refs/remotes/{_REMOTE}/{NAME}"
-_MOST_ATTEMPTS = 50  # an attempt is lost only to another job's success
+_MOST_ATTEMPTS = 50  # a push is retried only if another job's push came first
 _LONGEST_PAUSE_SECONDS = 5.0
 
 
@@ -30,7 +30,7 @@ def fetched_tip(checkout: Path) -> str | None:
 
 
 def measured_commits(checkout: Path, tip: str) -> dict[str, list[str]]:
-    """The result files of each, by the first eight digits of its hash."""
+    """Each commit's result files, by the first eight digits of its hash."""
     files = defaultdict(list)
     for name in git(checkout, "ls-tree", "-r", "-z", "--name-only", "--full-tree", tip).split("\0"):
         if name.endswith(".json"):
@@ -65,7 +65,7 @@ def store(checkout: Path, sources: Sequence[Path], results_dir: Path) -> Merged:
         for attempt in range(_MOST_ATTEMPTS):
             if tip:
                 in_tree("read-tree", "--reset", "-u", tip)
-            # Results that a project kept before it had the branch join it, and so are not copied over.
+            # Results that predate the branch are merged in too, or the final copy would overwrite them.
             merged = merge_results([results_dir, *sources], tree)
             in_tree("add", "--all", "--force")
             content = in_tree("write-tree").strip()
@@ -78,7 +78,7 @@ def store(checkout: Path, sources: Sequence[Path], results_dir: Path) -> Merged:
             except BadInputError:
                 time.sleep(random.uniform(0, min(0.2 * (attempt + 1), _LONGEST_PAUSE_SECONDS)))
                 tip, earlier = _fetch(checkout), tip
-                if tip == earlier:  # nobody came between: the push itself is refused
+                if tip == earlier:  # no other job has pushed: the push itself is refused
                     raise
         else:
             raise BadInputError(f"other jobs moved the branch {NAME} {_MOST_ATTEMPTS} times; try again")

@@ -36,7 +36,7 @@ def join_rows(
 
 
 def only(row: ResultRow, cases: Collection[Params]) -> ResultRow:
-    """The other cases read as skipped."""
+    """A copy of the row in which all but these cases are marked as skipped."""
     return _with_cells(row, {case: cell for case, cell in cells_of(row).items() if case in cases})
 
 
@@ -65,7 +65,7 @@ def _with_cells(row: ResultRow, cells: _Cells) -> ResultRow:
 
 
 def _ranks(row: ResultRow, wrong: Collection[Params]) -> dict[Params, int]:
-    """A build that fails marks every case as failed, another shard's too."""
+    """Each case's rank. A failed build ranks low, since it marks every case, another shard's too."""
     failure = _NOT_BUILT if row.get("result") is None and row.get("duration") is None else _FAILURE
     return {
         case: _SKIP if is_skip(value) else failure if value is None and case not in wrong else _OUTCOME

@@ -50,7 +50,7 @@ class SampleStorage:
 
 @dataclass
 class Tally:
-    """Over all the commits of a run."""
+    """Whether a run has tried any case and got any result, over all its commits."""
 
     has_tried: bool = False
     has_result: bool = False  # other than a skip
@@ -82,7 +82,7 @@ class ResultTable(Protocol):
 def store_results(
     results: CommitResults, path: Path, machine: bytes | None, rerun: Collection[StoredKey] | None = None
 ) -> set[StoredKey]:
-    """Adds them to whatever the file holds by now. Returns the cases that were taken."""
+    """Merges the results into the file, under a lock. Returns the cases that were taken from them."""
     with locked_results(path.parents[1]):
         taken = results.add_to_file(path, rerun)
         if machine is not None and not path.with_name(MACHINE_FILE).exists():
@@ -97,9 +97,9 @@ class ResultWriter:
         """`name` is the result file's path within a folder of results."""
         self.table, self._name, self.tally, self._log = table, name, tally, log
         self.path: Path | None = None  # None in a run that stores nothing
-        self.details = DetailsFile(name, is_new=True)  # those that have not been saved yet
+        self.details = DetailsFile(name, is_new=True)  # the details that have not been saved yet
         self.unfinished: set[StoredKey] = set()
-        self.unpaired: set[StoredKey] = set()  # those that need a ratio as well, if they get a time
+        self.unpaired: set[StoredKey] = set()  # cases that need a ratio as well, if they get a time
         self.disturbed: set[StoredKey] = set()  # of the plain cases
         self.timed: set[StoredKey] = set()  # in this run
         self.unsaved: set[StoredKey] = set()
@@ -124,7 +124,7 @@ class ResultWriter:
             self.save(paired)
 
     def checkpoint(self) -> None:
-        """asv itself saves only after a whole commit."""
+        """Saves any unsaved results now. asv itself saves only after a whole commit."""
         if self.unsaved:
             self.save()
 
