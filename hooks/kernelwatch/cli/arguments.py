@@ -135,7 +135,7 @@ def positive_fraction(text: str) -> float:
 
 
 def output_file(text: str) -> Path:
-    """Checked now, so that a long run does not end with nowhere to save."""
+    """A path that can be written. It is checked now, so that a long run does not end with nowhere to save."""
     path = Path(text).expanduser()
     nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
     if path.is_dir() or not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):

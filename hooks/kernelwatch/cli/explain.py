@@ -36,5 +36,5 @@ def execute(args: argparse.Namespace) -> ExitCode:
         details = {key: vars(report)[key] for key in ("base", "head", "notes", "problem", "flame_graph")}
         write_json(args.save_json, {"format": _FORMAT, **details, "cases": cases})
     show(explanations_as_text(report))
-    # A failing case is what it was asked about, and no failure of its own.
+    # Explaining a failing case is this command's job, so that is a success.
     return ExitCode.OK if report.exit_code == ExitCode.WORSE else report.exit_code

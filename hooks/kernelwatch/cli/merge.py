@@ -50,7 +50,7 @@ def announce_merge(merged: Merged, where: str) -> ExitCode:
 
 
 def _read_reports(sources: Sequence[Path], results: Sequence[Path]) -> tuple[list[Report], list[str]]:
-    """Those outside the folders of results, and what is wrong with the other JSON files there."""
+    """The reports outside the results folders, and an error for each JSON file there that is no report."""
     paths = (path for each in sources for path in (sorted(each.rglob("*.json")) if each.is_dir() else [each]))
     reports, unreadable = [], []
     for path in {path.resolve(): path for path in paths if not set(results) & set(path.parents)}.values():

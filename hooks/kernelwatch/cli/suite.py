@@ -71,7 +71,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
 
 
 def _select(suite: SuiteFile, args: argparse.Namespace, project: Project) -> _Pairs:
-    """A listing has each of the file's cases once, whatever the variants that would run it."""
+    """The selected cases, each with its entry. With --list each comes once, and not once for each variant."""
     if args.preset not in (None, DEFAULT_PRESET, EVERYTHING):
         raise BadInputError(f"a file has no preset {args.preset!r}")
     selection, devices = replace(selection_from(args, project), preset=EVERYTHING), DEVICES[suite.format]

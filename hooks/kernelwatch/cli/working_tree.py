@@ -33,7 +33,7 @@ from kernelwatch.system.rescue import rescued
 def open_side(
     project: Project, specs: Sequence[str], options: Options | None = None, builds_toolchain: bool = True
 ) -> Side:
-    """In the current Python, unless `-E` or a toolchain names another environment."""
+    """The working tree as a side, in the current Python unless `-E` or a toolchain names another."""
     settings, interpreter = project.settings, Interpreter.current(None)
     if len(specs) > 1:
         raise BadInputError("the working tree is measured in one environment at a time; give -E once")
@@ -108,7 +108,7 @@ class WorkingTreeRun:
         settles_once: bool = False,
         order: Sequence[Case] = (),
     ) -> ExitCode:
-        """Measures, saves and prints, in this `order` if it is not that of the run.
+        """Measures the cases, then saves and prints them, sorted by `order` if that is given.
 
         With `settles_once`, only a variant's first case waits for its time to settle, which warms the device.
         """
@@ -119,7 +119,7 @@ class WorkingTreeRun:
             plan = self._plan
             if settles_once and warm_device == case.device:
                 plan = plan.with_sampling(warmup_seconds=0)
-            if self._args.iters:  # a number that the user typed gets all the time that the case can spare
+            if self._args.iters:  # an explicit --iters may take up to a third of the case's timeout
                 spare = (case.timeout or side.project.timeout) / 3
                 return plan.with_sampling(iters=self._args.iters, block_seconds=spare)
             return plan

@@ -72,7 +72,7 @@ def _nearest_config(start: Path) -> Path | None:
 
 
 def project_for_suites(start: Path) -> Project:
-    """A YAML file runs on the default suite's classes, with the settings of the project around it."""
+    """The project in which a YAML file runs: the default suite's classes, with the local settings."""
     project, suite = find_project(start), default_suite()
     if suite is None or project.package in suite.measured_packages:  # then it is a checkout of that suite
         return project

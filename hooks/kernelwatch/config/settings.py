@@ -78,7 +78,7 @@ class Settings(BaseModel):
         return [name for name in self.gate_on if name != "spills"]
 
     def threshold_for(self, names: Sequence[str], typed: float | None = None) -> float:
-        """The threshold of the first pattern that any of a case's names has; else `typed`, the flag's."""
+        """The threshold of the first pattern to match a name; else `typed` (--threshold), or the default."""
         matching = (value for pattern, value in self.thresholds.items() if any(map(pattern.search, names)))
         return next(matching, typed or self.threshold)
 

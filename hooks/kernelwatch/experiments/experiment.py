@@ -70,7 +70,7 @@ class Experiment:
         return self._side.options.memory_bytes or free_memory_bytes()
 
     def obstacle_to(self, case: TimedCase) -> str | None:
-        """Why the case skips or fails here. A worker finds out, since a GPU may admit only one process."""
+        """Why the case skips or fails here. It is set up in a worker, as a GPU may admit only one process."""
         return self._measure(case, _SETUP_ONLY).reason
 
     def race(
@@ -88,7 +88,7 @@ class Experiment:
         """
         self._side.interpreter = replace(self._side.interpreter, overrides=variables or {})
         timings = {position: Timing(1, 0.0) for position in range(len(cases))}
-        order = list(block_order(timings, Schedule(blocks=runs)))  # which no result changes
+        order = list(block_order(timings, Schedule(blocks=runs)))  # known in advance: no result affects it
         shown = progress([cases[position] for position in order], "Timing, in alternating runs")
         seconds: list[list[float]] = [[] for _ in cases]
         for case, position in zip(shown, order, strict=True):
@@ -102,7 +102,7 @@ class Experiment:
 
 @contextmanager
 def open_experiment(suite_dir: Path, is_a_rank: bool = False) -> Iterator[Experiment]:
-    """On the benchmark folder `suite_dir`, with the settings of the project around the current folder.
+    """Opens an experiment on the benchmarks in `suite_dir`, with the settings of the current project.
 
     It changes this process's environment variables to a worker's, so that a device that it opens and a
     program that it starts get the same threads, devices and caches. `is_a_rank` is for one of several

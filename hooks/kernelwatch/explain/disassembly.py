@@ -39,12 +39,12 @@ _NEARBY = 12  # instructions, for a sample that lies in no loop
 
 
 class Spot(NamedTuple):
-    """An instruction at which the sampling profiler found threads."""
+    """An instruction that the sampling profiler hit."""
 
     function: str
     file: str
     samples: int
-    mix: Counter[str]  # of its loop's instructions, by kind, with "all" of them; widths are such as "256"
+    mix: Counter[str]  # its loop's instruction counts by kind, such as "all", "double" or "256" (bits)
 
 
 def missing_tool() -> str | None:
@@ -82,7 +82,7 @@ def kinds_of(mnemonic: str, operands: str) -> list[str]:
 
 
 def _mixes(start: int, code: bytes, sampled: list[int]) -> dict[int, Counter[str]]:
-    """The mix around each address. Decoding may begin inside an instruction, but recovers within a few."""
+    """The instruction mix of each address's loop. Decoding may start mid-instruction, but soon recovers."""
     with NamedTemporaryFile() as file:
         Path(file.name).write_bytes(code)
         command = ["objdump", "-D", "-b", "binary", "-m", "i386:x86-64", "--no-show-raw-insn", file.name]

@@ -122,7 +122,7 @@ class Explainer:
             self.explanations.profiles.append(FlameGraph(case.name, base, head, *profiled.seconds))
 
     def _measurements(self, case: Case, verdict: Comparison, deadline: float) -> list[Measurement]:
-        """A side that crashed or hung is not run again; the other shows which files the case loads."""
+        """Profiles both sides. One that crashed or hung is not rerun; the other shows the files loaded."""
         is_timed = verdict.verdict in TIMED and verdict.pairs
         roles = {"failed": [0], "missing": [0], "fixed": [1]}.get(verdict.verdict, [0, 1])
         measurements = self._gate.profile(case, roles, _PROFILERS if is_timed else _PROFILERS[:1], deadline)

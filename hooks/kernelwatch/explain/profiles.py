@@ -11,14 +11,14 @@ from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.profiles import ProfilerFailure
 from kernelwatch.verdicts.comparison import Comparison
 
-NEARLY_ALL = 0.7  # of a call on both sides: that such a function took the time is no news
+NEARLY_ALL = 0.7  # a function with this share of a call on both sides is too obvious to report
 _SIGMAS = 4.0  # a profile has dozens of functions, any of which might stand out by chance
 
 _Key = TypeVar("_Key")
 
 
 class Shift(NamedTuple):
-    """The seconds of one call that a part of it takes."""
+    """The seconds that one part of a call, such as a function, takes on each side."""
 
     base: float
     head: float
@@ -36,7 +36,7 @@ class ProfiledCase:
 
     @property
     def is_worse(self) -> bool | None:
-        """None unless the verdict rests on a change of the time."""
+        """Whether head is the slower side. None unless the verdict rests on a change of the time."""
         comparison = self.verdict
         if (
             comparison.verdict not in ("slower", "faster")
@@ -53,7 +53,7 @@ class ProfiledCase:
 
     @property
     def is_hidden_by_the_host(self) -> bool:
-        """Whether only the device's time changed, behind a longer host time. No Python waits for it."""
+        """Whether only the device time changed, hidden by a longer host time, so stacks cannot show it."""
         device, host = (self.verdict.clocks.get(name) for name in ("device", "host"))
         if not (device and host and device.verdict == self.verdict.verdict != host.verdict):
             return False
@@ -64,7 +64,7 @@ class ProfiledCase:
         return [[each for each in side if not isinstance(each, ProfilerFailure)] for side in profiles]
 
     def pair_of(self, profiler: str) -> list[Any]:
-        """Empty unless both sides have one."""
+        """Base's and head's first profile by this profiler. Empty unless both sides have one."""
         firsts = [side[0] for side in self.all_of(profiler) if side]
         return firsts if len(firsts) == 2 else []
 
@@ -74,7 +74,7 @@ class ProfiledCase:
 
 
 def shifts(samples: Sequence[Mapping[_Key, int]], totals: Sequence[float]) -> dict[_Key, Shift]:
-    """The parts that moved as the whole did, by more than sampling would make them, the largest first."""
+    """The parts whose time moved in the whole call's direction, beyond sampling noise, the largest first."""
     counts, change, moved = [sum(each.values()) for each in samples], totals[1] - totals[0], {}
     for key in {**samples[0], **samples[1]} if all(counts) and change else ():
         shares = [each.get(key, 0) / count for each, count in zip(samples, counts, strict=True)]

@@ -16,9 +16,9 @@ _ORDER = (
 )
 # Where none of the project's loaded code was edited, these are all that the commits differ in.
 _SURROUNDINGS = ("dependencies", "flags", "threads")
-# A flag says why the code changed, and these say how.
+# A changed compiler flag is joined to a finding of these kinds: it is the cause, and they are the effect.
 _EFFECTS_OF_FLAGS = ("cores", "vectors")
-# These cannot see a function that was inlined, so the first of them also says where the edit lies.
+# These kinds miss inlined functions, so if one ranks first it also names the edited functions.
 _VAGUE = ("other_precision", "divisions", "calls", "stack", "line", "native_profile", "allocations")
 _KINDS = {
     "other_precision": "precision",
@@ -30,7 +30,7 @@ _MOST = 6
 
 
 def ranked(findings: Sequence[Finding], is_worse: bool | None, has_changed: bool) -> list[ReportedFinding]:
-    """The likeliest first. For a case that has not changed, a mere edit of its files is no finding."""
+    """The findings to report, likeliest cause first. An unchanged case with only edited files gets none."""
     kept = [each for each in findings if is_worse is None or each.is_worse in (None, is_worse)]
     copies = [each for each in kept if each.kind == "copy"]  # two profilers may see the same one
     kept = [each for each in kept if each not in copies[1:]]

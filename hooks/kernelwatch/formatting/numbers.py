@@ -9,7 +9,7 @@ _SCALES = {
 
 
 def significant(value: float) -> str:
-    """At least three digits, and no exponent."""
+    """The value with at least three significant digits, and no exponent."""
     return f"{value:.{max(0, 2 - math.floor(math.log10(value)))}f}" if value > 0 else "0"
 
 

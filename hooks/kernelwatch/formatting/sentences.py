@@ -8,7 +8,7 @@ _MOST_LISTED = 3
 
 
 def quoted(name: str) -> str:
-    """Between backticks, which the reports keep as text."""
+    """The name on one line and between backticks, so that the reports keep it as text."""
     name = re.sub(r"\s+", " ", name.replace("`", "'")).strip()
     return f"`{name[:_LONGEST_NAME]}...`" if len(name) > _LONGEST_NAME else f"`{name}`"
 

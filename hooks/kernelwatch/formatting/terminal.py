@@ -18,7 +18,7 @@ def show(lines: Iterable[str], on_stderr: bool = False) -> None:
 
 
 def printable(text: str) -> str:
-    """Names and error text come from users' code, and must not steer the terminal."""
+    """The text with control characters escaped, so that users' names and errors cannot steer the terminal."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

@@ -14,7 +14,7 @@ from kernelwatch.worker.checks.summary import element_error
 from kernelwatch.worker.checks.tf32 import ON_A_GPU, USUAL, Hint
 from kernelwatch.worker.checks.tolerances import Tolerance
 
-_LOST_SHARE = 0.25  # of the elements, however small they are beside the largest
+_LOST_SHARE = 0.25  # a result is wrong if this share of its elements is lost, however small they are
 
 Outcome = dict[str, Any]  # by the path to each leaf
 
@@ -36,7 +36,7 @@ def outcome_of(result: Any) -> dict[str, Any]:
 def disagreements(
     first: Outcome, second: Outcome, rtol: float | None, atol: float | None, is_on_a_gpu: bool = False
 ) -> dict[tuple[str, str], str]:
-    """The differences, by leaf and aspect, so that one that varies by chance excuses no other.
+    """The differences, by leaf and aspect, so that a random one can be excused without the others.
 
     `first` is taken to be right.
     """
@@ -72,7 +72,7 @@ def _differences_of_form(expected: Any, actual: Any, has_limits: bool) -> dict[s
 
 
 def _may_differ_in_dtype(expected: NDArray[Any], actual: NDArray[Any], has_limits: bool) -> bool:
-    """Limits of the caller's own say how much precision may go. Python's numbers name no precision."""
+    """Whether the dtypes may differ, as they may with the caller's rtol or atol, or for Python numbers."""
     both = expected, actual
     if any(isinstance(each, _Untyped) for each in both):
         return has_limits or all(is_exact(each.dtype) or each.itemsize >= 4 for each in both)
@@ -102,7 +102,7 @@ def _judge(path: str, expected: Any, actual: Any, rtol: float | None, atol: floa
 
 
 def _tolerance_of(epsilon: float) -> float:
-    """Of the largest magnitude. It leaves room for another algorithm, and not only for another order."""
+    """The allowed error, relative to the largest magnitude. It allows another algorithm, not just order."""
     return 1e-9 if epsilon < 1e-10 else 1e-4 if epsilon < 1e-5 else max(0.01, 2 * epsilon)
 
 

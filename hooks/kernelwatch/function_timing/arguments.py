@@ -1,4 +1,4 @@
-"""The caller's arguments. A function that changes them, as a sort in place does, gets them back each time."""
+"""The caller's arguments. Those that a function changes, as a sort in place does, are restored each call."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence

@@ -36,7 +36,7 @@ _PAIRED = Plan(  # one such trial counts as one of the gate's pairs
     sampling=Sampling(warmup=1, warmup_seconds=0.04, sample_seconds=0.0003, iters=None, block_seconds=0.003),
     schedule=Schedule(blocks=2, precision=0, trial_seconds=0.1, shortest_trial_seconds=0.1),
 )
-_CALLS_TO_SHOW_RANDOMNESS = 4  # of f, where g gave something else
+_CALLS_TO_SHOW_RANDOMNESS = 4  # extra calls of f, to see whether a difference from g is random
 
 
 def measure(f: Function, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None) -> Measured:
@@ -180,7 +180,7 @@ def _excuse_randomness(
 
 def _paired_trial(timers: Sequence[CallTimer], warmed: Sequence[Timing]) -> list[Timing]:
     numbers = [timing.number for timing in warmed]
-    if max(numbers) <= 2 * min(numbers):  # near rivals make equally many calls a sample
+    if max(numbers) <= 2 * min(numbers):  # functions of similar speed make equally many calls a sample
         numbers = [min(numbers)] * 2
     timings = [Timing(number, timing.host_seconds) for timing, number in zip(warmed, numbers, strict=True)]
     _take_blocks(timers, timings, _PAIRED)

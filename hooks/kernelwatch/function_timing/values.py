@@ -16,7 +16,7 @@ from kernelwatch.worker.arrays.any_array import (
 
 
 def leaves_of(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Each with the path to it, such as `[0]['y']`. A list of plain numbers is one leaf."""
+    """The leaves of a nested value, each with its path, such as `[0]['y']`. A list of numbers is one leaf."""
     if is_dataclass(value) and not isinstance(value, type):
         value = vars(value)
     if isinstance(value, Mapping):
@@ -40,7 +40,7 @@ def has_values(leaf: Any) -> bool:
 
 
 def is_lazy(result: Any) -> bool:
-    """Whether reading it may run code of its own, which then belongs to the call."""
+    """Whether reading the result may run deferred work, which must then be timed with the call."""
     if is_dataclass(result) and not isinstance(result, type):
         return is_lazy(vars(result))
     if type(result) in (dict, OrderedDict, defaultdict):

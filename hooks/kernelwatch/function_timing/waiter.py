@@ -15,7 +15,7 @@ from kernelwatch.worker.devices.cuda_events import CudaEvents, CupyEvents, Torch
 class Waiter:
     """Waits for the devices that some values are on, and for any GPU that the process has started to use."""
 
-    holds_stream = is_gpu = True  # where it has events
+    holds_stream = is_gpu = True  # these apply only if it has events
     counts_gaps = skips_gaps = False
     skipped_seconds = 0.0
 
@@ -51,7 +51,7 @@ class Waiter:
                 self._waits["numba"] = sys.modules["numba.cuda"].synchronize
                 with suppress(ImportError):
                     self._events = self._events or CupyEvents(import_module("cupy"))
-        # A closure may work in place, and return nothing. One that has other arrays needs no events.
+        # A closure may work in place, and return nothing. If arrays were seen, they alone decide.
         may_use_a_gpu = not self._events and not any(is_array(leaf) for _, leaf in leaves_of(value))
         if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
             self._waits["torch"] = torch.cuda.synchronize
@@ -71,7 +71,7 @@ class Waiter:
         return getattr(self._events, name)
 
     def flush_cache(self) -> None:
-        """A function is timed with warm caches."""
+        """Does nothing: a function is timed with warm caches."""
 
     def throttling(self) -> None:
-        """There is no one device to ask."""
+        """Reports no throttling, since there is no single device to ask."""

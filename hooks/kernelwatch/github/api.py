@@ -44,7 +44,7 @@ class Api:
 
 
 def identity_token() -> str:
-    """Proves which job is asking. The job needs the permission `id-token: write`."""
+    """The OIDC token that proves which job is asking. The job needs the permission `id-token: write`."""
     address, token = (context.variable(f"ACTIONS_ID_TOKEN_REQUEST_{name}") for name in ("URL", "TOKEN"))
     answer = _request("GET", address, "the job's identity", headers={"Authorization": f"Bearer {token}"})
     return str(answer.json()["value"])
@@ -53,7 +53,7 @@ def identity_token() -> str:
 def _request(
     method: str, url: str, what: str, find_result: Callable[[], Any] = lambda: None, **request: Any
 ) -> httpx.Response:
-    """A write may take effect though its answer is lost. So `find_result` looks for it before a retry."""
+    """Sends with retries. A write may succeed though its answer is lost, so `find_result` checks first."""
     for attempt in range(_MOST_ATTEMPTS):
         pause: float | None = 2**attempt
         try:
@@ -76,7 +76,7 @@ def _request(
 
 
 def _pause_after(answer: httpx.Response, attempt: int) -> float | None:
-    """None for a refusal that another attempt would meet too."""
+    """The seconds to wait before a retry, or None if a retry would be refused too."""
     headers, may_be_limit = answer.headers, answer.status_code in (403, 429)
     if (may_be_limit or answer.is_server_error) and headers.get("retry-after", "").isdecimal():
         return int(headers["retry-after"])

@@ -32,7 +32,7 @@ def run_job(job: Job, config: Path, results_dir: Path, output: Path) -> ExitCode
         with subprocess.Popen(command, cwd=root, env=variables, stdin=subprocess.PIPE, text=True) as process:
             try:
                 process.communicate(stdin)
-            except KeyboardInterrupt:  # the job's time limit reaches this process alone
+            except KeyboardInterrupt:  # the job's time limit signals only this process
                 process.terminate()
         return process.wait()
 
@@ -61,7 +61,7 @@ def run_job(job: Job, config: Path, results_dir: Path, output: Path) -> ExitCode
 
 
 def _copy_earlier_results(root: Path, job: Job, results_dir: Path) -> list[Path]:
-    """A paired history finds its anchors in them. Returns the copies, which must not be uploaded as new."""
+    """Copies the results with a paired history's anchors. Returns the copies, which must not be uploaded."""
     if not (job.history and find_project(root).settings.paired_history):
         return []
     if not git(root, "rev-parse", "--quiet", "--verify", f"{job.history}^{{commit}}", check=False):

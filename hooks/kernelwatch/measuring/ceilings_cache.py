@@ -37,8 +37,8 @@ class StoredCeilings(BaseModel):
 
 
 class KeptCeilings(StoredCeilings):
-    was_busy: bool = False  # then they serve only while the machine stays so
-    # The factor by which a result still beat them once they had been measured again for it.
+    was_busy: bool = False  # if measured on a busy machine, they are reused only while it is busy
+    # The factor by which a result still beat the ceilings after they had been measured again.
     excess: float = 1.0
 
 

@@ -1,4 +1,4 @@
-"""Telling a case that is at fault from one that another worker keeps from a device, a lock or a port."""
+"""Telling a case's own failure from a collision with another worker over a device, a lock or a port."""
 
 import time
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from kernelwatch.model.reasons import ReasonCode
 
 
 def run_trial(sides: Sequence[Side], case: Case, observers: Sequence[str], plan: Plan) -> list[Measurement]:
-    """A case that fails beside other workers is tried again in isolation, and stays so if that helps."""
+    """Runs a trial. A case that fails beside other workers is retried, and kept isolated if that helps."""
     new_trial, isolations = partial(Trial, sides, case, observers, plan), sides[0].isolations
     module = sides[0].module_of(case)
     trial = new_trial(isolations.get(module) or isolations.get(case, Isolation.NONE))
@@ -66,7 +66,7 @@ def _possible_collisions(case: Case, trial: Trial) -> list[Measurement]:
             return False
         if outcome.status == "failed":
             return may_have_collided or ReasonCode.REFUSES_FORK in outcome.codes
-        if outcome.status == "timeout":  # one that computed all the while would take as long again
+        if outcome.status == "timeout":  # a case that was busy, not blocked, would only time out again
             return may_have_collided and ReasonCode.BLOCKED in outcome.codes
         if outcome.status == "skipped":
             return sides_differ or (may_have_collided and ReasonCode.DEVICE_TAKEN in outcome.codes)
@@ -76,7 +76,7 @@ def _possible_collisions(case: Case, trial: Trial) -> list[Measurement]:
 
 
 def _may_collide_on_files(case: Case) -> bool:
-    """A tracked value is set up and torn down within one step, so its sides never overlap."""
+    """Whether two sides may write to one file at once. Not for a tracked value, which runs in one step."""
     return case.source.may_use_fixed_paths and case.style == "timed"
 
 

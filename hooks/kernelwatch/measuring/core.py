@@ -43,7 +43,7 @@ def _measure_alike(
 def _measure_with_warm_caches(
     sides: Sequence[Side], case: Case, observers: Sequence[str], plan: Plan
 ) -> list[Measurement]:
-    """A trial that fills a lasting cache is repeated, since another side or run would find the code there."""
+    """Runs a trial, and again if it filled a persistent compile cache, where others would get a hit."""
     before = _last_compilations(sides)
     measurements = run_trial(sides, case, observers, plan)
     times_compilation = FIRST_CALL in observers or (

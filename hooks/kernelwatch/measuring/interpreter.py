@@ -56,7 +56,7 @@ class Interpreter:
 
     python: str
     variables: Mapping[str, str]
-    overrides: Mapping[str, str] = field(default_factory=dict)  # from asv's matrix, so part of the series
+    overrides: Mapping[str, str] = field(default_factory=dict)  # from asv's matrix; they define a series
     prefix: str = sys.prefix  # of the environment that holds the dependencies
 
     @classmethod
@@ -77,14 +77,14 @@ class Interpreter:
         )
 
     def starting_with(self, **settings: object) -> "Interpreter":
-        """With further settings for worker/startup/sitecustomize.py, which Python runs as it starts."""
+        """A copy with further settings for worker/startup/sitecustomize.py, which Python runs at startup."""
         settings = ast.literal_eval(self.variables.get(_STARTUP_SETTINGS, "{}")) | settings
         return replace(self, variables={**self.variables, _STARTUP_SETTINGS: ascii(settings)}).importing_from(
             _STARTUP
         )
 
     def importing_from(self, *first: Path | None) -> "Interpreter":
-        """With these folders ahead of any installed package."""
+        """A copy with these folders on PYTHONPATH, ahead of any installed package."""
         folders = [*first, *self.variables.get("PYTHONPATH", "").split(os.pathsep)]
         path = os.pathsep.join(dict.fromkeys(str(Path(folder).resolve()) for folder in folders if folder))
         return replace(self, variables={**self.variables, "PYTHONPATH": path})
@@ -93,13 +93,13 @@ class Interpreter:
         variables = {**self.variables, **_NUMBA_CACHE, **options.as_environment()}
         if options.cache_dir:
             variables |= of_all_commands(Path(options.cache_dir))
-        if runtime != PLAIN_RUNTIME:  # which keeps the user's own threads and allocator, as under asv
+        if runtime != PLAIN_RUNTIME:  # plain benchmarks keep the user's threads and allocator, as under asv
             variables |= dict.fromkeys(_THREAD_COUNTS, str(options.threads)) | _FIXED
-            # PoCL's threads sleep between kernels, and often wake on one core. It pins the i-th to core i.
+            # PoCL's threads sleep between kernels, and often wake on one core. This pins thread i to core i.
             variables["POCL_AFFINITY"] = str(int(usable_cores() == set(range(options.threads))))
         if runtime == INTERPRETER_RUNTIME:
             variables.setdefault("TRITON_INTERPRET", "1")
-        if runtime == "cuda/jax":  # it would take three quarters of the GPU, and leave the other side none
+        if runtime == "cuda/jax":  # JAX would take 75% of the GPU's memory, and starve the other side
             variables.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         if runtime == "sycl":  # numba-dpex finds Intel's libraries only along a path that is set beforehand
             folders = [str(Path(self.prefix, "lib")), variables.get("LD_LIBRARY_PATH")]
@@ -111,7 +111,7 @@ class PythonFacts(NamedTuple):
     version: list[int]
     prefix: str
     packages: str
-    path: list[str]  # for imports, beyond the standard library
+    path: list[str]  # `sys.path` without the standard library
 
 
 @cache

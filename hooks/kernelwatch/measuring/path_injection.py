@@ -16,7 +16,7 @@ from kernelwatch.model.errors import BadInputError
 from kernelwatch.system.files import replacing_folder
 
 _AHEAD = ("kernelwatch", "asv_runner")
-# These serve only where the environment has none of its own. The compiled ones need this very Python.
+# These are used only if the environment lacks them. The compiled ones need the same version of Python.
 _BEHIND = ("pympler", "annotated_types", "typing_extensions", "typing_inspection")
 _COMPILED = ("ml_dtypes", "yaml", "pydantic", "pydantic_core")
 

@@ -52,6 +52,6 @@ def pools_with_workers() -> set[Pool]:
 
 
 def close_pools(pools: Iterable[Pool]) -> None:
-    """A suspended worker keeps whatever it holds: a lock, a port, or a device's memory."""
+    """Kills their workers, since a suspended one still holds its locks, ports and device memory."""
     for pool in pools:
         pool.close()

@@ -17,7 +17,7 @@ _POLL_SECONDS = 0.25
 
 
 class Patience:
-    """How long one command may wait for a calm machine in all: as long as it has worked, within bounds."""
+    """A command's total budget of waiting for an idle machine: as long as it has worked, within bounds."""
 
     def __init__(self) -> None:
         self._started, self._waited = time.monotonic(), 0.0
@@ -46,7 +46,10 @@ class Patience:
 def retake(
     measurements: list[Measurement], measure_again: Callable[[Case], Measurement], patience: Patience
 ) -> None:
-    """In place, so an interrupt keeps what there is. Of two disturbed times, the shorter one stays."""
+    """Measures disturbed cases again. If the new time is disturbed too, the shorter one stays.
+
+    The list is changed in place, so that an interrupt loses nothing.
+    """
     for _ in range(MOST_RETAKES):
         for position, first in enumerate(measurements):
             if not (first.timing and first.was_disturbed):
@@ -57,5 +60,5 @@ def retake(
             if again.is_failure:
                 measurements[position] = again
             elif again.timing and not (again.was_disturbed and again.timing.median > first.timing.median):
-                again.metrics = first.metrics  # by now the case is compiled, and its memory is there
+                again.metrics = first.metrics  # a retake finds the code compiled and the memory allocated
                 measurements[position] = again

@@ -1,4 +1,4 @@
-"""A device's ceilings, which are believed only until a result beats them."""
+"""A device's ceilings, which are measured again or raised when a result beats them."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from kernelwatch.model.ceilings import ARITHMETIC, BEATEN_FROM, Ceilings
 from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.measurements import Measurement
 
-# A virtual core does half the work while its twin is busy. Beyond that, the result is at fault.
+# A busy sibling hyperthread can halve a measured ceiling, so one is raised by at most this factor.
 _MOST_RAISED = 2.0
 
 
@@ -31,7 +31,7 @@ class Roofline:
         self._is_known = False
 
     def ceilings(self, afresh: bool = False) -> Ceilings | None:
-        """None if they cannot be measured, as on a GPU without BLAS. The times then have no roofline."""
+        """The ceilings, cached or measured. None if they cannot be measured, as on a GPU without BLAS."""
         if afresh or not self._is_known:
             kept = None if afresh else read_ceilings(self._cache_dir, self._device)
             if kept and kept.was_busy and not self._is_busy_now():
@@ -55,7 +55,7 @@ class Roofline:
         measured = raised = kept.ceilings
         for each in measurements:
             for bound, factor in _shares(measured, each).items():
-                # A busy machine's ceilings may be far too low to put any result in doubt.
+                # Ceilings measured on a busy machine may be far too low, so they are raised without limit.
                 if factor > 1 and (factor <= _MOST_RAISED or kept.was_busy):
                     for name in _memory_levels_used(bound, measured, each):
                         rate = factor * measured.rates(each.case.dtype)[name]
@@ -89,7 +89,7 @@ def _shares(ceilings: Ceilings, measurement: Measurement) -> dict[str, float]:
 
 
 def _memory_levels_used(bound: str, ceilings: Ceilings, measurement: Measurement) -> list[str]:
-    """Data that fits no single level comes from several, and any of them may be the faster."""
+    """The bounds to raise: every memory level that serves the data, since any of them may be too low."""
     if bound == ARITHMETIC or not measurement.cost:
         return [bound]
     return list(ceilings.parts(float(measurement.cost.bytes), measurement.conditions.cache == "cold"))

@@ -9,7 +9,7 @@ from kernelwatch.model.plan import Schedule
 from kernelwatch.model.timing import Timing, common_blocks
 from kernelwatch.verdicts.statistics import are_positive, pair_log_ratio
 
-_FEWEST_BLOCKS_FOR_PRECISION = 6  # fewer tell nothing of their own noise
+_FEWEST_BLOCKS_FOR_PRECISION = 6  # fewer give no usable standard error
 
 _Side = TypeVar("_Side", bound=Hashable)
 _random = random.SystemRandom()  # a notebook's or a test's seed must neither fix the order nor be advanced

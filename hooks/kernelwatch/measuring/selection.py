@@ -105,7 +105,7 @@ class Selection:
 
 
 def with_value(case: Case, axis: str, text: str) -> Case | None:
-    """The case with another value on one axis, of the type of its own. None if the text is no such value."""
+    """The case with `text` on one axis, parsed as the type of its current value. None if that fails."""
     if axis in ("device", "dtype", "size"):
         return replace(case, index=None, **{axis: text})  # type: ignore[arg-type]
     with suppress(ValueError, SyntaxError, StopIteration):
@@ -141,7 +141,7 @@ def _identity_without(case: Case, axis: str) -> tuple[object, ...]:
 
 
 def _require_known(label: str, wanted: Iterable[str], known: set[str], left: Collection[object] = ()) -> None:
-    """Among many choices, it names those that the other filters have left."""
+    """Raises for a value that is not `known`. If there are many choices, the message lists only `left`."""
     for value in wanted:
         if value not in known:
             choices = map(str, left if len(known) > _MOST_CHOICES and left else known)

@@ -1,4 +1,4 @@
-"""A side is who runs a case: an interpreter with its workers, and perhaps one axis held at a value."""
+"""A side runs cases. It is an interpreter with its workers, and perhaps one axis held at a value."""
 
 import math
 import sys
@@ -59,14 +59,14 @@ class Side:
         self.catalogue: Catalogue | None = None
         self.devices: dict[str, DeviceDescription | str] = {}  # by `Case.place`, or why there is none
         self.substitutes: dict[Case, Case] = {}  # what it runs in the place of a case, as in a race
-        # What earlier trials have shown, of a case's setup or of a module's import.
+        # What earlier trials have shown, by case (for its setup) or by module name (for its import).
         self.isolations: dict[Case | str, Isolation] = {}
-        self.may_overlap: set[Case | str] = set()  # which may run while another side's does
+        self.may_overlap: set[Case | str] = set()  # setups and imports that may overlap another side's
         self._scratch = TemporaryDirectory(prefix="kernelwatch-")
         self._rooflines: dict[str, Roofline] = {}
         self._caches: dict[str, str | Measurement] = {}
         self._cache_traces: dict[str, Trace] = {}
-        self._served: Hashable = _ANY_SHARING  # the cases that its present workers are fit for
+        self._served: Hashable = _ANY_SHARING  # which cases its current workers may run
         self._state: ProcessState | None = None  # of the present case's process
         self._hashing: dict[str, str] = {}
 
@@ -87,7 +87,7 @@ class Side:
         return list(catalogue.cases.values())
 
     def start_catalogue(self) -> None:
-        """Starts the worker alone, since an import may take what another side's needs too."""
+        """Only starts the worker. The import comes later, since two sides' imports may need one resource."""
         self._reserve_for(_ANY_SHARING)
         self._hashing = {"PYTHONHASHSEED": "0"}  # a set in a case's name must read the same on every side
         self.pool.wake(PLAIN_RUNTIME)
@@ -100,7 +100,7 @@ class Side:
         """Starts a worker that has run no case and opened no device, unless the class shares a process.
 
         An import may change global settings, so a module has a worker of its own if its source asks for that,
-        if it has loaded a library that tunes, or if the cost of its import is gated.
+        if it has loaded an autotuning library, or if the cost of its import is gated.
         """
         module_alone = self._module_alone(case)
         is_import_gated = plan.observing.imports and self.project.settings.gated_observers
@@ -113,7 +113,7 @@ class Side:
         self.pool.wake(case.runtime)
 
     def await_catalogue(self, runtime: str = PLAIN_RUNTIME) -> Catalogue:
-        """A device's runtime is asked only for the sources whose cases name a device."""
+        """Imports the suite and lists its cases. A device's runtime lists only cases that name a device."""
         sources = [source for source in CASE_SOURCES if source.describes_cases or runtime == PLAIN_RUNTIME]
         folders = list(dict.fromkeys(source.folder for source in sources))
         try:
@@ -149,7 +149,7 @@ class Side:
 
     def _roofline(self, kind: str) -> Roofline | None:
         device = self.device(kind)
-        if isinstance(device, str) or kind == "cuda/jax":  # whose arrays cannot be written to
+        if isinstance(device, str) or kind == "cuda/jax":  # JAX's arrays cannot be written to
             return None
         if kind != "cpu" and not device.is_gpu:
             return self._roofline("cpu")  # the same silicon
@@ -220,7 +220,7 @@ class Side:
         return answer
 
     def ask(self, runtime: str, task: str, *arguments: object, timeout: float = _HOUSEKEEPING_TIMEOUT) -> Any:
-        """For the tasks that belong to no case."""
+        """Runs a task that belongs to no case in a worker, and returns its answer."""
         self._reserve_for(_ANY_SHARING)
         (worker := self.pool.wake(runtime)).start(task, *arguments)
         try:
@@ -245,12 +245,12 @@ class Side:
     def _can_serve_again(self, worker: Worker, case: Case) -> bool:
         if not case.shares_process:
             return bool(self._state and self._state.forks)
-        if self._state and self._state.may_tune:  # whatever its class says, which may be a base class
+        if self._state and self._state.may_tune:  # despite `shares_process`, which may just be inherited
             return False
         return worker.resident_bytes() <= 1e9 * self.project.settings.worker_memory_gb
 
     def _cache_for(self, case: Case, plan: Plan) -> str | Measurement:
-        """setup_cache runs once, and while no other worker can hold what it needs."""
+        """The folder of the case's setup_cache, or its failure. It runs once, with no other worker alive."""
         key = str(case.cache_key)
         if key not in self._caches:
             close_pools(pools_with_workers())

@@ -21,7 +21,7 @@ from kernelwatch.model.timing import Timing
 _MOST_CORES = 4096
 # Where a setup may write to a fixed path, the next side starts this much later, so only long ones overlap.
 _HEAD_START_SECONDS = 0.15
-_FAR_SLOWER = 10  # a side that is so much slower than the one before it need not make as many calls
+_FAR_SLOWER = 10  # a side this many times slower than the first need not make as many calls a sample
 
 
 class Trial:
@@ -32,7 +32,7 @@ class Trial:
         self.failed_to_import = False
         self.takes_the_gpu = False
         self._created = time.monotonic()
-        self._cases: dict[Side, Case] = {}  # as each side has it, for those that can run it
+        self._cases: dict[Side, Case] = {}  # each side's version of the case, if it can run it
         self._cache_dirs: dict[Side, str | None] = {}
         self._timings: dict[Side, Timing] = {}
         self._ceilings: dict[Side, Ceilings | None] = {}
@@ -89,7 +89,7 @@ class Trial:
             side.pool.suspend()
 
     def _read_peaks(self) -> None:
-        """A peak includes that of the import, so each side gets a new worker."""
+        """Measures a `peakmem_` benchmark. The peak includes the import's, so each side gets a new worker."""
         self.isolation = Isolation.WORKERS
         close_pools(pools_with_workers())
         for side in self._live():
@@ -129,7 +129,7 @@ class Trial:
         self._run_isolated()
 
     def _run_isolated(self) -> None:
-        """One process at a time, which takes all its blocks in a row, since starting one may take seconds."""
+        """Runs one side at a time. Each takes all its blocks in a row, since a start may take seconds."""
         first_core, blocks = self._draw_a_core(), dict[Side, list[Timing]]()
         for side in self._live():
             if self.isolation is Isolation.WORKERS:
@@ -174,7 +174,7 @@ class Trial:
         return blocks
 
     def _load(self, sides: Sequence[Side]) -> None:
-        """The sides import at the same time only if the module is known to start no thread, nor GPU work."""
+        """Imports the case's module. Sides overlap only if it is known to start no thread or GPU work."""
         observing, cases = self._plan.observing, {side: self._cases[side] for side in sides}
         for side, case in cases.items():
             side.start_worker_for(case, self._plan)
@@ -199,7 +199,7 @@ class Trial:
         self.failed_to_import |= any(side in self._ended for side in sides)
 
     def _open(self) -> None:
-        """A tuner times its candidates in the first call, so the sides overlap only where none can run."""
+        """Runs the setups and first calls. Sides overlap only if no autotuner can be taking timings."""
         cases = {side: self._cases[side] for side in self._live()}
         if not self._is_on_a_gpu and all(
             case.shares_process or case in side.may_overlap for side, case in cases.items()
@@ -223,7 +223,7 @@ class Trial:
         return self._cases[side], plan, self._observers, self._cache_dirs[side]
 
     def _draw_a_core(self) -> int | None:
-        """All sides of a paired trial are pinned from the same core on, since cores can differ in speed."""
+        """A random first core to pin to. A paired trial's sides share it, since cores can differ in speed."""
         return random.randrange(_MOST_CORES) if self._plan.is_paired else None
 
     def _warm_up(self, side: Side, first_core: int | None) -> Timing | None:
@@ -243,7 +243,7 @@ class Trial:
                     self._profiles[side].setdefault(profiler, []).append(profile)
 
     def _live(self) -> list[Side]:
-        """The sides still in the case, in a random order: no habit of the harness can favour one."""
+        """The sides still in the case, in a random order, so that the order favours none."""
         live = [side for side in self._sides if side not in self._ended]
         return random.sample(live, len(live))
 

@@ -108,7 +108,7 @@ class Worker:
         self._mark = []
 
     def note_helpers(self) -> None:
-        """Keeps `end_leftovers` from the processes that it has started so far, which serve all its forks."""
+        """Exempts the processes started so far from `end_leftovers`, since they serve all of its forks."""
         self._helpers = set(marked(self._mark)) if self._mark else set()
 
     def end_leftovers(self) -> None:
@@ -127,7 +127,7 @@ class Worker:
         os.close(self._printed)
 
     def _await_the_answer(self, timeout: float, idle_timeout: float) -> None:
-        """Listing its processes would disturb the samples, so idleness is watched only from half time on."""
+        """Waits, or kills it on a timeout. Watching for idleness disturbs samples, so that starts halfway."""
         if self._answers_within(half := idle_timeout / 2):
             return
         before = self._busy_seconds()
@@ -169,7 +169,7 @@ class Worker:
             os.killpg(self._process.pid, number)
 
     def _read_output(self) -> bool:
-        """Whether more may come."""
+        """Reads what the worker has printed. Returns False once the pipe is closed."""
         try:
             chunk = os.read(self._printed, 2**20)
         except BlockingIOError:
@@ -191,7 +191,7 @@ class Worker:
 
 
 def _await_their_end(killed: Iterable[int]) -> None:
-    """A killed process holds its locks until it has given its memory back, which is slow on a GPU."""
+    """Waits for killed processes. They hold their locks while freeing memory, which is slow on a GPU."""
     deadline = time.monotonic() + _DYING_SECONDS
     for number in killed:
         with suppress(psutil.Error):
@@ -203,7 +203,7 @@ def _await_their_end(killed: Iterable[int]) -> None:
 
 
 def _waits_for_a_suspended_process(session: int) -> bool:
-    """Linux lists each lock on a file with its holder, and below it, after an arrow, those who wait."""
+    """Whether the session waits for a stopped process's file lock. /proc/locks marks waiters with `->`."""
     with suppress(OSError, ValueError, psutil.Error):
         holder = 0
         for words in map(str.split, Path("/proc/locks").read_text().splitlines()):

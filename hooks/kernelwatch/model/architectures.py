@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 WARP, REGISTERS, MOST_THREADS = 32, 65536, 1024  # the registers of a multiprocessor, the threads of a block
-MULTIPROCESSORS = 108  # an A100's, for code that chooses its kernel by them
+MULTIPROCESSORS = 108  # as on an A100, for code that chooses its kernel by their number
 _PARTITIONS, _REGISTER_UNIT = 4, 256
 
 
@@ -40,12 +40,12 @@ def multiprocessor_of(architecture: str) -> Multiprocessor:
 
 
 def most_shared_bytes(architecture: str) -> int:
-    """What one block can ask for."""
+    """The most shared memory that one thread block can ask for."""
     return multiprocessor_of(architecture).shared_kib * 1024 - _reserved_bytes(architecture)
 
 
 def most_warps(registers: int) -> int:
-    """How many fit into a multiprocessor's registers, if a thread needs that many."""
+    """How many warps fit into a multiprocessor's register file, at `registers` a thread."""
     return REGISTERS // _PARTITIONS // _rounded_up(max(1, registers) * WARP, _REGISTER_UNIT) * _PARTITIONS
 
 
@@ -64,7 +64,7 @@ def occupancy(architecture: str, threads: int, registers: int, shared_bytes: int
 
 
 def _reserved_bytes(architecture: str) -> int:
-    """Of shared memory, which the system keeps for each block."""
+    """The shared memory that CUDA reserves for each thread block."""
     return 1024 if capability_of(architecture) >= 80 else 0
 
 

@@ -29,11 +29,11 @@ AxisValue = bool | int | float | str
 
 
 class Axis(NamedTuple):
-    """A value on a further axis. The class's own object stays in the worker."""
+    """A case's value on one further axis, in plain form. The original object stays in the worker."""
 
     name: str
     value: AxisValue  # as names and files show it
-    spelled: str  # as asv does, which is its repr
+    spelled: str  # its repr, which is how asv shows it
 
     @classmethod
     def of(cls, name: str, value: Any) -> "Axis":
@@ -63,9 +63,9 @@ class Case:
     unit: str = "seconds"
     cache_key: str | None = None  # shared by the users of one setup_cache
     cache_timeout: float | None = None
-    version: str | None = None  # only one that the suite states; asv's default is a hash of the code
+    version: str | None = None  # set only if the suite states one; asv's default is a hash of the code
     arrays: str | None = None  # one of FRAMEWORKS, in place of its device's usual array library
-    shares_process: bool = False  # whether its class lets it run where other such cases have
+    shares_process: bool = False  # whether its class lets it reuse a process that ran other such cases
     source: SourceTraits = PLAIN_BENCHMARKS
 
     @property
@@ -84,7 +84,7 @@ class Case:
 
     @property
     def place(self) -> str:
-        """Its kind of device, with the framework that has to open it."""
+        """Its kind of device, with any framework that has to open it: `cuda`, or `cuda/torch`."""
         return f"{self.kind}/{self.arrays}" if self.arrays and self.kind != "cpu" else self.kind
 
     @property
@@ -125,13 +125,13 @@ class Case:
 
     @property
     def title(self) -> str:
-        """The workload, with the method where that tells it from its class's others."""
+        """The workload's name, with the method's appended unless that is the same, forward or backward."""
         action = self.method.removeprefix(TIME_PREFIX)
         return self.workload + ("" if action in (self.workload, "forward", "backward") else f"_{action}")
 
     @property
     def record_name(self) -> str:
-        """What a shard takes whole: a forward case with its backward twin, or all of a benchmark's cases."""
+        """The name shared by cases that stay in one shard: forward and backward, or a plain benchmark's."""
         if not self.source.describes_cases:
             return self.benchmark
         further = "".join(f"_{axis.name}{axis.value}" for axis in self.axes)
@@ -144,7 +144,7 @@ class Case:
         return f"{self.record_name}_backward" if self.is_backward else self.record_name
 
     def is_in(self, module: str) -> bool:
-        """The empty name stands for the whole suite."""
+        """Whether the case is defined in `module`. The empty name stands for the whole suite."""
         return not module or f"{self.benchmark}.".startswith(f"{module}.")
 
 
@@ -154,7 +154,7 @@ class Catalogue:
 
     cases: dict[str, Case] = field(default_factory=dict)  # by name
     broken: dict[str, str] = field(default_factory=dict)  # the modules that did not import, and why
-    described: dict[str, dict[str, Any]] = field(default_factory=dict)  # asv's own benchmarks, in its form
+    described: dict[str, dict[str, Any]] = field(default_factory=dict)  # plain benchmarks, in asv's format
     warnings: list[str] = field(default_factory=list)
 
     def add(self, other: "Catalogue") -> None:
@@ -171,24 +171,24 @@ class Catalogue:
 
 
 def runtime_of(device: str) -> str:
-    """Cases of different runtimes never share a worker."""
+    """The device's runtime, such as `cuda` or `cpu/numba`. Different runtimes never share a worker."""
     kind, _, variant = device.partition("/")
     family = variant.partition("-")[0]
     return f"{kind}/{family}" if family in _OWN_RUNTIME else kind or PLAIN_RUNTIME
 
 
 def asv_name_of(benchmark: str, params: Iterable[str]) -> str:
-    """What --bench matches."""
+    """asv's name for a case, `benchmark(params)`, which --bench matches."""
     return f"{benchmark}({listed})" if (listed := ", ".join(params)) else benchmark
 
 
 def axis_columns(axes: dict[str, AxisValue], taken: Collection[str]) -> dict[str, AxisValue]:
-    """An axis has a column of its own name, unless the format has one of that name."""
+    """The axes' values by column name. An axis whose name is `taken` gets the prefix `axis_`."""
     return {f"axis_{name}" if name.casefold() in taken else name: value for name, value in axes.items()}
 
 
 def plain_cases(benchmark: dict[str, Any]) -> Iterator[Case]:
-    """From asv's description of a benchmark that is no timing class."""
+    """The cases of a plain benchmark, from asv's description of it."""
     hashed = hashlib.sha256(benchmark.get("code", "").encode()).hexdigest()
     for index, params in enumerate(itertools.product(*benchmark["params"])):
         named = zip(benchmark["param_names"], params, strict=True)

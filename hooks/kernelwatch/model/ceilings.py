@@ -1,16 +1,16 @@
-"""A device's ceilings, and the roof that they put over one case."""
+"""A device's peak rates (its ceilings), and the shortest time that they allow one case (its roof)."""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-BEATEN_FROM = 1.05  # of a ceiling; up to here the difference is the noise of two timings
+BEATEN_FROM = 1.05  # a result beats a ceiling only above this factor; less is timing noise
 CACHES_TO_MISS = 4  # data of this many times a cache's size gets no hits in it
 ARITHMETIC, MEMORY = "arithmetic", "memory"
 
 
 @dataclass(frozen=True)
 class Cache:
-    """One level, over all the cores in use."""
+    """One cache level, summed over all the cores in use."""
 
     name: str
     bytes: float
@@ -29,7 +29,7 @@ class Ceilings:
     caches: list[Cache] = field(default_factory=list)  # the nearest first
 
     def roof(self, flops: float, moved_bytes: float, dtype: str, is_cold: bool = False) -> Roof | None:
-        """None where the case does arithmetic in a dtype that has no ceiling."""
+        """The shortest time that a call can take. None if it computes in a dtype that has no ceiling."""
         peak = self.flops_per_second.get(dtype)
         if flops and not peak:
             return None
@@ -37,7 +37,7 @@ class Ceilings:
         return roof if (roof := max(computing, self.traffic(moved_bytes, is_cold))).seconds else None
 
     def traffic(self, moved_bytes: float, is_cold: bool = False) -> Roof:
-        """The level that takes the longest is the bound."""
+        """The shortest time to move these bytes. Its bound is the memory level that takes the longest."""
         parts = self.parts(moved_bytes, is_cold)
         return Roof(sum(parts.values()), max(parts, key=parts.__getitem__, default=MEMORY))
 
@@ -53,14 +53,14 @@ class Ceilings:
         return parts
 
     def rates(self, dtype: str) -> dict[str, float]:
-        """By the name of each bound."""
+        """Each bound's peak rate, in bytes or flops a second."""
         rates = {cache.name: cache.bytes_per_second for cache in self.caches} | {
             MEMORY: self.bytes_per_second
         }
         return rates | ({ARITHMETIC: self.flops_per_second[dtype]} if dtype in self.flops_per_second else {})
 
     def at_least(self, bound: str, dtype: str, rate: float) -> "Ceilings":
-        """With one bound raised to `rate`. Nearer caches rise too, since they cannot be slower."""
+        """A copy with one bound raised to `rate`. Nearer caches rise too, since they cannot be slower."""
         if bound == ARITHMETIC:
             peak = max(rate, self.flops_per_second.get(dtype, 0.0))
             return Ceilings(self.bytes_per_second, self.flops_per_second | {dtype: peak}, self.caches)

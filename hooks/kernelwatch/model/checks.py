@@ -13,15 +13,15 @@ class SavedOutput(NamedTuple):
 
 
 class Accuracy(NamedTuple):
-    """Of one output that passed its check."""
+    """The errors of one output that passed its check."""
 
     error: float  # the largest difference, over the reference's largest magnitude
-    element_error: float  # each difference over its own element's size, weighed by how many reach it
+    element_error: float  # the largest relative error, weighted by the share of elements that reach it
     epsilon: float  # of its dtype; 0 for integers
 
 
 class Fingerprint(NamedTuple):
-    """A few numbers from one output's reference."""
+    """A few elements and means of one output's reference, to compare between base and head."""
 
     size: int
     values: list[complex]
@@ -32,7 +32,7 @@ class Fingerprint(NamedTuple):
 class CheckResult:
     error: float | None = None  # the largest of any output; None if no reference was used
     epsilon: float = 0.0  # of the dtype in which the error arose
-    mistakes: str | None = None  # of a wrong output: which elements they are
+    mistakes: str | None = None  # says which elements of a wrong output are wrong
     notes: list[str] = field(default_factory=list)
 
     # The gate compares these between base and head. The dicts are by output.
@@ -41,5 +41,5 @@ class CheckResult:
     fingerprints: dict[str, Fingerprint] = field(default_factory=dict)
     output_checksums: frozenset[int] = frozenset()
     saved_outputs: dict[str, SavedOutput] = field(default_factory=dict)  # only in a paired trial
-    unused_iterators: list[str] = field(default_factory=list)  # that the benchmark got, and never ran
+    unused_iterators: list[str] = field(default_factory=list)  # those the benchmark got but never consumed
     by_own_class: bool = False  # whether head was checked by another class than base

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-COMPILED_SUFFIX = " (compiled)"  # to the name of a case, or of a file, in a report
+COMPILED_SUFFIX = " (compiled)"  # appended to the name of a case, or of a file, in a report
 
 
 class CudaSource(NamedTuple):
@@ -16,20 +16,20 @@ class CudaSource(NamedTuple):
 
 
 class Assembly(NamedTuple):
-    """What a compiler left of one program, for one architecture."""
+    """The compiler's output for one program and one architecture."""
 
     ptx: str
     log: str  # of `ptxas -v`
-    launch_shared_bytes: int = 0  # which the assembler does not see
+    launch_shared_bytes: int = 0  # dynamic shared memory, which ptxas does not see
 
 
 @dataclass
 class Recording:
     """What a case would have launched on a GPU."""
 
-    sources: dict[CudaSource, dict[str, int]] = field(default_factory=dict)  # threads a block, by kernel
+    sources: dict[CudaSource, dict[str, int]] = field(default_factory=dict)  # block size by kernel
     assemblies: dict[tuple[str, str], Assembly] = field(default_factory=dict)  # by kernel and architecture
-    error: str | None = None  # Triton's, for a kernel that does not compile
+    error: str | None = None  # Triton's error, for a kernel that does not compile
     obstacle: str | None = None  # why the case did not run to its end without a GPU
     passed_over: dict[str, str] = field(default_factory=dict)  # why an autotuner cannot use a configuration
     specialisations: dict[str, frozenset[str]] = field(default_factory=dict)  # as in Compiled
@@ -47,7 +47,7 @@ class Figures(NamedTuple):
 
 
 class Compiled(NamedTuple):
-    """Of one case, or of one .cu file."""
+    """The figures of all kernels of one case, or of one .cu file."""
 
     kernels: dict[str, Figures]  # by names such as "saxpy for sm_90"
     error: str | None = None
@@ -57,6 +57,6 @@ class Compiled(NamedTuple):
 
 
 def numbered(name: str, taken: Container[str]) -> str:
-    """One kernel may be compiled in several ways."""
+    """The first of `name`, `name #2`, ... that is not taken. One kernel may be compiled in several ways."""
     names = (f"{name} #{number}" if number > 1 else name for number in count(1))
     return next(each for each in names if each not in taken)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kernelwatch.model.errors import BadInputError
 
 KINDS = ("cpu", "opencl", "cuda", "sycl")
-# Extras of their own: requiring a kind does not require these.
+# These variants are installed as separate extras, so the `require` setting does not demand them.
 OPTIONAL_VARIANTS = frozenset(
     {"cpu/gt4py", "cuda/gt4py", "sycl/dpex-array", "sycl/dpex-prange", "sycl/dpex-kernel"}
 )
@@ -27,12 +27,12 @@ class DeviceDescription:
 
 
 def is_amd(gpu: str | None) -> bool:
-    """`gpu` is `Options.cuda_uuid`. For AMD's GPUs that is HIP's number, since not all have a UUID."""
+    """`gpu` is `Options.cuda_uuid`, which for AMD holds HIP's device index, since not all have a UUID."""
     return bool(gpu and gpu.isdecimal())
 
 
 def showing_only(gpu: str | None) -> dict[str, str]:
-    """The variables that leave a process the chosen GPU alone. HIP prefers its own to CUDA's."""
+    """The environment variables that hide all GPUs but this one. HIP prefers its own variable to CUDA's."""
     names = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"] if is_amd(gpu) else ["CUDA_VISIBLE_DEVICES"]
     return dict.fromkeys(names, gpu) if gpu else {}
 

@@ -19,7 +19,7 @@ class MissingKernelError(BadInputError):
 
 
 class NotComparableError(Exception):
-    """Two commits cannot be set side by side, as when one does not build."""
+    """Two commits cannot be compared, as when one does not build."""
 
     def __init__(self, reason: str, log: str | None = None) -> None:
         super().__init__(reason)
@@ -61,7 +61,7 @@ def one_line(error: BaseException) -> str:
 
 
 def plainly(error: Exception) -> str:
-    """The line that ends a command. The system's errors, such as a full disk, are no fault of the code."""
+    """The error as a message for the user. An OSError, such as a full disk, is shown without its errno."""
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
     return f"{error.filename}: {error.strerror}" if error.filename else error.strerror

@@ -17,8 +17,8 @@ THROTTLED_NOTE = "the device was throttled"
 
 Status = Literal["ok", "skipped", "failed", "wrong", "timeout"]
 
-# Each is a module of kernelwatch.worker.observers, and yields the metric of its name. The clock comes last,
-# so that it does not see the others at work.
+# Each is a module of kernelwatch.worker.observers, and yields the metric of its name. FIRST_CALL is last,
+# so that its time does not include the other observers' work.
 OBSERVERS = PEAK_MEMORY, PEAK_DEVICE_MEMORY, FIRST_CALL = "peak_memory", "peak_device_memory", "first_call"
 DEVICE_TIME, HOST_TIME = "device_time", "host_time"  # stored beside the metrics
 AT_IMPORT = "_at_import"  # ends the name of a metric that was read around the import of the case's module

@@ -9,10 +9,10 @@ from typing import Any
 class Checking:
     """How a worker checks the results of a case."""
 
-    uses_reference: bool = True  # otherwise the first result is trusted, and only one that differs is judged
-    trusted_checksums: tuple[frozenset[int], ...] = ()  # if there are any, no other first result is trusted
+    uses_reference: bool = True  # otherwise the first result is trusted, and only one that differs is checked
+    trusted_checksums: tuple[frozenset[int], ...] = ()  # of results that passed; any other result is checked
     detects_memoisation: bool = True
-    # This many calls in a row are checked one by one, and after the timing more while the seconds last.
+    # `calls` consecutive calls are each checked. After the timing, more are checked for up to `seconds`.
     calls: int = 10
     seconds: float = 0.01
 
@@ -22,7 +22,7 @@ class Sampling:
     """How a worker warms a case up, and takes one block of samples."""
 
     warmup: int = 3  # calls, at the least
-    # A device that wakes slowly gives steady, wrong times meanwhile; GPUs take up to about 150 ms.
+    # A device that is still waking from idle gives steady but wrong times; GPUs take up to about 150 ms.
     warmup_seconds: float = 0.2
     number: int | None = None  # calls a sample; otherwise enough to last `sample_seconds`
     sample_seconds: float = 0.002  # a thousand times the resolution of CUDA's events
@@ -41,8 +41,8 @@ class Schedule:
     trial_seconds: float = 0.0  # further blocks are taken for this long
     # In a paired trial they also end once the sides' log ratio has this standard error.
     precision: float | None = None
-    shortest_trial_seconds: float = 0.1  # before which no precision is believed
-    usual_start_seconds: float = 0.0  # a trial that starts sooner ends sooner, since another costs little
+    shortest_trial_seconds: float = 0.1  # `precision` cannot end a trial sooner than this
+    usual_start_seconds: float = 0.0  # a quicker setup shortens the trial, since another is then cheap
     shares_number: bool = True  # whether all sides make as many calls a sample as the slowest
 
 
@@ -63,8 +63,8 @@ class Plan:
     sampling: Sampling = Sampling()
     schedule: Schedule = Schedule()
     observing: Observing = Observing()
-    fallbacks: frozenset[str] = frozenset()  # that the case must use; see `RunConditions.fallbacks`
-    planted: float | None = None  # a slowdown of the last side; the others pay only its overhead
+    fallbacks: frozenset[str] = frozenset()  # those the case must use; see `RunConditions.fallbacks`
+    planted: float | None = None  # an artificial slowdown of the last side; the others get only its overhead
     timeout: float | None = None  # of each step, in place of the case's own
     deadline: float = math.inf  # by the runner's monotonic clock
 
@@ -86,8 +86,8 @@ class Plan:
         return replace(self, observing=replace(self.observing, **changes))
 
 
-# What the gate and a race start from. Samples are short, so that some in every block fall between two
-# interruptions by a busy neighbour. There is no warm-up, since a slow first block slows every side alike.
+# The base plan of the gate and of races. Samples are short, so that some in every block fall between two
+# interruptions by other processes. There is no warm-up, since a slow first block slows every side alike.
 PAIRED_PLAN = Plan(
     sampling=Sampling(
         warmup=0, warmup_seconds=0, sample_seconds=0.0003, iters=None, block_seconds=0.004, moves_memory=True

@@ -1,13 +1,13 @@
-"""What a worker's process holds after an import or a first call, as far as other cases and sides care."""
+"""The state of a worker after an import or a first call, as far as it affects other cases and sides."""
 
 from typing import NamedTuple
 
-# Each of them keeps what it has compiled, tuned and allocated, and a later call's speed depends on that.
+# These libraries keep what they have compiled, autotuned and allocated, which affects later calls' speed.
 TUNING_LIBRARIES = frozenset({"torch", "triton", "jax", "tensorflow"})
 
 
 class ProcessState(NamedTuple):
     forks: bool  # whether the case runs in a fork, which leaves the worker as it was
     may_tune: bool  # whether one of the TUNING_LIBRARIES is loaded
-    only_compiles: bool  # whether its setup is known to time nothing, and so may run beside another
-    takes_the_gpu: bool  # whether it leaves another process too little of a GPU
+    only_compiles: bool  # whether its setup is known to time nothing, and so may overlap another side's
+    takes_the_gpu: bool  # whether it holds so much of a GPU that another process has too little

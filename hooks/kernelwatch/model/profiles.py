@@ -1,4 +1,4 @@
-"""A profile is what a profiler recorded in calls of its own, to explain a verdict."""
+"""A profile is what a profiler recorded in extra, untimed calls, to explain a verdict."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -18,16 +18,16 @@ class ProfilerFailure(NamedTuple):
 class Loaded:
     files: set[str]
     versions: dict[str, str]  # of the distributions that it imported
-    flags: dict[str, list[str]]  # of what it compiled as it ran, by name
-    threads: dict[str, int]  # by pool
+    flags: dict[str, list[str]]  # the compiler flags of each thing compiled at run time
+    threads: dict[str, int]  # the size of each thread pool
 
 
 class Resources(NamedTuple):
-    """Of one call."""
+    """What one call used of the host."""
 
     seconds: float
     processor_seconds: float
-    helper_seconds: float  # the part of those in other threads than the caller's
+    helper_seconds: float  # the part of `processor_seconds` spent outside the calling thread
     page_faults: float
     meets_subnormals: bool  # in the calling thread's arithmetic
     subnormal_outputs: float  # their share of the outputs
@@ -39,18 +39,18 @@ class Operator(NamedTuple):
 
 
 class Address(NamedTuple):
-    """An instruction at which a thread was found."""
+    """An instruction address that the sampling profiler hit."""
 
     value: int
     file: str  # empty for code that was compiled in memory
     offset: int  # in that file
-    function: str  # where only the process can know it
+    function: str  # set only where the worker alone can know it, as for JIT code
 
 
 @dataclass
 class MachineCode:
     samples: dict[Address, int] = field(default_factory=dict)
-    code: dict[int, bytes] = field(default_factory=dict)  # around them, by the address of the first byte
+    code: dict[int, bytes] = field(default_factory=dict)  # the bytes around the samples, by start address
 
 
 class Frame(NamedTuple):

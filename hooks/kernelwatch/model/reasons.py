@@ -8,10 +8,10 @@ class ReasonCode(Flag):
     """Several may hold at once."""
 
     NONE = 0
-    # Of a case that is ok.
+    # Codes of a case whose status is ok.
     UNCHECKED = auto()  # it has no reference
     INTERPRETED = auto()  # it ran in Triton's interpreter, so it has no time
-    # Of any other.
+    # Codes of a case that was skipped or failed.
     NOT_IN_COMMIT = auto()  # the commit lacks the kernel
     BAD_INPUT = auto()  # it raised BadInputError, so the reason is a whole message for the user
     OTHER_INTERFACE = auto()  # the kernel may have other arguments, another name or another place
@@ -20,7 +20,7 @@ class ReasonCode(Flag):
     CRASHED = auto()  # the code itself raised a fatal signal
     BLOCKED = auto()  # it ran out of time while it mostly waited
     REFUSES_FORK = auto()  # a library does not work in a forked process
-    PROFILER_TAKEN = auto()  # the case starts a profiler, and our trace has Python's only one
+    PROFILER_TAKEN = auto()  # the case starts a profiler, but our tracing holds Python's one profiler slot
 
 
 UNCHECKED_REASON = "unchecked"

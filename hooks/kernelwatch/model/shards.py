@@ -27,7 +27,7 @@ class Shard:
 
     @staticmethod
     def missing(present: Collection[str], count: int) -> str:
-        """Those of `count` shards that are not present, as text."""
+        """The shards among `count` that are not in `present`, as text."""
         absent = (name for number in range(1, count + 1) if (name := f"{number}/{count}") not in present)
         listed = list(islice(absent, _MOST_LISTED + 1))
         return ", ".join(listed[:_MOST_LISTED]) + (" and more" if len(listed) > _MOST_LISTED else "")
@@ -36,7 +36,10 @@ class Shard:
         return f"{self.number}/{self.count}"
 
     def share(self, names: Iterable[str], durations: Mapping[str, float]) -> set[str]:
-        """Longest first, each goes to the shard that has the least so far. Unknown ones count as typical."""
+        """The names that fall to this shard.
+
+        Longest first, each goes to the least loaded shard. An unknown duration counts as the median.
+        """
         names = set(names)
         typical = median([durations[name] for name in names if durations.get(name)] or [1.0])
         seconds = {name: max(durations.get(name, typical), _LEAST_SECONDS) for name in names}

@@ -1,4 +1,4 @@
-"""The case sources, and the traits of their cases by which the core treats them.
+"""The case sources, and the traits that tell the runner what their cases can do.
 
 `worker/sources` has the code that lists and opens each one's cases.
 """

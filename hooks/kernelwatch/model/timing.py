@@ -13,19 +13,19 @@ TOLERANCE = 0.1  # by which the two clocks may differ, beyond the device's laten
 TICK_SECONDS = 1e-6  # CUDA's events have a resolution of about half this
 _LEAST_WORK_SECONDS = 0.75 * TICK_SECONDS
 _SHORTEST_HOLD, _LONGEST_HOLD = 100e-6, 0.5  # a GPU that drives a display ends a kernel after a few seconds
-_GAPS_MATTER_FROM = 0.5  # of the device's time; a quicker host keeps it busy
+_GAPS_MATTER_FROM = 0.5  # host time over device time; a quicker host keeps the device busy
 
 
 class Latency(NamedTuple):
-    """The seconds that the host's clock may see, and honest events leave out."""
+    """A device's latencies, in seconds. The host's clock may include them, while correct events do not."""
 
-    launch: float = 0.0  # to issue a call. The device works meanwhile, so only the longer of the two counts
+    launch: float = 0.0  # to enqueue a call; it overlaps the device's work, so only the longer one counts
     gap: float = 0.0  # between two calls on the device
     round_trip: float = 0.0  # to start a batch, and to learn that it has ended
-    wait: float = 0.0  # the part of that which comes after a lone call has returned
+    wait: float = 0.0  # the part of `round_trip` that comes after a single call has returned
 
     def explains(self, events: float, host: float, number: int, issue: float = 0.0) -> bool:
-        """Whether events account for the host's time, with what it took to issue the calls.
+        """Whether the events' time, these latencies and the enqueue time `issue` add up to the host's time.
 
         All are seconds a call, in a batch of `number`.
         """
@@ -34,21 +34,21 @@ class Latency(NamedTuple):
 
 
 class Parts(NamedTuple):
-    """A batch's time by events, where the stream was held as often as it needed."""
+    """A batch's time by events, summed over parts. The stream is held (stalled) while each is enqueued."""
 
     seconds: float
     waits: int = 0  # the parts that ended with the device idle, and so include some latency
     has_other_streams: bool = False
-    ran_out: bool = False  # the rest of the batch was not held
+    ran_out: bool = False  # the limit on parts was reached, so the rest of the batch was not held
 
 
 def hold_seconds(issue_seconds: float) -> float:
-    """For how long a stream is held, so that a batch that takes so long to issue is queued whole."""
+    """How long to stall a stream, so that a batch that takes `issue_seconds` to enqueue is queued whole."""
     return min(_SHORTEST_HOLD + 1.5 * issue_seconds, _LONGEST_HOLD)
 
 
 def exceeds(events: float, host: float, number: int) -> bool:
-    """Whether events read more time than had passed."""
+    """Whether the events report more time than passed on the host's clock."""
     return events > (1 + TOLERANCE) * host + TICK_SECONDS / number
 
 
@@ -60,12 +60,12 @@ class Timing:
     event_blocks: Blocks = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     latency: Latency = field(default_factory=Latency)  # measured only where the clocks differ without it
-    issue_blocks: Blocks = field(default_factory=list)  # until a call returns, without the wait for it
-    drops_events: bool = False  # they miss work, or read more time than has passed
+    issue_blocks: Blocks = field(default_factory=list)  # enqueue times: until a call returns, without a sync
+    drops_events: bool = False  # whether the events are unusable: they miss work, or exceed the host's time
     counts_gaps: bool = False  # whether the events also count the time that the device waits for the host
-    waits: list[float] = field(default_factory=list)  # in a call, for each sample of the events
-    wait_seconds: float = 0.0  # what each of those adds to the sample, at the least
-    on_gpu: bool = False  # otherwise the device and the host take processors from each other
+    waits: list[float] = field(default_factory=list)  # for each event sample, the host's syncs in one call
+    wait_seconds: float = 0.0  # the least that each such sync adds to the sample
+    on_gpu: bool = False  # otherwise the device competes with the host for the same cores
     was_throttled: bool = False
 
     def extend(self, later: "Timing") -> None:
@@ -100,7 +100,7 @@ class Timing:
 
     @property
     def has_device_time(self) -> bool:
-        """Some drivers give zeros or nonsense. On a GPU, a batch below a tick gave it no work."""
+        """Whether the events are usable. Some drivers give nonsense; a GPU batch below a tick did no work."""
         samples = _flat(self.event_blocks)
         if not samples or self.drops_events or not all(0 < each < math.inf for each in samples):
             return False
@@ -159,7 +159,7 @@ class Timing:
 
 
 def common_blocks(timings: Collection[Timing]) -> list[Blocks]:
-    """Each one's samples by one clock: the events if they give a call's time in all, else the host's."""
+    """Each timing's blocks, all by the same clock: events if every timing uses them, else the host's."""
     by_events = all(timing.timer == "events" for timing in timings)
     return [timing.event_blocks if by_events else timing.host_blocks for timing in timings]
 

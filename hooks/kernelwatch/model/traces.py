@@ -9,16 +9,16 @@ class Code(NamedTuple):
     """A function, or another piece of Python that has a code object of its own."""
 
     file: str
-    line: int  # its first
+    line: int  # its first line
     name: str
 
 
 @dataclass
 class Trace:
     ran: set[Code] = field(default_factory=set)
-    compiled: set[Code] = field(default_factory=set)  # which Numba or Triton made machine code of
+    compiled: set[Code] = field(default_factory=set)  # functions that Numba or Triton compiled
     loaded: set[str] = field(default_factory=set)  # modules and shared libraries
-    read_as_source: set[str] = field(default_factory=set)  # modules whose text `inspect` handed out
+    read_as_source: set[str] = field(default_factory=set)  # modules whose source was read through `inspect`
     opened_by_harness: Counter[str] = field(default_factory=Counter)
     # Another thread, a child process or torch.compile ran functions that are not listed here.
     is_partial: bool = False

@@ -1,4 +1,4 @@
-"""What the measuring side needs to know of the settings and the machine. It travels in one variable."""
+"""What a worker needs to know of the settings and the machine. It is passed in one environment variable."""
 
 import json
 import os
@@ -14,16 +14,16 @@ class Options:
     threads: int = os.cpu_count() or 1
     memory_bytes: int | None = None
     max_gflop: float = 20.0  # of one call of a GEMM suite's case: a tenth of a second on two cores
-    # Fixed where two commits share a device: what is free would depend on which of them asked first.
+    # A fixed share for sides that share a device, since its free memory would depend on which asked first.
     device_memory_share: float | None = None
     cuda_uuid: str | None = None
     cuda_exclusive: bool = False  # that GPU admits one process at a time
     opencl_device: str | None = None
     required: list[str] = field(default_factory=list)
-    devices: list[str] | None = None  # those that a toolchain is for
+    devices: list[str] | None = None  # the devices of the chosen toolchain, if there is one
     cache_dir: str | None = None
     py_spy: str | None = None
-    recorded_for: str = ""  # an architecture: CUDA is then compiled, and not run
+    recorded_for: str = ""  # if set, CUDA code is compiled for this architecture, and not run
 
     def as_environment(self) -> dict[str, str]:
         return {_VARIABLE: json.dumps(asdict(self))}

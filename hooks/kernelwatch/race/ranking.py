@@ -9,7 +9,7 @@ from kernelwatch.model.cases import AxisValue
 from kernelwatch.verdicts.statistics import estimate
 
 MOST_ROUNDS = 12
-_CLEARLY_SLOWER = 1.02  # the interval must clear this, which pays for looking at it after every round
+_CLEARLY_SLOWER = 1.02  # the whole interval must be above this, to make up for testing after every round
 _ALIKE = 1.05
 _FEWEST_TO_TIE = 4  # rounds
 _MOST_FOR_LOSERS = 5  # rounds; how the losers rank is worth less than who wins
@@ -35,14 +35,14 @@ class RankedCandidate:
 
 
 class Ranking:
-    """Of one group. Candidates go by their names."""
+    """The ranking of one group's candidates, which are identified by name."""
 
     def __init__(self) -> None:
         self._rounds: list[Mapping[str, float]] = []
         self._disqualified: set[str] = set()
 
     def add_round(self, levels: Mapping[str, float]) -> None:
-        """The logarithm of each candidate's time, over any time that is common to the round."""
+        """`levels` has the log of each candidate's time, relative to any baseline common to the round."""
         self._rounds.append(levels)
 
     def disqualify(self, name: str) -> None:
@@ -55,11 +55,11 @@ class Ranking:
         names = list(dict.fromkeys(name for levels in self._rounds for name in levels))
         if not (names := [name for name in names if name not in self._disqualified]):
             return []
-        longest = max(names, key=self.rounds_of)  # it has met all the others
+        longest = max(names, key=self.rounds_of)  # it shares a round with every other candidate
         return sorted(names, key=lambda name: fmean(self._log_ratios(name, longest)))
 
     def undecided(self) -> list[str]:
-        """Those that need another round, with the fastest first. There are none, or at least two."""
+        """The candidates that need another round, the fastest first. There are none, or at least two."""
         names, needed = self.fastest_first(), set()
         for position, name in enumerate(names[1:], 1):
             if not self._is_settled(name, names[0]):
@@ -69,7 +69,7 @@ class Ranking:
         return [name for name in names if name in needed] if len(self._rounds) < MOST_ROUNDS else []
 
     def places(self) -> dict[str, int]:
-        """One that cannot be told from the first of a place shares that place."""
+        """Each candidate's place. It ties with the best of the previous place unless it is clearly slower."""
         places: dict[str, int] = {}
         first = ""
         for position, name in enumerate(self.fastest_first(), 1):

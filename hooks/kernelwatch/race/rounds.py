@@ -55,7 +55,7 @@ def groups_over(axis: str, cases: Sequence[Case]) -> list[RaceGroup]:
 
 
 def race(sides: Sequence[Side], groups: Sequence[RaceGroup], cold_cache: bool) -> None:
-    """May be interrupted at any point; `results_of` then tells what is known."""
+    """Runs rounds until every group is ranked. After an interrupt, `results_of` tells what is known."""
     number, waiting = 1, {group.name: list(group.candidates) for group in groups}
     while racing := [group for group in groups if waiting[group.name]]:
         count = sum(len(waiting[group.name]) for group in racing)
@@ -68,7 +68,7 @@ def race(sides: Sequence[Side], groups: Sequence[RaceGroup], cold_cache: bool) -
 
 
 def _run_round(sides: Sequence[Side], group: RaceGroup, names: list[str], cold_cache: bool) -> None:
-    """More candidates than sides run in batches. One of them, the baseline, is in every batch."""
+    """Times each candidate once, in batches if they outnumber the sides. One baseline is in every batch."""
     levels: dict[str, float] = {}
     while names:
         baseline = list(levels)[:1]
@@ -108,7 +108,7 @@ def _run_batch(
 
 
 def results_of(group: RaceGroup) -> Iterator[RankedCandidate]:
-    """The fastest first."""
+    """A row for each candidate of the group, the fastest first."""
     places = group.ranking.places()
     timings = {name: [each.timing for each in group.measurements[name] if each.timing] for name in places}
     by_events = all(timing.timer == "events" for rounds in timings.values() for timing in rounds)

@@ -26,7 +26,7 @@ def read_rows(path: Path) -> list[CsvRow]:
 
 
 def rows_by_place(path: Path) -> dict[str, CsvRow]:
-    """By the file and line, as a message names them."""
+    """The rows, keyed by "PATH, line N" for use in messages."""
     delimiter, header, lines = _split(path, _read_text(path))
     table = {}
     for number, cells in lines:
@@ -44,7 +44,7 @@ def rows_by_place(path: Path) -> dict[str, CsvRow]:
 
 
 def size_in(row: CsvRow, where: str) -> str:
-    """A size is text, but a spreadsheet takes 100000 for a number and respells it. The name has it too."""
+    """The row's size, restored from the row's name if a spreadsheet has reformatted it as a number."""
     cell, name = str(row.get("size") or ""), str(row.get("name") or "")
     tail = "_".join(re.escape(str(row.get(column))) for column in ("dtype", "device", "variant"))
     ungrouped = re.sub(r"(?<=\d)[.,'’\s](?=\d{3}(?!\d))", "", cell)  # noqa: RUF001
@@ -75,7 +75,7 @@ def _read_text(path: Path) -> str:
 
 
 def _split(path: Path, text: str) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
-    """The delimiter is the one under which some row, below any titles, has a cell `name`."""
+    """The delimiter, header and numbered rows. The header is the first row with a cell `name`."""
     problem = "no header row with a `name` column"
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
@@ -93,7 +93,10 @@ def _split(path: Path, text: str) -> tuple[str, list[str], list[tuple[int, list[
 
 
 def _decimal_mark(cells: list[str], delimiter: str) -> str | None:
-    """The mark that the unambiguous numbers use; None if they disagree. Failing those, the delimiter's."""
+    """The decimal mark that the unambiguous numbers use, or None if they disagree.
+
+    If no number is unambiguous, it is a comma in semicolon files and a point otherwise, if all cells agree.
+    """
     last_marks = (re.findall("[.,]", cell)[-1:] for cell in cells if not _MAYBE_THOUSANDS.fullmatch(cell))
     marks = {mark for last_mark in last_marks for mark in last_mark}
     if marks:
@@ -120,5 +123,5 @@ def _number(cell: str, mark: str | None, where: str) -> float | None:
 
 
 def _text(cell: str) -> str | None:
-    """Without the apostrophe that kept it from being a formula."""
+    """The cell's text, without the apostrophe that kept it from being a formula."""
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell or None

@@ -18,7 +18,7 @@ def stored_rows(path: Path) -> list[CsvRow]:
 def save_records_csv(path: Path, records: Sequence[Record], is_reference: bool) -> list[str]:
     """Replace the rows of these cases on these architectures, and keep the times of all others.
 
-    A reference takes only what was measured. Returns a line for each stored time that stays against this run.
+    A reference file takes only measured rows. Returns a message for each stored time kept over a new result.
     """
     fresh: dict[tuple[str, str], CsvRow] = {
         row_key(record.name, record.architecture): record.as_row()
@@ -26,7 +26,8 @@ def save_records_csv(path: Path, records: Sequence[Record], is_reference: bool) 
         if record.status == "ok" or not is_reference
     }
     replaced = set(fresh)
-    spelled = {column.casefold(): column for row in fresh.values() for column in row}  # as an axis has it
+    # Restores an axis's capitals.
+    spelled = {column.casefold(): column for row in fresh.values() for column in row}
     names = {name for name, _ in fresh}
     failures = {
         row_key(each.name, each.architecture): each for each in records if is_reference and each.is_failure
@@ -53,17 +54,17 @@ def save_records_csv(path: Path, records: Sequence[Record], is_reference: bool) 
 
 
 def _is_calmer(stored: CsvRow, fresh: CsvRow) -> bool:
-    """Whether it is a good time of the same kind, and only the fresh one is disturbed."""
+    """Whether the stored row has comparable times, and only the fresh row was disturbed."""
     is_alike = all(stored.get(key) in (None, fresh[key]) for key in ("status", "cache"))
     has_both = all(stored.get(key) for key in ("fwd_ms", "bwd_ms") if fresh[key])
     return is_alike and has_both and has_disturbed_time(fresh) and not has_disturbed_time(stored)
 
 
 def _after_rerun(stored: CsvRow, fresh: CsvRow) -> CsvRow:
-    """Only a new time or a wrong answer takes a time away, and only a new time ends a wrong answer."""
+    """The row to store. Only a new time or a wrong result replaces a time; only a new time clears `wrong`."""
     further_columns = {column: value for column, value in stored.items() if column not in RECORD_COLUMNS}
     was_wrong = str(stored.get("status")).casefold() == "wrong"
-    if fresh["status"] == "ok":  # perhaps of one twin alone
+    if fresh["status"] == "ok":  # perhaps only the forward or the backward case ran
         return further_columns | fresh | {key: fresh[key] or stored.get(key) for key in ("fwd_ms", "bwd_ms")}
     if fresh["status"] == "wrong" or not (has_time(stored) or was_wrong):
         return further_columns | fresh

@@ -1,4 +1,4 @@
-"""One record a case, a forward case and its backward twin sharing one: the rows of tables and files."""
+"""A record is one row of a table or file: a case, together with its backward twin if it has one."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -59,7 +59,7 @@ class Record:
     issue_ms: float | None = None
     bwd_device_ms: float | None = None
     bwd_issue_ms: float | None = None
-    axes: dict[str, AxisValue] = field(default_factory=dict)  # each further one is a key of its own
+    axes: dict[str, AxisValue] = field(default_factory=dict)  # each further axis is a key of its own
     codes: ReasonCode = ReasonCode.NONE  # of the reason; they are not stored
 
     @property

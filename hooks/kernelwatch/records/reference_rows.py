@@ -58,7 +58,7 @@ class Reference:
         return Speedups(_ratio(row.get("fwd_ms"), record.fwd_ms), _ratio(row.get("bwd_ms"), record.bwd_ms))
 
     def missing(self, records: Sequence[Record]) -> list[Record]:
-        """Those that had a time and are skipped now. Another machine's row shows only that one existed."""
+        """The skipped records that had a time. Another machine's row counts only if the kernel is gone."""
 
         def had_time(record: Record) -> bool:
             name, this_machine = row_key(record.name, record.architecture)

@@ -44,7 +44,7 @@ def variants_as_markdown(entries: Sequence[VariantRow], baseline: str | None) ->
 def _tables(
     entries: Sequence[VariantRow], baseline: str | None, quote: Quote
 ) -> Iterator[tuple[str, Table, int]]:
-    """A variant that was skipped throughout has no column."""
+    """The caption, rows and number of text columns of each table. Variants always skipped are left out."""
     variants = list(dict.fromkeys(entry.variant for entry in entries if entry.status != "skipped"))
     problems: dict[str, dict[str, VariantRow]] = defaultdict(dict)
     for entry in entries:

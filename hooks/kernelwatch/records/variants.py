@@ -12,7 +12,7 @@ from kernelwatch.records.csv_reader import CsvRow
 from kernelwatch.records.record import RECORD_COLUMNS, has_disturbed_time
 
 _PLAINEST = "cpu/numpy"
-# What a user of each style would otherwise have written. The first that was measured counts.
+# Each variant's baselines: what its user would otherwise have written. The first that was measured is used.
 _NATURAL_BASELINES = {
     "cpu/numba": ("cpu/numba-array",),
     "sycl/dpex-array": ("cpu/numba-array", "sycl/dpnp"),
@@ -40,7 +40,7 @@ class VariantRow:
     reason: str | None = None
     format: int = 1
     disturbed: bool = False
-    axes: dict[str, str] = field(default_factory=dict)  # each further one is a column of its own
+    axes: dict[str, str] = field(default_factory=dict)  # each further axis is a column of its own
 
     @property
     def problem(self) -> tuple[str, ...]:
@@ -55,7 +55,7 @@ VARIANT_COLUMNS = tuple(each.name for each in fields(VariantRow) if each.name !=
 
 
 def compare_variants(rows: Iterable[CsvRow], baseline: str | None) -> list[VariantRow]:
-    """Without a baseline, each variant has its natural one. A later row replaces an earlier one."""
+    """Compares each variant with `baseline`, or else its natural one. A later row replaces an earlier one."""
     problems: dict[tuple[str, ...], dict[str, VariantRow]] = defaultdict(dict)
     for entry in (entry for row in rows for entry in _entries_of(row)):
         variants = problems[entry.problem]
@@ -72,7 +72,7 @@ def compare_variants(rows: Iterable[CsvRow], baseline: str | None) -> list[Varia
 
 
 def _entries_of(row: CsvRow) -> Iterable[VariantRow]:
-    """A backward pass is a workload of its own."""
+    """The entries of one CSV row: its forward pass, and any backward pass as a workload of its own."""
 
     def text(column: str) -> str:
         return str(row.get(column) or "")
@@ -103,7 +103,7 @@ def _entries_of(row: CsvRow) -> Iterable[VariantRow]:
 
 
 def _axes_in(ending: str, row: CsvRow) -> dict[str, str]:
-    """From the end of a name, such as `_block128`, since a spreadsheet may respell a cell."""
+    """The further axes, from a name's ending such as `_block128`, since a spreadsheet may reformat cells."""
     further = (column for column, cell in row.items() if cell is not None and column not in RECORD_COLUMNS)
     names = (column.removeprefix("axis_") for column in further)
     words = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))

@@ -141,7 +141,7 @@ class Document:
 
 
 def _plain(node: _Node) -> Any:
-    """A key with nothing after it counts as absent."""
+    """The node as plain dicts, lists and strings. A key without a value is left out."""
     if isinstance(node.content, dict):
         return {key: _plain(value) for key, value in node.content.items() if value.content is not None}
     if isinstance(node.content, list):

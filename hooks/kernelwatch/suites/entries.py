@@ -1,4 +1,4 @@
-"""The cases that either format makes of a file, and the error that it raises."""
+"""The case and error types that both YAML formats share."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class SuiteCase:
     invalid: str | None = None  # why it cannot run anywhere
     flops: float = 0.0  # of one call, for the cap on work
     label: str | None = None  # its name instead, where the format has a rule for names
-    version: str | None = None  # where the name does not determine the inputs
+    version: str | None = None  # a digest of the inputs, where the name does not determine them
 
     def too_much_work(self, max_gflop: float) -> str | None:
         if self.flops <= 1e9 * max_gflop:
@@ -31,7 +31,7 @@ class SuiteCase:
 
 
 class SuiteError(Exception):
-    """A fault that shows only across keys. The reader adds the file and the line."""
+    """A fault in a combination of keys. The reader adds the file and the line."""
 
     def __init__(self, location: Location, problem: str) -> None:
         super().__init__(problem)

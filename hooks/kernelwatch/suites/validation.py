@@ -24,7 +24,7 @@ def validate(document: Document, model: type[BaseModel]) -> Any:
 
 
 def unknown_keys(value: Any, data: Any, location: Location = ()) -> Iterator[tuple[Location, str]]:
-    """The keys of `data` that had no part in `value`, which was validated from it."""
+    """A warning for each key of `data` that was ignored when `value` was validated from it."""
     if isinstance(value, RootModel):
         yield from unknown_keys(value.root, data, location)
     elif isinstance(value, BaseModel) and isinstance(data, dict):

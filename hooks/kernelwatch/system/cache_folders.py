@@ -9,7 +9,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-# Environment variables that name the cache that outlasts a command, a commit's, a process's and PyTorch's.
+# Environment variables that name the caches: persistent, per commit, per process, and of PyTorch extensions.
 KEPT_FOLDER, COMMIT_FOLDER = "KERNELWATCH_CACHE_DIR", "KERNELWATCH_COMMIT_CACHE"
 PROCESS_PREFIX, EXTENSIONS_FOLDER = "KERNELWATCH_PROCESS_CACHE", "KERNELWATCH_TORCH_EXTENSIONS"
 MACHINE_CODE_FOLDER, POCL_FOLDER = "machine-code", "pocl"  # in the kept folder
@@ -44,7 +44,7 @@ _SWITCHES = {
     "TORCHINDUCTOR_BUNDLED_AUTOTUNE_REMOTE_CACHE": "0",
     "TORCHINDUCTOR_ENABLE_CACHING_MODULE": "0",
     "TORCH_DYNAMO_AUTOMATIC_DYNAMIC_REMOTE_PGO": "0",
-    # worker/compile_caches/jax_cache.py keeps some executables, and however quickly they compiled.
+    # worker/compile_caches/jax_cache.py caches some executables itself, however quickly they compiled.
     "JAX_ENABLE_COMPILATION_CACHE": "false",
     "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     "PYOPENCL_NO_CACHE": "1",  # its folder cannot be chosen, and drivers have caches of their own
@@ -52,7 +52,7 @@ _SWITCHES = {
 
 
 def of_all_commands(cache_dir: Path) -> dict[str, str]:
-    """Variables for the caches whose keys are complete."""
+    """Variables for the caches that all commands share, since their keys cover every input."""
     folders = {KEPT_FOLDER: "", "POCL_CACHE_DIR": POCL_FOLDER}
     return {name: str(cache_dir / folder) for name, folder in folders.items()}
 
@@ -76,7 +76,7 @@ def of_installers(cache_dir: Path) -> dict[str, str]:
 
 
 def last_compilation(cache_dir: Path, extensions: str | None = None) -> list[int]:
-    """Times of modification, which change whenever a process has compiled code that later commands find."""
+    """The persistent compile caches' modification times, which change whenever a process adds code."""
     with suppress(OSError):  # another command may be removing some
         built = Path(extensions).glob("*/*/*.so") if extensions else ()
         return sorted(each.stat().st_mtime_ns for each in (*cache_dir.glob(MACHINE_CODE_FOLDER), *built))

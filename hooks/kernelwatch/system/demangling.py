@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 
 def demangled(names: Iterable[str], with_parameters: bool = False) -> dict[str, str]:
-    """By mangled name. Without binutils' c++filt, each name stays as it is."""
+    """Maps each name to its demangled form. Without binutils' c++filt, each name stays as it is."""
     readable = {name: name for name in names}
     if (mangled := [name for name in readable if name.startswith("_Z")]) and shutil.which("c++filt"):
         command = ["c++filt"] if with_parameters else ["c++filt", "--no-params"]

@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 
 _RLIMIT_LOCKS = 10
-_MARKS = 2**24  # how many one command has; the first marks the command itself
+_MARKS = 2**24  # the number of marks for one command; the first marks the command itself
 _numbers = itertools.count(1)
 # The watchdog is an idle shell. A command that exits in order writes it a line. If its input closes without
 # one, the command was killed, and the shell runs this file to kill the descendants.
@@ -47,7 +47,7 @@ def watch_over_descendants() -> range:
 
 @contextmanager
 def marking() -> Iterator[list[int]]:
-    """For `end_marked`: a mark that processes started in this block, and theirs, will have."""
+    """Yields a mark for `end_marked`, which processes started in this block and their descendants inherit."""
     if not (marks := watch_over_descendants()):
         yield []
         return

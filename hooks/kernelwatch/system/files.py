@@ -20,7 +20,7 @@ class WriteError(OSError):
 
 
 def file_identity(file: str) -> str:
-    """It changes with the file: a digest of a small one, and the size and time of a large one."""
+    """A text that changes with the file: a small file's digest, or a large one's size and mtime."""
     status = Path(file).stat()
     if status.st_size >= _LARGEST_HASHED_BYTES:
         return f"{status.st_size} {status.st_mtime_ns}"
@@ -52,7 +52,7 @@ def is_stream(path: Path) -> bool:
 
 
 def require_writable(path: Path) -> None:
-    """Permissions say nothing of a full disk, so this writes."""
+    """Raises unless `path` can be written. It writes a probe, since permissions do not show a full disk."""
     if not is_stream(path):
         with (
             _naming_in_errors(path),
@@ -108,7 +108,7 @@ def write_json(path: Path, data: object) -> None:
 
 
 def write_csv(path: Path, columns: Iterable[str], rows: Sequence[Mapping[str, object]]) -> None:
-    """Any other keys of the rows follow `columns`."""
+    """Writes `columns` first, and then any other keys of the rows."""
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys([*columns, *(key for row in rows for key in row)])))
     writer.writeheader()
@@ -117,5 +117,5 @@ def write_csv(path: Path, columns: Iterable[str], rows: Sequence[Mapping[str, ob
 
 
 def _as_text(value: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """Puts an apostrophe before text that starts like a formula, which a spreadsheet would run."""
     return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value

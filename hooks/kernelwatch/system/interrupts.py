@@ -40,7 +40,7 @@ def interruptible() -> Iterator[None]:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """A signal takes effect once the block has ended."""
+    """Defers signals until the block has ended."""
     _state.holds += 1
     try:
         yield
@@ -66,7 +66,7 @@ def _interrupt(*_: object) -> None:
 
 
 def _reset_in_child() -> None:
-    """asv ends its pools of forked processes with SIGTERM."""
+    """Restores the default handlers in a fork, since asv ends its process pools with SIGTERM."""
     for number in _SIGNALS:
         if signal.getsignal(number) is _interrupt:
             signal.signal(number, signal.SIG_DFL)

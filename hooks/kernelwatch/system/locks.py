@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 @contextmanager
 def locked(path: Path, what: str | None = None) -> Iterator[None]:
-    """Given `what`, a wait for the lock is announced. The lock is reentrant, and ends with its process."""
+    """Holds a reentrant lock on `path`, which ends with its process. Given `what`, a wait is announced."""
     path = path.resolve()
     lock = FileLock(path.with_name(f".{path.name}.lock"), is_singleton=True)
     try:
@@ -29,5 +29,5 @@ def locked(path: Path, what: str | None = None) -> Iterator[None]:
 
 
 def locked_results(results_dir: Path) -> AbstractContextManager[None]:
-    """Held from reading a stored file to replacing it. The lock is in the folder, which may be a mount."""
+    """The lock to hold from reading a result to replacing it. It lies in the folder, which may be a mount."""
     return locked(results_dir / "kernelwatch")

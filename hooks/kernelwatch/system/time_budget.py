@@ -16,7 +16,7 @@ class BudgetSpent(BaseException):
 
 @contextmanager
 def time_budget(seconds: float | None, afterwards: float = 0.0) -> Iterator[None]:
-    """The budget counts from the start of this process, and leaves time for what comes `afterwards`."""
+    """Raises BudgetSpent in time to end `seconds` after this process started, with `afterwards` to spare."""
     if seconds is None:
         yield
         return

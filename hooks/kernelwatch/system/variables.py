@@ -16,5 +16,5 @@ _OF_ONE_RUN = re.compile(
 
 
 def lasting(variables: Mapping[str, str]) -> dict[str, str]:
-    """All but those that only name this run, its terminal or its temporary files."""
+    """The variables, without those that only name this run, its terminal or its temporary files."""
     return {name: variables[name] for name in sorted(variables) if not _OF_ONE_RUN.fullmatch(name)}

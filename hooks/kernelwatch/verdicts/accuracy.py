@@ -1,4 +1,4 @@
-"""What two good results of one case say of each other."""
+"""Comparing the accuracy of base and head, where both passed their checks."""
 
 from kernelwatch.model.checks import CheckResult, Fingerprint
 from kernelwatch.model.measurements import Measurement
@@ -26,7 +26,7 @@ def accuracy_verdict(base: Measurement, head: Measurement) -> tuple[Verdict, str
 
 
 def _changed_reference(base: CheckResult, head: CheckResult) -> str | None:
-    """A reference can be edited along with the kernel, in the package or in a class that head has to use."""
+    """Says which output's reference differs from base's, if any. It may have been edited with the kernel."""
     for name, before, after in _comparable_outputs(base, head):
         if before.size != after.size or any(
             abs(old - new) > allowance
@@ -37,7 +37,10 @@ def _changed_reference(base: CheckResult, head: CheckResult) -> str | None:
 
 
 def why_not_held_to_base(base: Measurement, head: Measurement) -> str | None:
-    """Where head ran its own class, only base's results are independent of the change. It may lack those."""
+    """Why head's results could not be checked against base's, if they had to be.
+
+    That is where head ran its own class: only base's results are then independent of the change.
+    """
     if (
         not head.check.by_own_class
         or not head.case.source.checks_results
@@ -51,7 +54,7 @@ def why_not_held_to_base(base: Measurement, head: Measurement) -> str | None:
 
 
 def _comparable_outputs(base: CheckResult, head: CheckResult) -> list[tuple[str, Fingerprint, Fingerprint]]:
-    """Head's own class may have gained or lost an input, or renamed its outputs."""
+    """The outputs that both computed from the same inputs. Head's class may add or drop inputs, or rename."""
     before, after = base.fingerprints, head.fingerprints
     fewer, more = sorted([base.input_digests, head.input_digests], key=len)
     if not (fewer <= more if head.by_own_class else fewer == more):
@@ -66,7 +69,7 @@ def _loss_in_one_output(base: CheckResult, head: CheckResult) -> str | None:
     for name, after in head.accuracies.items():
         if not (before := base.accuracies.get(name)):
             continue
-        # A narrower output's error would hide this one's. One that is as wide tells what rounding gives.
+        # The usual rounding error, from outputs at least as precise. A coarser one's would hide a loss.
         usual = max(each.error for each in base.accuracies.values() if each.epsilon <= before.epsilon)
         finest = min(before.epsilon, after.epsilon)  # a returned output may have become narrower
         if is_less_accurate(usual, after.error, finest):

@@ -79,13 +79,13 @@ class Comparison:
     environment: str | None = None
     reproduce: str | None = None
     output: str | None = None  # the end of what a failing case printed
-    axes: dict[str, AxisValue] = field(default_factory=dict)  # the further ones of a timing class
+    axes: dict[str, AxisValue] = field(default_factory=dict)  # a timing class's further axes
     metrics: dict[str, Observed] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     accepted: bool = False  # it does not fail, whatever its verdict
     accepted_by: str | None = None
     to_accept: str | None = None  # the pattern that would accept a failing case
-    departure: str | None = None  # how head's suite and base's differed in running it
+    departure: str | None = None  # a note on how base's suite and head's differed for this case
     looks_slower: bool = False  # the comparison was cut short before that could be decided
     identical: bool = False  # the same code ran on both sides, so that one pair sufficed
     compiled: bool = False  # it stands for CUDA kernels' compiled figures, which are no timings
@@ -98,7 +98,7 @@ class Comparison:
 
     @property
     def is_only_compiled(self) -> bool:
-        """Its verdict could be mistaken for one on a time, so it is counted separately."""
+        """Whether it passed on compiled figures alone. Those are counted separately from timed cases."""
         return self.compiled and not self.identical and self.verdict not in FAILING
 
 

@@ -11,11 +11,11 @@ from kernelwatch.verdicts import statistics
 EstimatorKey = tuple[str, str]  # a clock and an estimator, or a metric's unit and name
 # The estimators: each block's best sample, each block's mean, and the mean of all. Calibrations store these.
 BEST, BLOCK_MEAN, OVERALL = "best", "most turns", "overall"
-# A whole call with the wait for it, the device's work on it, and the host's until it returns.
+# The three times: a whole call with its sync, the device's work by events, and the host's enqueue time.
 WHOLE, EVENTS, ISSUE = ("host", BEST), ("events", BEST), ("issue", BEST)
 
 _LARGEST_VALUE = 1e300  # stands for an infinite one, which strict JSON cannot hold
-_FEWEST_TICKS = 40  # of a batch whose best sample is no mere matter of rounding
+_FEWEST_TICKS = 40  # in a shorter batch, rounding to event ticks decides which sample is best
 
 
 class PairValues(NamedTuple):
@@ -33,7 +33,7 @@ class Pair:
     issue: PairValues | None = None  # its log ratio is that of the change as a share of a whole call
     on_gpu: bool = False
     mixes_clocks: tuple[bool, bool] = (False, False)  # on base, and on head
-    waits: bool = False  # so that its host time includes its device time
+    waits: bool = False  # whether a call syncs with the device, so that its host time includes device time
 
     @classmethod
     def of(cls, base: Timing, head: Timing) -> "Pair":
@@ -68,7 +68,7 @@ class Pair:
 
 
 def _event_points(base: Timing, head: Timing) -> dict[EstimatorKey, PairValues]:
-    """The latency of a wait that only one side makes is left out, and is known only roughly."""
+    """The estimators by events, less the roughly known latency of any sync that only one side makes."""
     tick, more_waits = TICK_SECONDS / base.number, head.waits_a_call - base.waits_a_call
     latency = abs(more_waits) * (head if more_waits > 0 else base).wait_seconds
     sides = [base.event_blocks, head.event_blocks]

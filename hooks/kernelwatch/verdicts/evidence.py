@@ -35,7 +35,7 @@ from kernelwatch.verdicts.statistics import Decision
 # A gated metric must also rise by this much: an allocator's arenas and an import's time vary by less.
 _LEAST_RISE = {"bytes": 16e6, "seconds": 0.05}
 _LEAST_FIRST_CALL_THRESHOLD = 0.25  # it is noisy: each process gives it only once
-# One pair of the same code is suspect if its best samples rose by the threshold, or by this if that is less,
+# An identical case's one pair is suspect if its best samples rose by the larger of the threshold and this,
 # since a process's own bias is a few per cent. The averages follow the machine's load, and get more slack.
 _LEAST_SUSPECT_RISE = 0.05
 _SLACK_OF_AN_ESTIMATOR, _SLACK_FOR_A_GAIN = {BLOCK_MEAN: 3, OVERALL: 7}, 4
@@ -49,16 +49,16 @@ class Evidence:
         self.case, self.threshold, self._gated = case, threshold, gated
         self.number: int | None = None  # calls a sample, as the first pair chose them
         self.pairs: list[Pair] = []
-        self.ran_same_code = False  # on both sides, by its trace, so that one pair may do
+        self.ran_same_code = False  # whether the traces show an identical case, which may need only one pair
         self._by_estimator: dict[EstimatorKey, list[PairValues]] = {}
-        self._main: EstimatorKey = EVENTS  # until they do not account for a call in some pair
+        self._main: EstimatorKey = EVENTS  # becomes WHOLE once any pair is timed by the host's clock
         self._basis: EstimatorKey | None = None  # any other estimator that the decision rests on
-        self._sides: list[Measurement] = []  # those of the check, unless a later trial went badly
+        self._sides: list[Measurement] = []  # base and head from the first pair, or from a later failed one
         self._metrics: dict[str, list[tuple[Metric, Metric]]] = defaultdict(list)
         self._notes: dict[str, None] = {}
         self._decision: Decision = "inconclusive"
         self._has_ratio = True
-        self._level = statistics.alarm_level(1)  # of the last look
+        self._level = statistics.alarm_level(1)  # the significance level of the last test
 
     @property
     def is_comparable(self) -> bool:
@@ -78,7 +78,7 @@ class Evidence:
 
     @property
     def deciding_metric(self) -> str | None:
-        """The gated metric that the case is slower by, if it is not by its time."""
+        """The gated metric that made the verdict `slower`. None if it was the time."""
         name = self._basis[1] if self._basis else None
         return name if name in self._metrics and self._decision == "slower" else None
 
@@ -92,19 +92,19 @@ class Evidence:
 
     @property
     def weight(self) -> float:
-        """Its part of the false-alarm budget, in cases: each estimator is a chance of a false alarm."""
+        """How many cases it counts as in the false-alarm budget. Each estimator can raise a false alarm."""
         is_tested = self.is_comparable and not self.ran_same_code
         return max(1, len(self._by_estimator) / statistics.ESTIMATORS) if is_tested else 0
 
     @property
     def scatter(self) -> float:
-        """Of the pairs' log ratios, by a measure that an outlier does not move."""
+        """The spread of the pairs' log ratios, as a scaled median absolute deviation, to resist outliers."""
         ratios = self._ratios(self._main) if len(self.pairs) > 2 else [0.0]
         return 1.5 * median(abs(each - median(ratios)) for each in ratios)
 
     @property
     def looks_slower(self) -> bool:
-        """Whether it is undecided, and what little is known is no ground for a pass."""
+        """Whether it is undecided, and some estimator suggests a slowdown."""
         return self.is_open and self._has_a_slow_estimator()
 
     def is_cleared(self, level: float) -> bool:
@@ -158,13 +158,13 @@ class Evidence:
             self.ran_same_code, self.pairs, self._by_estimator = False, [], {}
 
     def last_look(self, level: float) -> "Evidence":
-        """What is known if no more pairs come. It is a copy, so asking gives this one no further look."""
+        """A copy that is decided as if no more pairs come. The original spends no look on it."""
         last = copy(self)
         last._look(level, is_due=True)
         return last
 
     def unrun(self) -> Comparison:
-        """What is known before any pair."""
+        """The case's comparison before any pair has run."""
         case = self.case
         comparison = Comparison(
             name=case.name, verdict=self._decision, unit=case.unit, threshold=self.threshold
@@ -268,7 +268,7 @@ class Evidence:
         }
 
     def _excused(self) -> list[str]:
-        """The clocks whose rise does not count, because the whole call became faster by it."""
+        """The clocks whose rise is ignored, because the call as a whole became faster."""
         if median(self._ratios(WHOLE)) >= -math.log1p(self.threshold):
             return []
         rise = median([each.head - each.base for each in self._by_estimator.get(EVENTS, ())] or [0.0])
@@ -283,7 +283,7 @@ class Evidence:
     def _decide(self, level: float) -> tuple[Decision, EstimatorKey | None]:
         main, others, means = self._ratios(self._main), self._others(), (self._main[0], BLOCK_MEAN)
         outcome = statistics.decide_with_others(main, others, self.threshold, level)
-        # Where each call meets other memory, as after a plain setup, the best samples are mere luck.
+        # If each call gets new memory, as after a plain setup, the best samples are luck: try the means.
         if (
             outcome == ("inconclusive", None)
             and means in others
@@ -294,7 +294,7 @@ class Evidence:
         return outcome
 
     def _host_saw_the_saving(self) -> bool:
-        """Work that moves to another stream shortens the events' time, and not the host's."""
+        """Whether the host's clock confirms the events' gain, which may be work moved to another stream."""
         launch, events = max(pair.launch_seconds for pair in self.pairs), self._by_estimator[EVENTS]
         expected = median(max(point.base, launch) - max(point.head, launch) for point in events)
         return expected <= 0 or self._seconds_saved() >= _CONFIRMING_SHARE * expected
@@ -309,7 +309,10 @@ class Evidence:
         return 2 * len(self._by_estimator.get(EVENTS, ())) > len(self.pairs)
 
     def _also_needed(self) -> list[EstimatorKey]:
-        """Each clock misses some changes, so a pass needs the other too, unless that reads mostly latency."""
+        """The other clock, if a pass must satisfy it too.
+
+        Each clock misses some changes, so both are needed, unless the other measures mostly latency.
+        """
         if self._main == WHOLE:
             # On the host's processors, a short kernel's time is mostly that of waking its threads.
             return (
@@ -323,7 +326,7 @@ class Evidence:
         return [WHOLE] if events >= _LAUNCH_BOUND_SHARE * host else []
 
     def _add_metric(self, name: str, base: Metric, head: Metric) -> None:
-        """The first pair does not count, since one side may have compiled what the other found in a cache."""
+        """Records a metric. The first pair is not gated, since only one side may have had a cache hit."""
         self._metrics[name].append((base, head))
         if name.removesuffix(AT_IMPORT) in self._gated and len(self._metrics[name]) > 1:
             # Scaled so that the rise which is allowed reads as the case's threshold.
@@ -340,7 +343,8 @@ class Evidence:
         comparison.clocks = clocks_of(self.pairs, self.threshold, self._level)
         if is_metric := name in self._metrics:
             comparison.unit = source
-        if is_metric or (source, name) == ISSUE:  # which were scaled
+        # Their stored log ratios are scaled, so compute the true ones.
+        if is_metric or (source, name) == ISSUE:
             log_ratios = [
                 math.log(new / old) for old, new in zip(bases, heads, strict=True) if min(old, new) > 0
             ]
@@ -354,7 +358,7 @@ class Evidence:
             vars(comparison).update(asdict(estimate))
         for metric, pairs in sorted(self._metrics.items()):
             unit = pairs[0][0].unit
-            if len(pairs) == 1 and unit == "seconds" and self.ran_same_code:  # the trace is in that time
+            if len(pairs) == 1 and unit == "seconds" and self.ran_same_code:  # tracing inflates that time
                 continue
             base, head = (median(pair[side].value for pair in pairs[1:] or pairs) for side in (0, 1))
             comparison.metrics[metric] = Observed(base, head, unit)

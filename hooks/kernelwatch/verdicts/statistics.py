@@ -21,18 +21,19 @@ FALSE_ALARM_BUDGET = 0.01
 CONFIDENCE = 0.99
 _ERRORS_IN_A_MARGIN = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 LOOKS = (6, 9, 13, 18, 25)  # the numbers of pairs at which a case may be found changed
-# A few pairs tell little of their own scatter, so what is usual counts as four more. It is a little above
+# A few pairs estimate their scatter poorly, so a prior scatter counts as four more. It is a little above
 # the largest that a new process was seen to add (docs/figures.md).
 _USUAL_SCATTER, _USUAL_PAIRS = 0.012, 4
-_ALARM_LOOKS = len(LOOKS) + 2  # also when a case first has enough pairs, and at a cut
+_ALARM_LOOKS = len(LOOKS) + 2  # two more: when a case first has enough pairs, and if the run is cut short
 _FEWEST_PAIRS = 5
-# The most likely that a kernel with two speeds, drawn anew in each process, is fast on base and slow on head.
+# The highest chance that a bimodal kernel, whose speed each process draws, is fast on base and slow on head.
 _UNLUCKY_PAIR = 0.25
 _UNLUCKY_SHARE = 0.5  # of the budget, for runs of such pairs; the rest is for runs that are nearly so
-_PAIRS_PER_CUT = 10  # one pair in so many is cut from each end, or an outlier would leave a case undecided
+# One pair in this many is trimmed from each end, or an outlier would leave a case undecided.
+_PAIRS_PER_CUT = 10
 ESTIMATORS = 3  # the best samples, and the two averages
 _SUSPICION = 0.05  # the level at which a slow estimator is worth more pairs
-_FAR = 2  # thresholds
+_FAR = 2  # a large slowdown, in multiples of the threshold
 # A case may be cleared after any of twenty pairs, and all those chances together must stay below 1%.
 _FALSE_PASS_LEVEL = 0.0007
 
@@ -53,7 +54,7 @@ class Estimate:
 
     @property
     def error(self) -> float:
-        """Of the logarithm, as if the interval were a normal one. So few pairs count for less."""
+        """The log ratio's standard error, as if the interval were normal. That inflates it for few pairs."""
         return math.log(self.high / self.low) / 2 / _ERRORS_IN_A_MARGIN
 
 
@@ -71,14 +72,17 @@ def are_positive(base: _Blocks, head: _Blocks) -> bool:
 def pair_log_ratio(base: _Blocks, head: _Blocks) -> tuple[float, float]:
     """One pair's observation and its standard error: the median over neighbouring blocks' best samples."""
     ratios = sorted(_block_by_block(base, head, min))
-    # As many ranks as the median's own rank varies by, to either side.
+    # The standard deviation of the median's rank is sqrt(n) / 2.
     reach = math.ceil(math.sqrt(len(ratios)) / 2)
     lower, upper = max(0, (len(ratios) - 1) // 2 - reach), min(len(ratios) - 1, len(ratios) // 2 + reach)
     return median(ratios), (ratios[upper] - ratios[lower]) / 2
 
 
 def average_log_ratios(base: _Blocks, head: _Blocks) -> tuple[float, float]:
-    """Noisier, but they see what the best sample misses: a cost in most blocks, and a rare long stall."""
+    """The log ratios by block means and by the overall mean.
+
+    They are noisier, but see what the best sample misses: a cost in most blocks, and a rare long stall.
+    """
     overall = math.log(fmean(map(fmean, head)) / fmean(map(fmean, base)))
     return median(_block_by_block(base, head, fmean)), overall
 
@@ -140,7 +144,7 @@ def decide_with_others(
 
 
 def rules_out_a_large_slowdown(log_ratios: Sequence[float], threshold: float, level: float) -> bool:
-    """Large is twice the threshold. An interval wholly above the threshold is no ground for a pass."""
+    """Whether twice the threshold is ruled out, and the interval is not wholly above the threshold."""
     if len(log_ratios) < fewest_pairs(level):
         return False
     centre, margin = _interval(log_ratios, (1 - CONFIDENCE) / 2)
@@ -156,7 +160,7 @@ def is_suspect(log_ratios: Sequence[float], threshold: float) -> bool:
 
 
 def is_far_slower(log_ratios: Sequence[float], threshold: float) -> bool:
-    """By the estimate alone, which one pair is enough to give."""
+    """Whether the median is above twice the threshold. It uses no interval, so one pair is enough."""
     return median(log_ratios) > math.log1p(_FAR * threshold)
 
 
@@ -165,7 +169,7 @@ def _is_below_twice(log_ratios: Sequence[float], threshold: float) -> bool:
 
 
 def _rule_out_bad_luck(pairs: int, level: float) -> bool:
-    """A few unlucky pairs would agree closely, and a t interval would take that for certainty.
+    """Whether so many pairs are unlikely all to be unlucky, which a t interval would take for certainty.
 
     A run of them is one event, however often it is looked at, so the looks do not divide its chance.
     """

@@ -31,7 +31,7 @@ def new_config(project: str, repo: str, subdir: str, branch: str, suite: str, re
 
 
 def with_plugin(text: str, config: dict[str, Any]) -> str | None:
-    """Every character of the text stays, comments too. None if the plugin cannot be added that way."""
+    """The text with the plugin inserted and all else kept, comments too. None if that cannot be done."""
     listed = config.get("plugins", [])
     tokens = [token for token in _TOKEN.finditer(text) if not token[0].startswith("/")]
     if "plugins" in config:

@@ -14,12 +14,12 @@ _REQUIREMENT = re.compile(rf"""(?:^|["'])\s*({_NAMES})(?![\w.-])""", re.IGNORECA
 _REQUIRED = re.compile(
     r"^(?:dependencies|\s*install_requires)\s*=\s*\[(.*?)\]\s*,?\s*$", re.DOTALL | re.MULTILINE
 )
-# These often compare a package with another library.
+# These folders are ignored, since they often import another library to compare the package with.
 _BESIDE_THE_PACKAGE = ("test*", "bench*", "example*", "doc*", "script*")
 
 
 def library_used_in(folder: Path) -> str:
-    """`torch` or `jax`, whichever more of its sources import or else it requires; otherwise `numpy`."""
+    """`torch` or `jax`, whichever the package imports more often, or else requires; otherwise `numpy`."""
     left_out = [f":(exclude,glob)**/{name}/**" for name in _BESIDE_THE_PACKAGE]
     sources = ["*.py", "*.cpp", "*.cu", *left_out, ":(exclude,glob)**/test_*.py"]
     lines = git(folder, "grep", "--no-color", "--untracked", "-IhoE", _IMPORT, "--", *sources, check=False)

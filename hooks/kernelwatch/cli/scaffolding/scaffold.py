@@ -78,7 +78,7 @@ class Scaffold:
 
     def _new_config(self) -> str:
         subdir = "/".join(self._folder.relative_to(self._root).parts)
-        # asv would import whatever scripts are there. setuptools takes neither name for a package to build.
+        # asv would import any scripts already in benchmarks/. setuptools' discovery skips both names.
         suite = "asv_bench" if any((self._folder / "benchmarks").rglob("*.py")) else "benchmarks"
         repo = relpath(self._root, self._folder)
         name = _package_name(self._folder)
@@ -160,7 +160,7 @@ def _package_name(folder: Path) -> str:
 
 
 def _installed_from() -> str | None:
-    """Never the bare name: a registry's package of that name is not this one."""
+    """This copy's git address, as a requirement. A registry's package of this name is another one."""
     origin = json.loads(distribution("kernelwatch").read_text("direct_url.json") or "{}")
     if "vcs_info" not in origin or not re.match("https?://", origin["url"]):
         return None

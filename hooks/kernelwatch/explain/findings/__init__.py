@@ -14,6 +14,6 @@ from typing import NamedTuple
 
 class Finding(NamedTuple):
     kind: str
-    text: str  # with a full stop, and with users' names through `quoted`
-    is_worse: bool | None = None  # on head; None where the finding does not say
-    functions: Sequence[str] = ()  # those that were edited, quoted
+    text: str  # one sentence with a full stop; users' names go through `quoted`
+    is_worse: bool | None = None  # whether head is the worse side; None where the finding does not say
+    functions: Sequence[str] = ()  # the quoted names of edited functions

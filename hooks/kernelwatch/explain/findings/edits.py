@@ -14,7 +14,7 @@ _SUBSCRIPT = re.compile(r"\w+(?:\[[^\]\n]*\])+")
 _DEFINITION = re.compile(r"\s*(?:async )?def (\w+)|(?!(?:if|for|while|switch)\b)\w[^(=;]*?(\w+) *\([^;]*$")
 _ATTRIBUTE = re.compile(r"__(attribute|launch_bounds)__ *\((\(.*?\))?.*?\)")
 _MOST_FILES = 3
-_LONGEST_FILE = 20_000  # lines; comparing takes the square of it
+_LONGEST_FILE = 20_000  # lines; the diff takes quadratic time
 
 
 def edit_findings(change: Change, edits: Sequence[Edit]) -> Iterator[Finding]:
@@ -53,7 +53,7 @@ def summary_of(edit: Edit) -> tuple[str, list[str]]:
 
 
 def swapped_loops(edit: Edit) -> Iterator[Finding]:
-    """The same loops around the same subscripts, nested in another order."""
+    """Finds a loop interchange: the same loops around the same subscripts, nested in another order."""
     before, after = (list(_LOOP.finditer(text)) for text in edit[1:])
     old, new = ([each[2] or each[3] for each in loops] for loops in (before, after))
     differing = [at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]]
@@ -76,7 +76,7 @@ def swapped_loops(edit: Edit) -> Iterator[Finding]:
 
 
 def _function_at(lines: Sequence[str], at: int) -> str | None:
-    """A decorator belongs to the function below it."""
+    """The name of the function that line `at` is in. A decorator belongs to the function below it."""
     order = range(at, len(lines)) if lines[at].lstrip().startswith("@") else range(at, -1, -1)
     for index in order:
         if match := _DEFINITION.match(_ATTRIBUTE.sub("", lines[index])):

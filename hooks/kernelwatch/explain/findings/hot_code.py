@@ -24,7 +24,7 @@ _FEWEST_MISSED = 5  # the samples that the vector loops would have had, if they 
 _HOT = 0.25  # of the samples
 _VECTORISED = 0.2  # of a loop's instructions
 _MOST_OF_THE_CHANGE = 0.5
-# By kind: what its instructions are called, and how many more of a loop's make a finding.
+# For each kind of instruction: its name in a finding, and the least change in its share of a loop to report.
 _COSTLY = {
     "divisions": ("divisions and square roots", 0.02),
     "calls": ("calls", 0.02),
@@ -93,7 +93,7 @@ def _precision(*sides: _Code) -> Iterator[Finding]:
     if min(before, after) < 0.05 and max(before, after) > 0.3:
         narrow, whole = (base, head) if after > before else (head, base)
         wide = whole.within(lambda spot: spot.mix["double"])
-        # Work that was added beside the old is not the old work in another precision.
+        # Float64 work may have been added beside the float32 work, and not have replaced it.
         is_added = whole.within(_is_single).seconds > narrow.within(_is_single).seconds / 2
         is_added &= all(spot.function != wide.hottest for spot in narrow.spots)
         what = "now computes" if after > before else "no longer computes"
@@ -105,7 +105,7 @@ def _precision(*sides: _Code) -> Iterator[Finding]:
 
 
 def _is_single(spot: Spot) -> bool:
-    """A double-precision root or division may start from an estimate in single precision."""
+    """Whether the loop is mostly float32. A float64 root or division may start from a float32 estimate."""
     return spot.mix["single"] > spot.mix["double"]
 
 
@@ -130,7 +130,7 @@ def _vectors(base: _Code, head: _Code) -> Iterator[Finding]:
 
 
 def _has_lost(wide: _Code, narrow: _Code, width: int) -> bool:
-    """Scalar work that was added lowers the share as well, but the vector loops then keep their time.
+    """Whether `narrow` lost `wide`'s vector loops, by their time: added scalar work also lowers their share.
 
     Loops that compute are also judged alone, since one that only fills or copies may have stayed as it was.
     """
@@ -146,7 +146,7 @@ def _has_lost(wide: _Code, narrow: _Code, width: int) -> bool:
 
 
 def _has_other_instructions(wide: _Code, narrow: _Code, kinds: Sequence[str]) -> bool:
-    """The same loop also gets fewer samples where other work crowds it out."""
+    """Whether the share of vector instructions halved. Fewer samples alone may mean that other work grew."""
     arithmetic = [f"{each} arithmetic" for each in kinds]
     return any(narrow.share_of(*each) < wide.share_of(*each) / 2 for each in (kinds, arithmetic))
 

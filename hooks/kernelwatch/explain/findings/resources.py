@@ -43,7 +43,7 @@ def processor_seconds(case: ProfiledCase) -> list[float]:
 
 
 def _cores_of(used: Resources) -> float:
-    """A neighbour may have lengthened the call, so a busy caller's processor time counts as its length."""
+    """The cores kept busy. A busy caller's CPU time replaces the wall time, which other work can inflate."""
     caller_seconds = used.processor_seconds - used.helper_seconds
     return used.processor_seconds / (
         caller_seconds
@@ -53,7 +53,7 @@ def _cores_of(used: Resources) -> float:
 
 
 def _cores(base: Sequence[Resources], head: Sequence[Resources]) -> Iterator[Finding]:
-    """A serial step that was added also lowers the cores, but it leaves the other threads their work."""
+    """Finds a change in parallelism. An added serial step is none: the other threads keep their work."""
     for many, few in ((base, head), (head, base)):
         is_helped = all(each.helper_seconds > _LEAST_HELP * each.processor_seconds for each in many)
         helpers = [fmean(each.helper_seconds for each in side) for side in (many, few)]

@@ -1,4 +1,4 @@
-"""Findings in the sampled stacks: which of the project's functions gained, and on which line."""
+"""Findings in the sampled stacks: which of the project's functions changed in time, and on which line."""
 
 import linecache
 from collections.abc import Callable, Iterator
@@ -36,7 +36,7 @@ def stack_findings(case: ProfiledCase, is_own: Callable[[str], bool]) -> Iterato
 
 
 def _owner_of(stack: tuple[Frame, ...], is_own: Callable[[str], bool]) -> Frame:
-    """The innermost frame of the project's: what a library does counts for its caller."""
+    """The innermost frame in the project's own code, so that a library's time counts for its caller."""
     named = (
         each for each in reversed(stack) if each.function != Path(each.file).name and each.function[0] != "("
     )
@@ -44,7 +44,7 @@ def _owner_of(stack: tuple[Frame, ...], is_own: Callable[[str], bool]) -> Frame:
 
 
 def _text_of(frame: Frame) -> str:
-    """Lines are matched by their text, since an edit moves the numbers of those below it."""
+    """The frame's source line. Lines are matched by their text, since edits shift line numbers."""
     return linecache.getline(frame.file, frame.line).strip() if frame.line else ""
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 _ROOT = Path("/")
 _NAME_TABLES = ("opt/amdgpu/share/libdrm/amdgpu.ids", "usr/share/libdrm/amdgpu.ids")  # which ROCm reads too
-# Those built into desktop and laptop processors, and the cards from before ROCm's oldest, gfx900.
+# Integrated GPUs, and cards older than gfx900, which is the oldest that ROCm supports.
 _FOR_DISPLAY = re.compile(r"gfx([78]..|90[29c]|1013|103[3567]|1103|11[57].)")
 _ASK_PYTORCH = """
 import json, torch
@@ -36,7 +36,7 @@ class AmdGpu:
 
 
 def visible_amd_gpus() -> list[AmdGpu]:
-    """ROCR_VISIBLE_DEVICES picks first. HIP's variable, or else CUDA's, counts among what that leaves."""
+    """The GPUs left by ROCR_VISIBLE_DEVICES, and then by HIP's variable (or CUDA's), which indexes those."""
     if not (gpus := _open_to_this_process()):
         return _known_to_pytorch() if has_rocm_pytorch() else []
     left = _picked(gpus, os.environ.get("ROCR_VISIBLE_DEVICES"))
@@ -44,7 +44,7 @@ def visible_amd_gpus() -> list[AmdGpu]:
 
 
 def has_rocm_pytorch() -> bool:
-    """In kernelwatch's own environment. Importing it would take seconds."""
+    """Whether kernelwatch's own environment has PyTorch for ROCm. Importing it to ask would take seconds."""
     spec = find_spec("torch")
     version = _read(Path(spec.origin).with_name("version.py")) if spec and spec.origin else ""
     return bool(re.search(r"""^hip\b.*= *['"]""", version, re.MULTILINE))
@@ -55,7 +55,7 @@ def _hip_list() -> str | None:
 
 
 def _picked(gpus: list[AmdGpu], listed: str | None) -> list[AmdGpu]:
-    """The list ends at its first entry that names no GPU."""
+    """The GPUs that a *_VISIBLE_DEVICES list names, up to its first entry that names none."""
     if listed is None:
         return gpus
     picked = []
@@ -72,7 +72,7 @@ def _picked(gpus: list[AmdGpu], listed: str | None) -> list[AmdGpu]:
 
 
 def _open_to_this_process() -> list[AmdGpu]:
-    """A container sees every node of its host. ROCm numbers only those whose device file it can open."""
+    """The GPUs whose device file is accessible. ROCm numbers only those, though a container sees all."""
     if not _may_open("dev/kfd"):
         return []
     gpus = []
@@ -95,7 +95,7 @@ def _gpu_of(facts: dict[str, int]) -> AmdGpu:
 
 
 def _name_of(device_id: int, card: Path) -> str:
-    """A partition has no folder for its card, and so no revision."""
+    """The model's name, by device id and revision. A partition has no card folder, and so no revision."""
     revision = _read(card / "revision").removeprefix("0x") or r"\w+"
     tables = "\n".join(_read(_ROOT / table) for table in _NAME_TABLES)
     listed = re.search(rf"^{device_id:x},\s*{revision},\s*(.*\S)", tables, re.MULTILINE | re.IGNORECASE)
@@ -103,7 +103,7 @@ def _name_of(device_id: int, card: Path) -> str:
 
 
 def _known_to_pytorch() -> list[AmdGpu]:
-    """Under WSL there is no KFD. PyTorch has applied the variables itself."""
+    """The GPUs that PyTorch lists, for WSL, which has no KFD. It has applied *_VISIBLE_DEVICES itself."""
     command = [sys.executable, "-P", "-c", _ASK_PYTORCH]
     try:
         listed = subprocess.run(command, capture_output=True, check=True, timeout=_PYTORCH_TIMEOUT_SECONDS)

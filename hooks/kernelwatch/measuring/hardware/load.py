@@ -10,7 +10,7 @@ import psutil
 from kernelwatch.measuring.hardware.processor import usable_cores
 
 SHORTEST_WATCH_SECONDS = 0.2  # twenty of the scheduler's ticks
-_BUSY_LOAD = 0.2  # of the processors; well above the scheduler's rounding in the shortest watch
+_BUSY_LOAD = 0.2  # the share of all cores; well above the scheduler's rounding in the shortest watch
 
 
 class LoadWatch:
@@ -29,7 +29,7 @@ class LoadWatch:
 
 
 def busy_seconds() -> float:
-    """The running total of time in which this process's processors worked, for any process or host."""
+    """The total busy time of the cores that this process may use, by any process, steal time included."""
     usable = usable_cores()
     cores = (times for core, times in enumerate(psutil.cpu_times(percpu=True)) if core in usable)
     return float(

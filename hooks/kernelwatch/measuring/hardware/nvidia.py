@@ -33,7 +33,7 @@ def _nvml() -> Any:
 
 
 def _ask(function: str, *arguments: object) -> Any:
-    """None where a GPU lacks the feature, or is closed to this process."""
+    """Calls `nvmlDeviceGet<function>`. None if the GPU lacks the feature, or this process lacks access."""
     try:
         return getattr(_nvml(), f"nvmlDeviceGet{function}")(*arguments)
     except _nvml().NVMLError:

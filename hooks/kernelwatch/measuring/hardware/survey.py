@@ -39,7 +39,7 @@ class Hardware:
 
     @property
     def gpu(self) -> Gpu | OpenClListing | None:
-        """An AMD GPU that OpenCL opens too goes by the name that its own runtime gives it."""
+        """The GPU that names the machine. For an AMD GPU that OpenCL lists too, OpenCL's name is used."""
         opencl = self.opencl if self.opencl and self.opencl.is_gpu else None
         if isinstance(self.cuda, AmdGpu) and opencl and opencl.architecture == self.cuda.architecture:
             models = {gpu.name for gpu in self.all_cuda if gpu.architecture == opencl.architecture}
@@ -108,7 +108,7 @@ def measuring_options(hardware: Hardware, settings: Settings) -> Options:
 
 
 def list_opencl() -> list[OpenClListing]:
-    """Asked of another process, since a broken driver can crash or hang whatever loads it."""
+    """The OpenCL devices, listed in a subprocess, since a broken driver can crash or hang its loader."""
     command = [sys.executable, "-P", "-m", "kernelwatch.worker.devices.opencl_listing"]
     try:
         with TemporaryDirectory(prefix="kernelwatch-") as scratch:  # a driver opens its cache as it loads
@@ -122,7 +122,7 @@ def list_opencl() -> list[OpenClListing]:
 
 
 def _pick_gpu(gpus: list[Gpu], wanted: str | None) -> Gpu | None:
-    """Most machines with only a GPU for their display never compute on it, so it counts only if asked for."""
+    """The GPU to use. Display-only AMD GPUs rarely compute, so they need `wanted` or PyTorch for ROCm."""
     labels = [f"{gpu.name} {gpu.architecture} {gpu.uuid}".strip() for gpu in gpus]
     if amd.has_rocm_pytorch() or not all(isinstance(gpu, AmdGpu) and gpu.is_for_display for gpu in gpus):
         return _pick(gpus, labels, wanted, "cuda_device")

@@ -37,7 +37,7 @@ def size_of(spec: GemmSpec, extras: str) -> str:
 
 
 def extras_of(operations: Chain, fills_digest: str) -> str:
-    """The operations by name, and a digest of what that leaves out."""
+    """The end of a size: the operations' names, and digests of their operands and of the fills."""
     words = [operation.kind for operation in operations[:_MOST_NAMED_OPERATIONS]]
     if len(operations) > len(words) or any(operation.operands for operation in operations):
         plain = [(kind, list(map(tuple, operands)), group) for kind, operands, group in operations]

@@ -17,7 +17,7 @@ class _Slot(NamedTuple):
 
     role: str
     key: str
-    lengths: str = "1"  # that may be chosen
+    lengths: str = "1"  # the allowed lengths, one character each
     scalar: float | None = None  # its value at length 1, unless that is random
     takes_value: bool = False
     optional: bool = False

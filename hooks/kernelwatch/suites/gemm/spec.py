@@ -12,7 +12,7 @@ DTYPES = {
 PRE_OPERATIONS = {"a_quant": "A_Quant", "woq": "WOQ", "group_scale": "GroupScale"}
 
 _FROM_INTEGERS = ("s32", "s8", "u8", "f32", "bf16")
-# The types of C for those of A, B and the accumulator, and for the operation that changes the product.
+# The allowed types of C, by the types of A, B and the accumulator, and by the pre-operation.
 _COMBINATIONS: dict[tuple[str, str, str, str | None], tuple[str, ...]] = {
     ("f64", "f64", "f64", None): ("f64",),
     ("f32", "f32", "f32", None): ("f32",),
@@ -83,7 +83,7 @@ class Fill(NamedTuple):
 
 
 class StoredMatrix(NamedTuple):
-    """A matrix as it is stored: so many rows or columns, of so many elements, so far apart."""
+    """A matrix in memory: `lines` rows or columns of `length` elements each, `stride` elements apart."""
 
     lines: int
     length: int

@@ -19,7 +19,7 @@ def require_sources(launches: Iterable[LaunchSpec]) -> None:
 
 
 def kernel_path(launch: LaunchSpec) -> Path:
-    """In one of asv's environments, the file as the commit being measured has it."""
+    """The kernel's source file. In one of asv's environments, it is the measured commit's copy."""
     name = launch.suite.kernel_file
     places = dict.fromkeys([launch.document.path.resolve().parent, launch.working_dir])
     candidates = [in_the_commit(launch, place / name) for place in places]
