@@ -134,9 +134,10 @@ def test_a_rerun_erases_no_time_and_hides_no_fault(tmp_path, statuses, kept):
 
 
 def test_a_twin_that_did_not_run_keeps_its_time(tmp_path):
-    for each in (record(fwd_ms=1.0, bwd_ms=2.0), record(fwd_ms=3.0)):
+    for each in (record(fwd_ms=1.0, device_ms=0.5, bwd_ms=2.0, bwd_device_ms=1.5), record(fwd_ms=3.0)):
         save_records_csv(tmp_path / "out.csv", [each], False)
-    assert [(row["fwd_ms"], row["bwd_ms"]) for row in read_rows(tmp_path / "out.csv")] == [(3, 2)]
+    (row,) = read_rows(tmp_path / "out.csv")
+    assert [row[key] for key in ("fwd_ms", "device_ms", "bwd_ms", "bwd_device_ms")] == [3, None, 2, 1.5]
 
 
 def test_saves_at_the_same_time_keep_each_others_rows_and_leave_no_lock(tmp_path):

@@ -6,7 +6,7 @@ from typing import Any
 
 from asv import step_detect, util
 
-from kernelwatch.history.regressions.plain import Level
+from kernelwatch.history.regressions.unpaired import Level
 
 
 class StepDetector:

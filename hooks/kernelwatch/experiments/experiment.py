@@ -19,6 +19,7 @@ from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.measuring.scheduler import block_order
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Axis, Case
+from kernelwatch.model.devices import showing_only
 from kernelwatch.model.errors import BadInputError, Skip
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Checking, Plan, Sampling, Schedule
@@ -113,8 +114,7 @@ def open_experiment(suite_dir: Path, is_a_rank: bool = False) -> Iterator[Experi
     options = _options_of_a_rank(settings) if is_a_rank else measuring_options(survey(settings), settings)
     options = replace(options, required=[])  # the program decides what it cannot do without
     os.environ.update(Interpreter(sys.executable, {}).variables_for("cpu", options))
-    if options.cuda_uuid:
-        os.environ["CUDA_VISIBLE_DEVICES"] = options.cuda_uuid
+    os.environ.update(showing_only(options.cuda_uuid))
     with Side(project, Interpreter.current(None), options) as side:
         yield Experiment(side)
 

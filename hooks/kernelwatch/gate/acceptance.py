@@ -38,7 +38,7 @@ def in_messages(messages: Iterable[tuple[str, str]]) -> tuple[list[Acceptance], 
 
 def source_for(case: Case, acceptances: Iterable[Acceptance]) -> str | None:
     names = (case.name, case.asv_name)
-    return next((each.source for each in acceptances if any(map(each.pattern.search, names))), None)
+    return next((each.source for each in acceptances if each.covers(names)), None)
 
 
 def pattern_for(name: str) -> str:

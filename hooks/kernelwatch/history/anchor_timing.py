@@ -32,7 +32,7 @@ from kernelwatch.model.errors import BadInputError, NotComparableError
 from kernelwatch.verdicts.evidence import Evidence
 
 _BRIDGES, _MOST_TRIED = 2, 4  # how many measured commits link a new anchor, and are tried
-_NEAREST_PLAIN = 5  # an unpaired series takes its first anchor from this many nearest commits
+_NEAREST_UNPAIRED = 5  # an unpaired series takes its first anchor from this many nearest commits
 
 
 class Anchors:
@@ -90,7 +90,7 @@ class Anchors:
 
     def _nearest(self) -> Iterator[Neighbour]:
         return islice(
-            (each for each in self._neighbours if not self._is_this_commits(each.path)), _NEAREST_PLAIN
+            (each for each in self._neighbours if not self._is_this_commits(each.path)), _NEAREST_UNPAIRED
         )
 
     def _damage(self) -> str | None:

@@ -15,7 +15,7 @@ from kernelwatch.formatting.terminal import printable
 from kernelwatch.gate import acceptance
 from kernelwatch.history.publishable import PublishableResults
 from kernelwatch.history.regressions.branch import Alarm, BranchHistory, Commit
-from kernelwatch.history.regressions.plain import Detector
+from kernelwatch.history.regressions.unpaired import Detector
 from kernelwatch.history.series import CaseKey, History
 from kernelwatch.model.cases import asv_name_of
 from kernelwatch.model.errors import BadInputError

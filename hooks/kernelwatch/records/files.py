@@ -10,6 +10,8 @@ from kernelwatch.records.reference_rows import has_time, row_key
 from kernelwatch.system.files import is_stream, write_csv
 from kernelwatch.system.locks import locked
 
+_TIMES_OF_A_PASS = ("fwd_ms", "device_ms", "issue_ms"), ("bwd_ms", "bwd_device_ms", "bwd_issue_ms")
+
 
 def stored_rows(path: Path) -> list[CsvRow]:
     return read_rows(path) if path.is_file() and path.stat().st_size else []
@@ -65,7 +67,8 @@ def _after_rerun(stored: CsvRow, fresh: CsvRow) -> CsvRow:
     further_columns = {column: value for column, value in stored.items() if column not in RECORD_COLUMNS}
     was_wrong = str(stored.get("status")).casefold() == "wrong"
     if fresh["status"] == "ok":  # perhaps only the forward or the backward case ran
-        return further_columns | fresh | {key: fresh[key] or stored.get(key) for key in ("fwd_ms", "bwd_ms")}
+        not_rerun = (column for times in _TIMES_OF_A_PASS if not fresh[times[0]] for column in times)
+        return further_columns | fresh | {column: stored.get(column) for column in not_rerun}
     if fresh["status"] == "wrong" or not (has_time(stored) or was_wrong):
         return further_columns | fresh
     if fresh["status"] in ("failed", "timeout") and not was_wrong:

@@ -14,12 +14,12 @@ from kernelwatch.history.points import Point, Regression
 from kernelwatch.history.regressions.causes import Cause, Harm, causes_of
 from kernelwatch.history.regressions.environment import environment_regressions
 from kernelwatch.history.regressions.paired import paired_regressions
-from kernelwatch.history.regressions.plain import Detector, open_regressions
+from kernelwatch.history.regressions.unpaired import Detector, open_regressions
 from kernelwatch.history.series import CaseKey, History, Testbed, hardware_of
 from kernelwatch.model.cases import asv_name_of
 
 PASSED_SINCE = "a similar machine has since passed"
-_LATEST_PLAIN = 5  # how many of the latest unpaired times decide whether a regression is undone
+_LATEST_UNPAIRED = 5  # how many of the latest unpaired times decide whether a regression is undone
 
 Peers = tuple[Testbed, ...]  # of one kind of hardware and one environment, which share their paired series
 
@@ -137,7 +137,7 @@ class BranchHistory:
             for each in points_of_peers
             if self.position_of(each) > end and each.conditions.version == version
         ]
-        times = [each.value for each in self._in_order(later) if each.value][-_LATEST_PLAIN:]
+        times = [each.value for each in self._in_order(later) if each.value][-_LATEST_UNPAIRED:]
         return bool(times) and median(times) <= math.sqrt((regression.old or 0) * (regression.new or 0))
 
     def _paired(self, stretch: Stretch, key: CaseKey, alarm: Alarm) -> Iterator[Regression]:

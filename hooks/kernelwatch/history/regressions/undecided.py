@@ -8,7 +8,7 @@ from kernelwatch.history.paired_series import Stretch, pairing_of
 from kernelwatch.history.points import Point
 from kernelwatch.history.regressions.branch import BranchHistory
 from kernelwatch.history.regressions.paired import latest_change
-from kernelwatch.history.regressions.plain import looks_less_accurate, unconfirmed_rise
+from kernelwatch.history.regressions.unpaired import looks_less_accurate, unconfirmed_rise
 from kernelwatch.history.series import CaseKey, Testbed
 from kernelwatch.history.storage.details import lost_jobs
 from kernelwatch.model.cases import asv_name_of
@@ -106,13 +106,13 @@ def _doubt(
         good = (each for each in points if each.conditions[:2] == latest.conditions[:2])
         return [each for each in good if since <= branch.position_of(each) <= branch.position_of(latest)]
 
-    plain = comparable(branch.series[testbed][key])
-    if looks_less_accurate(plain):
+    unpaired_points = comparable(branch.series[testbed][key])
+    if looks_less_accurate(unpaired_points):
         return f"it looks less accurate, {_UNCONFIRMED}", f"error {latest.error:.2g}"
     stretches = [comparable(each.points) for each in branch.stretches[branch.peers_of[testbed], key]]
     paired = next((each for each in stretches if each and each[-1].commit == latest.commit), None)
     if not paired:
-        previous = branch.position_of(plain[-2]) if len(plain) > 1 else 0
+        previous = branch.position_of(unpaired_points[-2]) if len(unpaired_points) > 1 else 0
         if any(each and branch.position_of(each[-1]) >= previous for each in stretches):
             return "it has no ratio to its anchor", None
     else:
@@ -133,5 +133,5 @@ def _doubt(
                 if change.high > 1 + 2 * threshold
                 else None
             )
-    ratio = unconfirmed_rise(plain, threshold)
+    ratio = unconfirmed_rise(unpaired_points, threshold)
     return (f"it rose by over twice the threshold, {_UNCONFIRMED}", f"{ratio:.2f}x") if ratio else None

@@ -1,4 +1,4 @@
-"""What has got worse in one machine's plain series, and is worse still."""
+"""What has got worse in one machine's unpaired series, and is worse still."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
