@@ -74,6 +74,8 @@ def _nearest_config(start: Path) -> Path | None:
 def project_for_suites(start: Path) -> Project:
     """The project in which a YAML file runs: the default suite's classes, with the local settings."""
     project, suite = find_project(start), default_suite()
+    if suite is None and not (project.suite_dir / "suites").is_dir():
+        raise BadInputError(_NO_DEFAULT_SUITE)
     if suite is None or project.package in suite.measured_packages:  # then it is a checkout of that suite
         return project
     return replace(project, suite_dir=suite.folder, timeout=max(project.timeout, suite.timeout))

@@ -31,13 +31,16 @@ def _measure_alike(
     sides: Sequence[Side], case: Case, observers: Sequence[str], plan: Plan
 ) -> list[Measurement]:
     """If one side needs a fallback that another did without, the trial is repeated with it on all."""
+    measurements = _measure_with_warm_caches(sides, case, observers, plan)
     while True:
-        measurements = _measure_with_warm_caches(sides, case, observers, plan)
         needed = fallbacks_of(measurements)
         are_alike = all(each.conditions.fallbacks == needed for each in measurements if each.timing)
         if are_alike or needed <= plan.fallbacks:
             return measurements
         plan = replace(plan, fallbacks=plan.fallbacks | needed)
+        repeated = zip(measurements, _measure_with_warm_caches(sides, case, observers, plan), strict=True)
+        # A failure stands, since a kernel that is wrong now and then may pass the second time.
+        measurements = [first if first.is_failure else again for first, again in repeated]
 
 
 def _measure_with_warm_caches(

@@ -110,7 +110,7 @@ class Benchmark:
     _check_type: Callable[..., Any] = AccuracyCheck  # called to make a `Check`
     _calls_a_sample: int | None = None
     _fewest_warmups = 0
-    _source = TIMING_CLASSES
+    _source_traits = TIMING_CLASSES
     _derives_backward = False
     _backward: Backward | None = None
 

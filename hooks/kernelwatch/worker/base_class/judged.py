@@ -20,7 +20,7 @@ class _JudgedCheck(AccuracyCheck):
         try:
             return self._benchmark.expect(self._operands.host_inputs, self._operands.generation == 0)
         except NotImplementedError as skip:
-            raise Skip(str(skip)) from None
+            raise skip if isinstance(skip, Skip) else Skip(str(skip)) from None
 
     def _judge(self, references: References, context: str) -> float:
         benchmark, operands = self._benchmark, self._operands

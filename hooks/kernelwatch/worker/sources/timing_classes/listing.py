@@ -74,7 +74,7 @@ def _cases_of(owner: Any, path: str) -> Iterator[Case]:
                 timeout=timeout or owner.timeout_of(size),
                 label=owner._label(size),
                 axes=tuple(map(Axis.of, names[3:], params[3:])),
-                source=owner._source,
+                source=owner._source_traits,
                 arrays=owner._framework_for(device),
                 shares_process=bool(owner.shares_process) and not owner._framework_for(device),
                 version=str(getattr(method, "version", owner.version)),

@@ -63,6 +63,6 @@ def _members(group: dict[str, Any], base: type[Benchmark], stem: str, prefix: st
         "tags": [*base.tags, "suites", *filter(None, [stem])],
         "presets": only_when_asked if stem.endswith(EXHAUSTIVE) else {},
         "setup": setup,
-        "_source": YAML_SUITES,
+        "_source_traits": YAML_SUITES,
         "_label": staticmethod(lambda size: group[size].label and prefix + group[size].label),
     }
