@@ -123,6 +123,26 @@ def test_a_precompiled_header_hides_no_edit(build):
 
 
 @with_a_cache
+@pytest.mark.parametrize("folder", ["early", "late"])
+def test_a_precompiled_header_counts_though_it_was_made_from_another_file(build, folder):
+    command = f"cc -g -x c-header other.h -o {folder}/value.h.gch && {COMMAND}"
+    assert [build({"other.h": f"#define VALUE {n}\n"}, command)[0] for n in "23"] == ["2", "3"]
+
+
+@with_a_cache
+@pytest.mark.parametrize("flag", ["-fprofile-use", "-fstack-usage", "-save-temps=obj", "-Wa,early/other.h"])
+def test_a_flag_that_reads_or_writes_other_files_is_never_cached(build, flag):
+    assert [build(FLAGS=flag), build(FLAGS=flag)] == [("1", "compiled")] * 2
+
+
+@with_ccache
+@pytest.mark.parametrize(("flag", "printed"), [("-MM", "late/value.h"), ("-E", 'printf("%d", 1)')])
+def test_a_flag_that_overrules_c_still_prints_its_output(build, flag, printed):
+    build(command=f"cc -c {flag} -Ilate src/main.c && {COMMAND}")
+    assert printed in build.compiler.stdout
+
+
+@with_a_cache
 def test_flags_count_even_those_that_a_users_script_adds(build, tmp_path):
     files = {"late/value.h": ""}
     compiler = script(tmp_path / "scripts/cc", 'exec cc $ADDED "$@"')

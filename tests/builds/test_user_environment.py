@@ -210,6 +210,52 @@ def test_a_build_gets_the_tools_that_the_environment_lacks_and_still_sees_its_pa
     assert repo.report()["cases"][0]["ratio"] == pytest.approx(3)
 
 
+BUILD = "python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"
+# As cythonize does, it leaves a generated file alone once that exists.
+GENERATING = """
+    import os, pathlib, setuptools
+    if not (generated := pathlib.Path("toy/generated.py")).exists():
+        generated.write_text(f"VALUE = {os.environ.get('VALUE', 0)}")
+    setuptools.setup(setup_requires=["setuptools"])
+"""
+
+
+@pytest.mark.slow
+def test_every_environment_gets_a_build_with_the_current_commands_variables(repo, tmp_path):
+    pythons = [bare_environment(tmp_path / name, sys.executable)[0] for name in "ab"]
+    flags = [f"--environment=existing:{python}" for python in pythons]
+    for value, jobs in ((1, "1"), (2, "2")):
+        configure(repo, "", build_command=["python -c pass", f"VALUE={value} {BUILD}"])
+        write(
+            repo.folder / "benchmarks/toy.py", "def track_it(): from toy.generated import VALUE; return VALUE"
+        )
+        if value == 1:
+            write(repo.folder / "setup.py", GENERATING)
+            repo.commit("")
+        repo.asv("run", "HEAD^!", *flags, "--parallel", jobs, **OFFLINE)
+        files = repo.folder.glob("**/results/*/*-existing*.json")
+        assert [json.loads(each.read_text())["results"]["toy.track_it"][0] for each in files] == [[value]] * 2
+
+
+@pytest.mark.slow
+def test_a_package_in_a_subfolder_gets_its_own_tools_even_those_that_the_system_has(repo, tmp_path):
+    python, _ = bare_environment(tmp_path / "env", sys.executable)
+    configure(repo, "", build_command=[f"{BUILD}/python"])
+    (repo.folder / "pyproject.toml").unlink()
+    write(repo.folder / "benchmarks/toy.py", "import toy\ndef track_value(): return toy.VALUE")
+    requires = '["setuptools", "cmake==0.0.7"]'
+    write(repo.folder / "python/pyproject.toml", PYPROJECT.replace('["setuptools"]', requires))
+    write(repo.folder / "python/toy/__init__.py", "")
+    generating = "print('VALUE =', cmake.VALUE, file=open('toy/__init__.py', 'w'), flush=True)"
+    write(repo.folder / "python/setup.py", f"import cmake, setuptools; {generating}; setuptools.setup()")
+    head = repo.commit("")
+    wheel(tmp_path / "index", "cmake", "0.0.7", "VALUE = 7")
+    (tmp_path / "index/cmake").symlink_to("/bin/true")
+    variables = OFFLINE | {"PIP_FIND_LINKS": tmp_path / "index", "PATH": path_with(tmp_path / "index/cmake")}
+    repo.asv("run", "HEAD^!", "-E", f"existing:{python}", **variables)
+    assert repo.values(head, "track_value") == [7]
+
+
 def path_with(python):
     return os.pathsep.join([os.path.dirname(python), os.environ["PATH"]])  # noqa: PTH120
 

@@ -54,3 +54,7 @@ def test_explain_places_a_wrong_tail_finds_nothing_in_a_comment_and_profiles(rep
     repo.asv("profile", "toy.Double.time_forward", "main", "--output", ".asv/profile")
     functions = {name for *_, name in pstats.Stats(str(repo.folder / ".asv/profile")).stats}
     assert "double" in functions and "reference" not in functions
+    repo.commit(
+        "import sys\ndef double(x, y):\n    assert not sys.getprofile(), 'watched'\n    y[:] = 2 * x\n"
+    )
+    assert "AssertionError: watched" in repo.asv("profile", "toy.Double.time_forward", "main", expect=2)

@@ -35,8 +35,8 @@ class ExistingWithCommits:
         return getattr(self.existing, name)
 
     @property
-    def installed_commit_hash(self) -> str | None:
-        return self.build.installed_commit
+    def installed_commit_hash(self) -> None:
+        """Makes asv call `install_project` every time. Only that knows whether a kept build still holds."""
 
     def can_install_project(self) -> bool:
         return True

@@ -29,10 +29,11 @@ def profile(classes: SelectedClasses, original: Any, benchmarks: Any, env: Any, 
     cases = [case for case in classes.cases if case.benchmark == name]
     measurements = [each for (each,) in measure_cases([side], cases, (), _PLAN)]
     profiles = [profile for each in measurements for profile in each.profiles.get(CALL_PROFILE, ())]
-    if not (profiles := [each for each in profiles if not isinstance(each, ProfilerFailure)]):
-        reasons = [each.reason for each in measurements if each.reason]
+    failures = [each for each in profiles if isinstance(each, ProfilerFailure)]
+    if len(failures) == len(profiles):
+        reasons = [each.reason for each in failures] + [each.reason for each in measurements if each.reason]
         raise BadInputError(f"{name} was not profiled: {next(iter(reasons), 'it has no case to time')}")
-    return SimpleNamespace(get_profile=lambda _: _sum_of(profiles))
+    return SimpleNamespace(get_profile=lambda _: _sum_of([each for each in profiles if each not in failures]))
 
 
 def _sum_of(profiles: list[bytes]) -> bytes:

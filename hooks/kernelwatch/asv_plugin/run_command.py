@@ -22,6 +22,7 @@ from kernelwatch.asv_plugin.plain_runner import is_last_round, run_plain, sample
 from kernelwatch.asv_plugin.results import AsvResults
 from kernelwatch.asv_plugin.resuming import left_to_do, resuming_patches
 from kernelwatch.asv_plugin.services import list_environments
+from kernelwatch.config.project import existing_python
 from kernelwatch.gate.suite_resolution import UNGATED
 from kernelwatch.history.anchor_timing import Anchors
 from kernelwatch.history.run import HistoryRun, RunFlags, SelectedClasses
@@ -36,6 +37,10 @@ def run_commits(classes: SelectedClasses, original: Any, conf: Any, **arguments:
     # Stock `asv continuous` passes `_returns`, and reads its results back.
     if arguments.get("quick") and "_returns" not in arguments:
         arguments |= {"dry_run": True, "interleave_rounds": False}
+    if any(map(existing_python, arguments.get("env_spec") or ())):
+        arguments["parallel"] = (
+            1  # asv would build in other processes, and the builds would be lost with them
+        )
     if workspace.settings.cuda_device:
         os.environ.update(showing_only(workspace.options.cuda_uuid))  # for the processes that asv starts
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import subprocess
 import sys
 import sysconfig
 import tomllib
@@ -34,25 +33,26 @@ def declared_tools(source: Path) -> list[str] | None:
     return list(map(str, requires)) if isinstance(requires, list) else None
 
 
-def requested_tools(
-    source: Path, python: Path, import_path: Sequence[str], variables: Mapping[str, str]
-) -> list[str]:
-    """The backend's further build requirements (PEP 517). Empty if it fails: the build will say why."""
-    system = _build_system(source)
-    backend = str(system.get("build-backend", f"{_SETUPTOOLS}:__legacy__"))
+def may_request_tools(source: Path, import_path: Sequence[str]) -> bool:
+    """Whether to call `requested_tools`. It runs setup.py, which takes seconds if that imports PyTorch."""
     scripts = filter(Path.is_file, (source / "setup.py", source / "setup.cfg"))
     has_requests = any(b"setup_requires" in each.read_bytes() for each in scripts)
-    if backend.startswith(_SETUPTOOLS) and not has_requests and makes_wheels(import_path):
-        return []  # asking would run setup.py once more, which takes seconds if it imports PyTorch
+    return has_requests or not _backend_of(source).startswith(_SETUPTOOLS) or not makes_wheels(import_path)
+
+
+def requested_tools(
+    handle: EnvironmentHandle, source: Path, python: Path, variables: Mapping[str, str]
+) -> list[str]:
+    """The backend's further build requirements (PEP 517). Empty if it fails: the build will say why."""
 
     def run(
         cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
     ) -> None:
-        merged = {**variables, **(extra_environ or {})}
-        subprocess.run(cmd, cwd=cwd, env=merged, input=b"", capture_output=True, check=True)
+        handle.run(Command(list(cmd), {**variables, **(extra_environ or {})}, folder=cwd), [])
 
-    with suppress(subprocess.CalledProcessError, BackendUnavailable, HookMissing, TypeError, ValueError):
-        hooks = BuildBackendHookCaller(str(source), backend, system.get("backend-path"), run, str(python))
+    with suppress(CommandError, BackendUnavailable, HookMissing, TypeError, ValueError):
+        backend_path = _build_system(source).get("backend-path")
+        hooks = BuildBackendHookCaller(str(source), _backend_of(source), backend_path, run, str(python))
         return list(hooks.get_requires_for_build_wheel())
     return []
 
@@ -145,6 +145,10 @@ def _runs_on(version: Sequence[int], installed: Distribution) -> bool:
         return True
     pythons = SpecifierSet(str(installed.metadata.json.get("requires_python", "")))
     return "-none-any" in (installed.read_text("WHEEL") or "") and "{}.{}.99".format(*version) in pythons
+
+
+def _backend_of(source: Path) -> str:
+    return str(_build_system(source).get("build-backend", f"{_SETUPTOOLS}:__legacy__"))
 
 
 def _build_system(source: Path) -> dict[str, Any]:

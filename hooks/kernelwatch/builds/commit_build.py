@@ -24,6 +24,8 @@ from kernelwatch.measuring.interpreter import Interpreter, probe
 from kernelwatch.model.errors import NotComparableError
 from kernelwatch.system.variables import lasting
 
+SHARED_PACKAGES = "kernelwatch-shared.pth"
+
 # asv's defaults would fetch every dependency again for each commit, and override the matrix's pins.
 _BUILD = ["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"]
 _INSTALL = ["in-dir={env_dir} python -m pip install --no-deps --force-reinstall {wheel_file}"]
@@ -56,7 +58,7 @@ class CommitBuild(ABC):
         self._source = self.checkout / (self._config.repo_subdir or "")
         self._stamp = self.folder / "kernelwatch-build"  # the commit, and a digest of the build's conditions
         self._paths = BuildPaths(None, self.checkout, [])
-        self.commit = self.installed_commit or ""
+        self.commit = self._stamp.read_text().partition(" ")[0] if self._stamp.exists() else ""
         self.is_new = False  # whether this command built it, rather than reused it
 
     @abstractmethod
@@ -75,10 +77,6 @@ class CommitBuild(ABC):
     @abstractmethod
     def _adapted(self, command: Command) -> Command:
         """A command as this kind of environment must run it."""
-
-    @property
-    def installed_commit(self) -> str | None:
-        return self._stamp.read_text().partition(" ")[0] if self._stamp.exists() else None
 
     @property
     def packages(self) -> Path:
@@ -218,7 +216,7 @@ class CommitBuild(ABC):
         # An editable install has put the working tree on the path.
         if moved := {old: new for old in shared.path if (new := self._paths.in_checkout(old)) != old}:
             lines += f"import sys; sys.path[:] = map({moved!a}.get, sys.path, sys.path)\n"
-        (file := self.packages / "kernelwatch-shared.pth").write_text(lines)
+        (file := self.packages / SHARED_PACKAGES).write_text(lines)
         return file
 
     def _with_shared_programs(self, variables: dict[str, str]) -> dict[str, str]:

@@ -28,6 +28,12 @@ _FEATURE_TEST = re.compile(r"CMakeScratch|CMakeTmp|CompilerId|meson-private|conf
 _SHORT_FLAGS = {"--generate-dependencies-with-compile": "-MD", "--dependency-output": "-MF"}  # nvcc's
 _PATH_OR_TEMPORARY_NAME = re.compile(r"/|tmpxft_")  # these differ from one build to the next
 _NOT_A_C_COMPILER = re.compile(r"-.*|(.*/)?rustc")
+_WITHOUT_AN_OBJECT = {"-E", "-S", "-M", "-MM", "-fsyntax-only"}  # these overrule -c
+_USES_OTHER_FILES = re.compile(  # flags that read or write files which no list of dependencies names
+    r"-?-(coverage|save-temps|keep).*|-(include-pch|ivfsoverlay|MJ|gsplit-dwarf).*"
+    r"|-f(profile|auto-profile|branch-prob|test-cov|module|dump|opt-info|stack-usage|callgraph|time-trace).*"
+    r"|-fsave-opt.*|-Wp,.*-M.*|-Wa,(.*,)?(-[aI]|[^-]).*|-Xassembler"
+)
 _ASSEMBLER_INCLUDE = re.compile(rb'\.(incbin\b|include\s*\\")')  # of a file that no preprocessor sees
 
 
@@ -79,14 +85,26 @@ def _inputs_in(rule: bytes) -> list[str]:
     return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in escaped]
 
 
+def _may_be_precompiled(inputs: Sequence[str], verbose_output: str) -> bool:
+    """Whether gcc may find a `.gch` file for a header, beside it or elsewhere on the include path."""
+    include_path = filter(os.path.isdir, map(str.strip, verbose_output.splitlines()))
+    folders = {*map(Path, include_path), *(Path(each).parent for each in inputs)}
+    return any(any(each.glob("*.gch")) for each in folders)
+
+
 def _extra_key(command: Sequence[str], inputs: Sequence[str], verbose_output: str, side: str) -> str | None:
     """A digest of what ccache and sccache leave out of their keys, or None if the source is uncacheable.
 
     They hash the preprocessor's output and the other flags. That misses the code that nvcc compiles for
     the host alone, the flags that a user's script adds, and what `-march=native` means on this machine.
     """
+    words = verbose_output.split()
+    if any(map(_USES_OTHER_FILES.fullmatch, [*command, *words])) or _may_be_precompiled(
+        inputs, verbose_output
+    ):
+        return None
     macros = [word for previous, word in pairwise(command) if previous == "-D" or word.startswith("-D")]
-    settings = [word for word in verbose_output.split() if not _PATH_OR_TEMPORARY_NAME.search(word)]
+    settings = [word for word in words if not _PATH_OR_TEMPORARY_NAME.search(word)]
     nvcc_variables = sorted(each for each in os.environ.items() if each[0].startswith("NVCC_"))
     key = hashlib.sha256(ascii([macros, settings, nvcc_variables]).encode())
     for file in map(Path, inputs):
@@ -129,10 +147,7 @@ def _compile(command: Sequence[str], source: str, settings: dict[str, str]) -> i
     outcome, exit_code = None, 0
     if cache and inputs and (extra_key := _extra_key(command, inputs, verbose_output, side)):
         outcome = _compile_through(cache, [*rest, "-o", output], extra_key, side)
-    if outcome and outputs.keys() & {
-        "-MD",
-        "-MMD",
-    }:  # a cached dependency file would name another side's files
+    if outcome and outputs.keys() & {"-MD", "-MMD"}:  # a cached one would name another side's files
         Path(outputs.get("-MF") or Path(output).with_suffix(".d")).write_bytes(rule)
     if not outcome:  # so an error is always the compiler's own, with the paths that the build gave
         exit_code = subprocess.run(command).returncode
@@ -161,8 +176,10 @@ def _main(*words: str) -> int:
         print(f"{shlex.quote(program)}: command not found", file=sys.stderr)
         return 127
     sources = list(filter(_SOURCE.fullmatch, arguments))
-    compiles_one_file = {"-c", "-dc"}.intersection(arguments) and len(sources) == 1
-    if not settings or not compiles_one_file or _FEATURE_TEST.search(f"{Path.cwd()} {sources}"):
+    makes_objects = {"-c", "-dc"}.intersection(arguments) and _WITHOUT_AN_OBJECT.isdisjoint(arguments)
+    if not (settings and makes_objects and len(sources) == 1) or _FEATURE_TEST.search(
+        f"{Path.cwd()} {sources}"
+    ):
         os.execv(compiler, [compiler, *arguments])
     if WRAPPERS_FOLDER in compiler:  # CMake puts its launcher before the wrapper that it found on the path
         os.execve(compiler, [compiler, *arguments], os.environ | {LAUNCHER_SETTINGS: json.dumps(settings)})

@@ -10,7 +10,13 @@ from pathlib import Path
 
 from kernelwatch.builds import dependencies
 from kernelwatch.builds.asv_services import Command, CommandError, EnvironmentHandle, Matrix, variables_in
-from kernelwatch.builds.build_tools import declared_tools, requested_tools, site_packages, tool_environment
+from kernelwatch.builds.build_tools import (
+    declared_tools,
+    may_request_tools,
+    requested_tools,
+    site_packages,
+    tool_environment,
+)
 from kernelwatch.builds.commit_build import CommitBuild
 from kernelwatch.builds.environment import BuildEnvironment
 from kernelwatch.builds.pins import CONDA_TYPES, pins_of, pip_constraints
@@ -116,10 +122,12 @@ class _ManagedBuild(CommitBuild):
         if any("@" in each for each in wanted):  # the content at a URL may change
             return None
         tools = tool_environment(self._handle, wanted, pip, variables)
-        python, packages = tools / "bin/python", [str(site_packages(tools))]
-        if more := requested_tools(source, python, packages, _with_programs_of(tools, variables)):
-            return tool_environment(self._handle, [*wanted, *more], pip, variables)
-        return tools
+        if not may_request_tools(source, [str(site_packages(tools))]):
+            return tools
+        more = requested_tools(
+            self._handle, source, tools / "bin/python", _with_programs_of(tools, variables)
+        )
+        return tool_environment(self._handle, [*wanted, *more], pip, variables)
 
 
 def isolated_source(command: Command) -> Path | None:

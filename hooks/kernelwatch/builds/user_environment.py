@@ -6,9 +6,11 @@ tools that it lacks are worked out before the build, which then runs once.
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from packaging.requirements import Requirement
 
@@ -20,13 +22,14 @@ from kernelwatch.builds.build_tools import (
     files_from_harness,
     installed_on,
     makes_wheels,
+    may_request_tools,
     requested_tools,
     requirements_for,
     site_packages,
     tool_environment,
     unmet_tools,
 )
-from kernelwatch.builds.commit_build import CommitBuild
+from kernelwatch.builds.commit_build import SHARED_PACKAGES, CommitBuild
 from kernelwatch.builds.environment import BuildEnvironment
 from kernelwatch.builds.installed_modules import modules_in
 from kernelwatch.builds.recipes import Recipe
@@ -34,7 +37,7 @@ from kernelwatch.measuring.interpreter import Interpreter, bytecode_for, probe
 from kernelwatch.measuring.path_injection import bundled_package, folder_of_links
 from kernelwatch.system.cache_folders import EXTENSIONS_FOLDER
 
-_PROGRAMS = ("ninja", "cmake")  # projects list these as packages, but the system's serve as well
+_PROGRAMS = ("ninja", "cmake")  # projects list these as packages, but the system's may serve instead
 
 
 class UserEnvironment(BuildEnvironment):
@@ -63,7 +66,8 @@ class UserEnvironment(BuildEnvironment):
 
 
 class _UserBuild(CommitBuild):
-    _tools: list[Requirement]  # the build requirements of the project
+    _tools: Sequence[Requirement] = ()  # the build requirements of the project
+    _import_path: Sequence[str] = ()  # of a build, with its tools
     _tool_programs: Sequence[str] = ()  # folders with the programs of the tools that the environment lacks
     _unavailable: Sequence[Requirement] = ()  # the tools that could not be fetched
 
@@ -93,21 +97,38 @@ class _UserBuild(CommitBuild):
         return [*super()._search_path(), *self._tool_programs, *os.get_exec_path()]
 
     def _build_and_install(self) -> None:
-        variables = {**os.environ, **variables_in(self.matrix, "env")}
-        variables |= {"PIP_RETRIES": "1", "PIP_USER": "false"}
-        variables |= bytecode_for(self._handle.python, self._cache_dir)
-        variables.pop("PYTHONPATH", None)
-        self._tools = requirements_for(self._version, declared_tools(self._source) or ["setuptools"])
-        import_path = self._provide_tools(variables)
-        for_backend = variables | {"PATH": os.pathsep.join(self._search_path())}
-        if more := requested_tools(self._source, self.folder / "bin/python", import_path, for_backend):
-            self._tools += requirements_for(self._version, more)
-            self._provide_tools(variables)
+        self._provide_tools(self._declared_by(self._source))
         self._run_commands({})
         self._share_packages().unlink()  # from here on the user's own interpreter runs the commit
 
-    def _provide_tools(self, variables: dict[str, str]) -> list[str]:
-        """Takes each build tool from the environment, the harness or pip. Returns the import path."""
+    def _declared_by(self, project: Path) -> list[Requirement]:
+        return requirements_for(self._version, declared_tools(project) or ["setuptools"])
+
+    def _provide_tools_for(self, project: Path, variables: dict[str, str]) -> None:
+        declared = self._declared_by(project)
+        self._provide_tools(declared)
+        if may_request_tools(project, self._import_path):
+            with self._disposable(project) as source:
+                python = self.folder / "bin/python"
+                requested = requested_tools(self._handle, source, python, self._with_tools(variables))
+            self._provide_tools([*declared, *requirements_for(self._version, requested)])
+
+    @contextmanager
+    def _disposable(self, project: Path) -> Iterator[Path]:
+        """A copy of the project if it has a setup.py, whose leftovers the build would take as up to date."""
+        if not (project / "setup.py").exists():
+            yield project
+            return
+        root = self.checkout if project.is_relative_to(self.checkout) else project
+        with TemporaryDirectory(dir=self.folder) as copy:
+            shutil.copytree(root, copy, symlinks=True, dirs_exist_ok=True)
+            yield copy / project.relative_to(root)
+
+    def _provide_tools(self, tools: list[Requirement]) -> None:
+        """Takes each build tool from the environment, the harness or pip."""
+        if tools == self._tools and (self.packages / SHARED_PACKAGES).exists():
+            return
+        self._tools = tools
         setuptools = [each for each in self._tools if each.name == "setuptools"]
         is_usable = makes_wheels(self.shared_packages) and not unmet_tools(setuptools, self.shared_packages)
         ahead = [] if is_usable else self._bundled("setuptools")
@@ -124,20 +145,26 @@ class _UserBuild(CommitBuild):
         if makes_wheels(present) and not set(setuptools) & set(unmet):
             unmet = [each for each in unmet if each.name != "wheel"]
         self._unavailable = []
-        programs = os.pathsep.join(self._search_path())
-        unmet = [
-            each for each in unmet if not (each.name in _PROGRAMS and shutil.which(each.name, path=programs))
-        ]
         if unmet:
-            pip = next((each for each in present + behind if Path(each, "pip").is_dir()), "")
+            pip = Path(next((each for each in present + behind if Path(each, "pip").is_dir()), ""), "pip")
             try:
-                tools = tool_environment(self._handle, list(map(str, unmet)), Path(pip, "pip"), variables)
-                ahead = [str(site_packages(tools)), *ahead]
-                self._tool_programs = [str(tools / "bin"), *self._tool_programs]
+                fetched = tool_environment(self._handle, list(map(str, unmet)), pip, self._for_fetching())
+                ahead = [str(site_packages(fetched)), *ahead]
+                self._tool_programs = [str(fetched / "bin"), *self._tool_programs]
             except CommandError:  # as without a network; the commands may need none of them
-                self._unavailable = unmet
+                programs = os.pathsep.join(self._search_path())
+                on_path = {name for name in _PROGRAMS if shutil.which(name, path=programs)}
+                self._unavailable = [each for each in unmet if each.name not in on_path]
         self._share_packages(ahead, behind)
-        return [*ahead, *self.shared_packages, *behind]
+        self._import_path = [*ahead, *self.shared_packages, *behind]
+
+    def _for_fetching(self) -> dict[str, str]:
+        variables = {**os.environ, **variables_in(self.matrix, "env"), "PIP_RETRIES": "1"}
+        return variables | {"PIP_USER": "false"} | bytecode_for(self._handle.python, self._cache_dir)
+
+    def _with_tools(self, variables: dict[str, str]) -> dict[str, str]:
+        path = os.pathsep.join([*self._tool_programs, variables["PATH"]])
+        return variables | bytecode_for(self._handle.python, self._cache_dir) | {"PATH": path}
 
     @property
     def _version(self) -> list[int]:
@@ -150,8 +177,9 @@ class _UserBuild(CommitBuild):
         return bundled_package(name, self._handle.python, self._version, self._cache_dir)
 
     def _adapted(self, command: Command) -> Command:
-        variables = command.variables | bytecode_for(self._handle.python, self._cache_dir)
-        variables["PATH"] = os.pathsep.join([*self._tool_programs, variables["PATH"]])
+        if project := _project_of(command):
+            self._provide_tools_for(project, command.variables)
+        variables = self._with_tools(command.variables)
         # Without a tool, a build might leave an extension out, so pip or build is left to refuse it.
         lacks_a_tool = any(each.name not in ("wheel", *_PROGRAMS) for each in self._unavailable)
         if command.words[1:3] == ["-m", "build"] or command.words[0] == "pyproject-build":
@@ -183,3 +211,12 @@ class _UserBuild(CommitBuild):
             f" with the packages of {python}; if one of them is the cause, mend it there, or isolate the "
             "build with the build_command `python -m build --wheel -o {build_cache_dir} {build_dir}`"
         )
+
+
+def _project_of(command: Command) -> Path | None:
+    """The Python project that a command names, or else the one that it runs in."""
+    for word in (*command.words[1:], "."):
+        folder = Path(os.path.normpath(Path(command.folder or ".", word.partition("[")[0])))  # `.[extra]`
+        if any(os.access(folder / name, os.F_OK) for name in ("pyproject.toml", "setup.py")):
+            return folder
+    return None
