@@ -4,9 +4,11 @@ import os
 import shutil
 import socket
 import subprocess
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from subprocess import DEVNULL
 from tempfile import TemporaryDirectory
 
 from kernelwatch.builds.compiler_launcher import CACHE_PROGRAMS
@@ -16,6 +18,7 @@ from kernelwatch.system.locks import locked
 COMPILER_CACHE_HINT = "Install ccache, and a build will compile only the source files that changed."
 
 _LARGEST_SIZE = "2G"
+_START_SECONDS = 10
 
 
 def installed_compiler_cache(variables: Mapping[str, str]) -> str | None:
@@ -54,6 +57,7 @@ def _sccache_server(program: str, variables: dict[str, str], store: Path) -> Ite
     # sccache's store on disk supports one server at a time.
     with locked(store, "sccache's folder"), TemporaryDirectory(prefix="kernelwatch-") as folder:
         (configuration := Path(folder, "empty.toml")).touch()
+        unix_socket, port = Path(folder, "socket"), _free_port()
         variables = {name: variables[name] for name in variables if not name.startswith("SCCACHE_")}
         variables |= {
             "SCCACHE_CONF": str(configuration),
@@ -61,17 +65,33 @@ def _sccache_server(program: str, variables: dict[str, str], store: Path) -> Ite
             "SCCACHE_CACHE_SIZE": _LARGEST_SIZE,
             "SCCACHE_DIRECT": "false",
             "SCCACHE_IDLE_TIMEOUT": "0",
-            "SCCACHE_SERVER_UDS": str(Path(folder, "socket")),
-            "SCCACHE_SERVER_PORT": str(_free_port()),  # for versions that know only TCP
+            "SCCACHE_SERVER_UDS": str(unix_socket),
+            "SCCACHE_SERVER_PORT": str(port),  # for versions that know only TCP
         }
+        # In the foreground, because `--start-server` of version 0.4 at times misses the server's answer.
+        foreground = variables | {"SCCACHE_START_SERVER": "1", "SCCACHE_NO_DAEMON": "1"}
         with marking() as marks:  # so that it ends even if this command is killed
-            start = subprocess.run([program, "--start-server"], env=variables, capture_output=True)
+            server = subprocess.Popen(
+                [program], env=foreground, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL
+            )
         try:
-            yield None if start.returncode else variables
+            yield variables if _starts_listening(server, unix_socket, port) else None
         finally:
-            if not start.returncode:
+            if server.poll() is None:  # it finishes its writes first
                 subprocess.run([program, "--stop-server"], env=variables, capture_output=True)
             end_marked(marks)
+            server.kill()
+            server.wait()
+
+
+def _starts_listening(server: subprocess.Popen[bytes], unix_socket: Path, port: int) -> bool:
+    deadline = time.monotonic() + _START_SECONDS
+    while server.poll() is None and time.monotonic() < deadline:
+        with socket.socket() as client:
+            if unix_socket.exists() or client.connect_ex(("127.0.0.1", port)) == 0:
+                return True
+        time.sleep(0.01)
+    return False
 
 
 def _free_port() -> int:
