@@ -256,7 +256,7 @@ def test_so_is_what_takes_it_at_import_also_in_setup_cache_and_in_a_study(sides_
     assert not reasons(found)
     assert all(len(base.timing.blocks) == len(head.timing.blocks) > 0 for base, head in found)
     studied = Gate(Suites(sides), cases, Rules()).profile(
-        cases[-1], sides, ("resources",), time.monotonic() + 60
+        cases[-1], (0, 1), ("resources",), time.monotonic() + 60
     )
     assert all(each.profiles["resources"] for each in studied)
 
