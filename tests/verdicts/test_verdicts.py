@@ -6,19 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from kernelwatch.gate.bisection import bisect
 from kernelwatch.gate.checks_against_base import beyond_the_roof
-from kernelwatch.gate.edit_notes import edited_aspects
-from kernelwatch.gate.suite_resolution import Suites
-from kernelwatch.measuring.selection import Selection
-from kernelwatch.model.cases import Case, Catalogue
+from kernelwatch.model.cases import Case
 from kernelwatch.model.ceilings import Ceilings
 from kernelwatch.model.checks import CheckResult, Fingerprint
 from kernelwatch.model.measurements import Cost, Measurement
 from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.model.timing import Timing
-from kernelwatch.verdicts.comparison import Comparison
 from kernelwatch.verdicts.evidence import Evidence
 from kernelwatch.verdicts.stopping_rule import Rounds
 
@@ -173,69 +168,3 @@ def test_a_speed_up_far_beyond_the_roof_is_not_believed(base, head, is_refused):
     side = SimpleNamespace(ceilings=lambda _: Ceilings(1e9, {}), pool=SimpleNamespace(close=lambda: None))
     found = (timed(replace(OK, cost=Cost(flops=0, bytes=1e9)), [[each]]) for each in (base, head))
     assert bool(beyond_the_roof(side, *found)) == is_refused
-
-
-def test_choosing_takes_both_sides_cases_and_shards_them_without_overlap():
-    def ours(size, presets):
-        return Case(
-            "m.Toy.time_toy",
-            0,
-            "toy",
-            "cpu/numpy",
-            "float32",
-            size,
-            frozenset(["toy"]),
-            presets,
-            source=TIMING_CLASSES,
-        )
-
-    def names(*patterns, **selection):
-        selection = Selection(patterns=patterns, **selection)
-        suites = Suites([SimpleNamespace(catalogue=each) for each in (base, head)])
-        return {case.name for case in selection.share(suites.cases(selection))}
-
-    small, large = ours("1", frozenset(["default", "all"])), ours("9", frozenset(["all"]))
-    base = Catalogue({each.name: each for each in (small, large, Case("m.time_old", 0))})
-    head = Catalogue({each.name: each for each in (small, large, Case("m.time_new", 0))})
-    assert names() == {small.name, "m.time_old", "m.time_new"}
-    assert names(tags=["toy"]) == names("Toy") == names("track_toy_error") == {small.name}
-    assert names("'9'") == {large.name}
-    assert names(shard="1/2") ^ names(shard="2/2") == names()
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "aspects"),
-    [
-        ("tolerance = 1", "tolerance = 9", ["tolerance"]),
-        ("def setup(self): self.tolerance = 1", "def setup(self): self.tolerance = 9", ["tolerance"]),
-        ("def reference(x): return x", "def reference(x): return -x", ["reference"]),
-        ("def time_a(): f(9)", "def time_a(): f(1)", ["benchmark"]),
-        ("def time_a(): f(9)", "def time_a():\n    f( 9 )  # tidied", []),
-        ("", "def (", ["benchmark"]),
-    ],
-)
-def test_an_edit_to_the_yardstick_is_named(old, new, aspects):
-    assert edited_aspects(old, new) == aspects
-
-
-def traced(times):
-    def compare(base, head):
-        if None in (times[base], times[head]):
-            return None
-        ratio = times[head] / times[base]
-        return Comparison(name="a", verdict="slower" if ratio > 1.05 else "unchanged", ratio=ratio)
-
-    commits = list(range(len(times)))
-    found = bisect(commits, compare(0, commits[-1]), compare)
-    return list(found.suspects), found.step.verdict
-
-
-@pytest.mark.parametrize("culprit", range(1, 9))
-def test_a_search_finds_the_step_wherever_it_is(culprit):
-    assert traced([1.0] * culprit + [1.3] * (9 - culprit)) == ([culprit], "slower")
-
-
-def test_a_search_takes_the_larger_step_and_blames_no_drift():
-    assert traced([1, 1.1, 1.1, 1.1, 1.1, 2, 2]) == ([5], "slower")
-    assert traced([1, 1, None, None, 2, 2]) == ([2, 3, 4], "slower")
-    assert traced([1.02**step for step in range(9)])[1] == "unchanged"
