@@ -10,6 +10,7 @@ from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 
 from kernelwatch.builds.build_products import products_among
+from kernelwatch.change_impact.binaries import without_debug_info
 
 INSTALLED, CHECKOUT, SUITE = "installed", "checkout", "suite"
 WORKING_TREE = "working tree"  # both sides share its files that git does not track
@@ -22,8 +23,6 @@ _METADATA = r"[^/]+\.(dist|egg)-info"
 # These files count only where a case is seen to open them.
 _DOCS_AND_TESTS = re.compile(r"checkout/(docs?|tests?|\.github)/|.*\.(md|rst)$")
 _BY_PRODUCT = re.compile(rf".*\.pyc$|.*/{_METADATA}/")
-# The linker's note with a hash of the whole file, and so of the side's path in its debugging information.
-_BUILD_ID = re.compile(rb"\x04\0\0\0\x14\0\0\0\x03\0\0\0GNU\0.{20}", re.DOTALL)
 _LARGEST_TEXT = 2**20
 
 
@@ -154,10 +153,10 @@ class Files:
         else:
             with path.open("rb") as stream:
                 content = hashlib.file_digest(stream, "sha256").digest()
-        return bytes([bool(status.st_mode & 0o100)]) + content
+        return content + bytes([bool(status.st_mode & 0o100)])
 
     def _without_side_path(self, content: bytes) -> bytes:
-        return _BUILD_ID.sub(b"", content.replace(os.fsencode(self._roots[INSTALLED]), b"\0side\0"))
+        return without_debug_info(content).replace(os.fsencode(self._roots[INSTALLED]), b"\0side\0")
 
 
 def differ(sides: Sequence[Files], name: str) -> bool:
