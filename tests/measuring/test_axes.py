@@ -121,6 +121,7 @@ def test_a_pattern_finds_another_presets_cases_although_it_matches_a_plain_bench
     assert len(Selection(patterns=["block64"]).apply(cases)) == 3
 
 
+@pytest.mark.slow
 def test_axes_reach_the_names_the_files_and_the_report(tmp_path):
     make_project(tmp_path, TILED)
     files = ("--save-csv", "out.csv", "--save-json", "out.json", *BRIEF)

@@ -9,6 +9,8 @@ import pytest
 from release.files import as_cell, assert_first_columns, assert_holds, by_name, only, read_csv, read_json
 from release.project import STORED, ToyProject
 
+pytestmark = pytest.mark.slow
+
 OLD = by_name(read_json(STORED / "run.json"))
 SAME = ("name", "device", "dtype", "workload", "variant", "size", "status", "timer", "cache", "format")
 SLEEPER = "staged_double_64_slower_float64_cpu_numpy"

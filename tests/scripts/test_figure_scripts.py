@@ -57,6 +57,7 @@ def test_gemm_speed_checks_the_peer_too(printed):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_application_speed_has_a_library_where_there_is_one(printed):
     workloads = [*application_speed.LIBRARIES, "l2_norm"]
     _, *rows, single, double, note = printed(

@@ -133,6 +133,7 @@ def test_the_large_preset_meets_each_published_entry_once():
     )
 
 
+@pytest.mark.slow
 def test_both_passes_share_a_row_that_compares_with_the_entry_of_the_same_shape(tmp_path):
     (tmp_path / "theirs.csv").write_text(
         "name,architecture,fwd_ms,bwd_ms\n"

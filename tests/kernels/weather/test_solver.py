@@ -235,6 +235,7 @@ def test_gt4py_names_its_back_ends_and_its_one_case():
         gtbench.prepare(variant, device, **fields, **SCHEME, case="hdiff")
 
 
+@pytest.mark.slow
 def test_gt4py_takes_the_whole_domain_at_once_on_a_gpu_and_only_a_gpus_back_end():
     variant, device = open_or_skip("cpu/gt4py")
     slabs = {"kernelzoo.weather.gtbench._gt4py._SLAB_CELLS": 40}

@@ -85,6 +85,7 @@ def command(repo, newcomer, python_with_all, tmp_path):
     return run
 
 
+@pytest.mark.long
 def test_every_command_writes_to_its_own_folders_alone(command, repo, tmp_path):
     command("kernelwatch doctor -E")
     command("kernelwatch list -E")

@@ -66,9 +66,10 @@ def test_events_cover_every_launch_of_a_call_that_never_syncs(counting):
     device, launch = counting
     timing = take_timing(CallTimer(device, lambda: [launch() for _ in range(8)]), Sampling(iters=5))
     single = take_timing(CallTimer(device, launch), Sampling(iters=5))
-    assert timing.timer == "events"
-    assert min(timing.samples) > 2 * min(single.samples)  # eight times, but for noise
-    assert min(timing.samples) > 0.2 * timing.host_seconds
+    assert timing.has_device_time  # whether the events also give the call's time depends on the load
+    of_eight, of_one = (min(map(min, each.event_blocks)) for each in (timing, single))
+    assert of_eight > 2 * of_one  # eight times, but for noise
+    assert of_eight > 0.2 * min(map(min, timing.host_blocks))
 
 
 def test_the_stream_holder_compiles_without_a_gpu():

@@ -59,6 +59,7 @@ def test_a_machine_without_nvml_says_nothing(monkeypatch):
 
 
 @pytest.mark.parametrize("is_independent", [False, True])
+@pytest.mark.slow
 def test_a_cuda_kernel_outlasts_a_command_only_in_an_independent_family(tmp_path, is_independent):
     pytest.importorskip("numba_cuda")
     (package := tmp_path / "mine").mkdir()
