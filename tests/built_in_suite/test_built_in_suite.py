@@ -113,6 +113,7 @@ def test_the_reference_file_holds_only_measured_rows_of_existing_cases():
 
 
 @pytest.mark.parametrize("factor", ["self.factor", "2.001"])
+@pytest.mark.slow
 def test_the_documented_timing_class_runs_and_catches_a_wrong_kernel(tmp_path, factor):
     kernel, timing_class = re.findall(
         r"```python\n(.*?)```", (ROOT / "docs/timing-classes.md").read_text(), re.S

@@ -33,6 +33,8 @@ from tests.kernels.weather.fields import solved
 from tests.kernels.weather.mpi import MPI_VARIABLES, mpiexec_or_skip
 from tests.scripts.in_process import workers_in_process
 
+pytestmark = pytest.mark.slow
+
 QUICK = "--device cpu/numpy --size 6x6x3 --runs 1"
 EXPERIMENT = "kernelwatch.experiments.experiment"
 
@@ -122,7 +124,6 @@ def test_a_contender_with_another_result_is_reported(experiment, fault, message)
         require_agreement(variants, [first, replace(second, result=result)])
 
 
-@pytest.mark.slow
 def test_variants_are_relative_to_the_fastest(study):
     code, (header, *rows, note), _ = study("benchmark --device cpu/numpy cpu/numba --size 6x6x3 --runs 1")
     assert (code, header[2:6]) == (0, ["median s", "interval s", "columns/s", "GB/s"])
@@ -182,7 +183,6 @@ def test_the_sweep_says_where_overhead_takes_over(study):
     ]
 
 
-@pytest.mark.slow
 def test_the_convergence_table_and_its_exit_code(study):
     code, rows, _ = study("convergence --case hdiff")
     assert (code, rows[2][:3], rows[2][4:]) == (0, ["hdiff", "spatial", "32"], ["6.01", "6", "ok"])
@@ -232,7 +232,6 @@ def test_a_kind_stands_for_its_variants_that_run_here(study):
         assert (code, errors.splitlines()[-1]) == (3, "gtbench: no variant of cuda runs here")
 
 
-@pytest.mark.slow
 def test_weak_scaling_from_a_renamed_suite_as_in_the_wheel(tmp_path):
     mpiexec_or_skip()
     (tmp_path / "kernelwatch_suite").symlink_to(ROOT / "benchmarks")
