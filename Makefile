@@ -21,9 +21,10 @@ test: .venv/dev.stamp
 	$(BIN)/python -m compileall -q hooks kernels benchmarks
 	$(PYTEST) -m "not slow and not sycl" $(ARGS)
 
+# Without bytecode, the pip of each environment that these tests build would be compiled at every call.
 # pytest's status 5 means that ARGS selected none of these.
 test-all: test .venv/libraries.stamp
-	$(PYTEST) -m "slow and not long and not sycl" $(ARGS) || [ $$? = 5 ]
+	PYTHONDONTWRITEBYTECODE= $(PYTEST) -m "slow and not long and not sycl" $(ARGS) || [ $$? = 5 ]
 
 test-long: .venv/dev.stamp .venv/libraries.stamp
 	$(PYTEST) -m long $(ARGS)
