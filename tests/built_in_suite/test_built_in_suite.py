@@ -39,8 +39,8 @@ def test_every_variant_that_this_machine_has_is_right_and_timed(tmp_path):
     assert all(record["fwd_ms"] > 0 and record["roofline_share"] > 0 for record in measured)
     on_opencl = [record for record in measured if record["device"] == "opencl"]
     on_the_host = [record for record in on_opencl if record["timer"] != "events"]
-    # On a crowded machine the host's clock may not confirm the events, which the record then says.
     assert on_opencl and all(record["device_ms"] > 0 for record in on_opencl)
+    # On a crowded machine the host's clock may not confirm the events, which the record then says.
     assert all("timed on the host" in str(record["notes"]) for record in on_the_host)
 
 
