@@ -12,7 +12,12 @@ from kernelwatch.worker.arrays import Array, Host
 from kernelwatch.worker.arrays.any_array import on_host
 from kernelwatch.worker.base_class.returned import Returned
 from kernelwatch.worker.checks.deviation import WORST_ERROR
-from kernelwatch.worker.checks.references import UnusableReferenceError, compute_references, with_its_inputs
+from kernelwatch.worker.checks.references import (
+    UnusableReferenceError,
+    compute_references,
+    has_reference,
+    with_its_inputs,
+)
 from kernelwatch.worker.gradients import Arrays, Autodiff
 
 _FORWARD = "time_forward"
@@ -91,7 +96,9 @@ class Backward:
 
     def _outputs(self) -> Arrays:
         returned = Returned(getattr(self._benchmark, _FORWARD)(*self._params))
-        if not returned.is_named:
+        if not has_reference(self._benchmark, _FORWARD):
+            returned.name_by_position()
+        elif not returned.is_named:
             returned.names = self._output_names
         return {name: returned[name] for name in returned.names or returned.parts}
 

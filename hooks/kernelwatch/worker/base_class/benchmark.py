@@ -108,6 +108,7 @@ class Benchmark:
 
     # These let a YAML format bring its own rules.
     _check_type: Callable[..., Any] = AccuracyCheck  # called to make a `Check`
+    _operands_type: Callable[..., Operands] = Operands  # a probe sets it, to lay the arrays out otherwise
     _calls_a_sample: int | None = None
     _fewest_warmups = 0
     _source_traits = TIMING_CLASSES
@@ -191,7 +192,7 @@ class Benchmark:
         memory_budget = MemoryBudget(self.device, self.dtype.itemsize, options)
         with suppress(AttributeError, LookupError, TypeError):  # cost() may use what is yet to be declared
             memory_budget.admit(self.cost())
-        self._operands = Operands(self.device, self.dtype, memory_budget)
+        self._operands = self._operands_type(self.device, self.dtype, memory_budget)
         self._sync: Callable[[], None] = self.device.sync
 
     def teardown(self, device: str, dtype: str, size: str, *further: Any) -> None:
@@ -261,10 +262,13 @@ def _add_backward(cls: type[Benchmark]) -> None:
             self._finish_setup(_BACKWARD, params)
         return self._backward.run()
 
-    cls._derives_backward = True
+    def reference_backward(self: Any, **inputs: Any) -> object:
+        return self._backward.reference(inputs)
+
+    vars(reference_backward)["is_derived"] = cls._derives_backward = True
     members: dict[str, Callable[..., object]] = {
         _BACKWARD: time_backward,
-        "reference_backward": lambda self, **inputs: self._backward.reference(inputs),
+        "reference_backward": reference_backward,
         "cost_backward": lambda self: None,
     }
     for name, member in members.items():

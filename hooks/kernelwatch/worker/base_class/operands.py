@@ -123,6 +123,13 @@ class Operands:
     def host_inputs(self) -> dict[str, NDArray[Any]]:
         return self._drawn[self.generation]
 
+    def output_names(self) -> list[str]:
+        """The outputs of the last call, for a class that has no reference to name them."""
+        declared = list(map(id, self.results.values()))
+        names = self.returned.name_by_position()
+        returned = (name for name in names if id(self.returned[name]) not in declared)
+        return list(dict.fromkeys([*self.results, *returned]))
+
     def read(self, name: str) -> NDArray[Any]:
         if name not in self.results:
             return np.atleast_1d(self.returned.read(name))

@@ -88,6 +88,12 @@ class Returned:
     def is_named(self) -> bool:
         return not all(map(str.isdecimal, self.parts))
 
+    def name_by_position(self) -> list[str]:
+        """Names the outputs where no reference does: by their keys, or else `y`, or `y0`, `y1` and so on."""
+        parts = self.parts
+        self.names = list(parts) if self.is_named else [f"y{key}" if len(parts) > 1 else "y" for key in parts]
+        return list(self.names)
+
     def those_of(self, names: Sequence[str]) -> list[str]:
         return (
             [name for name in names if name in self.parts]

@@ -22,6 +22,14 @@ class UnusableReferenceError(ValueError):
     """The reference would fail on any library's arrays, so no other library is tried."""
 
 
+def has_reference(benchmark: Any, method: str) -> bool:
+    """Whether the class has a reference for this method. A derived backward pass needs the forward one's."""
+    hook = getattr(benchmark, f"reference_{method.removeprefix(TIME_PREFIX)}", None)
+    if getattr(hook, "is_derived", False):
+        return has_reference(benchmark, f"{TIME_PREFIX}forward")
+    return callable(hook or getattr(benchmark, "reference", None))
+
+
 def wide_inputs(benchmark: Any) -> dict[str, NDArray[Any]]:
     inputs = benchmark._operands.host_inputs
     return {name: values if is_exact(values.dtype) else in_double(values) for name, values in inputs.items()}
