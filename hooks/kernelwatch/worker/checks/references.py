@@ -55,10 +55,9 @@ def with_its_inputs(reference: Callable[..., Any], inputs: Mapping[str, Any]) ->
     return reference(**{name: values for name, values in inputs.items() if takes_all or name in taken})
 
 
-def _call_reference(benchmark: Any, method: str) -> Any:
+def _call_reference(benchmark: Any, method: str, inputs: Mapping[str, NDArray[Any]]) -> Any:
     """Calls the reference on NumPy's arrays, and on the case's library's if that fails: it may use either."""
-    reference, inputs = hook_for(benchmark, "reference", method), wide_inputs(benchmark)
-    library = benchmark.device.arrays
+    reference, library = hook_for(benchmark, "reference", method), benchmark.device.arrays
     with library.computing_a_reference():
         try:
             return with_its_inputs(reference, inputs)
@@ -78,8 +77,12 @@ def _call_reference(benchmark: Any, method: str) -> Any:
                 ) from second
 
 
-def compute_references(benchmark: Any, method: str) -> References:
-    returned, results = _call_reference(benchmark, method), benchmark._operands.results
+def compute_references(
+    benchmark: Any, method: str, inputs: Mapping[str, NDArray[Any]] | None = None
+) -> References:
+    """The references for the loaded inputs in double precision, or else for `inputs` in their own dtypes."""
+    returned = _call_reference(benchmark, method, wide_inputs(benchmark) if inputs is None else inputs)
+    results = benchmark._operands.results
     names = set(returned) if isinstance(returned, dict) else set()
     if getattr(benchmark, "nearest_reference", None):
         names = names.intersection(results) or names
