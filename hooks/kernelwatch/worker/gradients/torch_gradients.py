@@ -23,7 +23,7 @@ class Autodiff:
             name: each for name, each in self._forward().items() if getattr(each, "requires_grad", False)
         }
         # Copies, since some kernels put their result in the gradient that they are given.
-        self._pending = [outputs[name] for name in upstream], [each.clone() for each in upstream.values()]
+        self._pending = [outputs[name] for name in upstream], [*map(_copy_in_its_layout, upstream.values())]
         return outputs
 
     def backward(self) -> Sequence[Array]:
@@ -66,6 +66,15 @@ class Autodiff:
         return _gradients(
             [outputs[name] for name in upstream], leaves, [*map(torch.tensor, upstream.values())]
         )
+
+
+def _copy_in_its_layout(tensor: Array) -> Array:
+    """A copy with the same strides and offset. `clone` would make a sliced or expanded tensor contiguous."""
+    shape, strides, offset = tensor.shape, tensor.stride(), tensor.storage_offset()
+    last = offset + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
+    if not tensor.numel():
+        return tensor.clone()
+    return tensor.as_strided((last + 1,), (1,), 0).clone().as_strided(shape, strides, offset)
 
 
 def _gradients(
