@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
-from numba.core import cgutils, errors
+from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
@@ -92,12 +92,6 @@ def _address(context: Any, builder: Any, array: Any, args: Any, vector: Vector) 
     """Of the position `args[1]` in the array `args[0]`."""
     data = context.make_array(array)(context, builder, args[0]).data
     return builder.bitcast(builder.gep(data, [args[1]], inbounds=True), vector.llvm.as_pointer())
-
-
-def _writable(array: Any) -> Any:
-    if not array.mutable:
-        raise errors.TypingError("an output is read-only")
-    return array
 
 
 def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
@@ -228,7 +222,7 @@ def store(typing: Any, array: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, array, args, vector), align=1)
 
-    return types.none(_writable(array), types.intp, vector), emit
+    return types.none(array, types.intp, vector), emit
 
 
 @intrinsic
@@ -246,7 +240,7 @@ def store_part(typing: Any, array: Any, start: Any, count: Any, vector: Any) -> 
                 name = f"llvm.masked.store.{vector.suffix}.p0"
                 _call_llvm(builder, name, ir.VoidType(), args[3], address, _INT32(1), mask)
 
-    return types.none(_writable(array), types.intp, types.intp, vector), emit
+    return types.none(array, types.intp, types.intp, vector), emit
 
 
 @intrinsic
@@ -257,7 +251,7 @@ def stream(typing: Any, array: Any, start: Any, vector: Any) -> Any:
         write = builder.store(args[2], _address(context, builder, array, args, vector), align=REGISTER_BYTES)
         write.set_metadata("nontemporal", builder.module.add_metadata([_INT32(1)]))
 
-    return types.none(_writable(array), types.intp, vector), emit
+    return types.none(array, types.intp, vector), emit
 
 
 @intrinsic

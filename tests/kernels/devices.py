@@ -1,6 +1,7 @@
 """Real devices, and stand-ins for those that a machine may lack."""
 
 import copy
+import itertools
 import os
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from kernelwatch.worker.devices import check_variant, open_device
 ROOT = Path(__file__).parents[2]
 # What cupy/cuda/compiler.py adds to the options of every source.
 CUPY_OPTIONS = ("-ftz=true", "--device-as-default-execution-space")
+_ADDRESSES = itertools.count(0, 2**40)
 
 
 def open_or_skip(name):
@@ -54,7 +56,7 @@ class RecordingCuda:
 
     def upload(self, host):
         described = {name: getattr(host, name) for name in ("shape", "size", "dtype", "flags")}
-        return SimpleNamespace(**described, data=SimpleNamespace(ptr=0))
+        return SimpleNamespace(**described, data=SimpleNamespace(ptr=next(_ADDRESSES)))
 
     def build(self, source, options=()):
         return source, options

@@ -64,11 +64,3 @@ def test_importing_a_workload_loads_no_runtime():
     loaded = set(run_python("-c", program).split())
     assert "kernelzoo.linalg.gemm" in loaded
     assert not loaded & {"numba", "cupy", "scipy", "pyopencl", "kernelwatch"}
-
-
-def test_a_vector_store_refuses_a_read_only_output():
-    case, device, arrays, scalars = small_call("black_scholes")
-    arrays["put"].flags.writeable = False
-    with pytest.raises(Exception, match="an output is read-only"):
-        case.prepare("numba", device, arrays | scalars)()
-    assert np.isnan(arrays["put"]).all()

@@ -37,6 +37,8 @@ def check_arguments(query: Array, key: Array, value: Array, parameters: Arrays, 
         for name, expected in ((f"{projection}_weights", shape), (f"{projection}_bias", shape[:1])):
             _arguments.check_matching(expected, query.dtype, **{name: parameters[name]})
     _checks.check_divides("num_heads", heads, q_weights=depth, y=outputs)
+    fields = {"query": query, "key": key, "value": value}
+    _arguments.check_outputs({"y": y}, {**fields, **parameters}, in_place=fields)
 
 
 def _check_names(argument: str, arrays: Arrays) -> None:
@@ -80,7 +82,13 @@ class Attention:
         pairs |= {f"grad_{name}": (self.parameters[name], grad_parameters[name]) for name in _PARAMETERS}
         for name, (array, gradient) in pairs.items():
             _arguments.check_matching(array.shape, array.dtype, **{name: gradient})
-        _checks.check_same_or_apart(self.steps.device, {name: pair[1] for name, pair in pairs.items()})
+        # Roles are summed only where they are one object. Of two views, one would overwrite the other.
+        outputs: dict[str, Array] = {}
+        for name, (_, gradient) in pairs.items():
+            if not any(gradient is earlier for earlier in outputs.values()):
+                outputs[name] = gradient
+        _arguments.check_outputs(outputs, {}, remedy="pass one array object for both, or separate arrays")
+        _arguments.check_outputs(outputs, {"grad_y": grad_y, **self.parameters}, in_place=["grad_y"])
 
         sequence = Sequence(self.steps)
         queries = self._queries._replace(values=sequence.empty(*self._queries.values.shape))

@@ -1,11 +1,10 @@
 """The refusals that the spherical operators share."""
 
-from collections.abc import Collection, Mapping
-from itertools import combinations
+from collections.abc import Collection
 from numbers import Integral
 
 from kernelzoo import _arguments
-from kernelzoo.device import Array, Device
+from kernelzoo.device import Array
 
 STORAGE_DTYPES = ("float16", "bfloat16", "float32", "float64")
 
@@ -54,12 +53,3 @@ def check_columns_divide(name: str, field: Array, other_name: str, other: Array)
             f"{name} has shape {field.shape}; "
             f"its {field.shape[-1]} columns must divide the {other.shape[-1]} of {other_name}"
         )
-
-
-def check_same_or_apart(device: Device, gradients: Mapping[str, Array]) -> None:
-    """Roles are summed only where they are one object. Of two views, one would overwrite the other."""
-    if device.xp is None:  # OpenCL's kernels take no slices
-        return
-    for (earlier, first), (name, second) in combinations(gradients.items(), 2):
-        if first is not second and device.xp.may_share_memory(first, second):
-            raise ValueError(f"{name} overlaps {earlier}; pass one array object for both, or separate arrays")

@@ -45,6 +45,9 @@ class Convolution:
         _arguments.check_matching(self.x.shape, self.x.dtype, grad_x=grad_x)
         _arguments.check_matching(self.weight.shape, self.x.dtype, grad_weight=grad_weight)
         _arguments.check_matching(self.bias.shape, self.x.dtype, grad_bias=grad_bias)
+        gradients = {"grad_x": grad_x, "grad_weight": grad_weight, "grad_bias": grad_bias}
+        inputs = {"grad_y": grad_y, "weight": self.weight, "bias": self.bias}
+        _arguments.check_outputs(gradients, inputs, in_place=["grad_y"])
         sequence = Sequence(self.steps)
         upstream = sequence.read(grad_y, self._cut(self.y), self._pitch)
         downstream = sequence.write(grad_x, self._cut(self.x), self._pitch)

@@ -50,6 +50,7 @@ def prepare(
         (outputs, x.shape[1] // groups, math.prod(kernel_shape)), x.dtype, weight=weight
     )
     _arguments.check_matching((outputs,), x.dtype, bias=bias)
+    _arguments.check_outputs({"y": y}, {"x": x, "weight": weight, "bias": bias}, in_place=["x"])
 
     source, target = make_grid("grid_in", grid_in, x.shape), make_grid("grid_out", grid_out, y.shape)
     near = find_neighbourhoods(source, target, theta_cutoff)

@@ -215,7 +215,7 @@ def test_a_domain_under_three_cells_a_side_is_refused(size):
         (lambda fields: {"steps": 2.5}, "steps is 2.5"),
         (lambda fields: {"v": None}, "v is missing"),
         (lambda fields: {"w": fields["u"]}, r"w has shape \(8, 7, 9\); expected \(8, 8, 9\)"),
-        (lambda fields: {"out": fields["q"]}, "out is also an input"),
+        (lambda fields: {"out": fields["q"]}, "out overlaps q"),
         (lambda fields: {"base": fields["u"]}, "base is for a single step of hadv or vadv"),
     ],
 )

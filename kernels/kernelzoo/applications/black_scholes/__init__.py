@@ -25,10 +25,12 @@ def prepare(
     rate: float,
     volatility: float,
 ) -> Launch:
-    """Return a launch that fills the vectors `call` and `put`."""
+    """Return a launch that fills the vectors `call` and `put`. Each may be one of the inputs."""
     bind = styles.binder(__name__, variant, device, styles.EVERY)
     _arguments.check_leading("price", price, dimensions=1)
     _arguments.check_matching(price.shape, price.dtype, strike=strike, maturity=maturity, call=call, put=put)
+    inputs = {"price": price, "strike": strike, "maturity": maturity}
+    _arguments.check_outputs({"call": call, "put": put}, inputs, in_place=inputs)
     if not volatility > 0:
         raise ValueError(f"volatility is {volatility}; expected a positive number")
     # Every variant works with x = d / sqrt(2), which is what erf takes: N(d) = (1 + erf(x)) / 2.

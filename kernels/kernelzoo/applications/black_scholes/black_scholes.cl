@@ -1,8 +1,9 @@
 // Each of a group's ITEMS work items prices STEPS vectors of options, and loads them all first.
+// No pointer is RESTRICT, since an output may be an input.
 
-KERNEL(ITEMS) black_scholes(const GLOBAL real *RESTRICT prices, const GLOBAL real *RESTRICT strikes,
-                            const GLOBAL real *RESTRICT maturities, GLOBAL real *RESTRICT calls,
-                            GLOBAL real *RESTRICT puts, real rate, real drift, real spread, int64 size) {
+KERNEL(ITEMS) black_scholes(const GLOBAL real *prices, const GLOBAL real *strikes, const GLOBAL real *maturities,
+                            GLOBAL real *calls, GLOBAL real *puts, real rate, real drift, real spread,
+                            int64 size) {
     const int64 first = (GROUP_ID * ITEMS * STEPS + LOCAL_ID) * LANES;
     realv price[STEPS], strike[STEPS], maturity[STEPS];
     UNROLL for (int step = 0; step < STEPS; step++) {

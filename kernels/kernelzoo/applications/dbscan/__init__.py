@@ -26,6 +26,7 @@ def prepare(
     _arguments.check_leading("points", points, dimensions=2)
     checks.check_integers(points.shape[0], points, labels=labels)
     checks.check_integers(1, points, clusters=clusters)
+    _arguments.check_outputs({"labels": labels, "clusters": clusters}, {"points": points})
     checks.check_count("min_points", min_points)
     largest = math.sqrt(np.finfo(points.dtype).max) / 2
     if not 0 <= eps <= largest:

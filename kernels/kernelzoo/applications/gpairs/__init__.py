@@ -30,4 +30,12 @@ def prepare(
     _arguments.check_matching(first.shape[:1], first.dtype, first_weights=first_weights)
     _arguments.check_matching(second.shape[:1], first.dtype, second_weights=second_weights)
     _arguments.check_matching(squared_radii.shape, first.dtype, squared_radii=squared_radii, counts=counts)
-    return bind(first, first_weights, second, second_weights, squared_radii, counts)
+    inputs = {
+        "first": first,
+        "first_weights": first_weights,
+        "second": second,
+        "second_weights": second_weights,
+        "squared_radii": squared_radii,
+    }
+    _arguments.check_outputs({"counts": counts}, inputs)
+    return bind(*inputs.values(), counts)

@@ -32,5 +32,8 @@ def prepare(
         )
     checks.check_integers(points.shape[0], points, assignments=assignments)
     checks.check_integers(centroids.shape[0], points, counts=counts)
+    _arguments.check_outputs(
+        {"assignments": assignments, "centroids": centroids, "counts": counts}, {"points": points}
+    )
     checks.check_count("iterations", iterations)
     return bind(points, assignments, centroids, counts, int(iterations))

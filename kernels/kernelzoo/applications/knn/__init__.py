@@ -22,6 +22,9 @@ def prepare(
     checks.check_points("queries", queries, like=training)
     checks.check_integers(training.shape[0], training, labels=labels)
     checks.check_integers(queries.shape[0], training, predictions=predictions)
+    _arguments.check_outputs(
+        {"predictions": predictions}, {"training": training, "labels": labels, "queries": queries}
+    )
     checks.check_count("k", k)
     if k > training.shape[0]:
         raise ValueError(f"k is {k}; expected at most the {training.shape[0]} points of training")

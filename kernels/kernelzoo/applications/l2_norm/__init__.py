@@ -12,4 +12,5 @@ def prepare(variant: str, device: Device, points: Array, norms: Array) -> Launch
     bind = styles.binder(__name__, variant, device, styles.EVERY)
     _arguments.check_leading("points", points, dimensions=2)
     _arguments.check_matching(points.shape[:1], points.dtype, norms=norms)
+    _arguments.check_outputs({"norms": norms}, {"points": points})
     return bind(points, norms)

@@ -15,4 +15,5 @@ def prepare(variant: str, device: Device, first: Array, second: Array, distances
     _arguments.check_leading("first", first, dimensions=2)
     checks.check_points("second", second, like=first)
     _arguments.check_matching((first.shape[0], second.shape[0]), first.dtype, distances=distances)
+    _arguments.check_outputs({"distances": distances}, {"first": first, "second": second})
     return bind(first, second, distances)

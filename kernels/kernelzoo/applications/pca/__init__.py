@@ -26,4 +26,7 @@ def prepare(
     _arguments.check_matching((columns, min(wanted, columns)), data.dtype, components=components)
     _arguments.check_matching((columns,), data.dtype, eigenvalues=eigenvalues)
     _arguments.check_matching((rows, wanted), data.dtype, projection=projection)
+    _arguments.check_outputs(
+        {"projection": projection, "eigenvalues": eigenvalues, "components": components}, {"data": data}
+    )
     return bind(data, projection, eigenvalues, components)

@@ -22,4 +22,5 @@ def prepare(
     _arguments.check_leading("polar", polar, dimensions=2)
     _arguments.check_matching(polar.shape, polar.dtype, azimuth=azimuth, product=product)
     _arguments.check_matching((*polar.shape, 4), polar.dtype, momenta=momenta)
+    _arguments.check_outputs({"momenta": momenta}, {"polar": polar, "azimuth": azimuth, "product": product})
     return bind(polar, azimuth, product, momenta)

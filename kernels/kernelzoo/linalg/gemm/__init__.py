@@ -14,6 +14,7 @@ def prepare(variant: str, device: Device, a: Array, b: Array, c: Array) -> Launc
     (m, k), n = a.shape, b.shape[1]
     _arguments.check_matching((k, n), a.dtype, b=b)
     _arguments.check_matching((m, n), a.dtype, c=c)
+    _arguments.check_outputs({"c": c}, {"a": a, "b": b})
     if variant == "numba":
         from kernelzoo.linalg.gemm._numba import bind
     elif variant == "kernel":

@@ -6,6 +6,7 @@ import numpy as np
 
 from kernelzoo import _program
 from kernelzoo._geometry import ceil_div
+from kernelzoo._memory import region_of
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.linalg.gemm import _blocking
 
@@ -52,7 +53,7 @@ def bind_tiled(device: Device, a: Array, b: Array, c: Array, shape: tuple[int, i
         a.dtype,
         ("#define real int\n" if a.dtype == np.int32 else "") + _program.read(__package__, "tiled.cl"),
         ITEMS=items,
-        CHUNK=_chunk(device, (n, k), a, b, c),
+        CHUNK=_chunk((n, k), a, b, c),
         BATCHED=batch > 1,
         **constants,
     )
@@ -60,11 +61,10 @@ def bind_tiled(device: Device, a: Array, b: Array, c: Array, shape: tuple[int, i
     return device.launcher(program, "gemm", (groups,), (items,), (a, b, c, *map(np.int64, shape)))
 
 
-def _chunk(device: Device, row_lengths: tuple[int, int], *matrices: Array) -> int:
+def _chunk(row_lengths: tuple[int, int], *matrices: Array) -> int:
     """The reals in one access: 16 bytes of them if every row starts at a multiple of that, else one."""
     offsets = [length * matrices[0].dtype.itemsize for length in row_lengths]
-    if device.kind == "cuda":  # a CuPy view may start anywhere; an OpenCL buffer is always aligned
-        offsets += [matrix.data.ptr for matrix in matrices]
+    offsets += [region_of(matrix).start for matrix in matrices]
     return 1 if any(offset % 16 for offset in offsets) else int(16 // matrices[0].dtype.itemsize)
 
 

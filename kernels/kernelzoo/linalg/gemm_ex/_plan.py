@@ -138,6 +138,7 @@ def make_plan(a: Array, b: Array, c: Array, product: Product, operations: Sequen
     plan = Plan(left, right, result, product.batch, float(alpha), float(beta), (), 0)
     for operation in operations:
         plan = _with_operation(plan, operation, product)
+    _check_result(a, b, c, operations)
     if right.format == Format.int8 and not left.format.is_integer and not plan.left.step.action:
         raise ValueError(f"b has dtype int8, which with a of {a.dtype} needs the operation a_quant")
     if product.column_major:
@@ -150,6 +151,17 @@ def make_plan(a: Array, b: Array, c: Array, product: Product, operations: Sequen
         steps = tuple(map(_flipped, plan.steps))
         plan = plan._replace(left=plan.right.transposed(), right=plan.left.transposed(), c=row, steps=steps)
     return plan
+
+
+def _check_result(a: Array, b: Array, c: Array, operations: Sequence[Operation]) -> None:
+    """An operation's `matrix` may be C itself, whose old values it then reads."""
+    inputs, matrices = {"a": a, "b": b}, []
+    for position, operation in enumerate(operations, 1):
+        for name, array in operation.operands.items():
+            if array is not None:
+                inputs[label := f"{name} of {operation.kind} (operation {position})"] = array
+                matrices += [label] if name == "matrix" else []
+    _arguments.check_outputs({"c": c}, inputs, in_place=matrices)
 
 
 def _matrices(a: Array, b: Array, c: Array, product: Product) -> tuple[Matrix, Matrix, Matrix]:

@@ -7,10 +7,11 @@ __all__ = ["prepare"]
 
 
 def prepare(variant: str, device: Device, a: Array, b: Array, c: Array, scalar: float) -> Launch:
-    """Return a launch that computes `a = b + scalar * c` on vectors. `a` overlaps neither input."""
+    """Return a launch that computes `a = b + scalar * c` on vectors. `a` may be `b` or `c`."""
     _arguments.check_variant("triad", variant, device, _arguments.USUAL_VARIANTS)
     _arguments.check_leading("a", a, dimensions=1)
     _arguments.check_matching(a.shape, a.dtype, b=b, c=c)
+    _arguments.check_outputs({"a": a}, {"b": b, "c": c}, in_place=("b", "c"))
     if variant == "numba":
         from kernelzoo.linalg.triad._numba import bind
     elif variant == "kernel":

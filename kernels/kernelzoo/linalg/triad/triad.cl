@@ -1,7 +1,7 @@
 // Each of a group's ITEMS work items handles STEPS vectors, and loads them all before it stores any.
+// No pointer is RESTRICT, since `a` may be an input.
 
-KERNEL(ITEMS) triad(GLOBAL real *RESTRICT a, const GLOBAL real *RESTRICT b, const GLOBAL real *RESTRICT c,
-                    real scalar, int64 size) {
+KERNEL(ITEMS) triad(GLOBAL real *a, const GLOBAL real *b, const GLOBAL real *c, real scalar, int64 size) {
     const int64 first = (GROUP_ID * ITEMS * STEPS + LOCAL_ID) * LANES;
     realv results[STEPS];
     UNROLL for (int step = 0; step < STEPS; step++) {

@@ -29,6 +29,7 @@ def prepare_layer(variant: str, device: Device, x: Array, y: Array, inverse: boo
     def prepare_backward(grad_y: Array, grad_x: Array) -> Launch:
         _arguments.check_matching(y.shape, y.dtype, grad_y=grad_y)
         _arguments.check_matching(x.shape, x.dtype, grad_x=grad_x)
+        _arguments.check_outputs({"grad_x": grad_x}, {"grad_y": grad_y})
         return (bind_analysis if inverse else bind_synthesis)(device, table.adjoint(), grad_y, grad_x)
 
     return Layer((bind_synthesis if inverse else bind_analysis)(device, table, x, y), prepare_backward)
@@ -48,6 +49,7 @@ def _check(
     degrees = resolve_degrees(field_name, field.shape, grid, lmax, mmax)
     shape, dtype = (*field.shape[:-2], degrees, degrees), np.result_type(field.dtype, np.complex64)
     _arguments.check_matching(shape, dtype, **{name: coefficients})
+    _arguments.check_outputs({"y": y}, {"x": x})
     return Table(make_grid("grid", grid, field.shape), degrees, norm, csphase, inverse)
 
 

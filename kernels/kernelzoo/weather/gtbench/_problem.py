@@ -65,5 +65,4 @@ class Problem:
             if array is None:
                 raise ValueError(f"{name} is missing; the case {self.case} needs it")
             _arguments.check_matching((ny, nz + (name == "w"), nx), self.q.dtype, **{name: array})
-        if any(self.out is array for array in (self.q, self.u, self.v, self.w, self.base)):
-            raise ValueError("out is also an input; pass an array of its own")
+        _arguments.check_outputs({"out": arrays.pop("out")}, {"q": self.q, **arrays})
