@@ -1,0 +1,1 @@
+"""Wrong kernels that the gate should catch, and right rewrites that it should pass."""
