@@ -34,6 +34,7 @@ class ChangeImpact:
         self._resources = ExitStack()
         self._why_unavailable = self._incomparable_sides()
         self._identical: set[Case] = set()
+        self._traces: dict[Case, Sequence[Trace]] = {}  # of the identical cases
         self._opened_on_head: dict[Case, set[str]] = {}  # opened files of cases that a side could not run
         self._differing_files = Counter[str]()
         # For each runtime, the group of cases whose changed code its workers have run.
@@ -55,6 +56,10 @@ class ChangeImpact:
 
     def ran_same_code(self, case: Case) -> bool:
         return case in self._identical
+
+    def may_reach_changed_code(self, case: Case) -> bool:
+        """Whether other inputs might run changed code. An identical case may have a path for odd sizes."""
+        return case not in self._identical or self._difference.may_reach_a_change(self._traces[case])
 
     def may_have_opened(self, case: Case, path: str) -> bool:
         """Whether head's run of the case may have opened this file of the repository."""
@@ -97,6 +102,7 @@ class ChangeImpact:
                     self._changed_caches.add(case.cache_key)
             elif not case.cache_key or case.cache_key not in self._changed_caches:
                 self._identical.add(case)
+                self._traces[case] = traces
         return measurements
 
     def notes(self) -> list[str]:

@@ -1,8 +1,9 @@
 """Whether two sides differ in anything that a trace names."""
 
 import re
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from pathlib import PurePath
 
 from kernelwatch.change_impact.files import CHECKOUT, SUITE, WORKING_TREE, Files, differ
 from kernelwatch.change_impact.functions import MODULE_LEVEL, PythonSource
@@ -76,17 +77,34 @@ class Difference:
                     return changed
                 roots.add((name, function))
         roots |= {(name, hook) for name, source in sources.items() for hook in source.compiler_hooks}
-        reached = {word for name, function in roots for word in sources[name].mentions[function]}
-        waiting = set(reached)
-        while waiting:
-            word = waiting.pop()
-            further = {
-                each for source in sources.values() for each in source.bindings.get(word, ())
-            } - reached
-            reached, waiting = reached | further, waiting | further
+        reached = _names_reached(roots, sources)
         return reached_as_text | {
             each for each in changed if each in roots or each[1].rpartition(".")[2] in reached
         }
+
+    def may_reach_a_change(self, traces: Sequence[Trace]) -> bool:
+        """Whether a function that ran names one that changed, even indirectly. Other inputs may run it."""
+        loaded = self.modules_in(traces)
+        changed = {
+            (name, function) for name in self.in_files(loaded) for function in self._changed_parts(name)
+        }
+        unloaded = {
+            _module_name(name) for name in self._changed_modules - loaded
+        }  # a function may import one
+        for side, trace in enumerate(traces):
+            sources = {name: source for name in loaded if (source := self._source(side, name))}
+            ran = {each for each in self._functions(side, trace.ran | trace.compiled) if each[0] in sources}
+            names = _names_reached(ran, sources)
+            if any(function.rpartition(".")[2] in names for _, function in changed) or names & unloaded:
+                return True
+        return False
+
+    @cached_property
+    def _changed_modules(self) -> set[str]:
+        names = {
+            name for files in self._files for name in files.relevant_files if name.endswith((".py", ".so"))
+        }
+        return self.in_files(name for name in names if not name.startswith((SUITE, CHECKOUT)))
 
     def _functions(self, side: int, codes: Iterable[Code]) -> set[FunctionName]:
         functions = set[FunctionName]()
@@ -118,3 +136,19 @@ class Difference:
         text = self._files[1].text_of(name) if name.endswith(".py") else b""
         quoted = (word + quote for word in self._one_sided for quote in (b'"', b"'"))
         return any(word in text for word in (b"ASV_COMMIT", *quoted))
+
+
+def _names_reached(roots: Iterable[FunctionName], sources: Mapping[str, PythonSource]) -> set[str]:
+    """The names in these functions, and those that each name is defined from, in any of the sources."""
+    reached = {word for name, function in roots for word in sources[name].mentions[function]}
+    waiting = set(reached)
+    while waiting:
+        word = waiting.pop()
+        further = {each for source in sources.values() for each in source.bindings.get(word, ())} - reached
+        reached, waiting = reached | further, waiting | further
+    return reached
+
+
+def _module_name(file: str) -> str:
+    path = PurePath(file)
+    return (path.parent if path.stem == "__init__" else path).name.partition(".")[0]

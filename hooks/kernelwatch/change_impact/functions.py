@@ -102,5 +102,7 @@ def _names_in(node: ast.AST) -> set[str]:
         elif isinstance(each, ast.Attribute):
             names.add(each.attr)
         elif isinstance(each, ast.alias):
-            names.add(each.name)
+            names.update(each.name.split("."))
+        elif isinstance(each, ast.ImportFrom):
+            names.update((each.module or "").split("."))
     return names

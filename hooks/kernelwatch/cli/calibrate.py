@@ -31,7 +31,10 @@ def execute(args: argparse.Namespace) -> ExitCode:
 
     config = find_config(Path.cwd())
     project = find_project(config.parent)
-    selection, rules = arguments.selection_from(args, project), Rules(threshold=args.threshold)
+    selection, rules = (
+        arguments.selection_from(args, project),
+        Rules(threshold=args.threshold, compares_results=False),
+    )
     calibration, stopped = Calibration(), None
     with asv_project(config) as workspace:
         try:

@@ -13,6 +13,7 @@ from kernelwatch.model.errors import ExitCode
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_selection(parser)
     working_tree.add_arguments(parser)
+    parser.add_argument("--probes", action="store_true", help="check odd sizes, strides and hard values too")
 
 
 def execute(args: argparse.Namespace) -> ExitCode:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kernelwatch.builds.stale_extensions import require_fresh_extensions
 from kernelwatch.cli.arguments import add_environment, at_least, fraction, output_file
+from kernelwatch.cli.probes import probe_all
 from kernelwatch.config.project import Project, existing_python, find_config
 from kernelwatch.formatting.terminal import progress, show
 from kernelwatch.measuring.core import measure_cases
@@ -129,7 +130,7 @@ class WorkingTreeRun:
             warm_device = None
             return next(measure_cases([side], [case], OBSERVERS, plan_for))[0]
 
-        is_interrupted, save_notes = False, list[str]()
+        is_interrupted, save_notes, probe_lines = False, list[str](), list[str]()
         try:
             runnable = [case for case in cases if case not in skips]
             with_progress = progress(runnable, counts=side.has_device_for)
@@ -139,6 +140,8 @@ class WorkingTreeRun:
                     warm_device = each.case.device if each.timing else None
             retake(measurements, measure_again, self._patience)
             side.settle_ceilings(measurements)
+            if getattr(self._args, "probes", False):
+                probe_all(side, measurements, probe_lines)
         except KeyboardInterrupt:
             is_interrupted = True
         finally:  # whatever ended the run, and before anything is printed
@@ -152,7 +155,7 @@ class WorkingTreeRun:
                 finally:
                     show(outputs_of_failures(measurements), on_stderr=True)
                     show(records_as_table(records, self._reference, self._args.check_outputs))
-        show(save_notes)
+        show([*probe_lines, *save_notes])
         if self._reference and self.suite_cases:
             gone = self._reference.without_case(records, [case.record_name for case in self.suite_cases])
             if gone:

@@ -16,7 +16,7 @@ from kernelwatch.model.worker_options import Options
 _FROM_ENVIRONMENT = (
     *("preset", "shard", "runner", "stock", "toolchain", "require", "cuda_device", "opencl_device"),
     *("threads", "cold_cache", "memory_gb", "max_gflop", "cache_dir", "gate_on", "measure_all"),
-    *("explain", "cuda_architectures", "paired_history"),
+    *("explain", "probes", "cuda_architectures", "paired_history"),
 )
 _MOST_SHARDS = 255  # GitHub allows 256 jobs in a matrix, and one is the GPU's
 
@@ -58,6 +58,7 @@ class Settings(BaseModel):
     thresholds: dict[re.Pattern[str], Threshold] = {}
     gate_on: list[Literal["peak_memory", "peak_device_memory", "first_call", "spills"]] = []
     explain: bool = True
+    probes: bool = True
 
     cuda_architectures: list[str] = []
     cuda_sources: list[str] = []

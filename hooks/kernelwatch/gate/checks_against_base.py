@@ -2,23 +2,16 @@
 
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.reasons import UNCHECKED_REASON, ReasonCode
 
 # Ceilings that were measured beside other work are low, and matrix units beat them by a few times.
 _TIMES_THE_ROOF = 10
 _LEAST_GAIN = 2  # so that the ceilings, which take seconds to measure, are seldom needed
 
 
-def checked_against_base(side: Side, base: Measurement, head: Measurement) -> Measurement:
-    """Head's measurement, or a failure in its place. `side` is head's."""
+def checked_against_base(base: Measurement, head: Measurement) -> Measurement:
+    """Head's measurement, or a failure in its place."""
     if not base.status == head.status == "ok":
         return head
-    if ReasonCode.UNCHECKED in base.codes & head.codes:  # base's result takes the place of a reference
-        outputs = base.check.saved_outputs, head.check.saved_outputs
-        change = side.ask(head.case.runtime, "changed_output", *outputs)
-        side.pool.suspend()
-        if change:
-            return Measurement(head.case, "wrong", f"{UNCHECKED_REASON}, and {change}")
     # Many an iterator is rightly left unread, such as a pool's results. Only a new one is suspect.
     before, after = base.check.unused_iterators, head.check.unused_iterators
     if len(after) > len(before):

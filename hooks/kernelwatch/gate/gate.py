@@ -11,6 +11,7 @@ from kernelwatch.change_impact.change import Change
 from kernelwatch.formatting.terminal import progress
 from kernelwatch.gate import acceptance, pair_plans
 from kernelwatch.gate.checks_against_base import beyond_the_roof, checked_against_base
+from kernelwatch.gate.probes import Probes
 from kernelwatch.gate.suite_resolution import Sides, SuiteResolution, Suites
 from kernelwatch.measuring.core import fallbacks_of, measure_cases
 from kernelwatch.model.cases import Case
@@ -34,6 +35,7 @@ class Rules:
     strict: bool = False
     measures_all: bool = False  # whether a case that ran the same code on both sides gets the full test too
     stores_plain: bool = False  # whether the plain benchmarks' samples are wanted, whatever changed
+    compares_results: bool = True  # whether head's results are held to base's, and probed
     explains_all: bool = False  # whether to explain every case, not just the worst failures in a few seconds
 
 
@@ -52,6 +54,8 @@ class Gate:
         self._fallbacks = dict.fromkeys(cases, frozenset[str]())  # once needed, they serve every later pair
         self._locked_out: dict[Case, str] = {}
         self._above_the_roof: dict[Case, str] = {}
+        self._probes = Probes(rules.timeout)
+        self._unprobed: dict[Case, tuple[Measurement, Measurement]] = {}  # with their first pair
         self._announced: set[Case] = set()
         self.plain_trials: dict[Case, list[Sequence[Measurement]]] = {}
         self._unrun = {case for case in cases if self._may_stay_unrun(case)}
@@ -79,10 +83,12 @@ class Gate:
             with self._impact if self._impact and pair == 1 else nullcontext():
                 for _, group in groupby(shown, key=lambda case: case.runtime):
                     for case in group:
+                        if not all(self._share_a_worker(case, each) for each in self._unprobed):
+                            self._probe(on_failure)
                         self._add_pair(case, pair)
                         self._announce([case], on_failure)
-                    for side in self._all_sides:
-                        side.pool.close()
+                    self._probe(on_failure)
+                    self._close_pools()
 
     def notes(self) -> list[str]:
         return self._impact.notes() if self._impact and not self.needs_no_run else []
@@ -105,8 +111,29 @@ class Gate:
         try:
             return next(measure_cases(sides, [case], (), replace(plan, deadline=deadline)))
         finally:
-            for side in self._all_sides:
-                side.pool.close()
+            self._close_pools()
+
+    def _close_pools(self) -> None:
+        for side in self._all_sides:
+            side.pool.close()
+
+    def _share_a_worker(self, case: Case, other: Case) -> bool:
+        module_of = self._primary[0].module_of
+        return case.shares_process == other.shares_process and (
+            case.shares_process or module_of(case) == module_of(other)
+        )
+
+    def _probe(self, on_failure: Callable[[Comparison], None]) -> None:
+        """Probes the cases that wait for it, in the workers that timed them. No case is timed there again."""
+        if not self._unprobed:
+            return
+        for case, (base, head) in list(self._unprobed.items()):
+            has_changed = not self._impact or self._impact.may_reach_changed_code(case)
+            is_probed = self._settings.probes and has_changed
+            self.evidence[case].amend(self._probes.check(self.sides_of(case), base, head, is_probed))
+            del self._unprobed[case]
+            self._announce([case], on_failure)
+        self._close_pools()
 
     def _may_stay_unrun(self, case: Case) -> bool:
         """Whether the case can be skipped since only prose changed. Both commits must be able to run it."""
@@ -141,6 +168,9 @@ class Gate:
                 self._locked_out[case],
                 True,
             )
+        if case in self._unprobed and comparison.verdict not in FAILING:
+            comparison.verdict, comparison.blocks_pass, comparison.identical = "inconclusive", True, False
+            comparison.reason = "stopped before its results were compared with base's"
         if case in self._above_the_roof and comparison.verdict == "faster":
             comparison.verdict, comparison.reason, comparison.blocks_pass = (
                 "inconclusive",
@@ -179,7 +209,7 @@ class Gate:
     def _add_pair(self, case: Case, pair: int) -> None:
         resolution = self._resolutions[case]
         base, head = resolution.run_trial(partial(self._run_trial, case, pair))
-        head = checked_against_base(resolution.sides[-1], base, head)
+        head = checked_against_base(base, head)
         if ReasonCode.DEVICE_TAKEN in base.codes:
             self._locked_out[case] = f"base could not open the device: {base.reason}"
         if case.source.stores_paired_samples:
@@ -188,6 +218,13 @@ class Gate:
         evidence.add(base, head)
         if pair == 1 and self._impact:
             evidence.ran_same_code = resolution.sides is self._primary and self._impact.ran_same_code(case)
+        if (
+            pair == 1
+            and self._rules.compares_results
+            and base.status == head.status == "ok"
+            and base.check.outputs
+        ):
+            self._unprobed[case] = base, head
         if pair == 1 and (excess := beyond_the_roof(resolution.sides[-1], base, head)):
             self._above_the_roof[case] = excess
 

@@ -184,7 +184,7 @@ class Anchors:
         expected: Mapping[Case, Ratios] | None,
         evidence: dict[Case, Evidence],
     ) -> None:
-        rules = Rules(measures_all=self._workspace.settings.measure_all)
+        rules = Rules(measures_all=self._workspace.settings.measure_all, compares_results=False)
         try:
             with open_pair(self._environment, base, self._commit, config) as pair:
                 catalogues = filter(None, (side.catalogue for side in pair.suites.sides))

@@ -19,6 +19,8 @@ _OTHER_STEPS = {
     "take_block": "a block of its samples",
     "profile": "its profile",
     "close": "its last check and teardown",
+    "start_probes": "starting its probes",
+    "end_probes": "its teardown",
 }
 
 

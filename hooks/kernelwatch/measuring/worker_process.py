@@ -21,7 +21,7 @@ from kernelwatch.system.descendants import end_marked, marked, marking
 _KEPT_OUTPUT_BYTES = 8000
 _EXIT_GRACE_SECONDS = 2.0
 _DYING_SECONDS = 10.0
-_CHECK_SECONDS = 0.5
+_CHECK_SECONDS, _MEMORY_CHECK_SECONDS = 0.5, 0.05
 _IDLE_SHARE, _STUCK_SHARE = 0.25, 0.02  # of one core
 _CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE)
 
@@ -47,6 +47,8 @@ class Worker:
         os.set_blocking(self._printed, False)
         self._output, self.task = b"", ""
         self._helpers: set[int] = set()
+        self._most_bytes: int | None = None
+        self._bytes_at_first = 0  # when the present task was first looked at
         arguments = (workers_end.fileno(), os.getpid(), suite_dir, scratch)
         # A session of its own keeps Ctrl-C away from it, and lets one signal reach all that it starts.
         with marking() as self._mark:
@@ -73,7 +75,9 @@ class Worker:
         """Waits for the answer, and leaves it for `finish`."""
         wait([self._connection], seconds)
 
-    def finish(self, timeout: float, idle_timeout: float = math.inf) -> Any:
+    def finish(self, timeout: float, idle_timeout: float = math.inf, most_bytes: int | None = None) -> Any:
+        """The task's answer. The worker is ended if it takes too long, or grows by more than `most_bytes`."""
+        self._most_bytes, self._bytes_at_first = most_bytes, 0
         try:
             self._await_the_answer(timeout, min(timeout, idle_timeout))
             succeeded, value = self._connection.recv()
@@ -142,7 +146,8 @@ class Worker:
         raise TaskTimeoutError(timeout, was_idle=worked < _IDLE_SHARE * half)
 
     def _answers_within(self, seconds: float) -> bool:
-        end, check = time.monotonic() + seconds, time.monotonic() + _CHECK_SECONDS
+        period = _MEMORY_CHECK_SECONDS if self._most_bytes else _CHECK_SECONDS
+        end, check = time.monotonic() + seconds, time.monotonic() + period
         sources: list[Any] = [self._connection, self._printed]
         while self._connection not in wait(sources, max(0, min(end, check) - time.monotonic())):
             if not self._read_output():
@@ -150,13 +155,27 @@ class Worker:
             if time.monotonic() >= end:
                 return False
             if time.monotonic() >= check:
-                check = time.monotonic() + _CHECK_SECONDS
+                check = time.monotonic() + period
+                self._require_room()
                 if _waits_for_a_suspended_process(self._process.pid):
                     self.kill()
                     raise TaskError(
                         TaskFailure("it waits for a lock that another worker holds"), is_fatal=True
                     )
         return True
+
+    def _require_room(self) -> None:
+        if not self._most_bytes:
+            return
+        with suppress(psutil.Error):
+            worker = psutil.Process(self._process.pid)
+            used = max(each.memory_info().rss for each in [worker, *worker.children()])
+            self._bytes_at_first = self._bytes_at_first or used
+            if used - self._bytes_at_first > self._most_bytes:
+                self.kill()
+                raise TaskError(
+                    TaskFailure(f"it takes over {self._most_bytes / 1e9:g} GB of memory"), is_fatal=True
+                )
 
     def _busy_seconds(self) -> float:
         """Its processor time, with that of its forks and compilers that still run."""

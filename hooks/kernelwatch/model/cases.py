@@ -67,6 +67,7 @@ class Case:
     arrays: str | None = None  # one of FRAMEWORKS, in place of its device's usual array library
     shares_process: bool = False  # whether its class lets it reuse a process that ran other such cases
     source: SourceTraits = PLAIN_BENCHMARKS
+    probes: frozenset[str] = frozenset()  # the kinds that it takes
 
     @property
     def kind(self) -> str:

@@ -1,13 +1,22 @@
 """Comparing the accuracy of base and head, where both passed their checks."""
 
-from kernelwatch.model.checks import CheckResult, Fingerprint
+import math
+
+from kernelwatch.model.checks import (
+    SINGLE_EPSILON,
+    Accuracy,
+    CheckResult,
+    matching_outputs,
+    share_their_inputs,
+)
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.verdicts.comparison import Verdict
 
 LESS_ACCURATE_FACTOR = 10
-# In float64 the reference is no better than the kernel, and cancellation costs it digits too.
-_FINEST_ELEMENT_EPSILON = 2.0**-23
+# What one rounding leaves in a narrow format's many elements, in its epsilons: at the most, and on average.
+# An epsilon is too coarse a floor there, since ten of bfloat16's are 8%.
+_LARGEST_ROUNDING, _MEAN_ROUNDING = 0.4, 0.25
+_STEADY = 0.1  # a `CheckResult.variation` that is far from more than rounding
 
 
 def is_less_accurate(before: float, after: float, epsilon: float) -> bool:
@@ -16,66 +25,58 @@ def is_less_accurate(before: float, after: float, epsilon: float) -> bool:
 
 def accuracy_verdict(base: Measurement, head: Measurement) -> tuple[Verdict, str] | None:
     """The verdict and its reason, where head passed its check and is nevertheless worse than base."""
-    if base.case.version == head.case.version and (change := _changed_reference(base.check, head.check)):
-        return "wrong", change
+    if head.check.variation > 1 and base.check.variation < _STEADY and base.check.error is None:
+        return "wrong", "its result varies from call to call on the same input, and base's does not"
     before, after = base.check.error, head.check.error
-    if is_less_accurate(before or 0, after or 0, head.check.epsilon):
+    if before is not None and is_less_accurate(
+        before, after or 0, _floor(head.check.epsilon, head.check.terms)
+    ):
         return "less-accurate", f"the error went from {before:.2g} to {after:.2g}"
-    loss = _loss_in_one_output(base.check, head.check)
+    loss = _loss_in_one_output(base.check, head.check) or head.check.loss
     return ("less-accurate", loss) if loss else None
-
-
-def _changed_reference(base: CheckResult, head: CheckResult) -> str | None:
-    """Says which output's reference differs from base's, if any. It may have been edited with the kernel."""
-    for name, before, after in _comparable_outputs(base, head):
-        if before.size != after.size or any(
-            abs(old - new) > allowance
-            for old, new, allowance in zip(before.values, after.values, before.allowances, strict=True)
-        ):
-            return f"the reference of {name} gives other values than on base, for the same inputs"
-    return None
 
 
 def why_not_held_to_base(base: Measurement, head: Measurement) -> str | None:
     """Why head's results could not be checked against base's, if they had to be.
 
-    That is where head ran its own class: only base's results are then independent of the change.
+    That is where there is no reference, or where head ran its own class: only base's results are then
+    independent of the change.
     """
-    if (
-        not head.check.by_own_class
-        or not head.case.source.checks_results
-        or ReasonCode.UNCHECKED in head.codes
-    ):
-        return None
-    outputs = base.check.fingerprints
-    if outputs and len(_comparable_outputs(base.check, head.check)) == len(outputs):
-        return None
-    return "head's class has other inputs or outputs than base's, so their results cannot be compared"
+    before, after = base.check, head.check
+    if after.by_own_class and head.case.source.checks_results:
+        has_the_outputs = 0 < len(before.outputs) == len(matching_outputs(before.outputs, after.outputs))
+        if not has_the_outputs or not share_their_inputs(before.input_digests, after.input_digests, True):
+            return "head's class has other inputs or outputs than base's, so their results cannot be compared"
+    return after.doubt
 
 
-def _comparable_outputs(base: CheckResult, head: CheckResult) -> list[tuple[str, Fingerprint, Fingerprint]]:
-    """The outputs that both computed from the same inputs. Head's class may add or drop inputs, or rename."""
-    before, after = base.fingerprints, head.fingerprints
-    fewer, more = sorted([base.input_digests, head.input_digests], key=len)
-    if not (fewer <= more if head.by_own_class else fewer == more):
-        return []
-    if head.by_own_class and before.keys() != after.keys() and len(before) == len(after):
-        renamed = iter(each for name, each in after.items() if name not in before)
-        after = {name: after.get(name) or next(renamed) for name in before}
-    return [(name, each, after[name]) for name, each in before.items() if name in after]
+def _floor(epsilon: float, terms: int) -> float:
+    """A tenth of the error that is never a loss. Another order of a sum's terms adds their number's root."""
+    return max(epsilon, math.sqrt(terms) * min(epsilon, SINGLE_EPSILON) / LESS_ACCURATE_FACTOR)
 
 
 def _loss_in_one_output(base: CheckResult, head: CheckResult) -> str | None:
     for name, after in head.accuracies.items():
-        if not (before := base.accuracies.get(name)):
-            continue
-        # The usual rounding error, from outputs at least as precise. A coarser one's would hide a loss.
-        usual = max(each.error for each in base.accuracies.values() if each.epsilon <= before.epsilon)
-        finest = min(before.epsilon, after.epsilon)  # a returned output may have become narrower
-        if is_less_accurate(usual, after.error, finest):
-            return f"the error of {name} went from {before.error:.2g} to {after.error:.2g}"
-        epsilon = max(finest, _FINEST_ELEMENT_EPSILON)
-        if is_less_accurate(before.element_error, after.element_error, epsilon):
-            change = f"from {before.element_error:.2g} to {after.element_error:.2g}"
-            return f"element by element, the error of {name} went {change}"
+        if before := base.accuracies.get(name):
+            # The usual rounding error, from outputs at least as precise. A coarser one's would hide a loss.
+            usual = max(each.error for each in base.accuracies.values() if each.epsilon <= before.epsilon)
+            if loss := _loss_between(name, before, after, usual, head.terms):
+                return loss
+    return None
+
+
+def _loss_between(name: str, before: Accuracy, after: Accuracy, usual: float, terms: int) -> str | None:
+    finest = min(before.epsilon, after.epsilon)  # a returned output may have become narrower
+    is_narrow_and_large = finest > SINGLE_EPSILON and math.isfinite(before.mean_error + after.mean_error)
+    floor = _LARGEST_ROUNDING * finest if is_narrow_and_large else _floor(finest, terms)
+    if is_less_accurate(usual, after.error, floor):
+        return f"the error of {name} went from {before.error:.2g} to {after.error:.2g}"
+    if is_narrow_and_large and is_less_accurate(before.mean_error, after.mean_error, _MEAN_ROUNDING * finest):
+        return f"on average, the error of {name} went from {before.mean_error:.2g} to {after.mean_error:.2g}"
+    # In float64 the reference is no better than the kernel, and cancellation costs it digits too.
+    if is_less_accurate(
+        before.element_error, after.element_error, _floor(max(finest, SINGLE_EPSILON), terms)
+    ):
+        change = f"from {before.element_error:.2g} to {after.element_error:.2g}"
+        return f"element by element, the error of {name} went {change}"
     return None

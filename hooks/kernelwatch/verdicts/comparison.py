@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from kernelwatch.model.cases import AxisValue
 from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.probes import FailedProbe
 from kernelwatch.model.reasons import INTERPRETED_REASON, ReasonCode
 
 Verdict = Literal[
@@ -95,6 +96,8 @@ class Comparison:
     changed_memory: list[str] = field(default_factory=list)  # the metrics that moved, gated or not
     clocks: dict[str, Clock] = field(default_factory=dict)  # "device" and "host", where a device has events
     base_fails_too: bool = False  # it is wrong or failed on head, and on base as well
+    probe: FailedProbe | None = None  # the one that made it wrong
+    probes_passed: int = 0
 
     @property
     def is_only_compiled(self) -> bool:

@@ -143,6 +143,11 @@ class Evidence:
             self._add_metric(name, base.metrics[name], head.metrics[name])
         self.add_pair(Pair.of(base.timing, head.timing))
 
+    def amend(self, head: Measurement) -> None:
+        """Replaces head's first measurement, once its results have been held to base's."""
+        self._sides[-1] = head
+        self._notes |= dict.fromkeys(head.remarks)
+
     def add_pair(self, pair: Pair) -> None:
         for key, point in pair.points.items():
             self._by_estimator.setdefault(key, []).append(point)
@@ -182,6 +187,7 @@ class Evidence:
             return comparison
         base, head = self._sides
         comparison.base_error, comparison.head_error = base.check.error, head.check.error
+        comparison.probe, comparison.probes_passed = head.check.probe, head.check.probes_passed
         if ended := verdict_without_times(base, head):
             comparison.verdict, comparison.reason = ended
             comparison.base_fails_too = base.is_failure and head.is_failure
@@ -198,23 +204,26 @@ class Evidence:
             comparison.verdict, comparison.reason = accuracy_verdict(base, head) or verdict_of_a_check(
                 base, head
             )
-            comparison.identical = self.ran_same_code and comparison.verdict == "unchanged"
-            return comparison
-        self._add_figures(comparison)
+            comparison.notes = list(self._notes)
+        else:
+            self._add_figures(comparison)
+            self._add_the_reason(comparison, why_undecided)
+        if comparison.verdict not in FAILING and (doubt := why_not_held_to_base(base, head)):
+            comparison.verdict, comparison.reason, comparison.blocks_pass = "inconclusive", doubt, True
+        comparison.identical = self.ran_same_code and comparison.verdict == "unchanged"
+        return comparison
+
+    def _add_the_reason(self, comparison: Comparison, why_undecided: str) -> None:
+        base, head = self._sides
         if worse := accuracy_verdict(base, head):
             comparison.verdict, comparison.reason = worse
         elif comparison.verdict == "inconclusive":
             comparison.reason = why_undecided
         elif comparison.verdict != "unchanged" and (change := self._what_changed()):
             comparison.reason = change
-        elif ReasonCode.UNCHECKED in head.codes:
-            is_steady = all(each.is_steady for each in base.check.saved_outputs.values())
-            output = "is as on base" if is_steady else "varies from launch to launch"
+        elif ReasonCode.UNCHECKED in head.codes and head.check.outputs:
+            output = "is as on base" if base.check.variation <= 1 else "varies from launch to launch"
             comparison.reason = f"{UNCHECKED_REASON}; its output {output}"
-        if comparison.verdict not in FAILING and (doubt := why_not_held_to_base(base, head)):
-            comparison.verdict, comparison.reason, comparison.blocks_pass = "inconclusive", doubt, True
-        comparison.identical = self.ran_same_code and comparison.verdict == "unchanged"
-        return comparison
 
     def _look(self, level: float, is_due: bool) -> None:
         if not self.is_open or not self.pairs:

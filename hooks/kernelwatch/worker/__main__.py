@@ -36,7 +36,7 @@ def serve(descriptor: int, parent: int, suite_dir: Path, scratch: Path) -> None:
             request = connection.recv()
         except EOFError:
             return
-        if request[0] == "open" and tasks.forks_cases:
+        if request[0] in ("open", "start_probes") and tasks.forks_cases:
             connection.send(in_a_fork(partial(_serve_case, connection, tasks, request)))
         else:
             connection.send(_answer(tasks, request))

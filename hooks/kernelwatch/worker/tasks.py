@@ -8,15 +8,16 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.ceilings import Ceilings
-from kernelwatch.model.checks import SavedOutput
 from kernelwatch.model.compiled import Recording
 from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.errors import Skip, one_line
 from kernelwatch.model.measurements import AT_IMPORT, Measurement, Metric
 from kernelwatch.model.plan import Plan
+from kernelwatch.model.probes import Judgement, Probe, ProbeRun, ProbeSurvey
 from kernelwatch.model.process_state import TUNING_LIBRARIES, ProcessState
 from kernelwatch.model.profiles import ProfilerFailure
 from kernelwatch.model.timing import Timing
@@ -34,6 +35,9 @@ from kernelwatch.worker.timers.compilations import eager_fallbacks
 from kernelwatch.worker.timers.pinning import Pinning
 from kernelwatch.worker.tracing import tracing
 
+if TYPE_CHECKING:
+    from kernelwatch.worker.probes.prober import Prober
+
 _DEVICE_MODULES = {"cuda": "kernelwatch.worker.devices.cuda", "opencl": "kernelwatch.worker.devices.opencl"}
 
 
@@ -44,6 +48,7 @@ class Tasks:
         self._suite, self._pinning = SuitePackage(suite_dir), Pinning()
         self._source_in = cache(lambda folder: source_in(folder, self._suite, scratch))
         self._open_case: OpenCase
+        self._prober: Prober
         self._import_metrics: dict[str, Metric] = {}
         self._trace = Trace()  # what ran since the last case ended; a fork inherits the trace of the imports
         self._traced_folders: Sequence[str] = ()
@@ -91,11 +96,6 @@ class Tasks:
 
     def record(self, case: Case) -> Recording:
         return self._source_in(case.source.folder).record_cuda(case)
-
-    def changed_output(self, base: dict[str, SavedOutput], head: dict[str, SavedOutput]) -> str | None:
-        from kernelwatch.worker.checks.saved_outputs import changed_output
-
-        return changed_output(base, head)
 
     def set_up_cache(self, case: Case, traced_folders: Sequence[str]) -> tuple[str, Trace]:
         """Runs the case's `setup_cache`. Returns its folder, and a trace of the code that it ran."""
@@ -168,6 +168,27 @@ class Tasks:
             measurement = self._open_case.close()
         measurement.metrics |= self._import_metrics
         return self._completed(measurement)
+
+    def start_probes(self, case: Case, outputs: Sequence[str], has_two_classes: bool) -> ProcessState:
+        """Takes the place of `open`. The next three tasks may then come in any order."""
+        self._pinning.release()
+        self._prober = self._source_in(case.source.folder).prober(case, outputs, has_two_classes)
+        return self._state(case)
+
+    def run_probe(self, probe: Probe, file: Path, file_of_base: Path | None) -> ProbeRun:
+        return self._prober.run(probe, file, file_of_base)
+
+    def survey_probes(self, probe: Probe) -> ProbeSurvey:
+        return self._prober.survey(probe)
+
+    def judge_probe(
+        self, probe: Probe, file: Path, file_of_head: Path | None, expects_nan: bool
+    ) -> list[Judgement]:
+        return self._prober.judge(probe, file, file_of_head, expects_nan)
+
+    def end_probes(self, case: Case) -> Measurement:
+        self._prober.close()
+        return Measurement(case, "ok")
 
     def _state(self, case: Case) -> ProcessState:
         return ProcessState(

@@ -3,12 +3,12 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from kernelwatch.worker.checks.saved_outputs import changed_output, keep
 
 import kernelwatch
 from kernelwatch.model.errors import WrongResultError
 from kernelwatch.worker.checks.deviation import Deviation
 from kernelwatch.worker.checks.sampled import sampled
-from kernelwatch.worker.checks.saved_outputs import changed_output, keep
 from kernelwatch.worker.checks.tf32 import IMITATED, ON_A_GPU, USUAL, hint_for
 from kernelwatch.worker.checks.tolerances import Tolerance
 

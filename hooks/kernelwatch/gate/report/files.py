@@ -21,6 +21,7 @@ _LARGEST_BYTES = 50_000_000
 # So that the first columns of the CSV keep their places.
 _LAST: tuple[str, ...] = ("accepted", "accepted_by", "to_accept", "departure", "looks_slower", "identical")
 _LAST += ("compiled", "explained", "explanation", "blocks_pass", "changed_memory", "base_fails_too")
+_LAST += ("probe", "probes_passed")
 _NESTED = ("axes", "metrics", "clocks")
 _DECIDED = ("unchanged", "faster", "fixed", *FAILING)
 _REPORT = TypeAdapter(Report)
@@ -76,6 +77,7 @@ def save_report_csv(path: Path, report: Report) -> None:
         row = {key: vars(case)[key] for key in (*first, *_LAST)}
         row |= {"format": REPORT_FORMAT, "notes": "; ".join(case.notes)}
         row["changed_memory"] = " ".join(case.changed_memory)
+        row["probe"] = case.probe and case.probe.text
         row["explanation"] = " ".join(each.text for each in case.explanation)
         for name, each in case.metrics.items():
             row |= {f"base_{name}": each.base, f"head_{name}": each.head}

@@ -4,7 +4,7 @@ from contextlib import contextmanager, suppress
 import cupy
 import numpy as np
 
-from kernelwatch.worker.arrays import Array, ArrayLibrary, MemoryCount
+from kernelwatch.worker.arrays import Array, ArrayLibrary, Host, MemoryCount
 
 
 class _PoolHook(cupy.cuda.MemoryHook, MemoryCount):  # type: ignore[misc]
@@ -18,6 +18,12 @@ class _PoolHook(cupy.cuda.MemoryHook, MemoryCount):  # type: ignore[misc]
 class Library(ArrayLibrary):
     kinds = ("cuda",)
     xp = cupy
+
+    def write(self, array: Array, host: Host) -> None:
+        if array.flags.c_contiguous:
+            super().write(array, host)
+        else:
+            array[...] = cupy.asarray(host)
 
     def fill_bytes(self, array: Array, byte: int) -> None:
         array.data.memset(byte, array.nbytes)

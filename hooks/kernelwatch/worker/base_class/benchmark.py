@@ -23,7 +23,7 @@ from kernelwatch.worker.base_class.backward import Backward
 from kernelwatch.worker.base_class.memory_budget import MemoryBudget
 from kernelwatch.worker.base_class.operands import Draw, Operands
 from kernelwatch.worker.checks import Check
-from kernelwatch.worker.checks.accuracy import AccuracyCheck
+from kernelwatch.worker.checks.unreferenced import check_for
 from kernelwatch.worker.devices import check_variant, open_device
 from kernelwatch.worker.devices.device import Device
 
@@ -107,7 +107,7 @@ class Benchmark:
     shape: tuple[int, ...]
 
     # These let a YAML format bring its own rules.
-    _check_type: Callable[..., Any] = AccuracyCheck  # called to make a `Check`
+    _check_type: Callable[..., Any] = staticmethod(check_for)  # called to make a `Check`
     _operands_type: Callable[..., Operands] = Operands  # a probe sets it, to lay the arrays out otherwise
     _calls_a_sample: int | None = None
     _fewest_warmups = 0

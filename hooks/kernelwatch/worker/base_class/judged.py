@@ -25,6 +25,7 @@ class _JudgedCheck(AccuracyCheck):
     def _judge(self, references: References, context: str) -> float:
         benchmark, operands = self._benchmark, self._operands
         outputs = {name: benchmark.device.read(operands.results[name]) for name in references}
+        self._summary.add_references(())  # its own rule holds on both sides
         try:
             error = benchmark.judge(outputs, references, operands.generation == 0)
         except WrongResultError as wrong:

@@ -190,6 +190,16 @@ class Operands:
         for name, array, axes in self._input_copies:
             self._device.write(array, self.host_inputs[name].transpose(axes))
 
+    def load_values(self, inputs: Mapping[str, NDArray[Any]]) -> None:
+        """Puts these values into the input arrays, rounded to their dtypes."""
+        generation = -2 if self.generation == -1 else -1  # the one that is loaded must stay known
+        with np.errstate(over="ignore"):
+            first = self._drawn[0].items()
+            self._drawn[generation] = {
+                name: np.array(inputs[name], each.dtype, order="C") for name, each in first
+            }
+        self.load(generation)
+
     def load_unseen(self) -> None:
         self.load(self._latest + 1)
 

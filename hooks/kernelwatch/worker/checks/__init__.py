@@ -1,7 +1,8 @@
 """Deciding whether a kernel computed the right thing.
 
-`accuracy.py` is the usual check of a timing class, and calls the other modules here. Two checks have rules of
-their own: `base_class/judged.py` replaces its `_judge`, and `sources/yaml_suites/opencl_check.py` all of it.
+`accuracy.py` is the usual check of a timing class, and calls the other modules here. `unreferenced.py` takes
+its place in a class without a reference. Two checks have rules of their own: `base_class/judged.py` replaces
+its `_judge`, and `sources/yaml_suites/opencl_check.py` all of it.
 """
 
 from contextlib import AbstractContextManager, nullcontext
@@ -27,8 +28,6 @@ class Check(Protocol):
     An implementer must raise `WrongResultError` for a wrong result, and any other error for a faulty class.
     Each of the two inputs gets one call inside `watch`, with nothing else in it but the wait for the device.
     """
-
-    saves_outputs: bool  # set if base and head are to be compared; a check with a reference may ignore it
 
     @property
     def repeats(self) -> "Repeats | None":

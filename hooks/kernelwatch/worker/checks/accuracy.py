@@ -1,7 +1,8 @@
 """The check that surrounds every timing: one input before it, another after it, and repeats of both."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -10,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelwatch.model.cases import TIME_PREFIX
-from kernelwatch.model.checks import CheckResult
+from kernelwatch.model.checks import CheckResult, may_come_from_a_long_sum
 from kernelwatch.model.errors import WrongResultError
 from kernelwatch.model.plan import Checking
 from kernelwatch.worker.arrays.dtypes import epsilon_of, is_exact
 from kernelwatch.worker.checks import UNWATCHED, CallWatcher
+from kernelwatch.worker.checks.derived_tolerance import DerivedTolerances
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
 from kernelwatch.worker.checks.memoisation import is_memoising
 from kernelwatch.worker.checks.reference_cache import ReferenceCache, References
@@ -35,11 +37,11 @@ from kernelwatch.worker.checks.tolerances import tolerance_of
 if TYPE_CHECKING:
     from kernelwatch.worker.base_class.benchmark import Benchmark
 
+_MOST_VARIED_INPUTS = 2
+
 
 class AccuracyCheck:
     """Checks one timing method of a benchmark that has been set up. Its steps raise WrongResultError."""
-
-    saves_outputs = False  # the gate sets it, but a check with a reference ignores it
 
     def __init__(
         self,
@@ -51,7 +53,6 @@ class AccuracyCheck:
         self._benchmark, self._method, self._params, self._cache = benchmark, method, params, cache
         self._operands = benchmark._operands
         self._call = self._operands.returned.keeping(partial(getattr(benchmark, method), *params))
-        self._nearest = getattr(benchmark, "nearest_reference", None)
         device = f"{benchmark.device.kind}/{benchmark.variant}"
         self._tf32 = hint_for(device, benchmark._framework_for(device))
         self._error = self._call_seconds = 0.0
@@ -60,9 +61,8 @@ class AccuracyCheck:
         self._unchecked: list[str] = []
         self._notes: dict[str, None] = {}
         self._kept_references: dict[int, References] = {}  # for a kernel whose results vary
-        # Where several results are right, two references may differ and both be right.
-        inputs = None if self._nearest else self._operands.host_inputs
-        self._summary = Summary(inputs, "; `rtol` checks each element by its own size")
+        self._derived: dict[int, DerivedTolerances] = {}  # by generation
+        self._summary = Summary(self._operands.host_inputs, "; `rtol` checks each element by its own size")
 
     def first_input(self, watch: CallWatcher = UNWATCHED) -> None:
         """Call the kernel on poisoned outputs."""
@@ -129,15 +129,13 @@ class AccuracyCheck:
         result.notes += [f"no reference returns {name}, so it is unchecked" for name in self._unchecked]
         result.notes += self._notes
         result.output_checksums = self.repeats.checksums
+        if any(map(may_come_from_a_long_sum, result.accuracies.values())):
+            with suppress(Exception):  # the kernel may refuse the changed input
+                result.terms = self._terms()
         return result
 
     def catch_up(self, method: str | None = None) -> None:
-        """Reruns `before_NAME`, and the forward pass of a backward case, which new inputs make stale."""
-        action = (method or self._method).removeprefix(TIME_PREFIX)
-        if before := getattr(self._benchmark, f"before_{action}", None):
-            before()
-        if self._benchmark._backward:
-            self._benchmark._backward.run_forward()
+        catch_up(self._benchmark, method or self._method)
 
     def _call_once(self, watch: CallWatcher = UNWATCHED) -> None:
         self._operands.restore()
@@ -164,9 +162,13 @@ class AccuracyCheck:
     def _call_and_judge(self, watch: CallWatcher, references: References, context: str) -> float:
         self._call_once(watch)
         error = self._judge(references, context)
-        self._operands.require_intact()
-        self.repeats.accept(outputs_of(self._benchmark, references))
+        self._accept(outputs_of(self._benchmark, references))
         return error
+
+    def _accept(self, outputs: Iterable[str]) -> None:
+        self._operands.require_intact()
+        self.repeats.accept(outputs)
+        self._summary.add_results(self.repeats.accepted)
 
     def _judge_again(self, context: str) -> None:
         if (generation := self._operands.generation) not in self._kept_references:
@@ -183,32 +185,55 @@ class AccuracyCheck:
                 raise WrongResultError(f"{context}{name} has the shape {shapes}", WORST_ERROR)
         if not results:
             raise ValueError("the reference names no output that is declared or returned")
-        if self._nearest and all(_may_be_right(results[name], references[name]) for name in results):
-            references = references | with_its_inputs(
-                partial(self._nearest, results, references), wide_inputs(benchmark)
-            )
+        self._summary.add_references(references[name] for name in results)
+        references = nearest_references(benchmark, results, references)
         # What another method returns is not known here.
         is_known = not has_several_methods(benchmark) or (
             self._operands.results and not self._operands.returned.names
         )
         known = {*self._operands.results, *results} if is_known else None
         for name, result in results.items():
-            tolerance = tolerance_of(benchmark, self._method, name, self._dtype_of(name, result), known)
-            deviation = Deviation(result, references[name], self._tf32)
+            dtype, deviation = (
+                judged_dtype(benchmark, name, result),
+                Deviation(result, references[name], self._tf32),
+            )
+            stated = tolerance_of(benchmark, self._method, name, dtype, known)
+            tolerance = stated or self._derived_tolerances().of(name, result.shape, deviation, dtype)
             errors.append(tolerance.judge(deviation, context + name))
             if not self.repeats.knows_this_input:  # the error must not depend on the number of repeats
-                self._summary.add(name, deviation, tolerance)
-                self.epsilon = max(self.epsilon, 0 if is_exact(result.dtype) else epsilon_of(result.dtype))
+                self._summary.add(name, deviation, stated)
+                self._note_the_dtype(name, result.dtype)
         return max(errors)
 
-    def _dtype_of(self, name: str, result: NDArray[Any]) -> np.dtype[Any]:
-        """The dtype in which an output is judged. A Python float or complex is judged in the case's."""
-        dtype = self._benchmark.dtype
-        if name in self._operands.results or is_exact(dtype) or is_exact(result.dtype):
-            return result.dtype
-        if epsilon_of(result.dtype) > epsilon_of(dtype):
-            self._notes[f"{name} is returned as {result.dtype}, and judged in that dtype"] = None
-        return dtype if type(self._operands.returned[name]) in (float, complex) else result.dtype
+    def _derived_tolerances(self) -> DerivedTolerances:
+        if (generation := self._operands.generation) not in self._derived:
+            compute = partial(compute_references, self._benchmark, self._method)
+            self._derived[generation] = DerivedTolerances(self._operands.host_inputs, compute)
+        return self._derived[generation]
+
+    def _note_the_dtype(self, name: str, dtype: np.dtype[Any]) -> None:
+        if is_exact(dtype):
+            return
+        self.epsilon, of_the_case = max(self.epsilon, epsilon_of(dtype)), self._benchmark.dtype
+        is_narrower = not is_exact(of_the_case) and epsilon_of(dtype) > epsilon_of(of_the_case)
+        if is_narrower and name not in self._operands.results:
+            self._notes[f"{name} is returned as {dtype}, and judged in that dtype"] = None
+
+    def _terms(self) -> int:
+        """The terms of the longest sum, from how many elements change with one element of an input."""
+        operands, terms = self._operands, 1
+        inputs, accepted = dict(operands.host_inputs), self.repeats.accepted
+        floats = [name for name, values in inputs.items() if not is_exact(values.dtype) and values.size > 1]
+        for name in sorted(floats, key=lambda name: -inputs[name].size)[:_MOST_VARIED_INPUTS]:
+            values = inputs[name].copy()
+            values.flat[np.abs(values).argmax()] /= 2
+            operands.load_values(inputs | {name: values})
+            self.catch_up()
+            self._call_once()
+            for output, before in accepted.items():
+                if before.size and (after := operands.read(output)).shape == before.shape:
+                    terms = max(terms, int(np.count_nonzero(after != before)) * values.size // before.size)
+        return terms
 
     def _references(self, method: str) -> References:
         is_own = method == self._method
@@ -221,6 +246,36 @@ class AccuracyCheck:
 
     def _compute_references(self) -> References:
         return compute_references(self._benchmark, self._method)
+
+
+def catch_up(benchmark: "Benchmark", method: str) -> None:
+    """Reruns `before_NAME`, and the forward pass of a backward case, which new inputs make stale."""
+    if before := getattr(benchmark, f"before_{method.removeprefix(TIME_PREFIX)}", None):
+        before()
+    if benchmark._backward:
+        benchmark._backward.run_forward()
+
+
+def judged_dtype(benchmark: "Benchmark", name: str, result: NDArray[Any]) -> np.dtype[Any]:
+    """The dtype in which an output is judged. A Python float or complex is judged in the case's."""
+    operands = benchmark._operands
+    if name in operands.results or is_exact(benchmark.dtype) or is_exact(result.dtype):
+        return result.dtype
+    return benchmark.dtype if type(operands.returned[name]) in (float, complex) else result.dtype
+
+
+def nearest_references(
+    benchmark: "Benchmark",
+    results: dict[str, NDArray[Any]],
+    references: References,
+    inputs: Mapping[str, NDArray[Any]] | None = None,
+) -> References:
+    """Where several results are right, the one nearest to the kernel's. `inputs` default to those loaded."""
+    nearest = getattr(benchmark, "nearest_reference", None)
+    if not nearest or not all(_may_be_right(results[name], references[name]) for name in results):
+        return references
+    inputs = wide_inputs(benchmark) if inputs is None else inputs
+    return {**references, **with_its_inputs(partial(nearest, results, references), inputs)}
 
 
 def _may_be_right(result: NDArray[Any], reference: NDArray[Any] | Sampled) -> bool:

@@ -97,7 +97,7 @@ def compute_references(
         name: value if isinstance(value, Sampled) else np.atleast_1d(on_host(value))
         for name, value in returned.items()
     }
-    if all(_is_only_nan(references[name]) for name in names):
+    if inputs is None and all(_is_only_nan(references[name]) for name in names):
         raise ValueError("the reference is NaN throughout, so a kernel that wrote nothing would pass")
     return references
 

@@ -48,6 +48,11 @@ class Repeats:
         self._note_a_validation()
 
     @property
+    def accepted(self) -> dict[str, NDArray[Any]]:
+        """The outputs that passed on the loaded input."""
+        return self._accepted[self._operands.generation]
+
+    @property
     def checksums(self) -> frozenset[int]:
         """The CRC-32 of each accepted output on the first input."""
         return frozenset(zlib.crc32(each.tobytes()) for each in self._accepted[0].values())

@@ -1,16 +1,19 @@
 """What is kept of an output that passed its check, for the reader's notes and for the gate."""
 
 import hashlib
-from collections.abc import Mapping
+import math
+import zlib
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelwatch.model.checks import Accuracy, CheckResult, Fingerprint
+from kernelwatch.model.checks import Accuracy, CheckResult
 from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of
 from kernelwatch.worker.checks.deviation import Deviation
+from kernelwatch.worker.checks.sampled import Sampled
 from kernelwatch.worker.checks.tolerances import Tolerance
 
 _MOST_ELEMENTS = 2**14  # the statistics use a sample of at most this size
@@ -20,32 +23,47 @@ _FEWEST_ELEMENTS = 8
 # Values between these fractions of the reference's largest are ignored: they may be only rounding residue.
 _RESIDUES = 2.0**-62, 2.0**-36
 _NOTABLE_SHARE = 0.45  # a half, less a margin for sampling error
-_FINGERPRINT_ELEMENTS, _FINGERPRINT_BLOCKS = 256, 64
-_REFERENCE_ROUNDING = 64 * 2.0**-52  # by which two versions of a library may differ in float64
+_FEWEST_FOR_A_MEAN = 64
 
 
 class Summary:
-    def __init__(self, inputs: Mapping[str, NDArray[Any]] | None, advice: str = "") -> None:
-        """Without the inputs no fingerprint is taken. `advice` ends the note on a loose tolerance."""
-        self._takes_fingerprints, self._advice = inputs is not None, advice
-        self._kept = CheckResult(input_digests=frozenset(map(_digest_of, (inputs or {}).values())))
+    def __init__(self, inputs: Mapping[str, NDArray[Any]], advice: str = "") -> None:
+        """`advice` ends the note on a loose tolerance."""
+        self._kept, self._advice = CheckResult(input_digests=digests_of(inputs)), advice
 
-    def add(self, name: str, deviation: Deviation, tolerance: Tolerance) -> None:
-        """Records one output's accuracy. Called on the first input, and again on the second."""
+    def add(self, name: str, deviation: Deviation, tolerance: Tolerance | None) -> None:
+        """Records one output's accuracy, with any stated tolerance. Called on each of the two inputs."""
         accuracy = _accuracy_of(deviation)
-        if name in self._kept.accuracies:
-            accuracy = Accuracy(*map(max, accuracy, self._kept.accuracies[name]))
-        else:
-            if self._takes_fingerprints:
-                self._kept.fingerprints[name] = _fingerprint_of(deviation, tolerance)
-            if (share := _share_that_may_be_zero(deviation, tolerance)) > _NOTABLE_SHARE:
-                self._kept.notes.append(
-                    f"the tolerance would let {share:.0%} of {name} be zero{self._advice}"
-                )
+        if earlier := self._kept.accuracies.get(name):
+            accuracy = Accuracy(*map(max, accuracy, earlier))
+        elif tolerance and (share := _share_that_may_be_zero(deviation, tolerance)) > _NOTABLE_SHARE:
+            self._kept.notes.append(f"the tolerance would let {share:.0%} of {name} be zero{self._advice}")
         self._kept.accuracies[name] = accuracy
 
-    def result(self, error: float, epsilon: float) -> CheckResult:
+    def add_references(self, references: Iterable[NDArray[Any] | Sampled]) -> None:
+        """Records the references of the first input. Later ones are ignored."""
+        if self._kept.reference_digest is None:
+            values = (each.values if isinstance(each, Sampled) else each for each in references)
+            self._kept.reference_digest = checksum_of(values)
+
+    def add_results(self, outputs: Mapping[str, NDArray[Any]]) -> None:
+        """Records the outputs that passed on one of the two inputs."""
+        self._kept.outputs = tuple(outputs)
+        self._kept.results_digest = checksum_of(outputs.values(), self._kept.results_digest or 0)
+
+    def result(self, error: float | None, epsilon: float) -> CheckResult:
         return replace(self._kept, error=error, epsilon=epsilon, notes=list(self._kept.notes))
+
+
+def checksum_of(arrays: Iterable[NDArray[Any]], checksum: int = 0) -> int:
+    for values in arrays:
+        checksum = zlib.crc32(f"{values.shape}{values.dtype}".encode(), checksum)
+        checksum = zlib.crc32(np.ravel(values).view(np.uint8).data, checksum)
+    return checksum
+
+
+def digests_of(inputs: Mapping[str, NDArray[Any]]) -> frozenset[str]:
+    return frozenset(map(_digest_of, inputs.values()))
 
 
 def _digest_of(values: NDArray[Any]) -> str:
@@ -57,7 +75,9 @@ def _digest_of(values: NDArray[Any]) -> str:
 def _accuracy_of(deviation: Deviation) -> Accuracy:
     if is_exact(deviation.dtype):
         return Accuracy(deviation.error, 0.0, 0.0)
-    return Accuracy(deviation.error, element_error(deviation), epsilon_of(deviation.dtype))
+    return Accuracy(
+        deviation.error, element_error(deviation), epsilon_of(deviation.dtype), _mean_error(deviation)
+    )
 
 
 def _share_that_may_be_zero(deviation: Deviation, tolerance: Tolerance) -> float:
@@ -68,15 +88,14 @@ def _share_that_may_be_zero(deviation: Deviation, tolerance: Tolerance) -> float
     return float(may_be_zero.mean()) if magnitudes.size else 0.0
 
 
-def _fingerprint_of(deviation: Deviation, tolerance: Tolerance) -> Fingerprint:
-    """Samples of the reference, to show a small change to many elements, and block means, for a few large."""
-    size = deviation.expected.size
-    starts = np.unique(np.arange(_FINGERPRINT_BLOCKS) * size // _FINGERPRINT_BLOCKS)[:size]
-    singles = in_double(deviation.expected[_spread(size, _FINGERPRINT_ELEMENTS)])
-    means = np.add.reduceat(deviation.expected, starts, dtype=singles.dtype) / np.diff(starts, append=size)
-    magnitudes = np.concatenate([np.abs(singles), np.full(means.size, deviation.scale)])
-    allowances = tolerance.allowance(magnitudes, deviation.scale) + _REFERENCE_ROUNDING * deviation.scale
-    return Fingerprint(size, np.concatenate([singles, means]).tolist(), allowances.tolist())
+def _mean_error(deviation: Deviation) -> float:
+    if deviation.expected.size < _FEWEST_FOR_A_MEAN or not deviation.scale:
+        return math.inf
+    chosen = _spread(deviation.expected.size, _MOST_ELEMENTS)
+    actual, expected = (
+        in_double(each[chosen]) / deviation.scale for each in (deviation.actual, deviation.expected)
+    )
+    return float(np.linalg.norm(actual - expected) / (np.linalg.norm(expected) or 1))
 
 
 def element_error(deviation: Deviation) -> float:

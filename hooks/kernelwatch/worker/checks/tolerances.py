@@ -47,7 +47,8 @@ class Tolerance(NamedTuple):
 
 def tolerance_of(
     benchmark: Any, method: str, output: str, dtype: np.dtype[Any], outputs: Collection[str] | None
-) -> Tolerance:
+) -> Tolerance | None:
+    """The tolerance that the class states for this output, if any."""
     if is_exact(dtype):
         return Tolerance(0.0)
     stated = {name: _member(benchmark, name, method, outputs) for name in ("tolerance", "rtol", "atol")}
@@ -55,7 +56,7 @@ def tolerance_of(
         each.get(output) if isinstance(each, Mapping) else each for each in stated.values()
     )
     if epsilons is None and rtol is None and atol is None:
-        raise TypeError(f"{type(benchmark).__name__} must define tolerance, rtol or atol for {output}")
+        return None
     of_largest = math.inf
     if epsilons is not None:
         is_its_own = isinstance(stated["tolerance"], Mapping) or is_exact(benchmark.dtype)

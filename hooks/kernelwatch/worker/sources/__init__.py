@@ -19,6 +19,7 @@ from kernelwatch.model.plan import Plan
 from kernelwatch.worker.suite_package import SuitePackage
 
 if TYPE_CHECKING:
+    from kernelwatch.worker.probes.prober import Prober
     from kernelwatch.worker.sources.open_case import OpenCase
 
 
@@ -60,6 +61,10 @@ class CaseSource(ABC):
 
     def set_up_cache(self, case: Case) -> str:
         """Needed if cases have a `cache_key`. Runs their common setup, and returns `cache_dir` for `open`."""
+        raise NotImplementedError
+
+    def prober(self, case: Case, outputs: Sequence[str], has_two_classes: bool) -> "Prober":
+        """Needed if its checks name their `outputs`. Those are then compared with base's, and probed."""
         raise NotImplementedError
 
     def record_cuda(self, case: Case) -> Recording:

@@ -19,6 +19,7 @@ from kernelwatch.model.cases import (
     empty_axes,
 )
 from kernelwatch.model.devices import KINDS
+from kernelwatch.model.probes import MODERATE_VALUES, PROBE_KINDS
 from kernelwatch.model.worker_options import Options
 
 
@@ -76,6 +77,7 @@ def _cases_of(owner: Any, path: str) -> Iterator[Case]:
                 axes=tuple(map(Axis.of, names[3:], params[3:])),
                 source=owner._source_traits,
                 arrays=owner._framework_for(device),
+                probes=_probes_of(owner, path),
                 shares_process=bool(owner.shares_process) and not owner._framework_for(device),
                 version=str(getattr(method, "version", owner.version)),
             )
@@ -110,6 +112,20 @@ def _axis_names(owner: Any, path: str) -> tuple[str, ...]:
         ):
             raise ValueError(f"{path}: preset {name!r} must map some of its axes to some of their params")
     return names
+
+
+def _probes_of(owner: Any, path: str) -> frozenset[str]:
+    """The kinds of probe that the class takes. A `probes` that is no list of words means something else."""
+    kinds: Any = getattr(owner, "probes", None)
+    kinds = (
+        [kinds] if isinstance(kinds, str) else list(kinds) if isinstance(kinds, set | frozenset) else kinds
+    )
+    known = (*PROBE_KINDS, MODERATE_VALUES)
+    if not _is_strings(kinds):
+        return frozenset(() if kinds is False else PROBE_KINDS)
+    for kind in set(kinds).difference(known):
+        raise ValueError(f"{path}.probes names {kind!r}; choose from: {', '.join(known)}")
+    return frozenset(kinds)
 
 
 def _is_strings(values: object) -> bool:

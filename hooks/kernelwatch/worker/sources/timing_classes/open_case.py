@@ -22,6 +22,7 @@ from kernelwatch.worker.checks.reference_cache import ReferenceCache
 from kernelwatch.worker.devices import library_versions, load_runtime, open_device
 from kernelwatch.worker.observers import metrics_of, watched
 from kernelwatch.worker.profilers import ProfiledCall
+from kernelwatch.worker.seeding import seed_generators
 from kernelwatch.worker.sources.open_case import OpenCase, slowed
 from kernelwatch.worker.sources.plain.asv_runner_patches import run_setup
 from kernelwatch.worker.timers.compilations import RECOMPILED, compilations, has_interpreted
@@ -135,7 +136,6 @@ class OpenClassCase(OpenCase):
     def _make_first_call(self, call: Callable[[], object]) -> None:
         checking, operands = self.plan.checking, self._benchmark._operands
         if checking.uses_reference:
-            self._check.saves_outputs = self.plan.is_paired
             self._check.first_input(watched(self._observers, "first call"))
         elif self._repeats:
             self._check.catch_up()
@@ -229,6 +229,7 @@ def set_up(benchmark: Benchmark, method_name: str, params: tuple[Any, ...]) -> N
             return skip if isinstance(skip, Skip) else Skip(str(skip) or "setup raised NotImplementedError")
         return None
 
+    seed_generators()
     if skip := run_setup(try_setup):
         raise skip
     if not hasattr(benchmark, "_operands"):

@@ -2,8 +2,10 @@
 
 import gc
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.compiled import Recording
@@ -12,6 +14,9 @@ from kernelwatch.worker.compile_caches.jax_cache import keeping_executables
 from kernelwatch.worker.sources import CaseSource
 from kernelwatch.worker.sources.open_case import OpenCase
 from kernelwatch.worker.sources.timing_classes.listing import empty_axis_warnings, find_cases
+
+if TYPE_CHECKING:
+    from kernelwatch.worker.probes.prober import Prober
 
 
 class TimingClasses(CaseSource):
@@ -31,6 +36,14 @@ class TimingClasses(CaseSource):
         owner = self.suite.class_of(case.benchmark)
         with keeping_executables(not plan.observing.compilation):
             return OpenClassCase(owner, case, plan, observers, self.scratch / "references")
+
+    def prober(self, case: Case, outputs: Sequence[str], has_two_classes: bool) -> "Prober":
+        from kernelwatch.worker.probes.prober import Prober
+        from kernelwatch.worker.sources.timing_classes.subject import ClassSubject
+
+        owner = self.suite.class_of(case.benchmark)
+        subject_type = getattr(owner, "_subject_type", ClassSubject)
+        return Prober(case, partial(subject_type, owner, case, outputs), has_two_classes)
 
     def record_cuda(self, case: Case) -> Recording:
         from kernelwatch.worker.sources.timing_classes.cuda_recording import record_cuda

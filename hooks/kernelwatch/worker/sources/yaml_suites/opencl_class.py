@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.measurements import Cost
+from kernelwatch.model.probes import VALUES
 from kernelwatch.suites.opencl.expansion import LaunchSpec
 from kernelwatch.suites.opencl.format import Argument
 from kernelwatch.worker.arrays.dtypes import same_bits
 from kernelwatch.worker.base_class.benchmark import Benchmark
 from kernelwatch.worker.sources.yaml_suites.opencl_check import KernelCheck
+from kernelwatch.worker.sources.yaml_suites.opencl_subject import KernelSubject
 from kernelwatch.worker.sources.yaml_suites.opencl_values import draw, varied
 
 
@@ -23,7 +25,9 @@ class OpenClKernel(Benchmark):
     specs: Mapping[str, LaunchSpec]
     tags = ("opencl",)
     shares_process = True
+    probes = (VALUES,)  # its file fixes its sizes
     _check_type = KernelCheck
+    _subject_type = KernelSubject
 
     def setup(self, device: str, dtype: str, size: str) -> None:
         self.spec = self.specs[size]
@@ -50,19 +54,30 @@ class OpenClKernel(Benchmark):
         return Cost(flops=kernel.flops, bytes=kernel.bytes, memory=2 * arrays)
 
     def load(self, generation: int, constant: Collection[int]) -> None:
-        """Draw and upload every argument. Constants are varied, except at the positions in `constant`."""
+        self.bind(self.drawn(generation, constant))
+
+    def drawn(self, generation: int, constant: Collection[int]) -> dict[int, NDArray[Any]]:
+        """Draws every argument. Constants are varied, except at the positions in `constant`."""
+        started, values = time.perf_counter(), {}
+        for position, argument in enumerate(self.spec.kernel.args):
+            if argument.type != "local":
+                rng = np.random.default_rng([self.spec.suite.seed, position, generation])
+                values[position] = (draw if position in constant else varied)(argument, rng)
+                values[position].flags.writeable = False
+        self._operands.overhead.seconds += time.perf_counter() - started
+        return values
+
+    def bind(self, values: Mapping[int, NDArray[Any]]) -> None:
+        """Uploads the arguments, and makes `launch` use them."""
         import pyopencl as cl
 
-        started, spec = time.perf_counter(), self.spec
+        started, spec, self.values = time.perf_counter(), self.spec, dict(values)
         bound: list[Any] = []
         for position, argument in enumerate(spec.kernel.args):
             if argument.type == "local":
                 bound.append(cl.LocalMemory(self._local_bytes(argument)))
-                continue
-            rng = np.random.default_rng([spec.suite.seed, position, generation])
-            self.values[position] = (draw if position in constant else varied)(argument, rng)
-            self.values[position].flags.writeable = False
-            bound.append(self._upload(position) if argument.type == "array" else self.values[position][()])
+            else:
+                bound.append(self._upload(position) if argument.type == "array" else values[position][()])
         local = spec.local_size or ()
         groups = list(map(floordiv, spec.global_size, local)) if local else spec.global_size
         self.launch = self.device.launcher(self._program.built, spec.function, groups, local, bound)

@@ -1,0 +1,36 @@
+"""`kernelwatch run --probes`: the probes that the working tree fails against its references."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import replace
+
+from kernelwatch.formatting.terminal import progress
+from kernelwatch.measuring.side import Side
+from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.probes import Probe
+from kernelwatch.probing.search import ProbeSearch
+from kernelwatch.probing.trials import open_trials
+
+
+def probe_all(side: Side, measurements: list[Measurement], lines: list[str]) -> None:
+    """Replaces each measurement that fails a probe by a wrong one, and adds to `lines` as it goes."""
+    passed: dict[Hashable, set[Probe]] = defaultdict(set)
+    places = {
+        each.case: at for at, each in enumerate(measurements) if each.status == "ok" and each.check.outputs
+    }
+    tried = failed = left_out = 0
+    for case in progress([case for case in places if case.probes], "Probing"):
+        measurement = measurements[places[case]]
+        with open_trials([side], [measurement], None) as trials:
+            search = ProbeSearch(trials, case, passed[case.benchmark, case.device, case.dtype, case.axes])
+            failures = list(search.failures())
+        tried, failed, left_out = tried + search.tried, failed + len(failures), left_out + trials.left_out
+        lines += (f"{case.name}: {each.kind}: {each.text}" for each in failures)
+        if failures:
+            check = replace(measurement.check, probe=failures[0])
+            reason = f"a probe of {failures[0].kind} is {failures[0].text}"
+            measurements[places[case]] = replace(
+                measurement, status="wrong", reason=reason, timing=None, check=check
+            )
+    more = f"; {left_out} more were left out for lack of time" if left_out else ""
+    lines.append(f"{failed} of {tried} probes failed{more}.")

@@ -1,0 +1,124 @@
+"""The process in which one side runs a case's probes. After a crash or a hang, another starts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from kernelwatch.measuring.pool import close_pools, pools_with_workers
+from kernelwatch.measuring.side import Isolation, Side
+from kernelwatch.measuring.timeouts import limit_for
+from kernelwatch.measuring.worker_process import TaskError, TaskTimeoutError
+from kernelwatch.model.cases import Case
+from kernelwatch.model.measurements import Measurement, TaskFailure
+from kernelwatch.model.plan import Plan
+from kernelwatch.model.probes import OWN_INPUT, Judgement, Probe, ProbeRun, ProbeSurvey
+
+_MOST_BYTES = 2 * 10**9  # that a probe may add to its process; its arrays take a few megabytes
+# A probe has hung after this long, and a multiple of the time that it should take.
+_HANG_SECONDS, _TIMES_AS_LONG = 1.5, 10
+_COMPILING_SECONDS = 20.0
+_JUDGING_SECONDS = 15.0
+
+
+class ProbeProcess:
+    def __init__(
+        self, side: Side, case: Case, outputs: Sequence[str], has_two_classes: bool, isolation: Isolation
+    ) -> None:
+        self._side, self._case, self._isolation = side, case, isolation
+        self._arguments = case, tuple(outputs), has_two_classes
+        self.timeout: float | None = None  # in place of the case's own
+        self.others: list[ProbeProcess] = []
+        self._is_running = self._may_compile = False
+        self._first_seconds: float | None = None  # of its first probe, which had to compile the most
+
+    def run(
+        self, probe: Probe, file: Path, file_of_base: Path | None, seconds: float, is_patient: bool = False
+    ) -> ProbeRun:
+        """`seconds` is about how long it should take. `is_patient` makes sure that a hang is one."""
+        limit = self._longest("open")
+        if self._first_seconds is not None and probe.kind != OWN_INPUT:
+            least = _HANG_SECONDS
+            if self._may_compile:
+                least = self._longest("close") if is_patient else _COMPILING_SECONDS
+            limit = min(
+                limit, (2 if is_patient else 1) * (_TIMES_AS_LONG * seconds + 2 * self._first_seconds) + least
+            )
+        try:
+            run: ProbeRun = self._ask(
+                "run_probe", probe, limit + is_patient * _HANG_SECONDS, file, file_of_base
+            )
+        except TaskTimeoutError as error:
+            return ProbeRun(status="broken", reason=f"it gives no answer within {error.seconds:.0f} s")
+        except TaskError as error:
+            return ProbeRun(status="broken" if error.is_fatal else "void", reason=str(error))
+        self._may_compile = run.may_compile
+        if self._first_seconds is None and run.status == "ran":
+            self._first_seconds = run.seconds
+        if run.status == "broken":  # it may have damaged the process's memory
+            self.end(is_sound=False)
+        return run
+
+    def survey(self, probe: Probe) -> ProbeSurvey | None:
+        try:
+            survey: ProbeSurvey = self._ask("survey_probes", probe, self._longest("open"))
+        except TaskError:
+            return None
+        return survey
+
+    def judge(
+        self, probe: Probe, file: Path, file_of_head: Path | None, expects_nan: bool
+    ) -> list[Judgement]:
+        is_slow = probe.kind == OWN_INPUT or self._may_compile
+        limit = self._longest("open") if is_slow else _JUDGING_SECONDS + 2 * (self._first_seconds or 0)
+        try:
+            judgements: list[Judgement] = self._ask(
+                "judge_probe", probe, limit, file, file_of_head, expects_nan
+            )
+        except TaskError as error:
+            return [Judgement("outside", str(error))]
+        return judgements
+
+    def end(self, is_sound: bool = True) -> None:
+        """Ends the case's fork. Its worker stays for other cases, unless a probe may have damaged it."""
+        if self._is_running and (is_sound or not self._case.shares_process):
+            self._side.pool.wake(self._case.runtime).start("end_probes", self._case)
+            self._side.finish(self._case, self.timeout)
+            self._side.pool.suspend()
+        elif self._is_running:
+            self._side.pool.retire(self._case.runtime)
+        self._is_running = False
+
+    def _ask(self, task: str, probe: Probe, seconds: float, *arguments: object) -> Any:
+        pool, runtime = self._side.pool, self._case.runtime
+        try:
+            if not self._is_running:
+                self._start()
+            (worker := pool.wake(runtime)).start(task, probe, *arguments)
+            answer = worker.finish(seconds, most_bytes=None if probe.kind == OWN_INPUT else _MOST_BYTES)
+        except TaskError:
+            pool.retire(runtime)
+            self._is_running = False
+            raise
+        pool.suspend()
+        return answer
+
+    def _start(self) -> None:
+        side, case = self._side, self._case
+        if self._isolation is not Isolation.NONE:
+            for other in self.others:
+                other.end()
+        if self._isolation is Isolation.WORKERS:
+            close_pools(pools_with_workers())
+        side.start_worker_for(case, Plan())
+        steps = {
+            "load": (case, (), (), self._isolation is not Isolation.WORKERS),
+            "start_probes": self._arguments,
+        }
+        for task, arguments in steps.items():
+            side.pool.wake(case.runtime).start(task, *arguments)
+            if isinstance(answer := side.finish(case, self.timeout), Measurement):
+                raise TaskError(TaskFailure(str(answer.reason)))
+        self._is_running = True
+
+    def _longest(self, task: str) -> float:
+        return limit_for(task, self._case, self.timeout, self._side.project.timeout).seconds

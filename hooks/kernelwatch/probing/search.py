@@ -1,0 +1,85 @@
+"""The search for a probe that a case fails: choose a small size, try each kind, confirm and shrink."""
+
+from collections.abc import Iterator
+
+from kernelwatch.model.cases import Case
+from kernelwatch.model.probes import SIZES, STRIDES, VALUES, FailedProbe, Probe
+from kernelwatch.probing.shrinking import Shrinker
+from kernelwatch.probing.sizes import awkward_sizes, cells_in, growth, reduced, small_sizes
+from kernelwatch.probing.trials import Attempt, Budget, Trials
+
+# For each kind of probe on each side. What one kind leaves goes to the next, so two sides take at most 2.4 s.
+_SECONDS_AT_WORK, _SECONDS_WITH_COMPILATION = 0.4, 4.0
+_TIMES_LONGER_ALONE = 5  # `run --probes` is asked for, so it may take longer
+_LONGEST_CALL_SECONDS = 0.01  # a slower kernel, such as an interpreted one, is probed at a smaller size
+_FEWEST_CELLS = 2**8
+_MOST_GROWTH = 64
+
+
+class ProbeSearch:
+    def __init__(self, trials: Trials, case: Case, passed: set[Probe]) -> None:
+        """`passed` holds the probes that this kernel has passed as another size's. It gains this case's."""
+        self._trials, self._case, self._passed = trials, case, passed
+        self.tried = 0
+
+    def failures(self) -> Iterator[FailedProbe]:
+        """One for each kind and change that fails."""
+        trials = self._trials
+        yield from self._choose_a_size()
+        if not trials.small:
+            return
+        small, survey = trials.small.size, trials.surveys[0]
+        sizes = awkward_sizes(small, self._case.size) if SIZES in self._case.probes else ()
+        probes = [Probe(SIZES, each) for each in sizes if growth(each, small, survey.shapes) <= _MOST_GROWTH]
+        factor = _TIMES_LONGER_ALONE if len(trials.processes) == 1 else 1
+        budgets, failed = [Budget(0, 0) for _ in trials.processes], set()
+        for kind in (VALUES, STRIDES, SIZES):  # values come first, since they need no new setup
+            for budget in budgets:
+                budget.at_work = max(0, budget.at_work) + factor * _SECONDS_AT_WORK
+                budget.in_all = max(0, budget.in_all) + factor * _SECONDS_WITH_COMPILATION
+            batch = [each for each in (*survey.probes, *probes) if each.kind == kind]
+            self.tried += len(self._passed.intersection(batch))
+            for attempt in trials.run((each for each in batch if each not in self._passed), budgets):
+                if (kind, attempt.probe.change) not in failed and (
+                    failure := self._failure_of(attempt, small)
+                ):
+                    failed.add((kind, attempt.probe.change))
+                    yield failure
+
+    def _choose_a_size(self) -> Iterator[FailedProbe]:
+        """Sets `trials.small` to a size at which base is right, and a call is quick."""
+        own, may_vary = self._case.size, SIZES in self._case.probes
+        for size in small_sizes(own) if may_vary else [own]:
+            yield from self._try_as_the_small_size(size)
+            if self._trials.small:
+                break
+        while may_vary and (small := self._trials.small):
+            excess = max(each.call_seconds for each in self._trials.surveys) / _LONGEST_CALL_SECONDS
+            smaller = reduced(small.size, max(_FEWEST_CELLS, cells_in(small.size) / excess))
+            if excess > 2 and smaller != small.size:
+                yield from self._try_as_the_small_size(smaller)
+            if self._trials.small == small:
+                return
+
+    def _try_as_the_small_size(self, size: str) -> Iterator[FailedProbe]:
+        trials = self._trials
+        for attempt in trials.run([Probe(SIZES, size)]):
+            if size != self._case.size and (failure := self._failure_of(attempt, self._case.size)):
+                yield failure
+            elif attempt.runs[-1].status == "ran" and (
+                size == self._case.size or trials.is_right_on_base(attempt)
+            ):
+                surveys = [each for process in trials.processes if (each := process.survey(attempt.probe))]
+                if len(surveys) == len(trials.processes):
+                    trials.small, trials.surveys = attempt.probe, surveys
+
+    def _failure_of(self, attempt: Attempt, right_size: str) -> FailedProbe | None:
+        trials = self._trials
+        if (judgement := trials.judge(attempt)).outcome == "wrong":
+            judgement = trials.confirm(attempt)
+        self.tried += judgement.outcome != "outside"
+        if judgement.outcome == "right":
+            self._passed.add(attempt.probe)
+        if judgement.outcome != "wrong":
+            return None
+        return Shrinker(trials.try_one, attempt.probe, judgement).named(right_size)

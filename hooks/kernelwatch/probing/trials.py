@@ -1,0 +1,162 @@
+"""Taking probes through the sides: base runs them, head runs those that base could, and base judges.
+
+With one side, that side's outputs are judged against its reference.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from kernelwatch.measuring.side import Isolation, Side
+from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.probes import Judgement, Probe, ProbeRun, ProbeSurvey
+from kernelwatch.probing.process import ProbeProcess
+from kernelwatch.probing.sizes import growth
+
+_FEWEST_PROBES = 2  # that a side runs of each batch, however long they take
+_TRIES_TO_CONFIRM = 2  # since a race condition may spare one call
+
+
+@dataclass
+class Budget:
+    """The seconds that one side may spend on a batch of probes."""
+
+    at_work: float
+    in_all: float  # with compilation
+
+    def spend(self, run: ProbeRun) -> None:
+        self.at_work -= run.seconds_at_work
+        self.in_all -= run.seconds
+
+    def allows(self, seconds: float) -> bool:
+        return self.at_work > seconds and self.in_all > 0
+
+
+@dataclass
+class Attempt:
+    """One probe on its way through the sides."""
+
+    probe: Probe
+    files: list[Path]  # by side
+    runs: list[ProbeRun]
+
+
+class Trials:
+    def __init__(self, processes: Sequence[ProbeProcess], folder: Path) -> None:
+        self.processes, self._folder, self._numbers = processes, folder, count()
+        self.small: Probe | None = None  # the case at the size at which `surveys` describe it
+        self.surveys: list[ProbeSurvey] = []  # by side
+        self.left_out = 0  # probes that no time was left for
+
+    def run(self, probes: Iterable[Probe], budgets: Sequence[Budget] = ()) -> list[Attempt]:
+        """The probes that base ran. Each side runs all its probes in a row, since they may share a GPU."""
+        attempts = [self._new_attempt(probe) for probe in probes]
+        for side in range(len(self.processes)):
+            kept: list[Attempt] = []
+            for attempt in attempts:
+                seconds = self._expected_seconds(attempt, side)
+                is_owed = len(kept) < _FEWEST_PROBES and self._growth(attempt.probe) < 2
+                if budgets and not is_owed and not budgets[side].allows(seconds):
+                    self.left_out += 1
+                    continue
+                attempt.runs.append(self._run(attempt, side))
+                if budgets:
+                    budgets[side].spend(attempt.runs[-1])
+                if side or len(self.processes) == 1 or attempt.runs[0].status == "ran":
+                    kept.append(attempt)
+            attempts = kept
+        return attempts
+
+    def judge(self, attempt: Attempt) -> Judgement:
+        """The judgement on the last side."""
+        last, is_alone = attempt.runs[-1], len(self.processes) == 1
+        if last.agrees:
+            return Judgement("right")
+        if last.status == "void" or (is_alone and last.status == "refused"):
+            return Judgement("outside", last.reason)
+        if is_alone and last.status == "broken":
+            return Judgement("wrong", last.reason)
+        judgements = self._judgements(
+            attempt, attempt.files[-1] if last.status == "ran" and not is_alone else None
+        )
+        if is_alone:
+            return judgements[0]
+        if judgements[0].outcome != "right":
+            return Judgement("outside", judgements[0].reason)
+        return judgements[-1] if last.status == "ran" else Judgement("wrong", last.reason)
+
+    def is_right_on_base(self, attempt: Attempt) -> bool:
+        return attempt.runs[0].status == "ran" and self._judgements(attempt, None)[0].outcome == "right"
+
+    def try_one(self, probe: Probe) -> Judgement:
+        return next(map(self.judge, self.run([probe])), Judgement("outside"))
+
+    def confirm(self, attempt: Attempt) -> Judgement:
+        """Judges a failure again, in new processes. Base's first outputs must be right there too."""
+        judgement = Judgement("outside")
+        for _ in range(_TRIES_TO_CONFIRM):
+            again = self._new_attempt(attempt.probe)
+            for side, process in enumerate(self.processes):
+                process.end(is_sound=False)
+                if (
+                    self.small and self.small != attempt.probe
+                ):  # a kernel may keep something of its first size
+                    self._run(self._new_attempt(self.small), side, compares=False)
+                again.runs.append(self._run(again, side, is_patient=True))
+                if side + 1 < len(self.processes) and again.runs[-1].status != "ran":
+                    return Judgement("outside")
+            if (judgement := self.judge(again)).outcome != "right":
+                break
+        is_outside = (
+            len(self.processes) > 1 and judgement.outcome != "right" and not self.is_right_on_base(attempt)
+        )
+        return Judgement("outside") if is_outside else judgement
+
+    def _new_attempt(self, probe: Probe) -> Attempt:
+        return Attempt(probe, [self._folder / str(next(self._numbers)) for _ in self.processes], [])
+
+    def _run(self, attempt: Attempt, side: int, is_patient: bool = False, compares: bool = True) -> ProbeRun:
+        seconds = max([self._expected_seconds(attempt, side), *(each.seconds for each in attempt.runs)])
+        file_of_base = attempt.files[0] if side and compares else None
+        return self.processes[side].run(attempt.probe, attempt.files[side], file_of_base, seconds, is_patient)
+
+    def _judgements(self, attempt: Attempt, file_of_head: Path | None) -> list[Judgement]:
+        expects_nan = not self.surveys or self.surveys[0].has_nan
+        return self.processes[0].judge(attempt.probe, attempt.files[0], file_of_head, expects_nan)
+
+    def _expected_seconds(self, attempt: Attempt, side: int) -> float:
+        return self.surveys[side].call_seconds * self._growth(attempt.probe) if self.surveys else 0.0
+
+    def _growth(self, probe: Probe) -> float:
+        return growth(probe.size, self.small.size, self.surveys[0].shapes) if self.small else 1.0
+
+
+@contextmanager
+def open_trials(
+    sides: Sequence[Side], measurements: Sequence[Measurement], timeout: float | None
+) -> Iterator[Trials]:
+    """`measurements` are the sides' own, with the checks that they passed."""
+    case, has_two_classes = measurements[0].case, measurements[-1].check.by_own_class
+    isolations, device = sides[0].isolations, measurements[0].conditions.device
+    isolation = isolations.get(sides[0].module_of(case)) or isolations.get(case, Isolation.NONE)
+    if sides[0].options.cuda_exclusive and device and device.is_gpu:
+        isolation = Isolation.WORKERS
+    processes = [
+        ProbeProcess(
+            side,
+            each.case,
+            (each if has_two_classes else measurements[0]).check.outputs,
+            has_two_classes,
+            isolation,
+        )
+        for side, each in zip(sides, measurements, strict=True)
+    ]
+    for process in processes:
+        process.timeout, process.others = timeout, [each for each in processes if each is not process]
+    with TemporaryDirectory(prefix="kernelwatch-") as folder:
+        yield Trials(processes, Path(folder))
+    for process in processes:
+        process.end()

@@ -1,0 +1,70 @@
+"""The check of a class that has no reference. The gate compares its results with base's."""
+
+import math
+from typing import Any
+
+from kernelwatch.model.checks import CheckResult
+from kernelwatch.worker.arrays import Host
+from kernelwatch.worker.arrays.dtypes import epsilon_of, is_exact, same_bits
+from kernelwatch.worker.checks import UNWATCHED, CallWatcher
+from kernelwatch.worker.checks.accuracy import AccuracyCheck
+from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
+from kernelwatch.worker.checks.references import has_reference
+from kernelwatch.worker.seeding import FOR_A_CALL, seed_generators
+
+_NO_REFERENCE = "it has no reference, so only the gate checks its result, against base's"
+_NO_OUTPUT = "it has no reference, and neither writes nor returns an output, so nothing is checked"
+
+
+class UnreferencedCheck(AccuracyCheck):
+    """Guards the inputs and the bounds, and notes how far the results of repeated calls vary."""
+
+    _variation = 0.0
+
+    def first_input(self, watch: CallWatcher = UNWATCHED) -> None:
+        operands = self._operands
+        operands.poison(operands.results)
+        seed_generators(FOR_A_CALL)
+        self.catch_up()
+        before = operands.copies(operands.results)  # some are other methods' outputs, which this one may read
+        self._call_once(watch)
+        self._outputs = [
+            name
+            for name in operands.output_names()
+            if name not in before or not same_bits(before[name], operands.read(name))
+        ]
+        self._accept(self._outputs)
+
+    def second_input(self, watch: CallWatcher = UNWATCHED) -> None:
+        self.end_the_timing()
+        self._operands.load(1)
+        seed_generators(FOR_A_CALL)
+        self.catch_up()
+        self._call_once(watch)
+        self._accept(self._outputs)
+
+    def result(self) -> CheckResult:
+        result = super().result()
+        result.error, result.variation = None, self._variation
+        result.notes.append(_NO_REFERENCE if self._outputs else _NO_OUTPUT)
+        return result
+
+    def _judge_again(self, context: str) -> None:
+        for name, first in self.repeats.accepted.items():
+            self._variation = max(self._variation, variation_between(first, self._operands.read(name)))
+
+
+def check_for(benchmark: Any, method: str, *arguments: Any) -> AccuracyCheck:
+    return (AccuracyCheck if has_reference(benchmark, method) else UnreferencedCheck)(
+        benchmark, method, *arguments
+    )
+
+
+def variation_between(first: Host, second: Host) -> float:
+    """How far two results of one kernel lie apart, in units of the most that atomic additions may explain."""
+    error = Deviation(second, first, None).error if second.shape == first.shape else WORST_ERROR
+    return (
+        WORST_ERROR
+        if error and is_exact(first.dtype)
+        else error and error / math.sqrt(epsilon_of(first.dtype))
+    )

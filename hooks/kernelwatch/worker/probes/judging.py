@@ -1,0 +1,267 @@
+"""Judging a probe's outputs against the truth: the reference, or else base's kernel in a plain layout."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelwatch.model.errors import WrongResultError
+from kernelwatch.model.probes import OWN_INPUT, SIZES, VALUES, Judgement, Probe
+from kernelwatch.worker.arrays import Host
+from kernelwatch.worker.arrays.dtypes import in_double, is_exact, limits_of, same_bits
+from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
+from kernelwatch.worker.checks.mistakes import describe
+from kernelwatch.worker.checks.reference_cache import References
+from kernelwatch.worker.checks.rounding import most_terms, perturbed
+from kernelwatch.worker.checks.sampled import Sampled
+from kernelwatch.worker.checks.summary import element_error
+from kernelwatch.worker.probes import HostArrays, Subject
+from kernelwatch.worker.probes import values as hard
+from kernelwatch.worker.probes.limits import Limit, perturbation_for, relative_floor
+
+_DRAWS = 2, 8, 32  # perturbations. More are drawn only while an output looks wrong
+_DRAWING_SECONDS = 5.0  # after which the fewest have to do
+_TIMES_BASES_ERROR = 4
+_HEADROOM = 16  # a truth this near to overflowing leaves no room for a right kernel's partial sums
+_LOST_SHARE = 0.05  # of the elements, however small they are
+
+
+class NoRightAnswerError(Exception):
+    """The probe's result is undefined, or the truth itself has lost it."""
+
+
+class Judge:
+    """Judges outputs on one probe's inputs. An exception puts the probe outside the kernel's domain."""
+
+    def __init__(
+        self,
+        subject: Callable[[], Subject],
+        call: Callable[[HostArrays], HostArrays],
+        probe: Probe,
+        inputs: HostArrays,
+        ordinary: HostArrays,
+        is_backward: bool,
+    ) -> None:
+        """`call` runs base's kernel. `ordinary` holds its outputs on the inputs that the class draws."""
+        self._subject, self._call, self._probe = subject, call, probe
+        self._inputs, self._ordinary, self._is_backward = inputs, ordinary, is_backward
+        self._has_reference = subject().has_reference
+        self._noisy_truths: list[tuple[HostArrays, References]] = []
+        self._started = time.perf_counter()
+
+    def require_a_right_answer(self, expects_nan: bool) -> None:
+        """`expects_nan` says that the case's outputs have NaN on its own input too."""
+        if self._subject().has_own_rule or self._probe.kind == OWN_INPUT:
+            return
+        change = self._probe.change
+        for name, ordinary in self._ordinary.items():
+            truth, dtype = _values_of(self._truth[name]), ordinary.dtype
+            if np.isnan(truth).any() and not expects_nan and change != hard.NAN:
+                raise NoRightAnswerError  # as in 0 / 0, or where base left an element unwritten
+            if self._probe.kind == VALUES and not is_exact(dtype):
+                may_be_infinite = np.isinf(ordinary).any() or (
+                    change in hard.INFINITIES and not self._is_backward
+                )
+                magnitudes = np.abs(in_double(truth[np.isfinite(truth)] if may_be_infinite else truth))
+                if (magnitudes > float(limits_of(dtype).max) / _HEADROOM).any():
+                    raise NoRightAnswerError
+        if change in (hard.TINY, hard.EXTREME, hard.LARGE_INTEGERS) and not self._follows_its_inputs():
+            raise NoRightAnswerError
+
+    def judge(self, outputs: HostArrays, base: HostArrays | None = None) -> Judgement:
+        """Head's outputs come with base's, whose error they may exceed a few times."""
+        try:
+            for name in self._ordinary:
+                if name not in outputs:
+                    raise WrongResultError(f"there is no output {name}", WORST_ERROR)
+            if self._subject().has_own_rule:
+                is_first_input = self._probe.kind in (OWN_INPUT, SIZES) and not self._probe.change
+                self._subject().require_right(self._inputs, outputs, is_first_input)
+                return Judgement("right")
+            judgements = [self._judge_one(name, outputs, base) for name in self._ordinary]
+        except WrongResultError as wrong:
+            return Judgement("wrong", str(wrong), wrong.error)
+        return max(judgements, key=lambda each: ("right", "less-accurate", "wrong").index(each.outcome))
+
+    def _judge_one(self, name: str, outputs: HostArrays, base: HostArrays | None) -> Judgement:
+        truth = self._nearest(self._truth, self._inputs, outputs)[name]
+        if outputs[name].shape != truth.shape:
+            raise WrongResultError(
+                f"{name} has the shape {outputs[name].shape}, and should have {truth.shape}", WORST_ERROR
+            )
+        limit, values = self._limit_for(name, truth), _at_the_places_of(truth, outputs[name])
+        stated, room = self._stated_room(name, limit), 0.0
+        if base is not None and self._has_reference:
+            of_base = self._nearest(self._truth, self._inputs, base)[name]
+            errors = self._limit_for(name, of_base).distances(_at_the_places_of(of_base, base[name]))
+            room = _TIMES_BASES_ERROR * float(errors[np.isfinite(errors)].max(initial=0))
+        is_own_input = self._probe.kind == OWN_INPUT
+        # On the case's own input a stated tolerance is one more limit. On a probe it is more room, since it
+        # admits that the kernel approximates.
+        is_wrong = self._beyond(
+            name, limit, outputs, room + (0.0 if is_own_input or stated is None else stated)
+        )
+        outcome = "wrong"
+        if is_own_input:
+            is_wrong = is_wrong if is_wrong.any() else self._lost_elements(name, limit, values)
+            if stated is not None:
+                self._add_noise(name, limit, outputs, _DRAWS[0])
+                is_beyond = limit.distances(values) > stated + limit.least_error + self._scatter(name, limit)
+                is_wrong, outcome = (is_beyond, outcome) if is_beyond.any() else (is_wrong, "less-accurate")
+        if not is_wrong.any():
+            return Judgement("right")
+        index = tuple(truth.index) if isinstance(truth, Sampled) else None
+        error = min(float(limit.distances(values)[is_wrong].max()) / (limit.scale or 1), WORST_ERROR)
+        with np.errstate(all="ignore"):
+            mistakes = describe(name, values, _values_of(truth), is_wrong, index).removesuffix(".")
+        return Judgement("wrong" if outcome == "wrong" else "less-accurate", mistakes, error)
+
+    def _limit_for(self, name: str, truth: Host | Sampled) -> Limit:
+        ordinary, change = self._ordinary[name], self._probe.change
+        dtype, has_hard_values = self._subject().judged_dtype(name, ordinary), self._probe.kind == VALUES
+        floor = relative_floor(dtype, most_terms(self._inputs, ordinary.size), has_hard_values)
+        limit = Limit(_values_of(truth), dtype, floor)
+        if has_hard_values and not is_exact(dtype):
+            limit.least_error = float(limits_of(dtype).smallest_normal)  # flushing to zero is no fault
+            if change != hard.TINY:
+                limit.least_scale = float(np.abs(in_double(ordinary[np.isfinite(ordinary)])).max(initial=0))
+        return limit
+
+    def _stated_room(self, name: str, limit: Limit) -> Any:
+        if is_exact(limit.dtype) or not (tolerance := self._subject().tolerance(name, limit.dtype)):
+            return None
+        allowance = tolerance.allowance(np.nan_to_num(np.abs(limit.truth), posinf=0), limit.scale)
+        return allowance if self._has_reference else 2 * allowance  # base may be as far off the other way
+
+    def _scatter(self, name: str, limit: Limit) -> float:
+        """How far base's results on the same input lie apart, as those of atomic additions do."""
+        if self._has_reference or self._repeated_truth[name].shape != limit.truth.shape:
+            return 0.0
+        return 4 * float(limit.distances(self._repeated_truth[name]).max(initial=0))
+
+    def _beyond(self, name: str, limit: Limit, outputs: HostArrays, room: Any) -> NDArray[np.bool_]:
+        values = _at_the_places_of(self._truth[name], outputs[name])
+        is_excused = self._unaffected_by_nan(name, limit, values)
+        is_wrong = limit.wrong_elements(values, room) & ~is_excused
+        for draws in _DRAWS if self._ties_may_go_either_way(limit.dtype) else ():
+            if not is_wrong.any() or (draws > _DRAWS[0] and time.perf_counter() > self._deadline):
+                break
+            self._add_noise(name, limit, outputs, draws)
+            is_wrong = limit.wrong_elements(values, room) & ~is_excused
+        return np.asarray(is_wrong)
+
+    def _ties_may_go_either_way(self, dtype: np.dtype[Any]) -> bool:
+        """Whether perturbations count. They would excuse a wrong sign of zero, or a wrong choice at a tie.
+
+        Libraries differ on the gradient at a tie. Which index wins is a rule only if a reference agrees.
+        """
+        if is_exact(dtype):
+            return not (self._has_reference and self._probe.change in (hard.ZERO, hard.CONSTANT))
+        return self._is_backward or self._probe.change != hard.ZERO
+
+    def _add_noise(self, name: str, limit: Limit, outputs: HostArrays, draws: int) -> None:
+        for draw in range(limit.draws, draws):
+            if draw == len(self._noisy_truths):
+                inputs = self._perturbed(draw)
+                self._noisy_truths.append((inputs, self._compute_truth(inputs)))
+            inputs, truths = self._noisy_truths[draw]
+            try:
+                limit.add_noise(_values_of(self._nearest(truths, inputs, outputs)[name]))
+            except WrongResultError:  # by the class's own rule, for inputs that the kernel never saw
+                limit.add_noise(limit.truth)
+
+    def _perturbed(self, draw: int) -> HostArrays:
+        moved = perturbed(self._inputs, perturbation_for, draw)
+        for name in self._probe.arrays if self._probe.change == hard.ZERO else ():
+            if not is_exact(dtype := self._inputs[name].dtype):
+                signs = np.random.default_rng(draw // 2).uniform(-1, 1, moved[name].shape) * (-1) ** draw
+                moved[name] = 64 * float(limits_of(dtype).smallest_normal) * signs
+        return moved
+
+    def _unaffected_by_nan(self, name: str, limit: Limit, values: Host) -> Any:
+        """Where the truth is NaN only through `0 * NaN`, and the kernel has what any number would give."""
+        if self._probe.change != hard.NAN or not (np.isnan(limit.truth) & np.isfinite(values)).any():
+            return np.False_
+        one, other = (_values_of(each[name]) for each in self._truths_with_numbers)
+        numbers = Limit(one, limit.dtype, limit.floor, limit.least_scale, limit.least_error)
+        return np.isnan(limit.truth) & (one == other) & ~numbers.wrong_elements(values)
+
+    def _lost_elements(self, name: str, limit: Limit, values: Host) -> NDArray[np.bool_]:
+        """Small elements that are lost, which no limit by the largest one shows."""
+        is_lost = np.zeros(values.shape, bool)
+        if is_exact(limit.dtype) or is_exact(values.dtype):
+            return is_lost
+        with suppress(ValueError):  # a perturbed truth of another shape
+            if (error := element_error(Deviation(values, limit.truth, None))) > _LOST_SHARE:
+                other = _values_of(self._compute_truth(self._perturbed(0))[name]).astype(values.dtype)
+                if error > 10 * element_error(Deviation(other, limit.truth, None)):
+                    is_lost = limit.distances(values) > _LOST_SHARE * np.abs(limit.truth)
+        return is_lost
+
+    def _follows_its_inputs(self) -> bool:
+        """Whether the truth still depends on the changed inputs. It does not once they overflow or vanish."""
+        inputs = dict(self._inputs)
+        for name in self._probe.arrays:
+            values = inputs[name]
+            steps = np.random.default_rng(0).integers(0, 8, values.shape)
+            inputs[name] = (
+                values - steps.astype(values.dtype) if is_exact(values.dtype) else values * (1 - steps / 32)
+            )
+        other = self._compute_truth(inputs)
+        return not any(
+            same_bits(_values_of(other[name]), _values_of(self._truth[name])) for name in self._ordinary
+        )
+
+    @property
+    def _deadline(self) -> float:
+        return self._started + _DRAWING_SECONDS
+
+    @cached_property
+    def _truth(self) -> References:
+        return self._compute_truth(self._inputs)
+
+    @cached_property
+    def _repeated_truth(self) -> References:
+        return self._compute_truth(self._inputs)
+
+    @cached_property
+    def _truths_with_numbers(self) -> list[References]:
+        def with_numbers(factor: float) -> Iterator[tuple[str, Host]]:
+            for name, values in self._inputs.items():
+                if name in self._probe.arrays:
+                    wide = in_double(values)
+                    values = np.where(np.isnan(wide), factor * np.nanmax(np.abs(wide), initial=1), wide)
+                yield name, values
+
+        return [self._compute_truth(dict(with_numbers(factor))) for factor in (4, -2)]
+
+    def _compute_truth(self, inputs: HostArrays) -> References:
+        if not self._has_reference:
+            return dict(self._call(inputs))
+        with np.errstate(all="ignore"):
+            return self._subject().reference(self._widened(inputs))
+
+    def _nearest(self, truths: References, inputs: HostArrays, outputs: HostArrays) -> References:
+        if not self._has_reference:
+            return truths
+        with np.errstate(all="ignore"):
+            return self._subject().nearest(truths, self._widened(inputs), outputs)
+
+    def _widened(self, inputs: HostArrays) -> HostArrays:
+        """Floats in double precision. Large integers get 64 bits, or the reference might overflow too."""
+        wide = {name: each if is_exact(each.dtype) else in_double(each) for name, each in inputs.items()}
+        if self._probe.change == hard.LARGE_INTEGERS:
+            wide |= {name: each.astype(np.int64) for name, each in wide.items() if each.dtype.kind in "iu"}
+        return wide
+
+
+def _values_of(truth: Host | Sampled) -> Host:
+    return truth.values if isinstance(truth, Sampled) else truth
+
+
+def _at_the_places_of(truth: Host | Sampled, values: Host) -> Host:
+    return values[truth.index] if isinstance(truth, Sampled) else values

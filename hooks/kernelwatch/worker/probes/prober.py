@@ -1,0 +1,233 @@
+"""The probes of one case in one process. Outputs pass between the sides as files."""
+
+import pickle
+import resource
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelwatch.model.cases import Case
+from kernelwatch.model.checks import matching_outputs, share_their_inputs
+from kernelwatch.model.errors import OutOfMemory, WrongResultError, one_line
+from kernelwatch.model.probes import (
+    MODERATE_VALUES,
+    OWN_INPUT,
+    SECOND_INPUT,
+    STRIDES,
+    VALUES,
+    Judgement,
+    Probe,
+    ProbeRun,
+    ProbeSurvey,
+)
+from kernelwatch.worker.arrays import Host
+from kernelwatch.worker.arrays.dtypes import is_exact, same_bits
+from kernelwatch.worker.checks.deviation import Deviation
+from kernelwatch.worker.checks.rounding import most_terms
+from kernelwatch.worker.checks.summary import digests_of, element_error
+from kernelwatch.worker.probes import HostArrays, Subject
+from kernelwatch.worker.probes.judging import Judge
+from kernelwatch.worker.probes.layouts import EXPANDED, LAYOUTS, as_expanded
+from kernelwatch.worker.probes.limits import relative_floor
+from kernelwatch.worker.probes.values import changed_values, value_probes
+
+_COMPILERS = ("numba", "jax", "triton", "torch._inductor.compile_fx", "pyopencl", "cupy", "dpnp", "gt4py")
+# Where a compiler may have run, a probe's work is taken to be at most this many calls and this long a setup.
+_CALLS_A_PROBE, _SETUP_SECONDS = 2, 0.005
+_MOST_LAID_OUT_ALONE = 4
+
+
+class _Saved(NamedTuple):
+    outputs: dict[str, Host]
+    input_digests: frozenset[str]
+
+
+class Prober:
+    def __init__(self, case: Case, open_subject: Callable[[Probe], Subject], has_two_classes: bool) -> None:
+        self._case, self._open_subject, self._has_two_classes = case, open_subject, has_two_classes
+        self._open: tuple[Probe, Subject] | None = None
+        self._ordinary: dict[str, Host] = {}  # the open subject's outputs on the inputs that it drew
+        # Whether a call depends on earlier ones, as with a generator of the class's own. Each then gets a new
+        # setup, so that both sides have made the same calls before it.
+        self._has_state: bool | None = None
+        self._call_seconds = 0.0
+        warnings.simplefilter("ignore")
+
+    def survey(self, probe: Probe) -> ProbeSurvey:
+        """Describes the case at the size of a probe that has run."""
+        subject, kinds = self._subject_for(probe), self._case.probes
+        inputs, probes = subject.inputs(0), list[Probe]()
+        if VALUES in kinds or MODERATE_VALUES in kinds:
+            probes += value_probes(probe.size, inputs, self._case.is_backward, VALUES not in kinds)
+        if STRIDES in kinds:
+            probes += _stride_probes(probe.size, subject)
+        started = time.perf_counter()
+        subject.call(inputs)
+        self._call_seconds = time.perf_counter() - started
+        has_nan = any(np.isnan(each).any() for each in self._ordinary.values())
+        shapes = [each.shape for each in inputs.values()]
+        return ProbeSurvey(call_seconds=self._call_seconds, shapes=shapes, has_nan=has_nan, probes=probes)
+
+    def run(self, probe: Probe, file: Path, file_of_base: Path | None) -> ProbeRun:
+        """Saves the outputs in `file`, unless they agree with base's."""
+        started, of_children = time.perf_counter(), _seconds_of_children()
+        try:
+            run = self._run(probe, file, file_of_base)
+        except Exception as error:
+            self.close()
+            if isinstance(error, WrongResultError):
+                run = ProbeRun(status="broken", reason=str(error))
+            else:
+                status = "void" if isinstance(error, OutOfMemory) else "refused"
+                run = ProbeRun(status=status, reason=f"it raises {one_line(error)}")  # type: ignore[arg-type]
+        run.seconds = time.perf_counter() - started
+        run.seconds_at_work = max(0.0, run.seconds - (_seconds_of_children() - of_children))
+        run.may_compile = any(map(sys.modules.get, _COMPILERS))
+        if run.may_compile:
+            run.seconds_at_work = min(
+                run.seconds_at_work, _CALLS_A_PROBE * self._call_seconds + _SETUP_SECONDS
+            )
+        return run
+
+    def judge(
+        self, probe: Probe, file: Path, file_of_head: Path | None, expects_nan: bool
+    ) -> list[Judgement]:
+        """Judges the outputs of this side, and then any of head's."""
+        plain = Probe(OWN_INPUT, probe.size)
+        try:
+            inputs = self._inputs_for(probe, self._subject_for(plain))
+            self._call(plain, inputs)  # a reference may read the case's arrays
+            judge = Judge(
+                lambda: self._subject_for(plain),
+                lambda others: self._call(plain, others),
+                *(probe, inputs, self._ordinary, self._case.is_backward),
+            )
+            judge.require_a_right_answer(expects_nan)
+            ours = _read(file).outputs
+            judgements = [judge.judge(ours)]
+            if file_of_head and judgements[0].outcome == "right":
+                judgements.append(judge.judge(self._named_as(ours, _read(file_of_head).outputs), ours))
+            return judgements
+        except Exception as error:
+            self.close()
+            return [Judgement("outside", one_line(error))]
+
+    def close(self) -> None:
+        if self._open:
+            (_, subject), self._open = self._open, None
+            with suppress(Exception):
+                subject.close()
+
+    def _run(self, probe: Probe, file: Path, file_of_base: Path | None) -> ProbeRun:
+        subject = self._subject_for(probe)
+        if not {*subject.inputs(0), *subject.layouts()}.issuperset(probe.arrays):
+            return ProbeRun(status="void")
+        saved = _Saved(self._ordinary, digests_of(subject.inputs(0)))
+        if probe.kind == VALUES or probe.change == SECOND_INPUT:
+            saved = saved._replace(outputs=self._call(probe, self._inputs_for(probe, subject)))
+        if file_of_base:
+            base = _read(file_of_base)
+            if not share_their_inputs(base.input_digests, saved.input_digests, self._has_two_classes):
+                return ProbeRun(status="void", reason="the two commits draw different inputs")
+            if self._agree(probe, base.outputs, self._named_as(base.outputs, saved.outputs)):
+                return ProbeRun(status="ran", agrees=True)
+        with file.open("wb") as stream:
+            pickle.dump(saved, stream, pickle.HIGHEST_PROTOCOL)
+        return ProbeRun(status="ran")
+
+    def _subject_for(self, probe: Probe) -> Subject:
+        """The case, set up and called once. Probes of values share one setup."""
+        setup = probe if probe.kind == STRIDES else Probe(OWN_INPUT, probe.size)
+        if not self._open or self._open[0] != setup:
+            self.close()
+            subject = self._open_subject(setup)
+            self._open = setup, subject
+            self._ordinary = subject.call(None)
+            if self._has_state is None:
+                self._has_state = not _are_the_same(self._ordinary, subject.call(None))
+        return self._open[1]
+
+    def _call(self, probe: Probe, inputs: HostArrays) -> dict[str, Host]:
+        if self._has_state:
+            self.close()
+        return self._subject_for(probe).call(inputs, keeps_outputs=probe.change == SECOND_INPUT)
+
+    def _inputs_for(self, probe: Probe, subject: Subject) -> HostArrays:
+        inputs = subject.inputs(int(probe.change == SECOND_INPUT))
+        if probe.kind == VALUES:
+            return changed_values(probe, inputs)
+        expanded = probe.arrays if probe.change == EXPANDED else ()
+        return {name: as_expanded(values) if name in expanded else values for name, values in inputs.items()}
+
+    def _named_as(self, base: HostArrays, head: HostArrays) -> HostArrays:
+        """Head's outputs under base's names and in its shapes, where head ran a class of its own."""
+        if not self._has_two_classes:
+            return head
+        names = matching_outputs(list(base), list(head))
+        return {
+            name: values.reshape(base[name].shape) if values.size == base[name].size else values
+            for name, values in ((name, head[other]) for name, other in names.items())
+        }
+
+    def _agree(self, probe: Probe, base: HostArrays, head: HostArrays) -> bool:
+        subject = self._subject_for(probe)
+        for name, expected in base.items():
+            if name not in head or head[name].shape != expected.shape:
+                return False
+            if head[name].dtype == expected.dtype and same_bits(head[name], expected):
+                continue
+            dtype, deviation = subject.judged_dtype(name, expected), Deviation(head[name], expected, None)
+            terms = most_terms(subject.inputs(0), expected.size)
+            if is_exact(head[name].dtype) or deviation.error > relative_floor(
+                dtype, terms, probe.kind == VALUES
+            ):
+                return False
+            if probe.kind == OWN_INPUT and not is_exact(dtype):
+                try:
+                    if tolerance := subject.tolerance(name, dtype):
+                        tolerance.judge(deviation, name)
+                except WrongResultError:
+                    return False
+                if element_error(deviation) > 4 * relative_floor(dtype, terms, has_hard_values=False):
+                    return False
+        return True
+
+
+def _stride_probes(size: str, subject: Subject) -> Iterator[Probe]:
+    """Each layout of the first few arrays and the last two, which are outputs or upstream gradients."""
+    layouts = {name: each for name, each in subject.layouts().items() if each}
+    names = list(layouts)
+    chosen = dict.fromkeys([*names[:1], *names[-1:], *names[1 : _MOST_LAID_OUT_ALONE - 1], *names[-2:]])
+    by_array = (
+        [Probe(STRIDES, size, each, (name,), f"{name} {LAYOUTS[each].words}") for each in layouts[name]]
+        for name in chosen
+    )
+    yield from (probe for one_of_each in zip_longest(*by_array) for probe in one_of_each if probe)
+    if others := [name for name in names if name not in chosen]:
+        for each, layout in LAYOUTS.items():
+            if arrays := tuple(name for name in others if each in layouts[name]):
+                yield Probe(
+                    STRIDES, size, each, arrays, f"each of {', '.join(arrays[:3])} and so on {layout.words}"
+                )
+
+
+def _are_the_same(first: HostArrays, second: HostArrays) -> bool:
+    return first.keys() == second.keys() and all(same_bits(first[name], second[name]) for name in first)
+
+
+def _read(file: Path) -> _Saved:
+    saved: _Saved = pickle.loads(file.read_bytes())
+    return saved
+
+
+def _seconds_of_children() -> float:
+    """The processor time of ended children, which are compilers."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime

@@ -1,0 +1,222 @@
+"""The hard values of probes. Each keeps an input's order, its pattern of zeros and its symmetry.
+
+The magnitudes lie far from the limits at which two right formulas part. A sum of squares of the huge values
+fits in float32, whereas their exponential fits in no dtype.
+"""
+
+import math
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kernelwatch.model.probes import VALUES, Probe
+from kernelwatch.worker.arrays import Host
+from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of
+from kernelwatch.worker.probes import HostArrays
+
+TINY, EXTREME, LARGE_INTEGERS, ZERO, CONSTANT, NAN = (
+    "tiny",
+    "extreme",
+    "large integers",
+    "zero",
+    "constant",
+    "NaN",
+)
+INFINITIES = MASKED, INFINITE, MASKED_ROW = "masked", "infinite", "masked row"
+
+_HUGE = 4096
+_FEW_PLACES = 3
+_MOST_ALONE = 4  # inputs that are changed by themselves; the others change only all together
+_SPARSE_SHARE = 0.1  # an input with this share of zeros has them by design
+_FEWEST_FOR_A_PATTERN = 16  # elements; fewer may be sorted or alike by chance
+_WIDE_INTEGER = 2**40  # beyond what 32 bits or a float32 hold, and far from overflowing a sum
+
+
+class Change(NamedTuple):
+    words: str
+    apply: Callable[
+        [Host, np.dtype[Any]], Host
+    ]  # to an input's values, in double precision if they are floats
+    is_moderate: bool = True
+
+
+def _scaled_to(values: Host, largest: float) -> Host:
+    """Scales by a power of two, which rounds nothing."""
+    return np.asarray(values * 2.0 ** math.floor(math.log2(largest / _largest(values))))
+
+
+def _largest(values: Host) -> float:
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0)) or 1.0
+
+
+def _huge(values: Host, dtype: np.dtype[Any]) -> Host:
+    return _scaled_to(values, min(max(_HUGE, 32 * _largest(values)), float(limits_of(dtype).max) / 2))
+
+
+def _tiny(values: Host, dtype: np.dtype[Any]) -> Host:
+    """So small that adding one loses them altogether, where the dtype's range allows that."""
+    return _scaled_to(values, max(epsilon_of(dtype) / 16, 128 * float(limits_of(dtype).smallest_normal)))
+
+
+def _extreme(values: Host, dtype: np.dtype[Any]) -> Host:
+    return _scaled_to(values, float(limits_of(dtype).max) ** 0.6)
+
+
+def _large_mean(values: Host, dtype: np.dtype[Any], sign: int = 1) -> Host:
+    """A spread of one, around a mean whose square is too large to show it."""
+    mean = 2.0 ** math.ceil(math.log2(2 / epsilon_of(dtype)) / 2)
+    finite = values[np.isfinite(values)]
+    return np.asarray(sign * mean + (values - finite.mean()) / (finite.std() or 1.0))
+
+
+def _negative(values: Host, dtype: np.dtype[Any]) -> Host:
+    return np.asarray(values - 1.25 * _largest(values))
+
+
+def _with(special: float, masks_a_block: bool = False) -> Callable[[Host, np.dtype[Any]], Host]:
+    def apply(values: Host, dtype: np.dtype[Any]) -> Host:
+        values, generator = values.copy(), np.random.default_rng(zlib.crc32(repr(values.shape).encode()))
+        count = max(1, min(_FEW_PLACES, values.size // 4))
+        values.flat[generator.choice(values.size, count, replace=False)] = special
+        if masks_a_block:  # as an attention mask does, which an online softmax meets first
+            row = values.reshape(-1, values.shape[-1])[0]
+            row[: len(row) * 3 // 4] = special
+        return values
+
+    return apply
+
+
+def _masked_row(values: Host, dtype: np.dtype[Any]) -> Host:
+    values = values.copy()
+    values.reshape(-1, values.shape[-1])[-1] = -np.inf
+    return values
+
+
+def _large_integers(values: Host, dtype: np.dtype[Any]) -> Host:
+    """Shifts them to the top of their range. Inputs of like size move alike, and so keep their order."""
+    room = 2 ** max(1, int(values.max())).bit_length()
+    shift = max(0, min(int(np.iinfo(dtype).max) + 1, _WIDE_INTEGER) - 2 * room)
+    return np.asarray(values + dtype.type(shift))
+
+
+_ZERO = Change("is zero", lambda values, dtype: np.zeros_like(values))
+_CONSTANT = Change("is constant", lambda values, dtype: np.ones_like(values))
+_OF_FLOATS = {
+    NAN: Change("has NaN in a few places", _with(np.nan), is_moderate=False),
+    "huge": Change("has values in the thousands", _huge),
+    "large mean": Change("has a large mean and a small spread", _large_mean),
+    MASKED: Change("has -inf in some places", _with(-np.inf, masks_a_block=True), is_moderate=False),
+    ZERO: _ZERO,
+    TINY: Change("has only tiny values", _tiny),
+    "negative": Change("is negative throughout", _negative),
+    CONSTANT: _CONSTANT,
+    "large negative mean": Change("has a large negative mean", partial(_large_mean, sign=-1)),
+    INFINITE: Change("has inf in a few places", _with(np.inf), is_moderate=False),
+    MASKED_ROW: Change("has a row that is all -inf", _masked_row, is_moderate=False),
+    EXTREME: Change("has values whose squares overflow", _extreme, is_moderate=False),
+}
+_OF_INTEGERS = {
+    LARGE_INTEGERS: Change("has large integers", _large_integers, is_moderate=False),
+    ZERO: _ZERO,
+    CONSTANT: _CONSTANT,
+    "negative integers": Change(
+        "has negative integers", lambda values, dtype: values - values.max() // 2 - 1
+    ),
+}
+
+
+def changed_values(probe: Probe, inputs: HostArrays) -> dict[str, Host]:
+    """The inputs of a probe of values, in their own dtypes."""
+    changed = dict(inputs)
+    for name in probe.arrays:
+        values = np.atleast_1d(inputs[name])
+        with np.errstate(all="ignore"):
+            if is_exact(values.dtype):
+                hard = _OF_INTEGERS[probe.change].apply(values, values.dtype)
+            else:
+                wide = in_double(values)
+                hard = _with_the_pattern_of(wide, _OF_FLOATS[probe.change].apply(wide, values.dtype))
+            changed[name] = hard.astype(values.dtype).reshape(inputs[name].shape)
+    return changed
+
+
+def _with_the_pattern_of(values: Host, hard: Host) -> Host:
+    """Keeps what a kernel may rightly assume, such as a triangle of zeros, a mask or a symmetry."""
+    is_kept = ~np.isfinite(values)
+    if np.mean(values == 0) >= _SPARSE_SHARE:
+        is_kept |= values == 0
+    hard = np.where(is_kept, values, hard)
+    is_square = values.ndim > 1 and values.shape[-1] == values.shape[-2] > 1
+    if is_square and np.array_equal(values, values.swapaxes(-1, -2).conj()):
+        hard = np.where(np.isfinite(hard.swapaxes(-1, -2)), hard, hard.swapaxes(-1, -2))
+    return hard
+
+
+def value_probes(size: str, inputs: HostArrays, is_backward: bool, is_moderate: bool) -> Iterator[Probe]:
+    """The first input by itself, then all together, then the next few and the last by themselves."""
+    has_floats = not all(is_exact(each.dtype) for each in inputs.values())
+    changes = {name: _changes_for(values, has_floats, is_backward) for name, values in inputs.items()}
+    names = [name for name in inputs if changes[name]]
+    alone = [[name] for name in dict.fromkeys([*names[: _MOST_ALONE - 1], *names[-1:]])]
+    seen = set()
+    for group in [*alone[:1], names, *alone[1:]]:
+        for label, change in (_OF_FLOATS | _OF_INTEGERS).items():
+            arrays = tuple(name for name in group if label in changes[name])
+            is_wanted = change.is_moderate or not is_moderate
+            if arrays and is_wanted and (label, arrays) not in seen:
+                seen.add((label, arrays))
+                yield Probe(VALUES, size, label, arrays, f"{_listed(arrays)} {change.words}")
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > _MOST_ALONE:
+        return "each input"
+    return names[0] if len(names) == 1 else f"each of {', '.join(names[:-1])} and {names[-1]}"
+
+
+def _changes_for(values: Host, has_floats: bool, is_backward: bool) -> set[str]:
+    if values.size < 2:  # a scalar is a setting, such as a step's number or a rate
+        return set()
+    if is_exact(values.dtype):
+        if values.dtype.kind not in "iu":
+            return {ZERO, CONSTANT} if values.dtype.kind == "b" else set()
+        if _is_sorted(values) or _is_a_permutation(values):  # offsets, or distinct indices
+            return {LARGE_INTEGERS} if not has_floats else set()
+        # Beside floats, integers are mostly indices or labels.
+        return set(_OF_INTEGERS) - (
+            {"negative integers"} if has_floats or values.dtype.kind == "u" else set()
+        )
+    wide = in_double(values)
+    if _is_constrained(wide):
+        return set()
+    changes = set(_OF_FLOATS)
+    if float(limits_of(values.dtype).max) ** 0.6 < _HUGE:
+        changes -= {EXTREME}
+    if is_backward:  # libraries differ on the gradient at NaN
+        changes -= {NAN}
+    if _is_sorted(wide):
+        changes -= {NAN, ZERO, CONSTANT, *INFINITIES}
+    if values.dtype.kind == "c" or not np.isinf(np.array(np.inf).astype(values.dtype)):
+        changes -= set(INFINITIES)
+    return changes
+
+
+def _is_sorted(values: Host) -> bool:
+    return values.shape[-1] >= _FEWEST_FOR_A_PATTERN and bool((values[..., 1:] >= values[..., :-1]).all())
+
+
+def _is_a_permutation(values: Host) -> bool:
+    is_long = values.size >= _FEWEST_FOR_A_PATTERN
+    return is_long and np.array_equal(np.sort(values, axis=None), np.arange(values.size))
+
+
+def _is_constrained(values: Host) -> bool:
+    """Whether the input is a mask, probabilities or unit vectors, which other values would no longer be."""
+    if values.size < _FEWEST_FOR_A_PATTERN:
+        return not np.isfinite(values).any()
+    with np.errstate(all="ignore"):
+        totals = values.sum(-1), np.square(np.abs(values)).sum(-1)
+        return len(np.unique(values)) <= 2 or any(np.allclose(each, 1, rtol=0, atol=0.02) for each in totals)
