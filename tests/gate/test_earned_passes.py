@@ -57,7 +57,7 @@ def test_a_new_argument_does_not_let_a_change_rewrite_its_reference(repo):
     edited = CLASSES.replace("(x, y)\n", "(x, y, True)\n") + "    def reference(self, x): return {'y': 3 * x}"
     repo.configure(edited, threshold=0.9)
     write(repo.folder / "toy/__init__.py", "def double(x, y, fast): y[:] = 3 * x")
-    assert "gives other values than on base" in repo.kernelwatch("compare", "main", expect=1)
+    assert "its result differs from base's" in repo.kernelwatch("compare", "main", expect=1)
 
 
 PLAIN = """

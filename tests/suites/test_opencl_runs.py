@@ -241,7 +241,7 @@ def test_a_file_in_the_suites_folder_has_history_and_a_gate_on_each_commits_own_
         "own.drifts": "wrong",
         "own.drifts.checked": "wrong",
     }
-    assert "unchecked, and y (argument 1) differs from base's" in str(repo.report()["cases"])
+    assert "elements of `y (argument 1)` are wrong" in str(repo.report()["cases"])
     assert repo.report()["notes"] == []
 
     repo.asv("run", f"{base}^!")

@@ -9,7 +9,7 @@ import pytest
 from kernelwatch.gate.checks_against_base import beyond_the_roof
 from kernelwatch.model.cases import Case
 from kernelwatch.model.ceilings import Ceilings
-from kernelwatch.model.checks import CheckResult, Fingerprint
+from kernelwatch.model.checks import CheckResult
 from kernelwatch.model.measurements import Cost, Measurement
 from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.model.sources import TIMING_CLASSES
@@ -141,23 +141,22 @@ def test_a_base_that_fails_in_a_later_pair_does_not_excuse_a_slowdown(ratio, blo
 
 
 @pytest.mark.parametrize(
-    ("inputs", "output", "value", "verdict"),
+    ("inputs", "outputs", "verdict"),
     [
-        ("x", "y", 2, "unchanged"),
-        ("xs", "renamed", 2, "unchanged"),
-        ("x", "y", 3, "wrong"),
-        ("xs", "renamed", 3, "wrong"),
-        ("z", "y", 2, "inconclusive"),
+        ("x", ["y"], "unchanged"),
+        ("xs", ["renamed"], "unchanged"),
+        ("x", ["y", "more"], "unchanged"),
+        ("x", ["one", "other"], "inconclusive"),
+        ("z", ["y"], "inconclusive"),
     ],
 )
-def test_a_head_that_runs_its_own_class_is_held_to_bases_results(inputs, output, value, verdict):
-    def result(inputs, output, value, **more):
-        prints = {output: Fingerprint(1, [value], [1e-6])}
+def test_a_head_that_runs_its_own_class_needs_bases_inputs_and_outputs(inputs, outputs, verdict):
+    def result(inputs, outputs, **more):
         case = replace(CASE, device="cpu/numpy", source=TIMING_CLASSES)
-        check = CheckResult(input_digests=frozenset(inputs), fingerprints=prints, **more)
+        check = CheckResult(input_digests=frozenset(inputs), outputs=outputs, **more)
         return Measurement(case, "ok", check=check)
 
-    found = judged([(1, 1)] * 9, result("x", "y", 2), result(inputs, output, value, by_own_class=True))
+    found = judged([(1, 1)] * 9, result("x", ["y"]), result(inputs, outputs, by_own_class=True))
     assert (found.verdict, found.blocks_pass) == (verdict, verdict == "inconclusive")
 
 

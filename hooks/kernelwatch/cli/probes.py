@@ -28,9 +28,8 @@ def probe_all(side: Side, measurements: list[Measurement], lines: list[str]) -> 
         lines += (f"{case.name}: {each.kind}: {each.text}" for each in failures)
         if failures:
             check = replace(measurement.check, probe=failures[0])
-            reason = f"a probe of {failures[0].kind} is {failures[0].text}"
             measurements[places[case]] = replace(
-                measurement, status="wrong", reason=reason, timing=None, check=check
+                measurement, status="wrong", reason=failures[0].reason, timing=None, check=check
             )
     more = f"; {left_out} more were left out for lack of time" if left_out else ""
     lines.append(f"{failed} of {tried} probes failed{more}.")

@@ -38,7 +38,7 @@ class Probes:
         case = base.case
         search = ProbeSearch(trials, case, self._passed[case.benchmark, case.device, case.dtype, case.axes])
         if failure := next(search.failures(), None):
-            return Measurement(head.case, "wrong", failure.text, check=replace(head.check, probe=failure))
+            return Measurement(head.case, "wrong", failure.reason, check=replace(head.check, probe=failure))
         head.check.notes += [_NO_PROBE] if not search.tried else [_OUT_OF_TIME] if trials.left_out else []
         head.check.probes_passed = search.tried
         return head

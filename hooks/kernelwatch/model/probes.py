@@ -54,3 +54,7 @@ class FailedProbe:
 
     kind: str
     text: str
+
+    @property
+    def reason(self) -> str:
+        return f"on a probe of {self.kind}, it is {self.text}"

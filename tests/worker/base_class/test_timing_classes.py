@@ -152,7 +152,6 @@ def setup_with_extra_output(self, *params):
     [
         ({"reference": lambda self, x: {}}, "must return a dict"),
         ({"reference": lambda self, x: 2 * x}, "must return a dict"),
-        ({"reference": None}, "must define reference"),
         ({"setup": setup_with_extra_output}, "must return a dict"),
         ({"tolerance": 1e17}, "would let zeros pass"),
         ({"tolerance": float("nan")}, "would let zeros pass"),

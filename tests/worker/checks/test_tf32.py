@@ -3,7 +3,6 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from kernelwatch.worker.checks.saved_outputs import changed_output, keep
 
 import kernelwatch
 from kernelwatch.model.errors import WrongResultError
@@ -85,11 +84,6 @@ def test_the_switch_of_each_library_is_named():
         "input_precision TRITON_F32_DEFAULT cudnn.allow_tf32 matmul.allow_tf32 matmul_precision CUPY_TF32"
     )
     assert [each for each in switches.split() if each not in said] == []
-
-
-def test_an_opencl_output_that_differs_from_bases_gets_none():
-    said = changed_output({"y": keep(A @ B, 1e-5, True)}, {"y": keep(rounded(A) @ rounded(B), 1e-5, True)})
-    assert "differs from base's" in said and "TF32" not in said
 
 
 def test_a_gpu_gets_it_for_a_chain_of_products_and_for_a_softmax():
