@@ -21,7 +21,7 @@ _PUBLISHED = [
 
 class _Attention(Layer):
     version = "1"
-    module: str
+    kernel_module: str
     # A 16-bit result is rounded once, by at most half an epsilon; a sum kept in 16 bits would not pass.
     tolerances = {"float32": 256, "float64": 1024, "float16": 0.6, "bfloat16": 0.55}
 
@@ -31,7 +31,7 @@ class _Attention(Layer):
         return [*super().tags_of(device, dtype, size), "self" if parsed.source == parsed.target else "cross"]
 
     def prepare(self) -> tuple[Any, Any]:
-        attention, size = self.require(self.module), self.size
+        attention, size = self.require(self.kernel_module), self.size
         query = key = self.normal("query", (size.batch, size.channels, *size.target))
         grad_query = grad_key = self.gradient("query", query)
         if size.source != size.target:
@@ -78,11 +78,11 @@ class Attention(_Attention):
     params = (DEVICES, STORAGE_DTYPES, ["6x12_c4_h2", "24x48_c64", "45x90_c64", "180x360_c64"])
     presets = storage_presets(default=["24x48_c64"], large=["45x90_c64", "180x360_c64"])
     tags = ["sphere", "global"]
-    module = "kernelzoo.sphere.attention"
+    kernel_module = "kernelzoo.sphere.attention"
 
 
 class NeighborhoodAttention(_Attention):
     params = (DEVICES, STORAGE_DTYPES, ["4x8_to6x16_c4_h2_tc1.1", "90x180_c32_tc0.034", *_PUBLISHED])
     presets = storage_presets(default=["90x180_c32_tc0.034"], large=_PUBLISHED)
     tags = ["sphere", "attention", "neighborhood"]
-    module = "kernelzoo.sphere.neighborhood_attention"
+    kernel_module = "kernelzoo.sphere.neighborhood_attention"

@@ -110,7 +110,6 @@ def test_a_bad_variable_is_named(command, monkeypatch, variable, value, said):
         ("class A(_Toy): params = (['gpu'], ['float64'], ['1'])", {}, "<kind>/<variant>"),
         ("class A(_Toy): presets = {'big': {'size': ['7']}}", {}, "preset 'big'"),
         ("class A(_Toy): pass\nclass B(_Toy): workload = 'a'", {}, "two cases are called a_100"),
-        ("del _Toy.version\nclass A(_Toy): pass", {}, "needs a version"),
     ],
 )
 def test_a_mistake_in_the_project_is_named(tmp_path, classes, config, said):

@@ -4,22 +4,10 @@ import jax
 import pytest
 import torch
 
-from kernelwatch.model.cases import Case
-from kernelwatch.model.plan import Checking, Plan, Sampling
-from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.worker.timers.compilations import RECOMPILED
 from libraries import jax_classes as j
 from libraries import torch_classes as t
-from support.trials import measure_here
-
-BRIEF = Plan(sampling=Sampling(warmup=1, warmup_seconds=0, iters=5), checking=Checking(calls=2))
-
-
-def measured(owner, method="time_forward", plan=None, device=None, dtype="float32"):
-    case = Case(
-        f"toy.Toy.{method}", 0, "toy", device or owner.params[0][0], dtype, "16x24", source=TIMING_CLASSES
-    )
-    return measure_here(owner, case, plan)
+from libraries.running import BRIEF, measured
 
 
 def seconds(owner, method="time_forward"):

@@ -12,28 +12,31 @@ import numpy as np
 
 from kernelwatch.function_timing.values import leaves_of
 from kernelwatch.worker.arrays.any_array import is_array, library_of, on_host
+from kernelwatch.worker.arrays.donation import Donatable, jax_arrays_reached_from
 from kernelwatch.worker.arrays.dtypes import same_bits
 
 
 class Arguments:
     def __init__(
-        self, args: Sequence[Any], kwargs: Mapping[str, Any] | None, shared: Mapping[str, Any] | None = None
+        self, args: Sequence[Any], kwargs: Mapping[str, Any] | None, *functions: Callable[..., Any]
     ) -> None:
-        """`shared` holds the arrays that the functions reach through closures or globals."""
         if not isinstance(args, tuple | list):
             raise TypeError(f"args must be a tuple, such as (x,), and not {type(args).__name__}")
         self.args, self.kwargs = tuple(args), dict(kwargs or {})
         leaves = [*leaves_of(self.args, "args"), *leaves_of(self.kwargs, "kwargs")]
         passed = {id(leaf) for _, leaf in leaves}
-        self._shared = {name: each for name, each in (shared or {}).items() if id(each) not in passed}
+        shared = _arrays_shared_by(*functions) if len(functions) > 1 else {}
+        self._shared = {name: each for name, each in shared.items() if id(each) not in passed}
         leaves += self._shared.items()
         self._leaves = {path: leaf for path, leaf in leaves if _can_change(leaf)}
         self._originals = {path: _copy_of(leaf) for path, leaf in self._leaves.items()}
         self.changed: dict[str, Any] = {}
+        self._donatable = Donatable(jax_arrays_reached_from([self.args, self.kwargs, *functions]))
 
     @property
     def preparations(self) -> tuple[Callable[[], None], ...]:
-        return (self.restore,) if self.changed else ()
+        self._donatable.renew()
+        return (self.restore,) if self.changed or self._donatable.has_donated else ()
 
     def notice_changes(self) -> None:
         for path, leaf in self._leaves.items():
@@ -54,6 +57,7 @@ class Arguments:
         return self._originals[path]
 
     def restore(self) -> None:
+        self._donatable.renew()
         for path, leaf in self.changed.items():
             if isinstance(leaf, list):
                 leaf[:] = self._originals[path]
@@ -63,7 +67,7 @@ class Arguments:
                 (leaf.detach() if library_of(leaf) == "torch" else leaf)[...] = self._originals[path]
 
 
-def arrays_shared_by(*functions: Callable[..., Any]) -> dict[str, Any]:
+def _arrays_shared_by(*functions: Callable[..., Any]) -> dict[str, Any]:
     """The arrays that every function names in a closure or a global, or is given by `partial`."""
     first, *others = map(_arrays_of, functions)
     return {

@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any, cast
 
 from kernelwatch.function_timing.agreement import Outcome, disagreements, outcome_of
-from kernelwatch.function_timing.arguments import Arguments, arrays_shared_by
+from kernelwatch.function_timing.arguments import Arguments
 from kernelwatch.function_timing.results import Compared, Measured
 from kernelwatch.function_timing.values import is_lazy, leaves_of, needs_a_wait, read_through, waited_for
 from kernelwatch.function_timing.waiter import Waiter
@@ -50,8 +50,8 @@ def measure(f: Function, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | N
 
     The first call is not timed, so what it compiles does not count. The time includes a wait for any device
     that holds the result or an argument, and the reading of a lazy result. An argument that `f` changes in
-    place is restored before every call, and at the end. Measuring takes about a second, and longer
-    for a slow function.
+    place, or donates to JAX, is restored before every call, and at the end. Measuring takes about a second,
+    and longer for a slow function.
 
     Returns:
         A `Measured`, with the `seconds` of one call, the ends `low` and `high` of their 99% interval, and
@@ -60,7 +60,7 @@ def measure(f: Function, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | N
     Raises:
         TypeError: If `f` returns an iterator or a coroutine, whose work a call does not do.
     """
-    arguments, waiter = Arguments(args, kwargs), Waiter()
+    arguments, waiter = Arguments(args, kwargs, f), Waiter()
     with _restoring(arguments):
         call, _ = _first_call(f, arguments, waiter)
         timer = CallTimer(cast(Any, waiter), call, arguments.preparations)
@@ -109,7 +109,7 @@ def compare(
     """
     if not 0 < threshold < 1:
         raise ValueError(f"threshold is {threshold}; give a fraction, such as 0.05 for 5%")
-    arguments, waiter = Arguments(args, kwargs, arrays_shared_by(f, g)), Waiter()
+    arguments, waiter = Arguments(args, kwargs, f, g), Waiter()
     with _restoring(arguments):
         # g goes first, or it could pass by leaving f's result in a buffer that they share.
         (call_g, actual), (call_f, expected) = (_first_call(each, arguments, waiter) for each in (g, f))

@@ -13,6 +13,7 @@ from kernelwatch.worker.arrays.any_array import (
     is_computed,
     is_deferred,
 )
+from kernelwatch.worker.arrays.trees import branch_of
 
 
 def leaves_of(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -25,6 +26,9 @@ def leaves_of(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     elif isinstance(value, tuple) or (isinstance(value, list) and not _holds_numbers(value)):
         for index, each in enumerate(value):
             yield from leaves_of(each, f"{path}[{index}]")
+    elif not isinstance(value, list) and (branch := branch_of(value)):  # a class of JAX's or PyTorch's trees
+        for key, each in zip(branch.keys, branch.children, strict=True):
+            yield from leaves_of(each, f"{path}[{key!r}]")
     else:
         yield path, value
 

@@ -63,7 +63,7 @@ class Case:
     unit: str = "seconds"
     cache_key: str | None = None  # shared by the users of one setup_cache
     cache_timeout: float | None = None
-    version: str | None = None  # set only if the suite states one; asv's default is a hash of the code
+    version: str | None = None  # None for a plain benchmark that states none; asv then hashes its code
     arrays: str | None = None  # one of FRAMEWORKS, in place of its device's usual array library
     shares_process: bool = False  # whether its class lets it reuse a process that ran other such cases
     source: SourceTraits = PLAIN_BENCHMARKS

@@ -48,14 +48,31 @@ def computed(value: Any) -> Any:
     return host
 
 
-def is_deferred(result: object) -> bool:
+def jax_arrays_in(result: object) -> list[Any]:
     jax = sys.modules.get("jax")
-    return jax is not None and any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(result))
+    return [leaf for leaf in jax.tree.leaves(result) if isinstance(leaf, jax.Array)] if jax else []
+
+
+def is_deferred(result: object) -> bool:
+    return bool(jax_arrays_in(result))
 
 
 def finished(result: Any) -> Any:
     """Waits for each JAX array in `result`: JAX has no device-wide sync, and forgets a dropped result."""
     return jax.block_until_ready(result) if (jax := sys.modules.get("jax")) else result
+
+
+def is_random_key(value: Any) -> bool:
+    """Whether it is an array of JAX's typed keys, which NumPy cannot hold."""
+    jax = sys.modules.get("jax")
+    return bool(
+        jax and isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+    )
+
+
+def without_key_type(value: Any) -> Any:
+    """The integers behind JAX's typed keys, in the same memory. Any other value is returned as it is."""
+    return sys.modules["jax"].random.key_data(value) if is_random_key(value) else value
 
 
 def on_host(value: Any) -> Host:
@@ -69,4 +86,4 @@ def on_host(value: Any) -> Host:
     for method in methods:
         if hasattr(value, method):
             return np.asarray(getattr(value, method)())
-    return np.asarray(value)
+    return np.asarray(without_key_type(value))

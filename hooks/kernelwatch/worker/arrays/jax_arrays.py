@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from kernelwatch.worker.arrays import Array, ArrayLibrary, Host, Shape
+from kernelwatch.worker.arrays.any_array import without_key_type
 
 _WIDE = ("float64", "complex128", "int64", "uint64")
 
@@ -21,6 +22,7 @@ class Library(ArrayLibrary):
     kinds = ("cpu", "cuda")
     xp = jax.numpy
     serves_references, has_outputs = True, False
+    donates = True
 
     def __init__(self, device: Any) -> None:
         super().__init__(device)
@@ -65,7 +67,8 @@ class Library(ArrayLibrary):
 
     def arrays_in(self, value: object) -> list[Array]:
         with suppress(TypeError, ValueError):  # flattening sorts a dict's keys, which can fail
-            return [leaf for leaf in jax.tree.leaves(value) if isinstance(leaf, jax.Array)]
+            arrays = (leaf for leaf in jax.tree.leaves(value) if isinstance(leaf, jax.Array))
+            return [without_key_type(each) for each in arrays if not each.is_deleted()]
         return []
 
     @contextmanager

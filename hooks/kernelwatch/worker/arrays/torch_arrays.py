@@ -25,14 +25,14 @@ def to_numpy(tensor: Any) -> Host:
 def from_numpy(host: Host) -> Any:
     """A tensor that may share the array's memory, and so must not be written to."""
     if not host.size:
-        return torch.empty(host.shape, dtype=_dtype_of(host.dtype))
+        return torch.empty(host.shape, dtype=torch_dtype(host.dtype))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # PyTorch has no read-only tensors, and says so
         bits = torch.from_numpy(np.ascontiguousarray(host).reshape(-1).view(np.uint8))
-    return bits.view(_dtype_of(host.dtype)).reshape(host.shape)
+    return bits.view(torch_dtype(host.dtype)).reshape(host.shape)
 
 
-def _dtype_of(dtype: DTypeLike) -> Any:
+def torch_dtype(dtype: DTypeLike) -> Any:
     if not hasattr(torch, name := np.dtype(dtype).name):
         raise Skip(f"PyTorch {torch.__version__} has no {name}")
     return getattr(torch, name)
@@ -88,12 +88,12 @@ class Library(ArrayLibrary):
         return int(torch.cuda.memory_allocated() - before)
 
     def empty(self, shape: Shape, dtype: DTypeLike) -> Array:
-        return torch.empty(shape, dtype=_dtype_of(dtype), device=self._place)
+        return torch.empty(shape, dtype=torch_dtype(dtype), device=self._place)
 
     def part(self, whole: Array, start: int, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         # Through DLPack, so that its storage starts where it does, as that of a new tensor would.
         stretch = torch.from_dlpack(whole[start : start + int(np.prod(shape)) * np.dtype(dtype).itemsize])
-        return stretch.view(_dtype_of(dtype)).reshape(shape).detach()
+        return stretch.view(torch_dtype(dtype)).reshape(shape).detach()
 
     def strided(self, flat: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
         return flat.as_strided(shape, strides).detach()

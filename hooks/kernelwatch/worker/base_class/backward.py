@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -10,15 +10,20 @@ from kernelwatch.model.cases import hook_for
 from kernelwatch.model.errors import WrongResultError, one_line
 from kernelwatch.worker.arrays import Array, Host
 from kernelwatch.worker.arrays.any_array import on_host
+from kernelwatch.worker.arrays.dtypes import is_exact
+from kernelwatch.worker.arrays.trees import is_within
 from kernelwatch.worker.base_class.returned import Returned
 from kernelwatch.worker.checks.deviation import WORST_ERROR
 from kernelwatch.worker.checks.references import (
     UnusableReferenceError,
     compute_references,
+    flat_outputs,
     has_reference,
-    with_its_inputs,
+    split_as_returned,
+    taken_by,
 )
 from kernelwatch.worker.gradients import Arrays, Autodiff
+from kernelwatch.worker.seeding import FOR_A_CALL, seed_generators
 
 _FORWARD = "time_forward"
 _PREFIX = "grad_"
@@ -28,18 +33,18 @@ class Backward:
     """One case's backward pass. Its constructor runs forward, and draws an input `grad_y` per output `y`."""
 
     def __init__(self, benchmark: Any, library: str, params: Sequence[object]) -> None:
-        self._benchmark, self._params, self._names = benchmark, params, list(benchmark.gradients)
-        operands = benchmark._operands
-        for name in set(self._names) - operands.declared_inputs.keys():
-            raise ValueError(
-                f"gradients names {name!r}, but the inputs are {sorted(operands.declared_inputs)}"
-            )
+        self._benchmark, self._params, operands = benchmark, params, benchmark._operands
+        leaves = (leaf for name in benchmark.gradients for leaf in _differentiable(name, operands))
+        self._names = list(dict.fromkeys(leaves))
+        self._output_names: list[str] = []
+        operands.is_differentiated = True
         self._type: type[Autodiff] = import_module(
             f"kernelwatch.worker.gradients.{library}_gradients"
         ).Autodiff
         self._outputs()  # which may need the reference for their names, and JAX must not trace that
         self._autodiff = self._type(benchmark, self._outputs, dict(operands.declared_inputs), self._names)
         self._upstream: dict[str, Array] = {}
+        operands.reset()
         for name, output in self._autodiff.forward({}).items():
             like = on_host(output)
             self._upstream[name] = operands.add_input(
@@ -53,19 +58,21 @@ class Backward:
     def preparations(self) -> list[Callable[[], None]]:
         return [] if self._autodiff.keeps_its_graph else [self.run_forward]
 
-    def try_to_keep_the_graph(self) -> bool:
-        """Whether the graph can be reused, so that backward is timed with no forward pass between calls."""
+    def try_to_keep_the_graph(self) -> None:
+        """If the graph can be reused, backward is then timed with no forward pass between calls."""
+        self._benchmark._operands.reset()
         self._autodiff.try_to_keep_the_graph(self._upstream)
         self._has_graph = False
         if self._autodiff.keeps_its_graph:
             self._make_graph()
-        return self._has_graph
 
     def run_forward(self) -> None:
-        self._benchmark._operands.returned.value = None
+        self._benchmark._operands.returned.forget()
         self._make_graph()
 
     def _make_graph(self) -> None:
+        self._benchmark._operands.reset()
+        seed_generators(FOR_A_CALL)  # a dropout's mask is then the same in every pass, and on both sides
         self._autodiff.forward(self._upstream)
         self._has_graph = True
 
@@ -79,7 +86,11 @@ class Backward:
         """The gradients of the forward pass's reference, in float64."""
         library, hook = self._benchmark.device.arrays, hook_for(self._benchmark, "reference", _FORWARD)
         upstream = {name: inputs.pop(_PREFIX + name) for name in self._upstream}
-        direct, errors = partial(with_its_inputs, hook), []
+        trees, errors = self._benchmark._operands.trees, []
+
+        def direct(arrays: Arrays) -> Arrays:
+            return flat_outputs(hook(**trees.nested(arrays, taken_by(hook))))
+
         for forward in (lambda: direct, partial(self._type.through_numpy, direct, hook)):
             arrays = {name: library.for_a_reference(values) for name, values in inputs.items()}
             try:
@@ -98,18 +109,33 @@ class Backward:
         returned = Returned(getattr(self._benchmark, _FORWARD)(*self._params))
         if not has_reference(self._benchmark, _FORWARD):
             returned.name_by_position()
-        elif not returned.is_named:
-            returned.names = self._output_names
+        else:
+            returned.names = self._output_names = self._output_names or self._names_in_reference(returned)
         return {name: returned[name] for name in returned.names or returned.parts}
 
-    @cached_property
-    def _output_names(self) -> list[str]:
+    def _names_in_reference(self, returned: Returned) -> list[str]:
         started, operands = time.perf_counter(), self._benchmark._operands
-        names = [
-            name for name in compute_references(self._benchmark, _FORWARD) if name not in operands.results
-        ]
+        references = compute_references(self._benchmark, _FORWARD)
+        others = {*operands.results, *operands.trees.state_names}
+        names = split_as_returned(references, [name for name in references if name not in others], returned)
         operands.overhead.seconds += time.perf_counter() - started
-        return names
+        if not returned.is_named:
+            return names
+        # What only the kernel names gets an upstream gradient too, for a `reference_backward` to use.
+        return list(returned.parts) if returned.parts.keys() & names else returned.those_of(names)
+
+
+def _differentiable(name: str, operands: Any) -> list[str]:
+    """The inputs that a name in `gradients` stands for. Of a tree, integers and frozen ones are left out."""
+    inputs = operands.declared_inputs
+    if name in inputs:
+        return [name]
+    if not (leaves := [each for each in inputs if is_within(each, name)]):
+        raise ValueError(f"gradients names {name!r}, but the inputs are {sorted(inputs)}")
+    floats = (each for each in leaves if not is_exact(operands.host_inputs[each].dtype))
+    if not (trained := [each for each in floats if getattr(inputs[each], "requires_grad", True)]):
+        raise ValueError(f"gradients names {name!r}, which holds only integers or frozen parameters")
+    return trained
 
 
 def _noise(like: Host) -> Callable[[Any], Host]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,9 +17,10 @@ from kernelwatch.model.measurements import Cost
 from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.arrays import Array
-from kernelwatch.worker.arrays.any_array import library_of
 from kernelwatch.worker.arrays.dtypes import dtype_named
 from kernelwatch.worker.base_class.backward import Backward
+from kernelwatch.worker.base_class.declaring import declare_input, declare_module, finish_modules
+from kernelwatch.worker.base_class.default_version import DefaultVersion
 from kernelwatch.worker.base_class.memory_budget import MemoryBudget
 from kernelwatch.worker.base_class.operands import Draw, Operands
 from kernelwatch.worker.checks import Check
@@ -54,28 +55,33 @@ class Benchmark:
 
     A subclass may assume that `setup` runs once for a case in each process, outside a call's time, and that
     a result is checked before and after it is timed. It must declare every array that matters through
-    `input`, `inout` and `output`, or return its outputs. Its kernel must read the inputs on every call, since
-    the harness puts new values into the same arrays.
+    `input`, `inout`, `module` and `output`, or return its outputs. Inputs and outputs may be nested in
+    tuples, lists, dicts and dataclasses. Its kernel must read the inputs on every call, since the harness
+    puts new values into the same arrays.
 
     A subclass must define:
         params: Lists of devices (as "kind/variant"), dtypes and sizes, all strings and the same on every
             machine. Each combination is a case. Further lists may follow, if `param_names` names them.
-        version: Raise it when the inputs or the timed work change. That starts a new history.
-        tolerance: The largest error, in epsilons of the case's dtype and relative to an output's largest
-            value. For an output of another dtype, use a dict, whose numbers count in each output's epsilons.
-            With `rtol` or `atol`, each element must also be within `atol + rtol * abs(reference)`, and
-            `tolerance` may be left out. Each is a number, or a dict by output. Integers must be exact.
         time_*(self, device, dtype, size): One or more methods that launch the kernel and call `sync`.
-        reference(self, **inputs): It gets the inputs by name, with floats in double precision, and returns a
-            dict of the right outputs. `time_NAME` prefers `reference_NAME`, `tolerance_NAME` and `cost_NAME`.
 
     It may define `cost`, `tags_of` and `timeout_of`, and these:
+        reference(self, **inputs): It gets the inputs by name, with floats in double precision, and returns a
+            dict of the right outputs. Without it, the gate compares head's outputs with base's.
+            `time_NAME` prefers `reference_NAME`, `tolerance_NAME` and `cost_NAME`.
+        tolerance: The largest error, in epsilons of the case's dtype and relative to an output's largest
+            value. For an output of another dtype, use a dict, whose numbers count in each output's epsilons.
+            With `rtol` or `atol`, each element must also be within `atol + rtol * abs(reference)`. Each is a
+            number, or a dict by output. Without any, a limit is derived. Integers must be exact.
+        version: Raise it when the inputs or the timed work change. That starts a new history. It defaults to
+            a digest of the class's code, which any edit changes, but for formatting, comments and `params`.
+        probes: The kinds of hard input that the gate tries when the kernel changes. The default is
+            ["sizes", "strides", "values"]. "moderate-values" has no NaN, infinity or magnitude near overflow.
         presets: Named subsets of the cases, as in {"default": {"size": ["100000"]}}.
         tags: Words by which `--tags` selects the class.
         workload: The start of its cases' names. It defaults to the class's name in snake case.
         timeout: The seconds that each step of a case may take.
         arrays: "torch" or "jax", or a dict of those by device, variant or kind, for that library's arrays.
-        gradients: The inputs by which `time_forward` is differentiated. The class then gets `time_backward`.
+        gradients: The inputs or modules by which `time_forward` is differentiated. It adds `time_backward`.
         shares_process: A promise that its cases tune nothing and leave nothing behind, which saves processes.
         shares_references: A promise that the reference is the same for all variants, which saves time.
         nearest_reference(self, result, reference, **inputs): Where several results are right, it returns
@@ -91,7 +97,7 @@ class Benchmark:
 
     param_names: Sequence[str] = FIRST_AXES
     params: Sequence[Sequence[Any]]
-    version: str
+    version: str = cast(str, DefaultVersion())
     tags: Sequence[str] = ()
     presets: Mapping[str, Mapping[str, Sequence[Any]]] = {}
     tolerance: Any
@@ -145,8 +151,10 @@ class Benchmark:
             if method == _BACKWARD and self._derives_backward:
                 raise Skip("only PyTorch's and JAX's arrays have gradients")
             return
-        self._operands.find_input_copies(vars(self).values())
-        if method == _BACKWARD and self._derives_backward:
+        derives = method == _BACKWARD and self._derives_backward
+        finish_modules(self, "time_forward" if derives else method, params)
+        self._operands.finish_setup(vars(self))
+        if derives:
             self._backward = Backward(self, framework, params)
 
     def __init_subclass__(cls) -> None:
@@ -158,8 +166,12 @@ class Benchmark:
             and _are_names(getattr(cls, "gradients", ()))
         ):
             _add_backward(cls)
-        for name, method in inspect.getmembers(cls, inspect.isfunction):
-            if name.startswith(TIME_PREFIX):
+        others = [vars(base) for base in cls.__mro__ if base is not Benchmark and "module" in vars(base)]
+        if others and inspect.getattr_static(cls, "module") is Benchmark.module:
+            # A mixin's own `module` counts, even if the mixin is listed after this class.
+            setattr(cls, "module", others[0]["module"])  # noqa: B010 (it may be of any type)
+        for name in dir(cls):
+            if name.startswith(TIME_PREFIX) and inspect.isfunction(method := getattr(cls, name)):
                 setattr(method, MARK, True)
                 setattr(cls, error_series(name), _error_tracker(name))
 
@@ -216,13 +228,11 @@ class Benchmark:
 
         It returns what `draw` makes of a seeded NumPy generator, as an array on the device. Floats take the
         case's dtype, unless `dtype` is given. `reference` gets the values under `name`. `draw` is called
-        again with other seeds for later checks. The kernel must leave the array unchanged.
+        again with other seeds for later checks. The kernel must leave the array unchanged, but may donate it
+        to JAX. If `draw` returns a tree of arrays, such as a dict of lists, so does this.
         """
-        array = self._operands.add_input(name, draw, dtype, in_place=False)
-        if self._derives_backward and name in self.gradients and library_of(array) == "torch":
-            # As a parameter, it can also take the place of a module's weight.
-            self._operands.declared_inputs[name] = self.device.xp.nn.Parameter(array)
-        return self._operands.declared_inputs[name]
+        gradients = self.gradients if self._derives_backward else ()
+        return declare_input(self._operands, name, draw, dtype, False, gradients)
 
     def inout(self, name: str, draw: Draw, dtype: DTypeLike | None = None) -> Array:
         """Declare an input that the kernel overwrites with a result, as a sort in place does.
@@ -230,7 +240,21 @@ class Benchmark:
         It is drawn as in `input`, and restored before every call, outside the timing. `reference` gets its
         first values under `name`, and returns its last ones under the same name.
         """
-        return self._operands.add_input(name, draw, dtype, in_place=True)
+        return declare_input(self._operands, name, draw, dtype, self.device.arrays.has_outputs)
+
+    def module(
+        self, name: str, build: Callable[[], Any], dtype: DTypeLike | None = None, *, inout: bool = False
+    ) -> Any:
+        """Declare a module, as in `net = self.module("net", lambda: torch.nn.Conv2d(3, 8, 3))`.
+
+        It returns what `build` makes, on the device and in the case's dtype, unless `dtype` is given. That is
+        a PyTorch module or optimiser, or a tree of parameters such as JAX's libraries use. The parameters are
+        inputs, whose values follow from their names and shapes alone. `gradients` may name the module, and
+        `reference` gets a float64 copy under `name`. Buffers and an optimiser's state may change in a call,
+        and so may the parameters if an optimiser has them or `inout` is set. What changes is an output.
+        """
+        gradients = self.gradients if self._derives_backward else ()
+        return declare_module(self._operands, self.device, name, build, dtype, inout, gradients)
 
     def output(self, name: str, shape: int | Sequence[int], dtype: DTypeLike | None = None) -> Array:
         """Declare an output, as in `y = self.output("y", self.shape)`.

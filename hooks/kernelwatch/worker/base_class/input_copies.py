@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kernelwatch.worker.arrays import Array, ArrayLibrary, Host
 from kernelwatch.worker.arrays.dtypes import same_bits
+from kernelwatch.worker.arrays.trees import branch_of
 
 _MOST_AXES = 5
 
@@ -37,9 +38,11 @@ def copies_among(
                     break
 
 
-def _arrays_in(values: Iterable[object], library: ArrayLibrary) -> Iterator[Array]:
+def _arrays_in(
+    values: Iterable[object], library: ArrayLibrary, seen: frozenset[int] = frozenset()
+) -> Iterator[Array]:
     for value in values:
-        if isinstance(value, Mapping | list | tuple):
-            yield from _arrays_in(value.values() if isinstance(value, Mapping) else value, library)
-        else:
-            yield from library.arrays_in(value)
+        if (arrays := library.arrays_in(value)) and not isinstance(value, Mapping | list | tuple):
+            yield from arrays
+        elif id(value) not in seen and (branch := branch_of(value)):
+            yield from _arrays_in(branch.children, library, seen | {id(value)})

@@ -2,7 +2,6 @@
 
 import math
 import time
-import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,16 +12,18 @@ from numpy.typing import DTypeLike, NDArray
 from kernelwatch.model.errors import Skip, WrongResultError
 from kernelwatch.worker.arrays import Array
 from kernelwatch.worker.arrays.any_array import on_host
+from kernelwatch.worker.arrays.donation import Donatable, jax_arrays_reached_from
 from kernelwatch.worker.arrays.dtypes import dtype_named, is_exact, poison_byte, same_bits
 from kernelwatch.worker.base_class.guards import Guards
 from kernelwatch.worker.base_class.input_copies import InputCopy, copies_among
+from kernelwatch.worker.base_class.input_trees import InputTrees, generator_for
 from kernelwatch.worker.base_class.memory_budget import MemoryBudget
 from kernelwatch.worker.base_class.returned import Returned
 from kernelwatch.worker.checks.deviation import WORST_ERROR
 from kernelwatch.worker.devices.device import Device
 from kernelwatch.worker.observers import Overhead
 
-Draw = Callable[[np.random.Generator], NDArray[Any]]
+Draw = Callable[[np.random.Generator], Any]  # it returns an array, or a tree of them
 
 _CHECKED_GENERATIONS = 0, 1
 _SMALL_BYTES = 2**20  # inputs up to this size are checked for changes at every reload, others at each check
@@ -46,9 +47,14 @@ class Operands:
         self.generation = 0  # the one now loaded in the arrays
         self.guards = Guards(device)
         self.results: dict[str, Array] = {}  # the declared outputs and inouts
-        self.returned = Returned()
+        self.trees = InputTrees()
+        self.returned = Returned(holders=self.trees.holders)
         self.declared_inputs: dict[str, Array] = {}  # the inputs, as the class got them
         self._input_copies: list[InputCopy] = []
+        self._donatable = Donatable()  # the setup's arrays that are no inputs
+        self._attributes: dict[str, Any] = {}  # the class's own, which a call may rebind to its results
+        self._donatable_attributes: dict[str, tuple[Any, list[Array]]] = {}
+        self.is_differentiated = False  # if so, the forward pass resets the inputs, and `restore` does not
         self._poison: dict[str, int] = {}
         self.transfer_seconds = 0.0
         self.overhead = Overhead()
@@ -56,7 +62,7 @@ class Operands:
     def add_input(self, name: str, draw: Draw, dtype: DTypeLike | None, in_place: bool) -> Array:
         started = time.perf_counter()
         drawn = _drawn_by(name, draw, 0)
-        host = self._converted(drawn, None if dtype is None else dtype_named(dtype))
+        host = self._converted(name, drawn, None if dtype is None else dtype_named(dtype))
         if self._device.arrays.keeps_strides and (strides := _strides_of(drawn)):
             span = 1 + sum((extent - 1) * stride for extent, stride in zip(host.shape, strides, strict=True))
             flat = self.allocate(name, (span,), host.dtype, is_written=in_place)
@@ -68,16 +74,29 @@ class Operands:
         self._device.write(array, host)
         self._device.sync()
         self.transfer_seconds += time.perf_counter() - allocated
-        self._inputs[name] = _Input(draw, array, self._device.upload(host) if in_place else None)
+        self._inputs[name] = _Input(draw, array, None)
         self._drawn[0][name], self.declared_inputs[name] = host, array
         if in_place:
             self.results[name] = array
-            self.overhead.device_bytes += host.nbytes
-            if not self._device.is_gpu:
-                self.overhead.host_bytes += host.nbytes
+            self.allow_changes(name)
         self.overhead.host_bytes += host.nbytes
         self.overhead.seconds += time.perf_counter() - started
         return array
+
+    def allow_changes(self, name: str) -> None:
+        """Lets the kernel change this input, which is then restored before each call."""
+        if not self.may_change(name):
+            self._inputs[name].pristine = self._device.upload(host := self.host_inputs[name])
+            self.overhead.device_bytes += host.nbytes
+            if not self._device.is_gpu:
+                self.overhead.host_bytes += host.nbytes
+
+    def may_change(self, name: str) -> bool:
+        return self._inputs[name].pristine is not None
+
+    def move_input(self, name: str, array: Array) -> None:
+        """From now on the kernel reads this input from another array, as after a module's `to`."""
+        self._inputs[name].array = self.declared_inputs[name] = array
 
     def add_output(self, name: str, shape: int | Sequence[int], dtype: DTypeLike | None) -> Array:
         extents, started = tuple(shape) if isinstance(shape, Sequence) else (shape,), time.perf_counter()
@@ -110,14 +129,36 @@ class Operands:
             self.overhead.host_bytes += self.guards.nbytes - before
         return array
 
-    def find_input_copies(self, values: Iterable[object]) -> None:
+    def finish_setup(self, attributes: dict[str, Any]) -> None:
+        """Finds what the class's attributes hold: copies of inputs, and arrays that a call may donate."""
+        self._renew()
+        others = {name: value for name, value in attributes.items() if value is not self}
         declared = [*self.declared_inputs.values(), *self.results.values()]
-        inputs = {name: host for name, host in self.host_inputs.items() if name not in self.results}
-        self._input_copies = list(copies_among(values, self._device.arrays, declared, inputs))
+        inputs = {name: host for name, host in self.host_inputs.items() if not self.may_change(name)}
+        self._input_copies = list(copies_among(others.values(), self._device.arrays, declared, inputs))
+        if self._device.arrays.donates:
+            known = {id(array) for array, _ in self._arrays_of_inputs()}
+            reached = jax_arrays_reached_from(others.values())
+            self._donatable = Donatable(array for array in reached if id(array) not in known)
+            self.overhead.host_bytes += self._donatable.host_bytes
+            self._attributes = attributes
+            for name, value in others.items():
+                if arrays := self._device.arrays.arrays_in(value):
+                    self._donatable_attributes[name] = value, arrays
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._dtype
 
     @property
     def in_place(self) -> bool:
-        return any(entry.pristine is not None for entry in self._inputs.values())
+        """Whether every call needs `restore` first. Some reasons show only after a call."""
+        self._renew()
+        return not self.is_differentiated and (
+            self._donatable.has_donated
+            or any(map(self.may_change, self._inputs))
+            or any(holder.has_changed() for holder in self.trees.holders)
+        )
 
     @property
     def host_inputs(self) -> dict[str, NDArray[Any]]:
@@ -128,12 +169,13 @@ class Operands:
         declared = list(map(id, self.results.values()))
         names = self.returned.name_by_position()
         returned = (name for name in names if id(self.returned[name]) not in declared)
-        return list(dict.fromkeys([*self.results, *returned]))
+        state = () if self.is_differentiated else self.returned.state
+        return list(dict.fromkeys([*self.results, *returned, *state]))
 
     def read(self, name: str) -> NDArray[Any]:
         if name not in self.results:
             return np.atleast_1d(self.returned.read(name))
-        return self._device.read(self.results[name])
+        return np.atleast_1d(self._device.read(self.results[name]))
 
     def read_result(self, name: str) -> NDArray[Any]:
         """Like `read`, but its time is added to the case's transfer time."""
@@ -148,11 +190,36 @@ class Operands:
     def put_back(self, copies: Mapping[str, NDArray[Any]]) -> None:
         for name, values in copies.items():
             if name in self.results:
-                self._device.write(self.results[name], values)
+                self._device.write(self.results[name], values.reshape(self.results[name].shape))
             else:
                 self.returned.put_back(name, values)
 
     def restore(self) -> None:
+        """Readies the inputs for another call."""
+        if not self.is_differentiated:
+            self.reset()
+
+    def reset(self) -> None:
+        """Undoes what calls did to the inputs, and to the modules and optimisers that hold them."""
+        self._renew()
+        for holder in self.trees.holders:
+            holder.restore()
+        self._copy_the_pristine()
+
+    def _renew(self) -> None:
+        if self._device.arrays.donates:
+            for name, (value, arrays) in self._donatable_attributes.items():
+                if any(array.is_deleted() for array in arrays):
+                    self._attributes[name] = value
+            self._donatable.renew(self._arrays_of_inputs())
+
+    def _arrays_of_inputs(self) -> list[tuple[Array, NDArray[Any]]]:
+        """Each array that holds an input or a copy of one, with the values that it should have."""
+        hosts = self.host_inputs
+        copies = [(array, hosts[name].transpose(axes)) for name, array, axes in self._input_copies]
+        return [*((entry.array, hosts[name]) for name, entry in self._inputs.items()), *copies]
+
+    def _copy_the_pristine(self) -> None:
         for entry in self._inputs.values():
             if entry.pristine is not None:
                 self._device.copy(entry.array, entry.pristine)
@@ -171,10 +238,11 @@ class Operands:
             return
         kept, first = (*_CHECKED_GENERATIONS, self.generation), self._drawn[0]
         self._drawn = {number: values for number, values in self._drawn.items() if number in kept}
-        drawn = {
-            name: self._converted(_drawn_by(name, entry.draw, generation), first[name].dtype)
-            for name, entry in self._inputs.items()
-        }
+        with self.trees.drawing(generation):
+            drawn = {
+                name: self._converted(name, _drawn_by(name, entry.draw, generation), first[name].dtype)
+                for name, entry in self._inputs.items()
+            }
         if generation == 1 and drawn and all(same_bits(drawn[name], first[name]) for name in drawn):
             raise ValueError("no input is drawn from its generator, so a remembered result would pass")
         self._drawn[generation], self._latest = drawn, max(self._latest, generation)
@@ -189,6 +257,10 @@ class Operands:
             self._device.write(target, self.host_inputs[name])
         for name, array, axes in self._input_copies:
             self._device.write(array, self.host_inputs[name].transpose(axes))
+        for holder in self.trees.holders:
+            holder.start_anew()
+        if self.trees.holders:  # a `before_` method may run the module
+            self._copy_the_pristine()
 
     def load_values(self, inputs: Mapping[str, NDArray[Any]]) -> None:
         """Puts these values into the input arrays, rounded to their dtypes."""
@@ -208,24 +280,26 @@ class Operands:
         self._require_unchanged_inputs(math.inf)
 
     def _require_unchanged_inputs(self, most_bytes: float) -> None:
+        self._renew()
         for name, entry in self._inputs.items():
             host = self.host_inputs[name]
             is_compared = entry.pristine is None and host.nbytes <= most_bytes
             if is_compared and not same_bits(self._device.read(entry.array), host):
                 raise WrongResultError(f"the kernel changed its input {name}", WORST_ERROR)
 
-    def _converted(self, values: NDArray[Any], dtype: np.dtype[Any] | None) -> NDArray[Any]:
+    def _converted(self, name: str, values: NDArray[Any], dtype: np.dtype[Any] | None) -> NDArray[Any]:
         if dtype is None and values.dtype.kind == "c":
             dtype = np.result_type(self._dtype, np.complex64)
         elif dtype is None:
             dtype = values.dtype if is_exact(values.dtype) else self._dtype
-        host = np.ascontiguousarray(values, self._device.arrays.native(dtype)).view()
+        host = np.ascontiguousarray(values, self._device.arrays.native(dtype))
+        host = host.reshape(values.shape if name in self.trees.leaves else host.shape)  # a lone scalar is 1-D
         host.flags.writeable = False
         return host
 
 
 def _drawn_by(name: str, draw: Draw, generation: int) -> NDArray[Any]:
-    return on_host(draw(np.random.default_rng([zlib.crc32(name.encode()), generation])))
+    return on_host(draw(generator_for(name, generation)))
 
 
 def _strides_of(values: NDArray[Any]) -> list[int] | None:

@@ -1,9 +1,10 @@
 """The outputs that a timing method returns, in place of writing them into declared arrays."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from numbers import Number
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kernelwatch.model.errors import WrongResultError
 from kernelwatch.worker.arrays import Array, Host
@@ -13,29 +14,87 @@ from kernelwatch.worker.arrays.any_array import (
     is_array,
     is_computed,
     is_deferred,
+    jax_arrays_in,
     on_host,
 )
+from kernelwatch.worker.arrays.trees import branch_of, root_of, step_to
 from kernelwatch.worker.checks.deviation import WORST_ERROR
+
+if TYPE_CHECKING:
+    from kernelwatch.worker.base_class.input_trees import Holder
 
 Call = Callable[[], object]
 
 _PLAIN_READING = (dict.items, OrderedDict.items, tuple.__iter__, list.__iter__)
+_MOST_LISTED = 12  # names in a message
+
+
+class _Place(NamedTuple):
+    """Where a leaf is. A named tuple's field has two spellings: by name, and by position."""
+
+    top: str  # the key or the position in the returned value
+    below: tuple[str, str]  # the path from there
+    whole: tuple[str, str]  # the path from the returned value
+
+
+class _Result:
+    """What one call gave, taken apart."""
+
+    def __init__(self, value: Any, holders: Sequence["Holder"]) -> None:
+        self.value, self._holders = value, holders
+        self.parts: dict[str, Array] = {}
+        self.places: dict[str, _Place] = {}
+        self.opaque: list[str] = []  # objects that hold arrays, and cannot be taken apart
+        self.lazy_containers: set[str] = set()
+        self.replaced: dict[str, Host] = {}
+        self.matches: dict[tuple[str, ...], dict[str, str]] = {}
+        self._take_apart(value, None)
+
+    @cached_property
+    def state(self) -> dict[str, Array]:
+        return {name: each for holder in self._holders for name, each in holder.outputs().items()}
+
+    def _take_apart(self, value: Any, place: _Place | None) -> None:
+        if branch := branch_of(value):
+            count, is_sequence = len(self.parts), isinstance(value, tuple | list)
+            for position, (key, child) in enumerate(zip(branch.keys, branch.children, strict=True)):
+                named, placed = step_to(key), step_to(position if is_sequence else key)
+                if place:
+                    below, whole = ((one + named, other + placed) for one, other in place[1:])
+                    self._take_apart(child, _Place(place.top, below, whole))
+                else:
+                    top = str(position if is_sequence else key)
+                    self._take_apart(child, _Place(top, ("", ""), (named, placed)))
+            if len(self.parts) > count and _is_read_its_own_way(value):
+                self.lazy_containers.add(type(value).__name__)
+        elif is_array(value) or isinstance(value, Number):
+            place = place or _Place("0", ("", ""), ("", ""))
+            if (key := place.top + place.below[0]) in self.parts:
+                raise ValueError(f"two of the returned arrays are called {key}")
+            self.parts[key], self.places[key] = value, place
+        elif place and _hides_arrays(value):
+            self.opaque.append(f"the {type(value).__name__} at {place.whole[0].lstrip('.')}")
 
 
 class Returned:
-    def __init__(self, value: Any = None) -> None:
+    def __init__(self, value: Any = None, holders: Sequence["Holder"] = ()) -> None:
         self.value = value  # what the latest call returned
-        self.names: Sequence[str] = ()  # the reference's names for outputs that are returned by position
+        self.names: Sequence[str] = ()  # the reference's names for the outputs that are returned
         self.converted: set[str] = set()  # the names of lazy result classes, whose reading is timed too
+        self._holders = holders
+        self._taken_apart: _Result | None = None
+
+    def forget(self) -> None:
+        self.value = self._taken_apart = None
 
     def keeping(self, call: Call) -> Call:
         """Wraps `call` to keep, force and await its result. It frees the last first, to reuse its memory."""
 
         def keep_and_wait() -> None:
-            self.value = None
+            self.value = self._taken_apart = None
             self.value = call()
             self._compute()
-            finished(self.value)
+            finished(list(self.parts.values()))
 
         return keep_and_wait
 
@@ -43,77 +102,171 @@ class Returned:
         """Like `keeping`, but with only the steps that the latest result needed."""
 
         def keep() -> None:
-            self.value = None
+            self.value = self._taken_apart = None
             self.value = call()
 
         def keep_and_wait() -> None:
-            self.value = None
+            self.value = self._taken_apart = None
             self.value = finished(call())
 
-        if self.converted:
+        # JAX does not look into a plain dataclass, and so would not wait for its arrays.
+        if self.converted or len(jax_arrays_in([*self.parts.values()])) > len(jax_arrays_in(self.value)):
             return self.keeping(call)
-        return keep_and_wait if is_deferred(self.value) else keep if self.parts else call
+        return keep_and_wait if is_deferred(self.value) else keep if self.parts or self._holders else call
+
+    @property
+    def _result(self) -> _Result:
+        if not self._taken_apart or self._taken_apart.value is not self.value:
+            self._taken_apart = _Result(self.value, self._holders)
+        return self._taken_apart
 
     def _compute(self) -> None:
         """An array or a container may do its work only when it is read, so reading it counts as the call."""
-        parts = self.parts
-        if lazy := self._lazy_classes(parts.values()):
+        result = self._result
+        if lazy := self._lazy_classes(result.parts.values()):
             self.converted |= lazy
-            self.value = {key: computed(each) for key, each in parts.items()}
+            result.parts = {key: computed(each) for key, each in result.parts.items()}
+            result.lazy_containers.clear()
 
     def _lazy_classes(self, parts: Collection[Array]) -> set[str]:
-        classes, kind = {type(each).__name__ for each in parts if not is_computed(each)}, type(self.value)
-        if isinstance(self.value, Mapping | tuple | list) and parts:
-            reading = getattr(kind, "items", kind.__iter__)
-            classes |= set() if reading in _PLAIN_READING else {kind.__name__}
-        return classes
+        return {type(each).__name__ for each in parts if not is_computed(each)} | self._result.lazy_containers
 
     def read(self, name: str) -> Host:
-        if lazy := self._lazy_classes([part := self[name]]):
+        if lazy := name not in self.state and self._lazy_classes([self[name]]):
             reason = (
                 f"{name} comes in a {min(lazy)} that the timed call did not read; return an array of numbers"
             )
             raise WrongResultError(reason, WORST_ERROR)
-        return on_host(part)
+        return on_host(self[name])
 
     @property
     def parts(self) -> dict[str, Array]:
-        """The returned arrays and numbers, keyed by name, or else by position."""
-        value = self.value
-        if not isinstance(value, Mapping):
-            value = dict(enumerate(value if isinstance(value, tuple | list) else [value]))
-        return {str(key): each for key, each in value.items() if is_array(each) or isinstance(each, Number)}
+        """The returned arrays and numbers by their paths, which start with a key or else a position."""
+        return self._result.parts
+
+    @property
+    def state(self) -> dict[str, Array]:
+        """What the call may have changed in modules and optimisers. These are outputs too."""
+        return self._result.state
 
     @property
     def is_named(self) -> bool:
-        return not all(map(str.isdecimal, self.parts))
+        return not all(map(str.isdecimal, self._tops))
+
+    @property
+    def _tops(self) -> list[str]:
+        return list(dict.fromkeys(place.top for place in self._result.places.values()))
 
     def name_by_position(self) -> list[str]:
         """Names the outputs where no reference does: by their keys, or else `y`, or `y0`, `y1` and so on."""
-        parts = self.parts
-        self.names = list(parts) if self.is_named else [f"y{key}" if len(parts) > 1 else "y" for key in parts]
+        self.names = list(self._default_names().values())
         return list(self.names)
 
+    def _default_names(self) -> dict[str, str]:
+        if self.is_named:
+            return {key: key for key in self.parts}
+        are_several = len(self._tops) > 1
+        return {key: f"y{key if are_several else at.below[0]}" for key, at in self._result.places.items()}
+
     def those_of(self, names: Sequence[str]) -> list[str]:
-        return (
-            [name for name in names if name in self.parts]
-            if self.is_named
-            else list(names[: len(self.parts)])
-        )
+        """The names that stand for something returned. By position, those are the first."""
+        if self.is_named:
+            return list(filter(self._matched(names).__contains__, names))
+        roots = list(dict.fromkeys(map(root_of, names)))[: len(self._tops)]
+        is_flat = len(self._tops) == len(self.parts)
+        return list(names[: len(roots)]) if is_flat else [name for name in names if root_of(name) in roots]
+
+    def lists_among(self, names: Sequence[str]) -> dict[str, int]:
+        """The names that stand for a returned list or tuple and not for one array, with their lengths."""
+        matched = self._matched(names)
+        return {name: length for name in names if name not in matched and (length := _length(name, matched))}
+
+    def unchecked(self, declared: Collection[Array]) -> list[str]:
+        """What is returned in a container, and is neither one of `names` nor a declared array."""
+        matched, known = self._matched(self.names), set(map(id, declared))
+        keys, is_named = {matched.get(name) for name in self.names}, self.is_named
+        spelled = {key: name for name, key in reversed(matched.items())} if self.names else {}
+        left = [
+            spelled.get(key, name)
+            for key, name in self._default_names().items()
+            if key not in keys
+            and id(part := self.parts[key]) not in known
+            and (is_named or (part is not self.value and (is_array(part) or not key.isdecimal())))
+        ]
+        return [
+            name if is_named or not root_of(name).isdecimal() else f"y{name}" for name in left
+        ] + self._result.opaque
 
     def __getitem__(self, name: str) -> Array:
-        return self.parts[self._key_of(name)]
+        if name in (result := self._result).replaced:
+            return result.replaced[name]
+        return result.state[name] if name in result.state else result.parts[self._key_of(name)]
 
     def put_back(self, name: str, values: Host) -> None:
-        self.value = self.parts | {self._key_of(name): values}
+        if name in self.state:
+            self._result.replaced[name] = values
+        else:
+            self.parts[self._key_of(name)] = values
 
     def _key_of(self, name: str) -> str:
-        keys = list(self.parts)
-        if name in keys:
+        if name in (matched := self._matched(self.names)) and name in self.names:
+            return matched[name]
+        if name in self.parts:
             return name
-        if not self.is_named and name in self.names and len(keys) == len(self.names):
-            return keys[self.names.index(name)]
-        returned = ", ".join(keys) if self.is_named else f"{len(keys)} arrays" if keys else "no array"
+        keys = list(self.parts)
+        if self.is_named or not all(map(str.isdecimal, keys)):
+            names = list({key: each for each, key in reversed(matched.items())}.values())[::-1]
+            returned = ", ".join(names[:_MOST_LISTED]) + (" and more" if len(names) > _MOST_LISTED else "")
+        else:
+            returned = f"{len(keys)} arrays" if keys else "no array"
         raise ValueError(
             f"the reference gives {name}, which is no declared output, and the method returns {returned}"
         )
+
+    def _matched(self, names: Sequence[str]) -> dict[str, str]:
+        """Each part's key by its name, in the first way of naming them that gives the most of `names`."""
+        matches, asked = self._result.matches, tuple(names)
+        if asked not in matches:
+            names = [name for name in names if name not in self.state]
+            matches[asked] = max(
+                self._namings(names),
+                key=lambda naming: sum(name in naming or _length(name, naming) > 0 for name in names),
+            )
+        return matches[asked]
+
+    def _namings(self, names: Sequence[str]) -> Iterator[dict[str, str]]:
+        places, tops = self._result.places.items(), self._tops
+        roots = list(dict.fromkeys(map(root_of, names)))
+        if not self.is_named:
+            by_field = {at.whole[0][1:]: key for key, at in places if at.whole[0].startswith(".")}
+            if by_field.keys() >= set(names):
+                yield by_field
+            if len(tops) == len(roots):
+                root_at = dict(zip(tops, roots, strict=True))
+                yield {root_at[at.top] + below: key for key, at in places for below in at.below}
+            if len(unnested := [key for key, at in places if key == at.top]) == len(names):
+                yield dict(zip(names, unnested, strict=True))
+        yield {at.top + below: key for key, at in places for below in at.below}
+        if len(roots) == 1:  # all that is returned is one tree
+            yield {roots[0] + whole: key for key, at in places for whole in at.whole}
+
+
+def _length(name: str, naming: Collection[str]) -> int:
+    """The length of the list of that name, or 0."""
+    start = f"{name}["
+    return len({each[len(start) :].partition("]")[0] for each in naming if each.startswith(start)})
+
+
+def _is_read_its_own_way(container: Any) -> bool:
+    kind = type(container)
+    return (
+        issubclass(kind, Mapping | tuple | list)
+        and getattr(kind, "items", kind.__iter__) not in _PLAIN_READING
+    )
+
+
+def _hides_arrays(value: object) -> bool:
+    if isinstance(value, Iterator | set | frozenset):
+        return True
+    attributes = {} if isinstance(value, type) else getattr(value, "__dict__", {})
+    return hasattr(value, "state_dict") or any(map(is_array, attributes.values()))

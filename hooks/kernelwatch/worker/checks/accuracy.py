@@ -22,11 +22,14 @@ from kernelwatch.worker.checks.memoisation import is_memoising
 from kernelwatch.worker.checks.reference_cache import ReferenceCache, References
 from kernelwatch.worker.checks.references import (
     compute_references,
+    flat_outputs,
     has_several_methods,
     outputs_of,
+    scale_of_a_residue,
+    taken_by,
     unchecked_outputs,
+    unchecked_returned,
     wide_inputs,
-    with_its_inputs,
 )
 from kernelwatch.worker.checks.repeats import Repeats, affordable
 from kernelwatch.worker.checks.sampled import Sampled
@@ -73,11 +76,7 @@ class AccuracyCheck:
         self._unchecked = unchecked_outputs(
             self._benchmark, self._method, references, self._references, self._call_another
         )
-        if self._operands.returned.is_named:
-            self._unchecked = [
-                *self._unchecked,
-                *(each for each in self._operands.returned.parts if each not in references),
-            ]
+        self._unchecked = [*self._unchecked, *unchecked_returned(self._benchmark, references)]
 
     def is_memoising(self) -> bool:
         """Whether the kernel must be timed on changing inputs, which `change_inputs` then gives it."""
@@ -197,6 +196,7 @@ class AccuracyCheck:
                 judged_dtype(benchmark, name, result),
                 Deviation(result, references[name], self._tf32),
             )
+            deviation.raise_the_scale(scale_of_a_residue(name, references))
             stated = tolerance_of(benchmark, self._method, name, dtype, known)
             tolerance = stated or self._derived_tolerances().of(name, result.shape, deviation, dtype)
             errors.append(tolerance.judge(deviation, context + name))
@@ -275,7 +275,9 @@ def nearest_references(
     if not nearest or not all(_may_be_right(results[name], references[name]) for name in results):
         return references
     inputs = wide_inputs(benchmark) if inputs is None else inputs
-    return {**references, **with_its_inputs(partial(nearest, results, references), inputs)}
+    hook = partial(nearest, results, references)
+    chosen = hook(**benchmark._operands.trees.nested(inputs, taken_by(hook)))
+    return {**references, **flat_outputs(chosen, lambda name, _: name in references)}
 
 
 def _may_be_right(result: NDArray[Any], reference: NDArray[Any] | Sampled) -> bool:

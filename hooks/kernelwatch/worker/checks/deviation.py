@@ -44,6 +44,12 @@ class Deviation:
             raise WrongResultError(f"{name} is wrong: {self.detail}{size}{self.hint()}", self.error, mistakes)
         return self.error
 
+    def raise_the_scale(self, scale: float) -> None:
+        """Makes the error relative to this magnitude, if the reference's own is smaller."""
+        if scale > self.scale and np.isfinite(self.actual).all() and np.isfinite(self.expected).all():
+            largest = max((float(differences.max()) for _, differences, _ in self.blocks()), default=0.0)
+            self.scale, self.error = scale, min(largest / scale, WORST_ERROR)
+
     def hint(self) -> str:
         return self._tf32.text_for(self.actual, self.expected, self.error) if self._tf32 else ""
 

@@ -63,7 +63,8 @@ class Repeats:
         Without the reference it is unknown which arrays the method writes, so none may be poisoned.
         """
         self._may_poison = False
-        self.accept({**self._operands.results, **self._operands.returned.parts})
+        returned = self._operands.returned
+        self.accept({**self._operands.results, **returned.parts, **returned.state})
         if checked and not any(map(self.checksums.issuperset, checked)):
             self._judge("in another process, ")
 

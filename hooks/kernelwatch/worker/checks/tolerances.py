@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from kernelwatch.model.cases import TIME_PREFIX
 from kernelwatch.model.errors import WrongResultError
 from kernelwatch.worker.arrays.dtypes import epsilon_of, is_exact, limits_of
+from kernelwatch.worker.arrays.trees import is_within
 from kernelwatch.worker.checks.deviation import Deviation
 
 # Epsilons: room for a sum of ten thousand terms in another order.
@@ -53,7 +54,7 @@ def tolerance_of(
         return Tolerance(0.0)
     stated = {name: _member(benchmark, name, method, outputs) for name in ("tolerance", "rtol", "atol")}
     epsilons, rtol, atol = (
-        each.get(output) if isinstance(each, Mapping) else each for each in stated.values()
+        _entry_for(output, each) if isinstance(each, Mapping) else each for each in stated.values()
     )
     if epsilons is None and rtol is None and atol is None:
         return None
@@ -81,9 +82,15 @@ def _carried(epsilons: float, of_the_case: float, of_the_output: float) -> float
 
 def _member(benchmark: Any, name: str, method: str, outputs: Collection[str] | None) -> Any:
     stated = getattr(benchmark, f"{name}_{method.removeprefix(TIME_PREFIX)}", getattr(benchmark, name, None))
-    if outputs and isinstance(stated, Mapping) and (unknown := [key for key in stated if key not in outputs]):
-        raise ValueError(f"{name} names {unknown[0]!r}, but the outputs are {sorted(outputs)}")
+    for key in stated if outputs and isinstance(stated, Mapping) else ():
+        if not any(is_within(output, key) for output in outputs or ()):
+            raise ValueError(f"{name} names {key!r}, but the outputs are {sorted(outputs or ())}")
     return stated
+
+
+def _entry_for(output: str, limits: Mapping[str, Any]) -> Any:
+    """The output's own entry, or else that of the smallest tree around it."""
+    return limits.get(max((key for key in limits if is_within(output, key)), key=len, default=output))
 
 
 def _below_one(share: float, what: str) -> float:

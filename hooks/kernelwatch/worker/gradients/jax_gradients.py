@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 from unittest.mock import patch
 
@@ -6,6 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from kernelwatch.worker.arrays import Array, Host
+from kernelwatch.worker.arrays.any_array import is_array
+from kernelwatch.worker.arrays.trees import named_leaves, with_leaves
 from kernelwatch.worker.gradients import Arrays, in_place_of_numpy
 
 
@@ -17,21 +20,27 @@ class Autodiff:
     ) -> None:
         """JAX differentiates functions, so the attributes that hold inputs get its tracers for a while."""
         by_identity = {id(array): name for name, array in inputs.items()}
-        holders = {
-            attribute: value
-            for attribute, value in vars(owner).items()
-            if attribute != "_operands" and any(id(leaf) in by_identity for leaf in jax.tree.leaves(value))
-        }
-        for name in set(names) - {by_identity.get(id(leaf)) for leaf in jax.tree.leaves(holders)}:
+
+        def inputs_in(value: object) -> set[str]:
+            with suppress(RecursionError):  # an object that holds itself is no tree
+                held = (id(leaf) for _, leaf in named_leaves(value, ""))
+                return {by_identity[each] for each in held if each in by_identity}
+            return set()
+
+        holders = {attribute: value for attribute, value in vars(owner).items() if inputs_in(value)}
+        for name in set(names) - inputs_in(holders):
             raise ValueError(
                 f"to differentiate by {name}, keep that input in an attribute, such as self.{name}"
             )
 
         def traced(values: Arrays) -> Arrays:
-            swapped = jax.tree.map(lambda leaf: values.get(by_identity.get(id(leaf), ""), leaf), holders)
+            swapped = with_leaves(
+                holders, "", lambda _, leaf: values.get(by_identity.get(id(leaf), ""), leaf)
+            )
             with patch.dict(vars(owner), swapped):
+                arrays = {name: each for name, each in forward().items() if is_array(each)}
                 return {
-                    name: each for name, each in forward().items() if jnp.issubdtype(each.dtype, jnp.inexact)
+                    name: each for name, each in arrays.items() if jnp.issubdtype(each.dtype, jnp.inexact)
                 }
 
         self._inputs = inputs

@@ -16,6 +16,7 @@ from kernelwatch.worker.arrays.dtypes import in_double, is_exact, limits_of, sam
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
 from kernelwatch.worker.checks.mistakes import describe
 from kernelwatch.worker.checks.reference_cache import References
+from kernelwatch.worker.checks.references import scale_of_a_residue
 from kernelwatch.worker.checks.rounding import most_terms, perturbed
 from kernelwatch.worker.checks.sampled import Sampled
 from kernelwatch.worker.checks.summary import element_error
@@ -129,6 +130,7 @@ class Judge:
             limit.least_error = float(limits_of(dtype).smallest_normal)  # flushing to zero is no fault
             if change != hard.TINY:
                 limit.least_scale = float(np.abs(in_double(ordinary[np.isfinite(ordinary)])).max(initial=0))
+        limit.least_scale = max(limit.least_scale, scale_of_a_residue(name, self._truth))
         return limit
 
     def _stated_room(self, name: str, limit: Limit) -> Any:

@@ -96,7 +96,7 @@ def _axis_names(owner: Any, path: str) -> tuple[str, ...]:
         if not shown or len(shown) < len(values):
             raise ValueError(f"{path}: {name} needs a list of one or more values that print differently")
     if not hasattr(owner, "version"):
-        raise ValueError(f'{path} needs a version, such as "1", or reformatting it would end its history')
+        raise ValueError(f'{path} needs a version, such as "1", since its source cannot be read')
     if not _is_strings(owner.tags):
         raise ValueError(f"{path}.tags must be a list of strings")
     for device in params[0]:

@@ -139,6 +139,7 @@ class OpenClassCase(OpenCase):
             self._check.first_input(watched(self._observers, "first call"))
         elif self._repeats:
             self._check.catch_up()
+            operands.restore()
         self._transfer_seconds = operands.transfer_seconds
         self.timer = self._new_timer(operands.returned.keeping(call))
         if not checking.uses_reference:
@@ -149,8 +150,10 @@ class OpenClassCase(OpenCase):
 
     def _prepare_the_timing(self, call: Callable[[], object]) -> None:
         backward, operands = self._benchmark._backward, self._benchmark._operands
-        if backward and NEW_GRAPH not in self.plan.fallbacks and backward.try_to_keep_the_graph():
-            self.timer = self._new_timer(call)  # which no longer has the forward pass as a preparation
+        if backward and NEW_GRAPH not in self.plan.fallbacks:
+            backward.try_to_keep_the_graph()
+        # The forward pass may no longer be a preparation, and the first call may show a need for others.
+        self.timer = self._new_timer(call)
         self.timer.call = operands.returned.keeping_quickly(call)
         arrays = operands.guards.on_the_host
         self._placement = Placement([(start, size) for start, size in arrays if size < LARGEST_MOVED_BYTES])
