@@ -16,7 +16,7 @@ from kernelwatch.model.worker_options import Options
 _FROM_ENVIRONMENT = (
     *("preset", "shard", "runner", "stock", "toolchain", "require", "cuda_device", "opencl_device"),
     *("threads", "cold_cache", "memory_gb", "max_gflop", "cache_dir", "gate_on", "measure_all"),
-    *("explain", "probes", "cuda_architectures", "paired_history"),
+    *("explain", "probes", "cuda_architectures", "paired_history", "compare_results"),
 )
 _MOST_SHARDS = 255  # GitHub allows 256 jobs in a matrix, and one is the GPU's
 
@@ -54,6 +54,7 @@ class Settings(BaseModel):
     cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("kernelwatch"))
     measure_all: bool = False
     paired_history: bool = False
+    compare_results: bool = True
     threshold: Threshold = 0.05
     thresholds: dict[re.Pattern[str], Threshold] = {}
     gate_on: list[Literal["peak_memory", "peak_device_memory", "first_call", "spills"]] = []

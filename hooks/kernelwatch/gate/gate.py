@@ -11,6 +11,7 @@ from kernelwatch.change_impact.change import Change
 from kernelwatch.formatting.terminal import progress
 from kernelwatch.gate import acceptance, pair_plans
 from kernelwatch.gate.checks_against_base import beyond_the_roof, checked_against_base
+from kernelwatch.gate.plain_results import PlainResults
 from kernelwatch.gate.probes import Probes
 from kernelwatch.gate.suite_resolution import Sides, SuiteResolution, Suites
 from kernelwatch.measuring.core import fallbacks_of, measure_cases
@@ -58,6 +59,7 @@ class Gate:
         self._unprobed: dict[Case, tuple[Measurement, Measurement]] = {}  # with their first pair
         self._announced: set[Case] = set()
         self.plain_trials: dict[Case, list[Sequence[Measurement]]] = {}
+        self._plain_results = PlainResults()
         self._unrun = {case for case in cases if self._may_stay_unrun(case)}
         self.evidence: dict[Case, Evidence] = {}
         for case in cases:
@@ -89,9 +91,12 @@ class Gate:
                         self._announce([case], on_failure)
                     self._probe(on_failure)
                     self._close_pools()
+            if pair == 1 and self._rules.compares_results and self._settings.compare_results:
+                self._compare_plain_results(on_failure)
 
     def notes(self) -> list[str]:
-        return self._impact.notes() if self._impact and not self.needs_no_run else []
+        of_impact = self._impact.notes() if self._impact and not self.needs_no_run else []
+        return of_impact + self._plain_results.notes()
 
     def comparisons(self, why_stopped: str = "stopped") -> list[Comparison]:
         by_name = {each.name: each for each in self._rounds.comparisons(why_stopped)}
@@ -227,6 +232,13 @@ class Gate:
             self._unprobed[case] = base, head
         if pair == 1 and (excess := beyond_the_roof(resolution.sides[-1], base, head)):
             self._above_the_roof[case] = excess
+
+    def _compare_plain_results(self, on_failure: Callable[[Comparison], None]) -> None:
+        trials = {case: pairs[0] for case, pairs in self.plain_trials.items()}
+        changed = {case: trial for case, trial in trials.items() if not self.evidence[case].ran_same_code}
+        for case, wrong in self._plain_results.wrong_among(changed, self._resolutions):
+            self.evidence[case].add(trials[case][0], wrong)
+            self._announce([case], on_failure)
 
     def _run_trial(self, case: Case, pair: int, sides: Sides) -> list[Measurement]:
         measure = partial(self._measure_once, case, pair, sides)

@@ -30,14 +30,14 @@ def store_trials(
     if not described:
         return
     writer = open_writer()
-    identical = {case for case, evidence in gate.evidence.items() if evidence.ran_same_code}
+    of_one_pair = {case for case, each in gate.evidence.items() if each.ran_same_code or each.is_wrong}
     for name, benchmark in described.items():
         positions = {key: index for index, key in keys_of(name, benchmark["params"], None).items()}
         cells, seconds = {}, 0.0
         for trials in by_benchmark[name]:
             case = trials[0].case
             # The few samples of one pair must not replace a result that was measured with care.
-            if case not in identical or not writer.table.has_value(stored_key(case)):
+            if case not in of_one_pair or not writer.table.has_value(stored_key(case)):
                 cells[positions[stored_key(case)]] = _cell_of(benchmark, trials)
                 seconds += sum(each.wall_seconds for each in trials) / 2  # a trial's time covers both sides
         if cells:

@@ -65,6 +65,10 @@ class Evidence:
         return all(side.status == "ok" for side in self._sides)
 
     @property
+    def is_wrong(self) -> bool:
+        return bool(self._sides) and self._sides[-1].status == "wrong"
+
+    @property
     def obstacles(self) -> tuple[str | None, str | None]:
         """Why base has no time, and why head has none."""
         base, head = [

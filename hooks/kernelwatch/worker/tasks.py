@@ -20,6 +20,7 @@ from kernelwatch.model.plan import Plan
 from kernelwatch.model.probes import Judgement, Probe, ProbeRun, ProbeSurvey
 from kernelwatch.model.process_state import TUNING_LIBRARIES, ProcessState
 from kernelwatch.model.profiles import ProfilerFailure
+from kernelwatch.model.results import Captures
 from kernelwatch.model.timing import Timing
 from kernelwatch.model.traces import Trace
 from kernelwatch.model.worker_options import Options
@@ -96,6 +97,27 @@ class Tasks:
 
     def record(self, case: Case) -> Recording:
         return self._source_in(case.source.folder).record_cuda(case)
+
+    def prepare_capture(self, case: Case) -> bool:
+        """Imports a plain case's module with seeded generators. Returns whether several cases can follow."""
+        from kernelwatch.worker.sources.plain.capture import PlainCapturer
+
+        self._capturer = PlainCapturer(self._suite, case)
+        return self._capturer.forks
+
+    def capture_results(
+        self, case: Case, cache_dir: str | None, attempt: int, perturbs: bool
+    ) -> Captures | None:
+        return self._capturer.capture(case, cache_dir, attempt, perturbs)
+
+    def describe_mistakes(self, arrays: Sequence[tuple[bytes, str, tuple[int, ...]]]) -> str:
+        """Takes head's array, base's and the mask of wrong elements. Two NumPys' pickles may not match."""
+        import numpy as np
+
+        from kernelwatch.worker.checks.mistakes import describe
+
+        head, base, is_wrong = (np.frombuffer(data, dtype).reshape(shape) for data, dtype, shape in arrays)
+        return describe("the result", head, base, is_wrong).replace("`the result`", "the result")
 
     def set_up_cache(self, case: Case, traced_folders: Sequence[str]) -> tuple[str, Trace]:
         """Runs the case's `setup_cache`. Returns its folder, and a trace of the code that it ran."""

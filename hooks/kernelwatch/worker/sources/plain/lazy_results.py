@@ -35,7 +35,7 @@ def finish_lazy_functions(benchmark: Any) -> None:
             _finishing(function, drains) if any(kind(each) for kind in kinds for each in layers) else function
         )
 
-    benchmark.func = finishing_if_lazy(benchmark.func, _drains(benchmark))
+    benchmark.func = finishing_if_lazy(benchmark.func, drains_iterators(benchmark))
     benchmark._setup_cache = finishing_if_lazy(benchmark._setup_cache)
     for hooks in (benchmark._setups, benchmark._teardowns):
         hooks[:] = map(finishing_if_lazy, hooks)
@@ -47,7 +47,7 @@ def finding_lazy_results(benchmark: Any, suite_dir: str | None = None) -> Iterat
 
     Given `suite_dir`, the yielded list is filled with descriptions of the iterators that were never run.
     """
-    original, drains = benchmark.func, _drains(benchmark)
+    original, drains = benchmark.func, drains_iterators(benchmark)
     unused: list[str] = []
     benchmark.func = finishing = _finishing(original, drains)
     if suite_dir and drains:
@@ -70,7 +70,7 @@ def run_whole(run: Callable[[], Any], benchmark: Any) -> Any:
     original, started = benchmark.func, time.monotonic()
     result = run()
     has_time = time.monotonic() - started < (benchmark.timeout or _ASV_TIMEOUT) / 3
-    if has_time and _drains(benchmark):
+    if has_time and drains_iterators(benchmark):
         try:
             with finding_lazy_results(benchmark):
                 benchmark._redo_setup_next = True
@@ -81,7 +81,7 @@ def run_whole(run: Callable[[], Any], benchmark: Any) -> Any:
     return result if benchmark.func is original else run()
 
 
-def _drains(benchmark: Any) -> bool:
+def drains_iterators(benchmark: Any) -> bool:
     """Whether to exhaust returned iterators. Other kinds of benchmark return a value, or source to time."""
     choices = [getattr(each, _OPT_OUT) for each in benchmark._attr_sources if hasattr(each, _OPT_OUT)]
     return type(benchmark).__name__ in ("TimeBenchmark", "PeakMemBenchmark") and all(choices[:1])

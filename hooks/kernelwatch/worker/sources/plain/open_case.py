@@ -43,10 +43,10 @@ class OpenPlainCase(OpenCase):
     def __init__(
         self, suite_dir: Path, case: Case, plan: Plan, observers: Sequence[str], cache_dir: str | None
     ) -> None:
-        self._benchmark = benchmark = _load(suite_dir, case, cache_dir)
+        self._benchmark = benchmark = load_benchmark(suite_dir, case, cache_dir)
         super().__init__(case, plan, observers, None)
         with watched(self._observers, "setup"):
-            _set_up(benchmark)
+            set_up_benchmark(benchmark)
         self.timer = _AsvTimer(benchmark)
         try:
             watched_code = str(suite_dir) if plan.checking.uses_reference else None
@@ -127,7 +127,7 @@ def read_value(suite_dir: Path, case: Case, cache_dir: str | None) -> Measuremen
 
 
 def _read_value(suite_dir: Path, case: Case, cache_dir: str | None) -> float:
-    _set_up(benchmark := _load(suite_dir, case, cache_dir))
+    set_up_benchmark(benchmark := load_benchmark(suite_dir, case, cache_dir))
     try:
         value = run_whole(benchmark.do_run, benchmark)
     finally:
@@ -141,7 +141,7 @@ def _read_value(suite_dir: Path, case: Case, cache_dir: str | None) -> float:
     return float(value)
 
 
-def _load(suite_dir: Path, case: Case, cache_dir: str | None) -> Any:
+def load_benchmark(suite_dir: Path, case: Case, cache_dir: str | None) -> Any:
     os.chdir(cache_dir or mkdtemp())
     benchmark = get_benchmark_from_name(str(suite_dir), case.benchmark)
     select_case(benchmark, case.asv_params, case.index or 0)
@@ -152,7 +152,7 @@ def _load(suite_dir: Path, case: Case, cache_dir: str | None) -> Any:
     return benchmark
 
 
-def _set_up(benchmark: Any) -> None:
+def set_up_benchmark(benchmark: Any) -> None:
     if run_setup(benchmark.do_setup):
         benchmark.do_teardown()
         raise Skip("skipped by its setup or by skip_params")
