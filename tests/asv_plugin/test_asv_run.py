@@ -87,7 +87,7 @@ def test_reformatting_keeps_the_history_and_another_cache_mode_does_not_join_it(
 
 
 def test_quick_runs_comparisons_skips_and_stock_runs_overwrite_nothing(repo):
-    repo.configure(DOUBLE)
+    repo.configure(DOUBLE + "    del _Toy.version\n")
     base, _ = repo.commit(), repo.commit(RIGHT + "# tuned\n")
     repo.asv("run", "ALL")
     files = sorted((repo.folder / ".asv/results").glob("*/*-*"))
@@ -99,6 +99,10 @@ def test_quick_runs_comparisons_skips_and_stock_runs_overwrite_nothing(repo):
     assert [path.read_bytes() for path in files] == before
     assert measured(repo.values(base, TIME, "results-stock")) == [True, False, False]
     assert repo.values(base, ERROR, "results-stock")[0] == 0
+    ours, stock = (
+        repo.results(each)[base].benchmark_version[f"toy.{TIME}"] for each in ("results", "results-stock")
+    )
+    assert ours == stock and len(ours) == 16  # the class's digest, and not asv's
 
     assert "skipped: needs" in repo.asv("run", "ALL", expect=3, KERNELWATCH_MEMORY_GB=1e-9)
     assert repo.values(base, TIME)[:2] == times

@@ -83,6 +83,7 @@ def declare_module(
         raise TypeError(
             f"{name} is a {type(built).__name__}; build a PyTorch module, or a tree of parameters"
         )
+    operands.trees.parameters.update(draws)
     return _add_tree(operands, name, built, draws, dtype, in_place and device.arrays.has_outputs, gradients)
 
 

@@ -76,7 +76,7 @@ def _has_source(module: str) -> bool:
 
 
 def _statements_for(module: str, name: str) -> list[ast.stmt]:
-    """The module's statements that bind the name, or assign to a part of it."""
+    """The module's statements that bind the name, or change what it holds."""
     statements = filter(_counts, _statements(module))
     return [each for each in statements if name == _EVERYTHING or {name, _EVERYTHING} & set(_bound_by(each))]
 
@@ -88,6 +88,9 @@ def _bound_by(node: ast.AST) -> Iterator[str]:
         yield node.asname or _package_of(node.name)
     elif isinstance(getattr(node, "ctx", None), ast.Store) and not isinstance(node, ast.Tuple | ast.List):
         yield from (each.id for each in ast.walk(node) if isinstance(each, ast.Name))
+    elif isinstance(node, ast.Expr):  # a call such as `SIZES.append(9)`
+        called = getattr(getattr(node.value, "func", None), "value", None)
+        yield from [called.id] if isinstance(called, ast.Name) else ()
     elif not isinstance(node, ast.comprehension):
         for child in ast.iter_child_nodes(node):
             yield from _bound_by(child)

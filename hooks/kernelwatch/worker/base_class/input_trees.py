@@ -39,6 +39,7 @@ class InputTrees:
     def __init__(self) -> None:
         self.holders: list[Holder] = []
         self.leaves: set[str] = set()  # the names of the inputs that are within a tree
+        self.parameters: set[str] = set()  # those that a module or an optimiser owns
         self.constants: set[str] = set()  # those of the other leaves, such as Python's numbers
         self.state_names: set[str] = set()  # all that a holder's `outputs` may have
         self._builders: dict[str, Builder] = {}

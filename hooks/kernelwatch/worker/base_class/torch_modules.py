@@ -170,5 +170,7 @@ def _make_an_input(operands: Operands, name: str, tensor: Array, values: Draw) -
     """The tensor stays the object that it is, since others may hold it, and gets an input's memory."""
     like = to_numpy(tensor)
     operands.trees.leaves.add(name)
+    if not name.endswith(".grad"):
+        operands.trees.parameters.add(name)
     tensor.data = operands.add_input(name, in_the_form_of(values, like), like.dtype, in_place=False)
     operands.declared_inputs[name] = tensor

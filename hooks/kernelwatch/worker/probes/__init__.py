@@ -1,6 +1,6 @@
 """Running and judging probes. `kernelwatch.probing` chooses them, and takes both sides through them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,6 +21,7 @@ class Subject(Protocol):
 
     has_reference: bool
     has_own_rule: bool  # whether `require_right` takes the place of `reference`
+    parameters: Collection[str]  # the inputs that a module owns, which no caller lays out or makes extreme
 
     def inputs(self, generation: int) -> HostArrays:
         """The case's own first (0) or second (1) inputs."""

@@ -65,7 +65,9 @@ class Prober:
         subject, kinds = self._subject_for(probe), self._case.probes
         inputs, probes = subject.inputs(0), list[Probe]()
         if VALUES in kinds or MODERATE_VALUES in kinds:
-            probes += value_probes(probe.size, inputs, self._case.is_backward, VALUES not in kinds)
+            probes += value_probes(
+                probe.size, inputs, self._case.is_backward, VALUES not in kinds, subject.parameters
+            )
         if STRIDES in kinds:
             probes += _stride_probes(probe.size, subject)
         started = time.perf_counter()

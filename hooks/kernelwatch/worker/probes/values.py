@@ -6,7 +6,7 @@ fits in float32, whereas their exponential fits in no dtype.
 
 import math
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -126,6 +126,7 @@ _OF_INTEGERS = {
         "has negative integers", lambda values, dtype: values - values.max() // 2 - 1
     ),
 }
+_OF_PARAMETERS = {ZERO, CONSTANT, "negative"}
 
 
 def changed_values(probe: Probe, inputs: HostArrays) -> dict[str, Host]:
@@ -155,14 +156,21 @@ def _with_the_pattern_of(values: Host, hard: Host) -> Host:
     return hard
 
 
-def value_probes(size: str, inputs: HostArrays, is_backward: bool, is_moderate: bool) -> Iterator[Probe]:
-    """The first input by itself, then all together, then the next few and the last by themselves."""
+def value_probes(
+    size: str, inputs: HostArrays, is_backward: bool, is_moderate: bool, parameters: Collection[str] = ()
+) -> Iterator[Probe]:
+    """The first input by itself, then all together, then the next few and the last by themselves.
+
+    A module's `parameters` come last, and get only values that training may give them.
+    """
     has_floats = not all(is_exact(each.dtype) for each in inputs.values())
     changes = {name: _changes_for(values, has_floats, is_backward) for name, values in inputs.items()}
-    names = [name for name in inputs if changes[name]]
+    changes |= {name: changes[name] & _OF_PARAMETERS for name in parameters}
+    names = [name for name in inputs if changes[name] and name not in parameters]
+    owned = [name for name in inputs if name in parameters]
     alone = [[name] for name in dict.fromkeys([*names[: _MOST_ALONE - 1], *names[-1:]])]
     seen = set()
-    for group in [*alone[:1], names, *alone[1:]]:
+    for group in [*alone[:1], names, *alone[1:], owned]:
         for label, change in (_OF_FLOATS | _OF_INTEGERS).items():
             arrays = tuple(name for name in group if label in changes[name])
             is_wanted = change.is_moderate or not is_moderate

@@ -1,6 +1,6 @@
 """A case of a timing class, as probes need it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -41,6 +41,7 @@ class ClassSubject:
                 self.close()
             raise
         self._operands = cast(ProbedOperands, self._benchmark._operands)
+        self.parameters: Collection[str] = self._operands.trees.parameters
         self.has_own_rule = isinstance(self._benchmark, JudgedBenchmark)
         self.has_reference = self.has_own_rule or has_reference(self._benchmark, case.method)
 
@@ -57,6 +58,7 @@ class ClassSubject:
         return {
             name: [each for each in layouts_for(shape, name in written) if each != lacking]
             for name, shape in shapes.items()
+            if name.removesuffix(".grad") not in self.parameters  # a gradient lies as its parameter does
         }
 
     @keeping_executables(True)
