@@ -225,7 +225,7 @@ class Evidence:
             comparison.reason = why_undecided
         elif comparison.verdict != "unchanged" and (change := self._what_changed()):
             comparison.reason = change
-        elif ReasonCode.UNCHECKED in head.codes and head.check.outputs:
+        elif ReasonCode.UNCHECKED in head.codes and head.check.outputs and not head.check.doubt:
             output = "is as on base" if base.check.variation <= 1 else "varies from launch to launch"
             comparison.reason = f"{UNCHECKED_REASON}; its output {output}"
 

@@ -1,6 +1,7 @@
 """Inputs and outputs that are trees, with NumPy's arrays. tests/libraries has PyTorch's and JAX's."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -10,7 +11,10 @@ import pytest
 from kernelwatch import Benchmark
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Checking, Plan, Sampling
+from kernelwatch.model.probes import OWN_INPUT, PROBE_KINDS, Probe
 from kernelwatch.model.sources import TIMING_CLASSES
+from kernelwatch.worker.probes.prober import Prober
+from kernelwatch.worker.sources.timing_classes.subject import ClassSubject
 from support.trials import measure_here
 
 BRIEF = Plan(sampling=Sampling(warmup=1, iters=3, warmup_seconds=0), checking=Checking(calls=2, seconds=0))
@@ -170,3 +174,36 @@ def test_a_class_may_use_the_name_module_for_something_else():
     members = {"setup": setup, "time_it": lambda self, *_: self.module.abs(self.x), "truth": abs}
     assert outcome_of(type("Mixed", (Nested, Mixin), {}), **members).status == "ok"
     assert outcome_of(module="numpy", **members).status == "ok"
+
+
+def prober_for(*names):
+    """For a module that has these parameters, and adds up those that are not called `unused`."""
+
+    class Sum(Nested):
+        reference = None
+
+        def setup(self, *params):
+            super().setup(*params)
+            self.net = self.module("net", lambda: {name: np.zeros(4) for name in names})
+
+        def time_it(self, *_):
+            return self.x + sum(each for name, each in self.net.items() if name != "unused")
+
+    case = Case("toy.Toy.time_it", 0, "toy", "cpu/numpy", "float32", "3x4", probes=frozenset(PROBE_KINDS))
+    return Prober(case, partial(ClassSubject, Sum, case, ["y"]), False)
+
+
+@pytest.mark.parametrize(
+    ("names", "outcome"),
+    [(["b", "unused", "a"], ("ran", True)), (["a"], ("ran", False)), (["a", "c"], ("void", False))],
+)
+def test_a_module_that_gains_or_loses_a_parameter_is_still_compared(tmp_path, names, outcome):
+    probe = Probe(OWN_INPUT, "3x4")
+    prober_for("a", "b").run(probe, tmp_path / "base", None)
+    run = prober_for(*names).run(probe, tmp_path / "head", tmp_path / "base")
+    assert (run.status, run.agrees) == outcome
+
+
+def test_parameters_get_no_strides_and_no_extreme_values():
+    probes = prober_for("a", "b").survey(Probe(OWN_INPUT, "3x4")).probes
+    assert {each.change for each in probes if "net.a" in each.arrays} == {"zero", "constant", "negative"}

@@ -136,7 +136,8 @@ class Prober:
             saved = saved._replace(outputs=self._call(probe, self._inputs_for(probe, subject)))
         if file_of_base:
             base = _read(file_of_base)
-            if not share_their_inputs(base.input_digests, saved.input_digests, self._has_two_classes):
+            may_differ = self._has_two_classes or bool(subject.parameters)  # a module may gain or lose some
+            if not share_their_inputs(base.input_digests, saved.input_digests, may_differ):
                 return ProbeRun(status="void", reason="the two commits draw different inputs")
             if self._agree(probe, base.outputs, self._named_as(base.outputs, saved.outputs)):
                 return ProbeRun(status="ran", agrees=True)
