@@ -22,7 +22,7 @@ from kernelwatch.worker.checks.sampled import Sampled
 from kernelwatch.worker.checks.summary import element_error
 from kernelwatch.worker.probes import HostArrays, Subject
 from kernelwatch.worker.probes import values as hard
-from kernelwatch.worker.probes.limits import Limit, perturbation_for, relative_floor
+from kernelwatch.worker.probes.limits import ErrorLimit, perturbation_for, relative_floor
 
 _DRAWS = 2, 8, 32  # perturbations. More are drawn only while an output looks wrong
 _DRAWING_SECONDS = 5.0  # after which the fewest have to do
@@ -121,11 +121,11 @@ class Judge:
             mistakes = describe(name, values, _values_of(truth), is_wrong, index).removesuffix(".")
         return Judgement("wrong" if outcome == "wrong" else "less-accurate", mistakes, error)
 
-    def _limit_for(self, name: str, truth: Host | Sampled) -> Limit:
+    def _limit_for(self, name: str, truth: Host | Sampled) -> ErrorLimit:
         ordinary, change = self._ordinary[name], self._probe.change
         dtype, has_hard_values = self._subject().judged_dtype(name, ordinary), self._probe.kind == VALUES
         floor = relative_floor(dtype, most_terms(self._inputs, ordinary.size), has_hard_values)
-        limit = Limit(_values_of(truth), dtype, floor)
+        limit = ErrorLimit(_values_of(truth), dtype, floor)
         if has_hard_values and not is_exact(dtype):
             limit.least_error = float(limits_of(dtype).smallest_normal)  # flushing to zero is no fault
             if change != hard.TINY:
@@ -133,19 +133,19 @@ class Judge:
         limit.least_scale = max(limit.least_scale, scale_of_a_residue(name, self._truth))
         return limit
 
-    def _stated_room(self, name: str, limit: Limit) -> Any:
+    def _stated_room(self, name: str, limit: ErrorLimit) -> Any:
         if is_exact(limit.dtype) or not (tolerance := self._subject().tolerance(name, limit.dtype)):
             return None
         allowance = tolerance.allowance(np.nan_to_num(np.abs(limit.truth), posinf=0), limit.scale)
         return allowance if self._has_reference else 2 * allowance  # base may be as far off the other way
 
-    def _scatter(self, name: str, limit: Limit) -> float:
+    def _scatter(self, name: str, limit: ErrorLimit) -> float:
         """How far base's results on the same input lie apart, as those of atomic additions do."""
         if self._has_reference or self._repeated_truth[name].shape != limit.truth.shape:
             return 0.0
         return 4 * float(limit.distances(self._repeated_truth[name]).max(initial=0))
 
-    def _beyond(self, name: str, limit: Limit, outputs: HostArrays, room: Any) -> NDArray[np.bool_]:
+    def _beyond(self, name: str, limit: ErrorLimit, outputs: HostArrays, room: Any) -> NDArray[np.bool_]:
         values = _at_the_places_of(self._truth[name], outputs[name])
         is_excused = self._unaffected_by_nan(name, limit, values)
         is_wrong = limit.wrong_elements(values, room) & ~is_excused
@@ -165,7 +165,7 @@ class Judge:
             return not (self._has_reference and self._probe.change in (hard.ZERO, hard.CONSTANT))
         return self._is_backward or self._probe.change != hard.ZERO
 
-    def _add_noise(self, name: str, limit: Limit, outputs: HostArrays, draws: int) -> None:
+    def _add_noise(self, name: str, limit: ErrorLimit, outputs: HostArrays, draws: int) -> None:
         for draw in range(limit.draws, draws):
             if draw == len(self._noisy_truths):
                 inputs = self._perturbed(draw)
@@ -184,15 +184,15 @@ class Judge:
                 moved[name] = 64 * float(limits_of(dtype).smallest_normal) * signs
         return moved
 
-    def _unaffected_by_nan(self, name: str, limit: Limit, values: Host) -> Any:
+    def _unaffected_by_nan(self, name: str, limit: ErrorLimit, values: Host) -> Any:
         """Where the truth is NaN only through `0 * NaN`, and the kernel has what any number would give."""
         if self._probe.change != hard.NAN or not (np.isnan(limit.truth) & np.isfinite(values)).any():
             return np.False_
         one, other = (_values_of(each[name]) for each in self._truths_with_numbers)
-        numbers = Limit(one, limit.dtype, limit.floor, limit.least_scale, limit.least_error)
+        numbers = ErrorLimit(one, limit.dtype, limit.floor, limit.least_scale, limit.least_error)
         return np.isnan(limit.truth) & (one == other) & ~numbers.wrong_elements(values)
 
-    def _lost_elements(self, name: str, limit: Limit, values: Host) -> NDArray[np.bool_]:
+    def _lost_elements(self, name: str, limit: ErrorLimit, values: Host) -> NDArray[np.bool_]:
         """Small elements that are lost, which no limit by the largest one shows."""
         is_lost = np.zeros(values.shape, bool)
         if is_exact(limit.dtype) or is_exact(values.dtype):

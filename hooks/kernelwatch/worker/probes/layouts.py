@@ -14,7 +14,7 @@ from kernelwatch.worker.arrays.dtypes import poison_byte
 from kernelwatch.worker.base_class.operands import Draw, Operands
 from kernelwatch.worker.probes import HostArrays
 
-Shape = tuple[int, ...]
+_Shape = tuple[int, ...]
 EXPANDED, REVERSED = "expanded", "reversed"
 _PADDING = 3  # elements after each row, so that no row but the first is aligned
 
@@ -22,8 +22,8 @@ _PADDING = 3  # elements after each row, so that no row but the first is aligned
 class Layout(NamedTuple):
     words: str
     fewest_axes: int
-    buffer_shape: Callable[[Shape], Shape] = lambda shape: shape
-    view: Callable[[Any, Array, Shape], Array] = lambda xp, buffer, shape: buffer
+    buffer_shape: Callable[[_Shape], _Shape] = lambda shape: shape
+    view: Callable[[Any, Array, _Shape], Array] = lambda xp, buffer, shape: buffer
 
 
 LAYOUTS = {
@@ -68,7 +68,7 @@ LAYOUTS = {
 }
 
 
-def layouts_for(shape: Shape, is_written: bool) -> list[str]:
+def layouts_for(shape: _Shape, is_written: bool) -> list[str]:
     fitting = (name for name, layout in LAYOUTS.items() if len(shape) >= layout.fewest_axes)
     return [name for name in fitting if math.prod(shape) > 1 and not (is_written and name == EXPANDED)]
 
@@ -97,7 +97,7 @@ class ProbedOperands(Operands):
                 array.flags.writeable = True  # some wrappers refuse a read-only array, whatever its strides
         return array
 
-    def allocate(self, name: str, shape: Shape, dtype: np.dtype[Any], is_written: bool) -> Array:
+    def allocate(self, name: str, shape: _Shape, dtype: np.dtype[Any], is_written: bool) -> Array:
         if name not in self._laid_out:
             return super().allocate(name, shape, dtype, is_written)
         layout = LAYOUTS[self._layout]

@@ -40,7 +40,7 @@ def relative_floor(dtype: np.dtype[Any], terms: int, has_hard_values: bool) -> f
 
 
 @dataclass
-class Limit:
+class ErrorLimit:
     """The arrays are in double precision, unless they hold integers."""
 
     truth: Host

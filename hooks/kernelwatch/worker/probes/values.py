@@ -35,7 +35,7 @@ _FEWEST_FOR_A_PATTERN = 16  # elements; fewer may be sorted or alike by chance
 _WIDE_INTEGER = 2**40  # beyond what 32 bits or a float32 hold, and far from overflowing a sum
 
 
-class Change(NamedTuple):
+class _Change(NamedTuple):
     words: str
     apply: Callable[
         [Host, np.dtype[Any]], Host
@@ -102,27 +102,27 @@ def _large_integers(values: Host, dtype: np.dtype[Any]) -> Host:
     return np.asarray(values + dtype.type(shift))
 
 
-_ZERO = Change("is zero", lambda values, dtype: np.zeros_like(values))
-_CONSTANT = Change("is constant", lambda values, dtype: np.ones_like(values))
+_ZERO = _Change("is zero", lambda values, dtype: np.zeros_like(values))
+_CONSTANT = _Change("is constant", lambda values, dtype: np.ones_like(values))
 _OF_FLOATS = {
-    NAN: Change("has NaN in a few places", _with(np.nan), is_moderate=False),
-    "huge": Change("has values in the thousands", _huge),
-    "large mean": Change("has a large mean and a small spread", _large_mean),
-    MASKED: Change("has -inf in some places", _with(-np.inf, masks_a_block=True), is_moderate=False),
+    NAN: _Change("has NaN in a few places", _with(np.nan), is_moderate=False),
+    "huge": _Change("has values in the thousands", _huge),
+    "large mean": _Change("has a large mean and a small spread", _large_mean),
+    MASKED: _Change("has -inf in some places", _with(-np.inf, masks_a_block=True), is_moderate=False),
     ZERO: _ZERO,
-    TINY: Change("has only tiny values", _tiny),
-    "negative": Change("is negative throughout", _negative),
+    TINY: _Change("has only tiny values", _tiny),
+    "negative": _Change("is negative throughout", _negative),
     CONSTANT: _CONSTANT,
-    "large negative mean": Change("has a large negative mean", partial(_large_mean, sign=-1)),
-    INFINITE: Change("has inf in a few places", _with(np.inf), is_moderate=False),
-    MASKED_ROW: Change("has a row that is all -inf", _masked_row, is_moderate=False),
-    EXTREME: Change("has values whose squares overflow", _extreme, is_moderate=False),
+    "large negative mean": _Change("has a large negative mean", partial(_large_mean, sign=-1)),
+    INFINITE: _Change("has inf in a few places", _with(np.inf), is_moderate=False),
+    MASKED_ROW: _Change("has a row that is all -inf", _masked_row, is_moderate=False),
+    EXTREME: _Change("has values whose squares overflow", _extreme, is_moderate=False),
 }
 _OF_INTEGERS = {
-    LARGE_INTEGERS: Change("has large integers", _large_integers, is_moderate=False),
+    LARGE_INTEGERS: _Change("has large integers", _large_integers, is_moderate=False),
     ZERO: _ZERO,
     CONSTANT: _CONSTANT,
-    "negative integers": Change(
+    "negative integers": _Change(
         "has negative integers", lambda values, dtype: values - values.max() // 2 - 1
     ),
 }
