@@ -105,9 +105,9 @@ def _large_integers(values: Host, dtype: np.dtype[Any]) -> Host:
 _ZERO = _Change("is zero", lambda values, dtype: np.zeros_like(values))
 _CONSTANT = _Change("is constant", lambda values, dtype: np.ones_like(values))
 _OF_FLOATS = {
-    NAN: _Change("has NaN in a few places", _with(np.nan), is_moderate=False),
     "huge": _Change("has values in the thousands", _huge),
     "large mean": _Change("has a large mean and a small spread", _large_mean),
+    NAN: _Change("has NaN in a few places", _with(np.nan), is_moderate=False),
     MASKED: _Change("has -inf in some places", _with(-np.inf, masks_a_block=True), is_moderate=False),
     ZERO: _ZERO,
     TINY: _Change("has only tiny values", _tiny),
