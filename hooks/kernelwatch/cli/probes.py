@@ -25,7 +25,7 @@ def probe_all(side: Side, measurements: list[Measurement], lines: list[str]) -> 
             search = ProbeSearch(trials, case, passed[case.benchmark, case.device, case.dtype, case.axes])
             failures = list(search.failures())
         tried, failed, left_out = tried + search.tried, failed + len(failures), left_out + trials.left_out
-        lines += (f"{case.name}: {each.kind}: {each.text}" for each in failures)
+        lines += (f"{case.name}: {each.reason}" for each in failures[1:])  # the table has the first
         if failures:
             check = replace(measurement.check, probe=failures[0])
             measurements[places[case]] = replace(

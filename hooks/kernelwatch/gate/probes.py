@@ -6,14 +6,16 @@ from dataclasses import replace
 
 from kernelwatch.gate.suite_resolution import Sides
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.probes import OWN_INPUT, SECOND_INPUT, Judgement, Probe
+from kernelwatch.model.probes import OWN_INPUT, SECOND_INPUT, SIZES, Judgement, Probe
 from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.probing.search import ProbeSearch
+from kernelwatch.probing.sizes import dimensions_of
 from kernelwatch.probing.trials import Trials, open_trials
 from kernelwatch.verdicts.accuracy import why_not_held_to_base
 
 _NOT_COMPARED = "its results could not be compared with base's"
-_NO_PROBE = "no probe could be tried, since base is wrong on them or refuses them"
+_NO_PROBE = "no probe could be tried: base is wrong on them, refuses them, or draws other inputs than head"
+_NO_SIZES = "its sizes were not probed, since they have no number in them"
 _OUT_OF_TIME = "some probes were left out for lack of time"
 
 
@@ -40,6 +42,8 @@ class Probes:
         if failure := next(search.failures(), None):
             return Measurement(head.case, "wrong", failure.reason, check=replace(head.check, probe=failure))
         head.check.notes += [_NO_PROBE] if not search.tried else [_OUT_OF_TIME] if trials.left_out else []
+        if SIZES in case.probes and not dimensions_of(case.size):
+            head.check.notes.append(_NO_SIZES)
         head.check.probes_passed = search.tried
         return head
 

@@ -174,7 +174,7 @@ class Worker:
             if used - self._bytes_at_first > self._most_bytes:
                 self.kill()
                 raise TaskError(
-                    TaskFailure(f"it takes over {self._most_bytes / 1e9:g} GB of memory"), is_fatal=True
+                    TaskFailure(f"it takes over {self._most_bytes / 1e9:.0f} GB of memory"), is_fatal=True
                 )
 
     def _busy_seconds(self) -> float:

@@ -38,6 +38,7 @@ class ProbeSurvey:
     call_seconds: float
     shapes: list[tuple[int, ...]]  # of its inputs
     has_nan: bool  # in an output
+    scales: dict[str, float]  # the largest finite magnitude of each output
     probes: list[Probe] = field(default_factory=list)  # of strides and values, the likeliest to fail first
 
 

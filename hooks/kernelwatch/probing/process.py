@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelwatch.measuring.pool import close_pools, pools_with_workers
 from kernelwatch.measuring.side import Isolation, Side
@@ -13,11 +13,17 @@ from kernelwatch.model.measurements import Measurement, TaskFailure
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.probes import OWN_INPUT, Judgement, Probe, ProbeRun, ProbeSurvey
 
-_MOST_BYTES = 2 * 10**9  # that a probe may add to its process; its arrays take a few megabytes
 # A probe has hung after this long, and a multiple of the time that it should take.
 _HANG_SECONDS, _TIMES_AS_LONG = 1.5, 10
-_COMPILING_SECONDS = 20.0
+_PATIENT_SECONDS, _COMPILING_SECONDS = 5.0, 20.0
 _JUDGING_SECONDS = 15.0
+
+
+class Bounds(NamedTuple):
+    seconds: float  # about how long the probe should take
+    bytes: int | None  # the most that it may add to its process
+    is_patient: bool  # whether to make sure that a hang is one
+    may_take_longer: bool  # since its size is larger, and nothing says how the work grows
 
 
 class ProbeProcess:
@@ -31,22 +37,16 @@ class ProbeProcess:
         self._is_running = self._may_compile = False
         self._first_seconds: float | None = None  # of its first probe, which had to compile the most
 
-    def run(
-        self, probe: Probe, file: Path, file_of_base: Path | None, seconds: float, is_patient: bool = False
-    ) -> ProbeRun:
-        """`seconds` is about how long it should take. `is_patient` makes sure that a hang is one."""
+    def run(self, probe: Probe, file: Path, file_of_base: Path | None, bounds: Bounds) -> ProbeRun:
         limit = self._longest("open")
         if self._first_seconds is not None and probe.kind != OWN_INPUT:
-            least = _HANG_SECONDS
-            if self._may_compile:
-                least = self._longest("close") if is_patient else _COMPILING_SECONDS
-            limit = min(
-                limit, (2 if is_patient else 1) * (_TIMES_AS_LONG * seconds + 2 * self._first_seconds) + least
-            )
+            least = _COMPILING_SECONDS if self._may_compile else _HANG_SECONDS
+            if bounds.is_patient:
+                is_unknown = self._may_compile or bounds.may_take_longer
+                least = self._longest("close") if is_unknown else _PATIENT_SECONDS
+            limit = min(limit, least + _TIMES_AS_LONG * bounds.seconds + 2 * self._first_seconds)
         try:
-            run: ProbeRun = self._ask(
-                "run_probe", probe, limit + is_patient * _HANG_SECONDS, file, file_of_base
-            )
+            run: ProbeRun = self._ask("run_probe", probe, limit, file, file_of_base, most_bytes=bounds.bytes)
         except TaskTimeoutError as error:
             return ProbeRun(status="broken", reason=f"it gives no answer within {error.seconds:.0f} s")
         except TaskError as error:
@@ -66,13 +66,18 @@ class ProbeProcess:
         return survey
 
     def judge(
-        self, probe: Probe, file: Path, file_of_head: Path | None, expects_nan: bool
+        self,
+        probe: Probe,
+        file: Path,
+        file_of_head: Path | None,
+        survey: ProbeSurvey | None,
+        most_bytes: int | None,
     ) -> list[Judgement]:
         is_slow = probe.kind == OWN_INPUT or self._may_compile
         limit = self._longest("open") if is_slow else _JUDGING_SECONDS + 2 * (self._first_seconds or 0)
         try:
             judgements: list[Judgement] = self._ask(
-                "judge_probe", probe, limit, file, file_of_head, expects_nan
+                "judge_probe", probe, limit, file, file_of_head, survey, most_bytes=most_bytes
             )
         except TaskError as error:
             return [Judgement("outside", str(error))]
@@ -88,13 +93,15 @@ class ProbeProcess:
             self._side.pool.retire(self._case.runtime)
         self._is_running = False
 
-    def _ask(self, task: str, probe: Probe, seconds: float, *arguments: object) -> Any:
+    def _ask(
+        self, task: str, probe: Probe, seconds: float, *arguments: object, most_bytes: int | None = None
+    ) -> Any:
         pool, runtime = self._side.pool, self._case.runtime
         try:
             if not self._is_running:
                 self._start()
             (worker := pool.wake(runtime)).start(task, probe, *arguments)
-            answer = worker.finish(seconds, most_bytes=None if probe.kind == OWN_INPUT else _MOST_BYTES)
+            answer = worker.finish(seconds, most_bytes=most_bytes)
         except TaskError:
             pool.retire(runtime)
             self._is_running = False

@@ -73,7 +73,7 @@ def growth(size: str, small: str, shapes: Sequence[Sequence[int]]) -> float:
 
 def _awkward(small: int, own: int) -> list[int]:
     power, own_power = _power_of_two(small), min(_power_of_two(own), _LONGEST)
-    beside = [power + 1, 1, 7 if power > 8 else 3, power - 1, power]
+    beside = [power + 1, 1, 7 if power > 8 else 3, power - 1, min(power, 32) + 1, power]
     return [each for each in (*beside, own_power + 1, max(_LONG, 2 * own_power) + 1, own_power - 1) if each]
 
 

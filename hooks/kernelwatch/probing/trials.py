@@ -3,20 +3,24 @@
 With one side, that side's outputs are judged against its reference.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
+from operator import gt
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kernelwatch.measuring.side import Isolation, Side
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.probes import Judgement, Probe, ProbeRun, ProbeSurvey
-from kernelwatch.probing.process import ProbeProcess
-from kernelwatch.probing.sizes import growth
+from kernelwatch.probing.process import Bounds, ProbeProcess
+from kernelwatch.probing.sizes import dimensions_of, growth
 
-_FEWEST_PROBES = 2  # that a side runs of each batch, however long they take
+_FEWEST_PROBES = 2  # that a side runs of each batch, however long they take to set up
+_LONGEST_OWED_SECONDS = 0.1
+_MOST_BYTES, _BYTES_AN_ELEMENT = 10**9, 200
 _TRIES_TO_CONFIRM = 2  # since a race condition may spare one call
 
 
@@ -58,7 +62,7 @@ class Trials:
             kept: list[Attempt] = []
             for attempt in attempts:
                 seconds = self._expected_seconds(attempt, side)
-                is_owed = len(kept) < _FEWEST_PROBES and self._growth(attempt.probe) < 2
+                is_owed = len(kept) < _FEWEST_PROBES and seconds < _LONGEST_OWED_SECONDS
                 if budgets and not is_owed and not budgets[side].allows(seconds):
                     self.left_out += 1
                     continue
@@ -121,11 +125,23 @@ class Trials:
     def _run(self, attempt: Attempt, side: int, is_patient: bool = False, compares: bool = True) -> ProbeRun:
         seconds = max([self._expected_seconds(attempt, side), *(each.seconds for each in attempt.runs)])
         file_of_base = attempt.files[0] if side and compares else None
-        return self.processes[side].run(attempt.probe, attempt.files[side], file_of_base, seconds, is_patient)
+        probe = attempt.probe
+        is_larger = not self.small or any(map(gt, dimensions_of(probe.size), dimensions_of(self.small.size)))
+        bounds = Bounds(seconds, self._most_bytes(probe, side), is_patient, is_larger)
+        return self.processes[side].run(probe, attempt.files[side], file_of_base, bounds)
 
     def _judgements(self, attempt: Attempt, file_of_head: Path | None) -> list[Judgement]:
-        expects_nan = not self.surveys or self.surveys[0].has_nan
-        return self.processes[0].judge(attempt.probe, attempt.files[0], file_of_head, expects_nan)
+        probe, survey = attempt.probe, next(iter(self.surveys), None)
+        return self.processes[0].judge(
+            probe, attempt.files[0], file_of_head, survey, self._most_bytes(probe, 0)
+        )
+
+    def _most_bytes(self, probe: Probe, side: int) -> int | None:
+        """Head gets twice base's, so that it cannot just miss a limit that base just meets."""
+        if not self.surveys:  # the size is the case's own or smaller, and its class has a memory budget
+            return None
+        elements = self._growth(probe) * sum(map(math.prod, self.surveys[0].shapes))
+        return (side + 1) * int(_MOST_BYTES + _BYTES_AN_ELEMENT * elements)
 
     def _expected_seconds(self, attempt: Attempt, side: int) -> float:
         return self.surveys[side].call_seconds * self._growth(attempt.probe) if self.surveys else 0.0

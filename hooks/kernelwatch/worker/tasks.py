@@ -204,9 +204,9 @@ class Tasks:
         return self._prober.survey(probe)
 
     def judge_probe(
-        self, probe: Probe, file: Path, file_of_head: Path | None, expects_nan: bool
+        self, probe: Probe, file: Path, file_of_head: Path | None, survey: ProbeSurvey | None
     ) -> list[Judgement]:
-        return self._prober.judge(probe, file, file_of_head, expects_nan)
+        return self._prober.judge(probe, file, file_of_head, survey)
 
     def end_probes(self, case: Case) -> Measurement:
         self._prober.close()

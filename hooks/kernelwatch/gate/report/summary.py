@@ -129,6 +129,10 @@ class Report:
         )
         return f"{count} identical: the same code {how}." if count else None
 
+    def passed_probes(self) -> str | None:
+        counts = [case.probes_passed for case in self.cases if case.probes_passed]
+        return f"{sum(counts)} probes passed, in {len(counts)} of the cases." if counts else None
+
     def with_explanations(self) -> list[Comparison]:
         """The cases whose explanation is shown. Compiled figures that stayed the same are left out."""
         return [

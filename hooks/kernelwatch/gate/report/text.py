@@ -32,7 +32,7 @@ def report_as_text(
     others = (case for case in others if case.name not in named)
     for (verdict, reason), count in Counter((case.verdict, case.reason) for case in others).items():
         yield f"{count} {verdict}: {reason}"
-    yield from filter(None, [report.identical_cases()])
+    yield from filter(None, [report.identical_cases(), report.passed_probes()])
     for source, count in Counter(case.accepted_by for case in report.cases if case.accepted).items():
         yield f"{count} accepted: {source}"
     yield from (f"{case.name}: {case.departure}" for case in report.cases if case.departure)

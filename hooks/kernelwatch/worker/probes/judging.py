@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelwatch.model.errors import WrongResultError
-from kernelwatch.model.probes import OWN_INPUT, SIZES, VALUES, Judgement, Probe
+from kernelwatch.model.probes import OWN_INPUT, SIZES, VALUES, Judgement, Probe, ProbeSurvey
 from kernelwatch.worker.arrays import Host
 from kernelwatch.worker.arrays.dtypes import in_double, is_exact, limits_of, same_bits
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
 from kernelwatch.worker.checks.mistakes import describe
 from kernelwatch.worker.checks.reference_cache import References
-from kernelwatch.worker.checks.references import scale_of_a_residue
-from kernelwatch.worker.checks.rounding import most_terms, perturbed
+from kernelwatch.worker.checks.rounding import most_terms, perturbed, room_for_sums
 from kernelwatch.worker.checks.sampled import Sampled
 from kernelwatch.worker.checks.summary import element_error
 from kernelwatch.worker.probes import HostArrays, Subject
@@ -28,6 +27,7 @@ _DRAWS = 2, 8, 32  # perturbations. More are drawn only while an output looks wr
 _DRAWING_SECONDS = 5.0  # after which the fewest have to do
 _TIMES_BASES_ERROR = 4
 _HEADROOM = 16  # a truth this near to overflowing leaves no room for a right kernel's partial sums
+_VANISHED = 1e-6  # of an output's usual size
 _LOST_SHARE = 0.05  # of the elements, however small they are
 
 
@@ -46,19 +46,19 @@ class Judge:
         inputs: HostArrays,
         ordinary: HostArrays,
         is_backward: bool,
+        survey: ProbeSurvey | None,
     ) -> None:
         """`call` runs base's kernel. `ordinary` holds its outputs on the inputs that the class draws."""
         self._subject, self._call, self._probe = subject, call, probe
         self._inputs, self._ordinary, self._is_backward = inputs, ordinary, is_backward
-        self._has_reference = subject().has_reference
+        self._has_reference, self._survey = subject().has_reference, survey
         self._noisy_truths: list[tuple[HostArrays, References]] = []
         self._started = time.perf_counter()
 
-    def require_a_right_answer(self, expects_nan: bool) -> None:
-        """`expects_nan` says that the case's outputs have NaN on its own input too."""
+    def require_a_right_answer(self) -> None:
         if self._subject().has_own_rule or self._probe.kind == OWN_INPUT:
             return
-        change = self._probe.change
+        change, expects_nan = self._probe.change, not self._survey or self._survey.has_nan
         for name, ordinary in self._ordinary.items():
             truth, dtype = _values_of(self._truth[name]), ordinary.dtype
             if np.isnan(truth).any() and not expects_nan and change != hard.NAN:
@@ -122,15 +122,23 @@ class Judge:
         return Judgement("wrong" if outcome == "wrong" else "less-accurate", mistakes, error)
 
     def _limit_for(self, name: str, truth: Host | Sampled) -> ErrorLimit:
-        ordinary, change = self._ordinary[name], self._probe.change
-        dtype, has_hard_values = self._subject().judged_dtype(name, ordinary), self._probe.kind == VALUES
-        floor = relative_floor(dtype, most_terms(self._inputs, ordinary.size), has_hard_values)
-        limit = ErrorLimit(_values_of(truth), dtype, floor)
-        if has_hard_values and not is_exact(dtype):
-            limit.least_error = float(limits_of(dtype).smallest_normal)  # flushing to zero is no fault
-            if change != hard.TINY:
-                limit.least_scale = float(np.abs(in_double(ordinary[np.isfinite(ordinary)])).max(initial=0))
-        limit.least_scale = max(limit.least_scale, scale_of_a_residue(name, self._truth))
+        ordinary, values = self._ordinary[name], _values_of(truth)
+        dtype = self._subject().judged_dtype(name, ordinary)
+        usual = self._survey.scales.get(name, 0.0) if self._survey else 0.0
+        # At some sizes the terms cancel altogether, as in the gradient of a normalised row of one element.
+        is_hard = self._probe.kind == VALUES or (
+            self._probe.kind == SIZES and hard.largest_in(values) < _VANISHED * usual
+        )
+        limit = ErrorLimit(
+            values, dtype, relative_floor(dtype, most_terms(self._inputs, ordinary.size), is_hard)
+        )
+        if is_hard and not is_exact(dtype):
+            # Flushing to zero is no fault, and an output may be the difference of terms as large as another.
+            largest = max(hard.largest_in(_values_of(self._truth[each])) for each in self._ordinary)
+            limit.least_error = float(limits_of(dtype).smallest_normal) + room_for_sums(dtype, 1) * largest
+            limit.least_scale = (
+                0.0 if self._probe.change == hard.TINY else max(usual, hard.largest_in(ordinary))
+            )
         return limit
 
     def _stated_room(self, name: str, limit: ErrorLimit) -> Any:
@@ -147,7 +155,9 @@ class Judge:
 
     def _beyond(self, name: str, limit: ErrorLimit, outputs: HostArrays, room: Any) -> NDArray[np.bool_]:
         values = _at_the_places_of(self._truth[name], outputs[name])
-        is_excused = self._unaffected_by_nan(name, limit, values)
+        is_excused = self._unaffected_by_nan(name, limit, values) | self._spoilt_either_way(
+            name, limit, values
+        )
         is_wrong = limit.wrong_elements(values, room) & ~is_excused
         for draws in _DRAWS if self._ties_may_go_either_way(limit.dtype) else ():
             if not is_wrong.any() or (draws > _DRAWS[0] and time.perf_counter() > self._deadline):
@@ -191,6 +201,20 @@ class Judge:
         one, other = (_values_of(each[name]) for each in self._truths_with_numbers)
         numbers = ErrorLimit(one, limit.dtype, limit.floor, limit.least_scale, limit.least_error)
         return np.isnan(limit.truth) & (one == other) & ~numbers.wrong_elements(values)
+
+    def _spoilt_either_way(self, name: str, limit: ErrorLimit, values: Host) -> Any:
+        """Where an infinity that merely passes through became NaN, as it does in a compensated sum.
+
+        That is no excuse in a function that absorbs a lone infinity, as logsumexp does with a masked element.
+        """
+        is_spoilt = np.isinf(limit.truth) & ~np.isfinite(values) & (values != limit.truth)
+        if self._probe.change not in hard.INFINITIES or not is_spoilt.any():
+            return np.False_
+        inputs, first = dict(self._subject().inputs(0)), self._probe.arrays[0]
+        changed = inputs[first] = inputs[first].copy()
+        place = np.isinf(self._inputs[first]).argmax()
+        changed.flat[place] = self._inputs[first].flat[place]
+        return is_spoilt & ~np.isfinite(_values_of(self._compute_truth(inputs)[name])).all()
 
     def _lost_elements(self, name: str, limit: ErrorLimit, values: Host) -> NDArray[np.bool_]:
         """Small elements that are lost, which no limit by the largest one shows."""

@@ -1,5 +1,6 @@
 """The probes of one case in one process. Outputs pass between the sides as files."""
 
+import math
 import pickle
 import resource
 import sys
@@ -36,11 +37,12 @@ from kernelwatch.worker.probes import HostArrays, Subject
 from kernelwatch.worker.probes.judging import Judge
 from kernelwatch.worker.probes.layouts import EXPANDED, LAYOUTS, as_expanded
 from kernelwatch.worker.probes.limits import relative_floor
-from kernelwatch.worker.probes.values import changed_values, value_probes
+from kernelwatch.worker.probes.values import changed_values, largest_in, value_probes
 
 _COMPILERS = ("numba", "jax", "triton", "torch._inductor.compile_fx", "pyopencl", "cupy", "dpnp", "gt4py")
 # Where a compiler may have run, a probe's work is taken to be at most this many calls and this long a setup.
 _CALLS_A_PROBE, _SETUP_SECONDS = 2, 0.005
+_LONG_CALL_SECONDS = 0.1
 _MOST_LAID_OUT_ALONE = 4
 
 
@@ -70,16 +72,24 @@ class Prober:
             )
         if STRIDES in kinds:
             probes += _stride_probes(probe.size, subject)
-        started = time.perf_counter()
-        subject.call(inputs)
-        self._call_seconds = time.perf_counter() - started
-        has_nan = any(np.isnan(each).any() for each in self._ordinary.values())
-        shapes = [each.shape for each in inputs.values()]
-        return ProbeSurvey(call_seconds=self._call_seconds, shapes=shapes, has_nan=has_nan, probes=probes)
+        self._call_seconds = math.inf
+        for _ in range(2):
+            started = _clock()
+            subject.call(inputs)
+            self._call_seconds = min(self._call_seconds, _clock() - started)
+            if self._call_seconds > _LONG_CALL_SECONDS:
+                break
+        return ProbeSurvey(
+            call_seconds=self._call_seconds,
+            shapes=[each.shape for each in inputs.values()],
+            has_nan=any(np.isnan(each).any() for each in self._ordinary.values()),
+            scales={name: largest_in(each) for name, each in self._ordinary.items()},
+            probes=probes,
+        )
 
     def run(self, probe: Probe, file: Path, file_of_base: Path | None) -> ProbeRun:
         """Saves the outputs in `file`, unless they agree with base's."""
-        started, of_children = time.perf_counter(), _seconds_of_children()
+        started, at_work = time.perf_counter(), _clock() - _seconds_of_children()
         try:
             run = self._run(probe, file, file_of_base)
         except Exception as error:
@@ -90,7 +100,7 @@ class Prober:
                 status = "void" if isinstance(error, OutOfMemory) else "refused"
                 run = ProbeRun(status=status, reason=f"it raises {one_line(error)}")  # type: ignore[arg-type]
         run.seconds = time.perf_counter() - started
-        run.seconds_at_work = max(0.0, run.seconds - (_seconds_of_children() - of_children))
+        run.seconds_at_work = max(0.0, _clock() - _seconds_of_children() - at_work)
         run.may_compile = any(map(sys.modules.get, _COMPILERS))
         if run.may_compile:
             run.seconds_at_work = min(
@@ -99,7 +109,7 @@ class Prober:
         return run
 
     def judge(
-        self, probe: Probe, file: Path, file_of_head: Path | None, expects_nan: bool
+        self, probe: Probe, file: Path, file_of_head: Path | None, survey: ProbeSurvey | None
     ) -> list[Judgement]:
         """Judges the outputs of this side, and then any of head's."""
         plain = Probe(OWN_INPUT, probe.size)
@@ -109,9 +119,9 @@ class Prober:
             judge = Judge(
                 lambda: self._subject_for(plain),
                 lambda others: self._call(plain, others),
-                *(probe, inputs, self._ordinary, self._case.is_backward),
+                *(probe, inputs, self._ordinary, self._case.is_backward, survey),
             )
-            judge.require_a_right_answer(expects_nan)
+            judge.require_a_right_answer()
             ours = _read(file).outputs
             judgements = [judge.judge(ours)]
             if file_of_head and judgements[0].outcome == "right":
@@ -228,6 +238,13 @@ def _are_the_same(first: HostArrays, second: HostArrays) -> bool:
 def _read(file: Path) -> _Saved:
     saved: _Saved = pickle.loads(file.read_bytes())
     return saved
+
+
+def _clock() -> float:
+    """A clock that stops while this thread waits for a core, so that a busy machine tries the same probes."""
+    with suppress(OSError):
+        return time.perf_counter() - 1e-9 * int(Path("/proc/thread-self/schedstat").read_text().split()[1])
+    return time.perf_counter()
 
 
 def _seconds_of_children() -> float:

@@ -45,15 +45,15 @@ class _Change(NamedTuple):
 
 def _scaled_to(values: Host, largest: float) -> Host:
     """Scales by a power of two, which rounds nothing."""
-    return np.asarray(values * 2.0 ** math.floor(math.log2(largest / _largest(values))))
+    return np.asarray(values * 2.0 ** math.floor(math.log2(largest / (largest_in(values) or 1))))
 
 
-def _largest(values: Host) -> float:
-    return float(np.abs(values[np.isfinite(values)]).max(initial=0)) or 1.0
+def largest_in(values: Host) -> float:
+    return float(np.abs(in_double(values[np.isfinite(values)])).max(initial=0))
 
 
 def _huge(values: Host, dtype: np.dtype[Any]) -> Host:
-    return _scaled_to(values, min(max(_HUGE, 32 * _largest(values)), float(limits_of(dtype).max) / 2))
+    return _scaled_to(values, min(max(_HUGE, 32 * largest_in(values)), float(limits_of(dtype).max) / 2))
 
 
 def _tiny(values: Host, dtype: np.dtype[Any]) -> Host:
@@ -73,7 +73,7 @@ def _large_mean(values: Host, dtype: np.dtype[Any], sign: int = 1) -> Host:
 
 
 def _negative(values: Host, dtype: np.dtype[Any]) -> Host:
-    return np.asarray(values - 1.25 * _largest(values))
+    return np.asarray(values - 1.25 * largest_in(values))
 
 
 def _with(special: float, masks_a_block: bool = False) -> Callable[[Host, np.dtype[Any]], Host]:
@@ -227,4 +227,5 @@ def _is_constrained(values: Host) -> bool:
         return not np.isfinite(values).any()
     with np.errstate(all="ignore"):
         totals = values.sum(-1), np.square(np.abs(values)).sum(-1)
-        return len(np.unique(values)) <= 2 or any(np.allclose(each, 1, rtol=0, atol=0.02) for each in totals)
+        is_a_mask = len(np.unique(values.flat[:1024])) <= 2 and len(np.unique(values)) <= 2
+        return is_a_mask or any(np.allclose(each, 1, rtol=0, atol=0.02) for each in totals)
