@@ -10,6 +10,7 @@ from kernelwatch.model.measurements import PEAK_DEVICE_MEMORY
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.sources import TIMING_CLASSES
 from kernelwatch.worker.devices import open_device
+from kernelwatch.worker.seeding import seed_generators
 from kernelwatch.worker.sources.timing_classes.open_case import OpenClassCase
 from libraries import torch_classes as t
 
@@ -78,6 +79,7 @@ def test_a_case_is_charged_for_its_own_memory_alone(first_product):
     case = Case(
         "toy.Toy.time_forward", 0, "toy", Multiplies.params[0][0], "float32", "16x24", source=TIMING_CLASSES
     )
+    seed_generators()  # as the setup does
     random_state = torch.get_rng_state()
     found = OpenClassCase(Multiplies, case, Plan(), [PEAK_DEVICE_MEMORY], None).close()
     assert found.metrics[PEAK_DEVICE_MEMORY].value == OWN - GUARD_ZONES

@@ -102,7 +102,8 @@ def test_a_leaf_that_the_kernel_lacks_is_named():
 
 
 def test_without_a_reference_every_leaf_is_an_output():
-    outcome = outcome_of(kernel=lambda x: (-x, State(1, [x + 1])), reference=None)
+    outcome = outcome_of(kernel=lambda x: (-x, State(1, [x + 1]), Opaque(x)), reference=None)
+    assert "the Opaque at [2] is no tree, so it is unchecked" in outcome.check.notes
     assert list(outcome.check.outputs) == ["y0", "y1.count", "y1.moments[0]", "y1.rate"]
 
 

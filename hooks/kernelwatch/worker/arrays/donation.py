@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from types import ModuleType
@@ -22,14 +22,26 @@ class Donatable:
 
     def __init__(self, arrays: Iterable[Array] = ()) -> None:
         self._saved = [(array, np.array(array)) for array in arrays]
+        self._attributes: dict[str, Any] = {}
+        self._watched: list[tuple[str, Any, list[Array]]] = []
         self.has_donated = False
 
     @property
     def host_bytes(self) -> int:
         return sum(host.nbytes for _, host in self._saved)
 
+    def watch(self, attributes: dict[str, Any], arrays_in: Callable[[Any], list[Array]]) -> None:
+        """Renewing then also undoes `self.state = step(self.state)`, given the attributes of `self`."""
+        self._attributes = attributes
+        self._watched = [
+            (name, each, arrays) for name, each in attributes.items() if (arrays := arrays_in(each))
+        ]
+
     def renew(self, others: Iterable[tuple[Array, Host]] = ()) -> None:
         """Renews the deleted arrays, and those among `others`, which come with their values."""
+        for name, value, arrays in self._watched:
+            if any(array.is_deleted() for array in arrays):
+                self._attributes[name] = value
         for array, host in (*self._saved, *others):
             if array.is_deleted():
                 _renew(array, host)

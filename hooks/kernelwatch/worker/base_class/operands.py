@@ -52,8 +52,6 @@ class Operands:
         self.declared_inputs: dict[str, Array] = {}  # the inputs, as the class got them
         self._input_copies: list[InputCopy] = []
         self._donatable = Donatable()  # the setup's arrays that are no inputs
-        self._attributes: dict[str, Any] = {}  # the class's own, which a call may rebind to its results
-        self._donatable_attributes: dict[str, tuple[Any, list[Array]]] = {}
         self.is_differentiated = False  # if so, the forward pass resets the inputs, and `restore` does not
         self._poison: dict[str, int] = {}
         self.transfer_seconds = 0.0
@@ -141,10 +139,7 @@ class Operands:
             reached = jax_arrays_reached_from(others.values())
             self._donatable = Donatable(array for array in reached if id(array) not in known)
             self.overhead.host_bytes += self._donatable.host_bytes
-            self._attributes = attributes
-            for name, value in others.items():
-                if arrays := self._device.arrays.arrays_in(value):
-                    self._donatable_attributes[name] = value, arrays
+            self._donatable.watch(attributes, self._device.arrays.arrays_in)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -208,9 +203,6 @@ class Operands:
 
     def _renew(self) -> None:
         if self._device.arrays.donates:
-            for name, (value, arrays) in self._donatable_attributes.items():
-                if any(array.is_deleted() for array in arrays):
-                    self._attributes[name] = value
             self._donatable.renew(self._arrays_of_inputs())
 
     def _arrays_of_inputs(self) -> list[tuple[Array, NDArray[Any]]]:

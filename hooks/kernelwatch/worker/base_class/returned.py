@@ -1,10 +1,7 @@
 """The outputs that a timing method returns, in place of writing them into declared arrays."""
 
-from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property
-from numbers import Number
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING, Any
 
 from kernelwatch.model.errors import WrongResultError
 from kernelwatch.worker.arrays import Array, Host
@@ -17,7 +14,8 @@ from kernelwatch.worker.arrays.any_array import (
     jax_arrays_in,
     on_host,
 )
-from kernelwatch.worker.arrays.trees import branch_of, root_of, step_to
+from kernelwatch.worker.arrays.trees import root_of
+from kernelwatch.worker.base_class.call_result import CallResult, list_length
 from kernelwatch.worker.checks.deviation import WORST_ERROR
 
 if TYPE_CHECKING:
@@ -25,55 +23,7 @@ if TYPE_CHECKING:
 
 Call = Callable[[], object]
 
-_PLAIN_READING = (dict.items, OrderedDict.items, tuple.__iter__, list.__iter__)
 _MOST_LISTED = 12  # names in a message
-
-
-class _Place(NamedTuple):
-    """Where a leaf is. A named tuple's field has two spellings: by name, and by position."""
-
-    top: str  # the key or the position in the returned value
-    below: tuple[str, str]  # the path from there
-    whole: tuple[str, str]  # the path from the returned value
-
-
-class _Result:
-    """What one call gave, taken apart."""
-
-    def __init__(self, value: Any, holders: Sequence["Holder"]) -> None:
-        self.value, self._holders = value, holders
-        self.parts: dict[str, Array] = {}
-        self.places: dict[str, _Place] = {}
-        self.opaque: list[str] = []  # objects that hold arrays, and cannot be taken apart
-        self.lazy_containers: set[str] = set()
-        self.replaced: dict[str, Host] = {}
-        self.matches: dict[tuple[str, ...], dict[str, str]] = {}
-        self._take_apart(value, None)
-
-    @cached_property
-    def state(self) -> dict[str, Array]:
-        return {name: each for holder in self._holders for name, each in holder.outputs().items()}
-
-    def _take_apart(self, value: Any, place: _Place | None) -> None:
-        if branch := branch_of(value):
-            count, is_sequence = len(self.parts), isinstance(value, tuple | list)
-            for position, (key, child) in enumerate(zip(branch.keys, branch.children, strict=True)):
-                named, placed = step_to(key), step_to(position if is_sequence else key)
-                if place:
-                    below, whole = ((one + named, other + placed) for one, other in place[1:])
-                    self._take_apart(child, _Place(place.top, below, whole))
-                else:
-                    top = str(position if is_sequence else key)
-                    self._take_apart(child, _Place(top, ("", ""), (named, placed)))
-            if len(self.parts) > count and _is_read_its_own_way(value):
-                self.lazy_containers.add(type(value).__name__)
-        elif is_array(value) or isinstance(value, Number):
-            place = place or _Place("0", ("", ""), ("", ""))
-            if (key := place.top + place.below[0]) in self.parts:
-                raise ValueError(f"two of the returned arrays are called {key}")
-            self.parts[key], self.places[key] = value, place
-        elif place and _hides_arrays(value):
-            self.opaque.append(f"the {type(value).__name__} at {place.whole[0].lstrip('.')}")
 
 
 class Returned:
@@ -82,7 +32,7 @@ class Returned:
         self.names: Sequence[str] = ()  # the reference's names for the outputs that are returned
         self.converted: set[str] = set()  # the names of lazy result classes, whose reading is timed too
         self._holders = holders
-        self._taken_apart: _Result | None = None
+        self._taken_apart: CallResult | None = None
 
     def forget(self) -> None:
         self.value = self._taken_apart = None
@@ -115,9 +65,9 @@ class Returned:
         return keep_and_wait if is_deferred(self.value) else keep if self.parts or self._holders else call
 
     @property
-    def _result(self) -> _Result:
+    def _result(self) -> CallResult:
         if not self._taken_apart or self._taken_apart.value is not self.value:
-            self._taken_apart = _Result(self.value, self._holders)
+            self._taken_apart = CallResult(self.value, self._holders)
         return self._taken_apart
 
     def _compute(self) -> None:
@@ -151,11 +101,12 @@ class Returned:
 
     @property
     def is_named(self) -> bool:
-        return not all(map(str.isdecimal, self._tops))
+        return self._result.is_named
 
     @property
-    def _tops(self) -> list[str]:
-        return list(dict.fromkeys(place.top for place in self._result.places.values()))
+    def opaque(self) -> list[str]:
+        """The returned objects that hold arrays and are no trees, in words."""
+        return self._result.opaque
 
     def name_by_position(self) -> list[str]:
         """Names the outputs where no reference does: by their keys, or else `y`, or `y0`, `y1` and so on."""
@@ -165,25 +116,27 @@ class Returned:
     def _default_names(self) -> dict[str, str]:
         if self.is_named:
             return {key: key for key in self.parts}
-        are_several = len(self._tops) > 1
+        are_several = len(self._result.tops) > 1
         return {key: f"y{key if are_several else at.below[0]}" for key, at in self._result.places.items()}
 
     def those_of(self, names: Sequence[str]) -> list[str]:
         """The names that stand for something returned. By position, those are the first."""
         if self.is_named:
-            return list(filter(self._matched(names).__contains__, names))
-        roots = list(dict.fromkeys(map(root_of, names)))[: len(self._tops)]
-        is_flat = len(self._tops) == len(self.parts)
+            return list(filter(self._result.matched(names).__contains__, names))
+        roots = list(dict.fromkeys(map(root_of, names)))[: len(self._result.tops)]
+        is_flat = len(self._result.tops) == len(self.parts)
         return list(names[: len(roots)]) if is_flat else [name for name in names if root_of(name) in roots]
 
     def lists_among(self, names: Sequence[str]) -> dict[str, int]:
         """The names that stand for a returned list or tuple and not for one array, with their lengths."""
-        matched = self._matched(names)
-        return {name: length for name in names if name not in matched and (length := _length(name, matched))}
+        matched = self._result.matched(names)
+        return {
+            name: length for name in names if name not in matched and (length := list_length(name, matched))
+        }
 
     def unchecked(self, declared: Collection[Array]) -> list[str]:
         """What is returned in a container, and is neither one of `names` nor a declared array."""
-        matched, known = self._matched(self.names), set(map(id, declared))
+        matched, known = self._result.matched(self.names), set(map(id, declared))
         keys, is_named = {matched.get(name) for name in self.names}, self.is_named
         spelled = {key: name for name, key in reversed(matched.items())} if self.names else {}
         left = [
@@ -193,9 +146,7 @@ class Returned:
             and id(part := self.parts[key]) not in known
             and (is_named or (part is not self.value and (is_array(part) or not key.isdecimal())))
         ]
-        return [
-            name if is_named or not root_of(name).isdecimal() else f"y{name}" for name in left
-        ] + self._result.opaque
+        return [f"y{name}" if not is_named and name[0].isdecimal() else name for name in left] + self.opaque
 
     def __getitem__(self, name: str) -> Array:
         if name in (result := self._result).replaced:
@@ -209,7 +160,7 @@ class Returned:
             self.parts[self._key_of(name)] = values
 
     def _key_of(self, name: str) -> str:
-        if name in (matched := self._matched(self.names)) and name in self.names:
+        if name in (matched := self._result.matched(self.names)) and name in self.names:
             return matched[name]
         if name in self.parts:
             return name
@@ -222,51 +173,3 @@ class Returned:
         raise ValueError(
             f"the reference gives {name}, which is no declared output, and the method returns {returned}"
         )
-
-    def _matched(self, names: Sequence[str]) -> dict[str, str]:
-        """Each part's key by its name, in the first way of naming them that gives the most of `names`."""
-        matches, asked = self._result.matches, tuple(names)
-        if asked not in matches:
-            names = [name for name in names if name not in self.state]
-            matches[asked] = max(
-                self._namings(names),
-                key=lambda naming: sum(name in naming or _length(name, naming) > 0 for name in names),
-            )
-        return matches[asked]
-
-    def _namings(self, names: Sequence[str]) -> Iterator[dict[str, str]]:
-        places, tops = self._result.places.items(), self._tops
-        roots = list(dict.fromkeys(map(root_of, names)))
-        if not self.is_named:
-            by_field = {at.whole[0][1:]: key for key, at in places if at.whole[0].startswith(".")}
-            if by_field.keys() >= set(names):
-                yield by_field
-            if len(tops) == len(roots):
-                root_at = dict(zip(tops, roots, strict=True))
-                yield {root_at[at.top] + below: key for key, at in places for below in at.below}
-            if len(unnested := [key for key, at in places if key == at.top]) == len(names):
-                yield dict(zip(names, unnested, strict=True))
-        yield {at.top + below: key for key, at in places for below in at.below}
-        if len(roots) == 1:  # all that is returned is one tree
-            yield {roots[0] + whole: key for key, at in places for whole in at.whole}
-
-
-def _length(name: str, naming: Collection[str]) -> int:
-    """The length of the list of that name, or 0."""
-    start = f"{name}["
-    return len({each[len(start) :].partition("]")[0] for each in naming if each.startswith(start)})
-
-
-def _is_read_its_own_way(container: Any) -> bool:
-    kind = type(container)
-    return (
-        issubclass(kind, Mapping | tuple | list)
-        and getattr(kind, "items", kind.__iter__) not in _PLAIN_READING
-    )
-
-
-def _hides_arrays(value: object) -> bool:
-    if isinstance(value, Iterator | set | frozenset):
-        return True
-    attributes = {} if isinstance(value, type) else getattr(value, "__dict__", {})
-    return hasattr(value, "state_dict") or any(map(is_array, attributes.values()))

@@ -33,6 +33,7 @@ class UnreferencedCheck(AccuracyCheck):
             for name in operands.output_names()
             if name not in before or not same_bits(before[name], operands.read(name))
         ]
+        self._notes |= {f"{each} is no tree, so it is unchecked": None for each in operands.returned.opaque}
         self._accept(self._outputs)
 
     def second_input(self, watch: CallWatcher = UNWATCHED) -> None:
