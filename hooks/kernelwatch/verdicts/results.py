@@ -50,6 +50,8 @@ def compare_results(base: Captures, head: Captures, has_perturbed: bool) -> Resu
         return returned
     calls = _compare(base, head, has_perturbed, [each for each in origins if not each.is_returned])
     calls.uncompared += returned.uncompared
+    if not calls.agreeing and not calls.difference:  # a case that gave nothing must show in the count
+        calls.uncompared = max(1, calls.uncompared)
     return calls
 
 
@@ -107,10 +109,13 @@ class _PartJudge:
         masks = [
             each.numbers.is_wrong for each in varying if isinstance(each, ResultDifference) and each.numbers
         ]
-        if varying and len(masks) == len(varying) and masks[0].size <= _MOST_JUDGED_APART:
-            self._is_steady, self._outcomes = ~np.any(masks, axis=0), {}
-            return True
-        return not varying
+        if not varying or len(masks) < len(varying):
+            return not varying
+        # Elements of a random array may agree by chance, but then others do in each run.
+        is_padding = masks[0].mean() <= 0.5 and all(np.array_equal(masks[0], each) for each in masks)
+        is_padding = is_padding and 2 * len(masks) >= len(self._base.exact)
+        self._is_steady, self._outcomes = ~np.any(masks, axis=0), {}
+        return bool(is_padding or masks[0].size <= _MOST_JUDGED_APART)
 
     def _part_in(self, capture: Capture) -> ValuePart | None:
         result = capture.results.get(self._origin)

@@ -41,6 +41,13 @@ PROJECT = """
         def push(self, value): self._x.append(value + NEW * (value > 1500))
         @property
         def values(self): return self._x
+    scale.__self__ = scale  # as on networkx's functions
+    def bump(x, plan): x[0] += 1
+    def peek(): return array("b", ctypes.string_at(malloc(4096) + 64, 1) if NEW else bytes(1))
+    malloc = ctypes.CDLL(None).malloc
+    malloc.restype = ctypes.c_void_p
+    class Plan:
+        blocks = property(lambda self: NEW)
     class Shifted:
         def __init__(self, x): self.x = x + NEW
 """
@@ -74,14 +81,17 @@ SUITE = """
     def time_wrong_returned_generator(): return lib.rows(10**9)
     async def time_wrong_awaited(): await lib.later()
     def time_wrong_once_in_a_loop():
-        for i in range(300_000): lib.rarely(i)
+        for i in range(30_000): lib.rarely(i)
     def time_wrong_at_the_end():
         v = lib.Vector([])
         for i in range(1502): v.push(i)
+    def time_wrong_uninitialised(): lib.peek()
+    def time_wrong_mapped_compiled(): list(map(lib.compiled, X))
     def time_wrong_despite_a_random_pivot(): lib.scale(X); lib.pivot(X)
 
     def time_right_returned(): lib.scale(X); return sum(X)
     def time_right_list_for_an_iterator(): list(lib.right(X))
+    def time_right_plan(plan=lib.Plan()): lib.bump([1], plan)
     def time_right_scratch(): work = []; lib.sort(list(X), work)
     def time_right_representation(): pickle.dumps(lib.Vector(X))
     def time_right_other_draws(): lib.draw(); list(lib.right([random.random()]))
@@ -111,12 +121,16 @@ sys.stdout.buffer.write(pickle.dumps(captures))
 )
 def test_each_kind_of_call_into_the_project_is_compared(tmp_path, version):
     def captures_of(side):
-        write(side / "lib.py", PROJECT.format(new=int(side.name == "head")))
+        write(
+            (packages := side / "lib/python/site-packages") / "lib.py",
+            PROJECT.format(new=int(side.name == "head")),
+        )
         write(side / "suite/__init__.py", "")
         write(side / "suite/calls.py", SUITE)
         (side / "asv_runner").symlink_to(Path(find_spec("asv_runner").origin).parent)
         command = [find_python(version) if version else sys.executable, "-c", CAPTURE]
-        variables = {"PYTHONPATH": f"{ROOT / 'hooks'}:{side}", "TMPDIR": str(side)}
+        variables = {"PYTHONPATH": f"{ROOT / 'hooks'}:{packages}:{side}"}
+        variables |= dict.fromkeys(["ASV_ENV_DIR", "TMPDIR"], str(side))
         return pickle.loads(subprocess.check_output(command, cwd=side, env=variables))
 
     base, head = map(captures_of, [tmp_path / "base", tmp_path / "head"])

@@ -17,7 +17,7 @@ from itertools import chain, islice
 from math import prod
 from numbers import Number
 from pathlib import PurePath
-from types import ModuleType, SimpleNamespace
+from types import MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
 from kernelwatch.model.results import OPAQUE, ValuePart, ValueParts, sample_of
@@ -35,17 +35,12 @@ _SCALAR_TYPES = {bool, int, float, complex}
 _TEXT_TYPES = (PurePath, datetime.date, datetime.time, datetime.timedelta, Decimal)
 _CONVERSIONS = ("__array__", "toarray", "to_numpy", "to_array", "tolist", "to_list")
 _LAZY_METHODS = ("__dask_graph__", "collect")
-# Names of what describes the run or the storage, and not the result.
-_INCIDENTAL = re.compile(
-    r"^_|(^|_)(version|revision|elapsed|timings?|nbytes|strides|capacity|cached?|scratch|workspace)(_|$)"
-    r"|^(work|tmp|temp_buffer|commit|git_\w+)$",
-    re.IGNORECASE,
+# Names of what describes the run, the build or the storage, and not the result.
+_INCIDENTAL = re.compile(r"^_|(^|_)(version|revision|elapsed|timings?)(_|$)|^(commit|(git|build)_\w+)$", re.I)
+_INCIDENTAL_NUMBER = re.compile(
+    r"(^|_)((run|wall|cpu|m)?time|timestamp|duration|seconds|secs|ms|took|[pu]?id|address|ptr)$", re.I
 )
-_DURATION = re.compile(r"(^|_)((run|wall|cpu)?time|duration|seconds|secs|ms|took)$", re.IGNORECASE)
-
-
-def is_incidental(name: str) -> bool:
-    return bool(_INCIDENTAL.search(name))
+_INCIDENTAL_ATTRIBUTE = re.compile(r"nbytes|strides|capacity|cache.*|scratch.*|work(space)?|tmp.*")
 
 
 class _TooSlow(BaseException):
@@ -55,7 +50,9 @@ class _TooSlow(BaseException):
 class Reducer:
     """Reduces values within one budget of parts, elements and time. It must run in the main thread."""
 
-    def __init__(self, parts: int = 5000, elements: int = 2**21) -> None:
+    def __init__(self, parts: int = 5000, elements: int = 2**21, shows_storage: bool = False) -> None:
+        """With `shows_storage`, private attributes count too. That tells whether an object changed."""
+        self._shows_storage = shows_storage
         self._parts_left, self._elements_left, self._seconds_left = parts, elements, _SECONDS_OF_READS
         self._parts: ValueParts = {}
         self._ancestors: list[object] = []
@@ -113,7 +110,9 @@ class Reducer:
             return [("", value.tolist() if value.nbytes <= _MOST_ELEMENTS else OPAQUE)]
         if isinstance(value, dict):
             return self._of_mapping(value)
-        if isinstance(value, Mapping | Set | Sequence | ValuesView):
+        if isinstance(value, set | frozenset) or (
+            isinstance(value, Mapping | Set | Sequence | ValuesView) and not self._shows_storage
+        ):
             return self._of_collection(value)
         return self._of_object(value)
 
@@ -159,6 +158,9 @@ class Reducer:
         if (is_standard and kind is not SimpleNamespace) or is_lazy or is_code:
             yield "", OPAQUE
             return
+        if self._shows_storage:
+            yield "", [*getattr(value, "__dict__", {}).values(), *_slots_of(value)]
+            return
         self._object_depth += 1
         conversion = next((name for name in _CONVERSIONS if hasattr(kind, name)), None)
         if conversion and prod(self._read(lambda: getattr(value, "shape", ()))) <= 16 * _MOST_ELEMENTS:
@@ -172,7 +174,11 @@ class Reducer:
             if name[0] != "_" and (isdatadescriptor(member) or isinstance(member, cached_property))
         }
         has_items = hasattr(kind, "__len__") and hasattr(kind, "__iter__")
-        names = sorted(name for name in {*stored, *computed} if not is_incidental(name))
+        names = sorted(
+            name
+            for name in {*stored, *computed}
+            if name[0] != "_" and not _INCIDENTAL_ATTRIBUTE.fullmatch(name)
+        )
         yield "", ValuePart("object") if (names or has_items) and not conversion else OPAQUE
         if conversion:
             return
@@ -209,7 +215,14 @@ class Reducer:
 
 def _counts(name: str, value: object) -> bool:
     """Whether a named member is part of the result. A duration, once rounded, may repeat on one side."""
-    return not is_incidental(name) and not (isinstance(value, int | float) and _DURATION.search(name))
+    return not _INCIDENTAL.search(name) and not (
+        isinstance(value, int | float) and _INCIDENTAL_NUMBER.search(name)
+    )
+
+
+def _slots_of(value: object) -> list[object]:
+    members = (member for owner in type(value).__mro__ for member in vars(owner).values())
+    return [getattr(value, each.__name__, None) for each in members if isinstance(each, MemberDescriptorType)]
 
 
 def _text_of(value: object) -> str:

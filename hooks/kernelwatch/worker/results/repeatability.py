@@ -3,17 +3,29 @@
 import builtins
 import ctypes
 import random
+import resource
 import sys
 import zlib
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from kernelwatch.worker.seeding import seed_generators
 
 _SEEDED_LIBRARIES = ("numpy", "torch")
+_FILLS = (
+    0x40,
+    0xC1,
+    0x3F,
+    0xC0,
+    0x41,
+    0xBF,
+    0x42,
+)  # each gives moderate numbers in every floating-point dtype
 _M_PERTURB = -6  # glibc's option to fill the memory that `malloc` returns
 _LARGEST_CACHED_BYTES = 2048  # NumPy and glibc hand out smaller blocks again without filling them
 
@@ -93,8 +105,17 @@ def generators_digest() -> int:
     return hash(tuple(states))
 
 
-def fill_new_memory(byte: int) -> None:
-    """Makes uninitialised memory hold this byte. With another in each run, it never seems a result."""
+def limit_memory(further_bytes: int) -> None:
+    """Filling touches memory that a benchmark may only reserve. Too much of that must fail, and not swap."""
+    with suppress(OSError, ValueError):
+        pages = int(Path("/proc/self/statm").read_text().split()[5])
+        limit = pages * resource.getpagesize() + further_bytes
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+
+
+def fill_new_memory(run: int) -> None:
+    """Fills uninitialised memory, alike on both sides and otherwise in the next run."""
+    byte = _FILLS[run % len(_FILLS)]
     getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)(_M_PERTURB, byte ^ 0xFF)
     numpy = sys.modules.get("numpy")
     if not numpy or "numba" in sys.modules:  # Numba knows NumPy's functions by their identity

@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_IMPORT_SYSTEM = ("importlib", "_frozen_importlib", "kernelwatch_confinement")
+_IMPORT_SYSTEM = ("importlib", "_frozen_importlib", "kernelwatch_confinement", "kernelwatch.worker.results")
 _DEEPEST_PACKAGE = 3  # in folders below the repository's root
 
 # For each import of a module that the build left out: a message, and whether it was a submodule.

@@ -10,20 +10,22 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from enum import Enum
 from functools import partial
 from itertools import islice
-from numbers import Number
+from numbers import Integral, Number
 from types import FrameType, SimpleNamespace
 from typing import Any
 
 from kernelwatch.model.results import OPAQUE, OperandSizes, Origin, ReducedResult, ValuePart, ValueParts
 from kernelwatch.worker.results.perturbation import Perturber, floating_inputs, operands_in
-from kernelwatch.worker.results.reduction import Reducer, is_incidental
+from kernelwatch.worker.results.reduction import Reducer
 from kernelwatch.worker.results.repeatability import Seeder, generators_digest
 from kernelwatch.worker.sources.plain.call_sites import CallSite, Instrumenter
 from kernelwatch.worker.sources.plain.project_code import (
     ProjectCode,
     is_introspection,
+    receiver_of,
     writes_through_pointers,
 )
 
@@ -31,7 +33,34 @@ _CALLS_IN_A_ROW, _SPACING = 1000, 1.05  # of one site; after those, ever fewer a
 _OBJECTS_SEARCHED, _OBJECTS_SEARCHED_AGAIN = 5000, 50  # for inputs, at a site's first call and at later ones
 _MOST_KEPT = 16  # results of later calls that are kept alive until the benchmark ends
 _MOST_YIELDED, _MOST_YIELDED_BYTES = 2**16, 2**25
+_PARTS_OF_AN_ARGUMENT = 1000
+_OF_AN_ARGUMENT, _OF_A_FURTHER_ARGUMENT = 2**21, 2**14  # elements, until the arguments take so many bytes:
+_MOST_ARGUMENT_BYTES = 2**25
+_SCRATCH_NAME = re.compile(r"(^|[._])(scratch\w*|work(space|_?buf\w*)?|tmp\w*|temp_?buf\w*)\d*$")
 _OUTPUT_NAME = re.compile(r"(^|[._])(out|outputs?|dst|dest|results?)(\d*$|_)")
+
+
+class _Argument:
+    """Something that a call may write to. It is made before that call, and keeps digests, not copies."""
+
+    def __init__(self, name: str, value: object, elements: int) -> None:
+        self.name, self._value, self._elements = name, value, elements
+        reducer = Reducer(_PARTS_OF_AN_ARGUMENT, elements)
+        self._before = _digests(reducer.reduce(value, may_run_code=False))
+        self.needs_code = reducer.needs_code
+        self._storage = self._storage_now() if self.needs_code else {}
+
+    def parts(self, may_run_code: bool) -> tuple[ValueParts, frozenset[str]]:
+        """Its parts now, and those that are as before. Properties count only if its storage has changed."""
+        may_run_code = may_run_code and self.needs_code and self._storage_now() != self._storage
+        parts = Reducer(_PARTS_OF_AN_ARGUMENT, self._elements).reduce(self._value, may_run_code)
+        return parts, frozenset(
+            path for path, now in _digests(parts).items() if self._before.get(path) == now
+        )
+
+    def _storage_now(self) -> dict[str, int]:
+        reducer = Reducer(_PARTS_OF_AN_ARGUMENT, self._elements, shows_storage=True)
+        return _digests(reducer.reduce(self._value, may_run_code=False))
 
 
 class CallRecorder:
@@ -42,6 +71,7 @@ class CallRecorder:
         self._results: dict[Origin, ReducedResult] = {}
         self._at_the_end: list[Callable[[], None]] = []
         self._operands, self._is_in_project, self._kept = OperandSizes(), False, 0
+        self._argument_bytes = 0
         # Each has a budget of its own, so that a long loop takes nothing from the calls after it.
         self._of_first_calls, self._of_later_calls = Reducer(), Reducer(elements=2**20)
 
@@ -102,10 +132,8 @@ class CallRecorder:
             self._perturber.move_in_place(inputs)
             arguments = tuple(map(self._perturber.substitute, arguments))
             named = {name: self._perturber.substitute(each) for name, each in named.items()}
-        # Digests, since copies of large arguments would be kept for the whole call.
-        before = {
-            name: _digests(Reducer().reduce(each, False)) for name, each in reachable.items() if count == 1
-        }
+        elements = _OF_AN_ARGUMENT if self._argument_bytes < _MOST_ARGUMENT_BYTES else _OF_A_FURTHER_ARGUMENT
+        watched = [_Argument(name, each, elements) for name, each in reachable.items() if count == 1]
         generators = generators_digest()
         self._is_in_project, self._seeder.seeds_new_generators = True, False
         try:
@@ -114,13 +142,13 @@ class CallRecorder:
             self._is_in_project, self._seeder.seeds_new_generators = False, True
         result.generators = generators, generators_digest()
 
-        for name, digests in before.items():
+        for each in watched:
             # Beside a real result, what a call leaves in an argument may be scratch.
-            if value is None or isinstance(value, Number) or _OUTPUT_NAME.search(name) or _is_a_launch(value):
-                self._record_argument(site, name, reachable[name], digests, result)
+            if _is_a_status(value) or _OUTPUT_NAME.search(each.name):
+                self._record_argument(site, each, result)
         # A C function that returns nothing seems to return an int, unless its `restype` is set.
-        is_arbitrary = getattr(callee, "restype", None) is ctypes.c_int
-        if is_arbitrary or _is_a_launch(value) or is_incidental(getattr(callee, "__name__", "").lstrip("_<")):
+        is_arbitrary = site.writes and getattr(callee, "restype", None) is ctypes.c_int
+        if is_arbitrary or _is_a_launch(value) or "version" in str(getattr(callee, "__name__", "")).lower():
             return value
         which = f"call {count} of " if count > 1 else ""
         self._results[Origin(f"the result of {which}`{site.source}` at {site.place}", site.column)] = result
@@ -140,20 +168,17 @@ class CallRecorder:
             self._kept += count > 1
             self._at_the_end.append(lambda: result.parts.update(self._of_first_calls.reduce(value)))
 
-    def _record_argument(
-        self, site: CallSite, name: str, value: object, before: dict[str, int], call: ReducedResult
-    ) -> None:
+    def _record_argument(self, site: CallSite, argument: _Argument, call: ReducedResult) -> None:
         def record(when: str, may_run_code: bool) -> None:
-            parts = Reducer().reduce(value, may_run_code)
-            unwritten = frozenset(
-                path for path, digest in _digests(parts).items() if before.get(path) == digest
-            )
-            origin = Origin(f"`{name}` after {when}`{site.source}` at {site.place}", site.column)
+            parts, unwritten = argument.parts(may_run_code)
+            site.writes |= len(unwritten) < len(parts)
+            self._argument_bytes += sum(len(each.data) for each in parts.values())
+            origin = Origin(f"`{argument.name}` after {when}`{site.source}` at {site.place}", site.column)
             generators = call.generators[0], generators_digest()
             self._results[origin] = replace(call, parts=parts, unwritten=unwritten, generators=generators)
 
         def record_again() -> None:
-            if site.calls > 1 or hash(OPAQUE) in before.values():
+            if site.calls > 1 or argument.needs_code:
                 record("the last call of " if site.calls > 1 else "", may_run_code=True)
 
         record("", may_run_code=False)
@@ -209,13 +234,13 @@ def _reachable(
         }
     else:
         values = dict(zip(site.arguments, arguments, strict=False)) | named
-        if (owner := getattr(callee, "__self__", None)) is not None and not inspect.ismodule(owner):
-            values[site.source.partition(f".{callee.__name__}(")[0]] = owner
+        if (owner := receiver_of(callee)) is not None:
+            values[site.source.partition(f".{getattr(callee, '__name__', '')}(")[0]] = owner
     return {
         name: each
         for name, each in values.items()
         if not (each is None or isinstance(each, Number | str | bytes) or inspect.isroutine(each))
-        and not is_incidental(name.rpartition(".")[2].lstrip("_"))
+        and not _SCRATCH_NAME.search(name)
     }
 
 
@@ -226,6 +251,11 @@ def _digests(parts: ValueParts) -> dict[str, int]:
 def _is_plain_iterator(value: object) -> bool:
     """Whether it can do nothing but iterate, so that a generator can take its place."""
     return hasattr(type(value), "__next__") and type(value).__module__ in ("builtins", "itertools")
+
+
+def _is_a_status(value: object) -> bool:
+    """Whether a call that returns this has probably put its result elsewhere."""
+    return value is None or isinstance(value, Integral | Enum) or _is_a_launch(value)
 
 
 def _is_a_launch(value: object) -> bool:

@@ -32,6 +32,7 @@ class CallSite:
     arguments: list[str]  # the source of each positional one
     calls: int = 0
     next_watched: int = 1
+    writes: bool = False  # to an argument
 
 
 class _Operators:

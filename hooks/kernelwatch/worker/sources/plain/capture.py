@@ -1,6 +1,5 @@
 """Running a plain benchmark for its results. It happens in a worker that takes no samples."""
 
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -10,9 +9,10 @@ from typing import Any
 
 from kernelwatch.model.cases import Case
 from kernelwatch.model.results import Capture, Captures, Perturbation
+from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.forking import can_fork, in_a_fork
 from kernelwatch.worker.results.perturbation import Perturber
-from kernelwatch.worker.results.repeatability import Seeder, fill_new_memory
+from kernelwatch.worker.results.repeatability import Seeder, fill_new_memory, limit_memory
 from kernelwatch.worker.seeding import FOR_A_SETUP
 from kernelwatch.worker.sources.plain.call_recorder import CallRecorder
 from kernelwatch.worker.sources.plain.lazy_results import drains_iterators
@@ -34,6 +34,8 @@ class PlainCapturer:
         self._seeder = Seeder(self._suite_folders)
         self._cache_dirs: dict[str, str] = {}
         suite.preload(case.benchmark)
+        if allowed := Options.from_environment().memory_bytes:
+            limit_memory(allowed)
         self.forks = can_fork()  # otherwise the worker serves one case
 
     def capture(self, case: Case, cache_dir: str | None, attempt: int, perturbs: bool) -> Captures | None:
@@ -86,9 +88,9 @@ class PlainCapturer:
         choices = [getattr(each, _OPT_OUT) for each in benchmark._attr_sources if hasattr(each, _OPT_OUT)]
         if not all(choices[:1]) or type(benchmark).__name__ == "TimerawBenchmark":
             return Capture({})
-        if seed and not perturbation:
-            fill_new_memory(1 + seed * 37 % 254)
-        folders = [Path(sys.prefix), self._suite_dir, Path(tempfile.gettempdir()), Path.cwd()]
+        if not perturbation:
+            fill_new_memory(seed)
+        folders = [self._suite_dir, Path(tempfile.gettempdir()), Path.cwd()]
         set_up_benchmark(benchmark)
         try:
             perturber = Perturber(perturbation, seed) if perturbation else None
@@ -99,4 +101,4 @@ class PlainCapturer:
         finally:
             benchmark.do_teardown()
         paths = [*folders, *map(Path.resolve, folders)]
-        return Capture(results, (*map(str, paths), *recorder.project.versions()))
+        return Capture(results, (*map(str, paths), *recorder.project.side_texts()))

@@ -5,10 +5,12 @@ import sys
 import sysconfig
 from contextlib import suppress
 from functools import cache
-from types import FunctionType, ModuleType
+from pathlib import Path
+from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 
 _HEAP_TYPE = 1 << 9
+_SHORTEST_HASH = 7
 _OF_SYNTAX = ("builtins", "_operator")
 # What these say of an object is its representation, or they read their caller's frame.
 _INTROSPECTION = {"id", "hash", "dir", "vars", "type", "getsizeof", "dumps", "dump"}
@@ -18,15 +20,25 @@ _INTROSPECTION |= {"super", "locals", "globals", "eval", "exec"}
 class ProjectCode:
     def __init__(self, suite_folders: tuple[str, ...]) -> None:
         self._suite_folders = suite_folders
+        self._side = Path(os.environ.get("ASV_ENV_DIR", os.devnull))  # only the project is installed there
+        self._side_folders = (f"{self._side}/", f"{self._side.resolve()}/")
         self._is_projects_module = cache(self._find_out_about_module)
         self._is_projects_class = cache(self._find_out_about_class)
         self._modules = [each for name, each in list(sys.modules.items()) if self._is_projects_module(name)]
         # Such as a ufunc, or a library's function that the project offers as its own.
         self._exported = {id(each) for module in self._modules for each in _names_in(module).values()}
 
-    def versions(self) -> list[str]:
-        versions = (_names_in(module).get("__version__") for module in self._modules)
-        return [each for each in versions if isinstance(each, str) and "." in each]
+    def side_texts(self) -> list[str]:
+        """The folder, the versions and the commit of this side's build."""
+        versions = [_names_in(module).get("__version__") for module in self._modules]
+        installed = self._side.glob("lib/*/site-packages/*.dist-info")
+        versions += [each.stem.partition("-")[2] for each in installed]
+        commit = os.environ.get("ASV_COMMIT", "")
+        return [
+            *(each.rstrip("/") for each in self._side_folders),
+            *(each for each in versions if isinstance(each, str) and "." in each),
+            *(commit[:length] for length in range(_SHORTEST_HASH, len(commit) + 1)),
+        ]
 
     def is_the_suites(self, function: object) -> bool:
         return type(function) is FunctionType and function.__code__.co_filename.startswith(
@@ -34,17 +46,18 @@ class ProjectCode:
         )
 
     def owns(self, value: object) -> bool:
-        """Whether it is an instance of one of the project's classes, or one of its Python functions."""
-        if type(value) is FunctionType:
-            return self._is_projects_module(value.__module__)
+        """Whether it is an instance of one of the project's classes, or a function that may call into it."""
+        if callable(value) and not isinstance(value, type):
+            return self.is_called_by(value)
         return self._is_projects_class(type(value))  # type: ignore[arg-type]
 
     def is_called_by(self, callee: Any) -> bool:
         """Whether calling this runs the project's code, whatever the arguments."""
-        owner = getattr(callee, "__self__", None)
-        if owner is not None and not isinstance(owner, ModuleType):
+        if (owner := receiver_of(callee)) is not None:
             kind: Any = owner if isinstance(owner, type) else type(owner)
-            return self._is_projects_class(kind) or callee.__name__ == "backward"
+            is_added = self._is_projects_module(getattr(callee, "__module__", None) or "")  # as a patch is
+            return self._is_projects_class(kind) or is_added or getattr(callee, "__name__", "") == "backward"
+        owner = getattr(callee, "__self__", None)
         module = getattr(callee, "__module__", None) or getattr(owner, "__name__", type(callee).__module__)
         if self._is_projects_module(module) or (id(callee) in self._exported and module not in _OF_SYNTAX):
             return True
@@ -64,7 +77,7 @@ class ProjectCode:
         return False
 
     def _find_out_about_module(self, name: str) -> bool:
-        """A side's virtual environment holds only the project. A suite may also import from the checkout."""
+        """Whether it is installed for this side alone, or not installed at all, as a checkout's module is."""
         file = self._file_of(sys.modules.get(name))
         if (
             not file
@@ -73,12 +86,19 @@ class ProjectCode:
         ):
             return False
         if "-packages/" in file:
-            return file.startswith(sys.prefix + os.sep)
+            return file.startswith(self._side_folders)
         return not file.startswith(_standard_library()) and not name.startswith("asv_runner")
 
     @staticmethod
     def _file_of(module: object) -> str:
         return str(_names_in(module).get("__file__") or "")
+
+
+def receiver_of(callee: object) -> object:
+    """The object whose method this is, or None."""
+    is_bound = isinstance(callee, MethodType | BuiltinMethodType | MethodWrapperType)
+    owner = getattr(callee, "__self__", None) if is_bound else None
+    return None if isinstance(owner, ModuleType) else owner
 
 
 def is_introspection(callee: object) -> bool:
