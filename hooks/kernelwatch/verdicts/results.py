@@ -113,7 +113,6 @@ class _PartJudge:
             return not varying
         # Elements of a random array may agree by chance, but then others do in each run.
         is_padding = masks[0].mean() <= 0.5 and all(np.array_equal(masks[0], each) for each in masks)
-        is_padding = is_padding and 2 * len(masks) >= len(self._base.exact)
         self._is_steady, self._outcomes = ~np.any(masks, axis=0), {}
         return bool(is_padding or masks[0].size <= _MOST_JUDGED_APART)
 

@@ -6,12 +6,13 @@ How far the result then moves shows how far a right rewrite may move it, as wher
 import gc
 import mmap
 import sys
+import weakref
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from kernelwatch.model.results import OperandSizes, Perturbation
@@ -20,6 +21,7 @@ from kernelwatch.worker.results.library_values import epsilon_in
 _STEP = 2  # in epsilons
 _MOST_MOVED = 2**25  # elements in one run
 _CHUNK = 2**16
+_DEAD_ENDS = (type, ModuleType, CodeType, *weakref.ProxyTypes)
 _MIXER = 0x9E3779B97F4A7C15
 
 
@@ -28,7 +30,7 @@ def floating_inputs(arguments: Iterable[object], most: int) -> Iterator[Any]:
     pending, seen = deque(arguments), set[int]()
     while pending and len(seen) < most:
         value: Any = pending.popleft()
-        if id(value) in seen or isinstance(value, type | ModuleType):
+        if id(value) in seen or issubclass(type(value), _DEAD_ENDS):
             continue
         seen.add(id(value))
         if _library_of(value):

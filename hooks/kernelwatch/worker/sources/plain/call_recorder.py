@@ -30,6 +30,7 @@ from kernelwatch.worker.sources.plain.project_code import (
 )
 
 _CALLS_IN_A_ROW, _SPACING = 1000, 1.05  # of one site; after those, ever fewer are watched
+_LAST_WATCHED = 50_000  # the hook costs a quarter of a microsecond
 _OBJECTS_SEARCHED, _OBJECTS_SEARCHED_AGAIN = 5000, 50  # for inputs, at a site's first call and at later ones
 _MOST_KEPT = 16  # results of later calls that are kept alive until the benchmark ends
 _MOST_YIELDED, _MOST_YIELDED_BYTES = 2**16, 2**25
@@ -110,6 +111,8 @@ class CallRecorder:
         if site.calls < site.next_watched or threading.get_ident() != self._thread:
             return callee
         site.next_watched = site.calls + 1 if site.calls < _CALLS_IN_A_ROW else int(site.calls * _SPACING)
+        if site.calls > _LAST_WATCHED:
+            self._instrumenter.unhook(position)
         function = callee.func if type(callee) is partial else callee
         function = getattr(function, "__func__", function)
         if self.project.is_the_suites(function):
@@ -125,7 +128,8 @@ class CallRecorder:
             return callee(*arguments, **named)
         reachable = _reachable(site, callee, arguments, named, sys._getframe(1))
         searched = _OBJECTS_SEARCHED if count == 1 else _OBJECTS_SEARCHED_AGAIN
-        inputs = list(floating_inputs([*reachable.values(), *given, callee], searched))
+        holders = [callee] if self.project.may_hold_inputs(callee) else []
+        inputs = list(floating_inputs([*reachable.values(), *given, *holders], searched))
         result = ReducedResult(operands=operands_in(inputs))
         self._operands = self._operands.joined(result.operands)
         if self._perturber:

@@ -8,6 +8,7 @@ import ast
 import builtins
 import linecache
 import operator
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import CodeType, FunctionType
@@ -57,7 +58,8 @@ class Instrumenter:
         self._files: set[str] = set()
         self._instrumented: dict[tuple[str, CodeType], CodeType] = {}
         self._originals: dict[FunctionType, CodeType] = {}
-        vars(builtins).update({_HOOK: hook, _OPERATORS: _Operators()})
+        self._hooks: dict[int, Callable[[int, Any], Any]] = defaultdict(lambda: hook)  # by site
+        vars(builtins).update({_HOOK: self._hooks, _OPERATORS: _Operators()})
 
     def instrument(self, function: FunctionType) -> None:
         """Replaces the function's code. Functions within it keep theirs, since a JIT compiler may read it."""
@@ -70,6 +72,9 @@ class Instrumenter:
             self._pair(*(compile(each, file, "exec", dont_inherit=True) for each in (source, tree)))
         if code := self._instrumented.get((file, function.__code__)):
             self._originals[function], function.__code__ = function.__code__, code
+
+    def unhook(self, site: int) -> None:
+        self._hooks[site] = dict[int, Any]().get  # it returns the callee, and runs no Python
 
     def restore(self) -> None:
         for function, code in self._originals.items():
@@ -166,7 +171,8 @@ class _Rewriter(ast.NodeTransformer):
 
 
 def _hooked(site: int, callee: ast.expr) -> ast.expr:
-    return ast.Call(ast.Name(_HOOK, ast.Load()), [ast.Constant(site), callee], [])
+    hook = ast.Subscript(ast.Name(_HOOK, ast.Load()), ast.Constant(site), ast.Load())
+    return ast.Call(hook, [ast.Constant(site), callee], [])
 
 
 def _short(node: ast.AST) -> str:

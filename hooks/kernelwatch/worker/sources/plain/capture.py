@@ -88,8 +88,8 @@ class PlainCapturer:
         choices = [getattr(each, _OPT_OUT) for each in benchmark._attr_sources if hasattr(each, _OPT_OUT)]
         if not all(choices[:1]) or type(benchmark).__name__ == "TimerawBenchmark":
             return Capture({})
-        if not perturbation:
-            fill_new_memory(seed)
+        # Perturbed runs are measured against the first run of attempt 0 or 1, so all those are filled alike.
+        fill_new_memory(0 if perturbation or seed <= _MOST_REPEATS else seed)
         folders = [self._suite_dir, Path(tempfile.gettempdir()), Path.cwd()]
         set_up_benchmark(benchmark)
         try:

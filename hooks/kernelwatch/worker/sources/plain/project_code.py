@@ -4,7 +4,7 @@ import os
 import sys
 import sysconfig
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
@@ -50,6 +50,11 @@ class ProjectCode:
         if callable(value) and not isinstance(value, type):
             return self.is_called_by(value)
         return self._is_projects_class(type(value))  # type: ignore[arg-type]
+
+    def may_hold_inputs(self, callee: object) -> bool:
+        """Whether it is a closure, a partial or a model, and not a compiler's object."""
+        is_a_model = self._is_projects_class(type(callee)) or hasattr(type(callee), "parameters")  # type: ignore[arg-type]
+        return is_a_model or isinstance(callee, FunctionType | partial)
 
     def is_called_by(self, callee: Any) -> bool:
         """Whether calling this runs the project's code, whatever the arguments."""
