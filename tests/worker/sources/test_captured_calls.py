@@ -46,6 +46,13 @@ PROJECT = """
     def peek(): return array("b", ctypes.string_at(malloc(4096) + 64, 1) if NEW else bytes(1))
     malloc = ctypes.CDLL(None).malloc
     malloc.restype = ctypes.c_void_p
+    class Countdown:
+        left = 3 + NEW
+        def __iter__(self): return self
+        def __next__(self):
+            self.left -= 1
+            if self.left < 0: raise StopIteration
+            return self.left
     class Plan:
         blocks = property(lambda self: NEW)
     class Shifted:
@@ -87,6 +94,7 @@ SUITE = """
         for i in range(1502): v.push(i)
     def time_wrong_uninitialised(): lib.peek()
     def time_wrong_mapped_compiled(): list(map(lib.compiled, X))
+    def time_wrong_iterated(): [each for each in lib.Countdown()]
     def time_wrong_despite_a_random_pivot(): lib.scale(X); lib.pivot(X)
 
     def time_right_returned(): lib.scale(X); return sum(X)

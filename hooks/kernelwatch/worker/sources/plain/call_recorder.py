@@ -156,7 +156,7 @@ class CallRecorder:
             return value
         which = f"call {count} of " if count > 1 else ""
         self._results[Origin(f"the result of {which}`{site.source}` at {site.place}", site.column)] = result
-        if _is_plain_iterator(value):
+        if callee is iter or _is_plain_iterator(value):
             return self._passing_on(value, result)
         if inspect.iscoroutine(value):
             return self._awaiting(value, result, count)
@@ -171,6 +171,8 @@ class CallRecorder:
         if reducer.needs_code and (count == 1 or self._kept < _MOST_KEPT):  # a property may change its object
             self._kept += count > 1
             self._at_the_end.append(lambda: result.parts.update(self._of_first_calls.reduce(value)))
+        elif count > 1:  # the first call has counted what cannot be read
+            result.parts = {path: each for path, each in result.parts.items() if each != OPAQUE}
 
     def _record_argument(self, site: CallSite, argument: _Argument, call: ReducedResult) -> None:
         def record(when: str, may_run_code: bool) -> None:

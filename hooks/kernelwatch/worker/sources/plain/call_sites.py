@@ -147,6 +147,12 @@ class _Rewriter(ast.NodeTransformer):
         node.iter = iterable
         return node
 
+    def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
+        if not node.is_async:
+            node.iter = self._as_call(node.iter, "iter", node.iter)
+        node.ifs = [*map(self.visit, node.ifs)]
+        return node
+
     def visit_match_case(self, node: ast.match_case) -> ast.AST:
         node.body = [*map(self.visit, node.body)]  # a pattern only looks like an expression
         return node
