@@ -31,6 +31,7 @@ class CheckResult:
     accuracies: dict[str, Accuracy] = field(default_factory=dict)  # by output
     terms: int = 1  # of the longest sum in an element; measured only where the error is large enough to ask
     variation: float = 0.0  # of calls without a reference on one input; above 1 it is more than rounding
+    is_random: bool = False  # whether they vary by that much even with the generators seeded
     input_digests: frozenset[str] = frozenset()
     reference_digest: int | None = None  # on the first input
     results_digest: int | None = None  # on both inputs

@@ -226,7 +226,7 @@ class Evidence:
         elif comparison.verdict != "unchanged" and (change := self._what_changed()):
             comparison.reason = change
         elif ReasonCode.UNCHECKED in head.codes and head.check.outputs and not head.check.doubt:
-            output = "is as on base" if base.check.variation <= 1 else "varies from launch to launch"
+            output = "varies from launch to launch" if base.check.is_random else "is as on base"
             comparison.reason = f"{UNCHECKED_REASON}; its output {output}"
 
     def _look(self, level: float, is_due: bool) -> None:

@@ -13,13 +13,14 @@ from kernelwatch.worker.checks.references import has_reference
 from kernelwatch.worker.seeding import FOR_A_CALL, seed_generators
 
 _NO_REFERENCE = "it has no reference, so only the gate checks its result, against base's"
+_RANDOM = "its result varies from call to call whatever the seed, so only a gross change of it can show"
 _NO_OUTPUT = "it has no reference, and neither writes nor returns an output, so nothing is checked"
 
 
 class UnreferencedCheck(AccuracyCheck):
     """Guards the inputs and the bounds, and notes how far the results of repeated calls vary."""
 
-    _variation = 0.0
+    _variation, _is_random = 0.0, False
 
     def first_input(self, watch: CallWatcher = UNWATCHED) -> None:
         operands = self._operands
@@ -39,20 +40,33 @@ class UnreferencedCheck(AccuracyCheck):
     def second_input(self, watch: CallWatcher = UNWATCHED) -> None:
         self.end_the_timing()
         self._operands.load(1)
-        seed_generators(FOR_A_CALL)
-        self.catch_up()
-        self._call_once(watch)
+        self._seeded_call(watch)
         self._accept(self._outputs)
+        self._seeded_call(UNWATCHED)
+        self._is_random = self._latest_variation() > 1
 
     def result(self) -> CheckResult:
         result = super().result()
-        result.error, result.variation = None, self._variation
+        result.error, result.variation, result.is_random = None, self._variation, self._is_random
         result.notes.append(_NO_REFERENCE if self._outputs else _NO_OUTPUT)
+        result.notes += [_RANDOM] if self._is_random else []
         return result
 
+    def _seeded_call(self, watch: CallWatcher) -> None:
+        seed_generators(FOR_A_CALL)
+        self.catch_up()
+        self._call_once(watch)
+
     def _judge_again(self, context: str) -> None:
-        for name, first in self.repeats.accepted.items():
-            self._variation = max(self._variation, variation_between(first, self._operands.read(name)))
+        self._latest_variation()
+
+    def _latest_variation(self) -> float:
+        accepted = self.repeats.accepted.items()
+        latest = max(
+            (variation_between(first, self._operands.read(name)) for name, first in accepted), default=0
+        )
+        self._variation = max(self._variation, latest)
+        return latest
 
 
 def check_for(benchmark: Any, method: str, *arguments: Any) -> AccuracyCheck:

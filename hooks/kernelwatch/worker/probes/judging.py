@@ -21,6 +21,7 @@ from kernelwatch.worker.checks.sampled import Sampled
 from kernelwatch.worker.checks.summary import element_error
 from kernelwatch.worker.probes import HostArrays, Subject
 from kernelwatch.worker.probes import values as hard
+from kernelwatch.worker.probes.layouts import has_hard_values
 from kernelwatch.worker.probes.limits import ErrorLimit, perturbation_for, relative_floor
 
 _DRAWS = 2, 8, 32  # perturbations. More are drawn only while an output looks wrong
@@ -126,7 +127,7 @@ class Judge:
         dtype = self._subject().judged_dtype(name, ordinary)
         usual = self._survey.scales.get(name, 0.0) if self._survey else 0.0
         # At some sizes the terms cancel altogether, as in the gradient of a normalised row of one element.
-        is_hard = self._probe.kind == VALUES or (
+        is_hard = has_hard_values(self._probe) or (
             self._probe.kind == SIZES and hard.largest_in(values) < _VANISHED * usual
         )
         limit = ErrorLimit(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from kernelwatch.model.probes import Probe
+from kernelwatch.model.probes import VALUES, Probe
 from kernelwatch.worker.arrays import Array, Host
 from kernelwatch.worker.arrays.any_array import on_host
 from kernelwatch.worker.arrays.dtypes import poison_byte
@@ -71,6 +71,11 @@ LAYOUTS = {
 def layouts_for(shape: _Shape, is_written: bool) -> list[str]:
     fitting = (name for name, layout in LAYOUTS.items() if len(shape) >= layout.fewest_axes)
     return [name for name in fitting if math.prod(shape) > 1 and not (is_written and name == EXPANDED)]
+
+
+def has_hard_values(probe: Probe) -> bool:
+    """Whether its values are unlike the class's own. Those of an expanded input are equal along an axis."""
+    return probe.kind == VALUES or probe.change == EXPANDED
 
 
 def as_expanded(values: Host) -> Host:

@@ -26,7 +26,7 @@ def perturbation_for(dtype: np.dtype[Any]) -> float:
     return 2 if epsilon > 1e-5 else 32 if epsilon > 1e-10 else 1024
 
 
-def relative_floor(dtype: np.dtype[Any], terms: int, has_hard_values: bool) -> float:
+def relative_floor(dtype: np.dtype[Any], terms: int, is_hard: bool) -> float:
     """The error that always passes, relative to the output's largest value.
 
     Hard values are there to find gross errors, so half of the digits may go. Equal terms all round the same
@@ -34,7 +34,7 @@ def relative_floor(dtype: np.dtype[Any], terms: int, has_hard_values: bool) -> f
     """
     if is_exact(dtype):
         return 0.0
-    if has_hard_values:
+    if is_hard:
         return max(math.sqrt(epsilon_of(dtype)), terms * accumulator_epsilon(dtype) / 2)
     return epsilon_of(dtype) + room_for_sums(dtype, terms)
 

@@ -35,9 +35,14 @@ from kernelwatch.worker.checks.rounding import most_terms
 from kernelwatch.worker.checks.summary import digests_of, element_error
 from kernelwatch.worker.probes import HostArrays, Subject
 from kernelwatch.worker.probes.judging import Judge
-from kernelwatch.worker.probes.layouts import EXPANDED, LAYOUTS, as_expanded
+from kernelwatch.worker.probes.layouts import EXPANDED, LAYOUTS, as_expanded, has_hard_values
 from kernelwatch.worker.probes.limits import relative_floor
-from kernelwatch.worker.probes.values import changed_values, largest_in, value_probes
+from kernelwatch.worker.probes.values import (
+    changed_values,
+    largest_in,
+    may_repeat_its_first_row,
+    value_probes,
+)
 
 _COMPILERS = ("numba", "jax", "triton", "torch._inductor.compile_fx", "pyopencl", "cupy", "dpnp", "gt4py")
 # Where a compiler may have run, a probe's work is taken to be at most this many calls and this long a setup.
@@ -199,7 +204,7 @@ class Prober:
             dtype, deviation = subject.judged_dtype(name, expected), Deviation(head[name], expected, None)
             terms = most_terms(subject.inputs(0), expected.size)
             if is_exact(head[name].dtype) or deviation.error > relative_floor(
-                dtype, terms, probe.kind == VALUES
+                dtype, terms, has_hard_values(probe)
             ):
                 return False
             if probe.kind == OWN_INPUT and not is_exact(dtype):
@@ -208,14 +213,19 @@ class Prober:
                         tolerance.judge(deviation, name)
                 except WrongResultError:
                     return False
-                if element_error(deviation) > 4 * relative_floor(dtype, terms, has_hard_values=False):
+                if element_error(deviation) > 4 * relative_floor(dtype, terms, is_hard=False):
                     return False
         return True
 
 
 def _stride_probes(size: str, subject: Subject) -> Iterator[Probe]:
     """Each layout of the first few arrays and the last two, which are outputs or upstream gradients."""
-    layouts = {name: each for name, each in subject.layouts().items() if each}
+    inputs = subject.inputs(0)
+    layouts = {
+        name: [each for each in possible if each != EXPANDED or may_repeat_its_first_row(inputs[name])]
+        for name, possible in subject.layouts().items()
+        if possible
+    }
     names = list(layouts)
     chosen = dict.fromkeys([*names[:1], *names[-1:], *names[1 : _MOST_LAID_OUT_ALONE - 1], *names[-2:]])
     by_array = (

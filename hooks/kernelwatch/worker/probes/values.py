@@ -146,14 +146,29 @@ def changed_values(probe: Probe, inputs: HostArrays) -> dict[str, Host]:
 
 def _with_the_pattern_of(values: Host, hard: Host) -> Host:
     """Keeps what a kernel may rightly assume, such as a triangle of zeros, a mask or a symmetry."""
-    is_kept = ~np.isfinite(values)
-    if np.mean(values == 0) >= _SPARSE_SHARE:
-        is_kept |= values == 0
-    hard = np.where(is_kept, values, hard)
-    is_square = values.ndim > 1 and values.shape[-1] == values.shape[-2] > 1
-    if is_square and np.array_equal(values, values.swapaxes(-1, -2).conj()):
+    hard = np.where(_fixed_places(values), values, hard)
+    if _is_symmetric(values):
         hard = np.where(np.isfinite(hard.swapaxes(-1, -2)), hard, hard.swapaxes(-1, -2))
     return hard
+
+
+def may_repeat_its_first_row(values: Host) -> bool:
+    """Whether the input has no pattern that this would destroy."""
+    if is_exact(values.dtype):
+        return not (_is_sorted(values) or _is_a_permutation(values))
+    wide = in_double(values)
+    has_a_pattern = _fixed_places(wide).any() or _is_symmetric(wide)
+    return not has_a_pattern and (values.ndim > 1 or not (_is_sorted(wide) or _is_constrained(wide)))
+
+
+def _fixed_places(values: Host) -> Host:
+    is_zero = values == 0
+    return np.asarray(~np.isfinite(values) | (is_zero & (is_zero.mean() >= _SPARSE_SHARE)))
+
+
+def _is_symmetric(values: Host) -> bool:
+    is_square = values.ndim > 1 and values.shape[-1] == values.shape[-2] > 1
+    return is_square and np.array_equal(values, values.swapaxes(-1, -2).conj())
 
 
 def value_probes(

@@ -60,7 +60,7 @@ class KernelCheck:
 
     def result(self) -> CheckResult:
         result = self._summary.result(self._error if self._reference else None, self._epsilon)
-        result.variation = self._variation
+        result.variation, result.is_random = self._variation, self._variation > 1
         return result
 
     def _check(self, watch: CallWatcher, context: str) -> float:

@@ -1,0 +1,112 @@
+"""Probes in real workers, through the gate and `kernelwatch run`."""
+
+import shlex
+
+import pytest
+
+from support.projects import kernelwatch, make_project
+
+pytestmark = pytest.mark.slow
+
+CLASSES = """
+    class _Probed(_Toy):
+        params = (["cpu/numpy"], ["float64"], ["64"])
+        def kernel(self, x, y):
+            getattr(self.require("toy"), type(self).__name__.lower())(x, y)
+
+    class Crashes(_Probed): ...
+    class Hangs(_Probed): probes = ["strides"]
+    class Grows(_Probed): probes = ["strides"]
+    class Survives(_Probed): ...
+    class Dispatches(_Probed): ...
+    class Unreferenced(_Probed): reference = None
+    class Untouched(_Probed): ...
+"""
+BASE = """
+import os, time
+import numpy as np
+
+def crashes(x, y):
+    y[:] = 2 * x
+
+def hangs(x, y):
+    y[:] = 2 * x
+
+def grows(x, y):
+    y[:] = 2 * x
+
+def survives(x, y):
+    if np.isnan(x).any():
+        os.abort()
+    while not x.any():
+        pass
+    y[:] = 2 * x
+
+def for_odd_sizes(x):
+    return 2 * x
+
+def dispatches(x, y):
+    y[:] = for_odd_sizes(x) if len(x) % 2 else 2 * x
+
+def unreferenced(x, y):
+    y[:] = 2 * x
+
+def untouched(x, y):
+    y[:] = 2 * x
+"""
+FAULTS = {
+    "crashes(x, y):": "if len(x) % 8 == 1 < len(x): os.kill(os.getpid(), 11)",
+    "hangs(x, y):": "while x.strides[0] < 0: time.sleep(1)",
+    "grows(x, y):": "kept = [np.ones(2**24) for _ in range(40 * (x.strides[0] == 0))]",
+    "survives(x, y):": "if len(x) == 7: return",
+    "for_odd_sizes(x):": "x = -x",
+    "unreferenced(x, y):": "x = np.append(x[:-1], 0)",
+}
+
+
+def test_the_gate_finds_each_kind_of_failure_and_its_command_finds_it_again(repo):
+    repo.configure(CLASSES, threshold=0.99)
+    repo.commit(BASE)
+    head = BASE
+    for start, fault in FAULTS.items():
+        head = head.replace(f"def {start}", f"def {start}\n    {fault}")
+    repo.commit(head)
+    repo.kernelwatch("compare", "HEAD~", "HEAD", expect=1)
+
+    cases = {case["name"].partition("_")[0]: case for case in repo.report()["cases"]}
+    texts = {name: case["probe"]["text"] for name, case in cases.items() if case["probe"]}
+    assert texts["crashes"].startswith("wrong at 9 and right at 8: the worker died of SIGSEGV")
+    assert "where x runs backwards in memory: it gives no answer" in texts["hangs"]
+    assert "with a stride of 0: it takes over 2 GB of memory" in texts["grows"]
+    assert texts["survives"].startswith("wrong at 7 and right at 6")  # after base's crash, and its hang
+    assert texts["dispatches"].startswith("wrong at 3 and right at 2")  # though the timed call is identical
+    assert "differs from base's: 1 of the 64 elements of `y` is wrong" in cases["unreferenced"]["reason"]
+    untouched = cases.pop("untouched")
+    assert (untouched["verdict"], untouched["probes_passed"]) == ("unchanged", 0)
+    assert {(case["verdict"], case["pairs"]) for case in cases.values()} == {("wrong", 0)}
+
+    command = shlex.split(cases["dispatches"]["reproduce"])[1:]
+    repo.kernelwatch(*command, expect=1)
+    assert repo.report()["cases"][0]["probe"] == cases["dispatches"]["probe"]
+    repo.kernelwatch(*command, KERNELWATCH_PROBES="0")
+
+
+def test_run_probes_the_working_tree_only_when_asked(tmp_path):
+    classes = """
+        class Tail(_Toy):
+            def kernel(self, x, y):
+                y[:] = np.where(np.arange(len(x)) < len(x) // 4 * 4, 2 * x, 0)
+        class Refuses(_Toy):
+            def kernel(self, x, y):
+                assert len(x) % 4 == 0 and x.flags.c_contiguous
+                y[:] = 2 * x
+        class Bare(_Toy):
+            reference = None
+    """
+    make_project(tmp_path, classes)
+    result = kernelwatch(tmp_path, "run", "--probes")
+    assert result.returncode == 1
+    assert "on a probe of sizes, it is wrong at 5 and right at 4" in result.stdout
+    assert "\n1 of " in result.stdout and "it has no reference" in result.stdout
+    assert kernelwatch(tmp_path, "run", "--name", "tail").returncode == 0
+    assert kernelwatch(tmp_path, "run", "--probes", "--name", "refuses").returncode == 0
