@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kernelwatch.model.errors import WrongResultError
 from kernelwatch.model.probes import OWN_INPUT, SIZES, VALUES, Judgement, Probe, ProbeSurvey
 from kernelwatch.worker.arrays import Host
-from kernelwatch.worker.arrays.dtypes import in_double, is_exact, limits_of, same_bits
+from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of, same_bits
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
 from kernelwatch.worker.checks.mistakes import describe
 from kernelwatch.worker.checks.reference_cache import References
@@ -189,6 +189,10 @@ class Judge:
 
     def _perturbed(self, draw: int) -> HostArrays:
         moved = perturbed(self._inputs, perturbation_for, draw)
+        if (gain := self._gain_of_a_broadcast_input) > 1:
+            # A huge bias rounds away what it is added to, which perturbing the bias itself does not show.
+            others = {name: values for name, values in self._inputs.items() if name not in self._probe.arrays}
+            moved |= perturbed(others, lambda dtype: min(gain * perturbation_for(dtype), 0.5 / epsilon_of(dtype)), draw)
         for name in self._probe.arrays if self._probe.change == hard.ZERO else ():
             if not is_exact(dtype := self._inputs[name].dtype):
                 signs = np.random.default_rng(draw // 2).uniform(-1, 1, moved[name].shape) * (-1) ** draw
@@ -246,6 +250,15 @@ class Judge:
     @property
     def _deadline(self) -> float:
         return self._started + _DRAWING_SECONDS
+
+    @cached_property
+    def _gain_of_a_broadcast_input(self) -> float:
+        """How many times larger its values became, if the probe changes only inputs smaller than another."""
+        arrays, ordinary = self._probe.arrays, self._subject().inputs(0)
+        largest = max((each.size for each in ordinary.values()), default=0)
+        if self._probe.kind != VALUES or any(ordinary[name].size == largest for name in arrays):
+            return 1.0
+        return max(hard.largest_in(self._inputs[name]) / (hard.largest_in(ordinary[name]) or 1) for name in arrays)
 
     @cached_property
     def _truth(self) -> References:
