@@ -18,7 +18,7 @@ def test_the_whole_numbers_of_a_size_are_its_dimensions(size, dimensions):
 
 
 def test_a_large_size_is_halved_and_then_only_its_first_dimension():
-    assert small_sizes("1024x1024x64") == ["32x32x32", "2x1024x64", "1024x1024x64"]
+    assert small_sizes("1024x1024x64") == ["32x32x32", "8x1024x64", "1024x1024x64"]
 
 
 def test_each_dimension_gets_one_a_prime_and_the_neighbours_of_powers_of_two():

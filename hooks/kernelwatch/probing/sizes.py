@@ -9,6 +9,7 @@ _LEADING = re.compile(r"\d+(x\d+)*")
 _NUMBER = re.compile(r"(?<![\d.])\d+(?![\d.])")
 # Enough for several blocks and work groups, and few enough that a probe takes about a millisecond.
 MOST_CELLS = 2**15
+_SHORTEST_REDUCED = 8  # along a shorter axis, sums cancel by chance
 _LONG, _LONGEST = 2**10, 2**18  # 1,024 is the largest work group, and so a common limit on a row
 
 
@@ -37,7 +38,7 @@ def reduced(size: str, most_cells: float, kept_axes: Sequence[int] = ()) -> str:
     dimensions = dimensions_of(size)
     free = [axis for axis in range(len(dimensions)) if axis not in kept_axes]
     while free and math.prod(max(1, each) for each in dimensions) > most_cells:
-        if dimensions[largest := max(free, key=dimensions.__getitem__)] < 4:
+        if dimensions[largest := max(free, key=dimensions.__getitem__)] < 2 * _SHORTEST_REDUCED:
             break
         dimensions[largest] //= 2
     return with_dimensions(size, dimensions)

@@ -32,7 +32,7 @@ from kernelwatch.worker.checks.references import (
     wide_inputs,
 )
 from kernelwatch.worker.checks.repeats import Repeats, affordable
-from kernelwatch.worker.checks.sampled import Sampled
+from kernelwatch.worker.checks.sampled import Sampled, known_values
 from kernelwatch.worker.checks.summary import Summary
 from kernelwatch.worker.checks.tf32 import hint_for
 from kernelwatch.worker.checks.tolerances import tolerance_of
@@ -282,5 +282,5 @@ def nearest_references(
 
 def _may_be_right(result: NDArray[Any], reference: NDArray[Any] | Sampled) -> bool:
     """Whether to ask `nearest_reference`: not if the result has NaN or inf and the reference has none."""
-    values = reference.values if isinstance(reference, Sampled) else reference
+    values = known_values(reference)
     return bool(np.isfinite(result).all() or not np.isfinite(values).all())

@@ -15,12 +15,13 @@ from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
 from kernelwatch.worker.checks.reference_cache import References
 from kernelwatch.worker.checks.rounding import most_terms, perturbed, room_for_sums
-from kernelwatch.worker.checks.sampled import Sampled
+from kernelwatch.worker.checks.sampled import known_values
 from kernelwatch.worker.checks.tolerances import Tolerance
 
 # A reference that is further off than this in the case's dtype says nothing about a kernel. NumPy's sum of
 # bfloat16 is one: it stops growing at 256 times its terms.
 _LARGEST_NARROW_ERROR = 0.05
+_ROOM_FOR_A_RESIDUE = 4  # epsilons, for an output whose terms cancel exactly in the reference
 _LOOSEST = 0.5  # beyond this, a kernel that did half of its work might pass
 _PERTURBATIONS = 0, 2, 4  # an odd draw would only mirror the one before it
 
@@ -36,8 +37,14 @@ class DerivedTolerances:
         terms = most_terms(self._inputs, math.prod(shape))
         limit = epsilon_of(dtype) + room_for_sums(dtype, terms)
         if limit < deviation.error < WORST_ERROR:
-            narrow = [each for each in self._errors(name, self._narrow) if each < _LARGEST_NARROW_ERROR]
-            limit += 2 * max([0.0, *narrow, *self._errors(name, self._perturbed)])
+            narrow = [
+                each
+                for each in self._errors(name, self._narrow, deviation.scale)
+                if each < _LARGEST_NARROW_ERROR
+            ]
+            limit += 2 * max([0.0, *narrow, *self._errors(name, self._perturbed, deviation.scale)])
+            if deviation.scale > 2 * np.abs(in_double(deviation.expected)).max():  # it is judged by its terms
+                limit += _ROOM_FOR_A_RESIDUE * epsilon_of(dtype)
             if limit >= _LOOSEST and deviation.error <= limit:
                 raise BadInputError(
                     f"no limit can tell a right {name} from a wrong one: rounding in {dtype} alone may "
@@ -45,15 +52,17 @@ class DerivedTolerances:
                 )
         return Tolerance(limit)
 
-    def _errors(self, name: str, others: list[References]) -> list[float]:
-        """How far each of the other references is from the true one, relative to its largest value."""
-        true = in_double(_values_of(self._exact[name]))
-        errors = []
-        for other in (in_double(_values_of(each[name])) for each in others if name in each):
-            if other.shape == true.shape and (counts := np.isfinite(true) & np.isfinite(other)).any():
-                largest = float(np.abs(other[counts] - true[counts]).max())
-                errors.append(largest / (float(np.abs(true[counts]).max()) or math.ulp(0)))
-        return errors
+    def _errors(self, name: str, others: list[References], scale: float) -> list[float]:
+        """How far each of the other references is from the true one, relative to `scale`."""
+        true = in_double(known_values(self._exact[name]))
+        alike = (
+            each
+            for each in (known_values(other[name]) for other in others if name in other)
+            if each.shape == true.shape
+        )
+        with np.errstate(all="ignore"):
+            distances = [np.abs(in_double(each) - true) for each in alike]
+        return [float(each[np.isfinite(each)].max(initial=0)) / scale for each in distances]
 
     @cached_property
     def _exact(self) -> References:
@@ -75,7 +84,3 @@ class DerivedTolerances:
                 deepcopy(self._compute(perturbed(self._inputs, lambda _: 1, draw))) for draw in _PERTURBATIONS
             ]
         return []
-
-
-def _values_of(reference: Host | Sampled) -> Host:
-    return reference.values if isinstance(reference, Sampled) else reference

@@ -14,7 +14,7 @@ from kernelwatch.worker.arrays.dtypes import in_double, is_exact, same_bits
 from kernelwatch.worker.arrays.trees import branch_of, holds_only_numbers, named_leaves, root_of
 from kernelwatch.worker.checks.reference_cache import References
 from kernelwatch.worker.checks.rounding import accumulator_epsilon
-from kernelwatch.worker.checks.sampled import Sampled
+from kernelwatch.worker.checks.sampled import Sampled, known_values
 
 _RESIDUE = 2.0**-36  # of the terms that cancel, in double precision
 _LARGEST_USUAL_GRADIENT = 1e4  # only one that is small beside this is compared with all the others
@@ -269,5 +269,5 @@ def _is_part_of(value: object, array: object) -> bool:
 
 
 def _is_only_nan(reference: NDArray[Any] | Sampled) -> bool:
-    values = reference.values if isinstance(reference, Sampled) else reference
+    values = known_values(reference)
     return bool(values.size and np.isnan(values.flat[0]) and np.isnan(values).all())

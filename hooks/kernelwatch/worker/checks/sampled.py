@@ -19,6 +19,10 @@ class Sampled:
     values: NDArray[Any]
 
 
+def known_values(reference: NDArray[Any] | Sampled) -> NDArray[Any]:
+    return reference.values if isinstance(reference, Sampled) else reference
+
+
 def sampled(shape: Sequence[int], compute: Callable[..., NDArray[Any]]) -> Sampled:
     """A reference at some positions only, for an output that is too costly to compute whole.
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from kernelwatch.model.checks import Accuracy, CheckResult
 from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of
 from kernelwatch.worker.checks.deviation import Deviation
-from kernelwatch.worker.checks.sampled import Sampled
+from kernelwatch.worker.checks.sampled import Sampled, known_values
 from kernelwatch.worker.checks.tolerances import Tolerance
 
 _MOST_ELEMENTS = 2**14  # the statistics use a sample of at most this size
@@ -43,8 +43,7 @@ class Summary:
     def add_references(self, references: Iterable[NDArray[Any] | Sampled]) -> None:
         """Records the references of the first input. Later ones are ignored."""
         if self._kept.reference_digest is None:
-            values = (each.values if isinstance(each, Sampled) else each for each in references)
-            self._kept.reference_digest = checksum_of(values)
+            self._kept.reference_digest = checksum_of(map(known_values, references))
 
     def add_results(self, outputs: Mapping[str, NDArray[Any]]) -> None:
         """Records the outputs that passed on one of the two inputs."""

@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -37,6 +38,7 @@ from kernelwatch.worker.probes import HostArrays, Subject
 from kernelwatch.worker.probes.judging import Judge
 from kernelwatch.worker.probes.layouts import EXPANDED, LAYOUTS, as_expanded, has_hard_values
 from kernelwatch.worker.probes.limits import relative_floor
+from kernelwatch.worker.probes.truth import Truth
 from kernelwatch.worker.probes.values import (
     changed_values,
     largest_in,
@@ -121,12 +123,10 @@ class Prober:
         try:
             inputs = self._inputs_for(probe, self._subject_for(plain))
             self._call(plain, inputs)  # a reference may read the case's arrays
-            judge = Judge(
-                lambda: self._subject_for(plain),
-                lambda others: self._call(plain, others),
-                *(probe, inputs, self._ordinary, self._case.is_backward, survey),
-            )
-            judge.require_a_right_answer()
+            truth = Truth(partial(self._subject_for, plain), partial(self._call, plain), probe, inputs)
+            judge = Judge(truth, self._ordinary, self._case.is_backward, survey)
+            if not judge.has_a_right_answer():
+                return [Judgement("outside")]
             ours = _read(file).outputs
             judgements = [judge.judge(ours)]
             if file_of_head and judgements[0].outcome == "right":

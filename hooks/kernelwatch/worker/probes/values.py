@@ -41,6 +41,7 @@ class _Change(NamedTuple):
         [Host, np.dtype[Any]], Host
     ]  # to an input's values, in double precision if they are floats
     is_moderate: bool = True
+    grows: bool = False
 
 
 def _scaled_to(values: Host, largest: float) -> Host:
@@ -105,15 +106,15 @@ def _large_integers(values: Host, dtype: np.dtype[Any]) -> Host:
 _ZERO = _Change("is zero", lambda values, dtype: np.zeros_like(values))
 _CONSTANT = _Change("is constant", lambda values, dtype: np.ones_like(values))
 _OF_FLOATS = {
-    "huge": _Change("has values in the thousands", _huge),
-    "large mean": _Change("has a large mean and a small spread", _large_mean),
+    "huge": _Change("has values in the thousands", _huge, grows=True),
+    "large mean": _Change("has a large mean and a small spread", _large_mean, grows=True),
     NAN: _Change("has NaN in a few places", _with(np.nan), is_moderate=False),
     MASKED: _Change("has -inf in some places", _with(-np.inf, masks_a_block=True), is_moderate=False),
     ZERO: _ZERO,
     TINY: _Change("has only tiny values", _tiny),
     "negative": _Change("is negative throughout", _negative),
     CONSTANT: _CONSTANT,
-    "large negative mean": _Change("has a large negative mean", partial(_large_mean, sign=-1)),
+    "large negative mean": _Change("has a large negative mean", partial(_large_mean, sign=-1), grows=True),
     INFINITE: _Change("has inf in a few places", _with(np.inf), is_moderate=False),
     MASKED_ROW: _Change("has a row that is all -inf", _masked_row, is_moderate=False),
     EXTREME: _Change("has values whose squares overflow", _extreme, is_moderate=False),
@@ -189,6 +190,8 @@ def value_probes(
         for label, change in (_OF_FLOATS | _OF_INTEGERS).items():
             arrays = tuple(name for name in group if label in changes[name])
             is_wanted = change.is_moderate or not is_moderate
+            # A backward pass that recomputes an exponential of their product would have no digits left.
+            is_wanted &= not (is_backward and change.grows and len(arrays) > 1)
             if arrays and is_wanted and (label, arrays) not in seen:
                 seen.add((label, arrays))
                 yield Probe(VALUES, size, label, arrays, f"{_listed(arrays)} {change.words}")
@@ -218,8 +221,8 @@ def _changes_for(values: Host, has_floats: bool, is_backward: bool) -> set[str]:
     changes = set(_OF_FLOATS)
     if float(limits_of(values.dtype).max) ** 0.6 < _HUGE:
         changes -= {EXTREME}
-    if is_backward:  # libraries differ on the gradient at NaN
-        changes -= {NAN}
+    if is_backward:  # libraries differ on the gradient at NaN, and their own overflow at the extreme
+        changes -= {NAN, EXTREME}
     if _is_sorted(wide):
         changes -= {NAN, ZERO, CONSTANT, *INFINITIES}
     if values.dtype.kind == "c" or not np.isinf(np.array(np.inf).astype(values.dtype)):
