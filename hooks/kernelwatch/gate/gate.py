@@ -57,6 +57,7 @@ class Gate:
         self._above_the_roof: dict[Case, str] = {}
         self._probes = Probes(rules.timeout)
         self._unprobed: dict[Case, tuple[Measurement, Measurement]] = {}  # with their first pair
+        self._held_to_base: set[Case] = set()  # they passed their own checks, and base is their reference
         self._announced: set[Case] = set()
         self.plain_trials: dict[Case, list[Sequence[Measurement]]] = {}
         self._plain_results = PlainResults()
@@ -136,6 +137,8 @@ class Gate:
             has_changed = not self._impact or self._impact.may_reach_changed_code(case)
             is_probed = self._settings.probes and has_changed
             self.evidence[case].amend(self._probes.check(self.sides_of(case), base, head, is_probed))
+            if ReasonCode.UNCHECKED in base.codes:
+                self._held_to_base.add(case)
             del self._unprobed[case]
             self._announce([case], on_failure)
         self._close_pools()
@@ -192,8 +195,11 @@ class Gate:
         would_fail = comparison.verdict in FAILING or (
             self._rules.strict and comparison.verdict == "inconclusive"
         )
-        if resolution.raised_version and comparison.verdict not in ("wrong", "failed", "missing", "skipped"):
-            comparison.accepted_by = resolution.raised_version  # but head must still pass its new class
+        fails_its_class = comparison.verdict in ("failed", "missing", "skipped") or (
+            comparison.verdict == "wrong" and case not in self._held_to_base
+        )
+        if resolution.raised_version and not fails_its_class:
+            comparison.accepted_by = resolution.raised_version
         elif would_fail or comparison.blocks_pass:
             comparison.accepted_by = acceptance.source_for(case, self._rules.accepted)
         comparison.accepted = comparison.accepted_by is not None

@@ -123,12 +123,19 @@ class Judge:
             limit.least_error += room_for_sums(dtype, 1) * largest
             limit.least_scale = 0.0 if change == hard.TINY else max(usual, hard.largest_in(ordinary))
         if self._is_backward and self._probe.kind == VALUES:
-            # A gradient's terms grow with the inputs even where they cancel, as in a saturated softmax.
-            # A masked row is all ties, on which libraries differ, so it shows only NaN.
-            terms_size = 0.0 if change == hard.TINY else max(map(hard.largest_in, self._ordinary.values()))
-            gain = WORST_ERROR if change == hard.MASKED_ROW else math.prod(self._truth.gains.values())
-            limit.least_error += (4 * epsilon_of(dtype) + room_for_sums(dtype, 1)) * gain * terms_size
+            limit.least_error += (
+                4 * epsilon_of(dtype) + room_for_sums(dtype, 1)
+            ) * self._terms_of_a_gradient()
         return limit
+
+    def _terms_of_a_gradient(self) -> float:
+        """About how large they are. They grow with the inputs even where they cancel, as in a softmax."""
+        change, gain = self._probe.change, math.prod(self._truth.gains.values())
+        if change == hard.MASKED_ROW:  # it is all ties, on which libraries differ, so it shows only NaN
+            return WORST_ERROR
+        if change in hard.LARGE_MEANS:  # the mean spoils a factor that is then multiplied by the mean
+            gain *= gain
+        return 0.0 if change == hard.TINY else gain * max(map(hard.largest_in, self._ordinary.values()))
 
     def _has_a_short_axis(self) -> bool:
         shapes = zip(

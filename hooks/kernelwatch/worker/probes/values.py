@@ -25,6 +25,7 @@ TINY, EXTREME, LARGE_INTEGERS, ZERO, CONSTANT, NAN = (
     "constant",
     "NaN",
 )
+LARGE_MEANS = LARGE_MEAN, LARGE_NEGATIVE_MEAN = "large mean", "large negative mean"
 INFINITIES = MASKED, INFINITE, MASKED_ROW = "masked", "infinite", "masked row"
 
 _HUGE = 4096
@@ -107,14 +108,14 @@ _ZERO = _Change("is zero", lambda values, dtype: np.zeros_like(values))
 _CONSTANT = _Change("is constant", lambda values, dtype: np.ones_like(values))
 _OF_FLOATS = {
     "huge": _Change("has values in the thousands", _huge, grows=True),
-    "large mean": _Change("has a large mean and a small spread", _large_mean, grows=True),
+    LARGE_MEAN: _Change("has a large mean and a small spread", _large_mean, grows=True),
     NAN: _Change("has NaN in a few places", _with(np.nan), is_moderate=False),
     MASKED: _Change("has -inf in some places", _with(-np.inf, masks_a_block=True), is_moderate=False),
     ZERO: _ZERO,
     TINY: _Change("has only tiny values", _tiny),
     "negative": _Change("is negative throughout", _negative),
     CONSTANT: _CONSTANT,
-    "large negative mean": _Change("has a large negative mean", partial(_large_mean, sign=-1), grows=True),
+    LARGE_NEGATIVE_MEAN: _Change("has a large negative mean", partial(_large_mean, sign=-1), grows=True),
     INFINITE: _Change("has inf in a few places", _with(np.inf), is_moderate=False),
     MASKED_ROW: _Change("has a row that is all -inf", _masked_row, is_moderate=False),
     EXTREME: _Change("has values whose squares overflow", _extreme, is_moderate=False),
