@@ -30,6 +30,7 @@ _DRAWING_SECONDS = 5.0  # after which those drawn so far have to do
 _TIMES_BASES_ERROR = 4
 _HEADROOM = 16  # a truth this near to overflowing leaves no room for a right kernel's partial sums
 _VANISHED = 1e-6  # of an output's usual size
+_RESIDUE = 1e-13  # of the largest output; a float64 reference leaves that much of terms that cancel
 _SHORT_AXIS = 3  # the terms along it may all but cancel, as the variance of two elements does
 _LOST_SHARE = 0.05  # of the elements, however small they are
 _WORST_LAST = "right", "less-accurate", "wrong"
@@ -116,8 +117,11 @@ class Judge:
         limit = ErrorLimit(values, dtype, relative_floor(dtype, terms, is_hard or is_short))
         # An output may be the difference of terms as large as another, as a bias's gradient before a norm is.
         largest = max(hard.largest_in(known_values(self._truth.outputs[each])) for each in self._ordinary)
-        if not scale:
-            limit.least_error += 4 * relative_floor(dtype, terms, is_hard=False) * largest
+        terms_size = max(
+            [largest, *(self._survey.scales.values() if self._survey and change != hard.TINY else ())]
+        )
+        if scale <= (_RESIDUE * terms_size if self._truth.has_reference else 0) and len(self._ordinary) > 1:
+            limit.least_error += 4 * relative_floor(dtype, terms, is_hard=False) * terms_size
         if is_hard:
             limit.least_error += float(limits_of(dtype).smallest_normal)  # flushing to zero is no fault
             limit.least_error += room_for_sums(dtype, 1) * largest
