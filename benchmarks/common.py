@@ -2,6 +2,8 @@
 
 DEVICES = ["cpu/numpy", "cpu/numba", "opencl/kernel", "cuda/cupy", "cuda/kernel"]
 DTYPES = ["float32", "float64"]
+# For a workload that gives NaN and infinity no meaning. Its page says so.
+FINITE_PROBES = ["sizes", "strides", "moderate-values"]
 
 
 def presets(*, default: list[str], large: list[str]) -> dict[str, dict[str, list[str]]]:

@@ -1,5 +1,6 @@
 """What the applications' timing classes share: their variants and presets."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,10 @@ DPEX = ["sycl/dpex-array", "sycl/dpex-prange", "sycl/dpex-kernel"]
 EVERY = [*BASIC, "cpu/numba-array", *FROM_C, "cuda/numba", *DPEX]
 
 _LARGE_TIMEOUT = 3600.0  # on two cores, a reference alone can take minutes
+
+
+def _product_of(size: str) -> int:
+    return math.prod(map(int, size.split("x")))
 
 
 class _Application(Benchmark):
@@ -44,7 +49,7 @@ class _Application(Benchmark):
         return _LARGE_TIMEOUT if size in (cls.sizes["M"], cls.sizes["L"]) else None
 
     def setup(self, device: str, dtype: str, size: str) -> None:
-        if device == PYTHON and size != self.sizes["tiny"]:
+        if device == PYTHON and _product_of(size) > 2 * _product_of(self.sizes["tiny"]):  # room for probes
             raise NotImplementedError("cpu/python runs only in the preset tiny")
         super().setup(device, dtype, size)
         self.n = self.shape[0]

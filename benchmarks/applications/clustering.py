@@ -4,6 +4,7 @@ import numpy as np
 
 from kernelwatch import Cost
 
+from ..common import FINITE_PROBES
 from .base import BASIC, FROM_C, Arrays, Values, _Application
 from .neighbours import square_blocks, tie_width
 
@@ -15,6 +16,7 @@ class Kmeans(_Application):
     sizes = {"tiny": "200x5", "S": "4096x10", "styles": "262144x30", "M": "1048576x30", "L": "2097152x30"}
     tags = ["applications", "compute"]
     tolerance = 4
+    probes = FINITE_PROBES  # a point that is not finite has no nearest centroid
     clusters, axes = 10, 2
     drift_margin = 3
 
@@ -96,10 +98,10 @@ class Dbscan(_Application):
         self.prepare("dbscan", points, labels, clusters, self.eps, self.min_points)
 
     def _draw_blobs(self, rng: np.random.Generator) -> Values:
-        blobs = min(self.blobs, self.n // 50)  # a smaller blob would have no core point
+        blobs = np.clip(self.n // 50, 1, self.blobs)  # a smaller blob would have no core point
         centres = rng.uniform(-10, 10, (blobs, self.axes))
         points = centres[rng.permutation(self.n) % blobs] + rng.standard_normal((self.n, self.axes))
-        return np.asarray((points - points.mean(axis=0)) / points.std(axis=0))
+        return np.asarray((points - points.mean(axis=0)) / (points.std(axis=0) if self.n > 1 else 1))
 
     def time_dbscan(self, device: str, dtype: str, size: str) -> None:
         self.launch()

@@ -99,7 +99,7 @@ class L2Norm(_Application):
         self.sync()
 
     def reference(self, points: Values) -> Arrays:
-        return {"norms": np.sqrt(np.einsum("ij,ij->i", points, points))}
+        return {"norms": _lengths(points)}
 
     def cost(self) -> Cost:
         return Cost(flops=6 * self.shape[0], bytes=4 * self.shape[0] * self.dtype.itemsize)
@@ -127,12 +127,24 @@ class PairwiseDistance(_Application):
     def reference(self, first: Values, second: Values) -> dict[str, Any]:
         from scipy.spatial.distance import cdist
 
-        if self.n <= self.largest_whole_reference:
-            return {"distances": cdist(first, second)}
-        return {
-            "distances": sampled((self.n, self.n), lambda i, j: np.linalg.norm(first[i] - second[j], axis=1))
-        }
+        if self.n > self.largest_whole_reference:
+            shape = (self.n, self.n)
+            return {"distances": sampled(shape, lambda i, j: _lengths(first[i] - second[j]))}
+        unit = max(_unit_of(first), _unit_of(second))
+        distances = cdist(first / unit, second / unit)
+        return {"distances": np.multiply(distances, unit, out=distances)}
 
     def cost(self) -> Cost:
         (n,) = self.shape
         return Cost(flops=9 * n * n, bytes=(n + 6) * n * self.dtype.itemsize)
+
+
+def _unit_of(points: Values) -> float:
+    """A power of two, in which the squares of the finite coordinates are within range."""
+    largest = np.abs(points).max(where=np.isfinite(points), initial=0)
+    return float(2.0 ** (np.frexp(largest)[1] - 1))
+
+
+def _lengths(points: Values) -> Values:
+    scaled = points / (unit := _unit_of(points))
+    return np.asarray(unit * np.sqrt(np.einsum("ij,ij->i", scaled, scaled)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelwatch import Cost, WrongResultError
 
+from ..common import FINITE_PROBES
 from .base import BASIC, FROM_C, Arrays, Values, _Application
 
 _BLOCK = 2**20  # distances held at once
@@ -61,27 +62,30 @@ class Gpairs(_Application):
         second_weights: Values,
         squared_radii: Values,
     ) -> Arrays:
-        """The counts with every tie outside its radius, and with every tie inside."""
-        from scipy.spatial import KDTree
-
+        """The least and the most that each count is, however ties are settled, and its negative terms."""
         width = tie_width(first, self.epsilon)
-        radii = np.sqrt(np.outer(squared_radii, [1 - width, 1 + width])).ravel()
-        # A tree adds its pairs one after another. Weights in whole pieces make those sums exact.
-        pieces = itertools.product(_pieces(first_weights), _pieces(second_weights))
-        trees = KDTree(first), KDTree(second)
-        counts = sum(
-            trees[0].count_neighbors(trees[1], radii, weights=pair, cumulative=False).cumsum()
-            for pair in pieces
-        )
-        fewest, most = np.reshape(counts, (-1, 2)).T
-        return {"counts": fewest, "most": most}
+        limits = np.outer([1 - width, 1 + width], squared_radii)
+        # Each has the counts with every tie outside its radius, and then with every tie inside.
+        gains, losses = np.zeros((2, *limits.shape))
+        # A point that is not finite lies within no radius, and a tree refuses it.
+        kept = np.isfinite(first).all(axis=1), np.isfinite(second).all(axis=1)
+        for signs in itertools.product((1, -1), repeat=2):
+            weights = (
+                (signs[0] * first_weights[kept[0]]).clip(0),
+                (signs[1] * second_weights[kept[1]]).clip(0),
+            )
+            if all(each.any() for each in weights):
+                total = gains if signs[0] == signs[1] else losses
+                total += _counts(first[kept[0]], second[kept[1]], weights, limits)
+        return {"counts": gains[0] - losses[1], "most": gains[1] - losses[0], "losses": losses[1]}
 
     def nearest_reference(self, result: Arrays, reference: Arrays, **inputs: Values) -> Arrays:
-        """Each count is also judged by its own size, since the first is a ten-thousandth of the last."""
+        """Each count is also judged by its own terms, since the first is a ten-thousandth of the last."""
         reported = result["counts"]
         nearest = np.clip(reported, reference["counts"], reference["most"])
-        for b in np.flatnonzero(np.abs(reported - nearest) > self.tolerance * self.epsilon * nearest):
-            error = float(abs(reported[b] - nearest[b]) / (nearest[b] or abs(reported[b])))
+        sizes = np.abs(nearest + 2 * reference["losses"])
+        for b in np.flatnonzero(np.abs(reported - nearest) > self.tolerance * self.epsilon * sizes):
+            error = float(abs(reported[b] - nearest[b]) / (sizes[b] or abs(reported[b])))
             raise WrongResultError(f"counts is wrong: {reported[b]} at [{b}] should be {nearest[b]}", error)
         return {"counts": nearest}
 
@@ -93,9 +97,24 @@ class Gpairs(_Application):
         )
 
 
+def _counts(first: Values, second: Values, weights: tuple[Values, Values], limits: Values) -> Values:
+    """The sums of positive weights within each of the squared radii `limits`."""
+    from scipy.spatial import KDTree
+
+    radii, places = np.unique(np.sqrt(np.maximum(limits, 0)), return_inverse=True)
+    trees = KDTree(first), KDTree(second)
+    # A tree adds its pairs one after another. Weights in whole pieces make those sums exact.
+    counts = sum(
+        trees[0].count_neighbors(trees[1], radii, weights=pair, cumulative=False).cumsum()
+        for pair in itertools.product(*map(_pieces, weights))
+    )
+    return np.where(limits >= 0, np.asarray(counts)[places].reshape(limits.shape), 0)
+
+
 def _pieces(weights: Values) -> tuple[Values, Values]:
-    """Multiples of 2^-26, whose products add up exactly while below 2, and the small remainders."""
-    coarse = np.round(weights * 2**26) / 2**26
+    """Multiples of about 2^-26 of their sum, whose products add up exactly, and the small remainders."""
+    unit = 2.0 ** (np.frexp(weights.sum())[1] - 26)
+    coarse = np.round(weights / unit) * unit
     return coarse, weights - coarse
 
 
@@ -105,6 +124,7 @@ class Knn(_Application):
     variants = [*BASIC, *FROM_C, "cuda/numba"]
     sizes = {"tiny": "20", "S": "1024", "styles": "65536", "M": "8388608", "L": "16777216"}
     tags = ["applications", "compute"]
+    probes = FINITE_PROBES  # a point that is not finite has no nearest neighbours
     training_points, axes, classes, k = 1024, 16, 3, 5
 
     def setup(self, device: str, dtype: str, size: str) -> None:
@@ -127,16 +147,18 @@ class Knn(_Application):
         predictions = np.empty(len(queries), int)
         allowed = np.zeros((len(queries), self.classes), bool)
         width, members = 2 * tie_width(training, self.epsilon), np.eye(self.classes)[labels]
+        all_ballots = np.argwhere(np.indices([self.k + 1] * self.classes).sum(axis=0) == self.k)
         for rows, squares in square_blocks(queries, training):
             last = np.partition(squares, self.k - 1, axis=1)[:, self.k - 1, None]
             votes = (squares <= last * (1 + width)) @ members
             predictions[rows] = votes.argmax(axis=1)
             for row in np.flatnonzero(votes.sum(axis=1) > self.k):
                 sure = squares[row] < last[row] * (1 - width)
-                tied = np.flatnonzero(~sure & (squares[row] <= last[row] * (1 + width)))
-                for chosen in itertools.combinations(tied, self.k - sure.sum()):
-                    winner = (sure @ members + members[list(chosen)].sum(axis=0)).argmax()
-                    allowed[rows.start + row, winner], predictions[rows.start + row] = True, winner
+                ballots = all_ballots[
+                    ((all_ballots >= sure @ members) & (all_ballots <= votes[row])).all(axis=1)
+                ]
+                winners = ballots.argmax(axis=1)
+                allowed[rows.start + row, winners], predictions[rows.start + row] = True, winners[0]
         return {"predictions": predictions, "allowed": allowed}
 
     def nearest_reference(self, result: Arrays, reference: Arrays, **inputs: Values) -> Arrays:

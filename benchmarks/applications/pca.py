@@ -4,6 +4,7 @@ import numpy as np
 
 from kernelwatch import Cost
 
+from ..common import FINITE_PROBES
 from .base import BASIC, Arrays, Values, _Application
 
 
@@ -20,6 +21,7 @@ class Pca(_Application):
     }
     tags = ["applications", "compute"]
     tolerance = 32  # LAPACK's eigenvalues of a matrix of this order are good to some ten epsilons
+    probes = FINITE_PROBES  # a covariance that is not finite has no eigenvectors
     components = 2
 
     def setup(self, device: str, dtype: str, size: str) -> None:
@@ -49,13 +51,15 @@ class Pca(_Application):
         """Rounding the covariance mixes two eigenvectors by its error over their eigenvalues' gap."""
         values, vectors = reference["eigenvalues"], reference["vectors"]
         gaps = np.abs(values[:, None] - values[: self.components])
-        error = self.tolerance * self.epsilon * values[0]
-        most = error / np.maximum(gaps, error)
+        rounding = self.tolerance * self.epsilon
+        # The means' error leaves a covariance even in constant data.
+        error = rounding * values[0] + np.sum((rounding * reference["means"]) ** 2)
+        most = np.divide(error, gaps, out=np.ones_like(gaps), where=gaps > error)
         mixture = np.clip(vectors.T @ result["components"], -most, most)
         diagonal = np.diag_indices(self.components)
-        mixture[diagonal] = np.where(mixture[diagonal] < 0, -1, 1)
+        mixture[diagonal] += np.sum(mixture**2, axis=0) < 0.5  # for a result that is none of these vectors
         orthonormal, triangle = np.linalg.qr(vectors @ mixture)
-        leading = orthonormal * np.sign(np.diag(triangle))
+        leading = orthonormal * np.where(np.diag(triangle) < 0, -1, 1)
         return {"components": leading, "projection": (data - reference["means"]) @ leading}
 
     def cost(self) -> Cost:

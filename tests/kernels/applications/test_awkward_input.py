@@ -7,7 +7,7 @@ import pytest
 
 from tests.kernels.applications.running import prepared, solve, variants_of
 from tests.kernels.families import applications as problems
-from tests.kernels.problems import WORKLOADS
+from tests.kernels.problems import DTYPES, WORKLOADS
 
 pytestmark = pytest.mark.slow
 
@@ -29,6 +29,67 @@ def test_coincident_points_are_at_distance_zero(name, random):
     problem = problems.pairwise_distance_of(points, points.copy())
     distances = solve("pairwise_distance", name, problem)["distances"]
     np.testing.assert_allclose(distances, problem.expected["distances"], rtol=1e-6, atol=0)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("side", [-1, 1])
+@pytest.mark.parametrize(
+    ("workload", "name"),
+    [
+        (workload, name)
+        for workload in ("l2_norm", "pairwise_distance")
+        for name in WORKLOADS[workload].variants
+    ],
+)
+def test_lengths_whose_squares_are_out_of_range(workload, name, side, dtype, random):
+    problem = WORKLOADS[workload].problem(random, WORKLOADS[workload].sizes[3], dtype)
+    for values in (*problem.inputs.values(), *problem.expected.values()):
+        values *= 2.0 ** (side * np.finfo(dtype).maxexp * 3 // 4)
+    solve(workload, name, problem)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@variants_of("pairwise_distance")
+@pytest.mark.parametrize("odd", [np.nan, np.inf, 1e30])
+def test_an_odd_point_changes_only_its_own_distances(name, odd, random):
+    problem = problems.pairwise_distance_problem(random, (19, 21, 3), "float32")
+    problem.inputs["second"][4, 1] = problem.expected["distances"][:, 4] = odd
+    launch, read = prepared("pairwise_distance", name, problem)
+    launch()
+    np.testing.assert_allclose(read()["distances"], problem.expected["distances"], rtol=1e-5)
+
+
+@variants_of("dbscan")
+@pytest.mark.parametrize("odd", [np.nan, np.inf, 1e30])
+def test_an_odd_point_is_noise_and_leaves_the_clusters(name, odd, random):
+    points = problems.dbscan_problem(random, (67, 4), "float32").inputs["points"]
+    points[4, 1] = odd
+    result = solve("dbscan", name, problems.dbscan_of(points, 2.0, 4))
+    assert result["labels"][4] == -1 < result["labels"].max()
+
+
+@variants_of("kmeans")
+def test_a_nan_gives_no_assignment_beyond_the_centroids(name, random):
+    problem = problems.kmeans_problem(random, (131, 5, 4), "float32")
+    problem.inputs["points"][[2, 40], 1] = np.nan
+    launch, read = prepared("kmeans", name, problem)
+    launch()
+    assert set(read()["assignments"]) <= set(range(-1, 5))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("workload", "changed"), [("black_scholes", "maturity"), ("rambo", "polar")])
+def test_plain_python_gives_nan_where_the_other_styles_do(workload, changed, random):
+    problem = WORKLOADS[workload].problem(random, WORKLOADS[workload].sizes[1], "float64")
+    problem.inputs[changed].flat[3] = -1
+    results = []
+    for name in ("cpu/python", "cpu/numpy"):
+        launch, read = prepared(workload, name, problem)
+        launch()
+        results.append(np.stack(list(read().values())))
+    assert np.isnan(results[0]).sum() == 2
+    np.testing.assert_allclose(*results, atol=1e-12)
 
 
 @variants_of("knn")

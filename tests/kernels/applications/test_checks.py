@@ -121,7 +121,10 @@ def test_centroids_must_be_the_means_of_the_assignments(dtype):
 
 @pytest.mark.parametrize(("count", "expected"), [(0, "ok"), (1, "ok"), (1.001, "wrong")])
 def test_a_pair_on_a_radius_may_count_or_not(dtype, count, expected):
-    draws = {"first": lambda _: np.zeros((1, 3)), "second": lambda rng: [rng.choice([0.1, -0.1], 3) / 3**0.5]}
+    draws = {
+        "first": lambda _: np.zeros((1, 3)),
+        "second": lambda rng: rng.choice([0.1, -0.1], (1, 3)) / 3**0.5,
+    }
 
     def recount(counts):
         counts[0] = count
@@ -134,6 +137,21 @@ def test_a_small_count_is_judged_by_its_own_size(dtype):
         counts[1] *= 1 + 100 * np.finfo(dtype).eps
 
     assert status(Gpairs, dtype, nudge) == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("owner", "draws", "size"),
+    [
+        (Knn, {"training": lambda _: np.ones((Knn.training_points, Knn.axes))}, "4"),  # all 1024 are tied
+        (Pca, {"data": lambda rng: np.full((30, 5), rng.integers(999) / 8)}, "30x5"),
+        (Pca, {}, "2x5"),
+        (Dbscan, {}, "7"),
+        (Gpairs, {"first_weights": lambda rng: rng.normal(size=40)}, "40"),
+        (Gpairs, {"squared_radii": lambda rng: rng.integers(-2, 9, 20) / 1}, "40"),
+    ],
+)
+def test_the_references_take_the_inputs_of_probes(dtype, owner, draws, size):
+    assert status(owner, dtype, draws=draws, size=size) == "ok"
 
 
 def test_python_runs_only_at_the_tiny_size(dtype):

@@ -1,5 +1,6 @@
 """Distances in the array style, a block of rows at a time, so that no table of all pairs exists."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -36,11 +37,24 @@ def squares_of_pairs(first: Array, i: Array, second: Array, j: Array) -> Array:
     return squares_between((column[i] for column in first.T), (column[j] for column in second.T))
 
 
+def careful_lengths(xp: Any, points: Array) -> Array:
+    """The length of each row, with no square to overflow or underflow. Halving keeps the error small."""
+    while (half := points.shape[1] // 2) > 0:
+        joined = xp.hypot(points[:, :half], points[:, half : 2 * half])
+        if points.shape[1] % 2:
+            xp.hypot(joined[:, 0], points[:, -1], out=joined[:, 0])
+        if half == 1:
+            return joined[:, 0]
+        points = joined
+    return abs(points[:, 0])
+
+
 class Expansion:
     """Squared distances as one matrix product: |x|^2 + |y|^2 - 2 x.y.
 
     That is quick, but its error goes with the extent of the points and not with the distance. So a caller
-    takes whatever lies within `error` of a decision from `squares_between`.
+    takes whatever lies within `error` of a decision from `squares_between`. Where the product may not be
+    finite, `error` is NaN, and nothing is certain.
     """
 
     def __init__(self, xp: Any, rows: Array, columns: Array) -> None:
@@ -52,7 +66,10 @@ class Expansion:
             xp.concatenate([-2 * y, xp.ones_like(y_squares), y_squares], axis=1).T
         )
         self.extent = float(x_squares.max() + y_squares.max())
-        self.error = 2 * (rows.shape[1] + 4) * float(np.finfo(rows.dtype).eps) * self.extent
+        info = np.finfo(rows.dtype)
+        self.error = 2 * (rows.shape[1] + 4) * float(info.eps) * self.extent
+        if not self.extent < float(info.max) / 4:
+            self.error = math.nan
 
 
 def places_of(xp: Any, mask: Array) -> tuple[Array, Array]:

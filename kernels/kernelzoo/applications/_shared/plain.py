@@ -4,4 +4,5 @@ from collections.abc import Sequence
 
 
 def square_between(first: Sequence[float], second: Sequence[float]) -> float:
-    return sum((left - right) ** 2 for left, right in zip(first, second, strict=True))
+    # Where a product overflows to infinity, a power would raise.
+    return sum((left - right) * (left - right) for left, right in zip(first, second, strict=True))

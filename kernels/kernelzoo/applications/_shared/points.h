@@ -65,6 +65,18 @@ FUNCTION realv squares_to(const GLOBAL real *point, const GLOBAL real *columns, 
     return total;
 }
 
+// A sum of squares may have overflowed or lost digits. With each term's root times `rescaling`, it does neither.
+#if REAL_BYTES == 4
+#define VAST 0x1p100f
+#else
+#define VAST 0x1p800
+#endif
+#define ANY_UNSOUND(squares) ANY(((squares) < 1 / VAST) | ((squares) == FAR))
+
+FUNCTION realv rescaling(realv squares) {
+    return squares < 1 / VAST ? (realv)VAST : squares == FAR ? (realv)(1 / VAST) : (realv)1;
+}
+
 // The sum over a work group, for its first item. Every item must call it, in a kernel that has SUMS_ITEMS.
 #ifdef SYCL_LANGUAGE_VERSION
 #define SUMS_ITEMS

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from kernelzoo.applications.black_scholes import _array
 from kernelzoo.device import Array, Device, Launch
 
 _HALF = np.float32(0.5)  # compiled, a Python float would make float32 expressions float64
-_LOG_OF_ZERO = np.float32(-math.inf)
 
 
 def bind(device: Device, arrays: tuple[Array, ...], scalars: tuple[float, ...]) -> Launch:
@@ -15,7 +15,10 @@ def bind(device: Device, arrays: tuple[Array, ...], scalars: tuple[float, ...]) 
 
     def launch() -> None:
         for i in range(arrays[0].size):
-            price_option(i, *arguments)
+            try:
+                price_option(i, *arguments)
+            except (ValueError, OverflowError):  # `math` raises where the other styles give NaN or infinity
+                _array.bind(device, tuple(array[i : i + 1] for array in arrays), scalars)()
 
     return launch
 
@@ -33,7 +36,7 @@ def price_option(
 ) -> None:
     price, strike, maturity = prices[i], strikes[i], maturities[i]
     width = spread * math.sqrt(maturity)
-    upper = ((math.log(price / strike) if price else _LOG_OF_ZERO) + drift * maturity) / width
+    upper = (math.log(price / strike) + drift * maturity) / width
     lower = upper - width * _HALF
     discounted = strike * math.exp(-rate * maturity)
     forward = price - discounted

@@ -21,7 +21,7 @@ def bind(
         for block in row_blocks(device, rows, len(columns)):
             squares = expansion.left[rows[block]] @ right
             within = squares <= limit - expansion.error
-            i, j = places_of(xp, (squares <= limit + expansion.error) ^ within)
+            i, j = places_of(xp, (squares > limit + expansion.error) == within)  # neither, as for NaN
             if len(i):
                 within[i, j] = squares_of_pairs(points, rows[block][i], points, columns[j]) <= limit
             yield within
@@ -38,6 +38,7 @@ def bind(
                 reached[candidates] |= within.any(axis=0)
         return reached
 
+    @np.errstate(over="ignore", invalid="ignore")
     def launch() -> None:
         expansion = Expansion(xp, points, points)
         neighbours = [

@@ -19,7 +19,8 @@ def bind(
             for rows in blocks:
                 squares = squares_between(columns[:, rows], centroids.T[:, :, None])
                 # The first minimum. `argmin` is several times slower over so few.
-                assignments[rows] = size - ((squares == squares.min(axis=0)) * priorities).max(axis=0)
+                highest = ((squares == squares.min(axis=0)) * priorities).max(axis=0)
+                assignments[rows] = size - xp.maximum(highest, 1)  # with NaN there is no minimum
             counts[...] = xp.bincount(assignments, minlength=size)
             for axis, column in enumerate(columns):
                 # Offsets from the centroid nearly cancel, so their sum loses few digits.

@@ -21,7 +21,7 @@ def bind(
         for rows in blocks:
             nearest, gaps[rows] = _select(xp, expansion.left[rows] @ expansion.right, k, counting)
             predictions[rows] = _commonest(xp, labels[nearest])
-        doubtful = xp.flatnonzero(gaps <= 2 * expansion.error)
+        doubtful = xp.flatnonzero(~(gaps > 2 * expansion.error))
         for rows in row_blocks(device, queries[: len(doubtful)], len(training)):
             squares = squares_between(queries[doubtful[rows]].T[:, :, None], training.T)
             predictions[doubtful[rows]] = _commonest(xp, labels[_select(xp, squares, k, counting)[0]])

@@ -1,16 +1,34 @@
 """Lengths in the array style."""
 
-from kernelzoo.applications._shared.blocks import row_blocks
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kernelzoo.applications._shared.blocks import careful_lengths, row_blocks
+from kernelzoo.applications._shared.ranges import INFINITY, SMALL, SMALLEST_SUM
 from kernelzoo.device import Array, Device, Launch
 
 
 def bind(device: Device, points: Array, norms: Array) -> Launch:
-    xp = device.xp
-    ones = xp.ones_like(points[0])
-    blocks = row_blocks(device, points, 2 * points.shape[1])
+    blocks = [(points[rows], norms[rows]) for rows in row_blocks(device, points, 2 * points.shape[1])]
+    if device.kind != "cpu":  # looking at the sums would mean waiting for them
+        return partial(_without_squares, device.xp, blocks)
+    ones, room = np.ones_like(points[0]), device.empty(blocks[0][0].shape, points.dtype)
 
+    @np.errstate(over="ignore")
     def launch() -> None:
-        for rows in blocks:  # BLAS adds up short rows much faster than `sum` or `einsum` does
-            xp.sqrt(xp.square(points[rows]) @ ones, out=norms[rows])
+        for block, lengths in blocks:  # BLAS adds up short rows much faster than `sum` or `einsum` does
+            sums = np.dot(np.square(block, out=room[: len(block)]), ones, out=lengths)
+            if SMALL**2 < sums[sums.argmax()] < INFINITY:
+                np.sqrt(sums, out=lengths)
+            else:
+                (unsound,) = np.nonzero((sums < SMALLEST_SUM) | (sums == INFINITY))
+                np.sqrt(sums, out=lengths)[unsound] = careful_lengths(np, block[unsound])
 
     return launch
+
+
+def _without_squares(xp: Any, blocks: list[tuple[Array, Array]]) -> None:
+    for block, lengths in blocks:
+        lengths[...] = careful_lengths(xp, block)

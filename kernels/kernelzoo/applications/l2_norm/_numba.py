@@ -3,10 +3,16 @@
 import math
 from functools import partial
 
+import numpy as np
 from numba import njit, prange, uintp
 
-from kernelzoo._simd import element, inlined, share_of
+from kernelzoo._simd import element, helper, inlined, share_of
+from kernelzoo.applications._shared.ranges import INFINITY, SMALL
+from kernelzoo.applications.l2_norm._python import measure_row
 from kernelzoo.device import Array, Device, Launch
+
+_RUN = 4096  # rows, which are measured again one by one if a sum has overflowed or all are tiny
+_measure_row = helper(measure_row)
 
 
 def bind(device: Device, points: Array, norms: Array) -> Launch:
@@ -25,8 +31,21 @@ def _l2_norm(points: Array, norms: Array, threads: int) -> None:
 
 @inlined
 def _measure_rows(points: Array, norms: Array, first: int, end: int, axes: int) -> None:
-    for i in range(first, end):
-        total = element(points, i * axes) ** 2
-        for axis in range(1, axes):
-            total += element(points, i * axes + axis) ** 2
-        norms[uintp(i)] = math.sqrt(total)
+    for start in range(first, end, _RUN):
+        stop, overflows = min(start + _RUN, end), np.int32(0)
+        for i in range(start, stop):
+            total = element(points, i * axes) ** 2
+            for axis in range(1, axes):
+                total += element(points, i * axes + axis) ** 2
+            norms[uintp(i)] = math.sqrt(total)
+            overflows = np.int32(overflows + (total == INFINITY))
+        if overflows or _are_tiny(norms, start, stop):
+            for i in range(start, stop):
+                _measure_row(i, points, norms)
+
+
+@helper
+def _are_tiny(norms: Array, start: int, stop: int) -> bool:
+    while start < stop and not norms[start] > SMALL:
+        start += 1
+    return start == stop

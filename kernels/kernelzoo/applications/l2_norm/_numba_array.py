@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from numba import njit
 
+from kernelzoo.applications._shared.ranges import INFINITY, SMALL
 from kernelzoo.device import Array, Device, Launch
 
 
@@ -17,4 +18,9 @@ def _l2_norm(points: Array, norms: Array) -> None:
     norms[:] = points[:, 0] ** 2
     for axis in range(1, points.shape[1]):  # Numba's `sum` along an axis is serial
         norms += points[:, axis] ** 2
+    overflows, ordinary = np.sum(norms == INFINITY), np.sum(norms > SMALL * SMALL)
     norms[:] = np.sqrt(norms)
+    if overflows or not ordinary:
+        norms[:] = 0
+        for axis in range(points.shape[1]):
+            norms[:] = np.hypot(norms, points[:, axis])

@@ -2,6 +2,7 @@
 
 import math
 
+from kernelzoo.applications._shared.ranges import INFINITY, SMALLEST_SUM
 from kernelzoo.device import Array, Device, Launch
 
 
@@ -18,3 +19,7 @@ def measure_row(i: int, points: Array, norms: Array) -> None:
     for axis in range(1, points.shape[1]):
         total += points[i, axis] * points[i, axis]
     norms[i] = math.sqrt(total)
+    if total < SMALLEST_SUM or total == INFINITY:
+        norms[i] = 0
+        for axis in range(points.shape[1]):
+            norms[i] = math.hypot(norms[i], points[i, axis])

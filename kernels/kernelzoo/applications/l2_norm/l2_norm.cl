@@ -1,19 +1,33 @@
-// Each work item measures ROWS rows.
+// Each work item measures ROWS rows, and then again with care if a sum has overflowed or all are tiny.
+
+// The sums of squares of at most `count` rows.
+FUNCTION realv squares_of(const GLOBAL real *rows, int64 count, realv scale) {
+    realv total = 0;
+    for (int axis = 0; axis < AXES; axis++) {
+        realv coordinate = 0;
+        if (count >= LANES) {
+            UNROLL for (int lane = 0; lane < LANES; lane++) LANE(coordinate, lane) = rows[lane * AXES + axis];
+        } else {
+            for (int lane = 0; lane < count; lane++) LANE(coordinate, lane) = rows[lane * AXES + axis];
+        }
+        coordinate *= scale;
+        total += coordinate * coordinate;
+    }
+    return total;
+}
 
 KERNEL(ITEMS) l2_norm(const GLOBAL real *RESTRICT points, GLOBAL real *RESTRICT norms, int64 size) {
-    const int64 first = (GROUP_ID * ITEMS + LOCAL_ID) * ROWS, end = smaller(first + ROWS, size);
+    const int64 first = ITEM * ROWS, end = smaller(first + ROWS, size);
+    realv all = 0;
     for (int64 i = first; i < end; i += LANES) {
-        realv total = 0;
-        for (int axis = 0; axis < AXES; axis++) {
-            realv coordinate = 0;
-            if (end - i >= LANES) {
-                UNROLL for (int lane = 0; lane < LANES; lane++)
-                    LANE(coordinate, lane) = points[(i + lane) * AXES + axis];
-            } else {
-                for (int lane = 0; lane < end - i; lane++) LANE(coordinate, lane) = points[(i + lane) * AXES + axis];
-            }
-            total += coordinate * coordinate;
-        }
-        store_part(norms + i, end - i, sqrt(total));
+        const realv squares = squares_of(points + i * AXES, end - i, 1);
+        store_part(norms + i, end - i, sqrt(squares));
+        all += squares;
+    }
+    const real total = sum_lanes(all);
+    if (REAL(0x1p-50) < total && total < FAR) return;
+    for (int64 i = first; i < end; i += LANES) {
+        const realv scale = rescaling(squares_of(points + i * AXES, end - i, 1));
+        store_part(norms + i, end - i, sqrt(squares_of(points + i * AXES, end - i, scale)) / scale);
     }
 }

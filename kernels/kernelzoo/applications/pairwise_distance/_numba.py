@@ -6,9 +6,13 @@ from functools import partial
 from numba import njit, prange
 
 from kernelzoo._geometry import CACHE_BYTES, LINE_BYTES
-from kernelzoo._simd import fence, lanes, share_of, store_part, stream
+from kernelzoo._simd import element, fence, helper, lanes, share_of, store_part, stream
 from kernelzoo.applications._shared.panels import REGISTERS, empty_panels, pack, squares_to_four
+from kernelzoo.applications._shared.ranges import LARGE, SMALL
+from kernelzoo.applications.pairwise_distance._python import measure_pair
 from kernelzoo.device import Array, Device, Launch
+
+_measure_pair = helper(measure_pair)
 
 
 def bind(device: Device, first: Array, second: Array, distances: Array) -> Launch:
@@ -24,6 +28,15 @@ def _pairwise_distance(
     first: Array, second: Array, distances: Array, panels: Array, streams: bool, threads: int
 ) -> None:
     width, columns = lanes(first, REGISTERS), len(second)
+    if (
+        _passes(first, LARGE)
+        or _passes(second, LARGE)
+        or not (_passes(first, SMALL) or _passes(second, SMALL))
+    ):
+        for i in range(len(first)):
+            for j in range(columns):
+                _measure_pair(i, j, first, second, distances)
+        return
     for panel in range(len(panels)):
         pack(second, panel * width, panels, panel)
     for thread in prange(threads):
@@ -39,3 +52,11 @@ def _pairwise_distance(
                     else:
                         store_part(distances, place, count, math.sqrt(squares[row]))
         fence()
+
+
+@helper
+def _passes(points: Array, limit: float) -> bool:
+    passes = False
+    for i in range(points.size):  # it vectorises only without an early exit
+        passes |= abs(element(points, i)) > limit
+    return passes

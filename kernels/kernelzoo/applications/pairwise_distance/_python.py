@@ -2,6 +2,7 @@
 
 import math
 
+from kernelzoo.applications._shared.ranges import INFINITY, SMALLEST_SUM
 from kernelzoo.device import Array, Device, Launch
 
 
@@ -21,3 +22,7 @@ def measure_pair(i: int, j: int, first: Array, second: Array, distances: Array) 
         difference = first[i, axis] - second[j, axis]
         total += difference * difference
     distances[i, j] = math.sqrt(total)
+    if total < SMALLEST_SUM or total == INFINITY:
+        distances[i, j] = 0
+        for axis in range(first.shape[1]):
+            distances[i, j] = math.hypot(distances[i, j], first[i, axis] - second[j, axis])

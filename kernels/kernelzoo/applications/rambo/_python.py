@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from kernelzoo.applications.rambo import _array
 from kernelzoo.applications.rambo._shapes import by_particle
 from kernelzoo.device import Array, Device, Launch
 
@@ -15,7 +16,10 @@ def bind(device: Device, *arrays: Array) -> Launch:
 
     def launch() -> None:
         for i in range(arrays[0].size):
-            emit_particle(i, *arguments)
+            try:
+                emit_particle(i, *arguments)
+            except ValueError:  # `math` raises where the other styles give NaN or infinity
+                _array.bind(device, *(array[i : i + 1] for array in by_particle(*arrays)))()
 
     return launch
 
