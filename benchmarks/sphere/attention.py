@@ -6,7 +6,7 @@ from typing import Any
 
 from kernelwatch import Cost
 
-from ..common import DEVICES
+from ..common import DEVICES, FINITE_PROBES
 from . import references
 from .base import STORAGE_DTYPES, Layer, storage_presets
 from .references import Results, Values
@@ -22,6 +22,7 @@ _PUBLISHED = [
 class _Attention(Layer):
     version = "1"
     kernel_module: str
+    probes = FINITE_PROBES  # scores that are not finite in the dtype have no softmax
     # A 16-bit result is rounded once, by at most half an epsilon; a sum kept in 16 bits would not pass.
     tolerances = {"float32": 256, "float64": 1024, "float16": 0.6, "bfloat16": 0.55}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from kernelwatch import Cost
 
-from ..common import DEVICES
+from ..common import DEVICES, FINITE_PROBES
 from . import references
 from .base import STORAGE_DTYPES, Layer, storage_presets
 from .references import Results, Values
@@ -35,6 +35,7 @@ class Disco(Layer):
     presets = storage_presets(default=_DEFAULT, large=_LARGE)
     version = "1"
     tags = ["sphere"]
+    probes = FINITE_PROBES  # the reference's FFT spreads a NaN beyond its neighbourhood, along whole rows
     # A 16-bit result is rounded once, by at most half an epsilon; a sum kept in 16 bits would not pass.
     tolerances = {"float32": 128, "float64": 1024, "float16": 0.6, "bfloat16": 0.55}
 

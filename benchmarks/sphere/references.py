@@ -122,6 +122,7 @@ def _filters(source: Grid, target: Grid, cutoff: float) -> list[tuple[slice, Val
         window = np.where(share <= 1, np.cos(np.pi / 2 * share) ** 2, 0) * areas[band]
         by_row.append((band, (down[:, None] * across * window).reshape(9, *window.shape)))
     means = np.mean([np.abs(filters).sum(axis=(1, 2), keepdims=True) for _, filters in by_row], axis=0)
+    means[means < 1e-12 * means[0]] = np.inf  # on a coarse grid, an odd filter is only rounding errors
     return [(band, filters / means) for band, filters in by_row]
 
 

@@ -108,7 +108,8 @@ class Attention:
     def _project(self, sequence: Sequence, name: str, target: Array) -> Array:
         weights, bias = self.parameters[f"{name}_weights"], self.parameters[f"{name}_bias"]
         self._weights[name] = Matrices.dense(sequence.read_parameter(weights), 1, bias.size)
-        source, bias = Span.whole(self._sources[name]), sequence.read_parameter(bias)
+        # The keys' bias moves all of a query's scores alike. That costs digits, and changes no weight.
+        source, bias = Span.whole(self._sources[name]), None if name == "k" else sequence.read_parameter(bias)
         sequence.then(self.steps.multiply(self._weights[name], source, Span.whole(target), bias))
         return target
 
@@ -121,7 +122,7 @@ class Attention:
         total = weights._replace(array=sequence.start_total(gradients[f"{name}_weights"]))
         sequence.then(self.steps.multiply(weights.transposed, gradient, Span.whole(downstream), adds=adds))
         sequence.then(self.steps.add_outer(gradient, source, length, total))
-        if name == "k":  # this bias moves all of a query's scores alike, which leaves their softmax as it is
+        if name == "k":
             sequence.start_total(grad_bias)
         else:
             sequence.sum_planes(upstream, length, grad_bias)

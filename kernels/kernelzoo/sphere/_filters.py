@@ -9,6 +9,7 @@ from kernelzoo.sphere._neighbourhoods import Neighbourhoods
 
 NORM_MODES = ("mean", "nodal", "none")
 _SMALLEST_DIVISOR = 1e-9
+_ROUNDING = 1e-13  # of a position, as a share of the radius
 # The basis is normalised by this very sum over the disc, not by the integral.
 _RADII, _BEARINGS = 50, 200
 
@@ -34,6 +35,8 @@ def _basis(radii: Values, bearings: Values, kernel_shape: tuple[int, ...]) -> Va
 
 def _waves(positions: Values, count: int) -> Values:
     """1, sin(pi s), cos(pi s), sin(2 pi s) and so on."""
+    # A filter may be zero at all its points, and normalising would magnify the rounding of their positions.
+    positions = np.where(np.abs(positions) < _ROUNDING, 0, positions)
     waves = [(np.sin if n % 2 else np.cos)((n + 1) // 2 * np.pi * positions) for n in range(count)]
     return np.stack(waves, axis=1)
 

@@ -63,14 +63,19 @@ def test_the_accuracy_check_rejects_a_small_fault_in_any_result(timing_class, dt
     benchmark, params = timing_class(), ("cpu/numpy", dtype, timing_class.params[2][0])
     benchmark.setup(*params)
     fault = 0.03 if "16" in dtype else 1e-4 if dtype == "float32" else 1e-11
-    for name, result in benchmark._operands.results.items():
+    results = benchmark._operands.results
+
+    def largest_gradient():  # by which one that is zero is judged
+        return max(np.abs(each).max() for name, each in results.items() if name != "y")
+
+    for name, result in results.items():
         direction = "forward" if name == "y" else "backward"
         check, launch = AccuracyCheck(benchmark, f"time_{direction}", params), getattr(benchmark, direction)
         check.first_input()
 
         def faulty(launch=launch, result=result):
             launch()
-            result.reshape(-1)[-1] += fault * (np.abs(result).max() or 1)
+            result.reshape(-1)[-1] += fault * (np.abs(result).max() or largest_gradient())
 
         with (
             mock.patch.object(benchmark, direction, faulty),

@@ -20,6 +20,11 @@ DType = np.dtype[Any]
 
 # An exponent whose exponential is zero. It is finite, so that differences of two are too.
 NEVER = -1e30
+# Where a query's exponent is beyond this, the backward pass mends two roundings that would otherwise show.
+# The exponent has lost digits, so the weights no longer add up to 1: the upstream gradient is divided by
+# their sum. And a score's gradient is weight * (product - mean), which must vanish if one weight is 1:
+# the mean comes from the result, so what it leaves of those very products, its remainder, is subtracted too.
+STEEP = 64.0
 
 
 class Cut(NamedTuple):
@@ -80,7 +85,10 @@ class Matrices(NamedTuple):
 
 
 class Side(NamedTuple):
-    """The queries or the keys of attention. A pair's weight is exp(scale * q.k + both their exponents)."""
+    """The queries or the keys of attention. A pair's weight is exp(scale * q.k + both their exponents).
+
+    Every pass adds the key's exponent first. Rounded otherwise, a large score would not cancel the query's.
+    """
 
     vectors: Array  # q or k
     values: Array  # of the keys, v; of the queries, the result or its gradient
@@ -147,7 +155,7 @@ class Steps(Protocol):
     def attend_backward(
         self, pattern: Pattern | None, queries: Side, keys: Side, result: Array, gradients: Gradients
     ) -> Launch:
-        """The queries' values are the gradient of `result`, which is what `attend` gave."""
+        """The queries' values are the gradient of `result`, which `attend` gave. They may be overwritten."""
 
 
 def open_steps(variant: str, device: Device, storage: DType) -> Steps:

@@ -5,7 +5,7 @@ from typing import Any
 
 from kernelzoo._matmul import matmul
 from kernelzoo.device import Array
-from kernelzoo.sphere._steps import Gradients, Side
+from kernelzoo.sphere._steps import STEEP, Gradients, Side
 
 _FEWEST_QUERIES = 64  # in a block, or the products would be bound by reading the keys
 
@@ -24,6 +24,7 @@ def backward(xp: Any, queries: Side, keys: Side, result: Array, gradients: Gradi
     (q, upstream, exponents), (k, v, _) = _by_head(queries, keys.heads), _by_head(keys, keys.heads)
     grad_q, grad_k, grad_v = _by_head(gradients, keys.heads)
     means = (upstream * result.reshape(upstream.shape)).sum(axis=1, keepdims=True)
+    is_steep = bool(abs(exponents).max() > STEEP)
     grad_k.fill(0)
     grad_v.fill(0)
     for block, weights in _scores(xp, queries, keys, budget):
@@ -31,6 +32,9 @@ def backward(xp: Any, queries: Side, keys: Side, result: Array, gradients: Gradi
         xp.exp(weights, out=weights)
         slopes = matmul(xp, v.swapaxes(1, 2), upstream[block])
         slopes -= means[block]
+        if is_steep:
+            weights /= weights.sum(axis=1, keepdims=True)
+            slopes -= (weights * slopes).sum(axis=1, keepdims=True)
         slopes *= weights
         grad_q[block] = matmul(xp, k, slopes) * keys.scale
         grad_k += matmul(xp, q[block] * keys.scale, slopes.swapaxes(1, 2))

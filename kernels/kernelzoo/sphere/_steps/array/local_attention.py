@@ -2,7 +2,7 @@
 
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.sphere._neighbourhoods import Pattern
-from kernelzoo.sphere._steps import Gradients, Side
+from kernelzoo.sphere._steps import STEEP, Gradients, Side
 from kernelzoo.sphere._steps.array.gathering import Bundle, bundles, by_channel, rotations
 
 # Over rings, neighbours (entries), heads, depth and a ring's points.
@@ -48,23 +48,41 @@ def backward(
         """Each pair's weight and the product of its values, with the neighbours' vectors and values."""
         vectors, values, exponents = map(bundle.gather, other)
         scores = xp.einsum(_DOTS, bundle.own(by_channel(owner.vectors, heads)), vectors) * keys.scale
-        weights = xp.exp(scores + exponents[:, :, :, 0] + bundle.own(owner.exponents)[:, None])
+        both = exponents[:, :, :, 0], bundle.own(owner.exponents)[:, None]
+        of_key, of_query = both if owner is queries else both[::-1]
+        weights = xp.exp(scores + of_key + of_query)
         return weights, xp.einsum(_DOTS, bundle.own(by_channel(owner.values, heads)), values), vectors, values
 
     def launch() -> None:
-        means = xp.einsum("rhdp,rhdp->rhp", by_channel(queries.values, heads), by_channel(result, heads))
-        other = [rotations(xp, array, heads) for array in keys]
+        other, own_upstream = (
+            [rotations(xp, array, heads) for array in keys],
+            by_channel(queries.values, heads),
+        )
+        if is_steep := bool(abs(queries.exponents).max() > STEEP):
+            for bundle in by_query:
+                totals = pairs(bundle, queries, other)[0].sum(axis=1)
+                own_upstream[bundle.owners, bundle.channels] /= totals[:, :, None]
+        means = xp.einsum("rhdp,rhdp->rhp", own_upstream, by_channel(result, heads))
+        remainders = xp.zeros_like(means)
         for bundle in by_query:
             weights, products, k, _ = pairs(bundle, queries, other)
-            slopes = weights * (products - bundle.own(means)[:, None]) * keys.scale
+            products -= bundle.own(means)[:, None]
+            if is_steep:
+                remainder = (weights * products).sum(axis=1) / weights.sum(axis=1)
+                remainders[bundle.owners, bundle.channels] = remainder
+                products -= remainder[:, None]
+            slopes = weights * products * keys.scale
             grad_q[bundle.owners, bundle.channels] = xp.einsum(_WEIGHTED_SUM, slopes, k)
         if not readers.counts.all():
             grad_k.fill(0)
             grad_v.fill(0)
-        other, turned_means = [rotations(xp, array, heads) for array in queries], rotations(xp, means, heads)
+        other = [rotations(xp, array, heads) for array in queries]
+        turned = [rotations(xp, each, heads) for each in ([means, remainders] if is_steep else [means])]
         for bundle in by_key:
             weights, products, q, upstream = pairs(bundle, keys, other)
-            slopes = weights * (products - bundle.gather(turned_means)[:, :, :, 0]) * keys.scale
+            for each in turned:
+                products -= bundle.gather(each)[:, :, :, 0]
+            slopes = weights * products * keys.scale
             grad_k[bundle.owners, bundle.channels] = xp.einsum(_WEIGHTED_SUM, slopes, q)
             grad_v[bundle.owners, bundle.channels] = xp.einsum(_WEIGHTED_SUM, weights, upstream)
 

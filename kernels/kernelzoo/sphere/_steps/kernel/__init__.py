@@ -91,7 +91,8 @@ class KernelSteps:
         self, pattern: Pattern | None, queries: Side, keys: Side, result: Array, gradients: Gradients
     ) -> Launch:
         readers = pattern and pattern.transposed(range(keys.vectors.shape[0]))[0]
-        means = self.device.empty(queries.exponents.shape, self.dtype)
+        rings, heads, pitch = queries.exponents.shape
+        means = self.device.empty((rings, 2 * heads, pitch), self.dtype)
         by_query = self._meet("query_gradients", pattern, queries, keys, means, gradients.queries, result)
         by_key = self._meet("key_gradients", readers, keys, queries, means, gradients.keys, gradients.values)
         return in_turn([by_query, by_key])

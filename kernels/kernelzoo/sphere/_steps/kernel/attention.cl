@@ -7,7 +7,9 @@
 #define RESTRICT
 #endif
 
+// `_steps/__init__.py` explains these two.
 #define NEVER REAL(-1e30)
+#define STEEP 64
 // A GPU needs many loads in flight. A global tile has enough of its own.
 #if IS_GLOBAL || LANES > 1
 #define FOR_PLANES(count) _Pragma("unroll 1") for (int plane = 0; plane < (count); plane++)
@@ -100,7 +102,7 @@ FUNCTION void start_sums(GLOBAL real *own, int depth, int64 pitch) {
     FOR_PLANES(depth) STORE(own + plane * pitch, (realv)0);
 }
 
-#define OWN_SIDE INPUT vectors, INPUT values, INPUT exponents
+#define OWN_SIDE INPUT vectors, OUTPUT values, INPUT exponents
 #define OTHER_SIDE INPUT other_vectors, INPUT other_values, INPUT other_exponents
 #define SIZES int64 count, int64 heads, int64 depth, int64 outputs, int64 pitch, real scale
 #define OWN(array, depth) ((array) + slab * (depth) * pitch + column)
@@ -108,14 +110,14 @@ FUNCTION void start_sums(GLOBAL real *own, int depth, int64 pitch) {
     if (MY_ROW(pitch) >= count * heads) return;                                               \
     const int ring = poles_first(MY_ROW(pitch) / heads, count), head = MY_ROW(pitch) % heads; \
     const int64 slab = ring * heads + head
-// Declares the tile at `entry`, and its scores with the other side's exponents as `weights`.
-#define SCORE_TILE()                                                                  \
+// Declares the tile at `entry`, the other side's exponents as `theirs`, and the scores as `weights`.
+#define SCORE_TILE(key_exponent)                                                      \
     tile place;                                                                       \
     FIND_TILE(place);                                                                 \
     realv weights[TILE], theirs[TILE];                                                \
     dots(weights, OWN(vectors, depth), other_vectors, place, depth, pitch);           \
     read_tile(theirs, other_exponents, place, 1, 0, pitch);                           \
-    FOR(t, TILE) weights[t] = EXISTS(t) ? weights[t] * scale + theirs[t] : (realv)NEVER
+    FOR(t, TILE) weights[t] = EXISTS(t) ? weights[t] * scale + (key_exponent) : (realv)NEVER
 
 // Sums are rescaled whenever a larger score turns up.
 BUSY_KERNEL attend(INPUT vectors, OUTPUT result, OUTPUT exponents, OTHER_SIDE, REACH, SIZES) {
@@ -125,7 +127,7 @@ BUSY_KERNEL attend(INPUT vectors, OUTPUT result, OUTPUT exponents, OTHER_SIDE, R
         realv largest = NEVER, total = 0;
         start_sums(sums, outputs, pitch);
         for (int entry = FIRST_ENTRY; entry < END_ENTRY; entry += TILE) {
-            SCORE_TILE();
+            SCORE_TILE(theirs[t]);
             const realv earlier = largest;
             FOR(t, TILE) largest = weights[t] > largest ? weights[t] : largest;
             const realv kept = vector_exp(earlier - largest);
@@ -140,30 +142,56 @@ BUSY_KERNEL attend(INPUT vectors, OUTPUT result, OUTPUT exponents, OTHER_SIDE, R
     }
 }
 
+FUNCTION bool is_steep(realv exponents) {
+    bool is_any = false;
+    FOR(lane, LANES) is_any |= LANE(exponents, lane) * LANE(exponents, lane) > STEEP * STEEP;
+    return is_any;
+}
+
 // A query's mean is the dot product of its result and that one's gradient. Queries get the result as `extra`,
-// and set `means`. Keys read those, and put the gradient of their values there.
+// and set `means`, with their remainders. Keys read those, and put the gradient of their values there.
 FUNCTION void gradients(bool of_keys, OWN_SIDE, OTHER_SIDE, REACH, SIZES, OUTPUT means, OUTPUT grad_vectors,
                         OUTPUT extra) {
     FIND_SLAB();
     FOR_MY_COLUMNS(column, pitch) {
-        realv mean = 0;
+        const realv exponent = LOAD(OWN(exponents, 1));
+        realv mean = 0, remainder = 0;
         if (of_keys) {
             start_sums(OWN(extra, outputs), outputs, pitch);
         } else {
-            const GLOBAL real *upstream = OWN(values, outputs), *result = OWN(extra, outputs);
+            GLOBAL real *upstream = OWN(values, outputs);
+            const GLOBAL real *result = OWN(extra, outputs);
+            realv total = 0;
+            if (is_steep(exponent)) {
+                for (int entry = FIRST_ENTRY; entry < END_ENTRY; entry += TILE) {
+                    SCORE_TILE(theirs[t]);
+                    FOR(t, TILE) total += vector_exp(weights[t] + exponent);
+                }
+                FOR_PLANES(outputs) STORE(upstream + plane * pitch, LOAD(upstream + plane * pitch) / total);
+            }
             FOR_PLANES(outputs) mean += LOAD(upstream + plane * pitch) * LOAD(result + plane * pitch);
-            STORE(OWN(means, 1), mean);
+            if (is_steep(exponent)) {
+                for (int entry = FIRST_ENTRY; entry < END_ENTRY; entry += TILE) {
+                    SCORE_TILE(theirs[t]);
+                    dots(theirs, upstream, other_values, place, outputs, pitch);
+                    FOR(t, TILE) remainder += vector_exp(weights[t] + exponent) * (theirs[t] - mean);
+                }
+                remainder /= total;
+            }
+            STORE(OWN(means, 2), mean);
+            STORE(OWN(means, 2) + pitch, remainder);
         }
         start_sums(OWN(grad_vectors, depth), depth, pitch);
-        const realv exponent = LOAD(OWN(exponents, 1));
         for (int entry = FIRST_ENTRY; entry < END_ENTRY; entry += TILE) {
-            SCORE_TILE();
-            FOR(t, TILE) weights[t] = vector_exp(weights[t] + exponent);
+            SCORE_TILE(of_keys ? exponent : theirs[t]);
+            FOR(t, TILE) weights[t] = vector_exp(weights[t] + (of_keys ? theirs[t] : exponent));
             if (of_keys) accumulate(OWN(extra, outputs), 1, weights, other_values, place, outputs, pitch);
             realv slopes[TILE];
             dots(slopes, OWN(values, outputs), other_values, place, outputs, pitch);
-            if (of_keys) read_tile(theirs, means, place, 1, 0, pitch);
-            FOR(t, TILE) slopes[t] = weights[t] * (slopes[t] - (of_keys ? theirs[t] : mean)) * scale;
+            if (of_keys) read_tile(theirs, means, place, 2, 0, pitch);
+            FOR(t, TILE) slopes[t] -= of_keys ? theirs[t] : mean;
+            if (of_keys) read_tile(theirs, means, place, 2, 1, pitch);
+            FOR(t, TILE) slopes[t] = weights[t] * (slopes[t] - (of_keys ? theirs[t] : remainder)) * scale;
             accumulate(OWN(grad_vectors, depth), 1, slopes, other_vectors, place, depth, pitch);
         }
     }

@@ -7,11 +7,11 @@ owns tiles of keys, and adds to a copy of its own of the queries' gradient.
 import numpy as np
 
 from kernelzoo._geometry import round_up
-from kernelzoo._simd import element, helper, lanes, load, store, where, zeros
+from kernelzoo._simd import element, helper, lanes, load, store, sum_lanes, where, zeros
 from kernelzoo._vector_math import exp, log
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.sphere._shares import share_out
-from kernelzoo.sphere._steps import NEVER, Gradients, Side
+from kernelzoo.sphere._steps import NEVER, STEEP, Gradients, Side
 from kernelzoo.sphere._steps.numba.threads import Frame, arguments_of, in_parallel
 from kernelzoo.sphere._steps.numba.tiles import TILE, multiply_tile, tile_width
 
@@ -96,19 +96,35 @@ def backward(device: Device, queries: Side, keys: Side, result: Array, gradients
     workspaces = device.upload(np.zeros((threads, (length + padded + tile_width(dtype)) * length), dtype))
     # The queries' gradient sums over keys, so its vectors run along the channels instead.
     copies = device.empty((threads, rings * length * padded), dtype)
-    means = device.empty((rings, heads, length), dtype)
+    means, remainders = (device.empty((rings, heads, length), dtype) for _ in range(2))
     upstream, weighted, grad_q = (
         array.reshape(rings, heads, -1, length) for array in (queries.values, result, gradients.queries)
     )
-    rest = (means.ravel(), gradients.keys.ravel(), gradients.values.ravel())
-    by_head = [
-        in_parallel(_backward, threads, shares, workspaces, copies, head, rest, *_describe(queries, keys))
-        for head in range(heads)
-    ]
+    # For each thread and query, the sums of the weights and of the slopes.
+    sums = device.empty((threads, 2, rings, length), dtype)
+
+    def bind(head: int, only_sums: bool) -> Launch:
+        rest = (*map(np.ravel, (means, remainders, gradients.keys, gradients.values)), sums, only_sums)
+        return in_parallel(
+            _backward, threads, shares, workspaces, copies, head, rest, *_describe(queries, keys)
+        )
+
+    by_head = [(bind(head, True), bind(head, False)) for head in range(heads)]
+
+    def summed(add_up: Launch) -> Array:
+        sums.fill(0)
+        add_up()
+        return sums.sum(axis=0)
 
     def launch() -> None:
         np.einsum("rhdp,rhdp->rhp", upstream, weighted, out=means)
-        for head, launch_head in enumerate(by_head):
+        remainders.fill(0)
+        for head, (add_up, launch_head) in enumerate(by_head):
+            if np.abs(queries.exponents[:, head]).max() > STEEP:
+                total, _ = summed(add_up)
+                upstream[:, head] /= total[:, None]
+                means[:, head] /= total
+                remainders[:, head] = summed(add_up)[1] / total
             launch_head()
             grad_q[:, head] = copies.sum(axis=0).reshape(rings, length, padded)[:, :, :depth].swapaxes(1, 2)
 
@@ -116,9 +132,8 @@ def backward(device: Device, queries: Side, keys: Side, result: Array, gradients
 
 
 def _backward(thread: int, frame: Frame) -> None:
-    shares, workspaces, copies, head, (means, grad_k, grad_v), queries, keys, sizes, scale = arguments_of(
-        frame
-    )
+    shares, workspaces, copies, head, rest, queries, keys, sizes, scale = arguments_of(frame)
+    means, remainders, grad_k, grad_v, all_sums, only_sums = rest
     (q, upstream, exponents), (k, v, key_exponents) = queries, keys
     rings, _, heads, depth, outputs, length = sizes
     workspace, grad_q, width = workspaces[thread], copies[thread], lanes(q, TILE)
@@ -162,18 +177,21 @@ def _backward(thread: int, frame: Frame) -> None:
                         other * length + query,
                     )
                     weight = exp(load(workspace, at, TILE) * scale + exponent + element(exponents, point))
+                    excess = load(workspace, place, TILE) - element(means, point)
+                    slope = weight * (excess - element(remainders, point))
                     store(workspace, at, weight)
-                    store(
-                        workspace,
-                        place,
-                        weight * (load(workspace, place, TILE) - element(means, point)) * scale,
-                    )
+                    store(workspace, place, slope * scale)
+                    if only_sums:
+                        all_sums[thread, 0, other_ring, query] += sum_lanes(weight)
+                        all_sums[thread, 1, other_ring, query] += sum_lanes(slope)
+                if only_sums:
+                    continue
                 ahead, factor = (q, at_q + (heads * length + left) * depth), (upstream, at_g, length, _ONE)
                 multiply_tile(factor, weights, (grad_v, at_v, length), outputs, length, adds, ahead)
                 multiply_tile(
                     (q, at_q, length, _ONE), slopes, (grad_k, at_k, length), depth, length, adds, ahead
                 )
-            for left in range(0, padded, width):
+            for left in range(0, 0 if only_sums else padded, width):
                 part, sums = (
                     (workspace, turned_k + left * length + begin * width, width),
                     (grad_q, at_sums + left, padded),

@@ -6,12 +6,23 @@ their queries. Both work the weights out again from the exponents.
 
 import numpy as np
 
-from kernelzoo._simd import REGISTER_BYTES, element, helper, lanes, load, prefetch, store, where, zeros
+from kernelzoo._simd import (
+    REGISTER_BYTES,
+    any_lane,
+    element,
+    helper,
+    lanes,
+    load,
+    prefetch,
+    store,
+    where,
+    zeros,
+)
 from kernelzoo._vector_math import exp, log
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.sphere._neighbourhoods import Pattern
 from kernelzoo.sphere._shares import share_out
-from kernelzoo.sphere._steps import NEVER, Gradients, Side, in_turn
+from kernelzoo.sphere._steps import NEVER, STEEP, Gradients, Side, in_turn
 from kernelzoo.sphere._steps.numba.threads import Frame, Work, arguments_of, in_parallel
 from kernelzoo.sphere._steps.numba.tiles import tile_width
 
@@ -26,7 +37,9 @@ def backward(
     device: Device, pattern: Pattern, queries: Side, keys: Side, result: Array, gradients: Gradients
 ) -> Launch:
     readers, _ = pattern.transposed(range(len(keys.vectors)))
-    means = device.empty(queries.exponents.shape, result.dtype)
+    means = tuple(
+        device.empty(queries.exponents.shape, result.dtype) for _ in range(2)
+    )  # and their remainders
     weighted, grad_q, grad_k, grad_v = _by_head((result, *gradients), keys.heads)
     by_query = _bind(_backward, device, pattern, queries, keys, (means, grad_q, weighted, False))
     return in_turn(
@@ -88,21 +101,39 @@ def _backward(thread: int, frame: Frame) -> None:
     width, pitch, depth = lanes(vectors, 1), vectors.shape[3], values.shape[2]
     for task in range(shares[thread], shares[thread + 1]):
         slab, column, count = _locate(task, reach, vectors, places)
-        mean = zeros(vectors, 1)
+        _dots(vectors, slab, column, other[0], places, count, weights)
+        exponent, total, mean = (
+            load(exponents, slab * pitch + column, 1),
+            zeros(vectors, 1),
+            zeros(vectors, 1),
+        )
+        for entry in range(count):
+            of_key, of_query = load(other[2], places[entry, 0] * pitch + places[entry, 1], 1), exponent
+            if of_keys:
+                of_key, of_query = of_query, of_key
+            weight = exp(load(weights, entry * width, 1) * scale + of_key + of_query)
+            store(weights, entry * width, weight)
+            total += weight
+        is_steep = not of_keys and any_lane(abs(exponent) > STEEP)
         if not of_keys:
             for at in range(slab * depth * pitch + column, (slab + 1) * depth * pitch, pitch):
+                if is_steep:
+                    store(values, at, load(values, at, 1) / total)
                 mean += load(values, at, 1) * load(extra, at, 1)
-            store(means, slab * pitch + column, mean)
-        _dots(vectors, slab, column, other[0], places, count, weights)
         _dots(values, slab, column, other[1], places, count, slopes)
-        exponent = load(exponents, slab * pitch + column, 1)
+        remainder = zeros(vectors, 1)
+        if is_steep:
+            for entry in range(count):
+                remainder += load(weights, entry * width, 1) / total * (load(slopes, entry * width, 1) - mean)
+        if not of_keys:
+            store(means[0], slab * pitch + column, mean)
+            store(means[1], slab * pitch + column, remainder)
         for entry in range(count):
-            at = places[entry, 0] * pitch + places[entry, 1]
-            weight = exp(load(weights, entry * width, 1) * scale + load(other[2], at, 1) + exponent)
             if of_keys:
-                mean = load(means, at, 1)
-            store(weights, entry * width, weight)
-            store(slopes, entry * width, weight * (load(slopes, entry * width, 1) - mean) * scale)
+                at = places[entry, 0] * pitch + places[entry, 1]
+                mean, remainder = load(means[0], at, 1), load(means[1], at, 1)
+            excess = load(slopes, entry * width, 1) - mean - remainder
+            store(slopes, entry * width, load(weights, entry * width, 1) * excess * scale)
         _weighted_sums(grad_vectors, slab, column, other[0], places, count, slopes)
         if of_keys:
             _weighted_sums(extra, slab, column, other[1], places, count, weights)
