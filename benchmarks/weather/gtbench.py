@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelwatch import Benchmark, Cost
 
-from ..common import DEVICES, DTYPES
+from ..common import DEVICES, DTYPES, FINITE_PROBES
 from .build_cache import build_in_kernelwatchs_cache
 from .reference import Field, Reference
 
@@ -57,9 +57,14 @@ class _Case(Benchmark):
             **fields,
         )
 
-    def draw(self, name: str, rng: np.random.Generator) -> Field:
+    @property
+    def tile(self) -> tuple[int, int, int]:
+        """The shape of the part that repeats. A side that the period does not divide is taken whole."""
         nx, ny, nz = self.shape
-        values = self.pattern(rng, (min(ny, self.period), nz, min(nx, self.period)))
+        return ny if ny % self.period else self.period, nz, nx if nx % self.period else self.period
+
+    def draw(self, name: str, rng: np.random.Generator) -> Field:
+        values = self.pattern(rng, self.tile)
         return self.repeated(np.concatenate([values, values[:, :1]], axis=1) if name == "w" else values)
 
     def pattern(self, rng: np.random.Generator, shape: tuple[int, int, int]) -> Field:
@@ -70,7 +75,12 @@ class _Case(Benchmark):
         return np.tile(values, (ny // values.shape[0], 1, nx // values.shape[2]))
 
     def reference(self, **inputs: Field) -> dict[str, Field]:
-        fields = {name: values[: self.period, :, : self.period] for name, values in inputs.items()}
+        rows, _, columns = self.tile
+        fields = {name: values[:rows, :, :columns] for name, values in inputs.items()}
+        if not all(np.array_equal(self.repeated(fields[name]), inputs[name]) for name in inputs):
+            fields = inputs  # a probe's values need not repeat
+        if "w" in fields and self.dt * np.abs(fields["w"]).max() > self.spacing[2]:
+            raise ValueError("the scheme is defined only while a step moves nothing further than one level")
         q = fields.pop("q")
         base = fields.pop("base", None)
         result = Reference(self.spacing, self.dt, self.diffusivity, fields).solve(self.case, q, self.steps)
@@ -105,6 +115,7 @@ class VerticalDiffusion(_Case):
 
 class HorizontalAdvection(_Case):
     case, inputs, flops, words = "hadv", ("q", "base", "u", "v"), 27, 5
+    probes = FINITE_PROBES  # an upwind stencil has a zero weight, which may or may not spread a NaN
 
     def time_hadv(self, device: str, dtype: str, size: str) -> None:
         self.run()
@@ -120,6 +131,7 @@ class VerticalAdvection(_Case):
 class _FullStep(_Case):
     case, inputs, flops, words = "advdiff", ("q", "u", "v", "w"), 26 + 3 * (27 + 28) + 15, STEP_WORDS
     tolerance = 16
+    probes = FINITE_PROBES  # as for horizontal advection
     timeout = 900  # GT4Py compiles C++ for minutes, which also keeps it out of the default preset
 
 

@@ -25,7 +25,7 @@ class Reference:
         result = q.copy()
         for axis, length in zip((X, Y), self.spacing, strict=False):
             flux = _stencil(q, _FLUX, axis) / length
-            flux[flux * (_at(q, 1, axis) - q) < 0] = 0
+            flux[flux * np.sign(_at(q, 1, axis) - q) < 0] = 0
             result += self.diffusivity * self.dt * (flux - _at(flux, -1, axis)) / length
         return result
 

@@ -62,6 +62,17 @@ def test_stiff_diffusion_ties_the_ends_of_a_tall_column_together(name):
     np.testing.assert_allclose(result, q * (1 - damping) / (1 + damping), rtol=0, atol=1e-12)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*USUAL_VARIANTS, "cpu/cxx", "cpu/gt4py"])
+def test_the_limiter_acts_on_a_faint_tracer_too(name):
+    fields, faint = problem(dtype="float64").inputs, 2.0**-80
+    plain, scaled = (
+        solved(*open_or_skip(name), "float32", fields | {"q": fields["q"] * each}, **SCHEME)
+        for each in (1, faint)
+    )
+    np.testing.assert_allclose(scaled / faint, plain, rtol=0, atol=1e-6)
+
+
 @pytest.mark.parametrize("argument", SCHEME)
 def test_a_float32_scalar_costs_a_float64_solve_no_digits(argument):
     given, single = problem(dtype="float64"), np.float32(SCHEME[argument])

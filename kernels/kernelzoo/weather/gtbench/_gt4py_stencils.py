@@ -14,7 +14,7 @@ from gt4py.cartesian.gtscript import BACKWARD, FORWARD, IJ, PARALLEL, Field, com
 def flux(far_left, left, near_left, near_right, right, far_right):
     rise = near_right - near_left
     unlimited = 49.0 / 36.0 * rise - 5.0 / 36.0 * (right - left) + 1.0 / 90.0 * (far_right - far_left)
-    return 0.0 if unlimited * rise < 0.0 else unlimited
+    return 0.0 if (unlimited < 0.0 and rise > 0.0) or (unlimited > 0.0 and rise < 0.0) else unlimited
 
 
 @function

@@ -40,6 +40,7 @@ class Kernels:
         return [partial(_pass, int(each.operators), *fields, *constants, self._rings, self._rows)]
 
 
+# Outside kernelwatch, Numba's cache notices edits of this file alone, and not of the operators' modules.
 @njit(parallel=True, cache=True)
 def _pass(
     operators: int,

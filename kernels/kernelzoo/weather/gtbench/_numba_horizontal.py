@@ -4,6 +4,7 @@ A thread takes a band of levels, and walks along y. It copies each row of the ba
 ring of seven, which stays in the cache. So every field is read once, in long contiguous stretches.
 """
 
+import math
 from typing import Any
 
 from kernelzoo._simd import helper, inlined, lanes, load, load_part, store, store_part, where
@@ -115,4 +116,5 @@ def _upwind(p: tuple[Vector, ...], speed: Vector) -> Vector:
 def _flux(q: tuple[Vector, ...]) -> Vector:
     rise = q[3] - q[2]
     flux = 49 / 36 * rise - 5 / 36 * (q[4] - q[1]) + 1 / 90 * (q[5] - q[0])
-    return where(flux * rise < 0, 0, flux)
+    # Infinity keeps the sign of a product that would underflow.
+    return where(flux * (rise * math.inf) < 0, 0, flux)

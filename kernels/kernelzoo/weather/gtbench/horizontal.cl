@@ -4,7 +4,8 @@ FUNCTION realv flux(const realv *q) {
     const realv rise = q[3] - q[2];
     const realv unlimited =
         REAL(49.0) / 36 * rise - REAL(5.0) / 36 * (q[4] - q[1]) + REAL(1.0) / 90 * (q[5] - q[0]);
-    return unlimited * rise < 0 ? (realv)0 : unlimited;
+    // Infinity keeps the sign of a product that would underflow.
+    return unlimited * (rise * (REAL(1.0) / REAL(0.0))) < 0 ? (realv)0 : unlimited;
 }
 
 // A centred difference, and damping that takes the sign of the speed.

@@ -32,7 +32,8 @@ inline real upwind(real m3, real m2, real m1, real here, real p1, real p2, real 
 inline real flux(real m3, real m2, real m1, real p1, real p2, real p3) {
     const real rise = p1 - m1;
     const real unlimited = real(49.0 / 36) * rise - real(5.0 / 36) * (p2 - m2) + real(1.0 / 90) * (p3 - m3);
-    return unlimited * rise < 0 ? 0 : unlimited;
+    // Infinity keeps the sign of a product that would underflow.
+    return unlimited * (rise * real(INFINITY)) < 0 ? 0 : unlimited;
 }
 
 inline real flushed(real weight, real tiny) { return std::abs(weight) < tiny ? 0 : weight; }
