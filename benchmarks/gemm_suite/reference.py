@@ -110,7 +110,7 @@ def _factors(
         operands = pre.get(operation.kind, {})
         zero = operands.get("zero", np.float32(0))
         if operation.kind == "a_quant":  # alpha * Q * B + z * (column sums of B), as one product
-            quantized = convert(a.astype(np.float32) * operands["scale"] - zero, "s8")
+            quantized = np.rint(a.astype(np.float32) * operands["scale"] - zero).clip(-128, 127)  # keeps NaN
             a = spec.alpha * quantized.astype(float) + zero
         elif operation.kind == "woq":
             b = b.astype(np.float32)

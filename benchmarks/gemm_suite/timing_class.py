@@ -1,8 +1,10 @@
 """One case of a GEMM suite on one device."""
 
 import math
+import re
 from abc import abstractmethod
 from collections.abc import Mapping
+from operator import eq
 from typing import Any
 
 from kernelwatch import Cost
@@ -33,7 +35,7 @@ class GemmCase(JudgedBenchmark):
         """By size. Without it the class is abstract, which discovery passes over."""
 
     def setup(self, device: str, dtype: str, size: str) -> None:
-        self.spec = spec = self.specs[size]
+        self.spec = spec = self.specs.get(size) or self._probed_spec(size)
         super().setup(device, dtype, size)
         gemm_ex = self.require("kernelzoo.linalg.gemm_ex")
         a = self.input("a", matrix_draw(spec, 0), dtype_of(spec.a_type))
@@ -101,6 +103,19 @@ class GemmCase(JudgedBenchmark):
             + 4 * elements
             + working_bytes(spec),
         )
+
+    def _probed_spec(self, size: str) -> GemmSpec:
+        """A probe varies the numbers in a size. It gets the most similar case, with its own m, n and k."""
+        words, numbers = re.split(r"\d+", size), re.findall(r"\d+", size)
+        alike = (each for each in self.specs if re.split(r"\d+", each) == words)
+        spec = self.specs[max(alike, key=lambda each: sum(map(eq, re.findall(r"\d+", each), numbers)))]
+        m, n, k = map(int, numbers[:3])
+        dense = spec._replace(m=m, n=n, k=k, lda=-1, ldb=-1, ldc=-1)
+        lda, ldb, ldc = (
+            new.length + old.stride - old.length
+            for new, old in zip(dense.storages, spec.storages, strict=True)
+        )
+        return dense._replace(lda=lda, ldb=ldb, ldc=ldc)
 
     def _operands_of(self, position: int) -> dict[str, Any]:
         operation = self.spec.operations[position]

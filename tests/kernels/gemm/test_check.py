@@ -205,3 +205,10 @@ def test_a_case_is_skipped_when_a_little_less_is_free_than_it_takes(described, m
 def test_only_a_subclass_with_specs_is_a_benchmark():
     with pytest.raises(TypeError, match="abstract"):
         GemmCase()
+
+
+def test_a_probe_s_size_keeps_the_case_s_layout_and_padding():
+    (case,) = cases_of(entry(lda=40))
+    benchmark = type("Generated", (GemmCase,), {"specs": {case.size: case.spec}})()
+    benchmark.setup("cpu/numpy", "float32", case.size.replace("7x70x37", "3x5x9").replace("40", "2"))
+    assert benchmark.spec == case.spec._replace(m=3, n=5, k=9, lda=12, ldb=5, ldc=5)

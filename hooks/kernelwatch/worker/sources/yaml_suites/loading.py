@@ -52,7 +52,8 @@ def load_suites(module_name: str, gemm: type[Benchmark] | None = None) -> None:
 
 def _members(group: dict[str, Any], base: type[Benchmark], stem: str, prefix: str) -> dict[str, Any]:
     def setup(self: Benchmark, device: str, dtype: str, size: str) -> None:
-        if reason := group[size].too_much_work(Options.from_environment().max_gflop):
+        # A probe's size is not in the file.
+        if size in group and (reason := group[size].too_much_work(Options.from_environment().max_gflop)):
             raise Skip(reason)
         base.setup(self, device, dtype, size)
 
