@@ -22,4 +22,4 @@ def test_a_modules_parameters_and_an_immutable_array_are_perturbed_by_a_rounding
     weight = layer.weight.detach().clone()
     perturber.move_in_place(floating_inputs([layer], 100))
     assert 0 < (layer.weight / weight - 1).abs().max() < 4e-7
-    assert 0 < abs(perturber.substitute(array) / array - 1).max() < 4e-7
+    assert 0 < abs(perturber.substitute(({"w": [array]},))[0]["w"][0] / array - 1).max() < 4e-7

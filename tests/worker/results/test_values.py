@@ -1,6 +1,7 @@
 """Reducing two values and comparing them, apart from any benchmark."""
 
 import copy
+import math
 import time
 from collections import OrderedDict, namedtuple
 from dataclasses import dataclass
@@ -167,6 +168,12 @@ def test_another_order_of_summation_passes_and_a_mistake_does_not(name, data):
     if data == "positive":
         x[:, 3] *= dtype.type(1e-3)
         assert difference_between(rounded_once, lambda x: changed(rounded_once(x), np.s_[:, 3], 0), x)
+
+
+def test_pythons_own_numbers_may_be_summed_in_another_order():
+    x = RNG.normal(size=5000)
+    assert not difference_between(math.fsum, lambda x: sum(x[::-1]), (1e6 * (x - x.mean())).tolist())
+    assert difference_between(math.fsum, lambda x: sum(x[1:]), (x - x.mean()).tolist())
 
 
 def test_a_label_may_flip_at_a_near_tie_but_not_anywhere():

@@ -20,6 +20,7 @@ from kernelwatch.worker.results.library_values import epsilon_in
 
 _STEP = 2  # in epsilons
 _MOST_MOVED = 2**25  # elements in one run
+_SMALL_TREE = 100
 _CHUNK = 2**16
 _DEAD_ENDS = (type, ModuleType, CodeType, *weakref.ProxyTypes)
 _MIXER = 0x9E3779B97F4A7C15
@@ -79,6 +80,12 @@ class Perturber:
         """A moved copy of an argument that cannot be changed in place. Any other is returned as it is."""
         if type(argument) is float:
             return self._moved_float(argument, sys.float_info.epsilon)
+        if type(argument) is tuple:
+            return tuple(map(self.substitute, argument))
+        if type(argument) in (list, dict) and "jax" in map(
+            _library_of, floating_inputs([argument], _SMALL_TREE)
+        ):
+            return sys.modules["jax"].tree.map(self.substitute, argument)
         if _library_of(argument) != "jax" or not _epsilon_of(argument):
             return argument
         if id(argument) not in self._moved and self._elements_left > 0:
