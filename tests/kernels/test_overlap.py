@@ -159,11 +159,10 @@ def parts_of(memory, device):
     ],
 )
 def test_each_library_s_parts_of_one_allocation(name, memory):
-    variant, device = open_or_skip(name) if name else ("kernel", RecordingCuda())
-    part = parts_of(memory, device)
+    part = parts_of(memory, open_or_skip(name)[1] if name else RecordingCuda())
     check_outputs({"a": part(1024, 1024)}, {"b": part(0, 1024), "c": part(2048, 1024)})
     with pytest.raises(ValueError, match=r"^a overlaps c"):
-        triad.prepare(variant, device, part(1024, 1025), device.empty(1025, np.float32), part(2048, 1025), 1)
+        check_outputs({"a": part(1024, 1025)}, {"b": part(0, 1024), "c": part(2048, 1024)})
 
 
 def test_opencl_s_whole_buffers_offsets_and_read_only_buffers():

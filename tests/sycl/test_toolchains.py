@@ -50,6 +50,7 @@ def test_the_kernels_own_tests_pass(toolchain):
     run(python, "-m", "pip", "install", "--constraint", pins, "pytest", "scikit-learn")
     chosen = " or ".join(TOOLCHAINS[toolchain]["devices"])
     files = ["tests/kernels/applications", "tests/kernels/test_variants.py", "tests/sycl/test_device.py"]
+    files.append("tests/kernels/test_overlap.py")
     arguments = ["--noconftest", "-q", "-m", "", "-k", chosen, *files]
     summary = run(python, "-m", "pytest", *arguments, **variables, REQUIRED_KINDS="sycl").splitlines()[-1]
     assert "passed" in summary

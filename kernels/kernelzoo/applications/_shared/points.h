@@ -65,7 +65,8 @@ FUNCTION realv squares_to(const GLOBAL real *point, const GLOBAL real *columns, 
     return total;
 }
 
-// A sum of squares may have overflowed or lost digits. With each term's root times `rescaling`, it does neither.
+// A sum of squares may have overflowed or lost digits. `rescaling` by VAST gives the factor for its terms' roots
+// with which it does neither, and by 1 / VAST the factor that undoes that.
 #if REAL_BYTES == 4
 #define VAST 0x1p100f
 #else
@@ -73,8 +74,8 @@ FUNCTION realv squares_to(const GLOBAL real *point, const GLOBAL real *columns, 
 #endif
 #define ANY_UNSOUND(squares) ANY(((squares) < 1 / VAST) | ((squares) == FAR))
 
-FUNCTION realv rescaling(realv squares) {
-    return squares < 1 / VAST ? (realv)VAST : squares == FAR ? (realv)(1 / VAST) : (realv)1;
+FUNCTION realv rescaling(realv squares, real factor) {
+    return squares < 1 / VAST ? (realv)factor : squares == FAR ? (realv)(1 / factor) : (realv)1;
 }
 
 // The sum over a work group, for its first item. Every item must call it, in a kernel that has SUMS_ITEMS.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-# Any sum from here up to infinity is sound, in both dtypes. Compiled, a Python float would bring in float64.
-SMALLEST_SUM, INFINITY = np.float32(2.0**-100), np.float32(math.inf)
+# Finite sums from the smallest up are sound in both dtypes. Compiled, Python floats would bring in float64.
+ZERO, SMALLEST_SUM, INFINITY = np.float32(0), np.float32(2.0**-100), np.float32(math.inf)
 # With the largest coordinate between these, no sum overflows, and what underflows is far below its rounding.
 SMALL, LARGE = np.float32(2.0**-25), np.float32(2.0**50)

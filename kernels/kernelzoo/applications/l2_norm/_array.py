@@ -14,17 +14,16 @@ def bind(device: Device, points: Array, norms: Array) -> Launch:
     blocks = [(points[rows], norms[rows]) for rows in row_blocks(device, points, 2 * points.shape[1])]
     if device.kind != "cpu":  # looking at the sums would mean waiting for them
         return partial(_without_squares, device.xp, blocks)
-    ones, room = np.ones_like(points[0]), device.empty(blocks[0][0].shape, points.dtype)
+    ones, least = np.ones_like(points[0]), SMALL**2
 
     @np.errstate(over="ignore")
     def launch() -> None:
         for block, lengths in blocks:  # BLAS adds up short rows much faster than `sum` or `einsum` does
-            sums = np.dot(np.square(block, out=room[: len(block)]), ones, out=lengths)
-            if SMALL**2 < sums[sums.argmax()] < INFINITY:
-                np.sqrt(sums, out=lengths)
-            else:
+            sums = np.square(block) @ ones
+            np.sqrt(sums, out=lengths)
+            if not least < sums[sums.argmax()] < INFINITY:
                 (unsound,) = np.nonzero((sums < SMALLEST_SUM) | (sums == INFINITY))
-                np.sqrt(sums, out=lengths)[unsound] = careful_lengths(np, block[unsound])
+                lengths[unsound] = careful_lengths(np, block[unsound])
 
     return launch
 

@@ -6,7 +6,9 @@ from typing import Any
 import dpnp
 from numba_dpex import device_func, dpjit, kernel, prange
 
+from kernelzoo.applications._shared.blocks import careful_lengths
 from kernelzoo.applications._shared.dpex_launch import launcher, loop_body
+from kernelzoo.applications._shared.ranges import INFINITY, SMALL
 from kernelzoo.applications.l2_norm._python import measure_row
 from kernelzoo.device import Array, Device, Launch
 
@@ -18,7 +20,10 @@ def bind_array(device: Device, points: Array, norms: Array) -> Launch:
         norms[...] = 0  # this release of dpnp has a `fill` that loops in Python
         for axis in range(points.shape[1]):
             _add_square(norms, points[:, axis].copy())
-        dpnp.sqrt(norms, out=norms)
+        if SMALL**2 < float(norms.max()) < INFINITY:
+            dpnp.sqrt(norms, out=norms)
+        else:
+            norms[...] = careful_lengths(dpnp, points)
 
     return launch
 

@@ -3,7 +3,6 @@
 import math
 from functools import partial
 
-import numpy as np
 from numba import njit, prange, uintp
 
 from kernelzoo._simd import element, helper, inlined, share_of
@@ -32,20 +31,19 @@ def _l2_norm(points: Array, norms: Array, threads: int) -> None:
 @inlined
 def _measure_rows(points: Array, norms: Array, first: int, end: int, axes: int) -> None:
     for start in range(first, end, _RUN):
-        stop, overflows = min(start + _RUN, end), np.int32(0)
+        stop, whole = min(start + _RUN, end), points.dtype.type(0)
         for i in range(start, stop):
             total = element(points, i * axes) ** 2
             for axis in range(1, axes):
                 total += element(points, i * axes + axis) ** 2
             norms[uintp(i)] = math.sqrt(total)
-            overflows = np.int32(overflows + (total == INFINITY))
-        if overflows or _are_tiny(norms, start, stop):
+            whole = _added_in_any_order(whole, total)
+        if not SMALL * SMALL < whole < INFINITY:
             for i in range(start, stop):
                 _measure_row(i, points, norms)
 
 
-@helper
-def _are_tiny(norms: Array, start: int, stop: int) -> bool:
-    while start < stop and not norms[start] > SMALL:
-        start += 1
-    return start == stop
+@njit(forceinline=True, fastmath={"reassoc"})
+def _added_in_any_order(left: float, right: float) -> float:
+    """A sum in a fixed order would keep the loop from vectorising."""
+    return left + right

@@ -2,7 +2,7 @@
 
 import math
 
-from kernelzoo.applications._shared.ranges import INFINITY, SMALLEST_SUM
+from kernelzoo.applications._shared.ranges import INFINITY, SMALLEST_SUM, ZERO
 from kernelzoo.device import Array, Device, Launch
 
 
@@ -19,7 +19,14 @@ def measure_row(i: int, points: Array, norms: Array) -> None:
     for axis in range(1, points.shape[1]):
         total += points[i, axis] * points[i, axis]
     norms[i] = math.sqrt(total)
-    if total < SMALLEST_SUM or total == INFINITY:
-        norms[i] = 0
+    if total < SMALLEST_SUM or total == INFINITY:  # numba-dpex has no `hypot`
+        largest = abs(points[i, 0])
         for axis in range(points.shape[1]):
-            norms[i] = math.hypot(norms[i], points[i, axis])
+            if abs(points[i, axis]) > largest:
+                largest = abs(points[i, axis])
+        if ZERO < largest < INFINITY:
+            total = largest - largest
+            for axis in range(points.shape[1]):
+                share = points[i, axis] / largest
+                total += share * share
+            norms[i] = largest * math.sqrt(total)

@@ -1,4 +1,4 @@
-// Each work item measures ROWS rows, and then again with care if a sum has overflowed or all are tiny.
+// Each work item measures ROWS rows. With many, it takes care only if a sum has overflowed or all are tiny.
 
 // The sums of squares of at most `count` rows.
 FUNCTION realv squares_of(const GLOBAL real *rows, int64 count, realv scale) {
@@ -18,6 +18,7 @@ FUNCTION realv squares_of(const GLOBAL real *rows, int64 count, realv scale) {
 
 KERNEL(ITEMS) l2_norm(const GLOBAL real *RESTRICT points, GLOBAL real *RESTRICT norms, int64 size) {
     const int64 first = ITEM * ROWS, end = smaller(first + ROWS, size);
+#if ROWS > 1
     realv all = 0;
     for (int64 i = first; i < end; i += LANES) {
         const realv squares = squares_of(points + i * AXES, end - i, 1);
@@ -26,8 +27,11 @@ KERNEL(ITEMS) l2_norm(const GLOBAL real *RESTRICT points, GLOBAL real *RESTRICT 
     }
     const real total = sum_lanes(all);
     if (REAL(0x1p-50) < total && total < FAR) return;
+#endif
     for (int64 i = first; i < end; i += LANES) {
-        const realv scale = rescaling(squares_of(points + i * AXES, end - i, 1));
-        store_part(norms + i, end - i, sqrt(squares_of(points + i * AXES, end - i, scale)) / scale);
+        const realv squares = squares_of(points + i * AXES, end - i, 1);
+        realv sound = squares;
+        if (ANY_UNSOUND(squares)) sound = squares_of(points + i * AXES, end - i, rescaling(squares, VAST));
+        store_part(norms + i, end - i, sqrt(sound) * rescaling(squares, 1 / VAST));
     }
 }

@@ -2,7 +2,7 @@
 
 import math
 
-from kernelzoo.applications._shared.ranges import INFINITY, SMALLEST_SUM
+from kernelzoo.applications._shared.ranges import INFINITY, SMALLEST_SUM, ZERO
 from kernelzoo.device import Array, Device, Launch
 
 
@@ -22,7 +22,14 @@ def measure_pair(i: int, j: int, first: Array, second: Array, distances: Array) 
         difference = first[i, axis] - second[j, axis]
         total += difference * difference
     distances[i, j] = math.sqrt(total)
-    if total < SMALLEST_SUM or total == INFINITY:
-        distances[i, j] = 0
+    if total < SMALLEST_SUM or total == INFINITY:  # numba-dpex has no `hypot`
+        largest = abs(difference)
         for axis in range(first.shape[1]):
-            distances[i, j] = math.hypot(distances[i, j], first[i, axis] - second[j, axis])
+            if abs(first[i, axis] - second[j, axis]) > largest:
+                largest = abs(first[i, axis] - second[j, axis])
+        if ZERO < largest < INFINITY:
+            total = largest - largest
+            for axis in range(first.shape[1]):
+                share = (first[i, axis] - second[j, axis]) / largest
+                total += share * share
+            distances[i, j] = largest * math.sqrt(total)

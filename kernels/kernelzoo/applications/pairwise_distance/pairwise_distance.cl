@@ -21,14 +21,16 @@ FUNCTION bool is_ordinary(const GLOBAL real *rows, int64 count, const GLOBAL rea
 
 FUNCTION realv careful_distances(const GLOBAL real *point, const GLOBAL real *columns, int64 stride) {
     const realv squares = squares_to(point, columns, stride);
-    if (!ANY_UNSOUND(squares)) return sqrt(squares);
-    const realv scale = rescaling(squares);
-    realv total = 0;
-    for (int axis = 0; axis < AXES; axis++) {
-        const realv difference = (load_whole_vector(columns + axis * stride) - point[axis]) * scale;
-        total += difference * difference;
+    realv total = squares;
+    if (ANY_UNSOUND(squares)) {
+        total = 0;
+        EACH_AXIS {
+            const realv difference = load_whole_vector(columns + axis * stride) - point[axis];
+            const realv scaled = difference * rescaling(squares, VAST);
+            total += scaled * scaled;
+        }
     }
-    return sqrt(total) / scale;
+    return sqrt(total) * rescaling(squares, 1 / VAST);
 }
 
 #define FILL_BAND(values)                                         \

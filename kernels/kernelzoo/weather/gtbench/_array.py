@@ -49,8 +49,8 @@ class Kernels:
     def _diffuse_horizontally(self, source: Array, base: Array, target: Array, weights: Weights) -> None:
         for slab, rows in self._horizontal_slabs:
             along_x, along_y = self._with_halos(source, slab, rows)
-            increment = weights.x * _flux_difference(self._xp, along_x.swapaxes(0, 2)).swapaxes(0, 2)
-            increment += weights.y * _flux_difference(self._xp, along_y)
+            increment = weights.x * _flux_difference(along_x.swapaxes(0, 2)).swapaxes(0, 2)
+            increment += weights.y * _flux_difference(along_y)
             self._xp.add(base[slab], increment, out=target[slab])
 
     def _advect_horizontally(self, source: Array, base: Array, target: Array, weights: Weights) -> None:
@@ -116,11 +116,11 @@ def _carried(weight: Any, w: Array, k: int) -> Array:
     return weight * w[:, k]
 
 
-def _flux_difference(xp: Any, q: Array) -> Array:
+def _flux_difference(q: Array) -> Array:
     """Along the first axis, which has halos."""
     rise = q[3:-2] - q[2:-3]
     flux = 49 / 36 * rise - 5 / 36 * (q[4:-1] - q[1:-4]) + 1 / 90 * (q[5:] - q[:-5])
-    flux *= flux * xp.sign(rise) >= 0  # the product of two small numbers would underflow
+    flux *= ((flux < 0) == (rise < 0)) | (rise == 0)  # their product could underflow
     return flux[1:] - flux[:-1]
 
 
