@@ -24,7 +24,7 @@ FUNCTION realv careful_distances(const GLOBAL real *point, const GLOBAL real *co
     realv total = squares;
     if (ANY_UNSOUND(squares)) {
         total = 0;
-        EACH_AXIS {
+        _Pragma("unroll 1") for (int axis = 0; axis < AXES; axis++) { // unrolled, it would spill on a GPU
             const realv difference = load_whole_vector(columns + axis * stride) - point[axis];
             const realv scaled = difference * rescaling(squares, VAST);
             total += scaled * scaled;
