@@ -1,9 +1,11 @@
 """Classes that state no reference or no tolerance, on their own inputs."""
 
+import itertools
+
 import numpy as np
 import pytest
 
-from kernelwatch import BadInputError
+from kernelwatch import BadInputError, Benchmark
 from support.probes import against_base, class_of
 
 
@@ -92,3 +94,59 @@ def test_inputs_that_differ_between_the_sides_clear_nothing(tmp_path):
     )
     verdict, reason = verdict_of(tmp_path, base, head)
     assert verdict == "inconclusive" and "draw different inputs" in reason
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        (lambda x: (x > 1).sum(), lambda x: 2 * (x > 1).sum()),
+        (lambda x: np.flatnonzero(x > 1), lambda x: np.flatnonzero(x > 1) + 1),
+        (lambda x: list(x[:4]), lambda x: list(x[:5])),
+        (lambda x: {"a": x + x, "b": None}, lambda x: {"a": x + x, "b": x + x}),
+    ],
+)
+def test_counts_indices_and_further_outputs_are_compared(tmp_path, right, wrong):
+    assert verdict_of(tmp_path, class_of(right), class_of(wrong), "float16")[0] == "wrong"
+
+
+def test_an_inout_is_an_output_even_if_base_leaves_it_as_it_is(tmp_path):
+    def clipping(limit):
+        def setup(self, *params):
+            Benchmark.setup(self, *params)
+            self.x = self.inout("x", lambda rng: rng.normal(size=self.shape))
+
+        def time_it(self, *_):
+            np.clip(self.x, -limit, limit, out=self.x)
+
+        return type("Clip", (Benchmark,), {"setup": setup, "time_it": time_it})
+
+    assert verdict_of(tmp_path, clipping(10), clipping(1))[0] == "wrong"
+
+
+def test_a_class_with_nothing_to_compare_is_refused(tmp_path):
+    with pytest.raises(BadInputError, match="has no output to check"):
+        verdict_of(tmp_path, *[class_of(lambda x: None)] * 2)
+
+
+def test_an_input_that_base_packed_once_keeps_its_values(tmp_path):
+    def packing(pack):
+        def setup(self, *params):
+            Benchmark.setup(self, *params)
+            self.x, w = (self.input(name, lambda rng: rng.normal(size=self.shape)) for name in "xw")
+            self.w = pack(w)
+
+        return type("Plan", (Benchmark,), {"setup": setup, "time_it": lambda self, *_: self.x * self.w})
+
+    assert against_base(tmp_path, packing(np.array), packing(np.asarray))[0] is None
+    assert "in a `before_` method" in verdict_of(tmp_path, packing(np.asarray), packing(np.array))[1]
+
+
+def test_a_result_that_varies_on_head_alone_is_wrong(tmp_path):
+    calls = itertools.count()
+    head = class_of(lambda x: 2 * x + (next(calls) == 2))
+    assert "varies from call to call" in verdict_of(tmp_path, class_of(lambda x: 2 * x), head)[1]
+
+
+def test_a_misspelt_reference_is_refused(tmp_path):
+    with pytest.raises(BadInputError, match="has no `reference`, but has `refrence`"):
+        verdict_of(tmp_path, *[class_of(lambda x: 2 * x, refrence=lambda self, x: {"y": 2 * x})] * 2)

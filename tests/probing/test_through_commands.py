@@ -21,6 +21,10 @@ CLASSES = """
     class Dispatches(_Probed): ...
     class Unreferenced(_Probed): reference = None
     class Untouched(_Probed): ...
+    class Halo(_Probed):
+        reference = None
+        def time_forward(self, *params):
+            return self.require("toy").halo(self.x)
 """
 BASE = """
 import os, time
@@ -51,6 +55,11 @@ def dispatches(x, y):
 def unreferenced(x, y):
     y[:] = 2 * x
 
+def halo(x):
+    y = np.empty_like(x)
+    y[1:-1] = x[2:] + x[:-2]
+    return y
+
 def untouched(x, y):
     y[:] = 2 * x
 """
@@ -60,6 +69,7 @@ FAULTS = {
     "grows(x, y):": "kept = [np.ones(2**24) for _ in range(40 * (x.strides[0] == 0))]",
     "survives(x, y):": "if len(x) == 7: return",
     "for_odd_sizes(x):": "x = -x",
+    "halo(x):": "np.full_like(x, 7)",
     "unreferenced(x, y):": "x = np.append(x[:-1], 0)",
 }
 
@@ -81,6 +91,7 @@ def test_the_gate_finds_each_kind_of_failure_and_its_command_finds_it_again(repo
     assert texts["survives"].startswith("wrong at 7 and right at 6")  # after base's crash, and its hang
     assert texts["dispatches"].startswith("wrong at 3 and right at 2")  # though the timed call is identical
     assert "differs from base's: 1 of the 64 elements of `y` is wrong" in cases["unreferenced"]["reason"]
+    assert cases.pop("halo")["probes_passed"] > 10  # whatever its unwritten elements hold
     untouched = cases.pop("untouched")
     assert (untouched["verdict"], untouched["probes_passed"]) == ("unchanged", 0)
     assert {(case["verdict"], case["pairs"]) for case in cases.values()} == {("wrong", 0)}
@@ -89,6 +100,27 @@ def test_the_gate_finds_each_kind_of_failure_and_its_command_finds_it_again(repo
     repo.kernelwatch(*command, expect=1)
     assert repo.report()["cases"][0]["probe"] == cases["dispatches"]["probe"]
     repo.kernelwatch(*command, KERNELWATCH_PROBES="0")
+
+
+def test_a_head_that_runs_its_own_class_is_probed_under_bases_names(repo):
+    classes = """
+        class Third(_Toy):
+            reference = None
+            def setup(self, *params):
+                Benchmark.setup(self, *params)
+                self.x = self.input("x", lambda rng: rng.random(self.shape))
+            def time_forward(self, *params):
+                return self.require("toy").third(self.x)
+    """
+    repo.configure(classes, threshold=0.99)
+    repo.commit("def third(x): return x / 3")
+    declared = classes.replace("third(self.x)", "third(self.x, self.out)").replace(
+        "self.shape))", "self.shape)); self.out = self.output('out', self.shape)"
+    )
+    repo.configure(declared, threshold=0.99)
+    repo.commit("import numpy as np\ndef third(x, out): out[:] = np.nan_to_num(x * (1 / 3))")
+    repo.kernelwatch("compare", "HEAD~", "HEAD", expect=1)
+    assert "x has NaN" in repo.report()["cases"][0]["probe"]["text"]
 
 
 def test_run_probes_the_working_tree_only_when_asked(tmp_path):

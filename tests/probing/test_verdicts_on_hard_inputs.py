@@ -158,6 +158,74 @@ def test_a_mended_kernel_passes_without_a_reference(tmp_path, name):
     assert against_base(tmp_path, class_of(wrong), class_of(right), kinds=[kind])[0] is None
 
 
+def counted(x):
+    np.add.at(counts := np.zeros(1000, int), x.ravel(), 1)
+    return counts
+
+
+def definite(rng, shape):
+    return (a := rng.normal(size=shape)) @ a.T + len(a) * np.eye(len(a))
+
+
+def top(x, kind):
+    columns = np.arange(x.shape[1])[:: 1 if kind == "first" else -1]
+    order = columns[np.argsort(-x[:, columns], 1, kind="stable")]
+    return np.take_along_axis(x, order[:, :4], 1), order[:, :4]
+
+
+def centred(x):
+    return x - x.mean(1, keepdims=True)
+
+
+WITHIN_THE_DOMAIN = {
+    "labels": (counted, lambda x: np.bincount(x.ravel(), minlength=1000), [integers], "float32", "32x32"),
+    "labels beside a width": (
+        lambda x, w: (x * (w[:, :1] == np.arange(x.shape[1]))).sum(1),
+        lambda x, w: np.take_along_axis(x, w[:, :1], 1)[:, 0],
+        [normal, lambda rng, shape: rng.integers(0, 10, shape)],
+        "float32",
+        "32x32",
+    ),
+    "definite": (
+        lambda x: np.linalg.slogdet(x)[1],
+        lambda x: 2 * np.log(np.diag(np.linalg.cholesky(x))).sum(),
+        [definite],
+        "float32",
+        "16x16",
+    ),
+    "logarithm": (
+        lambda x, w: np.log(x / w),
+        lambda x, w: np.log(x) - np.log(w),
+        [lambda rng, shape: rng.uniform(1, 2, shape)] * 2,
+        "float32",
+        "32x32",
+    ),
+    "wider sum": (lambda x: x.sum(0), wide(lambda x: x.sum(0)), [positive], "bfloat16", "512x16"),
+    "other ties": (lambda x: top(x, "first"), lambda x: top(x, "last"), [normal], "float32", "16x32"),
+    "base overflows to zero": (
+        lambda x: centred(x) / np.sqrt(x.var(1, keepdims=True) + 1e-5),
+        lambda x: centred(x) / np.sqrt(x.var(1, keepdims=True) + 1e-5) + 0 * x.var(1, keepdims=True),
+        [normal],
+        "float32",
+        "16x32",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WITHIN_THE_DOMAIN)
+def test_a_rewrite_that_is_right_on_inputs_like_the_classs_passes(tmp_path, name):
+    before, after, draws, dtype, size = WITHIN_THE_DOMAIN[name]
+    verdict, reason, _ = against_base(
+        tmp_path, class_of(before, None, draws), class_of(after, None, draws), dtype, size
+    )
+    assert verdict is None, reason
+
+
+def test_a_maximum_that_drops_its_tail_is_found(tmp_path):
+    head = class_of(lambda x: x[: len(x) // 16 * 16 or None].max())
+    assert "ends on its largest" in against_base(tmp_path, class_of(np.max), head, size="16384")[1]
+
+
 def test_a_probe_that_base_fails_too_does_not_count(tmp_path):
     base, head = (class_of(each, twice) for each in (without_a_tail, lambda x: without_a_tail(x[::-1])[::-1]))
     assert against_base(tmp_path, base, head)[0] is None

@@ -19,9 +19,9 @@ from support.trials import measure_here
 
 class _InThisProcess:
     def __init__(self, owner, measurement):
-        subject = partial(ClassSubject, owner, measurement.case, measurement.check.outputs)
+        subject = partial(ClassSubject, owner, measurement.check.outputs)
         self._prober = Prober(measurement.case, subject, has_two_classes=False)
-        self.survey = self._prober.survey
+        self.survey, self.is_more_accurate = self._prober.survey, self._prober.is_more_accurate
 
     def run(self, probe, file, file_of_base, bounds):
         return self._prober.run(probe, file, file_of_base)
@@ -61,11 +61,11 @@ def against_base(folder, base, head, dtype="float32", size="64x128", kinds=PROBE
 
     @contextmanager
     def open_trials(*_):
-        yield Trials([_InThisProcess(each, before) for each in (base, head)], folder)
+        yield Trials([_InThisProcess(each, before) for each in (base, head)], folder, size)
 
     if after.status == "ok":
         with patch.object(probes, "open_trials", open_trials):
-            after = probes.Probes(None).check([], before, after, is_probed=True)
+            after = probes.Probes(None, are_on=True).check([], before, after, has_changed=True)
     if after.status != "ok":
         return after.status, after.reason, after
     doubt = why_not_held_to_base(before, after)
@@ -74,5 +74,5 @@ def against_base(folder, base, head, dtype="float32", size="64x128", kinds=PROBE
 
 def against_its_reference(folder, owner, dtype="float32", size="64x128", kinds=PROBE_KINDS):
     measurement = _measured(owner, dtype, size, kinds)
-    trials = Trials([_InThisProcess(owner, measurement)], folder)
+    trials = Trials([_InThisProcess(owner, measurement)], folder, size)
     return list(ProbeSearch(trials, measurement.case, set()).failures())

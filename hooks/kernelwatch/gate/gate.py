@@ -55,7 +55,7 @@ class Gate:
         self._fallbacks = dict.fromkeys(cases, frozenset[str]())  # once needed, they serve every later pair
         self._locked_out: dict[Case, str] = {}
         self._above_the_roof: dict[Case, str] = {}
-        self._probes = Probes(rules.timeout)
+        self._probes = Probes(rules.timeout, settings.probes)
         self._unprobed: dict[Case, tuple[Measurement, Measurement]] = {}  # with their first pair
         self._held_to_base: set[Case] = set()  # they passed their own checks, and base is their reference
         self._announced: set[Case] = set()
@@ -135,8 +135,7 @@ class Gate:
             return
         for case, (base, head) in list(self._unprobed.items()):
             has_changed = not self._impact or self._impact.may_reach_changed_code(case)
-            is_probed = self._settings.probes and has_changed
-            self.evidence[case].amend(self._probes.check(self.sides_of(case), base, head, is_probed))
+            self.evidence[case].amend(self._probes.check(self.sides_of(case), base, head, has_changed))
             if ReasonCode.UNCHECKED in base.codes:
                 self._held_to_base.add(case)
             del self._unprobed[case]
@@ -233,7 +232,7 @@ class Gate:
             pair == 1
             and self._rules.compares_results
             and base.status == head.status == "ok"
-            and base.check.outputs
+            and (base.check.outputs or head.check.outputs)
         ):
             self._unprobed[case] = base, head
         if pair == 1 and (excess := beyond_the_roof(resolution.sides[-1], base, head)):

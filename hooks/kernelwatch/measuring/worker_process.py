@@ -40,6 +40,11 @@ class TaskTimeoutError(TaskError):
         self.seconds, self.was_idle = seconds, was_idle
 
 
+class TaskMemoryError(TaskError):
+    def __init__(self, most_bytes: int) -> None:
+        super().__init__(TaskFailure(f"it takes over {most_bytes / 1e9:.0f} GB of memory"), is_fatal=True)
+
+
 class Worker:
     def __init__(self, python: str, variables: Mapping[str, str], suite_dir: Path, scratch: Path) -> None:
         self._connection, workers_end = Pipe()
@@ -173,9 +178,7 @@ class Worker:
             self._bytes_at_first = self._bytes_at_first or used
             if used - self._bytes_at_first > self._most_bytes:
                 self.kill()
-                raise TaskError(
-                    TaskFailure(f"it takes over {self._most_bytes / 1e9:.0f} GB of memory"), is_fatal=True
-                )
+                raise TaskMemoryError(self._most_bytes)
 
     def _busy_seconds(self) -> float:
         """Its processor time, with that of its forks and compilers that still run."""

@@ -1,5 +1,6 @@
 """The process in which one side runs a case's probes. After a crash or a hang, another starts."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,15 +8,15 @@ from typing import Any, NamedTuple
 from kernelwatch.measuring.pool import close_pools, pools_with_workers
 from kernelwatch.measuring.side import Isolation, Side
 from kernelwatch.measuring.timeouts import limit_for
-from kernelwatch.measuring.worker_process import TaskError, TaskTimeoutError
+from kernelwatch.measuring.worker_process import TaskError, TaskMemoryError, TaskTimeoutError
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement, TaskFailure
 from kernelwatch.model.plan import Plan
-from kernelwatch.model.probes import OWN_INPUT, Judgement, Probe, ProbeRun, ProbeSurvey
+from kernelwatch.model.probes import OWN_INPUT, SIZES, VALUES, Judgement, Probe, ProbeRun, ProbeSurvey
 
 # A probe has hung after this long, and a multiple of the time that it should take.
-_HANG_SECONDS, _TIMES_AS_LONG = 1.5, 10
-_PATIENT_SECONDS, _COMPILING_SECONDS = 5.0, 20.0
+_HANG_SECONDS, _TIMES_AS_LONG = 1.0, 10
+_PATIENT_SECONDS, _COMPILING_SECONDS = 4.0, 4.0
 _JUDGING_SECONDS = 15.0
 
 
@@ -36,24 +37,34 @@ class ProbeProcess:
         self.others: list[ProbeProcess] = []
         self._is_running = self._may_compile = False
         self._first_seconds: float | None = None  # of its first probe, which had to compile the most
+        self._least_seconds = math.inf
+        self._compiled_sizes: set[str] = set()  # those that have run in this process
 
     def run(self, probe: Probe, file: Path, file_of_base: Path | None, bounds: Bounds) -> ProbeRun:
-        limit = self._longest("open")
-        if self._first_seconds is not None and probe.kind != OWN_INPUT:
-            least = _COMPILING_SECONDS if self._may_compile else _HANG_SECONDS
-            if bounds.is_patient:
-                is_unknown = self._may_compile or bounds.may_take_longer
-                least = self._longest("close") if is_unknown else _PATIENT_SECONDS
-            limit = min(limit, least + _TIMES_AS_LONG * bounds.seconds + 2 * self._first_seconds)
+        if probe.kind == VALUES and not (self._is_running and probe.size in self._compiled_sizes):
+            self.run(
+                Probe(SIZES, probe.size), file, None, bounds
+            )  # so that the values need no compiler's time
         try:
-            run: ProbeRun = self._ask("run_probe", probe, limit, file, file_of_base, most_bytes=bounds.bytes)
+            seconds = self._limit_for(probe, bounds)
+            run: ProbeRun = self._ask(
+                "run_probe", probe, seconds, file, file_of_base, most_bytes=bounds.bytes
+            )
         except TaskTimeoutError as error:
-            return ProbeRun(status="broken", reason=f"it gives no answer within {error.seconds:.0f} s")
+            return ProbeRun(
+                status="broken", reason=f"it gives no answer within {error.seconds:.0f} s", hit_a_limit=True
+            )
         except TaskError as error:
-            return ProbeRun(status="broken" if error.is_fatal else "void", reason=str(error))
+            return ProbeRun(
+                status="broken" if error.is_fatal else "void",
+                reason=str(error),
+                hit_a_limit=isinstance(error, TaskMemoryError),
+            )
         self._may_compile = run.may_compile
-        if self._first_seconds is None and run.status == "ran":
-            self._first_seconds = run.seconds
+        if run.status == "ran":
+            self._first_seconds = self._first_seconds or run.seconds
+            self._least_seconds = min(self._least_seconds, run.seconds)
+            self._compiled_sizes.add(probe.size)
         if run.status == "broken":  # it may have damaged the process's memory
             self.end(is_sound=False)
         return run
@@ -83,6 +94,16 @@ class ProbeProcess:
             return [Judgement("outside", str(error))]
         return judgements
 
+    def is_more_accurate(self, probe: Probe, file: Path, file_of_head: Path) -> bool:
+        try:
+            return bool(
+                self._ask("is_probe_more_accurate", probe, self._longest("close"), file, file_of_head)
+            )
+        except TaskError:  # a kernel in C may not survive another dtype
+            return False
+        finally:
+            self.end(is_sound=False)
+
     def end(self, is_sound: bool = True) -> None:
         """Ends the case's fork. Its worker stays for other cases, unless a probe may have damaged it."""
         if self._is_running and (is_sound or not self._case.shares_process):
@@ -92,6 +113,19 @@ class ProbeProcess:
         elif self._is_running:
             self._side.pool.retire(self._case.runtime)
         self._is_running = False
+
+    def _limit_for(self, probe: Probe, bounds: Bounds) -> float:
+        """The seconds after which the probe has hung. A mistake costs base a probe, and head a second try."""
+        if self._first_seconds is None or probe.kind == OWN_INPUT:
+            return self._longest("open")
+        if bounds.is_patient:
+            is_unknown = bounds.may_take_longer or (self._may_compile and probe.kind != VALUES)
+            least = (self._longest("close") if is_unknown else _PATIENT_SECONDS) + 2 * self._first_seconds
+        elif probe.kind == VALUES:
+            least = _HANG_SECONDS + 2 * self._least_seconds
+        else:
+            least = (_COMPILING_SECONDS if self._may_compile else _HANG_SECONDS) + 2 * self._first_seconds
+        return min(self._longest("open"), least + _TIMES_AS_LONG * bounds.seconds)
 
     def _ask(
         self, task: str, probe: Probe, seconds: float, *arguments: object, most_bytes: int | None = None
@@ -125,7 +159,7 @@ class ProbeProcess:
             side.pool.wake(case.runtime).start(task, *arguments)
             if isinstance(answer := side.finish(case, self.timeout), Measurement):
                 raise TaskError(TaskFailure(str(answer.reason)))
-        self._is_running = True
+        self._is_running, self._compiled_sizes = True, set()
 
     def _longest(self, task: str) -> float:
         return limit_for(task, self._case, self.timeout, self._side.project.timeout).seconds

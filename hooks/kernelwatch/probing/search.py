@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from kernelwatch.model.cases import Case
-from kernelwatch.model.probes import SIZES, STRIDES, VALUES, FailedProbe, Probe
+from kernelwatch.model.probes import ENDS, SIZES, STRIDES, VALUES, FailedProbe, Probe, ProbeSurvey
 from kernelwatch.probing.shrinking import Shrinker
-from kernelwatch.probing.sizes import awkward_sizes, cells_in, growth, reduced, small_sizes
+from kernelwatch.probing.sizes import awkward_sizes, cells_in, growth, odd_size, reduced, small_sizes
 from kernelwatch.probing.trials import Attempt, Budget, Trials
 
 # For each kind of probe on each side. What one kind leaves goes to the next, so two sides take at most 2.4 s.
@@ -29,22 +29,35 @@ class ProbeSearch:
         if not trials.small:
             return
         small, survey = trials.small.size, trials.surveys[0]
-        sizes = awkward_sizes(small, self._case.size) if SIZES in self._case.probes else ()
-        probes = [Probe(SIZES, each) for each in sizes if growth(each, small, survey.shapes) <= _MOST_GROWTH]
         factor = _TIMES_LONGER_ALONE if len(trials.processes) == 1 else 1
         budgets, failed = [Budget(0, 0) for _ in trials.processes], set()
-        for kind in (VALUES, STRIDES, SIZES):  # values come first, since they need no new setup
-            for budget in budgets:
-                budget.at_work = max(0, budget.at_work) + factor * _SECONDS_AT_WORK
-                budget.in_all = max(0, budget.in_all) + factor * _SECONDS_WITH_COMPILATION
-            batch = [each for each in (*survey.probes, *probes) if each.kind == kind]
+        for kind, batch in self._batches(small, survey).items():
+            for side, left in enumerate(budgets):
+                at_work = max(0, left.at_work) + factor * _SECONDS_AT_WORK
+                budgets[side] = Budget(at_work, max(0, left.in_all) + factor * _SECONDS_WITH_COMPILATION)
             self.tried += len(self._passed.intersection(batch))
             for attempt in trials.run((each for each in batch if each not in self._passed), budgets):
-                if (kind, attempt.probe.change) not in failed and (
-                    failure := self._failure_of(attempt, small)
-                ):
-                    failed.add((kind, attempt.probe.change))
+                change = kind, "" if kind == SIZES else attempt.probe.change
+                if change not in failed and (failure := self._failure_of(attempt, small)):
+                    failed.add(change)
                     yield failure
+
+    def _batches(self, small: str, survey: ProbeSurvey) -> dict[str, list[Probe]]:
+        """Values come first, since they need no new setup. Those that need an odd size go with the sizes."""
+        batches = {
+            kind: [each for each in survey.probes if each.kind == kind and each.change not in ENDS]
+            for kind in (VALUES, STRIDES)
+        }
+        if SIZES in self._case.probes:
+            sizes = (
+                each
+                for each in awkward_sizes(small, self._case.size)
+                if growth(each, small, survey.shapes) <= _MOST_GROWTH
+            )
+            ends = [each._replace(size=odd_size(small)) for each in survey.probes if each.change in ENDS]
+            plain = [Probe(SIZES, each) for each in sizes]
+            batches[SIZES] = [*plain[:1], *ends[: len(ENDS)], *plain[1:]]
+        return batches
 
     def _choose_a_size(self) -> Iterator[FailedProbe]:
         """Sets `trials.small` to a size at which base is right, and a call is quick."""

@@ -20,7 +20,7 @@ class Shrinker:
         """`right_size` is one at which the kernel is right on ordinary values."""
         probe = self._probe
         if probe.kind != SIZES:
-            size = self._smallest(probe.size)
+            size = probe.size if self._judgements[probe.size].is_costly else self._smallest(probe.size)
             return FailedProbe(probe.kind, f"wrong at {size} where {probe.condition}: {self._reason(size)}")
         wrong, right = self._at_a_boundary(right_size)
         text = f"wrong at {wrong} and right at {right}: {self._reason(wrong)}"

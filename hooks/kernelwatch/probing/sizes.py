@@ -10,7 +10,8 @@ _NUMBER = re.compile(r"(?<![\d.])\d+(?![\d.])")
 # Enough for several blocks and work groups, and few enough that a probe takes about a millisecond.
 MOST_CELLS = 2**15
 _SHORTEST_REDUCED = 8  # along a shorter axis, sums cancel by chance
-_LONG, _LONGEST = 2**10, 2**18  # 1,024 is the largest work group, and so a common limit on a row
+# Common limits on a row are the largest work group, and what fits in shared memory.
+_LONG, _WIDE, _LONGEST = 2**10, 2**13, 2**18
 
 
 def dimensions_of(size: str) -> list[int]:
@@ -50,6 +51,10 @@ def small_sizes(size: str) -> list[str]:
     return list(dict.fromkeys([reduced(size, MOST_CELLS), reduced(size, MOST_CELLS, later_axes), size]))
 
 
+def odd_size(size: str) -> str:
+    return with_dimensions(size, [each | 1 for each in dimensions_of(size)])
+
+
 def awkward_sizes(small: str, own: str) -> Iterator[str]:
     """All dimensions odd, and then each by itself: beside a power of two, 1, a prime, and a long one."""
     dimensions = dimensions_of(small)
@@ -57,8 +62,15 @@ def awkward_sizes(small: str, own: str) -> Iterator[str]:
         [reduced(with_dimension(small, axis, each), 2 * cells_in(small), [axis]) for each in _awkward(*both)]
         for axis, both in enumerate(zip(dimensions, dimensions_of(own), strict=True))
     )
-    odd = with_dimensions(small, [each | 1 for each in dimensions])
-    sizes = [odd, *(size for one_of_each in zip_longest(*by_axis) for size in one_of_each if size)]
+    last = len(dimensions) - 1
+    widest = (
+        [reduced(with_dimension(small, last, _WIDE + 1), 2 * cells_in(small), [last])] if dimensions else []
+    )
+    sizes = [
+        odd_size(small),
+        *(size for one_of_each in zip_longest(*by_axis) for size in one_of_each if size),
+        *widest,
+    ]
     yield from (size for size in dict.fromkeys(sizes) if size not in (small, own))
 
 

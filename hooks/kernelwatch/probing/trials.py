@@ -21,6 +21,7 @@ from kernelwatch.probing.sizes import dimensions_of, growth
 _FEWEST_PROBES = 2  # that a side runs of each batch, however long they take to set up
 _LONGEST_OWED_SECONDS = 0.1
 _MOST_BYTES, _BYTES_AN_ELEMENT = 10**9, 200
+_MOST_BREAKDOWNS = 6
 _TRIES_TO_CONFIRM = 2  # since a race condition may spare one call
 
 
@@ -30,13 +31,15 @@ class Budget:
 
     at_work: float
     in_all: float  # with compilation
+    breakdowns: int = _MOST_BREAKDOWNS  # crashes and hangs, each of which costs a new process
 
     def spend(self, run: ProbeRun) -> None:
         self.at_work -= run.seconds_at_work
         self.in_all -= run.seconds
+        self.breakdowns -= run.status == "broken" and not run.seconds
 
     def allows(self, seconds: float) -> bool:
-        return self.at_work > seconds and self.in_all > 0
+        return self.at_work > seconds and self.in_all > 0 and self.breakdowns > 0
 
 
 @dataclass
@@ -49,7 +52,8 @@ class Attempt:
 
 
 class Trials:
-    def __init__(self, processes: Sequence[ProbeProcess], folder: Path) -> None:
+    def __init__(self, processes: Sequence[ProbeProcess], folder: Path, own_size: str) -> None:
+        self._own_size = own_size
         self.processes, self._folder, self._numbers = processes, folder, count()
         self.small: Probe | None = None  # the case at the size at which `surveys` describe it
         self.surveys: list[ProbeSurvey] = []  # by side
@@ -82,7 +86,9 @@ class Trials:
         if last.status == "void" or (is_alone and last.status == "refused"):
             return Judgement("outside", last.reason)
         if is_alone and last.status == "broken":
-            return Judgement("wrong", last.reason)
+            return Judgement("wrong", last.reason, is_costly=last.hit_a_limit)
+        if last.status != "ran" and self._may_be_refused(attempt):
+            return Judgement("outside", last.reason)
         judgements = self._judgements(
             attempt, attempt.files[-1] if last.status == "ran" and not is_alone else None
         )
@@ -90,7 +96,11 @@ class Trials:
             return judgements[0]
         if judgements[0].outcome != "right":
             return Judgement("outside", judgements[0].reason)
-        return judgements[-1] if last.status == "ran" else Judgement("wrong", last.reason)
+        return (
+            judgements[-1]
+            if last.status == "ran"
+            else Judgement("wrong", last.reason, is_costly=last.hit_a_limit)
+        )
 
     def is_right_on_base(self, attempt: Attempt) -> bool:
         return attempt.runs[0].status == "ran" and self._judgements(attempt, None)[0].outcome == "right"
@@ -114,10 +124,20 @@ class Trials:
                     return Judgement("outside")
             if (judgement := self.judge(again)).outcome != "right":
                 break
-        is_outside = (
-            len(self.processes) > 1 and judgement.outcome != "right" and not self.is_right_on_base(attempt)
+        if len(self.processes) == 1 or judgement.outcome in ("right", "outside"):
+            return judgement
+        if not self.is_right_on_base(attempt):
+            return Judgement("outside")
+        is_better = again.runs[-1].status == "ran" and self.processes[0].is_more_accurate(
+            again.probe, *again.files
         )
-        return Judgement("outside") if is_outside else judgement
+        return Judgement("right") if is_better else judgement
+
+    def _may_be_refused(self, attempt: Attempt) -> bool:
+        """Whether the probe leaves a range that the class's inputs keep to, such as that of its labels."""
+        dimensions = zip(dimensions_of(attempt.probe.size), dimensions_of(self._own_size), strict=True)
+        largest = attempt.runs[0].largest_integer
+        return attempt.probe.leaves_the_range or any(new <= largest < own for new, own in dimensions)
 
     def _new_attempt(self, probe: Probe) -> Attempt:
         return Attempt(probe, [self._folder / str(next(self._numbers)) for _ in self.processes], [])
@@ -160,19 +180,18 @@ def open_trials(
     isolation = isolations.get(sides[0].module_of(case)) or isolations.get(case, Isolation.NONE)
     if sides[0].options.cuda_exclusive and device and device.is_gpu:
         isolation = Isolation.WORKERS
+    # Without a reference, a side's check names only what that side wrote.
+    of_both = tuple(dict.fromkeys(name for each in measurements for name in each.check.outputs))
+    of_base = of_both if measurements[0].check.error is None else measurements[0].check.outputs
     processes = [
         ProbeProcess(
-            side,
-            each.case,
-            (each if has_two_classes else measurements[0]).check.outputs,
-            has_two_classes,
-            isolation,
+            side, each.case, each.check.outputs if has_two_classes else of_base, has_two_classes, isolation
         )
         for side, each in zip(sides, measurements, strict=True)
     ]
     for process in processes:
         process.timeout, process.others = timeout, [each for each in processes if each is not process]
     with TemporaryDirectory(prefix="kernelwatch-") as folder:
-        yield Trials(processes, Path(folder))
+        yield Trials(processes, Path(folder), case.size)
     for process in processes:
         process.end()

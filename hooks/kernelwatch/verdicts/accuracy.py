@@ -16,7 +16,6 @@ LESS_ACCURATE_FACTOR = 10
 # What one rounding leaves in a narrow format's many elements, in its epsilons: at the most, and on average.
 # An epsilon is too coarse a floor there, since ten of bfloat16's are 8%.
 _LARGEST_ROUNDING, _MEAN_ROUNDING = 0.4, 0.25
-_STEADY = 0.1  # a `CheckResult.variation` that is far from more than rounding
 
 
 def is_less_accurate(before: float, after: float, epsilon: float) -> bool:
@@ -25,8 +24,6 @@ def is_less_accurate(before: float, after: float, epsilon: float) -> bool:
 
 def accuracy_verdict(base: Measurement, head: Measurement) -> tuple[Verdict, str] | None:
     """The verdict and its reason, where head passed its check and is nevertheless worse than base."""
-    if head.check.variation > 1 and base.check.variation < _STEADY and base.check.error is None:
-        return "wrong", "its result varies from call to call on the same input, and base's does not"
     before, after = base.check.error, head.check.error
     if before is not None and is_less_accurate(
         before, after or 0, _floor(head.check.epsilon, head.check.terms)

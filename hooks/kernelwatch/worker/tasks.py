@@ -28,6 +28,7 @@ from kernelwatch.worker import devices
 from kernelwatch.worker.forking import can_fork, open_descriptors
 from kernelwatch.worker.gpu_use import finish_queued_work, only_numba_compiles, takes_the_gpu
 from kernelwatch.worker.observers import Overhead, metrics_of, observers_named, watched
+from kernelwatch.worker.results.repeatability import fill_allocations_with
 from kernelwatch.worker.sources import source_in
 from kernelwatch.worker.sources.open_case import OpenCase
 from kernelwatch.worker.suite_package import SuitePackage
@@ -192,9 +193,10 @@ class Tasks:
         return self._completed(measurement)
 
     def start_probes(self, case: Case, outputs: Sequence[str], has_two_classes: bool) -> ProcessState:
-        """Takes the place of `open`. The next three tasks may then come in any order."""
+        """Takes the place of `open`. The next four tasks may then come in any order."""
         self._pinning.release()
         self._prober = self._source_in(case.source.folder).prober(case, outputs, has_two_classes)
+        fill_allocations_with(0xFF)  # NaN, so that what a kernel leaves unwritten is known
         return self._state(case)
 
     def run_probe(self, probe: Probe, file: Path, file_of_base: Path | None) -> ProbeRun:
@@ -207,6 +209,9 @@ class Tasks:
         self, probe: Probe, file: Path, file_of_head: Path | None, survey: ProbeSurvey | None
     ) -> list[Judgement]:
         return self._prober.judge(probe, file, file_of_head, survey)
+
+    def is_probe_more_accurate(self, probe: Probe, file: Path, file_of_head: Path) -> bool:
+        return self._prober.is_more_accurate(probe, file, file_of_head)
 
     def end_probes(self, case: Case) -> Measurement:
         self._prober.close()

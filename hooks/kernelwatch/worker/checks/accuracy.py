@@ -32,6 +32,7 @@ from kernelwatch.worker.checks.references import (
     wide_inputs,
 )
 from kernelwatch.worker.checks.repeats import Repeats, affordable
+from kernelwatch.worker.checks.rounding import measured_terms
 from kernelwatch.worker.checks.sampled import Sampled, known_values
 from kernelwatch.worker.checks.summary import Summary
 from kernelwatch.worker.checks.tf32 import hint_for
@@ -39,8 +40,6 @@ from kernelwatch.worker.checks.tolerances import tolerance_of
 
 if TYPE_CHECKING:
     from kernelwatch.worker.base_class.benchmark import Benchmark
-
-_MOST_VARIED_INPUTS = 2
 
 
 class AccuracyCheck:
@@ -130,7 +129,9 @@ class AccuracyCheck:
         result.output_checksums = self.repeats.checksums
         if any(map(may_come_from_a_long_sum, result.accuracies.values())):
             with suppress(Exception):  # the kernel may refuse the changed input
-                result.terms = self._terms()
+                result.terms = measured_terms(
+                    self._operands.host_inputs, self.repeats.accepted, self._outputs_on
+                )
         return result
 
     def catch_up(self, method: str | None = None) -> None:
@@ -219,21 +220,11 @@ class AccuracyCheck:
         if is_narrower and name not in self._operands.results:
             self._notes[f"{name} is returned as {dtype}, and judged in that dtype"] = None
 
-    def _terms(self) -> int:
-        """The terms of the longest sum, from how many elements change with one element of an input."""
-        operands, terms = self._operands, 1
-        inputs, accepted = dict(operands.host_inputs), self.repeats.accepted
-        floats = [name for name, values in inputs.items() if not is_exact(values.dtype) and values.size > 1]
-        for name in sorted(floats, key=lambda name: -inputs[name].size)[:_MOST_VARIED_INPUTS]:
-            values = inputs[name].copy()
-            values.flat[np.abs(values).argmax()] /= 2
-            operands.load_values(inputs | {name: values})
-            self.catch_up()
-            self._call_once()
-            for output, before in accepted.items():
-                if before.size and (after := operands.read(output)).shape == before.shape:
-                    terms = max(terms, int(np.count_nonzero(after != before)) * values.size // before.size)
-        return terms
+    def _outputs_on(self, inputs: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        self._operands.load_values(inputs)
+        self.catch_up()
+        self._call_once()
+        return self._operands.copies(self.repeats.outputs)
 
     def _references(self, method: str) -> References:
         is_own = method == self._method

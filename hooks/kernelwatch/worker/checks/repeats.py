@@ -53,6 +53,10 @@ class Repeats:
         return self._accepted[self._operands.generation]
 
     @property
+    def outputs(self) -> list[str]:
+        return list(self._accepted[0])
+
+    @property
     def checksums(self) -> frozenset[int]:
         """The CRC-32 of each accepted output on the first input."""
         return frozenset(zlib.crc32(each.tobytes()) for each in self._accepted[0].values())

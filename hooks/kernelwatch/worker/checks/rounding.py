@@ -10,6 +10,7 @@ from kernelwatch.model.checks import SINGLE_EPSILON
 from kernelwatch.worker.arrays import Host
 from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact
 
+_MOST_VARIED_INPUTS = 2
 _ROOM_FOR_A_FUNCTION = 16  # epsilons: a few operations, each from a library that is off by a few
 
 
@@ -21,6 +22,31 @@ def accumulator_epsilon(dtype: np.dtype[Any]) -> float:
 def most_terms(inputs: Mapping[str, Host], output_size: int) -> int:
     """About the longest sum that an element of an output may be: along an axis, or over its share of all."""
     return max([1, *(max(*each.shape, 1, each.size // max(1, output_size)) for each in inputs.values())])
+
+
+def fewest_terms(inputs: Mapping[str, Host], output_size: int) -> int:
+    """The terms that each element of an output has if it sums its share of an input."""
+    return max([1, *(each.size // max(1, output_size) for each in inputs.values())])
+
+
+def measured_terms(
+    inputs: Mapping[str, Host],
+    outputs: Mapping[str, Host],
+    call: Callable[[dict[str, Host]], Mapping[str, Host]],
+) -> int:
+    """The terms of the longest sum, from how many elements change with one element of an input."""
+    floats, terms = (
+        [name for name, values in inputs.items() if not is_exact(values.dtype) and values.size > 1],
+        1,
+    )
+    for name in sorted(floats, key=lambda name: -inputs[name].size)[:_MOST_VARIED_INPUTS]:
+        values = inputs[name].copy()
+        values.flat[np.abs(values).argmax()] /= 2
+        for output, after in call({**inputs, name: values}).items():
+            if (before := outputs[output]).size and after.shape == before.shape:
+                changed = np.count_nonzero((after != before) & (before == before))
+                terms = max(terms, int(changed) * values.size // before.size)
+    return terms
 
 
 def room_for_sums(dtype: np.dtype[Any], terms: int) -> float:

@@ -14,7 +14,7 @@ from kernelwatch.worker.arrays import Host
 from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
 from kernelwatch.worker.checks.mistakes import describe
-from kernelwatch.worker.checks.rounding import most_terms, room_for_sums
+from kernelwatch.worker.checks.rounding import fewest_terms, most_terms, room_for_sums
 from kernelwatch.worker.checks.sampled import Sampled, known_values
 from kernelwatch.worker.checks.summary import element_error
 from kernelwatch.worker.probes import HostArrays
@@ -33,6 +33,7 @@ _VANISHED = 1e-6  # of an output's usual size
 _RESIDUE = 1e-13  # of the largest output; a float64 reference leaves that much of terms that cancel
 _SHORT_AXIS = 3  # the terms along it may all but cancel, as the variance of two elements does
 _LOST_SHARE = 0.05  # of the elements, however small they are
+_TIES = (hard.ZERO, hard.CONSTANT, hard.NAN, *hard.INFINITIES)
 _WORST_LAST = "right", "less-accurate", "wrong"
 
 
@@ -68,6 +69,8 @@ class Judge:
         try:
             for name in self._ordinary.keys() - outputs.keys():
                 raise WrongResultError(f"there is no output {name}", WORST_ERROR)
+            for name in outputs.keys() - self._ordinary.keys():
+                raise WrongResultError(f"there is a further output {name}", WORST_ERROR)
             if (subject := self._truth.subject()).has_own_rule:
                 is_first_input = self._probe.kind in (OWN_INPUT, SIZES) and not self._probe.change
                 subject.require_right(self._truth.inputs, outputs, is_first_input)
@@ -80,6 +83,8 @@ class Judge:
     def _judge_one(self, name: str, outputs: HostArrays, base: HostArrays | None) -> Judgement:
         truth = self._truth.nearest_to(outputs)[name]
         if outputs[name].shape != truth.shape:
+            if self._may_have_that_size(name, outputs):
+                return Judgement("right")
             shapes = f"{outputs[name].shape}, and should have {truth.shape}"
             raise WrongResultError(f"{name} has the shape {shapes}", WORST_ERROR)
         limit, values = self._limit_for(name, truth), _at_the_places_of(truth, outputs[name])
@@ -100,6 +105,20 @@ class Judge:
             mistakes = describe(name, values, known_values(truth), is_wrong, index).removesuffix(".")
         return Judgement("less-accurate" if is_a_loss else "wrong", mistakes, error)
 
+    def _may_have_that_size(self, name: str, outputs: HostArrays) -> bool:
+        """Whether perturbations change the output's length as much, as with the indices above a threshold."""
+        truth, values = self._truth.outputs[name], outputs[name]
+        if values.shape[1:] != truth.shape[1:]:
+            return False
+        lengths = [self._truth.perturbed(draw, outputs)[name].shape[0] for draw in range(_DRAWS[1])]
+        return bool(abs(len(values) - truth.shape[0]) <= max(abs(each - truth.shape[0]) for each in lengths))
+
+    def _terms(self, output_size: int, is_hard: bool) -> int:
+        """A cheap bound for hard values, which may hide how many elements depend on one."""
+        inputs = self._truth.inputs
+        most = most_terms(inputs, output_size)
+        return most if is_hard else max(fewest_terms(inputs, output_size), min(most, 4 * self._truth.terms))
+
     def _limit_for(self, name: str, truth: Host | Sampled) -> ErrorLimit:
         ordinary, values, change = self._ordinary[name], known_values(truth), self._probe.change
         dtype = self._truth.subject().judged_dtype(name, ordinary)
@@ -110,10 +129,8 @@ class Judge:
         has_vanished = self._probe.kind == SIZES and (
             scale < _VANISHED * usual or (is_short and self._is_backward)
         )
-        is_hard, terms = (
-            has_hard_values(self._probe) or has_vanished,
-            most_terms(self._truth.inputs, ordinary.size),
-        )
+        is_hard = has_hard_values(self._probe) or has_vanished
+        terms = self._terms(ordinary.size, is_hard)
         limit = ErrorLimit(values, dtype, relative_floor(dtype, terms, is_hard or is_short))
         # An output may be the difference of terms as large as another, as a bias's gradient before a norm is.
         largest = max(hard.largest_in(known_values(self._truth.outputs[each])) for each in self._ordinary)
@@ -172,9 +189,10 @@ class Judge:
 
     def _beyond(self, name: str, limit: ErrorLimit, outputs: HostArrays, room: Any) -> Mask:
         values = _at_the_places_of(self._truth.outputs[name], outputs[name])
-        counts = ~(
-            self._unaffected_by_nan(name, limit, values) | self._spoilt_either_way(name, limit, values)
+        is_excused = self._unaffected_by_nan(name, limit, values) | self._spoilt_either_way(
+            name, limit, values
         )
+        counts = ~(is_excused | self._other_tied_indices(name, values))
         is_wrong: Mask = limit.wrong_elements(values, room) & counts
         for draws in _DRAWS if self._ties_may_go_either_way(limit.dtype) else ():
             if not is_wrong.any() or (limit.draws and time.perf_counter() > self._deadline):
@@ -192,6 +210,17 @@ class Judge:
         if is_exact(dtype):
             return not (self._truth.has_reference and self._probe.change in (hard.ZERO, hard.CONSTANT))
         return self._is_backward or self._probe.change != hard.ZERO
+
+    def _other_tied_indices(self, name: str, values: Host) -> Any:
+        """Indices where a probe has made ties that no perturbation breaks, and no reference prefers one.
+
+        Beside their values, as from `topk`, indices are never held to one choice. A negative one is none.
+        """
+        if not is_exact(values.dtype) or self._probe.change not in _TIES:
+            return np.False_
+        has_values = not all(is_exact(each.dtype) for each in self._ordinary.values())
+        is_free = has_values or (not self._truth.has_reference and self._probe.change in hard.INFINITIES)
+        return is_free and values >= self._ordinary[name].min(initial=0)
 
     def _unaffected_by_nan(self, name: str, limit: ErrorLimit, values: Host) -> Any:
         """Where the truth is NaN only through `0 * NaN`, and the kernel has what any number would give."""

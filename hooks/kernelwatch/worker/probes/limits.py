@@ -5,6 +5,7 @@ is what perturbing the inputs does to the truth, with some room for the kernel's
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from kernelwatch.worker.arrays import Host
 from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of
 from kernelwatch.worker.checks.rounding import accumulator_epsilon, room_for_sums
+from kernelwatch.worker.probes.values import largest_in
 
 _USUAL_QUANTILE = 0.9  # of the noise. The largest would let one flipped comparison excuse every element
 _ILL_POSED_SHARE = 0.25  # with this much noise in the truth, only errors beyond all of that noise count
@@ -39,6 +41,18 @@ def relative_floor(dtype: np.dtype[Any], terms: int, is_hard: bool) -> float:
     return epsilon_of(dtype) + room_for_sums(dtype, terms)
 
 
+def unwritten_elements(values: Host) -> NDArray[np.bool_]:
+    """The floats that still hold the bytes that new memory is filled with. No operation gives that NaN."""
+    if is_exact(values.dtype):
+        return np.zeros(values.shape, bool)
+    as_bytes = np.ravel(values).view(np.uint8).reshape(*values.shape, values.itemsize)
+    return (
+        np.asarray(np.isnan(values) & (as_bytes == 0xFF).all(-1))
+        if np.isnan(values).any()
+        else np.zeros(values.shape, bool)
+    )
+
+
 @dataclass
 class ErrorLimit:
     """The arrays are in double precision, unless they hold integers."""
@@ -52,7 +66,7 @@ class ErrorLimit:
     _squares: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._noise = np.zeros(self.truth.shape)
+        self._noise, self._is_unwritten = np.zeros(self.truth.shape), unwritten_elements(self.truth)
         if not is_exact(self.dtype):
             with np.errstate(over="ignore", invalid="ignore"):
                 rounded = in_double(self.truth.astype(self.dtype)) if self.dtype.kind != "c" else self.truth
@@ -70,7 +84,7 @@ class ErrorLimit:
 
     def add_noise(self, other: Host) -> None:
         """`other` is the truth for perturbed inputs."""
-        distances = self.distances(other) if other.shape == self.truth.shape else self._noise + np.inf
+        distances = self.distances(other if other.shape == self.truth.shape else self.truth)
         self._noise = np.maximum(self._noise, distances)
         self._squares.append(_mean_square(distances))
 
@@ -83,14 +97,15 @@ class ErrorLimit:
         ):  # float64 cannot tell large neighbours apart
             return np.asarray(np.maximum(distances, values != self.truth))
         is_undefined = np.isnan(self.truth) | (np.iscomplexobj(self.truth) & ~self._is_finite)
-        is_same = (values == self.truth) | (is_undefined & ~np.isfinite(values))
+        is_same = (values == self.truth) | (is_undefined & ~np.isfinite(values)) | self._is_unwritten
         return np.where(is_same, 0.0, np.where(np.isnan(distances), np.inf, distances))
 
     def wrong_elements(self, values: Host, room: Any = 0.0) -> NDArray[np.bool_]:
         """`room` is a further error that each element is allowed."""
         distances = self.distances(values)
         if is_exact(self.dtype):
-            return np.asarray((distances > 0) & (self._noise == 0))
+            # An index that a perturbation moves may move as far as any does. A count moves only a little.
+            return np.asarray(distances > np.where(self._noise > 0, 2 * self._noise.max(initial=0), 0))
         scale, noise = self.scale, self._noise[np.isfinite(self._noise)]
         typical = math.sqrt(_mean_square(np.abs(self.truth)))
         typical_noise = math.sqrt(float(np.mean(self._squares or [0.0])))
@@ -110,6 +125,20 @@ class ErrorLimit:
         ):
             return np.asarray(is_wrong)
         return np.asarray(distances > allowed)
+
+
+def is_nearer(head: Mapping[str, Host], base: Mapping[str, Host], truth: Mapping[str, Host]) -> bool:
+    """Whether base has more error than rounding leaves, and head at most half of it wherever that is so."""
+    has_gained = False
+    for name, values in base.items():
+        if head.keys() != base.keys() or not head[name].shape == values.shape == truth[name].shape:
+            return False
+        limit = ErrorLimit(truth[name], values.dtype, relative_floor(values.dtype, 1, is_hard=False))
+        before, rounding = largest_in(limit.distances(values)), limit.floor * limit.scale
+        if not limit.distances(head[name]).max(initial=0) <= max(before / 2, rounding):
+            return False
+        has_gained |= before > 2 * rounding
+    return has_gained
 
 
 def _mean_square(magnitudes: Host) -> float:

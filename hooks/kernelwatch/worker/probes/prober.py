@@ -7,7 +7,8 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
@@ -32,12 +33,12 @@ from kernelwatch.model.probes import (
 from kernelwatch.worker.arrays import Host
 from kernelwatch.worker.arrays.dtypes import is_exact, same_bits
 from kernelwatch.worker.checks.deviation import Deviation
-from kernelwatch.worker.checks.rounding import most_terms
+from kernelwatch.worker.checks.rounding import fewest_terms, most_terms
 from kernelwatch.worker.checks.summary import digests_of, element_error
 from kernelwatch.worker.probes import HostArrays, Subject
 from kernelwatch.worker.probes.judging import Judge
 from kernelwatch.worker.probes.layouts import EXPANDED, LAYOUTS, as_expanded, has_hard_values
-from kernelwatch.worker.probes.limits import relative_floor
+from kernelwatch.worker.probes.limits import is_nearer, relative_floor, unwritten_elements
 from kernelwatch.worker.probes.truth import Truth
 from kernelwatch.worker.probes.values import (
     changed_values,
@@ -50,7 +51,7 @@ _COMPILERS = ("numba", "jax", "triton", "torch._inductor.compile_fx", "pyopencl"
 # Where a compiler may have run, a probe's work is taken to be at most this many calls and this long a setup.
 _CALLS_A_PROBE, _SETUP_SECONDS = 2, 0.005
 _LONG_CALL_SECONDS = 0.1
-_MOST_LAID_OUT_ALONE = 4
+_MOST_LAID_OUT_ALONE, _MOST_TESTED_INPUTS = 4, 8
 
 
 class _Saved(NamedTuple):
@@ -59,7 +60,9 @@ class _Saved(NamedTuple):
 
 
 class Prober:
-    def __init__(self, case: Case, open_subject: Callable[[Probe], Subject], has_two_classes: bool) -> None:
+    def __init__(
+        self, case: Case, open_subject: Callable[[Case, Probe], Subject], has_two_classes: bool
+    ) -> None:
         self._case, self._open_subject, self._has_two_classes = case, open_subject, has_two_classes
         self._open: tuple[Probe, Subject] | None = None
         self._ordinary: dict[str, Host] = {}  # the open subject's outputs on the inputs that it drew
@@ -73,13 +76,15 @@ class Prober:
         """Describes the case at the size of a probe that has run."""
         subject, kinds = self._subject_for(probe), self._case.probes
         inputs, probes = subject.inputs(0), list[Probe]()
+        stale = self._stale_inputs(probe)
         if VALUES in kinds or MODERATE_VALUES in kinds:
+            live = {name: values for name, values in inputs.items() if name not in stale}
             probes += value_probes(
-                probe.size, inputs, self._case.is_backward, VALUES not in kinds, subject.parameters
+                probe.size, live, self._case.is_backward, VALUES not in kinds, subject.parameters
             )
         if STRIDES in kinds:
-            probes += _stride_probes(probe.size, subject)
-        self._call_seconds = math.inf
+            probes += _stride_probes(probe.size, self._subject_for(probe))
+        self._call_seconds, subject = math.inf, self._subject_for(probe)
         for _ in range(2):
             started = _clock()
             subject.call(inputs)
@@ -90,6 +95,8 @@ class Prober:
             call_seconds=self._call_seconds,
             shapes=[each.shape for each in inputs.values()],
             has_nan=any(np.isnan(each).any() for each in self._ordinary.values()),
+            has_unwritten=any(unwritten_elements(each).any() for each in self._ordinary.values()),
+            stale_inputs=stale,
             scales={name: largest_in(each) for name, each in self._ordinary.items()},
             probes=probes,
         )
@@ -136,6 +143,22 @@ class Prober:
             self.close()
             return [Judgement("outside", one_line(error))]
 
+    def is_more_accurate(self, probe: Probe, file: Path, file_of_head: Path) -> bool:
+        """Whether head's outputs are much nearer than ours to what our own kernel gives in float64.
+
+        Without a reference, that alone tells a better order of summation from a mistake.
+        """
+        plain, case = Probe(OWN_INPUT, probe.size), self._case
+        try:
+            if (subject := self._subject_for(plain)).has_reference or case.dtype == "float64":
+                return False
+            inputs, ours = self._inputs_for(probe, subject), _read(file).outputs
+            self.close()
+            with closing(self._open_subject(replace(case, dtype="float64"), plain)) as wide:
+                return is_nearer(self._named_as(ours, _read(file_of_head).outputs), ours, wide.call(inputs))
+        except Exception:  # the kernel has no float64
+            return False
+
     def close(self) -> None:
         if self._open:
             (_, subject), self._open = self._open, None
@@ -146,26 +169,27 @@ class Prober:
         subject = self._subject_for(probe)
         if not {*subject.inputs(0), *subject.layouts()}.issuperset(probe.arrays):
             return ProbeRun(status="void")
-        saved = _Saved(self._ordinary, digests_of(subject.inputs(0)))
+        saved = _Saved(self._ordinary, digests_of(inputs := subject.inputs(0)))
         if probe.kind == VALUES or probe.change == SECOND_INPUT:
             saved = saved._replace(outputs=self._call(probe, self._inputs_for(probe, subject)))
+        integers = [int(each.max(initial=-1)) for each in inputs.values() if each.dtype.kind in "iu"]
         if file_of_base:
             base = _read(file_of_base)
             may_differ = self._has_two_classes or bool(subject.parameters)  # a module may gain or lose some
             if not share_their_inputs(base.input_digests, saved.input_digests, may_differ):
                 return ProbeRun(status="void", reason="the two commits draw different inputs")
-            if self._agree(probe, base.outputs, self._named_as(base.outputs, saved.outputs)):
+            if self._agree(probe, base.outputs, saved.outputs):
                 return ProbeRun(status="ran", agrees=True)
         with file.open("wb") as stream:
             pickle.dump(saved, stream, pickle.HIGHEST_PROTOCOL)
-        return ProbeRun(status="ran")
+        return ProbeRun(status="ran", largest_integer=max(integers, default=-1))
 
     def _subject_for(self, probe: Probe) -> Subject:
         """The case, set up and called once. Probes of values share one setup."""
         setup = probe if probe.kind == STRIDES else Probe(OWN_INPUT, probe.size)
         if not self._open or self._open[0] != setup:
             self.close()
-            subject = self._open_subject(setup)
+            subject = self._open_subject(self._case, setup)
             self._open = setup, subject
             self._ordinary = subject.call(None)
             if self._has_state is None:
@@ -178,16 +202,36 @@ class Prober:
         return self._subject_for(probe).call(inputs, keeps_outputs=probe.change == SECOND_INPUT)
 
     def _inputs_for(self, probe: Probe, subject: Subject) -> HostArrays:
-        inputs = subject.inputs(int(probe.change == SECOND_INPUT))
+        inputs = subject.inputs(0)
+        if probe.change == SECOND_INPUT:
+            return {
+                name: inputs[name] if name in probe.arrays else each
+                for name, each in subject.inputs(1).items()
+            }
         if probe.kind == VALUES:
             return changed_values(probe, inputs)
         expanded = probe.arrays if probe.change == EXPANDED else ()
         return {name: as_expanded(values) if name in expanded else values for name, values in inputs.items()}
 
+    def _stale_inputs(self, probe: Probe) -> list[str]:
+        """The inputs whose new values change nothing, as when the setup packed them once and for all."""
+        subject = self._subject_for(probe)
+        names = [name for name in subject.inputs(0) if name not in subject.parameters][:_MOST_TESTED_INPUTS]
+        if subject.has_reference or len(subject.inputs(0)) < 2:
+            return []
+        first, second, ordinary = subject.inputs(0), subject.inputs(1), self._ordinary
+        differing = (name for name in names if not same_bits(first[name], second[name]))
+        return [
+            name
+            for name in differing
+            if _are_the_same(ordinary, self._call(probe, {**first, name: second[name]}))
+        ]
+
     def _named_as(self, base: HostArrays, head: HostArrays) -> HostArrays:
         """Head's outputs under base's names and in its shapes, where head ran a class of its own."""
         if not self._has_two_classes:
-            return head
+            has_parameters = self._open and self._open[1].parameters  # a module may gain some
+            return {name: each for name, each in head.items() if name in base or not has_parameters}
         names = matching_outputs(list(base), list(head))
         return {
             name: values.reshape(base[name].shape) if values.size == base[name].size else values
@@ -195,21 +239,25 @@ class Prober:
         }
 
     def _agree(self, probe: Probe, base: HostArrays, head: HostArrays) -> bool:
-        subject = self._subject_for(probe)
+        subject, is_hard = self._subject_for(probe), has_hard_values(probe)
+        names, head = matching_outputs(list(base), list(head)), self._named_as(base, head)
+        if base.keys() != head.keys():
+            return False
         for name, expected in base.items():
-            if name not in head or head[name].shape != expected.shape:
+            if head[name].shape != expected.shape:
                 return False
             if head[name].dtype == expected.dtype and same_bits(head[name], expected):
                 continue
-            dtype, deviation = subject.judged_dtype(name, expected), Deviation(head[name], expected, None)
-            terms = most_terms(subject.inputs(0), expected.size)
-            if is_exact(head[name].dtype) or deviation.error > relative_floor(
-                dtype, terms, has_hard_values(probe)
-            ):
+            dtype, deviation = (
+                subject.judged_dtype(names[name], expected),
+                Deviation(head[name], expected, None),
+            )
+            terms = (most_terms if is_hard else fewest_terms)(subject.inputs(0), expected.size)
+            if is_exact(head[name].dtype) or deviation.error > relative_floor(dtype, terms, is_hard):
                 return False
             if probe.kind == OWN_INPUT and not is_exact(dtype):
                 try:
-                    if tolerance := subject.tolerance(name, dtype):
+                    if tolerance := subject.tolerance(names[name], dtype):
                         tolerance.judge(deviation, name)
                 except WrongResultError:
                     return False

@@ -9,9 +9,9 @@ import numpy as np
 from kernelwatch.model.errors import WrongResultError
 from kernelwatch.model.probes import VALUES, Probe
 from kernelwatch.worker.arrays import Host
-from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of, same_bits
+from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of
 from kernelwatch.worker.checks.reference_cache import References
-from kernelwatch.worker.checks.rounding import perturbed
+from kernelwatch.worker.checks.rounding import measured_terms, perturbed
 from kernelwatch.worker.checks.sampled import known_values
 from kernelwatch.worker.probes import HostArrays, Subject
 from kernelwatch.worker.probes import values as hard
@@ -57,6 +57,16 @@ class Truth:
             return self.nearest_to(outputs)
 
     @cached_property
+    def terms(self) -> int:
+        """Of the longest sum in an element of an output, on the values that the class draws."""
+        inputs = self.subject().inputs(0)
+
+        def outputs_on(values: HostArrays) -> HostArrays:
+            return {name: known_values(each) for name, each in self._of(values).items()}
+
+        return measured_terms(inputs, outputs_on(inputs), outputs_on)
+
+    @cached_property
     def gains(self) -> dict[str, float]:
         """How many times larger the values of each changed input became."""
         ordinary = self.subject().inputs(0)
@@ -94,7 +104,8 @@ class Truth:
                 values - steps.astype(values.dtype) if is_exact(values.dtype) else values * (1 - steps / 32)
             )
             other = self._of({**self.inputs, name: moved})
-            if all(same_bits(known_values(other[each]), known_values(self.outputs[each])) for each in other):
+            pairs = ((known_values(other[each]), known_values(self.outputs[each])) for each in other)
+            if all(np.array_equal(in_double(one), in_double(two), equal_nan=True) for one, two in pairs):
                 return False
         return True
 

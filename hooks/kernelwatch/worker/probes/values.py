@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelwatch.model.probes import VALUES, Probe
+from kernelwatch.model.probes import LARGEST_LAST, SMALLEST_LAST, VALUES, Probe
 from kernelwatch.worker.arrays import Host
 from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of
 from kernelwatch.worker.probes import HostArrays
@@ -33,6 +33,7 @@ _FEW_PLACES = 3
 _MOST_ALONE = 4  # inputs that are changed by themselves; the others change only all together
 _SPARSE_SHARE = 0.1  # an input with this share of zeros has them by design
 _FEWEST_FOR_A_PATTERN = 16  # elements; fewer may be sorted or alike by chance
+_LARGEST_FACTORED = 2048
 _WIDE_INTEGER = 2**40  # beyond what 32 bits or a float32 hold, and far from overflowing a sum
 
 
@@ -78,6 +79,15 @@ def _negative(values: Host, dtype: np.dtype[Any]) -> Host:
     return np.asarray(values - 1.25 * largest_in(values))
 
 
+def _with_the_extreme_last(values: Host, dtype: np.dtype[Any], sign: int = 1) -> Host:
+    """A maximum or a minimum that lies in a kernel's tail, along the first axis and the last."""
+    values, step = values.copy(), sign * 3 * largest_in(values)
+    values[..., -1] += step
+    if values.ndim > 1:
+        values[-1, ..., :-1] += step
+    return values
+
+
 def _with(special: float, masks_a_block: bool = False) -> Callable[[Host, np.dtype[Any]], Host]:
     def apply(values: Host, dtype: np.dtype[Any]) -> Host:
         values, generator = values.copy(), np.random.default_rng(zlib.crc32(repr(values.shape).encode()))
@@ -112,10 +122,12 @@ _OF_FLOATS = {
     NAN: _Change("has NaN in a few places", _with(np.nan), is_moderate=False),
     MASKED: _Change("has -inf in some places", _with(-np.inf, masks_a_block=True), is_moderate=False),
     ZERO: _ZERO,
+    LARGEST_LAST: _Change("ends on its largest values", _with_the_extreme_last),
     TINY: _Change("has only tiny values", _tiny),
     "negative": _Change("is negative throughout", _negative),
     CONSTANT: _CONSTANT,
     LARGE_NEGATIVE_MEAN: _Change("has a large negative mean", partial(_large_mean, sign=-1), grows=True),
+    SMALLEST_LAST: _Change("ends on its smallest values", partial(_with_the_extreme_last, sign=-1)),
     INFINITE: _Change("has inf in a few places", _with(np.inf), is_moderate=False),
     MASKED_ROW: _Change("has a row that is all -inf", _masked_row, is_moderate=False),
     EXTREME: _Change("has values whose squares overflow", _extreme, is_moderate=False),
@@ -128,6 +140,7 @@ _OF_INTEGERS = {
         "has negative integers", lambda values, dtype: values - values.max() // 2 - 1
     ),
 }
+_NEGATIVE = {"negative", "negative integers", LARGE_NEGATIVE_MEAN, SMALLEST_LAST, MASKED, MASKED_ROW}
 _OF_PARAMETERS = {ZERO, CONSTANT, "negative"}
 
 
@@ -159,7 +172,7 @@ def may_repeat_its_first_row(values: Host) -> bool:
     if is_exact(values.dtype):
         return not (_is_sorted(values) or _is_a_permutation(values))
     wide = in_double(values)
-    has_a_pattern = _fixed_places(wide).any() or _is_symmetric(wide)
+    has_a_pattern = _fixed_places(wide).any() or _is_symmetric(wide) or _is_positive_definite(wide)
     return not has_a_pattern and (values.ndim > 1 or not (_is_sorted(wide) or _is_constrained(wide)))
 
 
@@ -193,9 +206,20 @@ def value_probes(
             is_wanted = change.is_moderate or not is_moderate
             # A backward pass that recomputes an exponential of their product would have no digits left.
             is_wanted &= not (is_backward and change.grows and len(arrays) > 1)
+            may_go_negative = label in _NEGATIVE and any(
+                (in_double(inputs[name]).real >= 0).all() for name in arrays
+            )
+            is_wanted &= not (may_go_negative and len(arrays) > 1)  # log(a / b) has the domain of log(a)
             if arrays and is_wanted and (label, arrays) not in seen:
                 seen.add((label, arrays))
-                yield Probe(VALUES, size, label, arrays, f"{_listed(arrays)} {change.words}")
+                yield Probe(
+                    VALUES,
+                    size,
+                    label,
+                    arrays,
+                    f"{_listed(arrays)} {change.words}",
+                    may_go_negative or label == LARGE_INTEGERS,
+                )
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -219,16 +243,27 @@ def _changes_for(values: Host, has_floats: bool, is_backward: bool) -> set[str]:
     wide = in_double(values)
     if _is_constrained(wide):
         return set()
-    changes = set(_OF_FLOATS)
+    changes = {"huge", TINY} if _is_positive_definite(wide) else set(_OF_FLOATS)
     if float(limits_of(values.dtype).max) ** 0.6 < _HUGE:
         changes -= {EXTREME}
     if is_backward:  # libraries differ on the gradient at NaN, and their own overflow at the extreme
         changes -= {NAN, EXTREME}
     if _is_sorted(wide):
-        changes -= {NAN, ZERO, CONSTANT, *INFINITIES}
+        changes -= {NAN, ZERO, CONSTANT, SMALLEST_LAST, *INFINITIES}
     if values.dtype.kind == "c" or not np.isinf(np.array(np.inf).astype(values.dtype)):
         changes -= set(INFINITIES)
     return changes
+
+
+def _is_positive_definite(values: Host) -> bool:
+    """Whether it is such a matrix, which only scaling keeps. Rounding may have left it nearly symmetric."""
+    is_square = values.ndim > 1 and 1 < values.shape[-1] == values.shape[-2] <= _LARGEST_FACTORED
+    if not is_square or not np.allclose(values, values.swapaxes(-1, -2).conj(), rtol=0.02):
+        return False
+    try:
+        return bool(np.isfinite(np.linalg.cholesky(values)).all())
+    except np.linalg.LinAlgError:
+        return False
 
 
 def _is_sorted(values: Host) -> bool:

@@ -115,8 +115,12 @@ def limit_memory(further_bytes: int) -> None:
 
 def fill_new_memory(run: int) -> None:
     """Fills uninitialised memory, alike on both sides and otherwise in the next run."""
-    byte = _FILLS[run % len(_FILLS)]
-    getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)(_M_PERTURB, byte ^ 0xFF)
+    fill_allocations_with(_FILLS[run % len(_FILLS)])
+
+
+def fill_allocations_with(byte: int) -> None:
+    # glibc fills with the complement of the lowest byte, and takes 0 to mean no filling.
+    getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)(_M_PERTURB, 0x100 | byte ^ 0xFF)
     numpy = sys.modules.get("numpy")
     if not numpy or "numba" in sys.modules:  # Numba knows NumPy's functions by their identity
         return

@@ -43,7 +43,7 @@ class TimingClasses(CaseSource):
 
         owner = self.suite.class_of(case.benchmark)
         subject_type = getattr(owner, "_subject_type", ClassSubject)
-        return Prober(case, partial(subject_type, owner, case, outputs), has_two_classes)
+        return Prober(case, partial(subject_type, owner, outputs), has_two_classes)
 
     def record_cuda(self, case: Case) -> Recording:
         from kernelwatch.worker.sources.timing_classes.cuda_recording import record_cuda

@@ -27,7 +27,7 @@ from kernelwatch.worker.sources.timing_classes.open_case import arguments_of, se
 
 class ClassSubject:
     @keeping_executables(True)
-    def __init__(self, owner: type[Benchmark], case: Case, outputs: Sequence[str], probe: Probe) -> None:
+    def __init__(self, owner: type[Benchmark], outputs: Sequence[str], case: Case, probe: Probe) -> None:
         """`outputs` are the names that the case's check found."""
         open_device(case.kind, framework := owner._framework_for(case.device))
         load_runtime(case.device, framework)  # so that its generators are seeded
@@ -78,7 +78,11 @@ class ClassSubject:
             names = self._outputs
             operands.returned.names = [name for name in names if name not in operands.results]
         else:
-            names = [name for name in operands.output_names() if name in self._outputs]
+            names = [
+                each
+                for each in operands.output_names()
+                if each in self._outputs or each not in operands.results
+            ]
         return {name: np.array(operands.read(name), order="C") for name in names}
 
     def reference(self, inputs: HostArrays) -> References:

@@ -18,8 +18,8 @@ from kernelwatch.worker.sources.yaml_suites.opencl_check import expected_arrays,
 
 
 class KernelSubject(ClassSubject):
-    def __init__(self, owner: type[Benchmark], case: Case, outputs: Sequence[str], probe: Probe) -> None:
-        super().__init__(owner, case, outputs, probe)
+    def __init__(self, owner: type[Benchmark], outputs: Sequence[str], case: Case, probe: Probe) -> None:
+        super().__init__(owner, outputs, case, probe)
         self._kernel = cast(Any, self._benchmark)
         self._positions = {name_of(self._kernel.spec, at): at for at in self._kernel.values}
         self._written = {self._positions[name] for name in outputs if name in self._positions}
