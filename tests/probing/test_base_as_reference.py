@@ -7,6 +7,7 @@ import pytest
 
 from kernelwatch import BadInputError, Benchmark
 from support.probes import against_base, class_of
+from support.toys import toy
 
 
 def swish(factor):
@@ -150,3 +151,10 @@ def test_a_result_that_varies_on_head_alone_is_wrong(tmp_path):
 def test_a_misspelt_reference_is_refused(tmp_path):
     with pytest.raises(BadInputError, match="has no `reference`, but has `refrence`"):
         verdict_of(tmp_path, *[class_of(lambda x: 2 * x, refrence=lambda self, x: {"y": 2 * x})] * 2)
+
+
+def test_a_declared_output_does_not_hide_a_returned_one(tmp_path):
+    def returning(reduce):
+        return toy(reference=None, time_it=lambda self, *_: (self.kernel(self.x, self.y), reduce(self.y))[1])
+
+    assert "of `returned_y`" in verdict_of(tmp_path, returning(np.sum), returning(np.max))[1]

@@ -1,10 +1,13 @@
 """Probes in real workers, through the gate and `kernelwatch run`."""
 
+import os
 import shlex
+import sys
 
 import pytest
 
-from support.projects import kernelwatch, make_project
+from kernelwatch.measuring.worker_process import TaskMemoryError, Worker
+from support.projects import kernelwatch, make_project, write
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +19,6 @@ CLASSES = """
 
     class Crashes(_Probed): ...
     class Hangs(_Probed): probes = ["strides"]
-    class Grows(_Probed): probes = ["strides"]
     class Survives(_Probed): ...
     class Dispatches(_Probed): ...
     class Unreferenced(_Probed): reference = None
@@ -34,9 +36,6 @@ def crashes(x, y):
     y[:] = 2 * x
 
 def hangs(x, y):
-    y[:] = 2 * x
-
-def grows(x, y):
     y[:] = 2 * x
 
 def survives(x, y):
@@ -66,7 +65,6 @@ def untouched(x, y):
 FAULTS = {
     "crashes(x, y):": "if len(x) % 8 == 1 < len(x): os.kill(os.getpid(), 11)",
     "hangs(x, y):": "while x.strides[0] < 0: time.sleep(1)",
-    "grows(x, y):": "kept = [np.ones(2**24) for _ in range(40 * (x.strides[0] == 0))]",
     "survives(x, y):": "if len(x) == 7: return",
     "for_odd_sizes(x):": "x = -x",
     "halo(x):": "np.full_like(x, 7)",
@@ -87,7 +85,6 @@ def test_the_gate_finds_each_kind_of_failure_and_its_command_finds_it_again(repo
     texts = {name: case["probe"]["text"] for name, case in cases.items() if case["probe"]}
     assert texts["crashes"].startswith("wrong at 9 and right at 8: the worker died of SIGSEGV")
     assert "where x runs backwards in memory: it gives no answer" in texts["hangs"]
-    assert "with a stride of 0: it takes over 2 GB of memory" in texts["grows"]
     assert texts["survives"].startswith("wrong at 7 and right at 6")  # after base's crash, and its hang
     assert texts["dispatches"].startswith("wrong at 3 and right at 2")  # though the timed call is identical
     assert "differs from base's: 1 of the 64 elements of `y` is wrong" in cases["unreferenced"]["reason"]
@@ -123,6 +120,14 @@ def test_a_head_that_runs_its_own_class_is_probed_under_bases_names(repo):
     assert "x has NaN" in repo.report()["cases"][0]["probe"]["text"]
 
 
+def test_a_task_that_outgrows_its_memory_is_ended(tmp_path):
+    write(tmp_path / "suite/__init__.py", "import time\ntime.sleep(0.3)\nkept = b'1' * 2**28\ntime.sleep(60)")
+    worker = Worker(sys.executable, os.environ, tmp_path / "suite", tmp_path)
+    worker.start("catalogue", [])
+    with pytest.raises(TaskMemoryError):
+        worker.finish(50, most_bytes=10**8)
+
+
 def test_run_probes_the_working_tree_only_when_asked(tmp_path):
     classes = """
         class Tail(_Toy):
@@ -139,6 +144,6 @@ def test_run_probes_the_working_tree_only_when_asked(tmp_path):
     result = kernelwatch(tmp_path, "run", "--probes")
     assert result.returncode == 1
     assert "on a probe of sizes, it is wrong at 5 and right at 4" in result.stdout
-    assert "\n1 of " in result.stdout and "it has no reference" in result.stdout
+    assert "\n1 of " in result.stdout and "1 wrong, 2 ok." in result.stdout
+    assert "it has no reference" in result.stdout
     assert kernelwatch(tmp_path, "run", "--name", "tail").returncode == 0
-    assert kernelwatch(tmp_path, "run", "--probes", "--name", "refuses").returncode == 0

@@ -42,6 +42,7 @@ class ProbeSurvey:
     call_seconds: float
     shapes: list[tuple[int, ...]]  # of its inputs
     has_nan: bool  # in an output
+    has_infinity: bool
     has_unwritten: bool  # elements in an output, as in the halo of a stencil
     stale_inputs: list[str]  # those whose new values the kernel ignores, where no reference objects
     scales: dict[str, float]  # the largest finite magnitude of each output

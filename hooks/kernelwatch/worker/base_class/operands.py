@@ -162,7 +162,7 @@ class Operands:
     def output_names(self) -> list[str]:
         """The outputs of the last call, for a class that has no reference to name them."""
         declared = list(map(id, self.results.values()))
-        names = self.returned.name_by_position()
+        names = self.returned.name_by_position(self.results)
         returned = (name for name in names if id(self.returned[name]) not in declared)
         state = () if self.is_differentiated else self.returned.state
         return list(dict.fromkeys([*self.results, *returned, *state]))

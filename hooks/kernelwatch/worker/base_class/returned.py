@@ -108,9 +108,13 @@ class Returned:
         """The returned objects that hold arrays and are no trees, in words."""
         return self._result.opaque
 
-    def name_by_position(self) -> list[str]:
+    def name_by_position(self, declared: Collection[str] = ()) -> list[str]:
         """Names the outputs where no reference does: by their keys, or else `y`, or `y0`, `y1` and so on."""
         self.names = list(self._default_names().values())
+        if not self.is_named and not set(declared).isdisjoint(
+            self.names
+        ):  # or it would hide the returned one
+            self.names = [f"returned_{name}" for name in self.names]
         return list(self.names)
 
     def _default_names(self) -> dict[str, str]:

@@ -55,6 +55,14 @@ class Judge:
             truth = known_values(self._truth.outputs[name])
             if np.isnan(truth).any() and not expects_nan and change != hard.NAN:
                 return False  # as in 0 / 0, or where base left an element unwritten
+            if (
+                self._probe.kind == SIZES
+                and self._survey
+                and np.isinf(truth).any() > self._survey.has_infinity
+            ):
+                return False
+            if change == hard.HUGE and not self._truth.has_reference and ordinary.any() and not truth.any():
+                return False  # base has divided by a sum that overflowed
             if self._probe.kind == VALUES and not is_exact(ordinary.dtype):
                 is_fed_infinity = change in hard.INFINITIES and not self._is_backward
                 counted = truth[np.isfinite(truth)] if is_fed_infinity or np.isinf(ordinary).any() else truth

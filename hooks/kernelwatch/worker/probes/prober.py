@@ -95,6 +95,7 @@ class Prober:
             call_seconds=self._call_seconds,
             shapes=[each.shape for each in inputs.values()],
             has_nan=any(np.isnan(each).any() for each in self._ordinary.values()),
+            has_infinity=any(np.isinf(each).any() for each in self._ordinary.values()),
             has_unwritten=any(unwritten_elements(each).any() for each in self._ordinary.values()),
             stale_inputs=stale,
             scales={name: largest_in(each) for name, each in self._ordinary.items()},

@@ -25,10 +25,11 @@ TINY, EXTREME, LARGE_INTEGERS, ZERO, CONSTANT, NAN = (
     "constant",
     "NaN",
 )
+HUGE = "huge"
 LARGE_MEANS = LARGE_MEAN, LARGE_NEGATIVE_MEAN = "large mean", "large negative mean"
 INFINITIES = MASKED, INFINITE, MASKED_ROW = "masked", "infinite", "masked row"
 
-_HUGE = 4096
+_THOUSANDS = 4096
 _FEW_PLACES = 3
 _MOST_ALONE = 4  # inputs that are changed by themselves; the others change only all together
 _SPARSE_SHARE = 0.1  # an input with this share of zeros has them by design
@@ -56,7 +57,7 @@ def largest_in(values: Host) -> float:
 
 
 def _huge(values: Host, dtype: np.dtype[Any]) -> Host:
-    return _scaled_to(values, min(max(_HUGE, 32 * largest_in(values)), float(limits_of(dtype).max) / 2))
+    return _scaled_to(values, min(max(_THOUSANDS, 32 * largest_in(values)), float(limits_of(dtype).max) / 2))
 
 
 def _tiny(values: Host, dtype: np.dtype[Any]) -> Host:
@@ -117,7 +118,7 @@ def _large_integers(values: Host, dtype: np.dtype[Any]) -> Host:
 _ZERO = _Change("is zero", lambda values, dtype: np.zeros_like(values))
 _CONSTANT = _Change("is constant", lambda values, dtype: np.ones_like(values))
 _OF_FLOATS = {
-    "huge": _Change("has values in the thousands", _huge, grows=True),
+    HUGE: _Change("has values in the thousands", _huge, grows=True),
     LARGE_MEAN: _Change("has a large mean and a small spread", _large_mean, grows=True),
     NAN: _Change("has NaN in a few places", _with(np.nan), is_moderate=False),
     MASKED: _Change("has -inf in some places", _with(-np.inf, masks_a_block=True), is_moderate=False),
@@ -243,8 +244,8 @@ def _changes_for(values: Host, has_floats: bool, is_backward: bool) -> set[str]:
     wide = in_double(values)
     if _is_constrained(wide):
         return set()
-    changes = {"huge", TINY} if _is_positive_definite(wide) else set(_OF_FLOATS)
-    if float(limits_of(values.dtype).max) ** 0.6 < _HUGE:
+    changes = {HUGE, TINY} if _is_positive_definite(wide) else set(_OF_FLOATS)
+    if float(limits_of(values.dtype).max) ** 0.6 < _THOUSANDS:
         changes -= {EXTREME}
     if is_backward:  # libraries differ on the gradient at NaN, and their own overflow at the extreme
         changes -= {NAN, EXTREME}
