@@ -223,15 +223,13 @@ def _quoted(text: str) -> str:
 
 def _sketch(part: ValuePart) -> str:
     if part.shape:
-        what = {"sparse": "sparse elements"}.get(part.kind, part.kind)
-        return f"{'x'.join(map(str, part.shape))} {what}"
+        what = "sparse elements" if part.kind == "sparse" else part.kind
+        return f"{'x'.join(map(str, part.shape))} {what.removesuffix('s') if part.shape == (1,) else what}"
     if part.kind == "numbers":
         return str(_numbers_in(part))
-    return (
-        _quoted(str(part.data[0]))
-        if part.kind == "texts"
-        else {"none": "None"}.get(part.kind, f"a {part.kind}").replace("a o", "an o")
-    )
+    if part.kind == "texts":
+        return _quoted(str(part.data[0]))
+    return {"none": "None", "object": "an object"}.get(part.kind, f"a {part.kind}")
 
 
 def _odd_texts(base: ValuePart, head: ValuePart) -> str:
