@@ -90,6 +90,12 @@ WRONG = {
         "values",
         "squares overflow",
     ),
+    "last of a tie": (
+        lambda x: x.argmax(1),
+        lambda x: x.shape[1] - 1 - x[:, ::-1].argmax(1),
+        "values",
+        "x is zero",
+    ),
     "tail": (twice, without_a_tail, "sizes", r"^wrong at 17x128 and right at 16x128: .* in the last row"),
     "refusal": (twice, refusing, "sizes", "at 64x3 and right at 64x2: it raises ValueError: an even width"),
     "strides": (twice, as_if_contiguous, "strides", "x is every second element"),

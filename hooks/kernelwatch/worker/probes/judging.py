@@ -202,7 +202,7 @@ class Judge:
         )
         counts = ~(is_excused | self._other_tied_indices(name, values))
         is_wrong: Mask = limit.wrong_elements(values, room) & counts
-        for draws in _DRAWS if self._ties_may_go_either_way(limit.dtype) else ():
+        for draws in _DRAWS if self._ties_may_go_either_way(name, limit.dtype) else ():
             if not is_wrong.any() or (limit.draws and time.perf_counter() > self._deadline):
                 break
             for draw in range(limit.draws, draws):
@@ -210,14 +210,23 @@ class Judge:
             is_wrong = limit.wrong_elements(values, room) & counts
         return is_wrong
 
-    def _ties_may_go_either_way(self, dtype: np.dtype[Any]) -> bool:
+    def _ties_may_go_either_way(self, name: str, dtype: np.dtype[Any]) -> bool:
         """Whether perturbations count. They would excuse a wrong sign of zero, or a wrong choice at a tie.
 
-        Libraries differ on the gradient at a tie. Which index wins is a rule only if a reference agrees.
+        Libraries differ on the gradient at a tie. Which index wins is a rule only where the tie is exact, and
+        where a reference agrees with base or the first wins.
         """
-        if is_exact(dtype):
-            return not (self._truth.has_reference and self._probe.change in (hard.ZERO, hard.CONSTANT))
-        return self._is_backward or self._probe.change != hard.ZERO
+        if not is_exact(dtype):
+            return self._is_backward or self._probe.change != hard.ZERO
+        floats = {
+            each
+            for each, values in self._truth.inputs.items()
+            if not is_exact(values.dtype) and values.size > 1
+        }
+        is_an_exact_tie = self._probe.change in (hard.ZERO, hard.CONSTANT) and floats <= set(
+            self._probe.arrays
+        )
+        return not is_an_exact_tie or (not self._truth.has_reference and self._truth.outputs[name].any())
 
     def _other_tied_indices(self, name: str, values: Host) -> Any:
         """Indices where a probe has made ties that no perturbation breaks, and no reference prefers one.

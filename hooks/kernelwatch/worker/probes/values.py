@@ -237,10 +237,9 @@ def _changes_for(values: Host, has_floats: bool, is_backward: bool) -> set[str]:
             return {ZERO, CONSTANT} if values.dtype.kind == "b" else set()
         if _is_sorted(values) or _is_a_permutation(values):  # offsets, or distinct indices
             return {LARGE_INTEGERS} if not has_floats else set()
-        # Beside floats, integers are mostly indices or labels.
-        return set(_OF_INTEGERS) - (
-            {"negative integers"} if has_floats or values.dtype.kind == "u" else set()
-        )
+        # Beside floats, or as small as bytes, integers are mostly indices or labels.
+        are_indices = has_floats or values.dtype.kind == "u" or values.max() < 256
+        return set(_OF_INTEGERS) - ({"negative integers"} if are_indices else set())
     wide = in_double(values)
     if _is_constrained(wide):
         return set()
