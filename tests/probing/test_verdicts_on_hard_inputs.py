@@ -206,6 +206,13 @@ WITHIN_THE_DOMAIN = {
         "float32",
         "32x32",
     ),
+    "bytes": (
+        lambda x: (x / np.float32(255)).mean(1),
+        lambda x: x.mean(1, "f4") / 255,
+        [lambda rng, shape: rng.integers(0, 256, shape, "u1")],
+        "float32",
+        "32x32",
+    ),
     "wider sum": (lambda x: x.sum(0), wide(lambda x: x.sum(0)), [positive], "bfloat16", "512x16"),
     "other ties": (lambda x: top(x, "first"), lambda x: top(x, "last"), [normal], "float32", "16x32"),
     "base overflows to zero": (

@@ -21,6 +21,7 @@ PROJECT = """
     def rows(n): yield from range(NEW, n + NEW)
     async def later(): return NEW
     def fill(x, out): out[:] = scale(x)
+    def fill_in_place(x): x[:] = scale(x)
     def sort(x, work): work[:] = [NEW] * 3; x.sort()
     def rarely(i): return i + NEW * (i == 700)
     def pivot(x): return NEW and random.random() and None
@@ -68,6 +69,7 @@ SUITE = """
 
     def time_wrong_returned(): return lib.scale(X)
     def time_wrong_in_a_helper(): helper()
+    def time_wrong_in_its_only_array(): tmp = list(X); lib.fill_in_place(tmp)
     def time_wrong_in_a_comprehension(): [lib.scale(X) for _ in "ab"]
     def time_wrong_in_a_lambda(): (lambda: lib.scale(X))()
     def time_wrong_mapped(): list(map(lib.scale, [X]))

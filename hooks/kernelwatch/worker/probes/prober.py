@@ -106,14 +106,12 @@ class Prober:
         """Saves the outputs in `file`, unless they agree with base's."""
         started, at_work = time.perf_counter(), _clock() - _seconds_of_children()
         try:
-            run = self._run(probe, file, file_of_base)
+            saved = self._run(probe)
         except Exception as error:
             self.close()
-            if isinstance(error, WrongResultError):
-                run = ProbeRun(status="broken", reason=str(error))
-            else:
-                status = "void" if isinstance(error, OutOfMemory) else "refused"
-                run = ProbeRun(status=status, reason=f"it raises {one_line(error)}")  # type: ignore[arg-type]
+            run = _failure_of(error)
+        else:
+            run = self._compared(probe, saved, file, file_of_base) if saved else ProbeRun(status="void")
         run.seconds = time.perf_counter() - started
         run.seconds_at_work = max(0.0, _clock() - _seconds_of_children() - at_work)
         run.may_compile = any(map(sys.modules.get, _COMPILERS))
@@ -166,24 +164,30 @@ class Prober:
             with suppress(Exception):
                 subject.close()
 
-    def _run(self, probe: Probe, file: Path, file_of_base: Path | None) -> ProbeRun:
+    def _run(self, probe: Probe) -> _Saved | None:
+        """None if this side's class lacks an array that the probe changes."""
         subject = self._subject_for(probe)
         if not {*subject.inputs(0), *subject.layouts()}.issuperset(probe.arrays):
-            return ProbeRun(status="void")
-        saved = _Saved(self._ordinary, digests_of(inputs := subject.inputs(0)))
+            return None
+        outputs = self._ordinary
         if probe.kind == VALUES or probe.change == SECOND_INPUT:
-            saved = saved._replace(outputs=self._call(probe, self._inputs_for(probe, subject)))
-        integers = [int(each.max(initial=-1)) for each in inputs.values() if each.dtype.kind in "iu"]
+            outputs = self._call(probe, self._inputs_for(probe, subject))
+        return _Saved(outputs, digests_of(self._subject_for(probe).inputs(0)))
+
+    def _compared(self, probe: Probe, saved: _Saved, file: Path, file_of_base: Path | None) -> ProbeRun:
+        subject = self._subject_for(probe)
         if file_of_base:
             base = _read(file_of_base)
             may_differ = self._has_two_classes or bool(subject.parameters)  # a module may gain or lose some
             if not share_their_inputs(base.input_digests, saved.input_digests, may_differ):
                 return ProbeRun(status="void", reason="the two commits draw different inputs")
-            if self._agree(probe, base.outputs, saved.outputs):
-                return ProbeRun(status="ran", agrees=True)
+            with suppress(Exception):  # outputs that cannot even be subtracted are left to the judge
+                if self._agree(probe, base.outputs, saved.outputs):
+                    return ProbeRun(status="ran", agrees=True)
         with file.open("wb") as stream:
             pickle.dump(saved, stream, pickle.HIGHEST_PROTOCOL)
-        return ProbeRun(status="ran", largest_integer=max(integers, default=-1))
+        integers = (each for each in subject.inputs(0).values() if each.dtype.kind in "iu" and each.size)
+        return ProbeRun(status="ran", largest_integer=max((int(each.max()) for each in integers), default=-1))
 
     def _subject_for(self, probe: Probe) -> Subject:
         """The case, set up and called once. Probes of values share one setup."""
@@ -265,6 +269,14 @@ class Prober:
                 if element_error(deviation) > 4 * relative_floor(dtype, terms, is_hard=False):
                     return False
         return True
+
+
+def _failure_of(error: Exception) -> ProbeRun:
+    if isinstance(error, WrongResultError):
+        return ProbeRun(status="broken", reason=str(error))
+    return ProbeRun(
+        status="void" if isinstance(error, OutOfMemory) else "refused", reason=f"it raises {one_line(error)}"
+    )
 
 
 def _stride_probes(size: str, subject: Subject) -> Iterator[Probe]:

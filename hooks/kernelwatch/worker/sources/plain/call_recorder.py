@@ -242,12 +242,13 @@ def _reachable(
         values = dict(zip(site.arguments, arguments, strict=False)) | named
         if (owner := receiver_of(callee)) is not None:
             values[site.source.partition(f".{getattr(callee, '__name__', '')}(")[0]] = owner
-    return {
+    writable = {
         name: each
         for name, each in values.items()
         if not (each is None or isinstance(each, Number | str | bytes) or inspect.isroutine(each))
-        and not _SCRATCH_NAME.search(name)
     }
+    # A call's only array is no scratch space, whatever it is called.
+    return {name: each for name, each in writable.items() if not _SCRATCH_NAME.search(name)} or writable
 
 
 def _digests(parts: ValueParts) -> dict[str, int]:
