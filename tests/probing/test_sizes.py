@@ -8,6 +8,7 @@ from kernelwatch.probing.sizes import awkward_sizes, dimensions_of, growth, smal
     [
         ("180x360_c64_b8", [180, 360, 64, 8]),
         ("1e6", [1]),
+        ("8x8_bf16_65c95db386", [8, 8]),
         ("64_eps0.5", [64]),
         ("small", []),
         ("n512", [512]),

@@ -7,6 +7,9 @@ from itertools import zip_longest
 
 _LEADING = re.compile(r"\d+(x\d+)*")
 _NUMBER = re.compile(r"(?<![\d.])\d+(?![\d.])")
+_NO_DIMENSION = re.compile(
+    r"(?<=_)([0-9a-f]{10,}|(b?f|fp|u?int|b?float)(4|8|16|32|64))(?=_|$)"
+)  # digests, dtypes
 # Enough for several blocks and work groups, and few enough that a probe takes about a millisecond.
 MOST_CELLS = 2**15
 _SHORTEST_REDUCED = 8  # along a shorter axis, sums cancel by chance
@@ -96,7 +99,8 @@ def _power_of_two(number: int) -> int:
 
 
 def _numbers_in(size: str) -> list[re.Match[str]]:
-    """The leading numbers, and those that end a later word. The exponent of `1e6` is none."""
+    """The leading numbers, and those of the later words. The exponent of `1e6` is none."""
     end = leading.end() if (leading := _LEADING.match(size)) else 0
     first_word = len(size.partition("_")[0]) if end else 0
-    return [each for each in _NUMBER.finditer(size) if each.end() <= end or each.start() >= first_word]
+    masked = _NO_DIMENSION.sub(lambda word: "-" * len(word[0]), size)
+    return [each for each in _NUMBER.finditer(masked) if each.end() <= end or each.start() >= first_word]

@@ -147,6 +147,6 @@ def test_each_kind_of_call_into_the_project_is_compared(tmp_path, version):
     verdicts = {name: compare_results(base[name], head[name], True) for name in base}
     assert [name for name, each in verdicts.items() if bool(each.difference) != ("wrong" in name)] == []
     assert verdicts["time_wrong_once_in_a_loop"].difference.reason == (
-        "the result of call 701 of `lib.rarely(i)` at calls.py:31 is 701, and on base 700"
+        "the result of call 701 of `lib.rarely(i)` at calls.py:32 is 701, and on base 700"
     )
     assert verdicts["time_right_list_for_an_iterator"].agreeing and verdicts["time_right_super"].agreeing
