@@ -191,7 +191,7 @@ def prober_for(*names):
             return self.x + sum(each for name, each in self.net.items() if name != "unused")
 
     case = Case("toy.Toy.time_it", 0, "toy", "cpu/numpy", "float32", "3x4", probes=frozenset(PROBE_KINDS))
-    return Prober(case, partial(ClassSubject, Sum, case, ["y"]), False)
+    return Prober(case, partial(ClassSubject, Sum, ["y"]), False)
 
 
 @pytest.mark.parametrize(

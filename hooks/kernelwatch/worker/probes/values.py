@@ -210,7 +210,8 @@ def value_probes(
             may_go_negative = label in _NEGATIVE and any(
                 (in_double(inputs[name]).real >= 0).all() for name in arrays
             )
-            is_wanted &= not (may_go_negative and len(arrays) > 1)  # log(a / b) has the domain of log(a)
+            # log(a / b) is meant for positive a and b, though it works if both are negative.
+            is_wanted &= not (may_go_negative and len(arrays) > 1 and group is not owned)
             if arrays and is_wanted and (label, arrays) not in seen:
                 seen.add((label, arrays))
                 yield Probe(
