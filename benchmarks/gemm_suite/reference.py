@@ -82,7 +82,8 @@ def compute_reference(spec: GemmSpec, inputs: Mapping[str, Values], is_random: b
         np.where(size < 2**24, 0, size) if is_exact else size + real.tiny / real.eps
     )
     if "a_quant" in pre:
-        x, limits = (each / at(pre["a_quant"]["scale"]) for each in (x, limits + 2 * real.eps * size))
+        scale = at(pre["a_quant"]["scale"])
+        x, limits = x / scale, (limits + 2 * real.eps * size) / np.abs(scale)
     for operation, operands in chain:
         if not operation.changes_the_product:
             here = {role: at(values).astype(float) for role, values in operands.items()}

@@ -73,6 +73,13 @@ def test_the_limiter_acts_on_a_faint_tracer_too(name):
     np.testing.assert_allclose(scaled / faint, plain, rtol=0, atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_an_infinite_flux_that_is_limited_leaves_no_nan():
+    q = np.tile([0, 0, 2, 1, 2, np.inf, 0, 0, 0], (3, 3, 1))
+    result = solved(*open_or_skip("cpu/numpy"), "float64", {"q": q}, case="hdiff", **SCHEME)
+    assert np.isfinite(result[0, 0, 3])
+
+
 @pytest.mark.parametrize("argument", SCHEME)
 def test_a_float32_scalar_costs_a_float64_solve_no_digits(argument):
     given, single = problem(dtype="float64"), np.float32(SCHEME[argument])
@@ -141,7 +148,7 @@ def test_the_array_variant_keeps_to_float32_unless_untuned(in_float64):
     )
     Watched.dtypes.clear()
     assemble(variant, watched, whole, tuning=Tuning(computes_in_float64=in_float64))()
-    assert Watched.dtypes - {"bool"} == ({"float32", "float64"} if in_float64 else {"float32"})
+    assert Watched.dtypes - {"bool", "int32", "int64"} == ({"float32", "float64"} if in_float64 else {"float32"})
 
 
 @pytest.mark.parametrize("is_gpu", [False, True])

@@ -120,7 +120,9 @@ def _flux_difference(q: Array) -> Array:
     """Along the first axis, which has halos."""
     rise = q[3:-2] - q[2:-3]
     flux = 49 / 36 * rise - 5 / 36 * (q[4:-1] - q[1:-4]) + 1 / 90 * (q[5:] - q[:-5])
-    flux *= ((flux < 0) == (rise < 0)) | (rise == 0)  # their product could underflow
+    # The product of the two could underflow. Zeroing bits is quicker than `where`, and makes no NaN of inf.
+    bits = flux.view(f"i{flux.itemsize}")
+    bits *= ~((flux < 0) & (rise > 0) | (flux > 0) & (rise < 0))
     return flux[1:] - flux[:-1]
 
 
