@@ -148,7 +148,9 @@ def test_the_array_variant_keeps_to_float32_unless_untuned(in_float64):
     )
     Watched.dtypes.clear()
     assemble(variant, watched, whole, tuning=Tuning(computes_in_float64=in_float64))()
-    assert Watched.dtypes - {"bool", "int32", "int64"} == ({"float32", "float64"} if in_float64 else {"float32"})
+    assert Watched.dtypes - {"bool", "int32", "int64"} == (
+        {"float32", "float64"} if in_float64 else {"float32"}
+    )
 
 
 @pytest.mark.parametrize("is_gpu", [False, True])
