@@ -42,9 +42,8 @@ class ProbeProcess:
 
     def run(self, probe: Probe, file: Path, file_of_base: Path | None, bounds: Bounds) -> ProbeRun:
         if probe.kind == VALUES and not (self._is_running and probe.size in self._compiled_sizes):
-            self.run(
-                Probe(SIZES, probe.size), file, None, bounds
-            )  # so that the values need no compiler's time
+            # Whatever must be compiled is compiled here, so that a hang on the values shows quickly.
+            self.run(Probe(SIZES, probe.size), file, None, bounds)
         try:
             seconds = self._limit_for(probe, bounds)
             run: ProbeRun = self._ask(

@@ -7,9 +7,7 @@ from itertools import zip_longest
 
 _LEADING = re.compile(r"\d+(x\d+)*")
 _NUMBER = re.compile(r"(?<![\d.])\d+(?![\d.])")
-_NO_DIMENSION = re.compile(
-    r"(?<=_)([0-9a-f]{10,}|(b?f|fp|u?int|b?float)(4|8|16|32|64))(?=_|$)"
-)  # digests, dtypes
+_NO_DIMENSION = re.compile(r"(?<=_)([0-9a-f]{10,}|(bf|fp|u?int|b?float)\d+)(?=_|$)")  # digests, dtypes
 # Enough for several blocks and work groups, and few enough that a probe takes about a millisecond.
 MOST_CELLS = 2**15
 _SHORTEST_REDUCED = 8  # along a shorter axis, sums cancel by chance

@@ -115,9 +115,8 @@ class Trials:
             again = self._new_attempt(attempt.probe)
             for side, process in enumerate(self.processes):
                 process.end(is_sound=False)
-                if (
-                    self.small and self.small != attempt.probe
-                ):  # a kernel may keep something of its first size
+                # A kernel may keep something of the first size that it sees.
+                if self.small and self.small != attempt.probe:
                     self._run(self._new_attempt(self.small), side, compares=False)
                 again.runs.append(self._run(again, side, is_patient=True))
                 if side + 1 < len(self.processes) and again.runs[-1].status != "ran":
