@@ -149,6 +149,7 @@ RIGHT = {
     ("dtype", "has_reference"),
     [("bfloat16", False), ("float16", True), ("float32", True), ("float32", False), ("float64", False)],
 )
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RIGHT)
 def test_a_right_rewrite_passes(tmp_path, name, dtype, has_reference):
     before, after, draws, size = RIGHT[name]
@@ -225,6 +226,7 @@ WITHIN_THE_DOMAIN = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WITHIN_THE_DOMAIN)
 def test_a_rewrite_that_is_right_on_inputs_like_the_classs_passes(tmp_path, name):
     before, after, draws, dtype, size = WITHIN_THE_DOMAIN[name]

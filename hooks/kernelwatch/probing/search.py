@@ -53,8 +53,10 @@ class ProbeSearch:
                 each
                 for each in awkward_sizes(small, self._case.size)
                 if growth(each, small, survey.shapes) <= _MOST_GROWTH
+                and each not in self._trials.listed_sizes  # which is a case with a verdict of its own
             )
             ends = [each._replace(size=odd_size(small)) for each in survey.probes if each.change in ENDS]
+            ends = [each for each in ends if each.size == small or each.size not in self._trials.listed_sizes]
             plain = [Probe(SIZES, each) for each in sizes]
             batches[SIZES] = [*plain[:1], *ends[: len(ENDS)], *plain[1:]]
         return batches

@@ -4,7 +4,7 @@ With one side, that side's outputs are judged against its reference.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -52,8 +52,14 @@ class Attempt:
 
 
 class Trials:
-    def __init__(self, processes: Sequence[ProbeProcess], folder: Path, own_size: str) -> None:
-        self._own_size = own_size
+    def __init__(
+        self,
+        processes: Sequence[ProbeProcess],
+        folder: Path,
+        own_size: str,
+        listed_sizes: Collection[str] = (),
+    ) -> None:
+        self._own_size, self.listed_sizes = own_size, listed_sizes
         self.processes, self._folder, self._numbers = processes, folder, count()
         self.small: Probe | None = None  # the case at the size at which `surveys` describe it
         self.surveys: list[ProbeSurvey] = []  # by side
@@ -190,7 +196,9 @@ def open_trials(
     ]
     for process in processes:
         process.timeout, process.others = timeout, [each for each in processes if each is not process]
+    catalogue = sides[0].catalogue.cases.values() if sides[0].catalogue else ()
+    listed_sizes = {each.size for each in catalogue if each.benchmark == case.benchmark}
     with TemporaryDirectory(prefix="kernelwatch-") as folder:
-        yield Trials(processes, Path(folder), case.size)
+        yield Trials(processes, Path(folder), case.size, listed_sizes)
     for process in processes:
         process.end()

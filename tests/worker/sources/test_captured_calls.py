@@ -126,9 +126,8 @@ sys.stdout.buffer.write(pickle.dumps(captures))
 """
 
 
-@pytest.mark.parametrize(
-    "version", [None, *(pytest.param(each, marks=pytest.mark.slow) for each in ("3.10", "3.13"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("version", [None, "3.10", "3.13"])
 def test_each_kind_of_call_into_the_project_is_compared(tmp_path, version):
     def captures_of(side):
         write(
