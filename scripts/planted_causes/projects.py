@@ -28,6 +28,7 @@ from kernelwatch import Benchmark
 class Kernel(Benchmark):
     params = (["{device}"], ["float32"], ["{size}"])
     version, tolerance, arrays = "1", 200, {arrays!r}
+    probes = []  # some planted slowdowns, such as an early exit, are right only on these inputs
 
     def setup(self, device, dtype, size):
         super().setup(device, dtype, size)

@@ -78,6 +78,7 @@ def test_the_bad_commit_is_caught_and_only_its_files_are_compiled(example):
 
 
 @pytest.mark.parametrize("back_end", BACK_ENDS)
+@pytest.mark.long
 def test_other_back_ends_compile_the_edited_file_alone_and_show_its_error(example, tmp_path, back_end):
     (example.folder / "setup.py").unlink()
     for name, text in BACK_ENDS[back_end].items():

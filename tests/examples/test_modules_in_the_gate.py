@@ -54,7 +54,7 @@ class Scale(nn.Module):
 
 @pytest.mark.slow
 def test_a_rewritten_module_passes_and_one_that_ignores_its_upstream_strides_fails(repo, libraries_python):
-    repo.configure(CLASSES)
+    repo.configure(CLASSES, probes=True)
     repo.commit(f"IS_HEAD = False{KERNELS}")
     write(repo.folder / "toy/__init__.py", f"IS_HEAD = True{KERNELS}")
     options = "-E", f"existing:{libraries_python}", "--threshold", "0.9", "--bench", "backward"

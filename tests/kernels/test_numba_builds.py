@@ -8,7 +8,7 @@ import pytest
 from tests.kernels.devices import open_or_skip, run_python
 from tests.kernels.problems import WORKLOADS, Case
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 CHECK_ALL = """
 from kernelwatch.worker.devices import open_device
@@ -50,7 +50,6 @@ def foreign_builds(tmp_path_factory):
         return {16: start(CHECK_ALL, NUMBA_CPU_NAME="generic"), 64: start(AS_AVX512 + CHECK_ALL)}
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("register_bytes", [16, 64])
 def test_kernels_are_right_and_vectorised_with_other_registers(foreign_builds, register_bytes):
     ir = foreign_builds[register_bytes].result()

@@ -35,6 +35,7 @@ def reports():
 
 @pytest.mark.parametrize("layout", ["cpu", "gpu"])
 @pytest.mark.slow
+@pytest.mark.long
 def test_no_race_and_no_overrun(reports, layout):
     assert reports[layout].result().splitlines() == [
         f"checked {case}" for case in build_cases(layout == "gpu")
@@ -46,5 +47,6 @@ def test_no_race_and_no_overrun(reports, layout):
     [("no barrier", "data race"), ("gpu overrun", "Invalid write"), ("cpu overrun", "Invalid write")],
 )
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_planted_fault_is_reported(reports, fault, finding):
     assert finding in reports[fault].result()

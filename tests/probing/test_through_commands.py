@@ -73,7 +73,7 @@ FAULTS = {
 
 
 def test_the_gate_finds_each_kind_of_failure_and_its_command_finds_it_again(repo):
-    repo.configure(CLASSES, threshold=0.99)
+    repo.configure(CLASSES, threshold=0.99, probes=True)
     repo.commit(BASE)
     head = BASE
     for start, fault in FAULTS.items():
@@ -109,12 +109,12 @@ def test_a_head_that_runs_its_own_class_is_probed_under_bases_names(repo):
             def time_forward(self, *params):
                 return self.require("toy").third(self.x)
     """
-    repo.configure(classes, threshold=0.99)
+    repo.configure(classes, threshold=0.99, probes=True)
     repo.commit("def third(x): return x / 3")
     declared = classes.replace("third(self.x)", "third(self.x, self.out)").replace(
         "self.shape))", "self.shape)); self.out = self.output('out', self.shape)"
     )
-    repo.configure(declared, threshold=0.99)
+    repo.configure(declared, threshold=0.99, probes=True)
     repo.commit("import numpy as np\ndef third(x, out): out[:] = np.nan_to_num(x * (1 / 3))")
     repo.kernelwatch("compare", "HEAD~", "HEAD", expect=1)
     assert "x has NaN" in repo.report()["cases"][0]["probe"]["text"]

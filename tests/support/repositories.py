@@ -47,7 +47,8 @@ class Repository:
             build_command=[],
             install_command=[INSTALL],
             uninstall_command=[UNINSTALL],
-            kernelwatch={"requirements": ["numpy"]} | settings,
+            # Probes add a second to each changed case, so only the tests that bear on them ask for them.
+            kernelwatch={"requirements": ["numpy"], "probes": False} | settings,
         )
 
     def commit(self, kernel=RIGHT):

@@ -11,7 +11,7 @@ from scripts.site_figures.generated import Generated, Reading
 from support.repositories import RIGHT
 from support.sites import ONE_CASE, data_of, publish, small_history
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 CASE = "stencil_1000000_float32_cpu_numba"
 HISTORY = f"?view=history&case={CASE}&machine=hopper"

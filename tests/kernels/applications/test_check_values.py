@@ -8,7 +8,7 @@ from sklearn.datasets import make_blobs, make_regression
 from tests.kernels.applications.running import solve, variants_of
 from tests.kernels.families import applications as problems
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 
 @variants_of("rambo")

@@ -11,7 +11,7 @@ import yaml
 from support.projects import ROOT, kernelwatch, write
 from tests.kernels.gemm.running import entry
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 QUICK = ["--device", "cpu/numpy", "--iters", "1", "--save-json"]
 
@@ -28,7 +28,6 @@ def test_the_shipped_files_run_and_the_exhaustive_one_only_when_asked(tmp_path):
     assert sum(line.startswith("gemm_f32_exhaustive.") for line in listing.splitlines()) == 1296
 
 
-@pytest.mark.slow
 def test_the_wheel_runs_a_file_in_another_project_up_to_the_cap(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True

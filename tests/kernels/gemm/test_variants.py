@@ -7,7 +7,7 @@ import pytest
 from tests.kernels.devices import open_or_skip, posing, run_python
 from tests.kernels.gemm.running import cases_of, entry, outcome_of
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 FROM_INTEGERS = ("s32", "s8", "u8", "f32", "bf16")
 PLAIN = [
@@ -171,8 +171,6 @@ def test_words_and_their_fallback_over_several_slices(types, has_dots, monkeypat
         assert_right(assorted(types, *operations, shapes=shapes, **fixed), "cpu/numba")
 
 
-@pytest.mark.slow
-@pytest.mark.long
 def test_the_dot_product_paths_on_any_processor(tmp_path):
     chosen = [
         "-p",
