@@ -46,7 +46,7 @@ def test_one_report_has_every_kind_of_verdict(repo):
     repo.configure(CLASSES, thresholds={"double_8": 0.9}, threshold=0.25, probes=True)
     base = repo.commit(kernel("if len(x) == 7: raise KeyError"))
     write(repo.folder / "toy/added.py", "")
-    repo.configure(CLASSES.replace("1e4", "2e4"), threshold=0.8)
+    repo.configure(CLASSES.replace("1e4", "2e4"), threshold=0.8, probes=True)
     faults = [
         "if len(x) == 2: time.sleep(0.01)",
         "if len(x) == 3: y[0] = 0",
