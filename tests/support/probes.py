@@ -75,4 +75,4 @@ def against_base(folder, base, head, dtype="float32", size="64x128", kinds=PROBE
 def against_its_reference(folder, owner, dtype="float32", size="64x128", kinds=PROBE_KINDS):
     measurement = _measured(owner, dtype, size, kinds)
     trials = Trials([_InThisProcess(owner, measurement)], folder, size)
-    return list(ProbeSearch(trials, measurement.case, set()).failures())
+    return list(ProbeSearch(trials, measurement.case, {}).failures())

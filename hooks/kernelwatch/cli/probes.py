@@ -1,20 +1,17 @@
 """`kernelwatch run --probes`: the probes that the working tree fails against its references."""
 
-from collections import defaultdict
-from collections.abc import Hashable
 from dataclasses import replace
 
 from kernelwatch.formatting.terminal import progress
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.probes import Probe
-from kernelwatch.probing.search import ProbeSearch
+from kernelwatch.probing.search import PassedProbes, ProbeSearch
 from kernelwatch.probing.trials import open_trials
 
 
 def probe_all(side: Side, measurements: list[Measurement], lines: list[str]) -> None:
     """Replaces each measurement that fails a probe by a wrong one, and adds to `lines` as it goes."""
-    passed: dict[Hashable, set[Probe]] = defaultdict(set)
+    passed: PassedProbes = {}
     places = {
         each.case: at for at, each in enumerate(measurements) if each.status == "ok" and each.check.outputs
     }
@@ -22,7 +19,7 @@ def probe_all(side: Side, measurements: list[Measurement], lines: list[str]) -> 
     for case in progress([case for case in places if case.probes], "Probing"):
         measurement = measurements[places[case]]
         with open_trials([side], [measurement], None) as trials:
-            search = ProbeSearch(trials, case, passed[case.benchmark, case.device, case.dtype, case.axes])
+            search = ProbeSearch(trials, case, passed)
             failures = list(search.failures())
         tried, failed, left_out = tried + search.tried, failed + len(failures), left_out + trials.left_out
         lines += (f"{case.name}: {each.reason}" for each in failures[1:])  # the table has the first

@@ -1,14 +1,12 @@
 """Holding head's results to base's: on the case's own inputs where no reference can, and on probes."""
 
-from collections import defaultdict
-from collections.abc import Hashable
 from dataclasses import replace
 
 from kernelwatch.gate.suite_resolution import Sides
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.probes import OWN_INPUT, SECOND_INPUT, SIZES, Judgement, Probe
 from kernelwatch.model.reasons import ReasonCode
-from kernelwatch.probing.search import ProbeSearch
+from kernelwatch.probing.search import PassedProbes, ProbeSearch
 from kernelwatch.probing.sizes import dimensions_of
 from kernelwatch.probing.trials import Trials, open_trials
 from kernelwatch.verdicts.accuracy import accuracy_verdict, why_not_held_to_base
@@ -26,7 +24,7 @@ class Probes:
     def __init__(self, timeout: float | None, are_on: bool) -> None:
         """Even if probes are off, base is the reference on a case's own inputs."""
         self._timeout, self._are_on = timeout, are_on
-        self._passed: dict[Hashable, set[Probe]] = defaultdict(set)  # a kernel's sizes share most probes
+        self._passed: PassedProbes = {}
 
     def check(self, sides: Sides, base: Measurement, head: Measurement, has_changed: bool) -> Measurement:
         """Head's measurement, with any notes, or a wrong one in its place. Both passed their own checks."""
@@ -45,7 +43,7 @@ class Probes:
 
     def _probed(self, trials: Trials, base: Measurement, head: Measurement) -> Measurement:
         case = base.case
-        search = ProbeSearch(trials, case, self._passed[case.benchmark, case.device, case.dtype, case.axes])
+        search = ProbeSearch(trials, case, self._passed)
         if failure := next(search.failures(), None):
             return Measurement(head.case, "wrong", failure.reason, check=replace(head.check, probe=failure))
         head.check.notes += [_NO_PROBE] if not search.tried else [_OUT_OF_TIME] if trials.left_out else []

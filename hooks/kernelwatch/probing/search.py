@@ -1,6 +1,6 @@
 """The search for a probe that a case fails: choose a small size, try each kind, confirm and shrink."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from kernelwatch.model.cases import Case
 from kernelwatch.model.probes import ENDS, SIZES, STRIDES, VALUES, FailedProbe, Probe, ProbeSurvey
@@ -15,11 +15,14 @@ _LONGEST_CALL_SECONDS = 0.01  # a slower kernel, such as an interpreted one, is 
 _FEWEST_CELLS = 2**8
 _MOST_GROWTH = 64
 
+PassedProbes = dict[Hashable, set[Probe]]  # by kernel, since its sizes share most probes
+
 
 class ProbeSearch:
-    def __init__(self, trials: Trials, case: Case, passed: set[Probe]) -> None:
-        """`passed` holds the probes that this kernel has passed as another size's. It gains this case's."""
-        self._trials, self._case, self._passed = trials, case, passed
+    def __init__(self, trials: Trials, case: Case, passed: PassedProbes) -> None:
+        """`passed` holds the probes that earlier cases have passed. It gains this case's."""
+        self._trials, self._case = trials, case
+        self._passed = passed.setdefault((case.benchmark, case.device, case.dtype, case.axes), set())
         self.tried = 0
 
     def failures(self) -> Iterator[FailedProbe]:

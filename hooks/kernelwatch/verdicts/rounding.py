@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelwatch.model.checks import SINGLE_EPSILON
 from kernelwatch.model.results import OperandSizes
 
 _Array = NDArray[Any]
-_SINGLE = 2.0**-23
 # A sum of n terms, taken one by one, is off by about sqrt(n) / 8 epsilons of its partial sums.
 _USUAL_TERMS = 4096  # at the least in 32 bits, since a kernel may also iterate
 _LEAST_IN_DOUBLE = 1e-10  # far above any order of summation, and far below a step through float32
@@ -54,14 +54,14 @@ class RoundingLimit:
 
     def _inexact(self, base: _Array, head: _Array) -> tuple[_Array, int]:
         epsilon = max(self._epsilon, self._operands.epsilon, np.finfo(float).eps)
-        if epsilon < _SINGLE and _came_from_single(base) and _came_from_single(head):
-            epsilon = _SINGLE
+        if epsilon < SINGLE_EPSILON and _came_from_single(base) and _came_from_single(head):
+            epsilon = SINGLE_EPSILON
         relative, times_the_noise = self._factors(epsilon)
         is_finite = np.isfinite(base)
         magnitudes = np.where(is_finite, np.abs(base), 0)
         typical = float(magnitudes.mean()) if base.size else 0.0
         # A transform spreads its rounding over all elements, even those that are zero.
-        allowed = relative * magnitudes + epsilon * typical * (1 if epsilon > _SINGLE else 16)
+        allowed = relative * magnitudes + epsilon * typical * (1 if epsilon > SINGLE_EPSILON else 16)
 
         noise, jumps = _largest_change(base, self._scattered or ()), 0
         drift = _SHARE_OF_THE_DRIFT * times_the_noise * _largest_change(base, self._upward)
@@ -75,7 +75,7 @@ class RoundingLimit:
                 excused = np.minimum(excused, np.maximum(most, 2 * noise))
             allowed = np.maximum(allowed, excused)
         elif self._scattered is not None:  # no input could be perturbed
-            is_residue = base.size == 1 and epsilon <= _SINGLE and not self._operands.size
+            is_residue = base.size == 1 and epsilon <= SINGLE_EPSILON and not self._operands.size
             allowed = allowed + relative * typical + is_residue * _RESIDUE * epsilon
         allowed = np.maximum(allowed, drift)
 
@@ -91,14 +91,16 @@ class RoundingLimit:
         """The relative limit, and how many times the effect of perturbed inputs is allowed."""
         reduced = self._operands.size / max(1, self._base.size)
         terms = max(reduced, self._operands.extent)
-        if epsilon > _SINGLE:
+        if epsilon > SINGLE_EPSILON:
             epsilons = min(max(4, math.sqrt(terms or _USUAL_TERMS)), _MOST_EPSILONS_IN_HALF)
             relative = max(min(epsilons * epsilon, _MOST_IN_HALF), epsilon)
             return relative, max(_LEAST_TIMES_THE_NOISE, relative / epsilon)
         epsilons = math.sqrt(max(terms, _USUAL_TERMS))
         # Once the terms are small beside the sum, their roundings no longer average out.
         bias = min(0.1 * (reduced * epsilon) ** 2, _MOST_IN_HALF)
-        return max(epsilons * epsilon + bias, _LEAST_IN_DOUBLE), epsilons * (1 if epsilon == _SINGLE else 16)
+        return max(epsilons * epsilon + bias, _LEAST_IN_DOUBLE), epsilons * (
+            1 if epsilon == SINGLE_EPSILON else 16
+        )
 
 
 def _widened(values: _Array) -> _Array:

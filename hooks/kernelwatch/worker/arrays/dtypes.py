@@ -50,6 +50,11 @@ def in_double(values: NDArray[Any]) -> NDArray[Any]:
     return values.astype(np.complex128 if values.dtype.kind == "c" else np.float64, copy=False)
 
 
+def largest_in(values: NDArray[Any]) -> float:
+    """The largest magnitude among the finite values, or 0."""
+    return float(np.abs(in_double(values[np.isfinite(values)])).max(initial=0))
+
+
 def same_bits(first: NDArray[Any], second: NDArray[Any]) -> bool:
     if first.nbytes != second.nbytes:  # a returned output may change its shape or dtype
         return False

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from kernelwatch.model.cases import TIME_PREFIX, hook_for
 from kernelwatch.model.errors import WrongResultError, one_line
 from kernelwatch.worker.arrays.any_array import is_array, library_of, on_host
-from kernelwatch.worker.arrays.dtypes import in_double, is_exact, same_bits
+from kernelwatch.worker.arrays.dtypes import in_double, is_exact, largest_in, same_bits
 from kernelwatch.worker.arrays.trees import branch_of, holds_only_numbers, named_leaves, root_of
 from kernelwatch.worker.checks.reference_cache import References
 from kernelwatch.worker.checks.rounding import accumulator_epsilon
@@ -242,16 +242,12 @@ def scale_of_a_residue(name: str, references: References) -> float:
     def is_a_gradient(key: str) -> bool:
         return (key.startswith("grad_") or key.endswith(".grad")) and not isinstance(references[key], Sampled)
 
-    def size_of(key: str) -> float:
-        magnitudes = np.abs(in_double(references[key]))
-        return float(magnitudes.max(initial=0, where=np.isfinite(magnitudes)))
-
     if not is_a_gradient(name) or is_exact(dtype := references[name].dtype):
         return 0.0
-    share, size = max(_RESIDUE, 64 * accumulator_epsilon(dtype)), size_of(name)
+    share, size = max(_RESIDUE, 64 * accumulator_epsilon(dtype)), largest_in(references[name])
     if size > share * _LARGEST_USUAL_GRADIENT:
         return 0.0
-    largest = max(map(size_of, filter(is_a_gradient, references)))
+    largest = max(largest_in(references[key]) for key in references if is_a_gradient(key))
     return largest if size <= share * largest else 0.0
 
 

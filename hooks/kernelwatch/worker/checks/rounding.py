@@ -21,7 +21,9 @@ def accumulator_epsilon(dtype: np.dtype[Any]) -> float:
 
 def most_terms(inputs: Mapping[str, Host], output_size: int) -> int:
     """About the longest sum that an element of an output may be: along an axis, or over its share of all."""
-    return max([1, *(max(*each.shape, 1, each.size // max(1, output_size)) for each in inputs.values())])
+    return max(
+        [fewest_terms(inputs, output_size), *(axis for each in inputs.values() for axis in each.shape)]
+    )
 
 
 def fewest_terms(inputs: Mapping[str, Host], output_size: int) -> int:

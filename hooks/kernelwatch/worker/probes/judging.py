@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kernelwatch.model.errors import WrongResultError
 from kernelwatch.model.probes import OWN_INPUT, SIZES, VALUES, Judgement, ProbeSurvey
 from kernelwatch.worker.arrays import Host
-from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of
+from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, largest_in, limits_of
 from kernelwatch.worker.checks.deviation import WORST_ERROR, Deviation
 from kernelwatch.worker.checks.mistakes import describe
 from kernelwatch.worker.checks.rounding import fewest_terms, most_terms, room_for_sums
@@ -132,7 +132,7 @@ class Judge:
         dtype = self._truth.subject().judged_dtype(name, ordinary)
         if is_exact(dtype):
             return ErrorLimit(values, dtype, 0.0)
-        scale, usual = hard.largest_in(values), self._survey.scales.get(name, 0.0) if self._survey else 0.0
+        scale, usual = largest_in(values), self._survey.scales.get(name, 0.0) if self._survey else 0.0
         is_short = self._probe.kind == SIZES and self._has_a_short_axis()
         has_vanished = self._probe.kind == SIZES and (
             scale < _VANISHED * usual or (is_short and self._is_backward)
@@ -141,7 +141,7 @@ class Judge:
         terms = self._terms(ordinary.size, is_hard)
         limit = ErrorLimit(values, dtype, relative_floor(dtype, terms, is_hard or is_short))
         # An output may be the difference of terms as large as another, as a bias's gradient before a norm is.
-        largest = max(hard.largest_in(known_values(self._truth.outputs[each])) for each in self._ordinary)
+        largest = max(largest_in(known_values(self._truth.outputs[each])) for each in self._ordinary)
         terms_size = max(
             [largest, *(self._survey.scales.values() if self._survey and change != hard.TINY else ())]
         )
@@ -150,7 +150,7 @@ class Judge:
         if is_hard:
             limit.least_error += float(limits_of(dtype).smallest_normal)  # flushing to zero is no fault
             limit.least_error += room_for_sums(dtype, 1) * largest
-            limit.least_scale = 0.0 if change == hard.TINY else max(usual, hard.largest_in(ordinary))
+            limit.least_scale = 0.0 if change == hard.TINY else max(usual, largest_in(ordinary))
         if self._is_backward and self._probe.kind == VALUES:
             limit.least_error += (
                 4 * epsilon_of(dtype) + room_for_sums(dtype, 1)
@@ -164,7 +164,7 @@ class Judge:
             return WORST_ERROR
         if change in hard.LARGE_MEANS:  # the mean spoils a factor that is then multiplied by the mean
             gain *= gain
-        return 0.0 if change == hard.TINY else gain * max(map(hard.largest_in, self._ordinary.values()))
+        return 0.0 if change == hard.TINY else gain * max(map(largest_in, self._ordinary.values()))
 
     def _has_a_short_axis(self) -> bool:
         shapes = zip(
@@ -187,7 +187,7 @@ class Judge:
             return 0.0
         truth = self._truth.nearest_to(base)[name]
         errors = self._limit_for(name, truth).distances(_at_the_places_of(truth, base[name]))
-        return _TIMES_BASES_ERROR * hard.largest_in(errors)
+        return _TIMES_BASES_ERROR * largest_in(errors)
 
     def _scatter(self, name: str, limit: ErrorLimit) -> float:
         """How far base's results on the same input lie apart, as those of atomic additions do."""

@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelwatch.worker.arrays import Host
-from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of
+from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, largest_in, limits_of
 from kernelwatch.worker.checks.rounding import accumulator_epsilon, room_for_sums
-from kernelwatch.worker.probes.values import largest_in
 
 _USUAL_QUANTILE = 0.9  # of the noise. The largest would let one flipped comparison excuse every element
 _ILL_POSED_SHARE = 0.25  # with this much noise in the truth, only errors beyond all of that noise count

@@ -31,7 +31,7 @@ from kernelwatch.model.probes import (
     ProbeSurvey,
 )
 from kernelwatch.worker.arrays import Host
-from kernelwatch.worker.arrays.dtypes import is_exact, same_bits
+from kernelwatch.worker.arrays.dtypes import is_exact, largest_in, same_bits
 from kernelwatch.worker.checks.deviation import Deviation
 from kernelwatch.worker.checks.rounding import fewest_terms, most_terms
 from kernelwatch.worker.checks.summary import digests_of, element_error
@@ -40,12 +40,7 @@ from kernelwatch.worker.probes.judging import Judge
 from kernelwatch.worker.probes.layouts import EXPANDED, LAYOUTS, as_expanded, has_hard_values
 from kernelwatch.worker.probes.limits import is_nearer, relative_floor, unwritten_elements
 from kernelwatch.worker.probes.truth import Truth
-from kernelwatch.worker.probes.values import (
-    changed_values,
-    largest_in,
-    may_repeat_its_first_row,
-    value_probes,
-)
+from kernelwatch.worker.probes.values import changed_values, may_repeat_its_first_row, value_probes
 
 _COMPILERS = ("numba", "jax", "triton", "torch._inductor.compile_fx", "pyopencl", "cupy", "dpnp", "gt4py")
 # Where a compiler may have run, a probe's work is taken to be at most this many calls and this long a setup.

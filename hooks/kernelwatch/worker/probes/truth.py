@@ -9,7 +9,7 @@ import numpy as np
 from kernelwatch.model.errors import WrongResultError
 from kernelwatch.model.probes import VALUES, Probe
 from kernelwatch.worker.arrays import Host
-from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of
+from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, largest_in, limits_of
 from kernelwatch.worker.checks.reference_cache import References
 from kernelwatch.worker.checks.rounding import measured_terms, perturbed
 from kernelwatch.worker.checks.sampled import known_values
@@ -71,7 +71,7 @@ class Truth:
         """How many times larger the values of each changed input became."""
         ordinary = self.subject().inputs(0)
         return {
-            name: max(1.0, hard.largest_in(self.inputs[name]) / (hard.largest_in(ordinary[name]) or 1))
+            name: max(1.0, largest_in(self.inputs[name]) / (largest_in(ordinary[name]) or 1))
             for name in (self.probe.arrays if self.probe.kind == VALUES else ())
         }
 
@@ -81,7 +81,7 @@ class Truth:
 
         def replaced(name: str, factor: float) -> Host:
             values = in_double(self.inputs[name])
-            return np.where(np.isnan(values), factor * (hard.largest_in(values) or 1), values)
+            return np.where(np.isnan(values), factor * (largest_in(values) or 1), values)
 
         return [
             self._of({**self.inputs, **{name: replaced(name, factor) for name in self.probe.arrays}})

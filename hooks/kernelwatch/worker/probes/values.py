@@ -14,7 +14,7 @@ import numpy as np
 
 from kernelwatch.model.probes import LARGEST_LAST, SMALLEST_LAST, VALUES, Probe
 from kernelwatch.worker.arrays import Host
-from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, limits_of
+from kernelwatch.worker.arrays.dtypes import epsilon_of, in_double, is_exact, largest_in, limits_of
 from kernelwatch.worker.probes import HostArrays
 
 TINY, EXTREME, LARGE_INTEGERS, ZERO, CONSTANT, NAN = (
@@ -50,10 +50,6 @@ class _Change(NamedTuple):
 def _scaled_to(values: Host, largest: float) -> Host:
     """Scales by a power of two, which rounds nothing."""
     return np.asarray(values * 2.0 ** math.floor(math.log2(largest / (largest_in(values) or 1))))
-
-
-def largest_in(values: Host) -> float:
-    return float(np.abs(in_double(values[np.isfinite(values)])).max(initial=0))
 
 
 def _huge(values: Host, dtype: np.dtype[Any]) -> Host:

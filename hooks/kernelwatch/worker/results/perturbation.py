@@ -15,6 +15,7 @@ from itertools import islice
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from kernelwatch.model.checks import SINGLE_EPSILON
 from kernelwatch.model.results import OperandSizes, Perturbation
 from kernelwatch.worker.results.library_values import epsilon_in
 
@@ -147,4 +148,4 @@ def _library_of(value: object) -> str | None:
 def _epsilon_of(values: Any) -> float:
     if _library_of(values):
         return epsilon_in(values.dtype)
-    return 2.0**-23 if getattr(values, "typecode", "d") == "f" else sys.float_info.epsilon
+    return SINGLE_EPSILON if getattr(values, "typecode", "d") == "f" else sys.float_info.epsilon
