@@ -24,6 +24,7 @@ from kernelwatch.asv_plugin.services import Asv
 from kernelwatch.builds.asv_services import CommandError
 from kernelwatch.builds.configurations import Configuration
 from kernelwatch.builds.workspace import Workspace
+from kernelwatch.config.project import NO_BENCHMARKS, ProjectSource, find_config
 from kernelwatch.config.settings import read_settings
 from kernelwatch.formatting.terminal import printable
 from kernelwatch.gate.report.markdown import save_latest
@@ -51,6 +52,7 @@ def start_command(
         config = configuration_of(conf, args.config and Path(args.config))
         if name == "continuous":
             config = config.with_settings_of_base(args.base or f"{args.branch}^", args.branch)
+        config = with_suites_of(ProjectSource((config.file or find_config(Path.cwd())).absolute()), config)
         if is_stock := read_settings(config.section).stock:
             conf.results_dir, conf.html_dir = (
                 f"{Path(conf.results_dir)}-stock",
@@ -89,12 +91,24 @@ def configuration_of(conf: Any, file: Path | None) -> Configuration:
     )
 
 
+def with_suites_of(source: ProjectSource, config: Configuration) -> Configuration:
+    """With the tests and scripts that the flags name, and a benchmark folder even if there are only those."""
+    section = source.with_its_suites(config.section)
+    existing = read_settings(section).existing_suites
+    if existing and source.suite_dir(existing) == NO_BENCHMARKS:
+        config = replace(config, benchmark_dir=str(NO_BENCHMARKS))
+    return replace(config, section=section, flags=source.flags)
+
+
 @contextmanager
 def open_workspace(conf: Any, config: Configuration) -> Iterator[Workspace]:
     """Yields the workspace, with the patches applied that all commands need, kernelwatch's included."""
     watch_over_descendants()
     workspace = Workspace(config, Asv(conf))
-    conf.default_benchmark_timeout = config.default_benchmark_timeout
+    conf.default_benchmark_timeout, conf.benchmark_dir = (
+        config.default_benchmark_timeout,
+        config.benchmark_dir,
+    )
     if toolchain := workspace.settings.chosen_toolchain:
         # A build variable in the matrix gives the toolchain a folder, and series, of its own.
         conf.matrix, conf.include, conf.exclude = (

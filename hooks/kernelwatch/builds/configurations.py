@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import json5
 
@@ -47,6 +47,7 @@ class Configuration:
     is_per_commit: bool = False  # whether each commit's own version of the file counts
     edited_settings: Sequence[str] = ()  # the settings for which base's value replaces head's
     head_timeout: float | None = None  # for head's own suite, where the change edits the timeout
+    flags: Sequence[str] = ()  # that have named the suite
 
     def per_commit(self) -> "Configuration":
         return replace(self, file=(self.file or find_config(Path.cwd())).resolve(), is_per_commit=True)
@@ -73,7 +74,9 @@ class Configuration:
         """
         config = self.per_commit()
         before = config.at(base)
-        after = config.at(head) if head else read_config(cast(Path, config.file))
+        if not (config.file and config.file.exists()):
+            return config
+        after = config.at(head) if head else read_config(config.file)
         if before is None or after is None or not isinstance(self.section, dict):
             return config
         edited = differing_keys(section_in(before), section_in(after)).difference(DEPENDENCY_SETTINGS)

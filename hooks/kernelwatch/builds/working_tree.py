@@ -46,7 +46,7 @@ class WorkingTree:
 
     @cached_property
     def staged(self) -> set[str]:
-        return tracked_in(self.root)
+        return tracked_in(self.root) if (self.root / ".git").exists() else set()
 
     @cached_property
     def untracked(self) -> set[str]:

@@ -9,7 +9,7 @@ from kernelwatch.change_impact.difference import Difference
 from kernelwatch.change_impact.files import CHECKOUT, Files
 from kernelwatch.change_impact.opened_files import UNKNOWN, OpenedFiles
 from kernelwatch.measuring.side import Side
-from kernelwatch.model.cases import Case, module_of
+from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.traces import Trace
 
@@ -69,7 +69,7 @@ class ChangeImpact:
     def group_of(self, case: Case) -> Hashable:
         """The case's group, whose cases may share a worker that ran changed code. Measure them in a row."""
         if not case.shares_process:  # each runs in a fork, so they share only their imports
-            return module_of(case.benchmark, self.sides[0].project.suite_dir)
+            return self.sides[0].module_of(case)
         return case.benchmark, case.device, case.axes
 
     def trace(self, case: Case, run_trial: TracedTrial) -> list[Measurement]:

@@ -12,9 +12,11 @@ import json5
 from kernelwatch.config.default_suite import default_suite
 from kernelwatch.config.settings import Settings, read_settings
 from kernelwatch.model.errors import BadInputError
+from kernelwatch.model.existing_suites import ExistingSuites
 from kernelwatch.system.documents import reading
 
 CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
+NO_BENCHMARKS = Path(__file__).resolve().with_name("no_benchmarks")
 _ASV_TIMEOUT = 60.0
 _NO_DEFAULT_SUITE = "no default suite is installed; in a clone of kernelwatch, run `pip install --editable .`"
 
@@ -29,6 +31,7 @@ class Project:
     results_dir: Path | None = None
     repo_dir: Path | None = None
     build_dir: Path | None = None  # the folder in `repo_dir` that holds the build's configuration
+    existing: ExistingSuites = ExistingSuites()  # noqa: RUF009 (it is frozen)
 
     @property
     def injected_packages(self) -> tuple[str, ...]:
@@ -38,6 +41,34 @@ class Project:
 
     def suite_mentions(self, pattern: str) -> bool:
         return any(re.search(pattern.encode(), path.read_bytes()) for path in self.suite_dir.rglob("*.py"))
+
+
+@dataclass(frozen=True)
+class ProjectSource:
+    """Where a command's configuration comes from."""
+
+    file: Path
+    defaults: dict[str, Any] | None = None  # in the file's place, if there is none
+    suites: ExistingSuites = ExistingSuites()  # noqa: RUF009 (it is frozen)
+    flags: tuple[str, ...] = ()  # that named `suites`, which take the place of all other benchmarks
+
+    def read(self) -> dict[str, Any]:
+        return read_config(self.file) if self.defaults is None else self.defaults
+
+    def with_its_suites(self, section: Any) -> Any:
+        """The key `kernelwatch`, as the flags override it."""
+        if not self.suites or not isinstance(section, dict):
+            return section
+        return section | {"pytest": list(self.suites.pytest), "scripts": list(self.suites.scripts)}
+
+    def suite_dir(self, existing: ExistingSuites) -> Path:
+        """asv's benchmark folder. Beside tests or scripts it is optional, and its default may be theirs."""
+        config = self.read()
+        folder = (self.file.parent / config.get("benchmark_dir", "benchmarks")).resolve()
+        paths = (_repository(self.file, config).resolve() / entry.path for entry in existing.entries)
+        is_theirs = "benchmark_dir" not in config and any(path.is_relative_to(folder) for path in paths)
+        is_absent = not (folder / "__init__.py").is_file()
+        return NO_BENCHMARKS if self.suites or (existing and (is_theirs or is_absent)) else folder
 
 
 def existing_python(spec: str) -> str | None:
@@ -53,20 +84,21 @@ def existing_python(spec: str) -> str | None:
 
 
 def find_config(start: Path) -> Path:
-    if path := _nearest_config(start):
+    if path := nearest_config(start):
         return path
-    raise BadInputError(f"no asv.conf.json in {start} or above it")
+    advice = "`kernelwatch init` writes one, and --pytest or --script needs none"
+    raise BadInputError(f"no asv.conf.json in {start} or above it; {advice}")
 
 
 def find_project(start: Path) -> Project:
-    if path := _nearest_config(start):
-        return _read_project(path)
+    if path := nearest_config(start):
+        return read_project(ProjectSource(path))
     if suite := default_suite():
         return Project(suite.folder, read_settings({}), suite.timeout)
     raise BadInputError(f"no asv.conf.json in {start} or above it, and {_NO_DEFAULT_SUITE}")
 
 
-def _nearest_config(start: Path) -> Path | None:
+def nearest_config(start: Path) -> Path | None:
     candidates = (folder / name for folder in (start, *start.parents) for name in CONFIG_NAMES)
     return next(filter(Path.is_file, candidates), None)
 
@@ -100,21 +132,31 @@ def _results_dir(path: Path, config: dict[str, Any]) -> Path:
     return path.parent / str(config.get("results_dir", "results"))
 
 
-def _read_project(path: Path) -> Project:
-    config = read_config(path)
-    suite_dir = path.parent / config.get("benchmark_dir", "benchmarks")
+def repository_of(path: Path) -> Path:
+    return _repository(path, read_config(path))
+
+
+def _repository(path: Path, config: dict[str, Any]) -> Path:
+    if (folder := path.parent / str(config.get("repo", "."))).is_dir():
+        return folder
+    # `repo` is a URL, and the working tree is a clone of it.
+    return next((each for each in path.parents if (each / ".git").exists()), path.parent)
+
+
+def read_project(source: ProjectSource) -> Project:
+    path, config = source.file, source.read()
+    settings = read_settings(source.with_its_suites(config.get("kernelwatch", {})))
+    suite_dir = source.suite_dir(settings.existing_suites)
     if not (suite_dir / "__init__.py").is_file():
         raise BadInputError(f"{path} names the benchmark folder {suite_dir}, which has no __init__.py")
-    repo_dir = path.parent / config.get("repo", ".")
-    if not repo_dir.is_dir():  # `repo` is a URL, and the working tree is a clone of it
-        repo_dir = next((each for each in path.parents if (each / ".git").exists()), path.parent)
+    repo_dir = _repository(path, config)
     build_dir = repo_dir / config.get("repo_subdir", "")
     package = config.get("project", "").replace("-", "_")
     files = (f"{package}/__init__.py", f"{package}.py")
     sources = (each for each in (build_dir, build_dir / "src") if any((each / at).is_file() for at in files))
     return Project(
-        suite_dir=suite_dir.resolve(),
-        settings=read_settings(config.get("kernelwatch", {})),
+        suite_dir=suite_dir,
+        settings=settings,
         timeout=config.get("default_benchmark_timeout", _ASV_TIMEOUT),
         source_dir=next(sources, None),
         package=package,

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 
 from kernelwatch.model.devices import KINDS
 from kernelwatch.model.errors import BadInputError
+from kernelwatch.model.existing_suites import Entry, ExistingSuites
 from kernelwatch.model.worker_options import Options
 
 _FROM_ENVIRONMENT = (
@@ -65,6 +66,9 @@ class Settings(BaseModel):
     cuda_sources: list[str] = []
     cuda_options: list[str] = []
 
+    pytest: list[str] = []
+    scripts: list[str] = []
+
     requirements: list[str] = []
     cuda_requirements: list[str] = []
     constraints: Path | None = None
@@ -74,6 +78,10 @@ class Settings(BaseModel):
     @property
     def chosen_toolchain(self) -> Toolchain | None:
         return self.toolchains[self.toolchain] if self.toolchain else None
+
+    @property
+    def existing_suites(self) -> ExistingSuites:
+        return ExistingSuites(tuple(self.pytest), tuple(self.scripts))
 
     @property
     def gated_observers(self) -> list[str]:
@@ -122,6 +130,14 @@ class Settings(BaseModel):
             if not Path(pattern).parts or Path(pattern).is_absolute() or ".." in Path(pattern).parts:
                 raise ValueError(f"{pattern!r} must start at the repository's root, such as src/**/*.cu")
         return patterns
+
+    @field_validator("pytest", "scripts")
+    @classmethod
+    def _require_paths_in_the_repository(cls, texts: list[str]) -> list[str]:
+        for text in texts:
+            if not text.strip() or Path(Entry.parse(text).path).parts[:1] in (("/",), ("..",)):
+                raise ValueError(f"{text!r} must be a path from the repository's root, such as tests")
+        return texts
 
     @field_validator("require")
     @classmethod

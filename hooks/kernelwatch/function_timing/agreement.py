@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelwatch.function_timing.values import has_values, leaves_of
 from kernelwatch.model.errors import WrongResultError
 from kernelwatch.worker.arrays.any_array import computed, on_host
 from kernelwatch.worker.arrays.dtypes import epsilon_of, is_exact
+from kernelwatch.worker.arrays.nested import has_values, leaves_of
 from kernelwatch.worker.checks.deviation import Deviation
 from kernelwatch.worker.checks.summary import element_error
 from kernelwatch.worker.checks.tf32 import ON_A_GPU, USUAL, Hint

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from kernelwatch.function_timing.values import leaves_of
 from kernelwatch.worker.arrays.any_array import is_array, library_of, on_host
 from kernelwatch.worker.arrays.donation import Donatable, jax_arrays_reached_from
 from kernelwatch.worker.arrays.dtypes import same_bits
+from kernelwatch.worker.arrays.nested import leaves_of
 
 
 class Arguments:

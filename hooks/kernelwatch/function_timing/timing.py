@@ -11,8 +11,6 @@ from typing import Any, cast
 from kernelwatch.function_timing.agreement import Outcome, disagreements, outcome_of
 from kernelwatch.function_timing.arguments import Arguments
 from kernelwatch.function_timing.results import Compared, Measured
-from kernelwatch.function_timing.values import is_lazy, leaves_of, needs_a_wait, read_through, waited_for
-from kernelwatch.function_timing.waiter import Waiter
 from kernelwatch.measuring.scheduler import block_order
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
@@ -22,9 +20,11 @@ from kernelwatch.verdicts.evidence import Evidence
 from kernelwatch.verdicts.statistics import estimate
 from kernelwatch.verdicts.stopping_rule import Rounds
 from kernelwatch.worker.arrays.any_array import on_host
+from kernelwatch.worker.arrays.nested import is_lazy, leaves_of, needs_a_wait, read_through, waited_for
 from kernelwatch.worker.timers.compilations import RECOMPILED, compilations
 from kernelwatch.worker.timers.sampler import take_block, warm_up
 from kernelwatch.worker.timers.timer import CallTimer
+from kernelwatch.worker.timers.waiter import Waiter
 
 Function = Callable[..., Any]
 

@@ -21,8 +21,9 @@ from kernelwatch.change_impact.change import Change
 from kernelwatch.change_impact.files import Files
 from kernelwatch.gate.confinement import TreeGuard
 from kernelwatch.gate.report.markdown import REPORTS_FOLDER
+from kernelwatch.gate.suite_layout import PlacedSuite
 from kernelwatch.gate.suite_resolution import Suites
-from kernelwatch.gate.suite_versions import PlacedSuite, suite_versions
+from kernelwatch.gate.suite_versions import suite_versions
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import PLAIN_RUNTIME
 from kernelwatch.model.devices import DeviceDescription
@@ -62,7 +63,8 @@ def open_pair(
             stack.enter_context(_emptied((build.folder / f"kernelwatch-{role}").resolve()))
             for role, build in zip(_ROLES, builds, strict=True)
         ]
-        versions = suite_versions(config, commits, tree, scratch)
+        existing = workspace.settings.existing_suites
+        versions = suite_versions(config, existing, commits, tree, scratch)
         root, guard = workspace.repository.git_folder, None
         if tree and root:
             packages = {name.partition(".")[0] for name in (project.suite_dir.name, *modules)}
@@ -80,7 +82,10 @@ def open_pair(
                 interpreter = interpreters[role]
                 if guard and view:
                     interpreter = guard.confine(interpreter, role, view, placed is versions.primary)
-                side = Side(replace(project, suite_dir=folder, timeout=timeout), interpreter, options)
+                suites = replace(existing, root=str(view), places=versions.places)
+                side = Side(
+                    replace(project, suite_dir=folder, timeout=timeout, existing=suites), interpreter, options
+                )
                 side.devices = devices
                 sides.append(stack.enter_context(side))
             for side in sides:

@@ -27,6 +27,7 @@ from kernelwatch.model.cases import EVERYTHING
 from kernelwatch.model.compiled import COMPILED_SUFFIX
 from kernelwatch.model.errors import ExitCode, NotComparableError
 from kernelwatch.model.shards import Shard
+from kernelwatch.suites.existing import places_of
 from kernelwatch.system.files import write_atomically
 from kernelwatch.system.time_budget import BudgetSpent, time_budget
 from kernelwatch.verdicts.comparison import Comparison
@@ -121,7 +122,9 @@ def _resolve_commits(workspace: Workspace, report: Report) -> None:
         report.head = resolve_commit(repository, report.head)
     report.base = resolve_commit(repository, report.base)
     if repository.git_folder:
-        report.notes += notes_on_edits(workspace.config, repository.git_folder, report.base, report.head)
+        root, commits = repository.git_folder, (report.base, report.head)
+        places = places_of(workspace.settings.existing_suites, [root])
+        report.notes += notes_on_edits(workspace.config, root, *commits, places)
     report.notes += workspace.suite_warnings()
     if report.base == report.head:
         report.notes.append("Base and head are the same commit.")
@@ -174,9 +177,10 @@ def _report_cases(
             if case.name in causes:
                 case.explained, case.explanation = True, causes[case.name]
             case.environment = environment.name
-            case.reproduce = _command_for(
+            command = _command_for(
                 case, report, selection, rules, [environment.spec] if has_several else specs
             )
+            case.reproduce = " ".join([command, *map(shlex.quote, environment.workspace.config.flags)])
             if has_several:
                 case.name += f" [{environment.name}]"
             report.cases.append(case)

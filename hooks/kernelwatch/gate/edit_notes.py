@@ -1,13 +1,13 @@
 """Notes on what a change edits besides the kernels: the suite, the settings, the build, submodules."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
 from kernelwatch.builds.checkouts import edited_between, moved_submodules
 from kernelwatch.builds.configurations import Configuration, differing_keys
-from kernelwatch.gate.suite_versions import KERNEL_SOURCES
+from kernelwatch.gate.suite_layout import KERNEL_SOURCES
 from kernelwatch.system.git import git
 
 _NOT_BENCHMARKS = (".md", ".csv", ".pyc", *KERNEL_SOURCES)
@@ -15,10 +15,13 @@ _BUILD_KEYS = {"build_command", "install_command", "repo_subdir", "matrix"}
 _ENVIRONMENT_KEYS = {"pythons", "include", "exclude", "environment_type", "conda_environment_file"}
 
 
-def notes_on_edits(config: Configuration, root: Path, base: str, head: str) -> list[str]:
+def notes_on_edits(
+    config: Configuration, root: Path, base: str, head: str, places: Sequence[str] = ()
+) -> list[str]:
+    """`places` are those of the tests and scripts."""
     files_by_edit: dict[str, list[str]] = {}
     for name in edited_between(root, base, head):
-        for edit in dict.fromkeys(_edits_in(config, root, name, (base, head))):
+        for edit in dict.fromkeys(_edits_in(config, root, name, (base, head), places)):
             files_by_edit.setdefault(edit, []).append(name)
     notes = [f"The change edits {edit.format(', '.join(names))}." for edit, names in files_by_edit.items()]
     for path, old, new in moved_submodules(root, base, head):
@@ -26,7 +29,9 @@ def notes_on_edits(config: Configuration, root: Path, base: str, head: str) -> l
     return notes
 
 
-def _edits_in(config: Configuration, root: Path, name: str, commits: tuple[str, str]) -> Iterator[str]:
+def _edits_in(
+    config: Configuration, root: Path, name: str, commits: tuple[str, str], places: Sequence[str]
+) -> Iterator[str]:
     """Describes what the change edits in this file. Each text has a `{}` for the names of the files."""
     path, suite = Path(name), config.in_repository(config.benchmark_dir)
     if fnmatch(path.name, "*environment.y*ml"):
@@ -41,7 +46,7 @@ def _edits_in(config: Configuration, root: Path, name: str, commits: tuple[str, 
         if keys & _ENVIRONMENT_KEYS:
             named = ", ".join(sorted(keys & _ENVIRONMENT_KEYS))
             yield f"{named} in {{}}, but both sides shared one environment"
-    elif suite and path.is_relative_to(suite) and path.suffix not in _NOT_BENCHMARKS:
+    elif any(map(path.is_relative_to, filter(None, [suite, *places]))) and path.suffix not in _NOT_BENCHMARKS:
         versions = (git(root, "cat-file", "blob", f"{each}:{name}", check=False) for each in commits)
         aspects = edited_aspects(*versions) if path.suffix == ".py" else ["benchmark"]
         yield from (f"a {aspect} in {{}}; base's suite judged the cases that it has" for aspect in aspects)

@@ -146,6 +146,8 @@ class Gate:
         """Whether the case can be skipped since only prose changed. Both commits must be able to run it."""
         if not self.needs_no_run or (case.source.stores_paired_samples and self._rules.stores_plain):
             return False
+        if case.locator:  # `edits_only_prose` does not see whether a test reads a document
+            return False
         sides = self.sides_of(case)
         is_known = all(side.catalogue and case.name in side.catalogue.cases for side in sides)
         return is_known and sides is self._primary and sides[0].has_device_for(case)

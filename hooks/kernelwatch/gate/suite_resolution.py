@@ -1,6 +1,6 @@
 """Which suite's class runs a case. It is base's wherever that can run, or a change could weaken its check."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from kernelwatch.gate.acceptance import is_raised
@@ -12,6 +12,7 @@ from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.reasons import ReasonCode
 
 UNGATED = "ungated"  # the tag of cases that are too long to be timed in alternating blocks
+_AS_EDITED = " (as edited)"
 
 Sides = Sequence[Side]  # base, then head; or head alone, which is then only checked
 _RunTrial = Callable[[Sides], list[Measurement]]
@@ -36,11 +37,16 @@ class Suites:
         """The selected cases that any version of the suite would gate, before sharding."""
         if all(errors := [_of(side).broken.get("") for side in self.sides]):
             raise NotComparableError(f"the suite imports on neither commit: {errors[-1]}")
+        if not any(_of(side).cases for side in self.sides):
+            for message in _of((self.edited or self.primary)[-1]).unlisted.values():
+                raise NotComparableError(message)
         chosen: dict[str, Case] = {}
         refusals = []
         for base, head in self._by_precedence:
             try:
-                for case in selection.matching(list((_of(base).cases | _of(head).cases).values())):
+                for case in selection.matching(
+                    self._with_edited_kernels((_of(base).cases | _of(head).cases).values())
+                ):
                     chosen.setdefault(case.name, case)
             except BadInputError as refusal:  # a tag or a preset may be known to one suite alone
                 refusals.append(refusal)
@@ -50,13 +56,31 @@ class Suites:
         if UNGATED not in selection.tags:  # ungated cases still run if nothing else is selected
             cases = [case for case in cases if not self._is_ungated(case)] or cases
         # A module that head cannot import fails the gate, even if base cannot name its cases either.
-        broken = _of((self.edited or self.primary)[-1]).broken
-        unnamed = [name for name in broken if not any(case.is_in(name) for case in cases)]
+        listed = _of((self.edited or self.primary)[-1])
+        unnamed = [
+            name for name in listed.broken | listed.unlisted if not any(case.is_in(name) for case in cases)
+        ]
         return cases + [Case(module or "the suite", 0) for module in unnamed]
 
     def first_with(self, case: Case) -> Sides:
+        if self.edited and case in self.primary[0].substitutes:
+            return self.primary[0], self.edited[-1]
         having = (pair for pair in self._by_precedence if any(case.name in _of(side).cases for side in pair))
         return next(having, self.edited or self.primary)
+
+    def _with_edited_kernels(self, cases: Collection[Case]) -> list[Case]:
+        """Base's script would hide an edit to the code that it times itself, so each also runs its own."""
+        if not self.edited:
+            return list(cases)
+        own_scripts, twins = (self.primary[0], self.edited[-1]), []
+        for case in cases:
+            before, after = (_of(side).cases.get(case.name) for side in own_scripts)
+            if before and after and before.locator and after.locator:  # noqa: SIM102
+                if before.locator.inline_code != after.locator.inline_code:
+                    twins.append(twin := replace(case, label=case.name + _AS_EDITED))
+                    for side in own_scripts:
+                        side.substitutes[twin] = case
+        return [*cases, *twins]
 
     def _is_ungated(self, case: Case) -> bool:
         versions = (_of(side).cases.get(case.name) for side in self.sides)
@@ -67,8 +91,9 @@ class SuiteResolution:
     """Decides at the first trial which version of the suite runs a case, and keeps the report's note."""
 
     def __init__(self, suites: Suites, case: Case) -> None:
-        self._case, self._edited, self._is_settled = case, suites.edited, False
         self.sides = suites.first_with(case)
+        case = self.sides[0].substitutes.get(case, case)
+        self._case, self._edited, self._is_settled = case, suites.edited, False
         self.note: str | None = None
         self.raised_version: str | None = None
         self._in_head_suite = self._edited and _of(self._edited[-1]).cases.get(case.name)

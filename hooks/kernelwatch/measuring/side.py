@@ -14,17 +14,19 @@ from typing import Any, Self
 
 from kernelwatch.config.project import Project
 from kernelwatch.formatting.terminal import printable
+from kernelwatch.measuring.existing_suites import list_existing
 from kernelwatch.measuring.interpreter import Interpreter
 from kernelwatch.measuring.pool import Pool, close_pools, pools_with_workers
 from kernelwatch.measuring.roofline import Roofline
 from kernelwatch.measuring.selection import with_value
 from kernelwatch.measuring.timeouts import limit_for
 from kernelwatch.measuring.worker_process import TaskError, TaskTimeoutError, Worker
-from kernelwatch.model.cases import PLAIN_RUNTIME, Case, Catalogue, module_of
+from kernelwatch.model.cases import PLAIN_RUNTIME, Case, Catalogue
 from kernelwatch.model.ceilings import Ceilings
 from kernelwatch.model.checks import CheckResult
 from kernelwatch.model.devices import DeviceDescription, showing_only
 from kernelwatch.model.errors import BadInputError
+from kernelwatch.model.existing_suites import Entry
 from kernelwatch.model.measurements import Measurement, TaskFailure
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.process_state import ProcessState
@@ -78,8 +80,10 @@ class Side:
         self._scratch.cleanup()
 
     def discover(self) -> list[Case]:
-        """The cases that have a device, a dtype and a size."""
+        """The cases that have a device, a dtype and a size, and those of any tests and scripts."""
         catalogue = self.await_catalogue("cpu")
+        for message in catalogue.unlisted.values():
+            raise BadInputError(message)
         for error in catalogue.broken.values():
             raise BadInputError(f"cannot load the benchmarks in {self.project.suite_dir}: {error}")
         for warning in catalogue.warnings:
@@ -89,12 +93,10 @@ class Side:
     def start_catalogue(self) -> None:
         """Only starts the worker. The import comes later, since two sides' imports may need one resource."""
         self._reserve_for(_ANY_SHARING)
-        self._hashing = {"PYTHONHASHSEED": "0"}  # a set in a case's name must read the same on every side
-        self.pool.wake(PLAIN_RUNTIME)
-        self._hashing = {}
+        self._wake_to_list()
 
     def module_of(self, case: Case) -> str:
-        return module_of(case.benchmark, self.project.suite_dir) or ""
+        return case.module_in(self.project.suite_dir)
 
     def start_worker_for(self, case: Case, plan: Plan) -> None:
         """Starts a worker that has run no case and opened no device, unless the class shares a process.
@@ -121,6 +123,7 @@ class Side:
         except TaskError as error:
             self.catalogue = Catalogue(broken={"": str(error)})
         assert self.catalogue
+        self.catalogue.add(list_existing(self.project.existing, self._list_entry))
         return self.catalogue
 
     def device(self, kind: str) -> DeviceDescription | str:
@@ -168,7 +171,11 @@ class Side:
         if self.catalogue and case.index is not None:
             if case.name not in self.catalogue.cases:  # a suite may take its parameters from the commit
                 if error := self.catalogue.import_error_of(case):
-                    codes = ReasonCode.OTHER_INTERFACE | codes_of_foreign_error(error)
+                    codes = codes_of_foreign_error(error)
+                    if (
+                        not case.locator
+                    ):  # a script that fails its own assertion has not met another interface
+                        codes |= ReasonCode.OTHER_INTERFACE
                     return Measurement(case, "failed", error, codes)
                 return Measurement(case, "skipped", "not in the suite")
             case = self.catalogue.cases[case.name]
@@ -234,6 +241,22 @@ class Side:
         finally:
             worker.take_output()  # a banner printed on import is not the next case's doing
 
+    def _wake_to_list(self) -> None:
+        self._hashing = {"PYTHONHASHSEED": "0"}  # a set in a case's name must read the same on every side
+        self.pool.wake(PLAIN_RUNTIME)
+        self._hashing = {}
+
+    def _list_entry(self, source_folder: str, entry: Entry) -> Catalogue:
+        self.pool.close()
+        self._wake_to_list()
+        try:
+            listed: Catalogue = self.ask(
+                PLAIN_RUNTIME, "list_entry", source_folder, entry, timeout=_IMPORT_TIMEOUT
+            )
+        finally:
+            self.pool.close()
+        return listed
+
     def _reserve_for(self, cases: Hashable) -> None:
         if cases != self._served:
             self.pool.close()
@@ -269,7 +292,7 @@ class Side:
 
     def _start_worker(self, runtime: str) -> Worker:
         variables = self.interpreter.variables_for(runtime, self.options) | {"TMPDIR": self._scratch.name}
-        variables = self._hashing | variables
+        variables = self._hashing | variables | self.project.existing.as_environment()
         if self.options.cuda_uuid and (runtime != PLAIN_RUNTIME or self.project.settings.cuda_device):
             # From the start, since importing the suite may initialise CUDA. A plain suite may use several.
             variables |= showing_only(self.options.cuda_uuid)

@@ -44,6 +44,8 @@ def limit_for(task: str, case: Case, by_command: float | None, default: float) -
     if task == "load":  # no one case is to blame for an import
         timeout = max(timeout, default)
     advice = f"to allow more, set `timeout` above {timeout:g} {place}"
+    if case.locator and not by_command:
+        advice = f"to allow more, set `default_benchmark_timeout` above {timeout:g} in asv.conf.json"
     if task in _OTHER_STEPS:
         return Limit(timeout, _OTHER_STEPS[task], advice)
     seconds = min(_TIMES_LONGER * timeout, timeout + _MOST_EXTRA_SECONDS)

@@ -68,7 +68,7 @@ class Trial:
                 timing = self._timings.get(side)
                 measurement.wall_seconds = seconds
                 measurement.conditions.was_busy = was_busy and timing is not None
-                if measurement.status == "ok" and timing and timing.host_blocks:
+                if measurement.status == "ok" and timing and timing.host_blocks and not measurement.timing:
                     measurement.timing = timing
         for side, measurement in self._ended.items():
             measurement.profiles, conditions = self._profiles[side], measurement.conditions
@@ -83,7 +83,7 @@ class Trial:
             self._ended[side] = admitted
         else:
             self._cases[side], self._cache_dirs[side] = admitted
-            if self._plan.observing.roofline:
+            if self._plan.observing.roofline and self._cases[side].device:
                 self._ceilings[side] = side.ceilings(self._cases[side].place)
         if len(self._sides) > 1:
             side.pool.suspend()

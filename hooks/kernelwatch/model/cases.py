@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from kernelwatch.model.existing_suites import Locator
 from kernelwatch.model.sources import PLAIN_BENCHMARKS, SourceTraits
 
 TIME_PREFIX = "time_"
 # asv copies a function's attributes into its description of the benchmark, which is how the plugin
 # tells our methods from plain ones.
 MARK = "kernelwatch"
+SOURCE_KEY = "kernelwatch_source"  # in the description of a test or a timer call, which asv cannot run
 
 DEFAULT_PRESET = "default"
 EVERYTHING = "all"
@@ -68,6 +70,7 @@ class Case:
     shares_process: bool = False  # whether its class lets it reuse a process that ran other such cases
     source: SourceTraits = PLAIN_BENCHMARKS
     probes: frozenset[str] = frozenset()  # the kinds that it takes
+    locator: Locator | None = None  # of a test or a timer call
 
     @property
     def kind(self) -> str:
@@ -141,12 +144,20 @@ class Case:
     @property
     def name(self) -> str:
         if not self.source.describes_cases:
-            return self.asv_name
+            return self.label or self.asv_name
         return f"{self.record_name}_backward" if self.is_backward else self.record_name
 
     def is_in(self, module: str) -> bool:
         """Whether the case is defined in `module`. The empty name stands for the whole suite."""
+        if self.locator and module:
+            return module in (self.locator.file, str(self.locator.entry))
         return not module or f"{self.benchmark}.".startswith(f"{module}.")
+
+    def module_in(self, suite_dir: Path) -> str:
+        """What a worker imports for it, and then for all the cases that have the same."""
+        if self.locator:
+            return f"{self.locator.file} of {self.locator.entry}"
+        return module_of(self.benchmark, suite_dir) or ""
 
 
 @dataclass(frozen=True)
@@ -155,10 +166,12 @@ class Catalogue:
 
     cases: dict[str, Case] = field(default_factory=dict)  # by name
     broken: dict[str, str] = field(default_factory=dict)  # the modules that did not import, and why
-    described: dict[str, dict[str, Any]] = field(default_factory=dict)  # plain benchmarks, in asv's format
+    described: dict[str, dict[str, Any]] = field(default_factory=dict)  # in asv's format; no timing class
     warnings: list[str] = field(default_factory=list)
+    unlisted: dict[str, str] = field(default_factory=dict)  # a whole message for each faulty test or script
 
     def add(self, other: "Catalogue") -> None:
+        self.unlisted.update(other.unlisted)
         self.cases.update(other.cases)
         self.broken.update(other.broken)
         self.described.update(other.described)
@@ -168,7 +181,7 @@ class Catalogue:
         for module, error in self.broken.items():
             if case.is_in(module):
                 return f"{module or 'the suite'} does not import: {error}"
-        return None
+        return next((message for path, message in self.unlisted.items() if case.is_in(path)), None)
 
 
 def runtime_of(device: str) -> str:

@@ -137,7 +137,7 @@ class Measurement:
             remarks.append(f"{iterator} is never run, so any work that it holds is not timed")
         if self.timing:
             remarks += self.timing.clock_notes + self.timing.notes
-        if lines := self.output.strip().splitlines():
+        if not self.case.source.prints and (lines := self.output.strip().splitlines()):
             remarks.append(f"printed, which may be in its time: {lines[-1][:200]}")
         if self.conditions.was_busy:
             remarks.append(BUSY_NOTE)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 class SourceTraits:
     folder: str  # in worker/sources
     # Its cases have a workload, a device, a dtype, a size, tags and presets, and are named after those.
-    # Other cases have asv's names, and are in every preset. `kernelwatch run`, `list` and `race` omit them.
+    # Other cases have their own harness's names, and are in every preset.
     describes_cases: bool
     checks_results: bool  # against a reference, which gives each case an error series too
     takes_unlisted: bool  # whether a case can be given a size or another value that its suite does not list
@@ -20,6 +20,7 @@ class SourceTraits:
     stores_paired_samples: (
         bool  # whether `asv continuous` stores its samples; that needs `Catalogue.described`
     )
+    prints: bool = False  # whether its harness or its setup prints, so that output says nothing of a time
     digest_digits: int = 16  # a version with this many hexadecimal digits in a row is a hash, not a number
 
 
@@ -46,4 +47,8 @@ TIMING_CLASSES = SourceTraits(
 # `load_suites` turns each file into timing classes, whose version is a digest of the file's entry.
 YAML_SUITES = replace(TIMING_CLASSES, takes_unlisted=False, digest_digits=8)
 
-CASE_SOURCES = (PLAIN_BENCHMARKS, TIMING_CLASSES, YAML_SUITES)  # in the order of their cases
+PYTEST_TESTS = replace(PLAIN_BENCHMARKS, folder="pytest_tests", isolates_modules=True, prints=True)
+TIMER_SCRIPTS = replace(PYTEST_TESTS, folder="timer_scripts")
+
+# Those that find their cases in asv's benchmark folder, in the order of their cases.
+CASE_SOURCES = (PLAIN_BENCHMARKS, TIMING_CLASSES, YAML_SUITES)

@@ -21,7 +21,8 @@ class Shrinker:
         probe = self._probe
         if probe.kind != SIZES:
             size = probe.size if self._judgements[probe.size].is_costly else self._smallest(probe.size)
-            return FailedProbe(probe.kind, f"wrong at {size} where {probe.condition}: {self._reason(size)}")
+            at = f" at {size}" if size else ""
+            return FailedProbe(probe.kind, f"wrong{at} where {probe.condition}: {self._reason(size)}")
         wrong, right = self._at_a_boundary(right_size)
         text = f"wrong at {wrong} and right at {right}: {self._reason(wrong)}"
         smallest = min(

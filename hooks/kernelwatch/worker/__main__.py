@@ -16,9 +16,8 @@ from kernelwatch.model.measurements import Measurement, Status, TaskFailure
 from kernelwatch.model.reasons import ReasonCode, codes_of_foreign_error
 from kernelwatch.worker.compile_caches import compile_into
 from kernelwatch.worker.forking import die_with_parent, in_a_fork
-from kernelwatch.worker.tasks import Tasks
+from kernelwatch.worker.tasks import Request, Tasks
 
-_Request = tuple[str, tuple[object, ...]]  # a task, and its arguments
 _Answer = tuple[bool, object]  # whether it succeeded, and its value or its TaskFailure
 _libc = ctypes.CDLL(None)
 
@@ -30,7 +29,8 @@ def serve(descriptor: int, parent: int, suite_dir: Path, scratch: Path) -> None:
     faulthandler.enable()
     compile_into(scratch)
     os.set_inheritable(descriptor, False)
-    connection, tasks = Connection(descriptor), Tasks(suite_dir, scratch)
+    connection = Connection(descriptor)
+    tasks = Tasks(suite_dir, scratch, partial(_exchange, connection))
     while True:
         try:
             request = connection.recv()
@@ -42,7 +42,7 @@ def serve(descriptor: int, parent: int, suite_dir: Path, scratch: Path) -> None:
             connection.send(_answer(tasks, request))
 
 
-def _serve_case(connection: Connection, tasks: Tasks, request: _Request) -> _Answer:
+def _serve_case(connection: Connection, tasks: Tasks, request: Request) -> _Answer:
     """Serves one case in a fork. Returns its last answer, for the parent to send once the fork has exited."""
     while (answer := _answer(tasks, request))[0] and not isinstance(answer[1], Measurement):
         connection.send(answer)
@@ -50,7 +50,14 @@ def _serve_case(connection: Connection, tasks: Tasks, request: _Request) -> _Ans
     return answer
 
 
-def _answer(tasks: Tasks, request: _Request) -> _Answer:
+def _exchange(connection: Connection, value: object) -> Request:
+    _libc.fflush(None)
+    connection.send((True, value))
+    request: Request = connection.recv()
+    return request
+
+
+def _answer(tasks: Tasks, request: Request) -> _Answer:
     try:
         return True, getattr(tasks, request[0])(*request[1])
     except Exception as error:

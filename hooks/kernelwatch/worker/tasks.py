@@ -2,19 +2,20 @@
 
 import sys
 import traceback
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.ceilings import Ceilings
 from kernelwatch.model.compiled import Recording
 from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.errors import Skip, one_line
+from kernelwatch.model.existing_suites import Entry
 from kernelwatch.model.measurements import AT_IMPORT, Measurement, Metric
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.probes import Judgement, Probe, ProbeRun, ProbeSurvey
@@ -40,15 +41,21 @@ from kernelwatch.worker.tracing import tracing
 if TYPE_CHECKING:
     from kernelwatch.worker.probes.prober import Prober
 
+Request = tuple[str, tuple[object, ...]]  # a task, and its arguments
+
 _DEVICE_MODULES = {"cuda": "kernelwatch.worker.devices.cuda", "opencl": "kernelwatch.worker.devices.opencl"}
 
 
 class Tasks:
     """The tasks of a worker, one per public method. From `load` on, they are one case's steps, in order."""
 
-    def __init__(self, suite_dir: Path, scratch: Path) -> None:
+    def __init__(
+        self, suite_dir: Path, scratch: Path, exchange: Callable[[object], Request] | None = None
+    ) -> None:
+        """`exchange` answers the present task, and returns the next."""
+        self._exchange, self._tracing = exchange, ExitStack()
         self._suite, self._pinning = SuitePackage(suite_dir), Pinning()
-        self._source_in = cache(lambda folder: source_in(folder, self._suite, scratch))
+        self._source_in = cache(lambda folder: source_in(folder, self._suite, scratch, self._serve))
         self._open_case: OpenCase
         self._prober: Prober
         self._import_metrics: dict[str, Metric] = {}
@@ -67,6 +74,12 @@ class Tasks:
         modules = list(self._suite.modules(on_error=note_broken))
         for folder in source_folders:
             catalogue.add(self._source_in(folder).list_cases(modules))
+        return catalogue
+
+    def list_entry(self, source_folder: str, entry: Entry) -> Catalogue:
+        """Lists the tests under a path, or a script's timer calls. The worker is of no use afterwards."""
+        source: Any = self._source_in(source_folder)
+        catalogue: Catalogue = source.list_entry(entry)
         return catalogue
 
     def locate(self, modules: list[str]) -> dict[str, str]:
@@ -100,10 +113,8 @@ class Tasks:
         return self._source_in(case.source.folder).record_cuda(case)
 
     def prepare_capture(self, case: Case) -> bool:
-        """Imports a plain case's module with seeded generators. Returns whether several cases can follow."""
-        from kernelwatch.worker.sources.plain.capture import PlainCapturer
-
-        self._capturer = PlainCapturer(self._suite, case)
+        """Imports a case's module with seeded generators. Returns whether several cases can follow."""
+        self._capturer = self._source_in(case.source.folder).capturer(case)
         return self._capturer.forks
 
     def capture_results(
@@ -152,10 +163,12 @@ class Tasks:
     ) -> Measurement | ProcessState:
         """Sets the case up. One that needs no samples (tracked, or only checked) is measured at once."""
         self._pinning.release()
-        self._traced_folders = plan.observing.traced_folders
-        with tracing(self._trace, self._traced_folders):
+        self._case, self._traced_folders = case, plan.observing.traced_folders
+        with self._tracing:
+            self._tracing.enter_context(tracing(self._trace, self._traced_folders))
             opened = self._source_in(case.source.folder).open(case, plan, observers, cache_dir)
         if isinstance(opened, Measurement):
+            opened.metrics |= self._import_metrics if opened.metrics else {}
             return self._completed(opened)
         self._open_case = opened
         finish_queued_work()
@@ -192,12 +205,14 @@ class Tasks:
         measurement.metrics |= self._import_metrics
         return self._completed(measurement)
 
-    def start_probes(self, case: Case, outputs: Sequence[str], has_two_classes: bool) -> ProcessState:
+    def start_probes(
+        self, case: Case, outputs: Sequence[str], has_two_classes: bool
+    ) -> Measurement | ProcessState:
         """Takes the place of `open`. The next four tasks may then come in any order."""
         self._pinning.release()
-        self._prober = self._source_in(case.source.folder).prober(case, outputs, has_two_classes)
-        fill_allocations_with(0xFF)  # NaN, so that what a kernel leaves unwritten is known
-        return self._state(case)
+        self._case = case
+        prober = self._source_in(case.source.folder).prober(case, outputs, has_two_classes)
+        return prober if isinstance(prober, Measurement) else self._ready_for_probes(prober)
 
     def run_probe(self, probe: Probe, file: Path, file_of_base: Path | None) -> ProbeRun:
         return self._prober.run(probe, file, file_of_base)
@@ -216,6 +231,27 @@ class Tasks:
     def end_probes(self, case: Case) -> Measurement:
         self._prober.close()
         return Measurement(case, "ok")
+
+    def _ready_for_probes(self, prober: "Prober") -> ProcessState:
+        self._prober = prober
+        fill_allocations_with(0xFF)  # NaN, so that what a kernel leaves unwritten is known
+        return self._state(self._case)
+
+    def _serve(self, opened: "OpenCase | Prober") -> None:
+        """`CaseSource.serve`. What `open` or `start_probes` then returns answers the case's last task."""
+        assert self._exchange
+        self._tracing.close()
+        if is_timed := isinstance(opened, OpenCase):
+            self._open_case = opened
+            finish_queued_work()
+            request = self._exchange(self._state(self._case))
+        else:
+            request = self._exchange(self._ready_for_probes(opened))
+        while request[0] not in ("close", "end_probes"):
+            request = self._exchange(getattr(self, request[0])(*request[1]))
+        self._pinning.release()
+        if is_timed:
+            self._tracing.enter_context(tracing(self._trace, self._traced_folders))
 
     def _state(self, case: Case) -> ProcessState:
         return ProcessState(

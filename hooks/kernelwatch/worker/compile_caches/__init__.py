@@ -11,13 +11,13 @@ import time
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
 from kernelwatch.system import cache_folders
 from kernelwatch.system.cache_folders import EXTENSIONS_FOLDER, KEPT_FOLDER, POCL_FOLDER
 from kernelwatch.worker.compile_caches import tuning
+from kernelwatch.worker.import_hooks import AfterImport
 
 STARTED = time.time()  # before any kernel's module was imported
 
@@ -45,19 +45,9 @@ class _NumbaCudaWatch:
                 resolve_name("numba.cuda.core.caching:CacheImpl")._locator_classes = classes
 
 
-class _LibraryWatch:
+def _adapt(adapter: str, function: str, module: Any) -> None:
     """Inductor and JAX have no variable that names a cache's class, so they are adapted on import."""
-
-    def find_spec(self, name: str, path: Any = None, *_: object) -> ModuleSpec | None:
-        if name not in _ADAPTERS or not (spec := PathFinder.find_spec(name, path)):
-            return None
-        loader: Any = spec.loader
-        loader.exec_module = partial(self._execute, loader.exec_module, *_ADAPTERS[name])
-        return spec
-
-    def _execute(self, execute: Any, adapter: str, function: str, module: Any) -> None:
-        execute(module)
-        getattr(import_module(f"{__name__}.{adapter}"), function)(module)
+    getattr(import_module(f"{__name__}.{adapter}"), function)(module)
 
 
 def watch_numba_cuda() -> None:
@@ -88,7 +78,7 @@ def use_caches_of_a_commit(folder: Path) -> None:
         os.environ.update(cache_folders.of_all_commands(folder))
     _trim_pocl_daily()
     tuning.isolate(folder)
-    sys.meta_path.insert(0, _LibraryWatch())
+    sys.meta_path.insert(0, AfterImport({name: partial(_adapt, *each) for name, each in _ADAPTERS.items()}))
 
 
 def _can_keep() -> bool:

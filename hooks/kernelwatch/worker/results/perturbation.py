@@ -29,18 +29,23 @@ _MIXER = 0x9E3779B97F4A7C15
 
 def floating_inputs(arguments: Iterable[object], most: int) -> Iterator[Any]:
     """The arrays and lists of floating-point numbers among the first `most` objects that these lead to."""
-    pending, seen = deque(arguments), set[int]()
+    for value in objects_reached(arguments, most):
+        if _epsilon_of(value) if _library_of(value) else _holds_floats(value):
+            yield value
+
+
+def objects_reached(roots: Iterable[object], most: int) -> Iterator[Any]:
+    """The first `most` objects that these lead to, the nearest first. None of their own code runs."""
+    pending, seen = deque(roots), set[int]()
     while pending and len(seen) < most:
         value: Any = pending.popleft()
         if id(value) in seen or issubclass(type(value), _DEAD_ENDS):
             continue
         seen.add(id(value))
-        if _library_of(value):
-            if _epsilon_of(value):
-                yield value
-        elif isinstance(value, list | array) and value and type(value[0]) is float:
-            yield value
-        elif isinstance(value, list | tuple | dict | set):
+        yield value
+        if _library_of(value) or _holds_floats(value):
+            continue
+        if isinstance(value, list | tuple | dict | set):
             pending += islice(
                 value.values() if isinstance(value, dict) else value, max(0, most - len(pending))
             )
@@ -48,6 +53,10 @@ def floating_inputs(arguments: Iterable[object], most: int) -> Iterator[Any]:
             pending += value.__closure__ or ()
         else:
             pending += gc.get_referents(value)[:most]
+
+
+def _holds_floats(value: object) -> bool:
+    return isinstance(value, list | array) and len(value) > 0 and type(value[0]) is float
 
 
 def operands_in(inputs: Iterable[Any]) -> OperandSizes:

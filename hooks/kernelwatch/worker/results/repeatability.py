@@ -38,6 +38,7 @@ class Seeder:
         self._generators_made = Counter[str]()  # by the suite's line
         # What the project draws from a generator that it gives no seed, none of its users can rely on.
         self.seeds_new_generators = True
+        self._stock_import = builtins.__import__
         self._seed_after_imports()
         stock_seed = random.Random.seed
 
@@ -52,6 +53,10 @@ class Seeder:
         """Begins a step, such as a setup. Each has a seed of its own, or their inputs would be equal."""
         self._generators_made.clear()
         self._reseed(seed)
+
+    def stop_watching_imports(self) -> None:
+        """Call it before any sample, since the watch slows each import statement."""
+        builtins.__import__ = self._stock_import
 
     def _reseed(self, seed: int) -> None:
         seed_generators(seed)
@@ -74,7 +79,7 @@ class Seeder:
 
     def _seed_after_imports(self) -> None:
         """Seeds a library once it is imported, and again after the suite's imports, which may have drawn."""
-        stock_import, importing = builtins.__import__, set[str]()
+        stock_import, importing = self._stock_import, set[str]()
 
         def seeding_import(name: str, *arguments: Any, **named: Any) -> Any:
             library, caller = name.partition(".")[0], sys._getframe(1)

@@ -7,7 +7,7 @@ import re
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import Enum
@@ -37,7 +37,7 @@ _MOST_YIELDED, _MOST_YIELDED_BYTES = 2**16, 2**25
 _PARTS_OF_AN_ARGUMENT = 1000
 _OF_AN_ARGUMENT, _OF_A_FURTHER_ARGUMENT = 2**21, 2**14  # elements, until the arguments take so many bytes:
 _MOST_ARGUMENT_BYTES = 2**25
-_SCRATCH_NAME = re.compile(r"(^|[._])(scratch\w*|work(space|_?buf\w*)?|tmp\w*|temp_?buf\w*)\d*$")
+SCRATCH_NAME = re.compile(r"(^|[._])(scratch\w*|work(space|_?buf\w*)?|tmp\w*|temp_?buf\w*)\d*$")
 _OUTPUT_NAME = re.compile(r"(^|[._])(out|outputs?|dst|dest|results?)(\d*$|_)")
 
 
@@ -83,7 +83,7 @@ class CallRecorder:
         before, returned = generators_digest(), ReducedResult()
         try:
             value = call()
-            if drains and _is_plain_iterator(value):
+            if drains and is_plain_iterator(value):
                 deque(islice(self._passing_on(value, returned), _MOST_YIELDED + 1), maxlen=0)
             elif value is not None:
                 returned.parts = Reducer().reduce(value)
@@ -97,6 +97,40 @@ class CallRecorder:
         code = getattr(function, "__code__", None)
         place = f" at {code.co_filename.rpartition('/')[2]}:{code.co_firstlineno}" if code else ""
         return {Origin(f"what the benchmark{place} returns", is_returned=True): returned, **self._results}
+
+    def record_given(
+        self, callee: Any, arguments: Sequence[Any], named: Mapping[str, Any], inputs: Mapping[str, Any]
+    ) -> dict[Origin, ReducedResult]:
+        """Makes a call that a benchmark has handed to a timer. `inputs` are what it can reach, by name."""
+        site = CallSite("the timed call", "", 0, [], calls=1)
+        holders = [callee, receiver_of(callee)]
+        floats = list(floating_inputs([*inputs.values(), *holders], _OBJECTS_SEARCHED))
+        self._operands = operands_in(floats)
+        if self._perturber:
+            self._perturber.move_in_place(floats)
+            arguments = tuple(map(self._perturber.substitute, arguments))
+            named = {name: self._perturber.substitute(each) for name, each in named.items()}
+        watched = [_Argument(name, each, _OF_AN_ARGUMENT) for name, each in _writable(inputs).items()]
+        function = getattr(callee, "__func__", callee)
+        self._seeder.seeds_new_generators = is_the_suites = self.project.is_the_suites(function)
+        given = ReducedResult(operands=self._operands, generators=(generators_digest(), 0))
+        gave_a_value = False
+
+        def call() -> Any:
+            nonlocal gave_a_value
+            value = callee(*arguments, **named)
+            for each in (each for each in watched if may_hold_the_result(each.name, value)):
+                self._record_argument(site, each, given)
+            gave_a_value = value is not None and not is_a_launch(value)
+            return value if gave_a_value else None
+
+        (_, returned), *others = self.record(function if is_the_suites else None, call, True).items()
+        results = {Origin(f"the result of {site}", is_returned=True): returned}
+        for origin, result in others:
+            # Without a line's number, since an edited script is also compared with its earlier self.
+            text, is_beside_it = re.sub(r":\d+$", "", origin.text), origin.text.endswith(str(site))
+            results[Origin(text, origin.column, gave_a_value and is_beside_it)] = result
+        return results
 
     def _instrument(self, function: Any) -> None:
         with suppress(Exception):  # its source may be gone; what it returns is still compared
@@ -147,16 +181,15 @@ class CallRecorder:
         result.generators = generators, generators_digest()
 
         for each in watched:
-            # Beside a real result, what a call leaves in an argument may be scratch.
-            if _is_a_status(value) or _OUTPUT_NAME.search(each.name):
+            if may_hold_the_result(each.name, value):
                 self._record_argument(site, each, result)
         # A C function that returns nothing seems to return an int, unless its `restype` is set.
         is_arbitrary = site.writes and getattr(callee, "restype", None) is ctypes.c_int
-        if is_arbitrary or _is_a_launch(value) or "version" in str(getattr(callee, "__name__", "")).lower():
+        if is_arbitrary or is_a_launch(value) or "version" in str(getattr(callee, "__name__", "")).lower():
             return value
         which = f"call {count} of " if count > 1 else ""
-        self._results[Origin(f"the result of {which}`{site.source}` at {site.place}", site.column)] = result
-        if callee is iter or _is_plain_iterator(value):
+        self._results[Origin(f"the result of {which}{site}", site.column)] = result
+        if callee is iter or is_plain_iterator(value):
             return self._passing_on(value, result)
         if inspect.iscoroutine(value):
             return self._awaiting(value, result, count)
@@ -179,7 +212,7 @@ class CallRecorder:
             parts, unwritten = argument.parts(may_run_code)
             site.writes |= len(unwritten) < len(parts)
             self._argument_bytes += sum(len(each.data) for each in parts.values())
-            origin = Origin(f"`{argument.name}` after {when}`{site.source}` at {site.place}", site.column)
+            origin = Origin(f"`{argument.name}` after {when}{site}", site.column)
             generators = call.generators[0], generators_digest()
             self._results[origin] = replace(call, parts=parts, unwritten=unwritten, generators=generators)
 
@@ -242,29 +275,38 @@ def _reachable(
         values = dict(zip(site.arguments, arguments, strict=False)) | named
         if (owner := receiver_of(callee)) is not None:
             values[site.source.partition(f".{getattr(callee, '__name__', '')}(")[0]] = owner
+    return _writable(values)
+
+
+def _writable(values: Mapping[str, Any]) -> dict[str, Any]:
     writable = {
         name: each
         for name, each in values.items()
         if not (each is None or isinstance(each, Number | str | bytes) or inspect.isroutine(each))
     }
     # A call's only array is no scratch space, whatever it is called.
-    return {name: each for name, each in writable.items() if not _SCRATCH_NAME.search(name)} or writable
+    return {name: each for name, each in writable.items() if not SCRATCH_NAME.search(name)} or writable
 
 
 def _digests(parts: ValueParts) -> dict[str, int]:
     return {path: hash(part) for path, part in parts.items()}
 
 
-def _is_plain_iterator(value: object) -> bool:
+def is_plain_iterator(value: object) -> bool:
     """Whether it can do nothing but iterate, so that a generator can take its place."""
     return hasattr(type(value), "__next__") and type(value).__module__ in ("builtins", "itertools")
 
 
+def may_hold_the_result(argument: str, returned: object) -> bool:
+    """Beside a real result, what a call leaves in an argument may be scratch."""
+    return _is_a_status(returned) or bool(_OUTPUT_NAME.search(argument))
+
+
 def _is_a_status(value: object) -> bool:
     """Whether a call that returns this has probably put its result elsewhere."""
-    return value is None or isinstance(value, Integral | Enum) or _is_a_launch(value)
+    return value is None or isinstance(value, Integral | Enum) or is_a_launch(value)
 
 
-def _is_a_launch(value: object) -> bool:
+def is_a_launch(value: object) -> bool:
     """Whether it is the handle or the event that launching a device's kernel returns."""
     return type(value).__name__ in ("CompiledKernel", "Event")

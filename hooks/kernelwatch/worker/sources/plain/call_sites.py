@@ -35,6 +35,9 @@ class CallSite:
     next_watched: int = 1
     writes: bool = False  # to an argument
 
+    def __str__(self) -> str:
+        return f"`{self.source}` at {self.place}" if self.place else self.source
+
 
 class _Operators:
     """The functions that stand for syntax."""
@@ -67,7 +70,7 @@ class Instrumenter:
             self._files.add(file)
             source = "".join(linecache.getlines(file))
             folder = next((each for each in self._suite_folders if file.startswith(each)), "")
-            name = file.removeprefix(folder) if folder else file.rpartition("/")[2]
+            name = file.removeprefix(folder) if folder.endswith("/") else file.rpartition("/")[2]
             tree = ast.fix_missing_locations(_Rewriter(self.sites, name).visit(ast.parse(source)))
             self._pair(*(compile(each, file, "exec", dont_inherit=True) for each in (source, tree)))
         if code := self._instrumented.get((file, function.__code__)):

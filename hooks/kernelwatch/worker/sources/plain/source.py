@@ -4,13 +4,16 @@ import json
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kernelwatch.model.cases import MARK, Case, Catalogue, empty_axes, plain_cases
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.worker.sources import CaseSource
 from kernelwatch.worker.sources.open_case import OpenCase
+
+if TYPE_CHECKING:
+    from kernelwatch.worker.results.capturer import Capturer
 
 
 class PlainBenchmarks(CaseSource):
@@ -41,6 +44,11 @@ class PlainBenchmarks(CaseSource):
         if case.style != "timed":
             return read_value(self.suite.folder, case, cache_dir)
         return OpenPlainCase(self.suite.folder, case, plan, observers, cache_dir)
+
+    def capturer(self, case: Case) -> "Capturer":
+        from kernelwatch.worker.sources.plain.capture import PlainCapturer
+
+        return PlainCapturer(self.suite, case)
 
     def set_up_cache(self, case: Case) -> str:
         from kernelwatch.worker.sources.plain.open_case import set_up_cache

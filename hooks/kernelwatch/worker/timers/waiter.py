@@ -1,4 +1,4 @@
-"""The device of a function that is timed in its caller's process. No library is imported for it."""
+"""The devices of a function that names none. No library is imported for it."""
 
 import sys
 from collections.abc import Callable
@@ -7,8 +7,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from kernelwatch.function_timing.values import leaves_of
 from kernelwatch.worker.arrays.any_array import is_array, library_of
+from kernelwatch.worker.arrays.nested import leaves_of
 from kernelwatch.worker.devices.cuda_events import CudaEvents, CupyEvents, TorchEvents
 
 
@@ -45,6 +45,8 @@ class Waiter:
                 queue := getattr(leaf, "queue", None) or getattr(leaf, "command_queue", None)
             ):
                 self._waits[queue] = queue.finish
+            elif library == "pyopencl" and hasattr(leaf, "finish"):
+                self._waits[leaf] = leaf.finish
             elif queue := getattr(leaf, "sycl_queue", None):
                 self._waits[queue] = queue.wait
             elif library == "numba" and hasattr(leaf, "__cuda_array_interface__"):

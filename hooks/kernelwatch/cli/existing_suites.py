@@ -1,0 +1,87 @@
+"""The flags `--pytest` and `--script`, which need no asv.conf.json."""
+
+import argparse
+import json
+import os
+import sys
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from kernelwatch.cli.scaffolding.configuration import new_config
+from kernelwatch.config.project import CONFIG_NAMES, ProjectSource, find_config, nearest_config, repository_of
+from kernelwatch.model.errors import BadInputError
+from kernelwatch.model.existing_suites import Entry, ExistingSuites
+from kernelwatch.system.documents import reading
+from kernelwatch.system.git import git
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    text = (
+        "They take the place of the project's other benchmarks. Quote a path together with its own options."
+    )
+    add = parser.add_argument_group("benchmarks written for another harness", text).add_argument
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "PATH"}
+    add("--pytest", **several, help="tests that use the `benchmark` fixture")
+    add("--script", **several, help="scripts that call do_bench or torch.utils.benchmark.Timer")
+
+
+def project_source(args: argparse.Namespace, commits: tuple[str, ...] = ()) -> ProjectSource:
+    """A path must be in the working tree, or in one of `commits`."""
+    here = Path.cwd().resolve()
+    if not (args.pytest or args.script):
+        return ProjectSource(find_config(here))
+    top = git(here, "rev-parse", "--show-toplevel", check=False).removesuffix("\n")
+    if commits and not top:
+        raise BadInputError(f"{here} is not in a git repository")
+    file = nearest_config(here)
+    file = file if file and (not top or file.is_relative_to(top)) else None
+    root = repository_of(file).resolve() if file else Path(top or here)
+    pytest, scripts = (
+        tuple(_from_root(each, root, commits) for each in typed) for typed in (args.pytest, args.script)
+    )
+    flags = [
+        word for flag in ("pytest", "script") for each in vars(args)[flag] for word in (f"--{flag}", each)
+    ]
+    defaults = None if file else _default_config(root, here)
+    return ProjectSource(
+        file or root / CONFIG_NAMES[0], defaults, ExistingSuites(pytest, scripts), tuple(flags)
+    )
+
+
+def _from_root(text: str, root: Path, commits: tuple[str, ...]) -> str:
+    try:
+        entry = Entry.parse(text)
+    except ValueError as error:
+        raise BadInputError(f"cannot read {text!r}: {error}") from None
+    path = Path(entry.path).expanduser().resolve()
+    if not path.is_relative_to(root):
+        raise BadInputError(f"{entry.path} is outside the repository {root}")
+    entry = entry._replace(path=os.path.relpath(path, root))
+    objects = (git(root, "cat-file", "-t", "--", f"{each}:{entry.path}", check=False) for each in commits)
+    if not path.exists() and not any(objects):
+        raise BadInputError(f"there is no {Entry.parse(text).path}")
+    return str(entry)
+
+
+def _default_config(root: Path, here: Path) -> dict[str, Any]:
+    """What `init` would write for the nearest package. Without one, each commit is imported where it lies."""
+    folders = [each for each in (here, *here.parents) if each.is_relative_to(root)]
+    folder, name = next(((each, name) for each in folders if (name := _package_in(each))), (root, None))
+    subdir = "/".join(folder.relative_to(root).parts)
+    config: dict[str, Any] = json.loads(
+        new_config(name or "the project", ".", subdir, "HEAD", "benchmarks", [])
+    )
+    config["kernelwatch"] = {"python": sys.executable}
+    return config if name else config | {"build_command": [], "install_command": []}
+
+
+def _package_in(folder: Path) -> str | None:
+    described = {}
+    if (path := folder / "pyproject.toml").exists():
+        with reading(path):
+            described = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    if described.get("tool", {}).get("uv", {}).get("package") is False:
+        return None
+    is_a_package = described.keys() & {"project", "build-system"} or (folder / "setup.py").exists()
+    return str(described.get("project", {}).get("name", folder.name)) if is_a_package else None

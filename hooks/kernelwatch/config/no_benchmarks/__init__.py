@@ -1,0 +1,1 @@
+"""Stands for asv's benchmark folder in a project that has only tests or scripts."""

@@ -1,0 +1,66 @@
+"""Which of a repository's files make up its tests and timer scripts."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePath
+
+from kernelwatch.model.existing_suites import Entry, ExistingSuites
+
+# A folder with such a name holds no code under test. Any other may, so only single files in it are the suite's.
+_SUITE_FOLDER = re.compile(
+    r"(\w*[_-]|unit|micro)?(tests?|bench(es|marks?|marking)?)|perf(ormance)?", re.IGNORECASE
+)
+_TEST_FILE = re.compile(r"test_.*|.*_test|conftest")
+_DEFINES_A_BENCHMARK = re.compile(
+    rb"def (test|bench|time)\w*\([^)]*\b(codspeed_)?benchmark\b|mark\.(codspeed_)?benchmark"
+)
+_NAMES_A_TIMER = re.compile(rb"do_bench|perf_report|\bTimer\b")
+_SETTINGS_OF_TESTS = ("conftest.py", "pytest.ini")
+
+
+def places_of(suites: ExistingSuites, roots: Sequence[Path]) -> tuple[str, ...]:
+    """The files and folders that are the suite's in any of these versions of the repository."""
+    places = set[PurePath]()
+    for text in suites.pytest:
+        path = PurePath(Entry.parse(text).path)
+        beside = (folder / name for folder in (path, *path.parents) for name in _SETTINGS_OF_TESTS)
+        places.update(each for each in beside if any((root / each).is_file() for root in roots))
+        places.update(_folder_around(path) or (each for root in roots for each in _tests_in(root, path)))
+    for entry in map(Entry.parse, suites.scripts):
+        scripts = (PurePath(each.path) for root in roots for each in scripts_in(root, entry))
+        places.update(_folder_around(PurePath(entry.path)) or scripts)
+    return tuple(sorted(str(each) for each in places if places.isdisjoint(each.parents)))
+
+
+def scripts_in(root: Path, entry: Entry) -> list[Entry]:
+    """The script itself, or those in a folder that name a timer."""
+    if not (root / entry.path).is_dir():
+        return [entry]
+    files = (each for each in _modules_in(root, entry.path) if not each.name.startswith(("_", "test_")))
+    return [
+        entry._replace(path=str(each)) for each in files if _NAMES_A_TIMER.search((root / each).read_bytes())
+    ]
+
+
+def _folder_around(path: PurePath) -> list[PurePath]:
+    outermost_first = (*reversed(path.parents), path)
+    return [each for each in outermost_first if _SUITE_FOLDER.fullmatch(each.name)][:1]
+
+
+def _tests_in(root: Path, path: PurePath) -> Iterator[PurePath]:
+    if not (root / path).is_dir():
+        yield path
+    for each in _modules_in(root, path):
+        if _TEST_FILE.fullmatch(each.stem) or _DEFINES_A_BENCHMARK.search((root / each).read_bytes()):
+            yield from _folder_around(each) or [each]
+
+
+def _modules_in(root: Path, folder: PurePath | str) -> Iterator[PurePath]:
+    """Leaves out hidden folders and environments."""
+    if not (root / folder).is_dir() or (root / folder / "pyvenv.cfg").exists():
+        return
+    for each in sorted((root / folder).iterdir()):
+        if each.suffix == ".py" and each.is_file():
+            yield PurePath(folder, each.name)
+        elif not each.name.startswith(".") and not each.is_symlink():
+            yield from _modules_in(root, PurePath(folder, each.name))

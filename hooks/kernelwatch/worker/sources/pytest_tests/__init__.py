@@ -1,0 +1,1 @@
+"""Tests that use the `benchmark` fixture of pytest-benchmark or pytest-codspeed."""

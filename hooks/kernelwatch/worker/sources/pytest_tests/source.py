@@ -1,0 +1,86 @@
+"""Each test that uses the `benchmark` fixture is a case. The project's own pytest collects and runs it."""
+
+import inspect
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from kernelwatch.model.cases import Case, Catalogue
+from kernelwatch.model.errors import one_line
+from kernelwatch.model.existing_suites import Entry, Locator
+from kernelwatch.model.probes import STRIDES, VALUES
+from kernelwatch.model.sources import PYTEST_TESTS
+from kernelwatch.worker.sources.timed_calls.source import TimedCallSource, Timer, catalogue_of
+
+if TYPE_CHECKING:
+    from kernelwatch.worker.sources.pytest_tests.session import Session
+
+
+class PytestTests(TimedCallSource):
+    _session: "Session | None" = None
+
+    def list_entry(self, entry: Entry) -> Catalogue:
+        if not find_spec("pytest"):
+            advice = "install it there, or name your environment with -E existing:PYTHON"
+            return Catalogue(
+                unlisted={str(entry): f"{entry} needs pytest, which {sys.executable} lacks; {advice}"}
+            )
+        from kernelwatch.worker.sources.pytest_tests.session import Session
+
+        try:
+            session = Session(self, entry)
+        except (Exception, SystemExit) as error:
+            return Catalogue(unlisted={str(entry): f"pytest cannot collect {entry}: {_text_of(error)}"})
+        catalogue = catalogue_of(
+            (self._case_of(name, Locator(entry, session.file_of(item))), _code_of(item))
+            for name, item in session.items.items()
+        )
+        for path, cause in session.errors.items():
+            key = path if (self.root / path).is_file() else str(entry)
+            catalogue.unlisted[key] = f"pytest cannot collect {path}: {_text_of(cause)}"
+        if not catalogue.cases and not catalogue.unlisted:
+            catalogue.unlisted[str(entry)] = f"{entry} has no benchmark: {_why_none(session)}"
+        return catalogue
+
+    def import_case(self, case: Case) -> None:
+        from kernelwatch.worker.sources.pytest_tests.session import Session
+
+        assert case.locator
+        self._session = self._session or Session(self, case.locator.entry, case.locator.file)
+        for cause in self._session.errors.values():
+            raise cause if isinstance(cause, Exception) else RuntimeError(_text_of(cause))
+
+    def run(self, case: Case, timer: Timer) -> None:
+        self.import_case(case)
+        assert self._session
+        self._session.run(case.benchmark, timer)
+
+    @staticmethod
+    def _case_of(name: str, locator: Locator) -> Case:
+        return Case(name, 0, source=PYTEST_TESTS, probes=frozenset([STRIDES, VALUES]), locator=locator)
+
+
+def _code_of(item: Any) -> str:
+    with suppress(AttributeError, OSError, TypeError):
+        return inspect.getsource(item.function)
+    return ""
+
+
+def _text_of(cause: BaseException | str) -> str:
+    if type(cause).__name__ == "ConftestImportFailure":
+        cause = cause.__cause__ or cause  # type: ignore[union-attr]
+    if isinstance(cause, str) or type(cause).__name__ in ("UsageError", "CollectError"):
+        lines = [line for line in str(cause).strip().splitlines() if not line.startswith(("usage:", " "))]
+        return lines[-1].rpartition("error: ")[2] if lines else str(cause)
+    return one_line(cause)
+
+
+def _why_none(session: "Session") -> str:
+    if session.deselected:
+        return f"the project's options deselect all {session.deselected}; add your own after the path, as in -m ''"
+    skips = f", and a module is skipped: {session.skips[0]}" if session.skips else ""
+    return f"no test that pytest collects there uses the `benchmark` fixture or mark{skips}"
+
+
+SOURCE = PytestTests

@@ -1,0 +1,32 @@
+"""Running a test or a script up to its timer, for the results of the timed call."""
+
+from typing import TYPE_CHECKING
+
+from kernelwatch.model.cases import Case
+from kernelwatch.model.results import Capture
+from kernelwatch.worker.results.capturer import Capturer, folder_texts
+from kernelwatch.worker.results.perturbation import Perturber
+from kernelwatch.worker.sources.plain.call_recorder import CallRecorder
+from kernelwatch.worker.sources.timed_calls.call import TimedCall
+
+if TYPE_CHECKING:
+    from kernelwatch.worker.sources.timed_calls.source import TimedCallSource
+
+
+class CallCapturer(Capturer):
+    def __init__(self, source: "TimedCallSource", case: Case) -> None:
+        self._source = source
+        source.import_case(case)
+        super().__init__()
+
+    def _run(self, case: Case, cache_dir: str | None, perturber: Perturber | None) -> Capture:
+        source = self._source
+
+        def record(call: TimedCall) -> Capture:
+            recorder = CallRecorder(source.suite_prefixes, source.seeder, perturber)
+            call.prepare()
+            results = recorder.record_given(call.function, call.args, call.kwargs, call.inputs())
+            call.finish()
+            return Capture(results, (*folder_texts([source.root]), *recorder.project.side_texts()))
+
+        return source.at_the_timer(case, record)

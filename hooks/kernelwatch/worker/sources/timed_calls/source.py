@@ -1,0 +1,176 @@
+"""The base of the sources whose benchmarks run under another harness, up to the call of its timer."""
+
+import hashlib
+import os
+import sys
+import traceback
+import warnings
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from kernelwatch.model.cases import SOURCE_KEY, Case, Catalogue
+from kernelwatch.model.errors import Skip, one_line
+from kernelwatch.model.existing_suites import Entry, ExistingSuites
+from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.plan import Plan
+from kernelwatch.model.reasons import ReasonCode, codes_of_foreign_error
+from kernelwatch.worker.results.repeatability import Seeder
+from kernelwatch.worker.seeding import FOR_A_SETUP
+from kernelwatch.worker.sources import CaseSource
+from kernelwatch.worker.sources.timed_calls.call import BenchmarkError, Stop, TimedCall
+from kernelwatch.worker.sources.timed_calls.imports import BuildFinder
+from kernelwatch.worker.sources.timed_calls.open_case import PRESCRIBED_ROUNDS, OpenTimedCall
+from kernelwatch.worker.suite_package import SuitePackage
+
+if TYPE_CHECKING:
+    from kernelwatch.worker.results.capturer import Capturer
+
+Timer = Callable[[TimedCall], Any]  # takes the place of the harness's, and returns the call's result
+_Result = TypeVar("_Result")
+
+
+class TimedCallSource(CaseSource):
+    """A worker serves one test module or one script. Both sides seed alike, and so draw the same inputs."""
+
+    forks_with_open_files = True
+
+    def __init__(self, suite: SuitePackage, scratch: Path) -> None:
+        super().__init__(suite, scratch)
+        suites = ExistingSuites.from_environment()
+        self.root = Path(suites.root)
+        paths = (self.root / place for place in suites.places)
+        self.suite_prefixes = tuple(f"{each}/" if each.is_dir() else str(each) for each in paths)
+        self.finder = BuildFinder(self.root, suites.places)
+        self.seeder = Seeder(self.suite_prefixes)
+        os.chdir(self.root)
+        os.environ["MPLBACKEND"] = "agg"  # or a plot would wait for its window to be closed
+        sys.path[0] = str(self.root)  # as under `python -m`
+        sys.dont_write_bytecode = sys.dont_write_bytecode or not sys.pycache_prefix
+        self.finder.come_first()
+
+    @abstractmethod
+    def list_entry(self, entry: Entry) -> Catalogue:
+        """What cannot be listed is in `Catalogue.unlisted`."""
+
+    @abstractmethod
+    def run(self, case: Case, timer: Timer) -> None:
+        """Runs the benchmark, which calls `timer` once. Raises Skip or BenchmarkError, but never `Stop`."""
+
+    def list_cases(self, modules: Sequence[ModuleType]) -> Catalogue:
+        return Catalogue()  # none lies in asv's folder
+
+    def import_harness(self) -> None:
+        import_module(f"{__package__}.slots")
+
+    def open(self, case: Case, plan: Plan, observers: Sequence[str], cache_dir: str | None) -> Measurement:
+        opened = OpenTimedCall(case, plan, observers)
+
+        def take_samples(call: TimedCall) -> Any:
+            opened.begin(call)
+            with warnings.catch_warnings():  # the suite's filters have judged the first call
+                warnings.simplefilter("ignore")
+                self.serve(opened)
+            return opened.end()
+
+        try:
+            if PRESCRIBED_ROUNDS not in plan.fallbacks:
+                try:
+                    return self._measured(opened, take_samples)
+                except BenchmarkError:
+                    if not (opened.call and opened.call.rounds):
+                        raise
+                opened = OpenTimedCall(case, plan, observers)
+            return self._measured(
+                opened, lambda call: opened.run_prescribed_rounds(call) if call.rounds else take_samples(call)
+            )
+        except BenchmarkError as error:
+            return Measurement(case, "failed", str(error), error.codes)
+
+    def prober(self, case: Case, outputs: Sequence[str], has_two_classes: bool) -> Measurement:
+        def serve_probes(call: TimedCall) -> None:
+            from kernelwatch.worker.probes.prober import Prober
+            from kernelwatch.worker.sources.timed_calls.subject import CallSubject, ProbedCall
+
+            self.serve(Prober(case, partial(CallSubject, ProbedCall(call, case)), has_two_classes))
+
+        self.at_the_timer(case, serve_probes)
+        return Measurement(case, "ok")
+
+    def capturer(self, case: Case) -> "Capturer":
+        from kernelwatch.worker.sources.timed_calls.capture import CallCapturer
+
+        return CallCapturer(self, case)
+
+    def at_the_timer(self, case: Case, work: Callable[[TimedCall], _Result]) -> _Result:
+        """Does the work in the timer's place, and leaves the benchmark there."""
+        results = []
+
+        def work_and_stop(call: TimedCall) -> None:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                results.append(work(call))
+            raise Stop
+
+        self._run_seeded(case, work_and_stop)
+        if not results:
+            raise BenchmarkError("it caught an error of the timed call")
+        return results[0]
+
+    def _measured(self, opened: OpenTimedCall, timer: Timer) -> Measurement:
+        errors: list[BaseException] = []
+
+        def noting_errors(call: TimedCall) -> Any:
+            try:
+                return timer(call)
+            except BaseException as error:
+                errors.append(error)
+                raise
+
+        self._run_seeded(opened.case, noting_errors)
+        if errors:  # as a script does for an implementation that lacks a size
+            raise Skip(f"the benchmark catches an error of its timed call: {one_line(errors[0])}")
+        return opened.close()
+
+    def _run_seeded(self, case: Case, timer: Timer) -> None:
+        calls = []
+
+        def counted(call: TimedCall) -> Any:
+            calls.append(call)
+            self.seeder.stop_watching_imports()
+            return timer(call)
+
+        self.seeder.restart(FOR_A_SETUP)
+        self.run(case, counted)
+        if not calls:
+            raise Skip("it ends without calling its timer")
+
+    def failure_of(self, error: BaseException) -> BenchmarkError:
+        """The error of a test or a script, with the last of the suite's lines that led to it."""
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [each for each in frames if each.filename.startswith(self.suite_prefixes)]
+        place = f" at {os.path.relpath(lines[-1].filename, self.root)}:{lines[-1].lineno}" if lines else ""
+        if not isinstance(error, AssertionError):
+            return BenchmarkError(f"{one_line(error)}{place}", codes_of_foreign_error(one_line(error)))
+        said = " ".join(" ".join(str(error).strip().splitlines()[:2]).split()) or (
+            lines[-1].line if lines else ""
+        )
+        return BenchmarkError(f"an assertion fails{place}: {said}", ReasonCode.NONE)
+
+
+def catalogue_of(cases_with_code: Iterable[tuple[Case, str]]) -> Catalogue:
+    """The code is what defines a case. As in asv, an edit to it starts a new series in the history."""
+    catalogue = Catalogue()
+    for case, code in cases_with_code:
+        catalogue.cases[case.name] = case
+        catalogue.described[case.name] = {
+            **{"name": case.name, "type": "time", "unit": case.unit, "params": [], "param_names": []},
+            **{"code": code, "version": hashlib.sha256(code.encode()).hexdigest()},
+            **{"rounds": 1, "repeat": 0, "number": 0, "sample_time": 0.01, "warmup_time": -1},
+            SOURCE_KEY: case.source.folder,
+        }
+    return catalogue

@@ -1,0 +1,1 @@
+"""Scripts that call the timers of Triton or PyTorch."""
