@@ -35,6 +35,7 @@ from kernelwatch.system.files import replacing
 from kernelwatch.system.interrupts import interruptible
 
 _ON_THE_GATE = {"continuous": continuous, "find": find}
+_IN_AN_ENVIRONMENT = ("run", "continuous", "find", "setup", "check", "profile")
 _LOCKING = {
     "setup": Patch.LIST_ENVIRONMENTS,
     "check": Patch.LIST_ENVIRONMENTS,
@@ -58,6 +59,8 @@ def start_command(
             )
             config = replace(config, results_dir=conf.results_dir, html_dir=conf.html_dir)
         with interruptible(), open_workspace(conf, config) as workspace, ExitStack() as stack:
+            if name in _IN_AN_ENVIRONMENT:
+                args.env_spec = workspace.environment_specs(args.env_spec or ())
             if name in _ON_THE_GATE and not is_stock:
                 return _ON_THE_GATE[name](workspace, conf, args)
             classes = SelectedClasses(workspace, stack)

@@ -76,7 +76,7 @@ class Configuration:
         after = config.at(head) if head else read_config(cast(Path, config.file))
         if before is None or after is None or not isinstance(self.section, dict):
             return config
-        edited = differing_keys(section_in(before), section_in(after)).difference(DEPENDENCY_SETTINGS)
+        edited = differing_keys(section_in(before), section_in(after)) - {*DEPENDENCY_SETTINGS, "python"}
         section = with_keys_of(self.section, section_in(before), sorted(edited))
         with suppress(BadInputError):  # base's settings may be faulty, and the change may be what mends them
             read_settings(section)

@@ -42,7 +42,7 @@ def configured_requirements(settings: Settings) -> list[str]:
 
 def edited_declarations(workspace: Workspace, builds: Sequence[CommitBuild]) -> set[str]:
     """The names of the dependencies that the two packages declare differently."""
-    return _edited(*(_Requirements(_declared_by(workspace, build), [], []) for build in builds))
+    return _edited(*(_Requirements(declared_by(workspace, build), [], []) for build in builds))
 
 
 def install_dependencies(
@@ -63,8 +63,8 @@ def install_dependencies(
 
 
 def notes_on_dependencies(project: str, builds: Sequence[CommitBuild], edited: set[str]) -> Iterator[str]:
-    shared = _versions_in(builds[0].shared_packages)
-    base, head = (shared | _versions_in([str(build.packages)]) for build in builds)
+    shared = versions_in(builds[0].shared_packages)
+    base, head = (shared | versions_in([str(build.packages)]) for build in builds)
     projects = (each for build in builds for each in project_distributions(build.packages, project))
     names = (base | head).keys() - {canonicalize_name(each.name) for each in projects}
     different = [name for name in sorted(names) if base.get(name) != head.get(name)]
@@ -81,7 +81,7 @@ def _edited(base: _Requirements, head: _Requirements) -> set[str]:
     return {name for name in names if base.on(name) != head.on(name)}
 
 
-def _declared_by(workspace: Workspace, build: CommitBuild) -> list[Requirement]:
+def declared_by(workspace: Workspace, build: CommitBuild) -> list[Requirement]:
     packages = project_distributions(build.packages, workspace.config.project)
     required = parse_requirements(line for each in packages for line in each.requires or ())
     return [each for each in required if "extra" not in str(each.marker)]
@@ -101,7 +101,7 @@ def _requirements_of(workspace: Workspace, handle: EnvironmentHandle, build: Com
     configured = requirements_in(build.matrix, handle.tool) + parse_requirements(
         configured_requirements(settings)
     )
-    return _Requirements(_declared_by(workspace, build), configured, parse_requirements(text.splitlines()))
+    return _Requirements(declared_by(workspace, build), configured, parse_requirements(text.splitlines()))
 
 
 def _install_common(
@@ -129,7 +129,7 @@ def _install_edited(
     rebuild: Callable[[CommitBuild], None],
 ) -> None:
     """Installs this commit's versions of the edited dependencies into the build's own folder."""
-    shared = _versions_in(build.shared_packages)
+    shared = versions_in(build.shared_packages)
     private = [each for each in (*wanted.configured, *wanted.declared) if _name(each) in edited]
     private += [
         Requirement(each.name) for each in wanted.constraints if _name(each) in edited & shared.keys()
@@ -175,7 +175,7 @@ def _install_first(
     raise NotComparableError("the dependencies do not install", output)
 
 
-def _versions_in(import_path: list[str]) -> dict[str, str]:
+def versions_in(import_path: list[str]) -> dict[str, str]:
     """Each package's version. Of two packages with one name the first counts, since it is imported."""
     metadata = [each.metadata for each in distributions(path=import_path)]
     versions = {canonicalize_name(each["Name"] or ""): each["Version"] for each in reversed(metadata)}

@@ -1,4 +1,4 @@
-"""Building base and head side by side in one environment."""
+"""Building base and head side by side in one environment or in two."""
 
 import os
 import shutil
@@ -28,37 +28,56 @@ def environment_of(workspace: Workspace, handle: EnvironmentHandle) -> BuildEnvi
 
 
 def environments_for(workspace: Workspace, specs: Sequence[str]) -> list[BuildEnvironment]:
-    return [environment_of(workspace, handle) for handle in workspace.asv.environments(specs)]
+    handles = workspace.asv.environments(workspace.environment_specs(specs))
+    return [environment_of(workspace, handle) for handle in handles]
 
 
 def build_pair(
-    environment: BuildEnvironment, config: Configuration, base: str, head: str
+    environments: Sequence[BuildEnvironment], config: Configuration, base: str, head: str
 ) -> tuple[list[CommitBuild], list[str]]:
-    """The two builds, and notes on them. The caller holds the environment's lock."""
+    """The two builds, and notes on them. The caller holds the locks of the one environment, or of the two."""
     hide_from_git(Path(config.env_dir))
-    handle = environment.handle
+    for environment in environments:
+        _prepare(environment)
+    first, last = environments[0], environments[-1]
+
+    builds, notes = [], []
+    # An environment that was named for one side keeps its own pins, whatever the commit's matrix says.
+    recipes = recipes_for(config, first.workspace.asv, first.matrix if first is last else None, base, head)
+    sides = zip(("base", "head"), (first, last), (base, head), recipes, strict=True)
+    for role, environment, commit, recipe in sides:
+        builds.append(environment.new_build(commit[:12], recipe))
+        _install(environment.handle, builds[-1], commit)
+        notes += compilation_notes(role, builds[-1].folder, builds[-1].checkout, builds[-1].is_new)
+
+    if first is last:
+        notes += notes_on_dependencies(config.project, builds, _complete(first, builds))
+    else:
+        for environment, build in zip(environments, builds, strict=True):
+            _complete(environment, [build, build])
+    return builds, notes
+
+
+def _prepare(environment: BuildEnvironment) -> None:
     try:
         environment.require_recent_python()
         environment.prepare()
     except CommandError as error:
         raise NotComparableError(f"{environment.name} cannot be set up", error.output) from None
-    if handle.installed_commit:  # a module that one commit lacks would be found there
-        handle.uninstall_project()
+    if environment.handle.installed_commit:  # a module that one commit lacks would be found there
+        environment.handle.uninstall_project()
 
-    builds, notes = [], []
-    recipes = recipes_for(config, environment.workspace.asv, environment.matrix, base, head)
-    for role, commit, recipe in zip(("base", "head"), (base, head), recipes, strict=True):
-        builds.append(environment.new_build(commit[:12], recipe))
-        _install(handle, builds[-1], commit)
-        notes += compilation_notes(role, builds[-1].folder, builds[-1].checkout, builds[-1].is_new)
+
+def _complete(environment: BuildEnvironment, builds: Sequence[CommitBuild]) -> set[str]:
+    """Adds the builds' dependencies, and returns the names of the edited ones."""
 
     def rebuild(build: CommitBuild) -> None:
         build.invalidate()
-        _install(handle, build, build.commit)
+        _install(environment.handle, build, build.commit)
 
-    notes += notes_on_dependencies(config.project, builds, environment.add_dependencies(builds, rebuild))
+    edited = environment.add_dependencies(builds, rebuild)
     _remove_old_builds({build.folder for build in builds})
-    return builds, notes
+    return edited
 
 
 def _install(handle: EnvironmentHandle, build: CommitBuild, commit: str) -> None:

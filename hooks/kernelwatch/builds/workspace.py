@@ -1,11 +1,13 @@
 """The project that one command builds and measures."""
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 from kernelwatch.builds.asv_services import AsvServices, Repository
 from kernelwatch.builds.configurations import Configuration
+from kernelwatch.config.default_python import with_default_python
 from kernelwatch.config.project import Project
 from kernelwatch.config.settings import Settings, read_settings
 from kernelwatch.measuring.hardware.survey import Hardware, measuring_options, survey
@@ -39,6 +41,10 @@ class Workspace:
     @cached_property
     def options(self) -> Options:
         return measuring_options(self.hardware, self.settings)
+
+    def environment_specs(self, typed: Sequence[str]) -> list[str]:
+        """The values of `-E`, or the setting `python`. A command runs in the folder of asv.conf.json."""
+        return with_default_python(typed, self.settings, Path.cwd())
 
     def suite_warnings(self) -> list[str]:
         """The YAML suites' warnings. Reading them here refuses a faulty one before anything is built."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernelwatch.change_impact.files import CHECKOUT, Files, differ
+from kernelwatch.model.environments import PackageChange
 from kernelwatch.system.git import git
 
 COMPILED_SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|inl|cu|cuh|pyx|pxd|f|f90|rs|s|ispc)", re.IGNORECASE)
@@ -32,6 +33,7 @@ class Change:
     files: Sequence[Files]  # base's, then head's
     distributions: Collection[str]  # the names of the project's own distributions
     untracked: Collection[str] = ()  # head's files that have not been added to git
+    packages: list[PackageChange] | None = None  # those that differ, if each side has its own environment
 
     def is_own(self, path: str) -> bool:
         """Whether the file belongs to either commit, and not to a dependency."""

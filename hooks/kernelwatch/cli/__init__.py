@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
+from kernelwatch.config.default_python import make_python_variable_absolute
 from kernelwatch.formatting.terminal import show
 from kernelwatch.model.errors import BadInputError, ExitCode, plainly
 from kernelwatch.system.interrupts import interruptible
@@ -53,6 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if unknown:
             flags = ", ".join(flag for flag in args.command._option_string_actions if flag.startswith("--"))
             raise BadInputError(f"unknown argument {unknown[0]!r}; choose from: {flags}")
+        make_python_variable_absolute()
         with interruptible():
             code = args.execute(args)
         sys.stdout.flush()

@@ -4,6 +4,7 @@ import argparse
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from kernelwatch.config.project import Project, existing_python
@@ -41,13 +42,23 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 
 
 def add_environment(parser: argparse._ActionsContainer) -> None:
-    def absolute(spec: str) -> str:
-        return f"existing:{python}" if (python := existing_python(spec)) else spec
-
+    absolute = partial(_absolute_spec, "-E")
     text = "existing:PYTHON for an environment of your own, or one of asv's"
     parser.add_argument(
         "--environment", "-E", action="append", default=[], type=absolute, metavar="SPEC", help=text
     )
+
+
+def add_side_environments(parser: argparse._ActionsContainer) -> None:
+    for role in ("base", "head"):
+        flag, text = f"--{role}-env", f"the environment of {role} alone, as for -E"
+        parser.add_argument(flag, type=partial(_absolute_spec, flag), metavar="SPEC", help=text)
+
+
+def _absolute_spec(flag: str, spec: str) -> str:
+    if "/" in spec.partition(":")[0]:
+        raise BadInputError(f"{flag} {spec}: to name an interpreter, write existing:{spec}")
+    return f"existing:{python}" if (python := existing_python(spec, f"{flag} {spec}")) else spec
 
 
 def add_gate_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:

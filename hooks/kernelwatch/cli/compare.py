@@ -18,6 +18,7 @@ from kernelwatch.model.errors import BadInputError, ExitCode
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_commits(parser)
     group = arguments.add_gate_options(parser)
+    arguments.add_side_environments(group)
     group.add_argument("--strict", action="store_true", help="an inconclusive case fails")
     text = "give the full test also to the cases that run the same code on both sides"
     group.add_argument("--measure-all", action="store_true", help=text)
@@ -55,4 +56,5 @@ def run_gate(args: argparse.Namespace, config: Path, report: Report, rules: Rule
     with asv_project(config, (args.base, args.head)) as workspace:
         project = replace(workspace.project, results_dir=results_dir_of(config))
         selection = arguments.selection_from(args, project)
-        compare_commits(workspace, report, selection, rules, args.environment, args.budget)
+        side_specs = args.base_env, args.head_env
+        compare_commits(workspace, report, selection, rules, args.environment, args.budget, side_specs)

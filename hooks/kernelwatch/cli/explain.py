@@ -21,7 +21,9 @@ _KEYS = ("name", "verdict", "ratio", "reason", "identical", "compiled", "explain
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_commits(parser)
     text = "also profile the cases that run the same code on both sides"
-    arguments.add_gate_options(parser).add_argument("--measure-all", action="store_true", help=text)
+    group = arguments.add_gate_options(parser)
+    arguments.add_side_environments(group)
+    group.add_argument("--measure-all", action="store_true", help=text)
     group = parser.add_argument_group("output")
     group.add_argument("--save-json", type=arguments.output_file, metavar="PATH")
 
@@ -34,6 +36,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
     if args.save_json:
         cases = [{key: each[key] for key in _KEYS} for each in map(asdict, report.worst_first())]
         details = {key: vars(report)[key] for key in ("base", "head", "notes", "problem", "flame_graph")}
+        details["environments"] = report.environments and asdict(report.environments)
         write_json(args.save_json, {"format": _FORMAT, **details, "cases": cases})
     show(explanations_as_text(report))
     # Explaining a failing case is this command's job, so that is a success.

@@ -9,7 +9,8 @@ from pathlib import Path
 from kernelwatch.builds.stale_extensions import require_fresh_extensions
 from kernelwatch.cli.arguments import add_environment, at_least, fraction, output_file
 from kernelwatch.cli.probes import probe_all
-from kernelwatch.config.project import Project, existing_python, find_config
+from kernelwatch.config.default_python import with_default_python
+from kernelwatch.config.project import Project, config_folder, existing_python, find_config
 from kernelwatch.formatting.terminal import progress, show
 from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.hardware.survey import measuring_options, survey
@@ -34,8 +35,9 @@ from kernelwatch.system.rescue import rescued
 def open_side(
     project: Project, specs: Sequence[str], options: Options | None = None, builds_toolchain: bool = True
 ) -> Side:
-    """The working tree as a side, in the current Python unless `-E` or a toolchain names another."""
+    """The working tree as a side, in the current Python unless `-E` or a setting names another."""
     settings, interpreter = project.settings, Interpreter.current(None)
+    specs = with_default_python(specs, settings, config_folder(Path.cwd()))
     if len(specs) > 1:
         raise BadInputError("the working tree is measured in one environment at a time; give -E once")
     if specs and (python := existing_python(specs[0])):

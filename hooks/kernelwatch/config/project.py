@@ -40,7 +40,7 @@ class Project:
         return any(re.search(pattern.encode(), path.read_bytes()) for path in self.suite_dir.rglob("*.py"))
 
 
-def existing_python(spec: str) -> str | None:
+def existing_python(spec: str, source: str = "") -> str | None:
     """The interpreter that `-E existing:PYTHON` names; None for another type of environment."""
     kind, _, python = spec.partition(":")
     if kind != "existing":
@@ -48,7 +48,8 @@ def existing_python(spec: str) -> str | None:
     if python in ("", "same"):
         return sys.executable
     if not (program := shutil.which(Path(python).expanduser() if "/" in python else python)):
-        raise BadInputError(f"-E {spec}: there is no such program; name an environment's bin/python")
+        source = source or f"-E {spec}"
+        raise BadInputError(f"{source}: there is no such program; name an environment's bin/python")
     return str(Path(program).absolute())
 
 
@@ -69,6 +70,10 @@ def find_project(start: Path) -> Project:
 def _nearest_config(start: Path) -> Path | None:
     candidates = (folder / name for folder in (start, *start.parents) for name in CONFIG_NAMES)
     return next(filter(Path.is_file, candidates), None)
+
+
+def config_folder(start: Path) -> Path:
+    return path.parent if (path := _nearest_config(start)) else start
 
 
 def project_for_suites(start: Path) -> Project:

@@ -17,6 +17,7 @@ _FROM_ENVIRONMENT = (
     *("preset", "shard", "runner", "stock", "toolchain", "require", "cuda_device", "opencl_device"),
     *("threads", "cold_cache", "memory_gb", "max_gflop", "cache_dir", "gate_on", "measure_all"),
     *("explain", "probes", "cuda_architectures", "paired_history", "compare_results"),
+    "python",
 )
 _MOST_SHARDS = 255  # GitHub allows 256 jobs in a matrix, and one is the GPU's
 
@@ -65,6 +66,7 @@ class Settings(BaseModel):
     cuda_sources: list[str] = []
     cuda_options: list[str] = []
 
+    python: str | None = None
     requirements: list[str] = []
     cuda_requirements: list[str] = []
     constraints: Path | None = None

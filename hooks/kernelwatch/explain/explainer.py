@@ -12,6 +12,7 @@ from kernelwatch.explain.findings.activity import activity_findings
 from kernelwatch.explain.findings.edits import edit_findings
 from kernelwatch.explain.findings.environment import environment_findings
 from kernelwatch.explain.findings.hot_code import hot_code_findings
+from kernelwatch.explain.findings.packages import package_findings
 from kernelwatch.explain.findings.resources import resource_findings
 from kernelwatch.explain.findings.stacks import for_flame_graph, stack_findings
 from kernelwatch.explain.flame_graph import FlameGraph
@@ -74,7 +75,7 @@ class Explainer:
     def explain_failures(self) -> None:
         failing = [case for case in self._worst_first() if self._verdicts[case].to_accept]
         for case in failing:  # what is known without a profile
-            if known := list(self._known_findings(case)):
+            if known := [*self._known_findings(case), *package_findings(self._change.packages or ())]:
                 self.explanations.causes[case.name] = ranked(known, None, True)
         # Other sizes and dtypes of one kernel mostly share their cause.
         firsts = {(case.benchmark, case.device): case for case in reversed(failing)}.values()
@@ -110,6 +111,8 @@ class Explainer:
                 findings.append(finding)
         except Exception as error:  # the verdict stands without its explanation
             self.explanations.notes.append(f"{case.name} was not fully explained: {one_line(error)}")
+        loaded = [each for side in profiled.all_of(profiles.LOADED) for each in side]
+        findings += package_findings(self._change.packages or (), loaded)
         if time.monotonic() > deadline:
             self.explanations.notes.append(
                 f"The time to explain {case.name} ran out; `kernelwatch explain` takes longer."

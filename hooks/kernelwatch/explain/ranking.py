@@ -15,7 +15,7 @@ _ORDER = (
     *("files", "clocks"),
 )
 # Where none of the project's loaded code was edited, these are all that the commits differ in.
-_SURROUNDINGS = ("dependencies", "flags", "threads")
+_SURROUNDINGS = ("dependencies", "threads", "flags")
 # A changed compiler flag is joined to a finding of these kinds: it is the cause, and they are the effect.
 _EFFECTS_OF_FLAGS = ("cores", "vectors")
 # These kinds miss inlined functions, so if one ranks first it also names the edited functions.
@@ -38,7 +38,7 @@ def ranked(findings: Sequence[Finding], is_worse: bool | None, has_changed: bool
     if kinds <= {"files"} and not has_changed:
         return []
     leading = ("mistakes", *(_SURROUNDINGS if "files" not in kinds else ()))
-    kept.sort(key=lambda each: (each.kind not in leading, _ORDER.index(each.kind)))
+    kept.sort(key=lambda each: (*leading, *_ORDER).index(each.kind))
     flags = next((each for each in kept if each.kind == "flags"), None)
     effect = next((each for each in kept if each.kind != "flags"), None)
     if flags and effect and effect.kind in _EFFECTS_OF_FLAGS:
@@ -47,7 +47,8 @@ def ranked(findings: Sequence[Finding], is_worse: bool | None, has_changed: bool
     edited = [name for each in kept for name in each.functions]
     if edited and kept[0].kind in _VAGUE and not all(name in kept[0].text for name in edited):
         kept[0] = kept[0]._replace(text=f"{kept[0].text[:-1]}; the change edits {listed(edited)}.")
-    edits = [each for each in kept[_MOST:] if each.kind == "files"]
+    changes = [each for each in kept[_MOST:] if each.kind == "dependencies"]
+    changes += [each for each in kept[_MOST:] if each.kind == "files"][:1]
     return [
-        ReportedFinding(_KINDS.get(each.kind, each.kind), each.text) for each in [*kept[:_MOST], *edits[:1]]
+        ReportedFinding(_KINDS.get(each.kind, each.kind), each.text) for each in [*kept[:_MOST], *changes]
     ]

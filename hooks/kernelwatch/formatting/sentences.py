@@ -13,9 +13,9 @@ def quoted(name: str) -> str:
     return f"`{name[:_LONGEST_NAME]}...`" if len(name) > _LONGEST_NAME else f"`{name}`"
 
 
-def listed(texts: Sequence[str]) -> str:
-    if len(texts) > _MOST_LISTED + 1:
-        texts = [*texts[:_MOST_LISTED], f"{len(texts) - _MOST_LISTED} more"]
+def listed(texts: Sequence[str], most: int = _MOST_LISTED) -> str:
+    if len(texts) > most + 1:
+        texts = [*texts[:most], f"{len(texts) - most} more"]
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 

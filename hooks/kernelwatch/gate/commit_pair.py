@@ -15,6 +15,7 @@ from kernelwatch.builds.environment import BuildEnvironment
 from kernelwatch.builds.installed_modules import modules_in, project_distributions, project_modules
 from kernelwatch.builds.pair import build_pair
 from kernelwatch.builds.snapshots import is_snapshot
+from kernelwatch.builds.two_environments import differing_packages
 from kernelwatch.builds.working_tree import WorkingTree, harness_folders, working_tree_root
 from kernelwatch.builds.workspace import Workspace
 from kernelwatch.change_impact.change import Change
@@ -42,22 +43,31 @@ class CommitPair(NamedTuple):
 
 @contextmanager
 def open_pair(
-    environment: BuildEnvironment, base: str, head: str, config: Configuration | None = None
+    environment: BuildEnvironment,
+    base: str,
+    head: str,
+    config: Configuration | None = None,
+    base_environment: BuildEnvironment | None = None,
 ) -> Iterator[CommitPair]:
-    """Builds both commits. Raises NotComparableError if one fails or, on exit, read the working tree."""
+    """Builds both commits. Raises NotComparableError if one fails or, on exit, read the working tree.
+
+    With `base_environment`, only head runs in `environment`.
+    """
+    environments = [base_environment, environment] if base_environment else [environment]
     workspace, commits = environment.workspace, [base, head]
     config, project = config or workspace.config, workspace.project
     with ExitStack() as stack:
-        stack.enter_context(locked(environment.handle.folder, f"the environment {environment.name}"))
+        for each in sorted(environments, key=lambda each: each.handle.folder):  # one order, so no deadlock
+            stack.enter_context(locked(each.handle.folder, f"the environment {each.name}"))
         hide_from_git(REPORTS_FOLDER)
-        builds, notes = build_pair(environment, config, base, head)
+        builds, notes = build_pair(environments, config, base, head)
         workspace.log.info("Discovering benchmarks")
         workspace.log.flush()
 
         # Both commits' modules are hidden, or a side that lacks one would import the user's installed copy.
         modules = {name for build in builds for name in modules_in(build.packages)}
         interpreters = [build.interpreter(modules - {project.suite_dir.name}) for build in builds]
-        tree = _working_tree(workspace, builds, interpreters[0].prefix)
+        tree = _working_tree(workspace, builds, [each.prefix for each in interpreters])
         scratch = [
             stack.enter_context(_emptied((build.folder / f"kernelwatch-{role}").resolve()))
             for role, build in zip(_ROLES, builds, strict=True)
@@ -71,7 +81,8 @@ def open_pair(
 
         memory = workspace.options.memory_bytes and int(_MEMORY_SHARE * workspace.options.memory_bytes)
         options = replace(workspace.options, memory_bytes=memory, device_memory_share=_MEMORY_SHARE)
-        devices: dict[str, DeviceDescription | str] = {}  # all sides have the same drivers
+        # The sides of one environment have the same drivers and libraries.
+        devices: list[dict[str, DeviceDescription | str]] = [{} for _ in environments]
         sources: dict[str, list[str]] = {}
 
         def open_sides(placed: Sequence[PlacedSuite] | None, timeout: float) -> list[Side]:
@@ -81,7 +92,7 @@ def open_pair(
                 if guard and view:
                     interpreter = guard.confine(interpreter, role, view, placed is versions.primary)
                 side = Side(replace(project, suite_dir=folder, timeout=timeout), interpreter, options)
-                side.devices = devices
+                side.devices = devices[role if base_environment else 0]
                 sides.append(stack.enter_context(side))
             for side in sides:
                 side.start_catalogue()
@@ -104,14 +115,17 @@ def open_pair(
             each.name for build in builds for each in project_distributions(build.packages, config.project)
         }
         change = Change(root or Path(config.repo), commits, files, names, tree.untracked if tree else ())
+        change.packages = differing_packages(environments, builds) if base_environment else None
         yield CommitPair(Suites(primary, edited, later), sources, notes, change)
 
 
-def _working_tree(workspace: Workspace, builds: Sequence[CommitBuild], prefix: str) -> WorkingTree | None:
+def _working_tree(
+    workspace: Workspace, builds: Sequence[CommitBuild], prefixes: Sequence[str]
+) -> WorkingTree | None:
     repository, commits = workspace.repository.git_folder, [build.commit for build in builds]
     if not repository or not (root := working_tree_root(workspace.config, commits)):
         return None
-    excluded = harness_folders(root, workspace.config.env_dir, prefix, workspace.settings.cache_dir)
+    excluded = harness_folders(root, workspace.config.env_dir, *prefixes, workspace.settings.cache_dir)
     return WorkingTree(
         root, [build.checkout for build in builds], excluded, is_snapshot(repository, commits[1])
     )

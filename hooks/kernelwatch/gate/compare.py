@@ -11,6 +11,7 @@ from importlib import import_module
 from kernelwatch.builds.commits import commit_messages, commit_of_working_tree, resolve_commit
 from kernelwatch.builds.environment import BuildEnvironment
 from kernelwatch.builds.pair import environments_for
+from kernelwatch.builds.two_environments import environment_for_a_side
 from kernelwatch.builds.workspace import Workspace
 from kernelwatch.explain.explainer import Explainer, Explanations
 from kernelwatch.explain.flame_graph import flame_graphs_as_html
@@ -25,6 +26,7 @@ from kernelwatch.gate.report.text import announce_failure
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import EVERYTHING
 from kernelwatch.model.compiled import COMPILED_SUFFIX
+from kernelwatch.model.environments import TwoEnvironments
 from kernelwatch.model.errors import ExitCode, NotComparableError
 from kernelwatch.model.shards import Shard
 from kernelwatch.system.files import write_atomically
@@ -37,6 +39,7 @@ class _Progress:
     """What is known in one environment. It is filled in as the steps go, so an interrupt loses nothing."""
 
     environment: BuildEnvironment
+    base_environment: BuildEnvironment | None = None  # where base has one of its own
     gate: Gate | None = None
     compiled: list[Comparison] = field(default_factory=list)
     is_decided: bool = False
@@ -50,18 +53,25 @@ def compare_commits(
     rules: Rules,
     specs: Sequence[str],
     budget: float | None = None,
+    side_specs: tuple[str | None, str | None] = (None, None),
 ) -> dict[BuildEnvironment, Gate]:
-    """Fills in the report, which arrives with the commits as the user named them."""
+    """Fills in the report, which arrives with the commits as the user named them.
+
+    `specs` are the values of `-E`, and `side_specs` those of `--base-env` and `--head-env`.
+    """
     started, progress, why_stopped = time.monotonic(), list[_Progress](), ""
     shard, runner = _begin_report(workspace, report, selection, rules)
     machine = _survey_in_background(workspace)
     try:
         with time_budget(budget):
             _resolve_commits(workspace, report)
-            progress = [_Progress(each) for each in environments_for(workspace, specs)]
+            progress, specs = _choose_environments(workspace, report, specs, side_specs)
+            _note_edits(workspace, report, [each.environment.spec for each in progress])
             rules = _complete_rules(workspace, report, rules, len(progress) * shard.count * runner.count)
             for each in progress:
-                with open_pair(each.environment, report.base, report.head) as pair:
+                with open_pair(
+                    each.environment, report.base, report.head, None, each.base_environment
+                ) as pair:
                     gate = each.gate = _select_cases(pair, report, selection, rules)
                     gate.run(announce_failure)
                     report.notes += gate.notes()
@@ -120,11 +130,43 @@ def _resolve_commits(workspace: Workspace, report: Report) -> None:
     else:
         report.head = resolve_commit(repository, report.head)
     report.base = resolve_commit(repository, report.base)
-    if repository.git_folder:
-        report.notes += notes_on_edits(workspace.config, repository.git_folder, report.base, report.head)
+
+
+def _choose_environments(
+    workspace: Workspace, report: Report, specs: Sequence[str], side_specs: tuple[str | None, str | None]
+) -> tuple[list[_Progress], list[str]]:
+    """One entry for each comparison to make, and the values of `-E` that select them again."""
+    if not any(side_specs):
+        specs = workspace.environment_specs(specs)
+        return [_Progress(each) for each in environments_for(workspace, specs)], specs
+    base = environment_for_a_side(workspace, "--base-env", side_specs[0], specs)
+    head = environment_for_a_side(workspace, "--head-env", side_specs[1], specs)
+    if base.spec == head.spec:
+        report.notes.append(f"Base and head have the same environment, {head.spec}.")
+        return [_Progress(head)], [head.spec]
+    report.environments = TwoEnvironments(base.spec, head.spec)
+    return [_Progress(head, base)], []
+
+
+def _note_edits(workspace: Workspace, report: Report, specs: Sequence[str]) -> None:
+    if root := workspace.repository.git_folder:
+        report.notes += notes_on_edits(
+            workspace.config, root, report.base, report.head, not report.environments
+        )
     report.notes += workspace.suite_warnings()
     if report.base == report.head:
         report.notes.append("Base and head are the same commit.")
+        if len(specs) > 1:
+            command = [
+                "kernelwatch",
+                "compare",
+                *[report.base[:10]] * 2,
+                *TwoEnvironments(*specs[:2]).flags(),
+            ]
+            report.notes.append(
+                "Each environment was compared only with itself. To compare one with another, run: "
+                + shlex.join(command)
+            )
 
 
 def _complete_rules(workspace: Workspace, report: Report, rules: Rules, parts: int) -> Rules:
@@ -146,6 +188,8 @@ def _select_cases(pair: CommitPair, report: Report, selection: Selection, rules:
     for role, sources in pair.sources.items():
         report.sources[role] += sources
     _add_notes(report, pair.notes)
+    if report.environments:
+        report.environments.packages = pair.change.packages
     cases = pair.suites.cases(selection)
     report.selected += len(cases)
     return Gate(pair.suites, selection.share(cases), rules, pair.change)
@@ -211,6 +255,8 @@ def _command_for(
         words.append("--measure-all")
     for spec in specs:
         words += ["--environment", spec]
+    if report.environments:
+        words += report.environments.flags()
     if case.verdict == "inconclusive":
         words.append("--strict")
     return shlex.join(words)

@@ -6,19 +6,21 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from kernelwatch.builds.checkouts import edited_between, moved_submodules
-from kernelwatch.builds.configurations import Configuration, differing_keys
+from kernelwatch.builds.configurations import Configuration, differing_keys, section_in
 from kernelwatch.gate.suite_versions import KERNEL_SOURCES
 from kernelwatch.system.git import git
 
 _NOT_BENCHMARKS = (".md", ".csv", ".pyc", *KERNEL_SOURCES)
 _BUILD_KEYS = {"build_command", "install_command", "repo_subdir", "matrix"}
-_ENVIRONMENT_KEYS = {"pythons", "include", "exclude", "environment_type", "conda_environment_file"}
+_ENVIRONMENT_KEYS = {"python", "pythons", "include", "exclude", "environment_type", "conda_environment_file"}
 
 
-def notes_on_edits(config: Configuration, root: Path, base: str, head: str) -> list[str]:
+def notes_on_edits(
+    config: Configuration, root: Path, base: str, head: str, shares_environment: bool = True
+) -> list[str]:
     files_by_edit: dict[str, list[str]] = {}
     for name in edited_between(root, base, head):
-        for edit in dict.fromkeys(_edits_in(config, root, name, (base, head))):
+        for edit in dict.fromkeys(_edits_in(config, root, name, (base, head), shares_environment)):
             files_by_edit.setdefault(edit, []).append(name)
     notes = [f"The change edits {edit.format(', '.join(names))}." for edit, names in files_by_edit.items()]
     for path, old, new in moved_submodules(root, base, head):
@@ -26,19 +28,23 @@ def notes_on_edits(config: Configuration, root: Path, base: str, head: str) -> l
     return notes
 
 
-def _edits_in(config: Configuration, root: Path, name: str, commits: tuple[str, str]) -> Iterator[str]:
+def _edits_in(
+    config: Configuration, root: Path, name: str, commits: tuple[str, str], shares_environment: bool
+) -> Iterator[str]:
     """Describes what the change edits in this file. Each text has a `{}` for the names of the files."""
     path, suite = Path(name), config.in_repository(config.benchmark_dir)
-    if fnmatch(path.name, "*environment.y*ml"):
+    if shares_environment and fnmatch(path.name, "*environment.y*ml"):
         yield "a dependency in {}, but both sides shared one environment"
     elif config.file and path == config.in_repository(config.file):
         if config.edited_settings:
             yield f"the gate's {', '.join(config.edited_settings)} in {{}}; base's settings judged both sides"
         before, after = map(config.at, commits)
         keys = differing_keys(before, after) if before and after else set()
+        if before and after and "python" in differing_keys(section_in(before), section_in(after)):
+            keys.add("python")
         if keys & _BUILD_KEYS:
             yield f"{', '.join(sorted(keys & _BUILD_KEYS))} in {{}}; each side was built with its own"
-        if keys & _ENVIRONMENT_KEYS:
+        if shares_environment and keys & _ENVIRONMENT_KEYS:
             named = ", ".join(sorted(keys & _ENVIRONMENT_KEYS))
             yield f"{named} in {{}}, but both sides shared one environment"
     elif suite and path.is_relative_to(suite) and path.suffix not in _NOT_BENCHMARKS:

@@ -46,7 +46,8 @@ class Gate:
     ) -> None:
         """Without `change` there is no change impact analysis, so every case gets the full test."""
         self._untracked = sorted(name for name in (change.untracked if change else ()) if name[-3:] != ".py")
-        change = None if rules.measures_all else change
+        # Traces cover only the commits' files, and two environments may differ in more than their versions.
+        change = None if rules.measures_all or (change and change.packages is not None) else change
         self.needs_no_run = bool(change and not suites.edited and change.edits_only_prose())
         self._impact = change and ChangeImpact(suites.primary, change.files)
         self._all_sides, self._primary, self._rules = suites.sides, suites.primary, rules

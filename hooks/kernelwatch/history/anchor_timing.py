@@ -131,7 +131,7 @@ class Anchors:
     def _move(self, nearest: Mapping[Case, Pairing], lost: Mapping[Case, str]) -> None:
         """Makes this commit the anchor, linked to the old one through commits that have stored ratios."""
         # If it is this commit that does not build, this raises, and the anchor stays.
-        build_pair(self._environment, self._workspace.config, self._commit, self._commit)
+        build_pair([self._environment], self._workspace.config, self._commit, self._commit)
         ways = {case: dict(self._bridges_for(case, nearest[case])) for case in lost}
         bridges: dict[Case, list[tuple[Pairing, Ratios]]] = defaultdict(list)
         pairs: dict[Case, int] = defaultdict(int)

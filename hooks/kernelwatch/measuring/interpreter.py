@@ -45,7 +45,8 @@ OLDEST_PYTHON = (3, 10)
 _PROBE = """import json, os, sys, sysconfig
 added = [each for each in sys.path if os.path.isdir(each) and each != sysconfig.get_path("stdlib")]
 added = [each for each in added if not each.endswith("lib-dynload")]
-print("\\n" + json.dumps([sys.version_info[:2], sys.prefix, sysconfig.get_path("purelib"), added]))"""
+facts = [sys.version_info[:2], sys.prefix, sysconfig.get_path("purelib"), added, sys.version.split()[0]]
+print("\\n" + json.dumps(facts))"""
 _STARTUP = Path(kernelwatch.__file__).with_name("worker") / "startup"
 _STARTUP_SETTINGS = "KERNELWATCH_STARTUP"
 
@@ -112,6 +113,7 @@ class PythonFacts(NamedTuple):
     prefix: str
     packages: str
     path: list[str]  # `sys.path` without the standard library
+    release: str  # such as 3.12.1
 
 
 @cache

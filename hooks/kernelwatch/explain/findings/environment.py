@@ -22,7 +22,7 @@ def environment_findings(change: Change, base: Loaded, head: Loaded) -> Iterator
         for name, version in sorted(base.versions.items())
         if head.versions.get(name, version) != version and name not in change.distributions
     ]
-    if versions:
+    if versions and change.packages is None:  # two environments have a finding of their own
         yield Finding("dependencies", f"A dependency's version changed: {listed(versions)}.")
     before, after = (_flags_of(change, each) for each in (base, head))
     for name in sorted(before.keys() & after.keys()):

@@ -61,6 +61,7 @@ def _derive_missing_keys(report: Report, stored_cases: Sequence[Mapping[str, obj
 
 def save_report_json(path: Path, report: Report) -> None:
     details = {key: value for key, value in vars(report).items() if key not in ("problem_code", "cases")}
+    details["environments"] = report.environments and asdict(report.environments)
     summary = {"headline": report.headline(), "detectable": report.detectable}
     cases = [asdict(case) for case in report.worst_first()]
     write_json(

@@ -79,6 +79,7 @@ def _opening(report: Report) -> Iterator[str]:
     where = f" on {code(report.machine)}" if report.machine else ""
     shard = f", shard {code(report.shard)}" if report.shard else ""
     yield f"Compared {code(report.commits())}{where}{shard}. {report.sensitivity() or ''}".strip()
+    yield from filter(None, [report.differing_packages(code), report.no_common_case()])
     yield from filter(None, [report.identical_cases(), report.passed_probes()])
     if report.problem:
         yield f"Stopped: {code(report.problem)}"

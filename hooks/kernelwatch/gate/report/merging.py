@@ -18,8 +18,14 @@ def merge_reports(reports: Sequence[Report], unreadable: Sequence[str] = ()) -> 
     compared = [each for each in reports if each.cases or not each.problem] or reports[:1]
     if len(pairs := _distinct(f"{each.base[:10]} -> {each.head[:10]}" for each in compared)) > 1:
         raise BadInputError(f"the reports compare different commits: {', '.join(pairs)}")
+    specs = (each.environments for each in compared)
+    if (
+        len(pairs := _distinct(f"{each.base} -> {each.head}" if each else "a shared one" for each in specs))
+        > 1
+    ):
+        raise BadInputError(f"the reports compare different environments: {', '.join(pairs)}")
     first = compared[0] if compared else Report("", "")
-    merged = Report(first.base, first.head, first.head_is_working_tree)
+    merged = Report(first.base, first.head, first.head_is_working_tree, environments=first.environments)
     ordered = sorted(reports, key=lambda each: [Shard.parse(at).number for at in (each.runner, each.shard)])
     for each in ordered:
         suffix = f" [{each.machine}]" if Shard.parse(each.runner).number > 1 else ""

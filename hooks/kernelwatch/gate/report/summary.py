@@ -1,11 +1,16 @@
 """The outcome of one comparison."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from kernelwatch.formatting.sentences import listed
 from kernelwatch.gate.acceptance import lines_for
+from kernelwatch.model.environments import TwoEnvironments
 from kernelwatch.model.errors import ExitCode
 from kernelwatch.verdicts.comparison import FAILING, NOT_COMPARED, WORST_FIRST, Comparison
+
+_MOST_PACKAGES = 12
 
 
 @dataclass
@@ -26,6 +31,7 @@ class Report:
     log: str | None = None  # of the build that failed
     flame_graph: str | None = None  # the file, where a case was profiled
     cases: list[Comparison] = field(default_factory=list)
+    environments: TwoEnvironments | None = None  # where each side has its own
 
     @classmethod
     def refusal(cls, base: str, head: str, reason: str) -> "Report":
@@ -43,7 +49,7 @@ class Report:
 
     @property
     def is_unfinished(self) -> bool:
-        return bool(self.problem or self.never_run or self.uncleared())
+        return bool(self.problem or self.never_run or self.uncleared() or self.no_common_case())
 
     @property
     def has_run_a_case(self) -> bool:
@@ -78,7 +84,8 @@ class Report:
 
     def lines_to_accept(self) -> list[str]:
         patterns = [case.to_accept for case in self.worst_first() if case.to_accept]
-        return list(lines_for(patterns)) if self.has_run_a_case else []
+        has_no_commits = self.environments and self.base == self.head
+        return list(lines_for(patterns)) if self.has_run_a_case and not has_no_commits else []
 
     def worst_first(self) -> list[Comparison]:
         def rank(case: Comparison) -> tuple[bool, int, float]:
@@ -139,8 +146,27 @@ class Report:
             case for case in self.worst_first() if case.explanation or (case.explained and not case.compiled)
         ]
 
+    def no_common_case(self) -> str | None:
+        """Why two environments have no verdict, as when base's lacks a package that every case imports."""
+        verdicts = self.counts.keys()
+        if self.environments and verdicts & {"new", "fixed"} and verdicts <= {"fixed", *NOT_COMPARED}:
+            return "No case ran in both environments."
+        return None
+
+    def differing_packages(self, quote: Callable[[str], str] = str) -> str | None:
+        """`quote` is applied to the parts that hold users' text."""
+        if not self.environments or (packages := self.environments.packages) is None:
+            return None
+        moves = [quote(f"{each.name} {each.base or 'none'} -> {each.head or 'none'}") for each in packages]
+        if not moves:
+            return "The two environments have the same versions of Python and of every package."
+        return f"The environments differ in {listed(moves, _MOST_PACKAGES)}."
+
     def commits(self) -> str:
-        return f"{self.base[:10]} -> {'the working tree' if self.head_is_working_tree else self.head[:10]}"
+        base, head = self.base[:10], "the working tree" if self.head_is_working_tree else self.head[:10]
+        if self.environments:
+            return f"{base} in {self.environments.base} -> {head} in {self.environments.head}"
+        return f"{base} -> {head}"
 
     def _unchanged_times(self) -> list[Comparison]:
         return [case for case in self.cases if case.verdict == "unchanged" and case.timer and case.high]

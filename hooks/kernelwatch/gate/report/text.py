@@ -40,12 +40,13 @@ def report_as_text(
         yield f"{count} noted: {note}"
     for role, sources in report.sources.items():
         yield from (f"{role} loaded {source}" for source in sources)
+    yield from filter(None, [report.differing_packages()])
     yield from (f"Note: {note}" for note in report.notes)
     if lines := report.lines_to_accept():
         yield from ["If this is intended, add to the message of one of the change's commits:", *lines]
     if report.cases and not report.has_run_a_case:
         yield "No case ran on either commit."
-    yield from filter(None, [report.problem, report.sensitivity()])
+    yield from filter(None, [report.problem, report.no_common_case(), report.sensitivity()])
     yield f"{report.headline()} ({report.commits()}, {report.seconds:.0f} s)"
 
 
@@ -60,9 +61,9 @@ def explanations_as_text(report: Report) -> Iterator[str]:
     others = [case for case in report.cases if not case.identical and not case.explained]
     for verdict, count in Counter(case.verdict for case in others).items():
         yield f"{count} {verdict}: not profiled"
-    yield from filter(None, [report.identical_cases(), *_flame_graph(report)])
+    yield from filter(None, [report.identical_cases(), *_flame_graph(report), report.differing_packages()])
     yield from (f"Note: {note}" for note in report.notes)
-    yield from filter(None, [report.problem])
+    yield from filter(None, [report.problem, report.no_common_case()])
     count = sum(bool(case.explanation) for case in report.cases)
     answer = f"Findings in {count} of {len(report.cases)} cases." if count else "Nothing was found."
     yield f"{answer} ({report.commits()}, {report.seconds:.0f} s)"

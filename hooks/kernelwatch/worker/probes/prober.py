@@ -1,7 +1,6 @@
 """The probes of one case in one process. Outputs pass between the sides as files."""
 
 import math
-import pickle
 import resource
 import sys
 import time
@@ -12,7 +11,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -39,6 +37,7 @@ from kernelwatch.worker.probes import HostArrays, Subject
 from kernelwatch.worker.probes.judging import Judge
 from kernelwatch.worker.probes.layouts import EXPANDED, LAYOUTS, as_expanded, has_hard_values
 from kernelwatch.worker.probes.limits import is_nearer, relative_floor, unwritten_elements
+from kernelwatch.worker.probes.saved_outputs import SavedOutputs, read_outputs, write_outputs
 from kernelwatch.worker.probes.truth import Truth
 from kernelwatch.worker.probes.values import changed_values, may_repeat_its_first_row, value_probes
 
@@ -47,11 +46,6 @@ _COMPILERS = ("numba", "jax", "triton", "torch._inductor.compile_fx", "pyopencl"
 _CALLS_A_PROBE, _SETUP_SECONDS = 2, 0.005
 _LONG_CALL_SECONDS = 0.1
 _MOST_LAID_OUT_ALONE, _MOST_TESTED_INPUTS = 4, 8
-
-
-class _Saved(NamedTuple):
-    outputs: dict[str, Host]
-    input_digests: frozenset[str]
 
 
 class Prober:
@@ -128,10 +122,10 @@ class Prober:
             judge = Judge(truth, self._ordinary, self._case.is_backward, survey)
             if not judge.has_a_right_answer():
                 return [Judgement("outside")]
-            ours = _read(file).outputs
+            ours = read_outputs(file).outputs
             judgements = [judge.judge(ours)]
             if file_of_head and judgements[0].outcome == "right":
-                judgements.append(judge.judge(self._named_as(ours, _read(file_of_head).outputs), ours))
+                judgements.append(judge.judge(self._named_as(ours, read_outputs(file_of_head).outputs), ours))
             return judgements
         except Exception as error:
             self.close()
@@ -146,10 +140,12 @@ class Prober:
         try:
             if (subject := self._subject_for(plain)).has_reference or case.dtype == "float64":
                 return False
-            inputs, ours = self._inputs_for(probe, subject), _read(file).outputs
+            inputs, ours = self._inputs_for(probe, subject), read_outputs(file).outputs
             self.close()
             with closing(self._open_subject(replace(case, dtype="float64"), plain)) as wide:
-                return is_nearer(self._named_as(ours, _read(file_of_head).outputs), ours, wide.call(inputs))
+                return is_nearer(
+                    self._named_as(ours, read_outputs(file_of_head).outputs), ours, wide.call(inputs)
+                )
         except Exception:  # the kernel has no float64
             return False
 
@@ -159,7 +155,7 @@ class Prober:
             with suppress(Exception):
                 subject.close()
 
-    def _run(self, probe: Probe) -> _Saved | None:
+    def _run(self, probe: Probe) -> SavedOutputs | None:
         """None if this side's class lacks an array that the probe changes."""
         subject = self._subject_for(probe)
         if not {*subject.inputs(0), *subject.layouts()}.issuperset(probe.arrays):
@@ -167,20 +163,19 @@ class Prober:
         outputs = self._ordinary
         if probe.kind == VALUES or probe.change == SECOND_INPUT:
             outputs = self._call(probe, self._inputs_for(probe, subject))
-        return _Saved(outputs, digests_of(self._subject_for(probe).inputs(0)))
+        return SavedOutputs(outputs, digests_of(self._subject_for(probe).inputs(0)))
 
-    def _compared(self, probe: Probe, saved: _Saved, file: Path, file_of_base: Path | None) -> ProbeRun:
+    def _compared(self, probe: Probe, saved: SavedOutputs, file: Path, file_of_base: Path | None) -> ProbeRun:
         subject = self._subject_for(probe)
         if file_of_base:
-            base = _read(file_of_base)
+            base = read_outputs(file_of_base)
             may_differ = self._has_two_classes or bool(subject.parameters)  # a module may gain or lose some
             if not share_their_inputs(base.input_digests, saved.input_digests, may_differ):
                 return ProbeRun(status="void", reason="the two commits draw different inputs")
             with suppress(Exception):  # outputs that cannot even be subtracted are left to the judge
                 if self._agree(probe, base.outputs, saved.outputs):
                     return ProbeRun(status="ran", agrees=True)
-        with file.open("wb") as stream:
-            pickle.dump(saved, stream, pickle.HIGHEST_PROTOCOL)
+        write_outputs(file, saved)
         integers = (each for each in subject.inputs(0).values() if each.dtype.kind in "iu" and each.size)
         return ProbeRun(status="ran", largest_integer=max((int(each.max()) for each in integers), default=-1))
 
@@ -299,11 +294,6 @@ def _stride_probes(size: str, subject: Subject) -> Iterator[Probe]:
 
 def _are_the_same(first: HostArrays, second: HostArrays) -> bool:
     return first.keys() == second.keys() and all(same_bits(first[name], second[name]) for name in first)
-
-
-def _read(file: Path) -> _Saved:
-    saved: _Saved = pickle.loads(file.read_bytes())
-    return saved
 
 
 def _clock() -> float:

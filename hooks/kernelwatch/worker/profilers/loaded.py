@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import Counter
 from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
@@ -52,17 +53,22 @@ def _options_of(dispatcher: Any) -> list[tuple[str, object]]:
 
 
 def _imported_distributions() -> dict[str, str]:
+    """Those with the most imported modules come first, so a framework is named before what it needs."""
+    modules = Counter(name.partition(".")[0] for name in list(sys.modules))
+    del modules["_distutils_hack"]  # setuptools has every process import it
     versions: dict[str, str] = {}
+    counts = Counter[str]()
     for each in distributions():
         tops = {
             line.partition(",")[0].split("/")[0] for line in (each.read_text("RECORD") or "").splitlines()
         }
         tops |= set((each.read_text("top_level.txt") or "").split())
-        if any(top.partition(".")[0] in sys.modules for top in tops if not top.endswith("-info")):
+        if count := sum(modules[top.partition(".")[0]] for top in tops if not top.endswith("-info")):
             metadata = each.metadata
             # Of two with one name, Python imports the first.
             versions.setdefault(metadata["Name"], metadata["Version"])
-    return versions
+            counts[metadata["Name"]] = count
+    return {name: versions[name] for name, _ in counts.most_common()}
 
 
 def _threads() -> dict[str, int]:
