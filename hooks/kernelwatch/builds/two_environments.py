@@ -18,13 +18,17 @@ from kernelwatch.model.errors import BadInputError
 
 def environment_for_a_side(
     workspace: Workspace, flag: str, spec: str | None, specs: Sequence[str]
-) -> BuildEnvironment:
-    """The environment that the side's flag names, or else the one that the command would use without it."""
-    first, *others = environments_for(workspace, [spec] if spec else specs)
+) -> tuple[BuildEnvironment, str]:
+    """The environment that the side's flag names, or else the usual one; and a value that selects it again.
+
+    That value stays as it was typed, since asv finds only the environments of its matrix by their names.
+    """
+    specs = [spec] if spec else specs
+    first, *others = environments_for(workspace, specs)
     if others:
         choices = ", ".join(each.spec for each in (first, *others))
         raise BadInputError(f"a side runs in one environment; give {flag} one of: {choices}")
-    return first
+    return first, specs[0] if specs else first.spec
 
 
 def differing_packages(

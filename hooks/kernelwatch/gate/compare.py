@@ -66,7 +66,10 @@ def compare_commits(
         with time_budget(budget):
             _resolve_commits(workspace, report)
             progress, specs = _choose_environments(workspace, report, specs, side_specs)
-            _note_edits(workspace, report, [each.environment.spec for each in progress])
+            _note_edits(workspace, report)
+            if len(progress) > 1 and report.base == report.head:
+                named = specs if len(specs) == len(progress) else [each.environment.spec for each in progress]
+                report.notes.append(_note_on_comparing(TwoEnvironments(named[0], named[1]), report.base))
             rules = _complete_rules(workspace, report, rules, len(progress) * shard.count * runner.count)
             for each in progress:
                 with open_pair(
@@ -139,16 +142,16 @@ def _choose_environments(
     if not any(side_specs):
         specs = workspace.environment_specs(specs)
         return [_Progress(each) for each in environments_for(workspace, specs)], specs
-    base = environment_for_a_side(workspace, "--base-env", side_specs[0], specs)
-    head = environment_for_a_side(workspace, "--head-env", side_specs[1], specs)
+    base, base_spec = environment_for_a_side(workspace, "--base-env", side_specs[0], specs)
+    head, head_spec = environment_for_a_side(workspace, "--head-env", side_specs[1], specs)
     if base.spec == head.spec:
-        report.notes.append(f"Base and head have the same environment, {head.spec}.")
-        return [_Progress(head)], [head.spec]
-    report.environments = TwoEnvironments(base.spec, head.spec)
+        report.notes.append(f"Base and head have the same environment, {head_spec}.")
+        return [_Progress(head)], [head_spec]
+    report.environments = TwoEnvironments(base_spec, head_spec)
     return [_Progress(head, base)], []
 
 
-def _note_edits(workspace: Workspace, report: Report, specs: Sequence[str]) -> None:
+def _note_edits(workspace: Workspace, report: Report) -> None:
     if root := workspace.repository.git_folder:
         report.notes += notes_on_edits(
             workspace.config, root, report.base, report.head, not report.environments
@@ -156,17 +159,11 @@ def _note_edits(workspace: Workspace, report: Report, specs: Sequence[str]) -> N
     report.notes += workspace.suite_warnings()
     if report.base == report.head:
         report.notes.append("Base and head are the same commit.")
-        if len(specs) > 1:
-            command = [
-                "kernelwatch",
-                "compare",
-                *[report.base[:10]] * 2,
-                *TwoEnvironments(*specs[:2]).flags(),
-            ]
-            report.notes.append(
-                "Each environment was compared only with itself. To compare one with another, run: "
-                + shlex.join(command)
-            )
+
+
+def _note_on_comparing(environments: TwoEnvironments, commit: str) -> str:
+    command = shlex.join(["kernelwatch", "compare", commit[:10], commit[:10], *environments.flags()])
+    return f"Each environment was compared only with itself. To compare one with another, run: {command}"
 
 
 def _complete_rules(workspace: Workspace, report: Report, rules: Rules, parts: int) -> Rules:
