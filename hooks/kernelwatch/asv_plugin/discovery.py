@@ -7,18 +7,23 @@ from typing import Any
 
 from asv.console import log
 
-from kernelwatch.asv_plugin.environments import build_environment, interpreter_of
+from kernelwatch.asv_plugin.environments import build_environment, side_of
 from kernelwatch.builds.workspace import Workspace
 from kernelwatch.formatting.terminal import printable
 from kernelwatch.history.run import SelectedClasses, selection_by_settings
 from kernelwatch.history.storage.modes import mode_for
 from kernelwatch.history.storage.writer import Description, keys_of, stored_key
-from kernelwatch.model.cases import MARK, Case, empty_axes, error_series, plain_cases
+from kernelwatch.model.cases import MARK, SOURCE_KEY, Case, empty_axes, error_series, plain_cases
 
 
 def is_timing_class(benchmark: Description) -> bool:
     """Whether the benchmark is a timing class's `time_` method, or the series of that method's errors."""
     return bool(benchmark.get(MARK))
+
+
+def is_the_harnesses(benchmark: Description) -> bool:
+    """Whether the harness measures it under `asv run`. A plain benchmark stays with asv's runner."""
+    return is_timing_class(benchmark) or SOURCE_KEY in benchmark
 
 
 def discover(
@@ -39,13 +44,17 @@ def discover(
     benchmarks = original(conf, repo, envs, *args, **kwargs)
 
     cases: list[Case] = []
-    if any(map(is_timing_class, benchmarks._all_benchmarks.values())):
+    if workspace.settings.existing_suites or any(map(is_timing_class, benchmarks._all_benchmarks.values())):
         os.environ.update(workspace.options.as_environment())  # for the processes that stock asv starts
-        side = classes.side_in(envs[0].name, interpreter_of(workspace, envs[0]))
-        cases = _at_asvs_positions(side.discover(), benchmarks._all_benchmarks)
+        side = side_of(classes, envs[0])
+        listed = side.discover()
         side.pool.close()
-        if not workspace.settings.stock:
+        cases = _at_asvs_positions([case for case in listed if not case.locator], benchmarks._all_benchmarks)
+        if not workspace.settings.stock and side.catalogue:
             _add_mode(benchmarks._all_benchmarks, cases, workspace)
+            cases += [case for case in listed if case.locator]
+            benchmarks._all_benchmarks.update(side.catalogue.described)
+            benchmarks.benchmark_selection.update(dict.fromkeys(side.catalogue.described))
     _warn_of_what_cannot_run(benchmarks, cases)
     regex = kwargs.get("regex") or []
     _select(benchmarks, cases, classes, [regex] if isinstance(regex, str) else regex, is_profiling)
@@ -83,20 +92,22 @@ def _select(
     benchmarks: Any, cases: list[Case], classes: SelectedClasses, patterns: list[str], is_profiling: bool
 ) -> None:
     described, workspace = benchmarks._all_benchmarks, classes.workspace
-    plain = [case for each in described.values() if not is_timing_class(each) for case in plain_cases(each)]
+    plain = [case for each in described.values() if not is_the_harnesses(each) for case in plain_cases(each)]
     if is_profiling:  # a method's name selects its cases
         named = {
             case.benchmark for case in cases if any(re.search(each, case.benchmark) for each in patterns)
         }
         patterns = [*patterns, *(rf"^{re.escape(name)}\(" for name in named)]
-    preset = workspace.settings.preset if cases else None
+    preset = workspace.settings.preset if any(case.source.describes_cases for case in cases) else None
     indices: dict[str, list[int | None]] = {}
     classes.cases.clear()
     for case in replace(selection_by_settings(workspace), patterns=patterns, preset=preset).apply(
         plain + cases
     ):
         names = [case.benchmark]
-        if case.source.checks_results:
+        if case.locator:
+            classes.cases[case] = True
+        elif case.source.checks_results:
             is_named = (re.search(each, name) for each in patterns for name in (case.name, case.asv_name))
             classes.cases[case] = not patterns or any(is_named)
             if not classes.cases[case]:  # the pattern asks for its error alone

@@ -18,7 +18,9 @@ from kernelwatch.builds.pair import environment_of
 from kernelwatch.builds.pins import pins_of, pip_constraints
 from kernelwatch.builds.workspace import Workspace
 from kernelwatch.formatting.terminal import printable
+from kernelwatch.history.run import SelectedClasses
 from kernelwatch.measuring.interpreter import Interpreter
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.errors import BadInputError, NotComparableError
 from kernelwatch.system.cache_folders import EXTENSIONS_FOLDER
 from kernelwatch.system.locks import locked
@@ -65,6 +67,11 @@ def interpreter_of(workspace: Workspace, env: Any) -> Interpreter:
     return (
         env.build if isinstance(env, ExistingWithCommits) else build_environment(workspace, env)
     ).interpreter()
+
+
+def side_of(classes: SelectedClasses, env: Any) -> Side:
+    checkout = checkout_of(env).resolve() if env.can_install_project() else None
+    return classes.side_in(env.name, interpreter_of(classes.workspace, env), checkout)
 
 
 def checkout_of(env: Any) -> Path:

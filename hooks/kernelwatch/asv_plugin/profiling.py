@@ -5,8 +5,8 @@ import pstats
 from types import SimpleNamespace
 from typing import Any
 
-from kernelwatch.asv_plugin.discovery import is_timing_class
-from kernelwatch.asv_plugin.environments import interpreter_of
+from kernelwatch.asv_plugin.discovery import is_the_harnesses
+from kernelwatch.asv_plugin.environments import side_of
 from kernelwatch.history.run import SelectedClasses
 from kernelwatch.measuring.core import measure_cases
 from kernelwatch.model.errors import BadInputError
@@ -23,9 +23,9 @@ _PLAN = Plan(
 def profile(classes: SelectedClasses, original: Any, benchmarks: Any, env: Any, **options: Any) -> Any:
     """As in asv, the selected cases of the method add up to one profile."""
     (name,) = benchmarks
-    if classes.workspace.settings.stock or not is_timing_class(benchmarks[name]):
+    if classes.workspace.settings.stock or not is_the_harnesses(benchmarks[name]):
         return original(benchmarks, env, **options)
-    side = classes.side_in(env.name, interpreter_of(classes.workspace, env))
+    side = side_of(classes, env)
     cases = [case for case in classes.cases if case.benchmark == name]
     measurements = [each for (each,) in measure_cases([side], cases, (), _PLAN)]
     profiles = [profile for each in measurements for profile in each.profiles.get(CALL_PROFILE, ())]

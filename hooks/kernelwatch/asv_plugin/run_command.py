@@ -1,4 +1,4 @@
-"""`asv run`. Timing classes go to the harness. Plain benchmarks stay on asv's runner, for their history."""
+"""`asv run`. Plain benchmarks stay on asv's runner, for their history. All others go to the harness."""
 
 import os
 from collections.abc import Iterator
@@ -9,13 +9,14 @@ from typing import Any
 from asv.console import log
 from asv.repo import get_repo
 
-from kernelwatch.asv_plugin.discovery import is_timing_class
+from kernelwatch.asv_plugin.discovery import is_the_harnesses
 from kernelwatch.asv_plugin.environments import (
     ExistingWithCommits,
     build_environment,
     checkout_of,
     interpreter_of,
     locking_environments,
+    side_of,
 )
 from kernelwatch.asv_plugin.patches import Patch, patched
 from kernelwatch.asv_plugin.plain_runner import is_last_round, run_plain, sample_storage
@@ -89,7 +90,7 @@ def _run_commit(
         for name, each in benchmarks.items()
         for key in keys_of(name, each["params"], benchmarks.benchmark_selection.get(name)).values()
     }
-    anchors, of_classes = None, sorted(name for name, each in benchmarks.items() if is_timing_class(each))
+    anchors, of_classes = None, sorted(name for name, each in benchmarks.items() if is_the_harnesses(each))
     try:
         if is_last and writer.path:
             if workspace.settings.paired_history and env.can_install_project():
@@ -132,7 +133,7 @@ def _run_timing_classes(
         return
     if options.get("profile"):
         log.warning("Timing classes are not profiled in a run; use `asv profile`.")
-    side = run.classes.side_in(env.name, interpreter_of(run.workspace, env))
+    side = side_of(run.classes, env)
     flags = RunFlags(
         attributes, bool(options.get("quick")), bool(options.get("show_stderr")), sample_storage(options)
     )
@@ -143,7 +144,7 @@ def _run_timing_classes(
 
 def _pairable(run: HistoryRun, benchmarks: Any) -> Iterator[Case]:
     """The selected cases that the gate can time."""
-    plain = (case for each in benchmarks.values() if not is_timing_class(each) for case in plain_cases(each))
+    plain = (case for each in benchmarks.values() if not is_the_harnesses(each) for case in plain_cases(each))
     for case in (*plain, *(case for case, is_timed in run.classes.cases.items() if is_timed)):
         indices = benchmarks.benchmark_selection.get(case.benchmark)
         is_selected = case.benchmark in benchmarks and (indices is None or case.index in indices)

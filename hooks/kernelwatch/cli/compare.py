@@ -4,8 +4,8 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwatch.cli import arguments
-from kernelwatch.config.project import find_config, results_dir_of
+from kernelwatch.cli import arguments, existing_suites
+from kernelwatch.config.project import ProjectSource
 from kernelwatch.formatting.terminal import show
 from kernelwatch.gate import acceptance
 from kernelwatch.gate.gate import Rules
@@ -18,6 +18,8 @@ from kernelwatch.model.errors import BadInputError, ExitCode
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_commits(parser)
     group = arguments.add_gate_options(parser)
+    arguments.add_side_environments(group)
+    existing_suites.add_arguments(parser)
     group.add_argument("--strict", action="store_true", help="an inconclusive case fails")
     text = "give the full test also to the cases that run the same code on both sides"
     group.add_argument("--measure-all", action="store_true", help=text)
@@ -28,15 +30,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> ExitCode:
-    config = find_config(Path.cwd())
+    source = source_for(args)
     report = Report(args.base, args.head or "", head_is_working_tree=args.head is None, strict=args.strict)
     try:
         rules = Rules(args.threshold, accepted=acceptance.typed(args.accept), measures_all=args.measure_all)
-        run_gate(args, config, report, rules)
+        run_gate(args, source, report, rules)
     except BadInputError as error:  # an earlier report must not stand for this run
-        save_latest(Report.refusal(args.base, args.head or "", str(error)), config.parent)
+        save_latest(Report.refusal(args.base, args.head or "", str(error)), source.file.parent)
         raise
-    save_latest(report, config.parent)
+    save_latest(report, source.file.parent)
     arguments.save_report_outputs(args, report)
     show(report_as_text(report, args.split))
     return report.exit_code
@@ -47,12 +49,17 @@ def add_commits(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("head", metavar="HEAD", nargs="?", help="the working tree, if left out")
 
 
-def run_gate(args: argparse.Namespace, config: Path, report: Report, rules: Rules) -> None:
+def source_for(args: argparse.Namespace) -> ProjectSource:
+    return existing_suites.project_source(args, (args.base, args.head or "HEAD"))
+
+
+def run_gate(args: argparse.Namespace, source: ProjectSource, report: Report, rules: Rules) -> None:
     """Fills in the report, for the commits and the cases that the arguments name."""
     from kernelwatch.asv_plugin.launcher import asv_project
     from kernelwatch.gate.compare import compare_commits
 
-    with asv_project(config, (args.base, args.head)) as workspace:
-        project = replace(workspace.project, results_dir=results_dir_of(config))
+    with asv_project(source, (args.base, args.head)) as workspace:
+        project = replace(workspace.project, results_dir=Path(workspace.config.results_dir).absolute())
         selection = arguments.selection_from(args, project)
-        compare_commits(workspace, report, selection, rules, args.environment, args.budget)
+        side_specs = args.base_env, args.head_env
+        compare_commits(workspace, report, selection, rules, args.environment, args.budget, side_specs)

@@ -5,11 +5,23 @@ import json
 import os
 import sys
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kernelwatch.cli.scaffolding.configuration import new_config
-from kernelwatch.config.project import CONFIG_NAMES, ProjectSource, find_config, nearest_config, repository_of
+from kernelwatch.config.project import (
+    CONFIG_NAMES,
+    Project,
+    ProjectSource,
+    find_config,
+    find_project,
+    nearest_config,
+    read_project,
+    repository_of,
+)
+from kernelwatch.gate.suite_layout import lay_out_existing
+from kernelwatch.measuring.side import Side
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.existing_suites import Entry, ExistingSuites
 from kernelwatch.system.documents import reading
@@ -47,6 +59,20 @@ def project_source(args: argparse.Namespace, commits: tuple[str, ...] = ()) -> P
     return ProjectSource(
         file or root / CONFIG_NAMES[0], defaults, ExistingSuites(pytest, scripts), tuple(flags)
     )
+
+
+def working_tree_project(args: argparse.Namespace) -> Project:
+    return read_project(project_source(args)) if args.pytest or args.script else find_project(Path.cwd())
+
+
+def lay_out_in(side: Side) -> None:
+    """Gives the side a copy of the working tree, to which its tests and scripts may write."""
+    project = side.project
+    if (existing := project.settings.existing_suites) and project.repo_dir:
+        root, ours = project.repo_dir.resolve(), (side.interpreter.prefix, project.settings.cache_dir, ".asv")
+        side.project = replace(
+            project, existing=lay_out_existing(existing, root, None, side.scratch / "tree", *ours)
+        )
 
 
 def _from_root(text: str, root: Path, commits: tuple[str, ...]) -> str:

@@ -39,7 +39,7 @@ class PlacedSuite(NamedTuple):
 def lay_out_existing(
     existing: ExistingSuites, root: Path, checkout: Path | None, view: Path, *excluded: Path | str
 ) -> ExistingSuites:
-    """The working tree's tests and scripts, in a view of a commit or else of that tree, which they may write to."""
+    """The working tree's tests and scripts, in a private view of a commit, or else of that tree."""
     tree = WorkingTree(root, [checkout] if checkout else [], harness_folders(root, *excluded), is_head=False)
     version = SuiteVersion(root, places=places_of(existing, [root]))
     lay_out(tree, checkout, version, view, list(tree.shared(with_later=True, suite=None)))

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from kernelwatch.builds.workspace import Workspace
+from kernelwatch.config.project import find_config, repository_of
 from kernelwatch.cuda_figures.compiler import CudaCompiler
 from kernelwatch.formatting.terminal import printable, progress, show
+from kernelwatch.gate.suite_layout import lay_out_existing
 from kernelwatch.history.software import software_of
 from kernelwatch.history.storage.commit_results import StoredKey
 from kernelwatch.history.storage.details import DetailsFile
@@ -29,8 +31,8 @@ from kernelwatch.model.measurements import OBSERVERS, Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.shards import Shard
 from kernelwatch.records.record import make_records
-from kernelwatch.records.table import outputs_of_failures, overview_of_records
-from kernelwatch.system.cache_folders import last_compilation
+from kernelwatch.records.table import outputs_of_failures, overview_of_records, records_as_table
+from kernelwatch.system.cache_folders import last_compilation, remove
 from kernelwatch.system.interrupts import uninterrupted
 
 
@@ -52,20 +54,31 @@ def selection_by_settings(workspace: Workspace) -> Selection:
 
 
 class SelectedClasses:
-    """The cases of timing classes that one command has selected, and the sides that run them."""
+    """The selected cases that the harness measures, and not asv's runner, and the sides that run them."""
 
     def __init__(self, workspace: Workspace, resources: ExitStack) -> None:
         self.workspace, self._resources = workspace, resources
         self.cases: dict[Case, bool] = {}  # whether each is to be timed, or only checked
         self._sides: dict[str, Side] = {}
 
-    def side_in(self, environment: str, interpreter: Interpreter) -> Side:
-        """The environment's side. It lasts for the whole command, so that commits share reference results."""
+    def side_in(self, environment: str, interpreter: Interpreter, checkout: Path | None = None) -> Side:
+        """The environment's side. It lasts for the whole command, so that commits share reference results.
+
+        The working tree's tests and scripts run in a view of `checkout`, if the environment has one.
+        """
         if environment not in self._sides:
             side = Side(self.workspace.project, interpreter, self.workspace.options)
             self._sides[environment] = self._resources.enter_context(side)
-        self._sides[environment].interpreter = interpreter
-        return self._sides[environment]
+        side, config = self._sides[environment], self.workspace.config
+        side.interpreter = interpreter
+        if existing := self.workspace.settings.existing_suites:
+            root = repository_of(config.file or find_config(Path.cwd())).resolve()
+            ours = interpreter.prefix, self.workspace.settings.cache_dir, config.env_dir, config.html_dir
+            remove(view := side.scratch / "tree")
+            side.project = replace(
+                side.project, existing=lay_out_existing(existing, root, checkout, view, *ours)
+            )
+        return side
 
 
 class HistoryRun:
@@ -124,15 +137,19 @@ class HistoryRun:
             with uninterrupted():
                 side.pool.close()
                 _add_rows(writer, benchmarks, measurements, timed, flags.samples)
-                writer.details.add(measurements, side.options.threads)
+                described = [each for each in measurements if each.case.source.describes_cases]
+                writer.details.add(described, side.options.threads)
+                writer.disturbed.update(stored_key(each.case) for each in measurements if each.was_disturbed)
                 try:
                     writer.checkpoint()
                 finally:
                     self._log.flush()
                     if flags.shows_stderr:
                         show(outputs_of_failures(measurements))
-                    if measurements:
-                        show(overview_of_records(make_records(measurements)))
+                    if described:
+                        show(overview_of_records(make_records(described)))
+                    others = make_records(each for each in measurements if each.case.locator)
+                    show(records_as_table(others, None, show_error=False))
 
     def measure_plain_case(self, attempt: Callable[[], Cell], is_time: bool) -> bool:
         """Repeats a case that asv's runner measures, if need be. Returns whether the machine stayed busy."""
@@ -200,7 +217,8 @@ def _add_rows(
     """Adds the measurements to the writer's table: a row of times and one of errors for each method."""
     rows = defaultdict(list)
     for each in measurements:
-        rows[error_series(each.case.benchmark)].append(each)
+        if each.case.source.checks_results:
+            rows[error_series(each.case.benchmark)].append(each)
         if each.case in timed:
             rows[each.case.benchmark].append(each)
         writer.unfinished.difference_update(_keys_of_series(each.case))

@@ -65,6 +65,7 @@ class Side:
         self.isolations: dict[Case | str, Isolation] = {}
         self.may_overlap: set[Case | str] = set()  # setups and imports that may overlap another side's
         self._scratch = TemporaryDirectory(prefix="kernelwatch-")
+        self.scratch = Path(self._scratch.name).resolve()
         self._rooflines: dict[str, Roofline] = {}
         self._caches: dict[str, str | Measurement] = {}
         self._cache_traces: dict[str, Trace] = {}

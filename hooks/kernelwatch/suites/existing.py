@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 
 from kernelwatch.model.existing_suites import Entry, ExistingSuites
 
-# A folder with such a name holds no code under test. Any other may, so only single files in it are the suite's.
+# A folder with such a name holds no code under test. Of any other, only single files are the suite's.
 _SUITE_FOLDER = re.compile(
     r"(\w*[_-]|unit|micro)?(tests?|bench(es|marks?|marking)?)|perf(ormance)?", re.IGNORECASE
 )

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from kernelwatch.worker.sources.timed_calls.call import Rounds, TimedCall
@@ -35,7 +36,7 @@ class Fixture:
         self._item, self._take_samples, self._stands_for, self._cleanups = item, timer, stands_for, cleanups
         self.name, self.fullname = item.name, item.nodeid
         callspec, mark = getattr(item, "callspec", None), item.get_closest_marker("benchmark")
-        self.param, self.params = (callspec.id, callspec.params) if callspec else (None, None)
+        self.param, self.params = getattr(callspec, "id", None), getattr(callspec, "params", None)
         self.group = mark and mark.kwargs.get("group")
         self.extra_info: dict[str, Any] = {}
         self.stats: Stats | None = None
@@ -69,9 +70,9 @@ class Fixture:
 
     def weave(self, target: Any, **options: Any) -> None:
         """Times the call that the test's code makes of `target`."""
-        import aspectlib
-
-        woven = aspectlib.weave(target, lambda function: lambda *a, **k: self(function, *a, **k), **options)
+        woven = import_module("aspectlib").weave(
+            target, lambda function: lambda *a, **k: self(function, *a, **k), **options
+        )
         self._cleanups.callback(woven.rollback)
 
     patch = weave

@@ -13,8 +13,9 @@ FIXTURES = ("benchmark", "codspeed_benchmark")  # their marks have the same name
 
 # A project's `addopts` must parse although the plugin is missing.
 _SWITCHES = "skip disable enable only disable-gc autosave save-data verbose quiet"
-_WITH_A_VALUE = """min-time max-time min-rounds precision confidence timer calibration-precision save json sort
-    warmup-iterations compare-fail cprofile cprofile-loops cprofile-top group-by columns name time-unit storage"""
+_WITH_A_VALUE = """min-time max-time min-rounds precision confidence timer calibration-precision save json
+    warmup-iterations compare-fail cprofile cprofile-loops cprofile-top
+    sort group-by columns name time-unit storage"""
 _WITH_OR_WITHOUT = "warmup compare cprofile-dump histogram netrc"
 _FLAGS: dict[str, dict[str, Any]] = {
     **{f"--benchmark-{name}": {"action": "store_true"} for name in _SWITCHES.split()},
@@ -44,7 +45,7 @@ class OtherPlugins:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_timeout_set_timer(self) -> bool:
-        """Sets none: a test lasts as long as its samples, and is suspended while the other side's are taken."""
+        """Sets none: a test lasts as long as its samples, and as the other side's."""
         return True
 
 

@@ -53,7 +53,9 @@ class Session:
         except pytest.UsageError:  # a node id in a file that has an error
             if not self.errors and not self.skips:
                 raise
-        self.items = {self.name_of(item): item for item in session.items if is_a_benchmark(item)}
+        self.items: dict[str, Any] = {
+            self.name_of(item): item for item in session.items if is_a_benchmark(item)
+        }
 
     def name_of(self, item: Any) -> str:
         """Its node id as pytest prints it in the repository's root."""

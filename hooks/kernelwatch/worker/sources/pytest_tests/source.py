@@ -78,7 +78,7 @@ def _text_of(cause: BaseException | str) -> str:
 
 def _why_none(session: "Session") -> str:
     if session.deselected:
-        return f"the project's options deselect all {session.deselected}; add your own after the path, as in -m ''"
+        return f"pytest's options deselect all {session.deselected}; override them after the path"
     skips = f", and a module is skipped: {session.skips[0]}" if session.skips else ""
     return f"no test that pytest collects there uses the `benchmark` fixture or mark{skips}"
 

@@ -1,6 +1,8 @@
 """Waiting for whatever devices a timed call uses. The environment may lack NumPy."""
 
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from kernelwatch.model.devices import DeviceDescription
@@ -35,9 +37,13 @@ def device_for(values: list[Any]) -> Any:
         on_devices = (each for each in reached if library_of(each) in _DEVICE_LIBRARIES)
         device.notice(tuple(each for each in on_devices if _may_have_queued_work(each, library_of(each))))
     if not device.has_events and has_opened_a_gpu():  # as through a library's own C code
-        known = device.sync
-        device.sync = lambda: (known(), finish_queued_work())
+        device.sync = partial(_then_for_cuda, device.sync)
     return device
+
+
+def _then_for_cuda(sync: Callable[[], None]) -> None:
+    sync()
+    finish_queued_work()
 
 
 def _may_have_queued_work(value: Any, library: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 
 class BuildFinder:
-    """The sources lack what the build adds, such as extensions. The build's copy of the suite is not base's."""
+    """Sources lack what a build adds, such as extensions. A build's copy of the suite is not base's."""
 
     def __init__(self, root: Path, places: Sequence[str]) -> None:
         self._root, self._places = root, [PurePath(each).with_suffix("").parts for each in places]
@@ -38,6 +38,6 @@ class BuildFinder:
 
     def _found_in(self, name: str, folders: list[str]) -> ModuleSpec | None:
         """pytest's finder, which rewrites assertions, must have its turn."""
-        rewriters = (each for each in sys.meta_path if type(each).__name__ == "AssertionRewritingHook")
-        specs = (each.find_spec(name, folders) for each in (*rewriters, PathFinder))
+        rewriters: Any = (each for each in sys.meta_path if type(each).__name__ == "AssertionRewritingHook")
+        specs = (each.find_spec(name, folders) for each in [*rewriters, PathFinder])
         return next(filter(None, specs), None)

@@ -17,7 +17,7 @@ _MOST_OBJECTS = 2000
 
 def inline_code(timed: Any, suite_prefixes: tuple[str, ...]) -> str:
     """The definitions in the suite that it leads to by name, without their comments."""
-    texts, pending, seen = set(), [timed], {id(timed)}
+    texts, pending, seen = set[str](), [timed], {id(timed)}
     for value in pending:
         is_inline = isinstance(value, FunctionType) and value.__code__.co_filename.startswith(suite_prefixes)
         if is_inline and Path(value.__code__.co_filename).is_file():

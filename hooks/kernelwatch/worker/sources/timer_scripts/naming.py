@@ -1,4 +1,4 @@
-"""Names for a script's timer calls. They come from its labels, its code and its loops, and never from a line."""
+"""Names for a script's timer calls. They come from its labels, code and loops, never from a line number."""
 
 import ast
 import dataclasses
@@ -131,7 +131,8 @@ def definitions_of(function: FunctionType) -> Iterator[ast.AST]:
             if is_it and used.issuperset([*code.co_names, *code.co_freevars]):
                 yield node
         elif isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if min(each.lineno for each in (node, *node.decorator_list)) == code.co_firstlineno:
+            first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+            if first_line == code.co_firstlineno:
                 yield node
 
 

@@ -32,6 +32,7 @@ class TimerScripts(TimedCallSource):
         self._script: Script | None = None
         self._is_listening, self._point = False, ""
         self._timer: Timer | None = None  # None while it lists
+        self._is_over = self._has_a_failed_point = False
         replace_timers(self)
 
     def list_entry(self, entry: Entry) -> Catalogue:
