@@ -15,6 +15,7 @@ from kernelwatch.change_impact.binaries import without_debug_info
 INSTALLED, CHECKOUT, SUITE = "installed", "checkout", "suite"
 WORKING_TREE = "working tree"  # both sides share its files that git does not track
 
+_IN_THE_VIEW = f"{SUITE} in the view"
 _UNWATCHED = (".git", ".hg")
 _BOOKKEEPING = re.compile(
     r"installed/(project|torch-extensions)(/|$)|installed/[^/]*(asv-|kernelwatch-|\.log)"
@@ -38,9 +39,16 @@ class Files:
         self._labels = {str(folder.resolve()): "" for folder in elsewhere}
         self._labels |= {str(self._roots[label]): label for label in reversed(roots)}
         self._digests: dict[str, set[str]] = {}
+        self._suite_folders: list[Path] = []
 
     def mirror_checkout_at(self, folder: Path) -> None:
         self._labels[str(folder.resolve())] = CHECKOUT
+
+    def add_suite_places(self, view: Path, places: Iterable[str]) -> None:
+        """Tests and scripts lie among the commit's files in the view, but are the same on both sides."""
+        self._roots[_IN_THE_VIEW] = view = view.resolve()
+        self._labels |= {str(view / place): f"{_IN_THE_VIEW}/{place}" for place in places}
+        self._suite_folders = [view / place for place in places if (view / place).is_dir()]
 
     @property
     def own_folders(self) -> list[str]:
@@ -128,6 +136,7 @@ class Files:
     @cached_property
     def _walked(self) -> tuple[list[Path], dict[str, str]]:
         folders, files = [self._roots[label] for label in (INSTALLED, CHECKOUT, SUITE)], {}
+        folders += self._suite_folders
         for folder in folders:
             for entry in os.scandir(folder):
                 if entry.name in _UNWATCHED or not (name := self.name_of(entry.path)):

@@ -116,6 +116,8 @@ def open_pair(
             notes += catalogue.warnings
 
         files = [_files_of(config, *each) for each in zip(builds, primary, versions.primary, strict=True)]
+        if existing and versions.edited and (view := versions.edited[1].view):
+            files[1].mirror_checkout_at(view)  # where head runs its own script, the edit is to blame
         names = {
             each.name for build in builds for each in project_distributions(build.packages, config.project)
         }
@@ -153,6 +155,7 @@ def _files_of(config: Configuration, build: CommitBuild, side: Side, placed: Pla
     files = Files(build.folder, build.checkout, side.project.suite_dir, Path(config.repo), elsewhere)
     if placed.view:
         files.mirror_checkout_at(placed.view)
+        files.add_suite_places(placed.view, side.project.existing.places)
     return files
 
 

@@ -261,6 +261,8 @@ class Gate:
         plan = self._for_case(case, pair_plans.plan_for_pair(pair, self.evidence[case], self._settings))
         plan = replace(plan, planted=self._rules.planted.get(case.name))
         plan = plan.with_observing(traced_folders=traced_folders)
+        if case in sides[0].substitutes:  # base's worker may have imported it for the case that it stands for
+            plan = plan.with_observing(imports=False)
         if self._rules.number:
             plan = plan.with_sampling(number=self._rules.number)
         if len(sides) == 1:

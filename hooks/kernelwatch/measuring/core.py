@@ -8,6 +8,7 @@ from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import FIRST_CALL, Measurement
 from kernelwatch.model.plan import Plan
+from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.system.cache_folders import EXTENSIONS_FOLDER, last_compilation
 
 
@@ -23,8 +24,9 @@ def measure_cases(
 
 
 def fallbacks_of(measurements: Iterable[Measurement]) -> frozenset[str]:
-    """Every fallback that any timed measurement needed."""
-    return frozenset().union(*(each.conditions.fallbacks for each in measurements if each.timing))
+    """Every fallback that any timed measurement needed, or that one has asked for."""
+    needy = (each for each in measurements if each.timing or ReasonCode.NEEDS_FALLBACK in each.codes)
+    return frozenset().union(*(each.conditions.fallbacks for each in needy))
 
 
 def _measure_alike(
@@ -35,6 +37,7 @@ def _measure_alike(
     while True:
         needed = fallbacks_of(measurements)
         are_alike = all(each.conditions.fallbacks == needed for each in measurements if each.timing)
+        are_alike &= not any(ReasonCode.NEEDS_FALLBACK in each.codes for each in measurements)
         if are_alike or needed <= plan.fallbacks:
             return measurements
         plan = replace(plan, fallbacks=plan.fallbacks | needed)

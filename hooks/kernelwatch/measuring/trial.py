@@ -68,7 +68,7 @@ class Trial:
                 timing = self._timings.get(side)
                 measurement.wall_seconds = seconds
                 measurement.conditions.was_busy = was_busy and timing is not None
-                if measurement.status == "ok" and timing and timing.host_blocks and not measurement.timing:
+                if measurement.status == "ok" and timing and timing.host_blocks:
                     measurement.timing = timing
         for side, measurement in self._ended.items():
             measurement.profiles, conditions = self._profiles[side], measurement.conditions

@@ -11,6 +11,7 @@ class ReasonCode(Flag):
     # Codes of a case whose status is ok.
     UNCHECKED = auto()  # it has no reference
     INTERPRETED = auto()  # it ran in Triton's interpreter, so it has no time
+    NEEDS_FALLBACK = auto()  # it has no verdict yet, and must be measured again with its fallbacks
     # Codes of a case that was skipped or failed.
     NOT_IN_COMMIT = auto()  # the commit lacks the kernel
     BAD_INPUT = auto()  # it raised BadInputError, so the reason is a whole message for the user

@@ -78,7 +78,7 @@ class Session:
             if isinstance(error, Stop):
                 return
             if report.failed:
-                print(report.longreprtext, file=sys.stderr)
+                print(f"\n{report.longreprtext}", file=sys.stderr)
                 raise self._source.failure_of(error) if error else BenchmarkError(report.longreprtext)
             if hasattr(report, "wasxfail") and report.skipped:
                 raise Skip(f"it fails as expected: {report.wasxfail or 'xfail'}")
@@ -98,7 +98,7 @@ class Session:
     def pytest_make_collect_report(self, collector: Any) -> Any:
         report = (yield).get_result()
         if report.failed:
-            print(report.longreprtext, file=sys.stderr)
+            print(f"\n{report.longreprtext}", file=sys.stderr)
             failure = getattr(getattr(report, "call", None), "excinfo", None)
             error = failure and (failure.value.__cause__ or failure.value)
             self.errors[self.file_of(collector)] = error or report.longreprtext

@@ -43,18 +43,17 @@ class PytestTests(TimedCallSource):
             catalogue.unlisted[str(entry)] = f"{entry} has no benchmark: {_why_none(session)}"
         return catalogue
 
-    def import_case(self, case: Case) -> None:
+    def load(self, locator: Locator) -> "Session":
         from kernelwatch.worker.sources.pytest_tests.session import Session
 
-        assert case.locator
-        self._session = self._session or Session(self, case.locator.entry, case.locator.file)
+        self._session = self._session or Session(self, locator.entry, locator.file)
         for cause in self._session.errors.values():
             raise cause if isinstance(cause, Exception) else RuntimeError(_text_of(cause))
+        return self._session
 
     def run(self, case: Case, timer: Timer) -> None:
-        self.import_case(case)
-        assert self._session
-        self._session.run(case.benchmark, timer)
+        assert case.locator
+        self.load(case.locator).run(case.benchmark, timer)
 
     @staticmethod
     def _case_of(name: str, locator: Locator) -> Case:

@@ -1,6 +1,7 @@
 """Waiting for whatever devices a timed call uses. The environment may lack NumPy."""
 
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.gpu_use import finish_queued_work, has_opened_a_gpu
 from kernelwatch.worker.results.perturbation import objects_reached
+from kernelwatch.worker.sources.timed_calls.call import TimedCall, variables_of
 
 _OBJECTS_SEARCHED = 2000
 _DEVICE_LIBRARIES = {"torch", "cupy", "pyopencl", "dpnp", "dpctl", "numba"}
@@ -24,8 +26,15 @@ class _Host:
         """There is no device to ask."""
 
 
-def device_for(values: list[Any]) -> Any:
-    """What a timer needs of the devices that these values, or anything in this process, have work on."""
+def device_for(call: TimedCall, result: object = None) -> Any:
+    """What a timer needs of the devices that the call's values, or anything in this process, have work on."""
+    values = [
+        result,
+        *call.inputs().values(),
+        *variables_of(call.function).values(),
+        call.function,
+        *call.nearby,
+    ]
     if "numpy" not in sys.modules:
         device: Any = _Host()
     else:
@@ -39,6 +48,25 @@ def device_for(values: list[Any]) -> Any:
     if not device.has_events and has_opened_a_gpu():  # as through a library's own C code
         device.sync = partial(_then_for_cuda, device.sync)
     return device
+
+
+def timed_once(call: TimedCall, device: Any, number: int) -> Any:
+    """Adds one sample by the host's clock to the call's own, and returns the last result."""
+    device.sync()
+    started = time.perf_counter()
+    for _ in range(number):
+        wait_for_jax(result := call.function(*call.args, **call.kwargs))
+    device.sync()
+    call.seconds.append((time.perf_counter() - started) / number)
+    return result
+
+
+def wait_for_jax(result: Any) -> bool:
+    """Returns whether the result holds any of JAX's arrays."""
+    if not (jax := sys.modules.get("jax")):
+        return False
+    arrays = [each for each in jax.tree.leaves(result) if isinstance(each, jax.Array)]
+    return bool([each.block_until_ready() for each in arrays])
 
 
 def _then_for_cuda(sync: Callable[[], None]) -> None:

@@ -15,16 +15,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from kernelwatch.model.cases import SOURCE_KEY, Case, Catalogue
 from kernelwatch.model.errors import Skip, one_line
-from kernelwatch.model.existing_suites import Entry, ExistingSuites
-from kernelwatch.model.measurements import Measurement
+from kernelwatch.model.existing_suites import Entry, ExistingSuites, Locator
+from kernelwatch.model.measurements import Measurement, RunConditions
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.reasons import ReasonCode, codes_of_foreign_error
-from kernelwatch.worker.results.repeatability import Seeder
+from kernelwatch.worker.results.repeatability import Seeder, fill_new_memory
 from kernelwatch.worker.seeding import FOR_A_SETUP
 from kernelwatch.worker.sources import CaseSource
+from kernelwatch.worker.sources.open_case import OpenCase
 from kernelwatch.worker.sources.timed_calls.call import BenchmarkError, Stop, TimedCall
 from kernelwatch.worker.sources.timed_calls.imports import BuildFinder
-from kernelwatch.worker.sources.timed_calls.open_case import PRESCRIBED_ROUNDS, OpenTimedCall
+from kernelwatch.worker.sources.timed_calls.open_case import OpenTimedCall
+from kernelwatch.worker.sources.timed_calls.reruns import PRESCRIBED_ROUNDS, RerunCase
 from kernelwatch.worker.suite_package import SuitePackage
 
 if TYPE_CHECKING:
@@ -58,6 +60,10 @@ class TimedCallSource(CaseSource):
         """What cannot be listed is in `Catalogue.unlisted`."""
 
     @abstractmethod
+    def load(self, locator: Locator) -> object:
+        """Imports the test's module, or what the script imports. A second call does nothing."""
+
+    @abstractmethod
     def run(self, case: Case, timer: Timer) -> None:
         """Runs the benchmark, which calls `timer` once. Raises Skip or BenchmarkError, but never `Stop`."""
 
@@ -65,29 +71,23 @@ class TimedCallSource(CaseSource):
         return Catalogue()  # none lies in asv's folder
 
     def import_harness(self) -> None:
-        import_module(f"{__package__}.slots")
+        """The rest needs NumPy, which must not be imported before the suite has set its variables."""
 
-    def open(self, case: Case, plan: Plan, observers: Sequence[str], cache_dir: str | None) -> Measurement:
-        opened = OpenTimedCall(case, plan, observers)
+    def import_case(self, case: Case) -> None:
+        assert case.locator
+        self.load(case.locator)
+        if "numpy" in sys.modules:
+            import_module("kernelwatch.worker.timers.waiter")
 
-        def take_samples(call: TimedCall) -> Any:
-            opened.begin(call)
-            with warnings.catch_warnings():  # the suite's filters have judged the first call
-                warnings.simplefilter("ignore")
-                self.serve(opened)
-            return opened.end()
-
+    def open(
+        self, case: Case, plan: Plan, observers: Sequence[str], cache_dir: str | None
+    ) -> OpenCase | Measurement:
         try:
             if PRESCRIBED_ROUNDS not in plan.fallbacks:
-                try:
-                    return self._measured(opened, take_samples)
-                except BenchmarkError:
-                    if not (opened.call and opened.call.rounds):
-                        raise
-                opened = OpenTimedCall(case, plan, observers)
-            return self._measured(
-                opened, lambda call: opened.run_prescribed_rounds(call) if call.rounds else take_samples(call)
-            )
+                return self._measure(OpenTimedCall(case, plan, observers))
+            opened = RerunCase(case, plan, partial(self.at_the_timer, case))
+            self._run_through(case, opened.run_all_rounds)
+            return opened
         except BenchmarkError as error:
             return Measurement(case, "failed", str(error), error.codes)
 
@@ -98,6 +98,7 @@ class TimedCallSource(CaseSource):
 
             self.serve(Prober(case, partial(CallSubject, ProbedCall(call, case)), has_two_classes))
 
+        fill_new_memory(0)  # or an argument from `empty` would differ between the sides
         self.at_the_timer(case, serve_probes)
         return Measurement(case, "ok")
 
@@ -121,7 +122,24 @@ class TimedCallSource(CaseSource):
             raise BenchmarkError("it caught an error of the timed call")
         return results[0]
 
-    def _measured(self, opened: OpenTimedCall, timer: Timer) -> Measurement:
+    def _measure(self, opened: OpenTimedCall) -> Measurement:
+        def take_samples(call: TimedCall) -> Any:
+            opened.begin(call)
+            with warnings.catch_warnings():  # the suite's filters have judged the first call
+                warnings.simplefilter("ignore")
+                self.serve(opened)
+            return opened.end()
+
+        try:
+            self._run_through(opened.case, take_samples)
+        except BenchmarkError:
+            if not (opened.call and opened.call.rounds and hasattr(opened, "timer")):
+                raise
+            conditions = RunConditions(fallbacks=frozenset([PRESCRIBED_ROUNDS]))
+            return Measurement(opened.case, "ok", codes=ReasonCode.NEEDS_FALLBACK, conditions=conditions)
+        return opened.close()
+
+    def _run_through(self, case: Case, timer: Timer) -> None:
         errors: list[BaseException] = []
 
         def noting_errors(call: TimedCall) -> Any:
@@ -131,10 +149,9 @@ class TimedCallSource(CaseSource):
                 errors.append(error)
                 raise
 
-        self._run_seeded(opened.case, noting_errors)
+        self._run_seeded(case, noting_errors)
         if errors:  # as a script does for an implementation that lacks a size
             raise Skip(f"the benchmark catches an error of its timed call: {one_line(errors[0])}")
-        return opened.close()
 
     def _run_seeded(self, case: Case, timer: Timer) -> None:
         calls = []

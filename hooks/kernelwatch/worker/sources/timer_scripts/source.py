@@ -52,9 +52,9 @@ class TimerScripts(TimedCallSource):
             for name, (_, locator, code) in zip(names, self._listed, strict=True)
         )
 
-    def import_case(self, case: Case) -> None:
-        assert case.locator
-        self._load(case.locator)
+    def load(self, locator: Locator) -> Script:
+        self._script = self._script or Script(self.root, locator.file, locator.entry.arguments)
+        return self._script
 
     def run(self, case: Case, timer: Timer) -> None:
         assert case.locator
@@ -116,16 +116,12 @@ class TimerScripts(TimedCallSource):
         digest = hashlib.sha256(code.encode()).hexdigest()
         self._listed.append((call, locator._replace(inline_code=digest), code.strip()))
 
-    def _load(self, locator: Locator) -> Script:
-        self._script = self._script or Script(self.root, locator.file, locator.entry.arguments)
-        return self._script
-
     def _run_script(self) -> None:
         self._counts = Counter[tuple[str, str]]()
         self._listed: list[tuple[TimerCall, Locator, str]] = []
         self._is_over = self._has_a_failed_point = False
         try:
-            script = self._load(self._wanted)
+            script = self.load(self._wanted)
             self._is_listening = True
             script.run()
         except Stop:
