@@ -50,6 +50,8 @@ def _text_of(value: Any, depth: int) -> str | None:
         if depth > 1 or not 0 < len(value) <= _MOST_ITEMS:
             return None
         items = [text_of(each, depth + 1) for each in (value.values() if isinstance(value, dict) else value)]
+        if all(each in (None, "None") for each in items) or (None in items and not isinstance(value, tuple)):
+            return None
         are_sizes = not isinstance(value, dict) and all(type(each) is int for each in value)
         return ("x" if are_sizes else "-").join(filter(None, items)) or None
     name = getattr(value, "__name__", None) if isinstance(value, FunctionType | type) else None
@@ -60,7 +62,7 @@ def describe(
     frames: Sequence[FrameType], function: Any, title: str, details: Sequence[str], code: str
 ) -> TimerCall:
     """`frames` are the suite's own, the outermost first. The other arguments are what the timer was given."""
-    code = " ".join(code.split()) or _code_of(function)
+    code = code or _code_of(function)
     looped: dict[str, str] = {}
     arguments: dict[str, str] = {}
     others: dict[str, str] = {}
@@ -69,7 +71,7 @@ def describe(
         parameters = frame.f_code.co_varnames[: frame.f_code.co_argcount + frame.f_code.co_kwonlyargcount]
         for name in dict.fromkeys([*in_loops, *variables]):
             value = variables.get(name, frame.f_globals.get(name))
-            if name.startswith("__") or (text := text_of(value)) is None:
+            if name.startswith("_") or (text := text_of(value)) is None:
                 continue
             if name in in_loops:
                 looped[name] = text
@@ -78,7 +80,12 @@ def describe(
             elif not isinstance(value, float | list | dict):  # those may be earlier times
                 others[name] = text
     within = ".".join(each.f_code.co_name for each in frames if each.f_code.co_name != "<module>")
-    further = {**arguments, "call": code[: 2 * _LONGEST_VALUE], "in": within or "script", **others}
+    further = {
+        **arguments,
+        "call": " ".join(code.split())[: 2 * _LONGEST_VALUE],
+        "in": within or "script",
+        **others,
+    }
     if not (title or details):
         details, looped = [f"{name}={text}" for name, text in looped.items()], {}
     return TimerCall("", " ".join(title.split()) or _callee_in(code), tuple(details), looped | further)
@@ -148,8 +155,9 @@ def _code_of(function: Any) -> str:
 
 
 def _callee_in(code: str) -> str:
-    match = re.search(r"([A-Za-z_][\w.]*)[(\[]", code)
-    return match[1] if match else code[:_LONGEST_VALUE]
+    """What the last line calls first. Earlier lines tend to prepare for it."""
+    matches = (re.search(r"([A-Za-z_][\w.]*)[(\[]", line) for line in reversed(re.split("[;\n]", code)))
+    return next((each[1] for each in matches if each), " ".join(code.split())[:_LONGEST_VALUE])
 
 
 def _loop_variables(frame: FrameType) -> list[str]:
