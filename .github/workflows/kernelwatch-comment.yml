@@ -12,14 +12,20 @@ permissions: {}
 concurrency:
   group: kernelwatch-comment-${{ github.event.workflow_run.head_sha }}-${{ github.event.workflow_run.display_title }}
 
+defaults:
+  run:
+    shell: sh # as in a container
+
 jobs:
   comment:
     name: comment
+    if: github.event.workflow_run.event != 'merge_group'
     runs-on: ubuntu-latest
     permissions:
       contents: read
       actions: read # to fetch another run's artifact
       pull-requests: write # to comment
+      statuses: write # to give an approved commit its verdict
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
@@ -28,7 +34,15 @@ jobs:
         with:
           python-version: "3.11"
       - name: Install kernelwatch
-        run: python -m pip install --requirement .github/kernelwatch-requirements.txt
+        # Into a new environment, since a runner may keep an earlier job's. Its `python` stays off the path.
+        run: | # zizmor: ignore[github-env] the path is fixed
+          harness="$RUNNER_TEMP/kernelwatch"
+          python -m venv --clear "$harness"
+          "$harness/bin/python" -m pip install --requirement .github/kernelwatch-requirements.txt
+          mkdir "$harness/commands"
+          ln -s ../bin/kernelwatch ../bin/asv "$harness/commands"
+          echo "$harness/commands" >> "$GITHUB_PATH"
+        working-directory: .
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         continue-on-error: true # the comment then says that there is no verdict
         with:
@@ -36,7 +50,12 @@ jobs:
           path: ${{ runner.temp }}/report
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
-      - run: kernelwatch ci comment "$RUNNER_TEMP/report/latest.json"
+      - if: github.event.workflow_run.event == 'workflow_dispatch'
+        run: kernelwatch ci status "$RUNNER_TEMP/report/latest.json"
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+      - if: ${{ !cancelled() }}
+        run: kernelwatch ci comment "$RUNNER_TEMP/report/latest.json"
         env:
           GITHUB_TOKEN: ${{ github.token }}
           KERNELWATCH_GPU_RUNNER: ${{ vars.KERNELWATCH_GPU_RUNNER }}

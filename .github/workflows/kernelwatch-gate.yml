@@ -5,6 +5,7 @@ run-name: ${{ inputs.commit && format('kernelwatch gate on {0}', inputs.commit) 
 
 on:
   pull_request:
+  merge_group:
   workflow_dispatch:
     inputs:
       commit:
@@ -20,7 +21,7 @@ concurrency:
 
 defaults:
   run:
-    working-directory: . # the folder of asv.conf.json
+    working-directory: "." # the folder of asv.conf.json
 
 jobs:
   plan:
@@ -32,7 +33,7 @@ jobs:
       - &checkout
         uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
-          ref: ${{ inputs.commit || github.event.pull_request.head.sha }}
+          ref: ${{ inputs.commit || github.event.pull_request.head.sha || github.event.merge_group.head_sha }}
           fetch-depth: 0
           persist-credentials: false
       - &python
@@ -41,7 +42,14 @@ jobs:
           python-version: "3.11"
       - &install
         name: Install kernelwatch
-        run: python -m pip install --requirement .github/kernelwatch-requirements.txt
+        # Into a new environment, since a runner may keep an earlier job's. Its `python` stays off the path.
+        run: | # zizmor: ignore[github-env] the path is fixed
+          harness="$RUNNER_TEMP/kernelwatch"
+          python -m venv --clear "$harness"
+          "$harness/bin/python" -m pip install --requirement .github/kernelwatch-requirements.txt
+          mkdir "$harness/commands"
+          ln -s ../bin/kernelwatch ../bin/asv "$harness/commands"
+          echo "$harness/commands" >> "$GITHUB_PATH"
         working-directory: .
       - id: plan
         run: kernelwatch ci plan
@@ -57,19 +65,26 @@ jobs:
     # The plan ran the pull request's code, so its word alone does not reach the GPU runner.
     runs-on: >-
       ${{ matrix.gpu
-      && (github.event_name == 'workflow_dispatch' || github.event.pull_request.head.repo.id == github.event.repository.id)
+      && (github.event_name != 'pull_request' || github.event.pull_request.head.repo.id == github.event.repository.id)
       && vars.KERNELWATCH_GPU_RUNNER || 'ubuntu-latest' }}
     steps:
       - *checkout
       - *python
       - *install
       - name: Install ccache, so that each commit compiles only its changed files
-        if: runner.environment == 'github-hosted'
+        if: runner.environment == 'github-hosted' || job.container.id
         continue-on-error: true # without it, a build only takes longer
         run: |
           if git ls-files -- ':/*.c' ':/*.cc' ':/*.cpp' ':/*.cxx' ':/*.cu' ':/*.pyx' ':/.gitmodules' | grep --quiet .; then
-            sudo apt-get update --quiet && sudo apt-get install --yes ccache
+            echo "KERNELWATCH_CACHE_DIR=$RUNNER_TEMP/cache" >> "$GITHUB_ENV"
+            command -v ccache || $(command -v sudo) sh -c 'apt-get update --quiet && apt-get install --yes ccache'
           fi
+      - if: env.KERNELWATCH_CACHE_DIR
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/cache/*ccache
+          key: kernelwatch-objects-${{ matrix.gpu && 'gpu' || 'cpu' }}-${{ github.sha }}
+          restore-keys: kernelwatch-objects-${{ matrix.gpu && 'gpu' || 'cpu' }}-
       - run: kernelwatch ci measure "$RUNNER_TEMP/shard"
         env:
           KERNELWATCH_JOB: ${{ toJSON(matrix) }}

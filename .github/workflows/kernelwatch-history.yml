@@ -3,7 +3,7 @@ name: kernelwatch history
 
 on:
   push:
-    branches: [main]
+    branches: ["main"]
 
 permissions: {}
 
@@ -13,7 +13,7 @@ concurrency:
 
 defaults:
   run:
-    working-directory: . # the folder of asv.conf.json
+    working-directory: "." # the folder of asv.conf.json
 
 jobs:
   plan:
@@ -35,7 +35,14 @@ jobs:
           python-version: "3.11"
       - &install
         name: Install kernelwatch
-        run: python -m pip install --requirement .github/kernelwatch-requirements.txt
+        # Into a new environment, since a runner may keep an earlier job's. Its `python` stays off the path.
+        run: | # zizmor: ignore[github-env] the path is fixed
+          harness="$RUNNER_TEMP/kernelwatch"
+          python -m venv --clear "$harness"
+          "$harness/bin/python" -m pip install --requirement .github/kernelwatch-requirements.txt
+          mkdir "$harness/commands"
+          ln -s ../bin/kernelwatch ../bin/asv "$harness/commands"
+          echo "$harness/commands" >> "$GITHUB_PATH"
         working-directory: .
       - id: plan
         run: kernelwatch ci plan
@@ -56,12 +63,19 @@ jobs:
       - *python
       - *install
       - name: Install ccache, so that each commit compiles only its changed files
-        if: runner.environment == 'github-hosted'
+        if: runner.environment == 'github-hosted' || job.container.id
         continue-on-error: true # without it, a build only takes longer
         run: |
           if git ls-files -- ':/*.c' ':/*.cc' ':/*.cpp' ':/*.cxx' ':/*.cu' ':/*.pyx' ':/.gitmodules' | grep --quiet .; then
-            sudo apt-get update --quiet && sudo apt-get install --yes ccache
+            echo "KERNELWATCH_CACHE_DIR=$RUNNER_TEMP/cache" >> "$GITHUB_ENV"
+            command -v ccache || $(command -v sudo) sh -c 'apt-get update --quiet && apt-get install --yes ccache'
           fi
+      - if: env.KERNELWATCH_CACHE_DIR
+        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/cache/*ccache
+          key: kernelwatch-objects-${{ matrix.gpu && 'gpu' || 'cpu' }}-${{ github.sha }}
+          restore-keys: kernelwatch-objects-${{ matrix.gpu && 'gpu' || 'cpu' }}-
       - run: exec kernelwatch ci measure "$RUNNER_TEMP/shard"
         env:
           KERNELWATCH_JOB: ${{ toJSON(matrix) }}

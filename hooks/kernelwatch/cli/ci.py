@@ -14,6 +14,7 @@ from kernelwatch.github.comment import comment_on
 from kernelwatch.github.job import run_job
 from kernelwatch.github.matrix import Job, plan
 from kernelwatch.github.pages import deploy
+from kernelwatch.github.status import set_status
 from kernelwatch.history.storage import results_branch
 from kernelwatch.history.storage.joining import results_folders
 from kernelwatch.model.errors import BadInputError, ExitCode
@@ -21,7 +22,7 @@ from kernelwatch.model.errors import BadInputError, ExitCode
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     steps = parser.add_subparsers(required=True)
-    for step in (_plan, _measure, _store, _redeploy, _comment):
+    for step in (_plan, _measure, _store, _redeploy, _comment, _status):
         command = steps.add_parser(step.__name__[1:], help=step.__doc__, description=step.__doc__)
         command.set_defaults(step=step)
         if step is _redeploy:
@@ -42,7 +43,7 @@ def _plan(args: argparse.Namespace) -> ExitCode:
     """Decide the commits and the jobs for this event."""
     root = find_config(Path.cwd()).parent
     event_name, shards = context.variable("GITHUB_EVENT_NAME"), find_project(root).settings.shards
-    jobs = plan(root, event_name, context.event(), shards, context.has_gpu_runner())
+    jobs = plan(root, event_name, context.event(), shards, context.runners())
     context.set_output("matrix", {"include": [asdict(job) for job in jobs]})
     against = f" against {jobs[0].base}" if jobs[0].base else ""
     show([f"Measuring {', '.join(jobs[0].commits)}{against} in {', '.join(job.name for job in jobs)}."])
@@ -77,5 +78,11 @@ def _redeploy(args: argparse.Namespace) -> ExitCode:
 
 def _comment(args: argparse.Namespace) -> ExitCode:
     """Put the report at PATH in the pull request's comment."""
-    show(comment_on(Api(), context.event()["workflow_run"], args.path, context.has_gpu_runner()))
+    show(comment_on(Api(), context.event()["workflow_run"], args.path, context.runners(), context.label()))
+    return ExitCode.OK
+
+
+def _status(args: argparse.Namespace) -> ExitCode:
+    """Give the commit that a maintainer approved the verdict of the report at PATH, as a status."""
+    show([set_status(Api(), context.event()["workflow_run"], args.path)])
     return ExitCode.OK

@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelwatch.model.errors import BadInputError
 
@@ -23,8 +23,21 @@ def set_output(name: str, value: object) -> None:
         print(f"{name}={json.dumps(value)}", file=outputs)
 
 
-def has_gpu_runner() -> bool:
-    return bool(os.environ.get("KERNELWATCH_GPU_RUNNER", "").strip())
+class Runners(NamedTuple):
+    """The kinds of runner that the workflows measure on."""
+
+    hosted: bool
+    gpu: bool
+
+
+def runners() -> Runners:
+    hosted = not os.environ.get("KERNELWATCH_NO_HOSTED_JOBS")
+    return Runners(hosted, gpu=not hosted or bool(os.environ.get("KERNELWATCH_GPU_RUNNER", "").strip()))
+
+
+def label() -> str | None:
+    """The label without which the gate does not run on a pull request, if there is one."""
+    return os.environ.get("KERNELWATCH_LABEL")
 
 
 def commit_url() -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kernelwatch.github.context import Runners
 from kernelwatch.history.storage import results_branch
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.system.git import git
@@ -24,14 +25,17 @@ class Job:
     history: str | None  # the commit of the results branch whose durations balance the shards
 
 
-def plan(checkout: Path, event_name: str, event: Any, shards: int, has_gpu: bool) -> list[Job]:
-    history = results_branch.fetched_tip(checkout)
+def plan(checkout: Path, event_name: str, event: Any, shards: int, runners: Runners) -> list[Job]:
+    history, has_gpu = results_branch.fetched_tip(checkout), runners.gpu
     if event_name == "pull_request":
         request = event["pull_request"]
         head = request["head"]["sha"]
         base, commits = _merge_base(checkout, request["base"]["sha"], head), [head]
         # The repository is null once a fork has been deleted.
         has_gpu &= (request["head"]["repo"] or {}).get("id") == event["repository"]["id"]
+    elif event_name == "merge_group":
+        # Only those who can write may queue a change, so even a fork's goes to the GPU runner.
+        base, commits = event["merge_group"]["base_sha"], [event["merge_group"]["head_sha"]]
     elif event_name == "workflow_dispatch":
         head, branch = event["inputs"]["commit"], event["repository"]["default_branch"]
         if not re.fullmatch(FULL_HASH, head):  # a name could move after its code was approved
@@ -40,14 +44,17 @@ def plan(checkout: Path, event_name: str, event: Any, shards: int, has_gpu: bool
     elif event_name == "push":
         base, commits = None, _new_commits(checkout, event["after"], history)
     else:
-        events = "pull_request, push or workflow_dispatch"
+        events = "pull_request, merge_group, push or workflow_dispatch"
         raise BadInputError(f"no plan for the event {event_name!r}; use {events}")
-    runners = 2 if has_gpu else 1
+    if not (runners.hosted or has_gpu):
+        raise BadInputError("a fork's code needs a maintainer's approval: see docs/github.md#forks")
+    has_both, kind = runners.hosted and has_gpu, "cpu" if runners.hosted else "gpu"
+    runner = "1/2" if has_both else "1/1"
     jobs = [
-        Job(f"cpu-{number}", False, f"{number}/{shards}", f"1/{runners}", base, commits, history)
+        Job(f"{kind}-{number}", not runners.hosted, f"{number}/{shards}", runner, base, commits, history)
         for number in range(1, shards + 1)
     ]
-    if has_gpu:
+    if has_both:
         jobs.append(Job("gpu", True, "1/1", "2/2", base, commits, history))
     return jobs
 

@@ -1,1 +1,0 @@
-../../../../../.github/workflows/kernelwatch-comment.yml
