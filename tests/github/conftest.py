@@ -17,7 +17,7 @@ class FakeGitHub(HTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.pulls, self.comments, self.can_write = [], [], True
         self.faults = []  # each a method, a status and headers; a write takes effect before a 502
-        self.deployments, self.page_statuses = [], []
+        self.deployments, self.page_statuses, self.statuses = [], [], []
         self.variables = {
             "GITHUB_API_URL": f"http://127.0.0.1:{self.server_port}",
             "GITHUB_REPOSITORY": "owner/zoo",
@@ -25,8 +25,9 @@ class FakeGitHub(HTTPServer):
             "no_proxy": "127.0.0.1",
         }
 
-    def open_pull(self, commit, label="fork:tuning"):
-        self.pulls.append({"number": len(self.pulls) + 1, "head": {"sha": commit, "label": label}})
+    def open_pull(self, commit, label="fork:tuning", labels=()):
+        head, labels = {"sha": commit, "label": label}, [{"name": name} for name in labels]
+        self.pulls.append({"number": len(self.pulls) + 1, "head": head, "labels": labels})
         return len(self.pulls)
 
     def add_comment(self, number, body, user=BOT):
@@ -56,6 +57,10 @@ class Handler(BaseHTTPRequestHandler):
         return self.answer(200, items[(page - 1) * size : page * size], has_next=page * size < len(items))
 
     def do_POST(self):
+        if commit := re.fullmatch(r"/repos/owner/zoo/statuses/(\w{40})", self.path):
+            status = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            self.server.statuses.append(status | {"commit": commit[1]})
+            return self.answer(422 if len(status["description"]) > 140 else 201, {})
         if self.path == "/repos/owner/zoo/pages/deployments":
             self.server.deployments.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             return self.answer(200, {"id": "7", "page_url": "https://example.invalid/zoo"})

@@ -8,6 +8,7 @@ from kernelwatch.gate.report.files import save_report_json
 from kernelwatch.gate.report.summary import Report
 from kernelwatch.github.comment import MARKER
 from kernelwatch.verdicts.comparison import Comparison
+from support.actions import workflow
 
 HEAD = "b" * 40
 
@@ -22,13 +23,13 @@ def comment(github, tmp_path, monkeypatch):
     for name, value in (github.variables | {"GITHUB_EVENT_PATH": str(tmp_path / "event.json")}).items():
         monkeypatch.setenv(name, value)
 
-    def run(report, commit=HEAD, **fields):
+    def run(report, commit=HEAD, step="comment", **fields):
         (tmp_path / "event.json").write_text(json.dumps(github.finished_run(commit, **fields)))
         path = tmp_path / "latest.json"
         path.unlink(missing_ok=True)
         if report:
             save_report_json(path, report) if isinstance(report, Report) else path.write_text(report)
-        return main(["ci", "comment", str(path)])
+        return main(["ci", step, str(path)])
 
     return run
 
@@ -99,6 +100,54 @@ def test_a_fork_is_told_of_the_gpu_and_an_approved_run_updates_the_same_comment(
     assert comment(report_with("slower"), commit="d" * 40, head_repository={"id": 1}, **approved) == 0
     (found,) = github.comments
     assert (found["issue"], "Failed" in found["body"], "GPU runner" in found["body"]) == (own, True, False)
+
+
+@pytest.mark.parametrize(
+    ("report", "conclusion", "state", "text"),
+    [
+        (report_with(), "success", "success", "Passed: 1 unchanged"),
+        (report_with("slower"), "failure", "failure", "Failed: 1 slower"),
+        (report_with(), "cancelled", "error", "No verdict"),
+        (report_with(head="c" * 40), "success", "error", "No verdict"),
+        (report_with(names=()), "success", "error", "No verdict"),
+        (None, "failure", "error", "No verdict"),
+    ],
+)
+def test_an_approved_run_gives_its_commit_a_status(github, comment, report, conclusion, state, text):
+    approved = {"event": "workflow_dispatch", "display_title": f"kernelwatch gate on {HEAD}"}
+    assert comment(report, commit="d" * 40, step="status", conclusion=conclusion, **approved) == 0
+    (status,) = github.statuses
+    required = workflow("gate")["jobs"]["verdict"]["name"]
+    assert (status["commit"], status["context"], status["state"]) == (HEAD, required, state)
+    assert status["description"].startswith(text)
+
+
+def test_a_fork_cannot_get_a_status_through_the_title_of_its_pull_request(github, comment):
+    assert comment(report_with(), step="status", conclusion="success", display_title=HEAD) == 2
+    assert github.statuses == []
+
+
+def test_without_hosted_jobs_a_fork_is_told_how_it_gets_a_verdict(github, comment, monkeypatch):
+    github.open_pull(HEAD)
+    monkeypatch.setenv("KERNELWATCH_NO_HOSTED_JOBS", "1")
+    assert comment(report_with()) == 0
+    body = github.comments[0]["body"]
+    assert ("Not measured" in body, f"-f commit={HEAD}" in body, "Passed" in body) == (True, True, False)
+
+
+def test_without_the_label_there_is_no_comment_and_no_stale_verdict(github, comment, monkeypatch):
+    monkeypatch.setenv("KERNELWATCH_LABEL", "Run benchmarks")
+    github.open_pull(HEAD, labels=["docs"])
+    assert (comment(None), github.comments) == (0, [])
+    for labels, report, expected in [
+        (["run Benchmarks"], None, "No verdict"),
+        ([], report_with("slower"), "Failed"),  # the label was removed during the run
+        ([], None, "lacks the label `Run benchmarks`"),
+    ]:
+        github.pulls.clear()
+        github.open_pull(HEAD, labels=labels)
+        comment(report)
+        assert [expected in each["body"] for each in github.comments] == [True]
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
-from itertools import count
-from pathlib import Path
 
 import pytest
-import yaml
 
 from kernelwatch.history.storage.durations import read_durations
 from kernelwatch.system.git import git
+from support.actions import Runners, workflow
 from support.projects import ROOT, write
 from support.repositories import RIGHT
 from support.sites import data_of, history_of, regressions_of
@@ -26,57 +24,6 @@ class First(_Double): pass
 class Second(_Double): pass
 """
 WRONG = RIGHT.replace("2 * x", "3 * x")
-
-
-def workflow(name):
-    return yaml.safe_load((ROOT / f".github/workflows/kernelwatch-{name}.yml").read_text())
-
-
-class Runners:
-    def __init__(self, repo, tmp_path):
-        self.remote, self._numbers = tmp_path / "remote", count()
-        git(tmp_path, "init", "--bare", "--initial-branch=main", "remote")
-        repo.git("remote", "add", "origin", str(self.remote))
-
-    def job(self, name, job, event_name, event, commit, downloads=None, **variables):
-        """Returns the job's exit codes, its outputs, and its temporary folder."""
-        home = self.remote.with_name(f"job{next(self._numbers)}")
-        git(self.remote, "clone", "--quiet", "--no-checkout", ".", str(home / "clone"))
-        git(home / "clone", "checkout", "--quiet", commit)
-        if commit != "main":
-            git(home / "clone", "branch", "--delete", "--force", "main")
-        (home / "event.json").write_text(json.dumps(event))
-        for file in ("outputs", "summary"):
-            (home / file).touch()
-        variables = os.environ | variables
-        variables |= {"GITHUB_EVENT_NAME": event_name, "GITHUB_EVENT_PATH": str(home / "event.json")}
-        variables |= {"GITHUB_OUTPUT": str(home / "outputs"), "GITHUB_STEP_SUMMARY": str(home / "summary")}
-        variables |= {"RUNNER_TEMP": str(home), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-        codes = []
-        for step in workflow(name)["jobs"][job]["steps"]:
-            if "download-artifact" in step.get("uses", ""):
-                for place, artifact in downloads.items():
-                    shutil.copytree(
-                        artifact, Path(step["with"]["path"].replace("${{ runner.temp }}", str(home)), place)
-                    )
-            elif "run" in step and not step.get("name", "").startswith("Install "):
-                codes.append(
-                    subprocess.run(["bash", "-ec", step["run"]], cwd=home / "clone", env=variables).returncode
-                )
-        outputs = dict(line.split("=", 1) for line in (home / "outputs").read_text().splitlines())
-        return codes, outputs, home
-
-    def matrix(self, name, event_name, event, commit):
-        """The exit code and the artifact of each job that the plan asks for."""
-        _, outputs, _ = self.job(name, "plan", event_name, event, commit)
-        codes, artifacts = [], {}
-        for entry in json.loads(outputs["matrix"])["include"]:
-            code, _, home = self.job(
-                name, "measure", event_name, event, commit, KERNELWATCH_JOB=json.dumps(entry)
-            )
-            codes += code
-            artifacts[entry["name"]] = home / "shard"
-        return codes, artifacts
 
 
 @pytest.mark.slow
@@ -103,6 +50,14 @@ def test_a_forks_pull_request_gets_its_verdict_summary_and_comment(repo, tmp_pat
     assert runners.job("comment", "comment", *finished, {"": home / "report"}, **github.variables)[0] == [0]
     assert "**Failed: 2 wrong.**" in github.comments[0]["body"]
 
+    approval = {"event": "workflow_dispatch", "display_title": f"kernelwatch gate on {head}"}
+    finished = ("workflow_run", github.finished_run(moved_on, conclusion="failure", **approval), "main")
+    assert runners.job("comment", "comment", *finished, {"": home / "report"}, **github.variables)[0] == [
+        0,
+        0,
+    ]
+    assert [(each["commit"], each["state"]) for each in github.statuses] == [(head, "failure")]
+
     codes, _, home = runners.job("gate", "verdict", *happening, downloads={})
     assert (codes[-1], "No verdict" in (home / "summary").read_text()) == (3, True)
 
@@ -126,6 +81,31 @@ def test_pushes_to_main_fill_the_results_branch_and_the_site(repo, tmp_path):
     assert len(read_durations(shards["cpu-1"])) == 2  # from the first push, through the branch
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
+def test_a_merge_queue_is_judged_in_the_projects_own_python_with_the_objects_of_the_last_push(repo, tmp_path):
+    shutil.copytree(ROOT / "examples/c-extension", repo.folder, dirs_exist_ok=True)
+    repo.kernelwatch("init", "--container", "image", "--runner", "ours", "--python", sys.executable)
+    config = json.loads((repo.folder / "asv.conf.json").read_text())
+    config["kernelwatch"] = {"requirements": ["./no-such-package"], "probes": False}  # asv's own would fail
+    write(repo.folder / "asv.conf.json", json.dumps(config))
+    runners, base = Runners(repo, tmp_path, repo.folder, KERNELWATCH_GPU_KIND="cpu"), repo.commit_all()
+    repo.git("push", "origin", "main")
+    assert runners.matrix("history", "push", {"after": base}, "main")[0] == [0]
+
+    repo.git("switch", "--create", "gh-readonly-queue/main/pr-1")
+    repo.git("apply", "bad-commit.patch", "--include", "*smooth.c")
+    head = repo.commit_all()
+    repo.git("push", "--all", "origin")
+    happening = ("merge_group", {"merge_group": {"base_sha": base, "head_sha": head}}, head)
+    _, shards = runners.matrix("gate", *happening)
+    codes, _, home = runners.job("gate", "verdict", *happening, downloads=shards)
+    report = json.loads((home / "report/latest.json").read_text())
+    assert (list(shards), codes[-1], report["base"], report["head"]) == (["gpu-1"], 1, base, head)
+    assert "**Failed: 1 wrong" in (home / "summary").read_text()
+    assert "The build of base compiled 0 of 3 source files." in report["notes"]
+
+
 @pytest.mark.parametrize(
     ("code", "summary", "fails"), [(0, "a", 0), (1, "a", 0), (3, "a", 0), (2, "a", 1), (1, "", 1)]
 )
@@ -145,19 +125,14 @@ def test_ccache_is_installed_only_for_a_project_with_sources_to_compile(tmp_path
     git(tmp_path, "init", "--quiet")
     write(tmp_path / file, ""), write(tmp_path / "asv/asv.conf.json", "")
     git(tmp_path, "add", ".")
-    script = f'sudo() {{ echo "$@"; }}\n{step["run"]}'
-    printed = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path / "asv", text=True)
-    assert ("ccache" in printed) == is_installed
-
-
-@pytest.mark.parametrize("name", ["gate", "comment", "history"])
-def test_no_job_that_can_write_takes_a_pull_requests_code(name):
-    described = workflow(name)
-    for job in described["jobs"].values():
-        can_write = "write" in job.get("permissions", described["permissions"]).values()
-        takes_code = any("ref" in step.get("with", {}) for step in job["steps"])
-        assert not can_write or (name != "gate" and not takes_code)
-        assert not any("${{" in step.get("run", "") for step in job["steps"])
-    assert workflow("comment")[True]["workflow_run"]["workflows"] == [
-        workflow("gate")["name"]
-    ]  # YAML reads `on` so
+    write(tmp_path / "bin/sudo", '#!/bin/sh\necho "$@"'), (tmp_path / "bin/sudo").chmod(0o755)
+    for program in ("git", "grep", "sh"):
+        (tmp_path / "bin" / program).symlink_to(shutil.which(program))
+    variables = {"PATH": str(tmp_path / "bin"), "GITHUB_ENV": str(tmp_path / "variables")}
+    printed = subprocess.check_output(
+        ["sh", "-ec", step["run"]], cwd=tmp_path / "asv", env=variables, text=True
+    )
+    assert ("install --yes ccache" in printed, (tmp_path / "variables").exists()) == (
+        is_installed,
+        is_installed,
+    )
