@@ -3,11 +3,12 @@
 import ast
 import configparser
 import re
+import shlex
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from kernelwatch.cli.scaffolding.existing_suites.tracked import (
@@ -152,20 +153,22 @@ def _namings(files: TrackedFiles) -> dict[PurePosixPath, _Naming]:
     namings = {}
     for name in reversed(_CONFIGURATIONS):  # pytest prefers the earlier
         for path in (each for each in files.every if each.name == name):
-            if (options := _pytest_options(files, path)) is not None:
+            # pytest itself says what is wrong with a file. One without its section does not configure it.
+            with suppress(OSError, KeyError, ValueError, configparser.Error):
+                options = _pytest_options(files.root / path)
                 given = {key: options[key] for key in _Naming._fields if key in options}
-                lists = {key: each.split() if isinstance(each, str) else each for key, each in given.items()}
+                lists = {
+                    key: shlex.split(each) if isinstance(each, str) else each for key, each in given.items()
+                }
                 namings[path.parent] = _Naming(**lists)
     return namings
 
 
-def _pytest_options(files: TrackedFiles, path: PurePosixPath) -> dict[str, Any] | None:
-    text = files.content(path).decode("utf-8-sig", errors="replace")
-    with suppress(KeyError, ValueError, configparser.Error):  # pytest says what is wrong with the file
-        if path.suffix == ".toml":
-            table = tomllib.loads(text)["tool"]["pytest"]
-            return dict(table.get("ini_options", table))
-        parser = configparser.ConfigParser(interpolation=None, strict=False)
-        parser.read_string(text)
-        return dict(parser[_CONFIGURATIONS[path.name]])
-    return None
+def _pytest_options(path: Path) -> dict[str, Any]:
+    text = path.read_text(encoding="utf-8-sig")
+    if path.suffix == ".toml":
+        table = tomllib.loads(text)["tool"]["pytest"]
+        return dict(table.get("ini_options", table))
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    parser.read_string(text)
+    return dict(parser[_CONFIGURATIONS[path.name]])
