@@ -2,11 +2,9 @@
 
 import argparse
 from dataclasses import asdict
-from pathlib import Path
 
-from kernelwatch.cli import arguments
-from kernelwatch.cli.compare import add_commits, run_gate
-from kernelwatch.config.project import find_config
+from kernelwatch.cli import arguments, existing_suites
+from kernelwatch.cli.compare import add_commits, run_gate, source_for
 from kernelwatch.formatting.terminal import show
 from kernelwatch.gate.gate import Rules
 from kernelwatch.gate.report.summary import Report
@@ -21,19 +19,22 @@ _KEYS = ("name", "verdict", "ratio", "reason", "identical", "compiled", "explain
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_commits(parser)
     text = "also profile the cases that run the same code on both sides"
-    arguments.add_gate_options(parser).add_argument("--measure-all", action="store_true", help=text)
+    group = arguments.add_gate_options(parser)
+    arguments.add_side_environments(group)
+    existing_suites.add_arguments(parser)
+    group.add_argument("--measure-all", action="store_true", help=text)
     group = parser.add_argument_group("output")
     group.add_argument("--save-json", type=arguments.output_file, metavar="PATH")
 
 
 def execute(args: argparse.Namespace) -> ExitCode:
-    config = find_config(Path.cwd())
     report = Report(args.base, args.head or "", head_is_working_tree=args.head is None)
     rules = Rules(args.threshold, measures_all=args.measure_all, explains_all=True)
-    run_gate(args, config, report, rules)
+    run_gate(args, source_for(args), report, rules)
     if args.save_json:
         cases = [{key: each[key] for key in _KEYS} for each in map(asdict, report.worst_first())]
         details = {key: vars(report)[key] for key in ("base", "head", "notes", "problem", "flame_graph")}
+        details["environments"] = report.environments and asdict(report.environments)
         write_json(args.save_json, {"format": _FORMAT, **details, "cases": cases})
     show(explanations_as_text(report))
     # Explaining a failing case is this command's job, so that is a success.

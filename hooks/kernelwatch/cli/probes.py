@@ -16,7 +16,7 @@ def probe_all(side: Side, measurements: list[Measurement], lines: list[str]) -> 
         each.case: at for at, each in enumerate(measurements) if each.status == "ok" and each.check.outputs
     }
     tried = failed = left_out = 0
-    for case in progress([case for case in places if case.probes], "Probing"):
+    for case in progress([case for case in places if case.probes and case.source.checks_results], "Probing"):
         measurement = measurements[places[case]]
         with open_trials([side], [measurement], None) as trials:
             search = ProbeSearch(trials, case, passed)
