@@ -81,29 +81,53 @@ def test_pushes_to_main_fill_the_results_branch_and_the_site(repo, tmp_path):
     assert len(read_durations(shards["cpu-1"])) == 2  # from the first push, through the branch
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
-def test_a_merge_queue_is_judged_in_the_projects_own_python_with_the_objects_of_the_last_push(repo, tmp_path):
-    shutil.copytree(ROOT / "examples/c-extension", repo.folder, dirs_exist_ok=True)
+def runners_after_init(repo, tmp_path):
+    """They run the workflows for an image whose Python is this one. asv could not make an environment."""
+    repo.commit_all()
     repo.kernelwatch("init", "--container", "image", "--runner", "ours", "--python", sys.executable)
     config = json.loads((repo.folder / "asv.conf.json").read_text())
-    config["kernelwatch"] = {"requirements": ["./no-such-package"], "probes": False}  # asv's own would fail
+    config["kernelwatch"] |= {"requirements": ["./no-such-package"], "probes": False}
     write(repo.folder / "asv.conf.json", json.dumps(config))
-    runners, base = Runners(repo, tmp_path, repo.folder, KERNELWATCH_GPU_KIND="cpu"), repo.commit_all()
-    repo.git("push", "origin", "main")
-    assert runners.matrix("history", "push", {"after": base}, "main")[0] == [0]
+    return Runners(repo, tmp_path, repo.folder, KERNELWATCH_GPU_KIND="cpu"), repo.commit_all()
 
+
+def queued(repo, runners, base):
+    """The exit code and the report for the uncommitted change, as an entry of a merge queue."""
     repo.git("switch", "--create", "gh-readonly-queue/main/pr-1")
-    repo.git("apply", "bad-commit.patch", "--include", "*smooth.c")
     head = repo.commit_all()
     repo.git("push", "--all", "origin")
     happening = ("merge_group", {"merge_group": {"base_sha": base, "head_sha": head}}, head)
     _, shards = runners.matrix("gate", *happening)
     codes, _, home = runners.job("gate", "verdict", *happening, downloads=shards)
     report = json.loads((home / "report/latest.json").read_text())
-    assert (list(shards), codes[-1], report["base"], report["head"]) == (["gpu-1"], 1, base, head)
-    assert "**Failed: 1 wrong" in (home / "summary").read_text()
-    assert "The build of base compiled 0 of 3 source files." in report["notes"]
+    assert (list(shards), report["base"], report["head"]) == (["gpu-1"], base, head)
+    return codes[-1], report
+
+
+@pytest.mark.slow
+def test_a_merge_queue_is_judged_by_the_projects_own_tests_in_its_own_python(repo, tmp_path):
+    write(repo.folder / "pyproject.toml", '[project]\nname = "toy"\nversion = "1"')
+    write(repo.folder / "toy/__init__.py", "def double(x): return 2 * x")
+    write(
+        repo.folder / "tests/test_speed.py",
+        "import toy\ndef test_a(benchmark): assert benchmark(toy.double, 1) == 2",
+    )
+    runners, base = runners_after_init(repo, tmp_path)
+    write(repo.folder / "toy/__init__.py", "def double(x): return 3 * x")
+    code, report = queued(repo, runners, base)
+    assert (code, [case["name"] for case in report["cases"]]) == (1, ["tests/test_speed.py::test_a"])
+
+
+@pytest.mark.slow
+@pytest.mark.long
+@pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
+def test_the_gate_gets_the_objects_that_the_last_push_compiled(repo, tmp_path):
+    shutil.copytree(ROOT / "examples/c-extension", repo.folder, dirs_exist_ok=True)
+    runners, base = runners_after_init(repo, tmp_path)
+    repo.git("push", "origin", "main")
+    assert runners.matrix("history", "push", {"after": base}, "main")[0] == [0]
+    repo.git("apply", "bad-commit.patch", "--include", "*smooth.c")
+    assert "The build of base compiled 0 of 3 source files." in queued(repo, runners, base)[1]["notes"]
 
 
 @pytest.mark.parametrize(

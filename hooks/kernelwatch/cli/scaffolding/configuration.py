@@ -17,9 +17,11 @@ def new_config(
     subdir: str,
     branch: str,
     suite: str,
-    python: str | None,
-    settings: dict[str, Any],
+    requirements: list[str],
+    python: str | None = None,
+    suites: dict[str, list[str]] | None = None,
 ) -> str:
+    settings = {"requirements": requirements, "paired_history": True, **(suites or {})}
     config = {
         "version": 1,
         "project": project,

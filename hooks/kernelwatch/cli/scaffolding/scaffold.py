@@ -115,13 +115,10 @@ class Scaffold:
         suite = "asv_bench" if any((self._folder / "benchmarks").rglob("*.py")) else "benchmarks"
         repo = relpath(self._root, self._folder)
         name = _package_name(self._folder)
-        requirements = [*self._requirements, *suites.requirements]
-        settings = {
-            "requirements": list(dict.fromkeys(requirements)),
-            "paired_history": True,
-            **suites.settings,
-        }
-        return new_config(name, repo, subdir, self._main_branch(), suite, python, settings)
+        requirements = list(dict.fromkeys([*self._requirements, *suites.requirements]))
+        return new_config(
+            name, repo, subdir, self._main_branch(), suite, requirements, python, suites.settings
+        )
 
     def _main_branch(self) -> str:
         remote = git(self._root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD", check=False).strip()

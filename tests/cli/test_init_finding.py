@@ -81,6 +81,7 @@ def test_a_folder_stands_for_its_benchmarks_unless_it_has_many_other_tests(found
     ("name", "text"),
     [
         ("speed/pytest.ini", "\ufeff[pytest]\r\npython_files = time_*.py\r\npython_functions = time_*\r\n"),
+        ("tox.ini", '[pytest]\rpython_files = "time_*.py"\rpython_functions = "time_*"\r'),
         (
             "setup.cfg",
             "[tool:pytest]\npython_files =\n  test_*.py\n  time_*.py\npython_functions = test time",
