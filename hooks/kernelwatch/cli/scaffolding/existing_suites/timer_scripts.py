@@ -27,12 +27,12 @@ _FOR_TIMING = re.compile(r"bench|tim(e|ing)|perf|profil|testing", re.IGNORECASE)
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
-class TimerScripts(NamedTuple):
+class FoundScripts(NamedTuple):
     runnable: list[str]
     needing_arguments: list[str]
 
 
-def timer_scripts(files: TrackedFiles) -> TimerScripts:
+def timer_scripts(files: TrackedFiles) -> FoundScripts:
     helpers: dict[PurePosixPath, set[str]] = {}  # the names in each module that lead to a timer
     modules: dict[PurePosixPath, _Module] = {}
     by_name = defaultdict(list)
@@ -49,7 +49,7 @@ def timer_scripts(files: TrackedFiles) -> TimerScripts:
                 offered = {name for name in offered if _FOR_TIMING.search(f"{path.stem} {name}")}
             words |= offered - helpers.get(path, set())
             helpers[path] = offered | helpers.get(path, set())
-    found = TimerScripts([], [])
+    found = FoundScripts([], [])
     for path, module in sorted(modules.items()):
         is_script = not _TEST_FILE.fullmatch(path.stem) and not _is_in_library(files, path)
         if is_script and module.times_when_run():
