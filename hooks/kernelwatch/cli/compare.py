@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> ExitCode:
-    source = source_for(args)
+    source = source_of_the_gate(args)
     report = Report(args.base, args.head or "", head_is_working_tree=args.head is None, strict=args.strict)
     try:
         rules = Rules(args.threshold, accepted=acceptance.typed(args.accept), measures_all=args.measure_all)
@@ -49,7 +49,7 @@ def add_commits(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("head", metavar="HEAD", nargs="?", help="the working tree, if left out")
 
 
-def source_for(args: argparse.Namespace) -> ProjectSource:
+def source_of_the_gate(args: argparse.Namespace) -> ProjectSource:
     return existing_suites.project_source(args, (args.base, args.head or "HEAD"))
 
 

@@ -23,7 +23,7 @@ from kernelwatch.config.project import (
 from kernelwatch.gate.suite_layout import lay_out_existing
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.model.existing_suites import Entry, ExistingSuites
+from kernelwatch.model.existing_suites import ExistingSuites, SuiteEntry
 from kernelwatch.system.documents import reading
 from kernelwatch.system.git import git
 
@@ -77,7 +77,7 @@ def lay_out_in(side: Side) -> None:
 
 def _from_root(text: str, root: Path, commits: tuple[str, ...]) -> str:
     try:
-        entry = Entry.parse(text)
+        entry = SuiteEntry.parse(text)
     except ValueError as error:
         raise BadInputError(f"cannot read {text!r}: {error}") from None
     path = Path(entry.path).expanduser().resolve()
@@ -86,7 +86,7 @@ def _from_root(text: str, root: Path, commits: tuple[str, ...]) -> str:
     entry = entry._replace(path=os.path.relpath(path, root))
     objects = (git(root, "cat-file", "-t", "--", f"{each}:{entry.path}", check=False) for each in commits)
     if not path.exists() and not any(objects):
-        raise BadInputError(f"there is no {Entry.parse(text).path}")
+        raise BadInputError(f"there is no {SuiteEntry.parse(text).path}")
     return str(entry)
 
 

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import asdict
 
 from kernelwatch.cli import arguments, existing_suites
-from kernelwatch.cli.compare import add_commits, run_gate, source_for
+from kernelwatch.cli.compare import add_commits, run_gate, source_of_the_gate
 from kernelwatch.formatting.terminal import show
 from kernelwatch.gate.gate import Rules
 from kernelwatch.gate.report.summary import Report
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> ExitCode:
     report = Report(args.base, args.head or "", head_is_working_tree=args.head is None)
     rules = Rules(args.threshold, measures_all=args.measure_all, explains_all=True)
-    run_gate(args, source_for(args), report, rules)
+    run_gate(args, source_of_the_gate(args), report, rules)
     if args.save_json:
         cases = [{key: each[key] for key in _KEYS} for each in map(asdict, report.worst_first())]
         details = {key: vars(report)[key] for key in ("base", "head", "notes", "problem", "flame_graph")}

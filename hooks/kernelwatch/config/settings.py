@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 
 from kernelwatch.model.devices import KINDS
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.model.existing_suites import Entry, ExistingSuites
+from kernelwatch.model.existing_suites import ExistingSuites, SuiteEntry
 from kernelwatch.model.worker_options import Options
 
 _FROM_ENVIRONMENT = (
@@ -137,7 +137,7 @@ class Settings(BaseModel):
     @classmethod
     def _require_paths_in_the_repository(cls, texts: list[str]) -> list[str]:
         for text in texts:
-            if not text.strip() or Path(Entry.parse(text).path).parts[:1] in (("/",), ("..",)):
+            if not text.strip() or Path(SuiteEntry.parse(text).path).parts[:1] in (("/",), ("..",)):
                 raise ValueError(f"{text!r} must be a path from the repository's root, such as tests")
         return texts
 

@@ -26,7 +26,7 @@ from kernelwatch.model.ceilings import Ceilings
 from kernelwatch.model.checks import CheckResult
 from kernelwatch.model.devices import DeviceDescription, showing_only
 from kernelwatch.model.errors import BadInputError
-from kernelwatch.model.existing_suites import Entry
+from kernelwatch.model.existing_suites import SuiteEntry
 from kernelwatch.model.measurements import Measurement, TaskFailure
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.process_state import ProcessState
@@ -247,7 +247,7 @@ class Side:
         self.pool.wake(PLAIN_RUNTIME)
         self._hashing = {}
 
-    def _list_entry(self, source_folder: str, entry: Entry) -> Catalogue:
+    def _list_entry(self, source_folder: str, entry: SuiteEntry) -> Catalogue:
         self.pool.close()
         self._wake_to_list()
         try:

@@ -12,7 +12,7 @@ _VARIABLE = "KERNELWATCH_EXISTING_SUITES"
 _ENTRY = re.compile(r"(.*?\.py(?=::|\s)|.*?(?=\s+-)|.*)(::\S*)?\s*(.*)", re.DOTALL)
 
 
-class Entry(NamedTuple):
+class SuiteEntry(NamedTuple):
     """One value of `--pytest` or `--script`, such as `tests/test_a.py::test_sum --device cpu`."""
 
     path: str  # from the repository's root
@@ -20,7 +20,7 @@ class Entry(NamedTuple):
     arguments: tuple[str, ...] = ()
 
     @classmethod
-    def parse(cls, text: str) -> "Entry":
+    def parse(cls, text: str) -> "SuiteEntry":
         """Raises ValueError if a quotation is not closed."""
         match = _ENTRY.fullmatch(text.strip())
         assert match
@@ -33,7 +33,7 @@ class Entry(NamedTuple):
 class Locator(NamedTuple):
     """What a worker needs to get to a case's timed call again."""
 
-    entry: Entry
+    entry: SuiteEntry
     file: str  # of the test or the script, from the repository's root
     # The rest is for scripts.
     point: str = ""  # of a `perf_report`
@@ -55,8 +55,8 @@ class ExistingSuites:
         return bool(self.pytest or self.scripts)
 
     @property
-    def entries(self) -> list[Entry]:
-        return list(map(Entry.parse, (*self.pytest, *self.scripts)))
+    def entries(self) -> list[SuiteEntry]:
+        return list(map(SuiteEntry.parse, (*self.pytest, *self.scripts)))
 
     def as_environment(self) -> dict[str, str]:
         return {_VARIABLE: json.dumps(asdict(self))} if self else {}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
 
-from kernelwatch.model.existing_suites import Entry, ExistingSuites
+from kernelwatch.model.existing_suites import ExistingSuites, SuiteEntry
 
 # A folder with such a name holds no code under test. Of any other, only single files are the suite's.
 _SUITE_FOLDER = re.compile(
@@ -22,17 +22,17 @@ def places_of(suites: ExistingSuites, roots: Sequence[Path]) -> tuple[str, ...]:
     """The files and folders that are the suite's in any of these versions of the repository."""
     places = set[PurePath]()
     for text in suites.pytest:
-        path = PurePath(Entry.parse(text).path)
+        path = PurePath(SuiteEntry.parse(text).path)
         beside = (folder / name for folder in (path, *path.parents) for name in _SETTINGS_OF_TESTS)
         places.update(each for each in beside if any((root / each).is_file() for root in roots))
         places.update(_folder_around(path) or (each for root in roots for each in _tests_in(root, path)))
-    for entry in map(Entry.parse, suites.scripts):
+    for entry in map(SuiteEntry.parse, suites.scripts):
         scripts = (PurePath(each.path) for root in roots for each in scripts_in(root, entry))
         places.update(_folder_around(PurePath(entry.path)) or scripts)
     return tuple(sorted(str(each) for each in places if places.isdisjoint(each.parents)))
 
 
-def scripts_in(root: Path, entry: Entry) -> list[Entry]:
+def scripts_in(root: Path, entry: SuiteEntry) -> list[SuiteEntry]:
     """The script itself, or those in a folder that name a timer."""
     if not (root / entry.path).is_dir():
         return [entry]

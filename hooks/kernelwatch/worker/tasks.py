@@ -15,7 +15,7 @@ from kernelwatch.model.ceilings import Ceilings
 from kernelwatch.model.compiled import Recording
 from kernelwatch.model.devices import DeviceDescription
 from kernelwatch.model.errors import Skip, one_line
-from kernelwatch.model.existing_suites import Entry
+from kernelwatch.model.existing_suites import SuiteEntry
 from kernelwatch.model.measurements import AT_IMPORT, Measurement, Metric
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.probes import Judgement, Probe, ProbeRun, ProbeSurvey
@@ -76,7 +76,7 @@ class Tasks:
             catalogue.add(self._source_in(folder).list_cases(modules))
         return catalogue
 
-    def list_entry(self, source_folder: str, entry: Entry) -> Catalogue:
+    def list_entry(self, source_folder: str, entry: SuiteEntry) -> Catalogue:
         """Lists the tests under a path, or a script's timer calls. The worker is of no use afterwards."""
         source: Any = self._source_in(source_folder)
         catalogue: Catalogue = source.list_entry(entry)

@@ -8,8 +8,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from kernelwatch.worker.sources.timed_calls.call import Rounds, TimedCall
-from kernelwatch.worker.sources.timed_calls.source import Timer
+from kernelwatch.worker.sources.timed_calls.call import PrescribedRounds, TimedCall
+from kernelwatch.worker.sources.timed_calls.source import OurTimer
 
 
 class Stats(dict[str, Any]):
@@ -31,7 +31,7 @@ class Stats(dict[str, Any]):
 class Fixture:
     enabled, disabled, skipped, has_error = True, False, False, False
 
-    def __init__(self, item: Any, timer: Timer, stands_for: type | None, cleanups: ExitStack) -> None:
+    def __init__(self, item: Any, timer: OurTimer, stands_for: type | None, cleanups: ExitStack) -> None:
         """`stands_for` is pytest-benchmark's class, if this is its fixture. It checks for that class."""
         self._item, self._take_samples, self._stands_for, self._cleanups = item, timer, stands_for, cleanups
         self.name, self.fullname = item.name, item.nodeid
@@ -65,7 +65,7 @@ class Fixture:
         kwargs = kwargs or {}
         if setup and _accepts(setup, args, kwargs) and not (self._stands_for and _accepts(setup, (), {})):
             setup = partial(setup, *args, **kwargs)  # as pytest-codspeed calls it
-        prescribed = Rounds(warmup_rounds, max(1, rounds), iterations)
+        prescribed = PrescribedRounds(warmup_rounds, max(1, rounds), iterations)
         return self._time(TimedCall(target, args, kwargs, setup, teardown, prescribed))
 
     def weave(self, target: Any, **options: Any) -> None:

@@ -10,12 +10,12 @@ import pytest
 from _pytest.config import _prepareconfig  # `pytest.main` cannot stop between collecting and running
 
 from kernelwatch.model.errors import Skip
-from kernelwatch.model.existing_suites import Entry
+from kernelwatch.model.existing_suites import SuiteEntry
 from kernelwatch.worker.sources.pytest_tests import other_plugins
 from kernelwatch.worker.sources.pytest_tests.fixture import Fixture
 from kernelwatch.worker.sources.pytest_tests.other_plugins import FIXTURES, OtherPlugins
 from kernelwatch.worker.sources.timed_calls.call import BenchmarkError, Stop, TimedCall
-from kernelwatch.worker.sources.timed_calls.source import TimedCallSource, Timer
+from kernelwatch.worker.sources.timed_calls.source import OurTimer, TimedCallSource
 
 
 class _DefaultFixtures:
@@ -35,7 +35,7 @@ class _DefaultFixtures:
 class Session:
     """It is a plugin of the session too."""
 
-    def __init__(self, source: TimedCallSource, entry: Entry, only: str | None = None) -> None:
+    def __init__(self, source: TimedCallSource, entry: SuiteEntry, only: str | None = None) -> None:
         """Collects the entry's tests, or those of the file `only`. Raises what keeps pytest from starting."""
         self._source, self._only = source, only and source.root / only
         self.errors: dict[str, BaseException | str] = {}  # by file
@@ -64,7 +64,7 @@ class Session:
     def file_of(self, node: Any) -> str:
         return os.path.relpath(node.path, self._source.root)
 
-    def run(self, name: str, timer: Timer) -> None:
+    def run(self, name: str, timer: OurTimer) -> None:
         if not (item := self.items.get(name)):
             raise Skip(self.skips[0] if self.skips else "not in the suite")
         self._item, self._timer = item, timer

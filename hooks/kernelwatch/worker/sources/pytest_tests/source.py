@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.errors import one_line
-from kernelwatch.model.existing_suites import Entry, Locator
+from kernelwatch.model.existing_suites import Locator, SuiteEntry
 from kernelwatch.model.probes import STRIDES, VALUES
 from kernelwatch.model.sources import PYTEST_TESTS
-from kernelwatch.worker.sources.timed_calls.source import TimedCallSource, Timer, catalogue_of
+from kernelwatch.worker.sources.timed_calls.source import OurTimer, TimedCallSource, catalogue_of
 
 if TYPE_CHECKING:
     from kernelwatch.worker.sources.pytest_tests.session import Session
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class PytestTests(TimedCallSource):
     _session: "Session | None" = None
 
-    def list_entry(self, entry: Entry) -> Catalogue:
+    def list_entry(self, entry: SuiteEntry) -> Catalogue:
         if not find_spec("pytest"):
             advice = "install it there, or name your environment with -E existing:PYTHON"
             return Catalogue(
@@ -51,7 +51,7 @@ class PytestTests(TimedCallSource):
             raise cause if isinstance(cause, Exception) else RuntimeError(_text_of(cause))
         return self._session
 
-    def run(self, case: Case, timer: Timer) -> None:
+    def run(self, case: Case, timer: OurTimer) -> None:
         assert case.locator
         self.load(case.locator).run(case.benchmark, timer)
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from kernelwatch.model.reasons import ReasonCode
 
-Arguments = tuple[Sequence[Any], Mapping[str, Any]]
+CallArguments = tuple[Sequence[Any], Mapping[str, Any]]
 
 
-class Rounds(NamedTuple):
+class PrescribedRounds(NamedTuple):
     """The calls that a benchmark prescribes, as with `pedantic` or `timeit`."""
 
     warmup: int
@@ -39,9 +39,9 @@ class TimedCall:
     args: Sequence[Any] = ()
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     # These run around each call, outside its time. The setup may return new arguments.
-    setup: Callable[[], Arguments | None] | None = None
+    setup: Callable[[], CallArguments | None] | None = None
     teardown: Callable[..., object] | None = None
-    rounds: Rounds | None = None
+    rounds: PrescribedRounds | None = None
     variables: Mapping[str, Any] = field(default_factory=dict)  # that a timed statement reads
     nearby: Sequence[Any] = ()  # the benchmark's other values, which show what devices it uses
     seconds: list[float] = field(default_factory=list)  # of each sample so far, for one call

@@ -12,7 +12,7 @@ from kernelwatch.model.measurements import Measurement, RunConditions
 from kernelwatch.model.plan import Plan
 from kernelwatch.worker.profilers import ProfiledCall
 from kernelwatch.worker.sources.open_case import OpenCase
-from kernelwatch.worker.sources.timed_calls.call import BenchmarkError, Rounds, TimedCall
+from kernelwatch.worker.sources.timed_calls.call import BenchmarkError, PrescribedRounds, TimedCall
 from kernelwatch.worker.sources.timed_calls.devices import description_of, device_for, timed_once
 from kernelwatch.worker.timers.timer import CallTimer
 
@@ -54,7 +54,7 @@ class _RerunTimer(CallTimer):
         return self._factor * self._seconds
 
     def run_rounds(self, call: TimedCall, seconds: float) -> Any:
-        rounds = call.rounds or Rounds(0, 1, 1)
+        rounds = call.rounds or PrescribedRounds(0, 1, 1)
         self.device = device_for(call)
         for number in range(rounds.warmup + rounds.timed):
             if number == rounds.warmup:

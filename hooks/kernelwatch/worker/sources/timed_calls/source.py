@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from kernelwatch.model.cases import SOURCE_KEY, Case, Catalogue
 from kernelwatch.model.errors import Skip, one_line
-from kernelwatch.model.existing_suites import Entry, ExistingSuites, Locator
+from kernelwatch.model.existing_suites import ExistingSuites, Locator, SuiteEntry
 from kernelwatch.model.measurements import Measurement, RunConditions
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.reasons import ReasonCode, codes_of_foreign_error
@@ -32,7 +32,7 @@ from kernelwatch.worker.suite_package import SuitePackage
 if TYPE_CHECKING:
     from kernelwatch.worker.results.capturer import Capturer
 
-Timer = Callable[[TimedCall], Any]  # takes the place of the harness's, and returns the call's result
+OurTimer = Callable[[TimedCall], Any]  # takes the place of the harness's, and returns the call's result
 _Result = TypeVar("_Result")
 
 
@@ -56,7 +56,7 @@ class TimedCallSource(CaseSource):
         self.finder.come_first()
 
     @abstractmethod
-    def list_entry(self, entry: Entry) -> Catalogue:
+    def list_entry(self, entry: SuiteEntry) -> Catalogue:
         """What cannot be listed is in `Catalogue.unlisted`."""
 
     @abstractmethod
@@ -64,7 +64,7 @@ class TimedCallSource(CaseSource):
         """Imports the test's module, or what the script imports. A second call does nothing."""
 
     @abstractmethod
-    def run(self, case: Case, timer: Timer) -> None:
+    def run(self, case: Case, timer: OurTimer) -> None:
         """Runs the benchmark, which calls `timer` once. Raises Skip or BenchmarkError, but never `Stop`."""
 
     def list_cases(self, modules: Sequence[ModuleType]) -> Catalogue:
@@ -139,7 +139,7 @@ class TimedCallSource(CaseSource):
             return Measurement(opened.case, "ok", codes=ReasonCode.NEEDS_FALLBACK, conditions=conditions)
         return opened.close()
 
-    def _run_through(self, case: Case, timer: Timer) -> None:
+    def _run_through(self, case: Case, timer: OurTimer) -> None:
         errors: list[BaseException] = []
 
         def noting_errors(call: TimedCall) -> Any:
@@ -153,7 +153,7 @@ class TimedCallSource(CaseSource):
         if errors:  # as a script does for an implementation that lacks a size
             raise Skip(f"the benchmark catches an error of its timed call: {one_line(errors[0])}")
 
-    def _run_seeded(self, case: Case, timer: Timer) -> None:
+    def _run_seeded(self, case: Case, timer: OurTimer) -> None:
         calls = []
 
         def counted(call: TimedCall) -> Any:

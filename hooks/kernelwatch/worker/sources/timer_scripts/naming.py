@@ -58,7 +58,7 @@ def _text_of(value: Any, depth: int) -> str | None:
     return None if name == "<lambda>" else name
 
 
-def describe(
+def describe_call(
     frames: Sequence[FrameType], function: Any, title: str, details: Sequence[str], code: str
 ) -> TimerCall:
     """`frames` are the suite's own, the outermost first. The other arguments are what the timer was given."""

@@ -12,12 +12,12 @@ from typing import Any
 
 from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.errors import Skip
-from kernelwatch.model.existing_suites import Entry, Locator
+from kernelwatch.model.existing_suites import Locator, SuiteEntry
 from kernelwatch.model.sources import TIMER_SCRIPTS
 from kernelwatch.worker.sources.timed_calls.call import BenchmarkError, Stop, TimedCall
-from kernelwatch.worker.sources.timed_calls.source import TimedCallSource, Timer, catalogue_of
+from kernelwatch.worker.sources.timed_calls.source import OurTimer, TimedCallSource, catalogue_of
 from kernelwatch.worker.sources.timer_scripts.inline_code import inline_code
-from kernelwatch.worker.sources.timer_scripts.naming import TimerCall, describe, distinct_names
+from kernelwatch.worker.sources.timer_scripts.naming import TimerCall, describe_call, distinct_names
 from kernelwatch.worker.sources.timer_scripts.script import Script
 from kernelwatch.worker.sources.timer_scripts.timers import Labels, replace_timers
 from kernelwatch.worker.suite_package import SuitePackage
@@ -31,11 +31,11 @@ class TimerScripts(TimedCallSource):
         super().__init__(suite, scratch)
         self._script: Script | None = None
         self._is_listening, self._point = False, ""
-        self._timer: Timer | None = None  # None while it lists
+        self._timer: OurTimer | None = None  # None while it lists
         self._is_over = self._has_a_failed_point = False
         replace_timers(self)
 
-    def list_entry(self, entry: Entry) -> Catalogue:
+    def list_entry(self, entry: SuiteEntry) -> Catalogue:
         for needs_calls in (False, True):  # a script may read what a timed function leaves behind
             self._wanted, failure = Locator(entry, entry.path, needs_earlier_calls=needs_calls), None
             try:
@@ -56,7 +56,7 @@ class TimerScripts(TimedCallSource):
         self._script = self._script or Script(self.root, locator.file, locator.entry.arguments)
         return self._script
 
-    def run(self, case: Case, timer: Timer) -> None:
+    def run(self, case: Case, timer: OurTimer) -> None:
         assert case.locator
         self._wanted, self._timer = case.locator, timer
         self._run_script()
@@ -71,7 +71,7 @@ class TimerScripts(TimedCallSource):
         if self._is_over and not self._point:
             raise Stop
         frames = [each for each in _frames() if self._is_the_suites(each)][::-1]
-        described = describe(frames, function, *labels)._replace(point=self._point)
+        described = describe_call(frames, function, *labels)._replace(point=self._point)
         key = self._point, "" if self._point else described.name
         here = self._wanted._replace(point=key[0], title=key[1], occurrence=self._counts[key])
         self._counts[key] += 1

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from kernelwatch.model.errors import Skip
 from kernelwatch.worker.import_hooks import AfterImport
-from kernelwatch.worker.sources.timed_calls.call import Rounds, TimedCall, names_in
+from kernelwatch.worker.sources.timed_calls.call import PrescribedRounds, TimedCall, names_in
 from kernelwatch.worker.sources.timer_scripts.naming import text_of
 
 # What a script is told that any call takes. It may divide by a time, or compare two.
@@ -162,7 +162,9 @@ def _torch_timer(listener: Listener, original: Any, common: Any) -> Any:
         names = names_in(compile(f"{task.setup}\n{task.stmt}", "<timed>", "exec")) if is_python else ()
         variables = {name: timer._globals[name] for name in names if name in timer._globals}
         number = next(iter((*args, *kwargs.values())), None) if original.__name__ == "timeit" else None
-        rounds = Rounds(max(number // 100, 2), number, 1) if number and number <= _MOST_ROUNDS else None
+        rounds = (
+            PrescribedRounds(max(number // 100, 2), number, 1) if number and number <= _MOST_ROUNDS else None
+        )
         with common.set_torch_threads(task.num_threads):
             listener.timer_called(
                 labels, variables, partial(_statement_call, timer, variables, is_python, rounds)
@@ -173,7 +175,7 @@ def _torch_timer(listener: Listener, original: Any, common: Any) -> Any:
 
 
 def _statement_call(
-    timer: Any, variables: dict[str, Any], is_python: bool, rounds: Rounds | None
+    timer: Any, variables: dict[str, Any], is_python: bool, rounds: PrescribedRounds | None
 ) -> TimedCall:
     """A generator runs the setup once, and then the statement at each step, with the same local variables."""
     if not is_python:
