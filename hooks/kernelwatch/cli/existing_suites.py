@@ -4,12 +4,12 @@ import argparse
 import json
 import os
 import sys
-import tomllib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kernelwatch.cli.scaffolding.configuration import new_config
+from kernelwatch.cli.scaffolding.python_versions import read_pyproject
 from kernelwatch.config.project import (
     CONFIG_NAMES,
     Project,
@@ -24,7 +24,6 @@ from kernelwatch.gate.suite_layout import lay_out_existing
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.existing_suites import ExistingSuites, SuiteEntry
-from kernelwatch.system.documents import reading
 from kernelwatch.system.git import git
 
 
@@ -103,10 +102,7 @@ def _default_config(root: Path, here: Path) -> dict[str, Any]:
 
 
 def _package_in(folder: Path) -> str | None:
-    described = {}
-    if (path := folder / "pyproject.toml").exists():
-        with reading(path):
-            described = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    described = read_pyproject(folder)
     if described.get("tool", {}).get("uv", {}).get("package") is False:
         return None
     is_a_package = described.keys() & {"project", "build-system"} or (folder / "setup.py").exists()
