@@ -13,7 +13,7 @@ from kernelwatch.config.project import NO_BENCHMARKS
 from kernelwatch.model.existing_suites import ExistingSuites
 from kernelwatch.suites.existing import places_of
 
-_LARGEST_COPY = 2**20
+_LARGEST_COPY, _LARGEST_TRACKED_COPY = 2**20, 2**25  # a script may append to a table that git tracks
 _MOST_SHARED_ENTRIES = 500  # of one ignored folder
 DEFINITIONS = (".py", ".yaml", ".yml")
 # A kernel's source that lies in the suite is code under test, so each commit keeps its own.
@@ -43,6 +43,8 @@ def lay_out_existing(
     tree = WorkingTree(root, [checkout] if checkout else [], harness_folders(root, *excluded), is_head=False)
     version = SuiteVersion(root, places=places_of(existing, [root]))
     lay_out(tree, checkout, version, view, list(tree.shared(with_later=True, suite=None)))
+    if not checkout and (root / ".git").exists():  # a script may ask git for the commit
+        (view / ".git").symlink_to(root / ".git")
     return replace(existing, root=str(view), places=tuple(version.places))
 
 
@@ -95,17 +97,20 @@ def _share(tree: WorkingTree, view: Path, name: Path) -> None:
             _writable(view, each).mkdir(exist_ok=True)
             waiting += [each / member for member in members]
             entries_left = 0 if "pyvenv.cfg" in members else entries_left - len(members)
-        elif is_copyable and source.is_file() and _is_small_data(source):
+        elif is_copyable and source.is_file() and _is_small_data(tree, source):
             shutil.copy2(source, _writable(view, each))
         else:
             _link(tree, view, each, None)
 
 
-def _is_small_data(file: Path) -> bool:
+def _is_small_data(tree: WorkingTree, file: Path) -> bool:
     """Whether to copy the file. A binary is linked, so that loading one built by hand is noticed."""
-    return (
-        file.stat().st_size <= _LARGEST_COPY and not os.access(file, os.X_OK) and ".so" not in file.suffixes
-    )
+    return _is_small(tree, file) and not os.access(file, os.X_OK) and ".so" not in file.suffixes
+
+
+def _is_small(tree: WorkingTree, file: Path) -> bool:
+    is_tracked = os.path.relpath(file, tree.root) in tree.staged
+    return file.stat().st_size <= (_LARGEST_TRACKED_COPY if is_tracked else _LARGEST_COPY)
 
 
 def _required_from(suite: Path) -> set[Path]:
@@ -119,7 +124,7 @@ def _required_from(suite: Path) -> set[Path]:
 def _copy_suite(tree: WorkingTree, suite: Path, place: Path, view: Path) -> None:
     def copy(source: str, target: str) -> None:
         is_data = suite == tree.root / place and not source.endswith(DEFINITIONS)
-        if is_data and Path(source).stat().st_size > _LARGEST_COPY:
+        if is_data and not _is_small(tree, Path(source)):
             Path(target).symlink_to(source)
         else:
             shutil.copy2(source, target)

@@ -1,5 +1,6 @@
 """Stored results as one series for each case on each machine."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -40,7 +41,7 @@ class CaseInfo:
     @property
     def kernel(self) -> str:
         """The kernel's name, which the cases of all its sizes, dtypes and further axes share."""
-        return f"{self.workload}, {self.device}" if self.device else self.name.partition("(")[0]
+        return f"{self.workload}, {self.device}" if self.device else re.split(r"[(\[]", self.name)[0]
 
 
 def hardware_of(machine: Mapping[str, Any]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """A sanitised copy of the results, from which asv builds its own pages."""
 
 import math
+import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ from kernelwatch.system.files import write_json
 # asv's pages paste names into HTML in some places and not in others, so no escape would suit them all.
 _LOOKALIKES = str.maketrans('<>"', "\u2039\u203a\u201d")
 _BRACKETS = str.maketrans("()", "[]")  # its feed takes a parenthesis in a name for the parameters' start
+_LONGEST_NAME_BYTES = 230
 
 
 def save_for_asv(inputs: PublishableResults, folder: Path) -> None:
@@ -48,7 +50,10 @@ def _blank_other_timers(inputs: PublishableResults) -> None:
 
 
 def _benchmark(name: str) -> str:
-    return _inert(name).translate(_BRACKETS)
+    """asv makes a file's name of it, and a test's may be too long for that."""
+    if len(encoded := (name := _inert(name).translate(_BRACKETS)).encode()) <= _LONGEST_NAME_BYTES:
+        return name
+    return f"{encoded[: _LONGEST_NAME_BYTES - 20].decode(errors='ignore')}...{zlib.crc32(encoded):08x}"
 
 
 def _inert(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import inspect
 import statistics
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -81,7 +82,7 @@ class Fixture:
         if self._is_used:
             raise RuntimeError("the benchmark fixture can be used only once in a test")
         self._is_used = True
-        frames = (each.frame for each in inspect.stack(0))
+        frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
         test = next((each for each in frames if each.f_code.co_filename == str(self._item.path)), None)
         call.nearby = [*self._item.funcargs.values(), *(test.f_locals.values() if test else ())]
         call.nearby = [each for each in call.nearby if each is not self]

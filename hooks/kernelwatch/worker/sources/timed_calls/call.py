@@ -71,9 +71,16 @@ class TimedCall:
         function = self.function
         held = {**self.variables, **variables_of(function)}
         if isinstance(function, partial):
-            held |= {f"argument {at + 1}": each for at, each in enumerate(function.args)} | function.keywords
+            held |= {
+                bound_name(key): each for key, each in [*enumerate(function.args), *function.keywords.items()]
+            }
         data = {name: each for name, each in held.items() if isinstance(each, list) or _is_an_array(each)}
         return data | self.named_arguments()
+
+
+def bound_name(key: int | str) -> str:
+    """For an argument that `partial` has bound, by its position or its keyword."""
+    return key if isinstance(key, str) else f"partial.args[{key}]"
 
 
 def variables_of(function: Any) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from kernelwatch.model.existing_suites import Locator
-from kernelwatch.worker.sources.timed_calls.call import TimedCall
+from kernelwatch.worker.sources.timed_calls.call import TimedCall, bound_name
 
 _ARRAY_CLASSES = {"numpy": "ndarray", "torch": "Tensor", "cupy": "ndarray", "jax": "Array"}
 _MOST_ITEMS = 8  # of a list or a dict of arrays
@@ -34,8 +34,14 @@ def array_slots(call: TimedCall, locator: Locator | None) -> dict[str, Slot]:
 
 def _places_in(call: TimedCall, locator: Locator | None) -> Iterator[tuple[str, Any, _Setter]]:
     if type(function := call.function) is partial:
-        call.function, call.args = function.func, (*function.args, *call.args)
-        call.kwargs = {**function.keywords, **call.kwargs}
+        bound = dict(enumerate(function.args)) | function.keywords
+
+        def bind(key: int | str, value: Any) -> None:
+            bound[key] = value
+            named = {name: each for name, each in bound.items() if isinstance(name, str)}
+            call.function = partial(function.func, *(bound[at] for at in range(len(function.args))), **named)
+
+        yield from ((bound_name(key), value, partial(bind, key)) for key, value in list(bound.items()))
     call.args, call.kwargs = args, kwargs = list(call.args), dict(call.kwargs)
     for position, name in enumerate(call.positional_names()):
         yield name, args[position], partial(setitem, args, position)

@@ -1,0 +1,142 @@
+"""Scripts around the real timers of Triton and PyTorch, on the CPU."""
+
+import pytest
+
+from support.existing import Unconfigured
+from support.projects import kernelwatch
+
+pytestmark = pytest.mark.slow
+
+TRITON = """
+import os, pathlib, time
+import triton
+from triton.testing import do_bench
+import ops
+
+def noted(name):
+    with open(os.environ["CALLS"], "a") as log:
+        print(name, file=log)
+
+def kernel(seconds):
+    time.sleep(seconds)
+    return 1
+
+@triton.testing.perf_report(triton.testing.Benchmark(
+    x_names=["n"], x_vals=[1, 2], line_arg="provider", line_vals=["ours", "lacking"], line_names=["a", "b"],
+    plot_name="naps", args={},
+))
+def report(n, provider):
+    if provider == "lacking":
+        return float("nan")
+    median, low, high = triton.testing.do_bench(lambda: ops.nap(n), quantiles=[0.5, 0.2, 0.8])
+    return n / median, n / low, n / high
+
+def alone(seconds):
+    return do_bench(lambda: kernel(seconds))
+
+if __name__ == "__main__":
+    report.run(print_data=True, show_plots=True, save_path="plots")
+    for index, name in enumerate(["first", "second"]):
+        ms = do_bench(lambda: noted(name))
+    alone(0.002)
+    alone(0.003)
+    try:
+        do_bench(ops.unsupported)
+    except NotImplementedError:
+        pass
+    pathlib.Path(__file__).with_name("table.csv").write_text(str(ms))
+"""
+OPS = """
+import time
+def nap(n):
+    time.sleep(0.002 * n)
+    return n
+def unsupported():
+    raise NotImplementedError
+"""
+TORCH = """
+import torch
+from torch.utils.benchmark import Compare, Timer
+
+results, out = [], torch.zeros(3)
+for threads in (1, 2):
+    results.append(Timer(
+        "assert torch.get_num_threads() == threads; sleep(0.002); out.add_(one)",
+        setup="from time import sleep; one = 1",
+        globals={"threads": threads, "out": out},
+        label="add", sub_label="small", description="eager", num_threads=threads,
+    ).blocked_autorange())
+assert out[0] > 0
+Compare(results).print()
+items = iter(range(7))
+print(Timer("next(items)", globals={"items": items}).timeit(5).median)
+"""
+
+
+@pytest.fixture
+def environment(libraries_python):
+    return "-E", f"existing:{libraries_python}"
+
+
+def test_each_call_of_do_bench_is_a_case_and_no_other_is_timed(tmp_path, environment):
+    repo, calls = (
+        Unconfigured(tmp_path, {"bench.py": TRITON, "ops.py": OPS, "table.csv": "old"}),
+        tmp_path / "calls",
+    )
+    names = [name.removeprefix("bench.py::") for name in repo.names("--script", "bench.py", *environment)]
+    assert names == [
+        *("naps[n=1,provider=ours]", "naps[n=2,provider=ours]", "noted[name=first]", "noted[name=second]"),
+        *("kernel[seconds=0.002]", "kernel[seconds=0.003]", "unsupported"),
+    ]
+    repo.edit({"bench.py": "# A line more, and a point less.\n" + TRITON.replace('"first", ', "")})
+    repo.commit_all()
+    records = repo.records("--script", "bench.py", *environment, CALLS=calls)
+    assert [*records] == [name for name in names if "first" not in name]
+    assert records["naps[n=2,provider=ours]"]["fwd_ms"] >= 4
+    assert records["unsupported"]["status"] == "skipped"
+
+    calls.unlink()
+    repo.records("--script", "bench.py", "--name", "seconds=0.003", *environment, CALLS=calls)
+    assert not calls.exists()
+    assert repo.git("status", "--porcelain", "--ignored") == ""
+
+
+def test_each_call_of_a_torch_timer_is_a_case(tmp_path, environment):
+    records = Unconfigured(tmp_path, {"benchmarks/add.py": TORCH}).records(
+        "--script", "benchmarks", *environment
+    )
+    assert {name: each["status"] for name, each in records.items()} == dict.fromkeys(
+        ["add[small,eager]", "add[small,eager,threads=2]", "next"], "ok"
+    )
+    assert records["add[small,eager]"]["fwd_ms"] >= 2
+
+
+def test_the_gate_sees_an_edit_to_the_package_and_one_to_a_kernel_in_the_script(tmp_path, environment):
+    repo = Unconfigured(tmp_path, {"bench.py": TRITON, "ops.py": OPS})
+    repo.replace("ops.py", "return n", "return -n")
+    repo.replace("bench.py", "time.sleep(seconds)", "time.sleep(4 * seconds)")
+    selected = "-b", "n=1", "-b", "0.002", "--threshold", "0.5"
+    repo.kernelwatch("compare", "main", "--script", "bench.py", *selected, *environment, expect=1)
+    assert {name: case["verdict"] for name, case in repo.cases().items()} == {
+        "naps[n=1,provider=ours]": "wrong",
+        "kernel[seconds=0.002]": "unchanged",
+        "kernel[seconds=0.002] (as edited)": "slower",
+    }
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("print(1)", "a.py calls no timer"),
+        ("import absent", "a.py does not run: ModuleNotFoundError"),
+        ("def f(:", "a.py does not run: SyntaxError"),
+        (
+            "import argparse\np = argparse.ArgumentParser()\np.add_argument('n')\np.parse_args()",
+            "after its path",
+        ),
+    ],
+)
+def test_a_script_without_a_case_is_refused_with_its_cause(tmp_path, script, message):
+    result = kernelwatch(Unconfigured(tmp_path, {"a.py": script}).folder, "run", "--script", "a.py")
+    assert result.returncode == 2
+    assert message in result.stderr
