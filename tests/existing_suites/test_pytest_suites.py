@@ -103,7 +103,7 @@ def test_a_suite_runs_as_it_is_with_the_plugins_and_without(tmp_path, request, a
     assert statuses == {"test_wrong": "failed", "test_skipped": "skipped"}
     assert len(records) == 9
     assert records["test_wrong"]["reason"].startswith(
-        "an assertion fails at tests/test_it.py:35: assert 1 == 2"
+        "an assertion fails at tests/test_it.py:36: assert 1 == 2"
     )
     assert records["test_skipped"]["reason"] == "no GPU"
     least_ms = {"test_nap[1]": 5, "test_nap[3]": 15, "test_once": 4, "test_lazy": 4, "test_whole": 4}

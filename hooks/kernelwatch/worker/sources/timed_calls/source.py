@@ -173,9 +173,7 @@ class TimedCallSource(CaseSource):
         place = f" at {os.path.relpath(lines[-1].filename, self.root)}:{lines[-1].lineno}" if lines else ""
         if not isinstance(error, AssertionError):
             return BenchmarkError(f"{one_line(error)}{place}", codes_of_foreign_error(one_line(error)))
-        said = " ".join(" ".join(str(error).strip().splitlines()[:2]).split()) or (
-            lines[-1].line if lines else ""
-        )
+        said = str(error).strip().partition("\n")[0] or (lines[-1].line if lines else "")
         return BenchmarkError(f"an assertion fails{place}: {said}", ReasonCode.NONE)
 
 
