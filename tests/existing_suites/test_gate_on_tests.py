@@ -67,7 +67,8 @@ def test_flatten(benchmark, x):
 def test_bases_tests_judge_heads_code_without_any_configuration(tmp_path):
     # The tests lie in the package, so head's build has head's version of them.
     files = {"toy/__init__.py": KERNELS, "toy/tests/__init__.py": "", "toy/tests/test_toy.py": TESTS}
-    repo = Unconfigured(tmp_path, {"pyproject.toml": PYPROJECT, **files})
+    files = {f"python/{name}": text for name, text in {"pyproject.toml": PYPROJECT, **files}.items()}
+    repo = Unconfigured(tmp_path, files)
     for old, new in {
         "0.002": "0.008",
         "2 * x": "3 * x",
@@ -76,11 +77,11 @@ def test_bases_tests_judge_heads_code_without_any_configuration(tmp_path):
         "x - x.max()": "x",
         "ravel()": "ravel('K')",
     }.items():
-        repo.replace("toy/__init__.py", old, new)
-    repo.replace("toy/tests/test_toy.py", "== 2 * x[0, 0]", "")
-    repo.replace("toy/tests/test_toy.py", "benchmark(toy.nap)", "benchmark(int)")
+        repo.replace("python/toy/__init__.py", old, new)
+    repo.replace("python/toy/tests/test_toy.py", "== 2 * x[0, 0]", "")
+    repo.replace("python/toy/tests/test_toy.py", "benchmark(toy.nap)", "benchmark(int)")
     before = repo.git("status", "--porcelain")
-    repo.kernelwatch("compare", "main", "--pytest", "toy/tests", expect=1)
+    repo.kernelwatch("compare", "main", "--pytest", "python/toy/tests", expect=1)
     cases = repo.cases()
     assert {name: (case["verdict"], (case["probe"] or {}).get("kind")) for name, case in cases.items()} == {
         "test_nap": ("slower", None),
@@ -91,7 +92,8 @@ def test_bases_tests_judge_heads_code_without_any_configuration(tmp_path):
         "test_flatten": ("wrong", "strides"),
     }
     assert "`toy.total(x)`" in cases["test_total"]["reason"]
-    assert shlex.split(cases["test_nap"]["reproduce"])[-2:] == ["--pytest", "toy/tests"]
+    assert shlex.split(cases["test_nap"]["reproduce"])[-2:] == ["--pytest", "python/toy/tests"]
+    assert "site-packages/toy" in repo.report()["sources"]["head"][0]
     assert repo.git("status", "--porcelain") == before
 
 

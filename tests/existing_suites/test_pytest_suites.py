@@ -77,7 +77,12 @@ SUITE = {
         @pytest.mark.huge
         def test_deselected(benchmark): ...
 
-        def test_no_benchmark():
+        def test_single_call(benchmark):
+            cache = {}
+            benchmark.pedantic(lambda: cache or cache.update(result=time.sleep(0.004)))
+
+        @pytest.mark.parametrize("benchmark", [True])
+        def test_no_benchmark(benchmark):
             assert False
     """,
 }
@@ -101,12 +106,13 @@ def test_a_suite_runs_as_it_is_with_the_plugins_and_without(tmp_path, request, a
     records = repo.records("--pytest", "tests --nap 0.005", **variables)
     statuses = {name: each["status"] for name, each in records.items() if each["status"] != "ok"}
     assert statuses == {"test_wrong": "failed", "test_skipped": "skipped"}
-    assert len(records) == 9
+    assert len(records) == 10
     assert records["test_wrong"]["reason"].startswith(
         "an assertion fails at tests/test_it.py:36: assert 1 == 2"
     )
     assert records["test_skipped"]["reason"] == "no GPU"
     least_ms = {"test_nap[1]": 5, "test_nap[3]": 15, "test_once": 4, "test_lazy": 4, "test_whole": 4}
+    least_ms["test_single_call"] = 4
     assert all(records[name]["fwd_ms"] >= least for name, least in least_ms.items())
     assert records["test_slow_setup"]["fwd_ms"] < 30
     assert repo.git("status", "--porcelain", "--ignored") == ""
@@ -135,6 +141,11 @@ def test_a_name_is_the_node_id_from_the_root_wherever_the_command_runs(tmp_path)
     repo = Unconfigured(tmp_path, {"my bench/pytest.ini": "", "my bench/test_a.py": tests})
     result = kernelwatch(repo.folder / "my bench", "list", "--pytest", "test_a.py::TestA::test_b")
     assert result.stdout.splitlines()[1:] == ["my bench/test_a.py::TestA::test_b"]
+
+
+def test_a_test_that_runs_with_two_sets_of_options_is_two_cases(tmp_path):
+    repo = Unconfigured(tmp_path, {"test_a.py": "def test_a(benchmark): ..."})
+    assert repo.names("--pytest", ". -o a=1", ". -o a=2") == [f"test_a.py::test_a -o a={n}" for n in (1, 2)]
 
 
 def test_devices_are_waited_for(tmp_path, libraries_python):

@@ -8,6 +8,8 @@ FILES = {
     "conftest.py": "",
     "tests/helpers.py": "",
     "tests/speed/test_a.py": "",
+    "stat_tests/kernels.py": "",
+    "stat_tests/test_kernels.py": "",
     "ops/conv.py": "def conv(x, benchmark=False): ...",
     "ops/test_conv.py": "",
     "ops/speed.py": "def bench_conv(benchmark): ...",
@@ -35,7 +37,10 @@ def test_a_path_may_have_a_node_id_and_options(text, expected):
     ("suites", "places"),
     [
         ({"pytest": ("tests/speed/test_a.py",)}, ("conftest.py", "tests")),
-        ({"pytest": (".",)}, ("conftest.py", "ops/speed.py", "ops/test_conv.py", "tests")),
+        (
+            {"pytest": (".",)},
+            ("conftest.py", "ops/speed.py", "ops/test_conv.py", "stat_tests/test_kernels.py", "tests"),
+        ),
         ({"scripts": ("ops",)}, ("ops/tutorial.py",)),
     ],
 )

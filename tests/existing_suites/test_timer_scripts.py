@@ -38,8 +38,7 @@ if __name__ == "__main__":
     report.run(print_data=True, show_plots=True, save_path="plots")
     for index, name in enumerate(["first", "second"]):
         ms = do_bench(lambda: noted(name))
-    alone(0.002)
-    alone(0.003)
+    1 / (alone(0.002) - alone(0.003))
     try:
         do_bench(ops.unsupported)
     except NotImplementedError:

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -54,10 +55,9 @@ def project_source(args: argparse.Namespace, commits: tuple[str, ...] = ()) -> P
     flags = [
         word for flag in ("pytest", "script") for each in vars(args)[flag] for word in (f"--{flag}", each)
     ]
-    defaults = None if file else _default_config(root, here)
-    return ProjectSource(
-        file or root / CONFIG_NAMES[0], defaults, ExistingSuites(pytest, scripts), tuple(flags)
-    )
+    suites = ExistingSuites(pytest, scripts)
+    defaults = None if file else _default_config(root, [here, *(root / each.path for each in suites.entries)])
+    return ProjectSource(file or root / CONFIG_NAMES[0], defaults, suites, tuple(flags))
 
 
 def working_tree_project(args: argparse.Namespace) -> Project:
@@ -89,16 +89,30 @@ def _from_root(text: str, root: Path, commits: tuple[str, ...]) -> str:
     return str(entry)
 
 
-def _default_config(root: Path, here: Path) -> dict[str, Any]:
-    """What `init` would write for the nearest package. Without one, each commit is imported where it lies."""
-    folders = [each for each in (here, *here.parents) if each.is_relative_to(root)]
-    folder, name = next(((each, name) for each in folders if (name := _package_in(each))), (root, None))
+def _default_config(root: Path, starts: Sequence[Path]) -> dict[str, Any]:
+    """What `init` would write for the package. Without one, each commit is imported where it lies."""
+    folder = _package_folder(root, starts)
+    name = _package_in(folder)
     subdir = "/".join(folder.relative_to(root).parts)
     config: dict[str, Any] = json.loads(
         new_config(name or "the project", ".", subdir, "HEAD", "benchmarks", [])
     )
     config["kernelwatch"] = {"python": sys.executable}
     return config if name else config | {"build_command": [], "install_command": []}
+
+
+def _package_folder(root: Path, starts: Sequence[Path]) -> Path:
+    """The nearest above the current folder or a suite, or else the one just below the root."""
+    above = (each for start in starts for each in (start, *start.parents) if each.is_relative_to(root))
+    if nearest := next(filter(_package_in, above), None):
+        return nearest
+    below = [each for each in sorted(root.iterdir()) if not each.name.startswith(".") and _package_in(each)]
+    if len(below) > 1:
+        names = ", ".join(each.name for each in below)
+        raise BadInputError(
+            f"there are several packages ({names}); run this in the folder of the one to measure"
+        )
+    return below[0] if below else root
 
 
 def _package_in(folder: Path) -> str | None:

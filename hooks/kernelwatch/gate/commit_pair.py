@@ -117,7 +117,7 @@ def open_pair(
 
         files = [_files_of(config, *each) for each in zip(builds, primary, versions.primary, strict=True)]
         if existing and versions.edited and (view := versions.edited[1].view):
-            files[1].mirror_checkout_at(view)  # where head runs its own script, the edit is to blame
+            files[1].mirror_checkout_at(view)  # where head runs its own suite, the edit is to blame
         names = {
             each.name for build in builds for each in project_distributions(build.packages, config.project)
         }

@@ -97,6 +97,9 @@ def _share(tree: WorkingTree, view: Path, name: Path) -> None:
             _writable(view, each).mkdir(exist_ok=True)
             waiting += [each / member for member in members]
             entries_left = 0 if "pyvenv.cfg" in members else entries_left - len(members)
+        elif is_copyable and source.is_dir() and each == name:  # at least a new file in it stays private
+            _link(tree, view, each, None)
+            _writable(view, each / "any")
         elif is_copyable and source.is_file() and _is_small_data(tree, source):
             shutil.copy2(source, _writable(view, each))
         else:

@@ -69,16 +69,16 @@ class Suites:
         return next(having, self.edited or self.primary)
 
     def _with_edited_kernels(self, cases: Collection[Case]) -> list[Case]:
-        """Base's script would hide an edit to the code that it times itself, so each also runs its own."""
+        """Base's suite would hide an edit to timed code that lies in it, so each side also runs its own."""
         if not self.edited:
             return list(cases)
-        own_scripts, twins = (self.primary[0], self.edited[-1]), []
+        own_suites, twins = (self.primary[0], self.edited[-1]), []
         for case in cases:
-            before, after = (_of(side).cases.get(case.name) for side in own_scripts)
+            before, after = (_of(side).cases.get(case.name) for side in own_suites)
             if before and after and before.locator and after.locator:  # noqa: SIM102
                 if before.locator.inline_code != after.locator.inline_code:
                     twins.append(twin := replace(case, label=case.name + _AS_EDITED))
-                    for side in own_scripts:
+                    for side in own_suites:
                         side.substitutes[twin] = case
         return [*cases, *twins]
 

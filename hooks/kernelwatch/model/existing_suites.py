@@ -35,12 +35,11 @@ class Locator(NamedTuple):
 
     entry: SuiteEntry
     file: str  # of the test or the script, from the repository's root
-    # The rest is for scripts.
+    title: str = ""  # a test's node id, or a timer call's name before it is made distinct
     point: str = ""  # of a `perf_report`
-    title: str = ""
-    occurrence: int = 0  # among the timer calls with this title
+    occurrence: int = 0  # among a script's timer calls with this title
     needs_earlier_calls: bool = False  # whether the script fails unless each timed function runs once
-    inline_code: str = ""  # a digest of the timed code that lies in the script itself
+    inline_code: str = ""  # a digest of the timed code that lies in the suite itself
 
 
 @dataclass(frozen=True)

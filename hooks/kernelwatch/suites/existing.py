@@ -7,9 +7,7 @@ from pathlib import Path, PurePath
 from kernelwatch.model.existing_suites import ExistingSuites, SuiteEntry
 
 # A folder with such a name holds no code under test. Of any other, only single files are the suite's.
-_SUITE_FOLDER = re.compile(
-    r"(\w*[_-]|unit|micro)?(tests?|bench(es|marks?|marking)?)|perf(ormance)?", re.IGNORECASE
-)
+_SUITE_FOLDER = re.compile(r"(unit|micro|perf|speed)?_?(tests?|bench(es|marks?|marking)?)")
 _TEST_FILE = re.compile(r"test_.*|.*_test|conftest")
 _DEFINES_A_BENCHMARK = re.compile(
     rb"def (test|bench|time)\w*\([^)]*\b(codspeed_)?benchmark\b|mark\.(codspeed_)?benchmark"

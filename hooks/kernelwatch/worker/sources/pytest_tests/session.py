@@ -121,7 +121,9 @@ class Session:
 
 
 def has_the_fixture(item: Any) -> bool:
-    return not set(FIXTURES).isdisjoint(getattr(item, "fixturenames", ()))
+    """A parameter may have its name."""
+    parameters = getattr(getattr(item, "callspec", None), "params", {})
+    return any(name in getattr(item, "fixturenames", ()) and name not in parameters for name in FIXTURES)
 
 
 def is_a_benchmark(item: Any) -> bool:

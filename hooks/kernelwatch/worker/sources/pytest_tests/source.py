@@ -1,14 +1,14 @@
 """Each test that uses the `benchmark` fixture is a case. The project's own pytest collects and runs it."""
 
-import inspect
+import shlex
 import sys
-from contextlib import suppress
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.errors import one_line
-from kernelwatch.model.existing_suites import Locator, SuiteEntry
+from kernelwatch.model.existing_suites import ExistingSuites, Locator, SuiteEntry
 from kernelwatch.model.probes import STRIDES, VALUES
 from kernelwatch.model.sources import PYTEST_TESTS
 from kernelwatch.worker.sources.timed_calls.source import OurTimer, TimedCallSource, catalogue_of
@@ -27,13 +27,14 @@ class PytestTests(TimedCallSource):
                 unlisted={str(entry): f"{entry} needs pytest, which {sys.executable} lacks; {advice}"}
             )
         from kernelwatch.worker.sources.pytest_tests.session import Session
+        from kernelwatch.worker.sources.pytest_tests.timed_code import code_of
 
         try:
             session = Session(self, entry)
         except (Exception, SystemExit) as error:
             return Catalogue(unlisted={str(entry): f"pytest cannot collect {entry}: {_text_of(error)}"})
         catalogue = catalogue_of(
-            (self._case_of(name, Locator(entry, session.file_of(item))), _code_of(item))
+            (_case_of(Locator(entry, session.file_of(item), title=name)), *code_of(item, self.suite_prefixes))
             for name, item in session.items.items()
         )
         for path, cause in session.errors.items():
@@ -53,17 +54,18 @@ class PytestTests(TimedCallSource):
 
     def run(self, case: Case, timer: OurTimer) -> None:
         assert case.locator
-        self.load(case.locator).run(case.benchmark, timer)
-
-    @staticmethod
-    def _case_of(name: str, locator: Locator) -> Case:
-        return Case(name, 0, source=PYTEST_TESTS, probes=frozenset([STRIDES, VALUES]), locator=locator)
+        self.load(case.locator).run(case.locator.title, timer)
 
 
-def _code_of(item: Any) -> str:
-    with suppress(AttributeError, OSError, TypeError):
-        return inspect.getsource(item.function)
-    return ""
+def _case_of(locator: Locator) -> Case:
+    """Its name has the path's options too, if the same test may run with others."""
+    name, options = locator.title, locator.entry.arguments
+    entries = map(SuiteEntry.parse, ExistingSuites.from_environment().pytest)
+    if options and any(
+        each.arguments != options and PurePath(locator.file).is_relative_to(each.path) for each in entries
+    ):
+        name += f" {shlex.join(options)}"
+    return Case(name, 0, source=PYTEST_TESTS, probes=frozenset([STRIDES, VALUES]), locator=locator)
 
 
 def _text_of(cause: BaseException | str) -> str:

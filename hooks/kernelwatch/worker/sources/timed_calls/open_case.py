@@ -35,7 +35,6 @@ class OpenTimedCall(OpenCase):
     def __init__(self, case: Case, plan: Plan, observers: Sequence[str]) -> None:
         super().__init__(case, plan, observers, None)
         self._notes: list[str] = []
-        self._may_be_probed = False
         self._setup = ExitStack()
         self._setup.enter_context(watched(self._observers, "setup"))
 
@@ -49,8 +48,7 @@ class OpenTimedCall(OpenCase):
             device = device_for(call, result)
             complete = self._completion_of(result)
             device.sync()
-        if self.case.probes and "numpy" in sys.modules:
-            self._may_be_probed = bool(array_slots(call, self.case.locator))
+        self._check = check_of(self.case, call)
         is_prepared = bool(call.setup or call.teardown)
         timed: Callable[[], object] = partial(call.function, *call.args, **call.kwargs)
         if is_prepared:
@@ -75,7 +73,7 @@ class OpenTimedCall(OpenCase):
         return Measurement(
             self.case,
             "ok",
-            check=CheckResult(outputs=("result",) if self._may_be_probed else ()),
+            check=self._check,
             conditions=RunConditions(device=description_of(self.timer.device)),
             metrics=metrics_of(self._observers, Overhead()),
             run_notes=self._notes,
@@ -92,6 +90,12 @@ class OpenTimedCall(OpenCase):
 
     def _profiled_call(self) -> ProfiledCall:
         return ProfiledCall(self.timer.call, self.timer.device.sync, self.timer.preparations)
+
+
+def check_of(case: Case, call: TimedCall) -> CheckResult:
+    """The benchmark checks itself. Naming an output tells the gate that there are arrays to probe."""
+    may_be_probed = case.probes and "numpy" in sys.modules and array_slots(call, case.locator)
+    return CheckResult(outputs=("result",) if may_be_probed else ())
 
 
 def _drain(iterator: Any) -> None:

@@ -1,4 +1,4 @@
-"""A benchmark that fails on more calls than it prescribes. Each sample then runs it again from its start."""
+"""A benchmark that allows only the calls that it prescribes. Each sample runs it again from its start."""
 
 import time
 from collections.abc import Callable
@@ -14,10 +14,11 @@ from kernelwatch.worker.profilers import ProfiledCall
 from kernelwatch.worker.sources.open_case import OpenCase
 from kernelwatch.worker.sources.timed_calls.call import BenchmarkError, PrescribedRounds, TimedCall
 from kernelwatch.worker.sources.timed_calls.devices import description_of, device_for, timed_once
+from kernelwatch.worker.sources.timed_calls.open_case import check_of
 from kernelwatch.worker.timers.timer import CallTimer
 
 PRESCRIBED_ROUNDS = "prescribed rounds"  # the name of this fallback
-_NOTE = "it fails on more calls than it prescribes, so each sample runs it anew"
+_NOTE = "it allows only the calls that it prescribes, so each sample runs it anew"
 _SECONDS_A_SAMPLE = 0.05  # after which a rerun leaves its other rounds out
 _Rerun = Callable[[Callable[[TimedCall], object]], object]  # does the work in the timer's place
 
@@ -29,13 +30,14 @@ class RerunCase(OpenCase):
 
     def run_all_rounds(self, call: TimedCall) -> Any:
         """The benchmark's first run, which is the one that its assertions judge."""
+        self._check = check_of(self.case, call)
         return self._timer.run_rounds(call, float("inf"))
 
     def close(self) -> Measurement:
         conditions = RunConditions(
             device=description_of(self.timer.device), fallbacks=frozenset([PRESCRIBED_ROUNDS])
         )
-        return Measurement(self.case, "ok", conditions=conditions, run_notes=[_NOTE])
+        return Measurement(self.case, "ok", check=self._check, conditions=conditions, run_notes=[_NOTE])
 
     def _profiled_call(self) -> ProfiledCall:
         raise Skip("it allows no further call")

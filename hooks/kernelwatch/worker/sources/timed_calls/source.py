@@ -7,6 +7,7 @@ import traceback
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -123,7 +124,12 @@ class TimedCallSource(CaseSource):
         return results[0]
 
     def _measure(self, opened: OpenTimedCall) -> Measurement:
+        single_calls: list[TimedCall] = []
+
         def take_samples(call: TimedCall) -> Any:
+            if call.rounds == (0, 1, 1) and not call.setup:  # a second call may find its input sorted
+                single_calls.append(call)
+                raise Stop
             opened.begin(call)
             with warnings.catch_warnings():  # the suite's filters have judged the first call
                 warnings.simplefilter("ignore")
@@ -132,12 +138,13 @@ class TimedCallSource(CaseSource):
 
         try:
             self._run_through(opened.case, take_samples)
+            if not single_calls:
+                return opened.close()
         except BenchmarkError:
             if not (opened.call and opened.call.rounds and hasattr(opened, "timer")):
                 raise
-            conditions = RunConditions(fallbacks=frozenset([PRESCRIBED_ROUNDS]))
-            return Measurement(opened.case, "ok", codes=ReasonCode.NEEDS_FALLBACK, conditions=conditions)
-        return opened.close()
+        conditions = RunConditions(fallbacks=frozenset([PRESCRIBED_ROUNDS]))
+        return Measurement(opened.case, "ok", codes=ReasonCode.NEEDS_FALLBACK, conditions=conditions)
 
     def _run_through(self, case: Case, timer: OurTimer) -> None:
         errors: list[BaseException] = []
@@ -150,7 +157,9 @@ class TimedCallSource(CaseSource):
                 raise
 
         self._run_seeded(case, noting_errors)
-        if errors:  # as a script does for an implementation that lacks a size
+        if errors and not isinstance(
+            errors[0], Stop
+        ):  # as a script does for an implementation that lacks a size
             raise Skip(f"the benchmark catches an error of its timed call: {one_line(errors[0])}")
 
     def _run_seeded(self, case: Case, timer: OurTimer) -> None:
@@ -177,11 +186,13 @@ class TimedCallSource(CaseSource):
         return BenchmarkError(f"an assertion fails{place}: {said}", ReasonCode.NONE)
 
 
-def catalogue_of(cases_with_code: Iterable[tuple[Case, str]]) -> Catalogue:
-    """The code is what defines a case. As in asv, an edit to it starts a new series in the history."""
+def catalogue_of(cases_with_code: Iterable[tuple[Case, str, str]]) -> Catalogue:
+    """Takes each case with the code whose edit starts a new series, as in asv, and with its inline code."""
     catalogue = Catalogue()
-    for case, code in cases_with_code:
-        catalogue.cases[case.name] = case
+    for case, code, inline in cases_with_code:
+        assert case.locator
+        locator = case.locator._replace(inline_code=hashlib.sha256(inline.encode()).hexdigest())
+        catalogue.cases[case.name] = replace(case, locator=locator)
         catalogue.described[case.name] = {
             **{"name": case.name, "type": "time", "unit": case.unit, "params": [], "param_names": []},
             **{"code": code, "version": hashlib.sha256(code.encode()).hexdigest()},

@@ -4,12 +4,13 @@ import ast
 import dataclasses
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from functools import cache, partial
-from pathlib import Path
 from types import FrameType, FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
+
+from kernelwatch.worker.sources.timed_calls.inline_code import definitions_of, tree_of
 
 _LONGEST_VALUE, _MOST_ITEMS = 60, 12
 
@@ -123,32 +124,16 @@ def _with_details(name: str, details: Sequence[str]) -> str:
     return f"{name[:-1]},{','.join(details)}]" if name.endswith("]") else f"{name}[{','.join(details)}]"
 
 
-@cache
-def tree_of(file: str) -> ast.Module:
-    return ast.parse(Path(file).read_bytes(), file)
-
-
-def definitions_of(function: FunctionType) -> Iterator[ast.AST]:
-    """Its definition, with its decorators. A line may hold several lambdas."""
-    code = function.__code__
-    for node in ast.walk(tree_of(code.co_filename)):
-        if isinstance(node, ast.Lambda):
-            is_it = code.co_name == "<lambda>" and node.lineno == code.co_firstlineno
-            used = {getattr(each, "id", getattr(each, "attr", None)) for each in ast.walk(node)}
-            if is_it and used.issuperset([*code.co_names, *code.co_freevars]):
-                yield node
-        elif isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
-            if first_line == code.co_firstlineno:
-                yield node
-
-
 def _code_of(function: Any) -> str:
     while isinstance(function, partial):
         function = function.func
-    if getattr(function, "__name__", None) == "<lambda>" and Path(function.__code__.co_filename).is_file():
+    if getattr(function, "__name__", None) == "<lambda>":
         return next(
-            (ast.unparse(node.body) for node in definitions_of(function) if isinstance(node, ast.Lambda)),
+            (
+                ast.unparse(node.body)
+                for node in definitions_of(function.__code__)
+                if isinstance(node, ast.Lambda)
+            ),
             "call",
         )
     return str(getattr(function, "__name__", type(function).__name__))

@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from kernelwatch.worker.sources.timer_scripts.naming import tree_of
+from kernelwatch.worker.sources.timed_calls.inline_code import tree_of
 
 # What may have to come between imports, and times nothing.
 _PREPARES_IMPORTS = re.compile(

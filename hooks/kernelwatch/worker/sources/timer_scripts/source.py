@@ -1,25 +1,27 @@
 """Each call of a timer in a script is a case. The script runs up to that call, and no other is timed."""
 
-import hashlib
+import ast
 import sys
+import time
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.existing_suites import Locator, SuiteEntry
 from kernelwatch.model.sources import TIMER_SCRIPTS
-from kernelwatch.worker.sources.timed_calls.call import BenchmarkError, Stop, TimedCall
+from kernelwatch.worker.gpu_use import finish_queued_work
+from kernelwatch.worker.sources.timed_calls.call import BenchmarkError, Stop, TimedCall, variables_of
+from kernelwatch.worker.sources.timed_calls.inline_code import InlineCode, definitions_of
 from kernelwatch.worker.sources.timed_calls.source import OurTimer, TimedCallSource, catalogue_of
-from kernelwatch.worker.sources.timer_scripts.inline_code import inline_code
 from kernelwatch.worker.sources.timer_scripts.naming import TimerCall, describe_call, distinct_names
 from kernelwatch.worker.sources.timer_scripts.script import Script
-from kernelwatch.worker.sources.timer_scripts.timers import Labels, replace_timers
+from kernelwatch.worker.sources.timer_scripts.timers import USUAL_SECONDS, Labels, replace_timers
 from kernelwatch.worker.suite_package import SuitePackage
 
 _TUNERS = ("triton.runtime.", "torch._inductor.")
@@ -48,7 +50,7 @@ class TimerScripts(TimedCallSource):
             return Catalogue(unlisted={str(entry): f"{entry} does not run: {failure}"})
         names = distinct_names([call for call, _, _ in self._listed])
         return catalogue_of(
-            (Case(f"{entry}::{name}", 0, source=TIMER_SCRIPTS, locator=locator), code)
+            (Case(f"{entry}::{name}", 0, source=TIMER_SCRIPTS, locator=locator), code, code)
             for name, (_, locator, code) in zip(names, self._listed, strict=True)
         )
 
@@ -67,18 +69,20 @@ class TimerScripts(TimedCallSource):
             each.startswith(_TUNERS) or "autotun" in each for each in modules
         )
 
-    def timer_called(self, labels: Labels, function: Any, make_call: Callable[[], TimedCall]) -> None:
+    def timer_called(self, labels: Labels, function: Any, make_call: Callable[[], TimedCall]) -> float:
         if self._is_over and not self._point:
             raise Stop
         frames = [each for each in _frames() if self._is_the_suites(each)][::-1]
-        described = describe_call(frames, function, *labels)._replace(point=self._point)
+        described = describe_call(frames, function, labels.title, labels.details, labels.code)._replace(
+            point=self._point
+        )
         key = self._point, "" if self._point else described.name
         here = self._wanted._replace(point=key[0], title=key[1], occurrence=self._counts[key])
         self._counts[key] += 1
         if not self._timer:
-            self._list(
-                described, here, "\n\n".join([labels.code, inline_code(function, self.suite_prefixes)])
-            )
+            self._listed.append((described, here, self._timed_code(frames, labels, function)))
+            if len(self._listed) > _MOST_CALLS:
+                raise SystemExit(f"it calls a timer more than {_MOST_CALLS} times")
         with self._not_listening():
             if self._timer and here == self._wanted:
                 self._is_over, call = True, make_call()
@@ -87,7 +91,11 @@ class TimerScripts(TimedCallSource):
                 if not self._point:  # a point may go on to check its result
                     raise Stop
             elif self._wanted.needs_earlier_calls:
-                make_call().function()
+                call, started = make_call(), time.perf_counter()
+                call.function()
+                finish_queued_work()
+                return time.perf_counter() - started
+        return USUAL_SECONDS * (1 + self._counts.total() / 1000)  # it may divide by the difference of two
 
     def point_reached(self, name: str, run: Callable[[], Any]) -> Any:
         if self._is_over:
@@ -102,7 +110,7 @@ class TimerScripts(TimedCallSource):
                 raise
             self._has_a_failed_point = True  # its own case says how, and the other points still run
             if len(self._listed) == listed:
-                self._list(TimerCall(name, "", (), {}), self._wanted._replace(point=name), "")
+                self._listed.append((TimerCall(name, "", (), {}), self._wanted._replace(point=name), ""))
             return None
         finally:
             self._point = ""
@@ -110,11 +118,31 @@ class TimerScripts(TimedCallSource):
             raise Stop
         return result
 
-    def _list(self, call: TimerCall, locator: Locator, code: str) -> None:
-        if len(self._listed) == _MOST_CALLS:
-            raise SystemExit(f"it calls a timer more than {_MOST_CALLS} times")
-        digest = hashlib.sha256(code.encode()).hexdigest()
-        self._listed.append((call, locator._replace(inline_code=digest), code.strip()))
+    def _timed_code(self, frames: list[FrameType], labels: Labels, function: Any) -> str:
+        """`function` is the timed one, or the variables of a timed statement."""
+        inline = InlineCode(self.suite_prefixes, [each.f_code for each in frames], with_closures=True)
+        own: list[ast.AST] = []
+        if isinstance(function, dict):
+            inline.add_values(function.values())
+            with suppress(SyntaxError):  # it is in C++
+                inline.add_code(vars(sys.modules["__main__"]), ast.parse(f"{labels.setup}\n{labels.code}"))
+            for each in function.values():
+                own += self._add_closure(inline, each)
+        else:
+            inline.add_values([function])
+            own += self._add_closure(inline, function)
+        return "\n\n".join(filter(None, [labels.code, *map(ast.unparse, own), str(inline)]))
+
+    def _add_closure(self, inline: InlineCode, function: Any) -> Sequence[ast.AST]:
+        if not (
+            isinstance(function, FunctionType)
+            and function.__code__.co_filename.startswith(self.suite_prefixes)
+        ):
+            return []
+        inline.add_values(variables_of(function).values())
+        for node in (definitions := definitions_of(function.__code__)):
+            inline.add_code(function.__globals__, node)
+        return definitions
 
     def _run_script(self) -> None:
         self._counts = Counter[tuple[str, str]]()

@@ -12,8 +12,8 @@ from kernelwatch.worker.import_hooks import AfterImport
 from kernelwatch.worker.sources.timed_calls.call import PrescribedRounds, TimedCall, names_in
 from kernelwatch.worker.sources.timer_scripts.naming import text_of
 
-# What a script is told that any call takes. It may divide by a time, or compare two.
-_SECONDS, _SAMPLES = 1e-3, 5
+USUAL_SECONDS = 1e-3  # what a script is told that a call takes
+_SAMPLES = 5
 _TRITON_TIMERS = ("do_bench", "do_bench_cudagraph", "do_bench_proton", "do_bench_cudagraph_proton")
 _TORCH_TIMERS = ("timeit", "blocked_autorange", "adaptive_autorange")
 _MOST_ROUNDS = 10**5
@@ -26,13 +26,15 @@ class Labels(NamedTuple):
     title: str = ""
     details: tuple[str, ...] = ()
     code: str = ""  # of a timed statement
+    setup: str = ""
 
 
 class Listener(Protocol):
     def is_listening(self) -> bool:
         """Whether the present call of a timer is the script's. An autotuner's needs real times."""
 
-    def timer_called(self, labels: Labels, function: Any, make_call: Callable[[], TimedCall]) -> None: ...
+    def timer_called(self, labels: Labels, function: Any, make_call: Callable[[], TimedCall]) -> float:
+        """Returns the seconds to tell the script."""
 
     def point_reached(self, name: str, run: Callable[[], Any]) -> Any:
         """`run` is the script's function for one point of a `perf_report`."""
@@ -98,7 +100,7 @@ def _at_point(
     result = listener.point_reached(
         f"{bench.plot_name or function.__name__}[{details}]", partial(function, **given)
     )
-    return 1e3 * _SECONDS if result is None else result
+    return 1e3 * USUAL_SECONDS if result is None else result
 
 
 def _triton_timer(listener: Listener, original: Any) -> Any:
@@ -109,10 +111,10 @@ def _triton_timer(listener: Listener, original: Any) -> Any:
         given = inspect.signature(original).bind(*args, **kwargs).arguments
         flushes = original.__name__ != "do_bench_cudagraph"
         make_call = partial(_triton_call, given["fn"], given.get("grad_to_none") or (), flushes)
-        listener.timer_called(Labels(), given["fn"], make_call)
+        milliseconds = 1e3 * listener.timer_called(Labels(), given["fn"], make_call)
         count = len(given.get("quantiles") or ())
         count = count or (_SAMPLES if given.get("return_mode") == "all" else 1)
-        return [1e3 * _SECONDS] * count if count > 1 else 1e3 * _SECONDS
+        return [milliseconds] * count if count > 1 else milliseconds
 
     return timer
 
@@ -157,7 +159,7 @@ def _torch_timer(listener: Listener, original: Any, common: Any) -> Any:
             for each in (task.sub_label, task.description, task.env, threads)
             if each
         )
-        labels = Labels(str(task.label or ""), details, task.stmt)
+        labels = Labels(str(task.label or ""), details, task.stmt, task.setup)
         is_python = timer._language.name == "PYTHON"
         names = names_in(compile(f"{task.setup}\n{task.stmt}", "<timed>", "exec")) if is_python else ()
         variables = {name: timer._globals[name] for name in names if name in timer._globals}
@@ -166,10 +168,10 @@ def _torch_timer(listener: Listener, original: Any, common: Any) -> Any:
             PrescribedRounds(max(number // 100, 2), number, 1) if number and number <= _MOST_ROUNDS else None
         )
         with common.set_torch_threads(task.num_threads):
-            listener.timer_called(
+            seconds = listener.timer_called(
                 labels, variables, partial(_statement_call, timer, variables, is_python, rounds)
             )
-        return common.Measurement(number_per_run=1, raw_times=[_SECONDS] * _SAMPLES, task_spec=task)
+        return common.Measurement(number_per_run=1, raw_times=[seconds] * _SAMPLES, task_spec=task)
 
     return measure
 
