@@ -26,6 +26,10 @@ def total(x):
 def fill(x, out):
     out[...] = x + 1
 
+class Model:
+    def fit(self, n):
+        self.weight = n / 4
+
 def softmax(x):
     e = np.exp(x - x.max())
     return e / e.sum()
@@ -56,6 +60,9 @@ def test_total(benchmark, x):
 def test_fill(benchmark, x):
     benchmark.pedantic(toy.fill, setup=lambda: ((x, np.empty_like(x)), {}))
 
+def test_fit(benchmark):
+    benchmark(toy.Model().fit, 3)
+
 def test_softmax(benchmark, x):
     benchmark(toy.softmax, x)
 
@@ -74,6 +81,7 @@ def test_bases_tests_judge_heads_code_without_any_configuration(tmp_path):
         "2 * x": "3 * x",
         "x.sum()": "x[1:].sum()",
         "x + 1": "x + 2",
+        "n / 4": "n / 5",
         "x - x.max()": "x",
         "ravel()": "ravel('K')",
     }.items():
@@ -88,6 +96,7 @@ def test_bases_tests_judge_heads_code_without_any_configuration(tmp_path):
         "test_double": ("failed", None),
         "test_total": ("wrong", None),
         "test_fill": ("wrong", None),
+        "test_fit": ("wrong", None),
         "test_softmax": ("wrong", "values"),
         "test_flatten": ("wrong", "strides"),
     }

@@ -77,8 +77,8 @@ SUITE = {
         @pytest.mark.huge
         def test_deselected(benchmark): ...
 
-        def test_single_call(benchmark):
-            cache = {}
+        def test_single_call(request):
+            cache, benchmark = {}, request.getfixturevalue("benchmark")
             benchmark.pedantic(lambda: cache or cache.update(result=time.sleep(0.004)))
 
         @pytest.mark.parametrize("benchmark", [True])

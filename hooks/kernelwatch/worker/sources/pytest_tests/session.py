@@ -121,7 +121,10 @@ class Session:
 
 
 def has_the_fixture(item: Any) -> bool:
-    """A parameter may have its name."""
+    """A parameter may have its name, and a test may ask for it as it runs."""
+    code = getattr(getattr(item, "function", None), "__code__", None)
+    if code and "getfixturevalue" in code.co_names and any(name in code.co_consts for name in FIXTURES):
+        return True
     parameters = getattr(getattr(item, "callspec", None), "params", {})
     return any(name in getattr(item, "fixturenames", ()) and name not in parameters for name in FIXTURES)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from kernelwatch.model.reasons import ReasonCode
@@ -67,15 +67,14 @@ class TimedCall:
         return [f"args[{position}]" for position in range(len(self.args))]
 
     def inputs(self) -> dict[str, Any]:
-        """The arguments, and the arrays and lists that the function has without being given them."""
+        """The arguments, a method's object, and the arrays and lists that the function has without being given them."""
         function = self.function
         held = {**self.variables, **variables_of(function)}
         if isinstance(function, partial):
-            held |= {
-                bound_name(key): each for key, each in [*enumerate(function.args), *function.keywords.items()]
-            }
+            held |= {bound_name(at): each for at, each in enumerate(function.args)} | function.keywords
         data = {name: each for name, each in held.items() if isinstance(each, list) or _is_an_array(each)}
-        return data | self.named_arguments()
+        receiver = {"self": function.__self__} if isinstance(function, MethodType) else {}
+        return data | receiver | self.named_arguments()
 
 
 def bound_name(key: int | str) -> str:

@@ -81,9 +81,9 @@ class InlineCode:
         if not (file := str(module.get("__file__"))).startswith(self._prefixes) or not file.endswith(".py"):
             return
         local = (
-            [] if is_within else [each for scope in self._scopes for each in _bindings(scope).get(name, ())]
+            [] if is_within else [each for scope in self._scopes for each in _bindings(scope).get(name, [])]
         )
-        for node in local or _bindings(tree_of(file)).get(name, ()):
+        for node in local or _bindings(tree_of(file)).get(name, []):
             if isinstance(node, ast.ImportFrom):
                 package = str(module.get("__package__")).rsplit(".", node.level - 1)[:1] if node.level else []
                 if source := sys.modules.get(".".join([*package, *filter(None, [node.module])])):
@@ -111,7 +111,7 @@ class InlineCode:
 @cache
 def _bindings(scope: ast.AST) -> Mapping[str, list[ast.AST]]:
     """What a module or a function binds each name to: a definition, an import or an expression."""
-    bindings = defaultdict(list)
+    bindings = defaultdict[str, list[ast.AST]](list)
     for node in _nodes_in(scope):
         if isinstance(node, _DEFINITIONS):
             bindings[node.name].append(node)
