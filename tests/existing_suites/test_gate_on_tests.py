@@ -37,6 +37,7 @@ def softmax(x):
 def flatten(x):
     return x.ravel().copy()
 """
+IMPORTLIB = '[tool.pytest.ini_options]\naddopts = "--import-mode=importlib"\n'
 TESTS = """
 import numpy as np
 import pytest
@@ -47,6 +48,7 @@ def x():
     return np.random.default_rng().random((20, 30))
 
 def test_nap(benchmark):
+    assert "site-packages" in toy.__file__
     benchmark(toy.nap)
 
 def test_double(benchmark, x):
@@ -74,7 +76,9 @@ def test_flatten(benchmark, x):
 def test_bases_tests_judge_heads_code_without_any_configuration(tmp_path):
     # The tests lie in the package, so head's build has head's version of them.
     files = {"toy/__init__.py": KERNELS, "toy/tests/__init__.py": "", "toy/tests/test_toy.py": TESTS}
-    files = {f"python/{name}": text for name, text in {"pyproject.toml": PYPROJECT, **files}.items()}
+    files = {
+        f"python/{name}": text for name, text in {"pyproject.toml": PYPROJECT + IMPORTLIB, **files}.items()
+    }
     repo = Unconfigured(tmp_path, files)
     for old, new in {
         "0.002": "0.008",

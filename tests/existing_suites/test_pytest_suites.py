@@ -11,6 +11,8 @@ from support.projects import ROOT, kernelwatch
 pytestmark = pytest.mark.slow
 
 SUITE = {
+    ".kept": "old",
+    "out/.hidden/large": "0" * 2**21,
     "pytest.ini": """
         [pytest]
         addopts = --benchmark-skip --benchmark-sort=min --codspeed-max-time 1 --strict-markers -m "not huge"
@@ -41,7 +43,7 @@ SUITE = {
         @pytest.mark.benchmark(group="naps")
         @pytest.mark.parametrize("times", [1, 3])
         def test_nap(benchmark, nap, times):
-            pathlib.Path("stray").touch()
+            [pathlib.Path(name).write_text("new") for name in ("stray", ".kept", "out/.hidden/large")]
             assert sys.gettrace() is None
             assert benchmark(lambda seconds: time.sleep(seconds) or 7, seconds=nap * times) == 7
             assert benchmark.stats["rounds"] >= 3 and benchmark.stats.stats.min >= nap * times
@@ -65,8 +67,8 @@ SUITE = {
             assert len(list(timed(lambda: (time.sleep(0.002) for _ in range(2))))) == 2
 
         @pytest.mark.benchmark
-        def test_whole():
-            time.sleep(0.004)
+        def test_whole(tmp_path):
+            (tmp_path / str(time.sleep(0.004))).mkdir()
 
         def test_wrong(benchmark):
             assert benchmark(abs, -1) == 2
@@ -141,6 +143,18 @@ def test_a_name_is_the_node_id_from_the_root_wherever_the_command_runs(tmp_path)
     repo = Unconfigured(tmp_path, {"my bench/pytest.ini": "", "my bench/test_a.py": tests})
     result = kernelwatch(repo.folder / "my bench", "list", "--pytest", "test_a.py::TestA::test_b")
     assert result.stdout.splitlines()[1:] == ["my bench/test_a.py::TestA::test_b"]
+
+
+def test_an_id_is_the_same_in_every_process(tmp_path):
+    tests = """
+        import pytest
+        @pytest.mark.parametrize("value", [__file__, object(), object()], ids=str)
+        def test_a(benchmark, value):
+            benchmark(int)
+    """
+    records = Unconfigured(tmp_path, {"test_a.py": tests}).records("--pytest", ".")
+    assert [*records] == ["test_a[test_a.py]", "test_a[<object object>]", "test_a[<object object>]#2"]
+    assert {each["status"] for each in records.values()} == {"ok"}
 
 
 def test_a_test_that_runs_with_two_sets_of_options_is_two_cases(tmp_path):

@@ -139,3 +139,17 @@ def test_a_script_without_a_case_is_refused_with_its_cause(tmp_path, script, mes
     result = kernelwatch(Unconfigured(tmp_path, {"a.py": script}).folder, "run", "--script", "a.py")
     assert result.returncode == 2
     assert message in result.stderr
+
+
+def test_the_gradients_of_a_backward_pass_are_compared(tmp_path, environment):
+    script = """
+        import torch, ops
+        from triton.testing import do_bench
+        x = torch.randn(50, requires_grad=True)
+        y = ops.scale(x).sum()
+        do_bench(lambda: y.backward(retain_graph=True), grad_to_none=[x])
+    """
+    repo = Unconfigured(tmp_path, {"bench.py": script, "ops.py": "def scale(x):\n    return 2 * x"})
+    repo.replace("ops.py", "2 * x", "x + x.detach()")
+    repo.kernelwatch("compare", "main", "--script", "bench.py", *environment, expect=1)
+    assert repo.cases()["y.backward"]["verdict"] == "wrong"

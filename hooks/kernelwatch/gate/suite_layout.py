@@ -13,11 +13,23 @@ from kernelwatch.config.project import NO_BENCHMARKS
 from kernelwatch.model.existing_suites import ExistingSuites
 from kernelwatch.suites.existing import places_of
 
-_LARGEST_COPY, _LARGEST_TRACKED_COPY = 2**20, 2**25  # a script may append to a table that git tracks
-_MOST_SHARED_ENTRIES = 500  # of one ignored folder
 DEFINITIONS = (".py", ".yaml", ".yml")
 # A kernel's source that lies in the suite is code under test, so each commit keeps its own.
 KERNEL_SOURCES = (".cl", ".cu", ".cuh", ".c", ".cc", ".cpp", ".h", ".hpp")
+
+
+class _CopyLimits(NamedTuple):
+    """For one file or folder that git does not track. The rest is linked."""
+
+    file_bytes: int
+    total_bytes: int
+    entries: int
+    copies_hidden: bool
+
+
+_FOR_BENCHMARKS = _CopyLimits(2**20, 2**29, 500, copies_hidden=False)
+# These may overwrite their earlier plots and tables, wherever those lie.
+_FOR_TESTS_AND_SCRIPTS = _CopyLimits(2**26, 2**27, 2000, copies_hidden=True)
 
 
 class SuiteVersion(NamedTuple):
@@ -60,9 +72,10 @@ def lay_out(
     if checkout:
         view.symlink_to(checkout)
     _writable(view, Path("any"))
+    limits = _FOR_TESTS_AND_SCRIPTS if version.places else _FOR_BENCHMARKS
     sources = {Path(each): version.root / each for each in version.places}
     for place, source in (sources | ({version.place: version.suite} if version.place else {})).items():
-        _copy_suite(tree, source, place, view)
+        _copy_suite(tree, source, place, view, limits.file_bytes)
         required = _required_from(view / place) if place == version.place else ()
         for name in files_in(checkout / place) if checkout else ():
             if checkout and (name.suffix in KERNEL_SOURCES or name in required):
@@ -79,41 +92,34 @@ def lay_out(
             if leads_to_commit:
                 _link(tree, view, name, (tree.root / name).resolve())
             else:
-                _share(tree, view, name)
+                _share(tree, view, name, limits)
     return PlacedSuite(view / version.place if version.place else version.suite, view)
 
 
-def _share(tree: WorkingTree, view: Path, name: Path) -> None:
-    """Puts an uncommitted path in the view. Small files are copied, so a side's writes stay private."""
-    waiting, entries_left = [name], _MOST_SHARED_ENTRIES
+def _share(tree: WorkingTree, view: Path, name: Path, limits: _CopyLimits) -> None:
+    """Puts an uncommitted path in the view. What fits the limits is copied, so writes stay private."""
+    waiting, entries_left, bytes_left = [name], limits.entries, limits.total_bytes
     for each in waiting:
         source = tree.root / each
-        is_copyable = not source.is_symlink() and not each.name.startswith(".") and os.access(source, os.R_OK)
-        if (
-            is_copyable
-            and source.is_dir()
-            and len(members := [entry.name for entry in source.iterdir()]) <= entries_left
-        ):
+        is_copyable = not source.is_symlink() and os.access(source, os.R_OK)
+        is_copyable &= limits.copies_hidden or not each.name.startswith(".")
+        members = [entry.name for entry in source.iterdir()] if is_copyable and source.is_dir() else None
+        if members is not None and (len(members) <= entries_left or (limits.copies_hidden and each == name)):
             _writable(view, each).mkdir(exist_ok=True)
             waiting += [each / member for member in members]
-            entries_left = 0 if "pyvenv.cfg" in members else entries_left - len(members)
-        elif is_copyable and source.is_dir() and each == name:  # at least a new file in it stays private
-            _link(tree, view, each, None)
-            _writable(view, each / "any")
-        elif is_copyable and source.is_file() and _is_small_data(tree, source):
+            entries_left -= len(members)
+            if "pyvenv.cfg" in members or entries_left < 0:
+                entries_left = bytes_left = 0
+        elif is_copyable and _is_data(source) and source.stat().st_size <= min(limits.file_bytes, bytes_left):
             shutil.copy2(source, _writable(view, each))
+            bytes_left -= source.stat().st_size
         else:
             _link(tree, view, each, None)
 
 
-def _is_small_data(tree: WorkingTree, file: Path) -> bool:
-    """Whether to copy the file. A binary is linked, so that loading one built by hand is noticed."""
-    return _is_small(tree, file) and not os.access(file, os.X_OK) and ".so" not in file.suffixes
-
-
-def _is_small(tree: WorkingTree, file: Path) -> bool:
-    is_tracked = os.path.relpath(file, tree.root) in tree.staged
-    return file.stat().st_size <= (_LARGEST_TRACKED_COPY if is_tracked else _LARGEST_COPY)
+def _is_data(file: Path) -> bool:
+    """A binary is linked, so that loading one built by hand is noticed."""
+    return file.is_file() and not os.access(file, os.X_OK) and ".so" not in file.suffixes
 
 
 def _required_from(suite: Path) -> set[Path]:
@@ -124,10 +130,10 @@ def _required_from(suite: Path) -> set[Path]:
     return {Path(f"{module.replace('.', '/')}.py") for module in modules}
 
 
-def _copy_suite(tree: WorkingTree, suite: Path, place: Path, view: Path) -> None:
+def _copy_suite(tree: WorkingTree, suite: Path, place: Path, view: Path, largest_copy: int) -> None:
     def copy(source: str, target: str) -> None:
         is_data = suite == tree.root / place and not source.endswith(DEFINITIONS)
-        if is_data and not _is_small(tree, Path(source)):
+        if is_data and Path(source).stat().st_size > largest_copy:
             Path(target).symlink_to(source)
         else:
             shutil.copy2(source, target)

@@ -94,7 +94,7 @@ class Side:
     def start_catalogue(self) -> None:
         """Only starts the worker. The import comes later, since two sides' imports may need one resource."""
         self._reserve_for(_ANY_SHARING)
-        self._wake_to_list()
+        self._wake_with_fixed_hashes()
 
     def module_of(self, case: Case) -> str:
         return case.module_in(self.project.suite_dir)
@@ -113,6 +113,8 @@ class Side:
             self._reserve_for(module_alone)
         else:
             self._reserve_for(_ANY_MODULE)
+        if case.locator:  # a test's id may be its position in a set
+            self._wake_with_fixed_hashes()
         self.pool.wake(case.runtime)
 
     def await_catalogue(self, runtime: str = PLAIN_RUNTIME) -> Catalogue:
@@ -242,14 +244,14 @@ class Side:
         finally:
             worker.take_output()  # a banner printed on import is not the next case's doing
 
-    def _wake_to_list(self) -> None:
+    def _wake_with_fixed_hashes(self) -> None:
         self._hashing = {"PYTHONHASHSEED": "0"}  # a set in a case's name must read the same on every side
         self.pool.wake(PLAIN_RUNTIME)
         self._hashing = {}
 
     def _list_entry(self, source_folder: str, entry: SuiteEntry) -> Catalogue:
         self.pool.close()
-        self._wake_to_list()
+        self._wake_with_fixed_hashes()
         try:
             listed: Catalogue = self.ask(
                 PLAIN_RUNTIME, "list_entry", source_folder, entry, timeout=_IMPORT_TIMEOUT

@@ -1,5 +1,6 @@
 """Which of a repository's files make up its tests and timer scripts."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
@@ -13,7 +14,9 @@ _DEFINES_A_BENCHMARK = re.compile(
     rb"def (test|bench|time)\w*\([^)]*\b(codspeed_)?benchmark\b|mark\.(codspeed_)?benchmark"
 )
 _NAMES_A_TIMER = re.compile(rb"do_bench|perf_report|\bTimer\b")
-_SETTINGS_OF_TESTS = ("conftest.py", "pytest.ini")
+_SETTINGS_OF_TESTS = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
+_SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+_SECTION_OF_PYTEST = re.compile(rb"^\[(?:tool[.:])?pytest\b.*?(?=^\[|\Z)", re.MULTILINE | re.DOTALL)
 
 
 def places_of(suites: ExistingSuites, roots: Sequence[Path]) -> tuple[str, ...]:
@@ -23,6 +26,8 @@ def places_of(suites: ExistingSuites, roots: Sequence[Path]) -> tuple[str, ...]:
         path = PurePath(SuiteEntry.parse(text).path)
         beside = (folder / name for folder in (path, *path.parents) for name in _SETTINGS_OF_TESTS)
         places.update(each for each in beside if any((root / each).is_file() for root in roots))
+        shared = (folder / name for folder in (path, *path.parents) for name in _SHARED_SETTINGS)
+        places.update(each for each in shared if len({_options_in(root / each) for root in roots}) > 1)
         places.update(_folder_around(path) or (each for root in roots for each in _tests_in(root, path)))
     for entry in map(SuiteEntry.parse, suites.scripts):
         scripts = (PurePath(each.path) for root in roots for each in scripts_in(root, entry))
@@ -31,13 +36,23 @@ def places_of(suites: ExistingSuites, roots: Sequence[Path]) -> tuple[str, ...]:
 
 
 def scripts_in(root: Path, entry: SuiteEntry) -> list[SuiteEntry]:
-    """The script itself, or those in a folder that name a timer."""
+    """The script itself, or those in a folder that name a timer or import one that does."""
     if not (root / entry.path).is_dir():
         return [entry]
-    files = (each for each in _modules_in(root, entry.path) if not each.name.startswith(("_", "test_")))
+    texts = {each: (root / each).read_bytes() for each in _modules_in(root, entry.path)}
+    timing = [each for each, text in texts.items() if _NAMES_A_TIMER.search(text)]
+    for helper in timing:
+        imports_it = re.compile(
+            rb"^\s*(from|import)\b.*\b%b\b" % re.escape(os.fsencode(helper.stem)), re.MULTILINE
+        )
+        timing += [each for each, text in texts.items() if each not in timing and imports_it.search(text)]
     return [
-        entry._replace(path=str(each)) for each in files if _NAMES_A_TIMER.search((root / each).read_bytes())
+        entry._replace(path=str(each)) for each in sorted(timing) if not each.name.startswith(("_", "test_"))
     ]
+
+
+def _options_in(file: Path) -> tuple[bytes, ...]:
+    return tuple(map(bytes.strip, _SECTION_OF_PYTEST.findall(file.read_bytes()))) if file.is_file() else ()
 
 
 def _folder_around(path: PurePath) -> list[PurePath]:

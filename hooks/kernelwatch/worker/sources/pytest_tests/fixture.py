@@ -21,7 +21,15 @@ class Stats(dict[str, Any]):
         low, median, high = statistics.quantiles(data) if len(data) > 1 else data * 3
         super().__init__(min=data[0], max=data[-1], mean=mean, stddev=statistics.pstdev(data), median=median)
         self.update(q1=low, q3=high, iqr=high - low, ops=1 / mean, total=sum(data), rounds=len(data))
+        beyond_one = sum(abs(each - mean) > self["stddev"] for each in data)
+        within = [each for each in data if low - 1.5 * self["iqr"] <= each <= high + 1.5 * self["iqr"]]
+        self.update(stddev_outliers=beyond_one, iqr_outliers=len(data) - len(within))
+        self.update(outliers=f"{beyond_one};{len(data) - len(within)}", ld15iqr=within[0], hd15iqr=within[-1])
         self.update(iterations=1, data=list(seconds), sorted_data=data, stats=self, has_error=False)
+
+    def as_dict(self, *_: object, **__: object) -> dict[str, Any]:
+        numbers = {name: each for name, each in self.items() if name != "stats"}
+        return numbers | {"stats": numbers}
 
     def __getattr__(self, name: str) -> Any:
         if name not in self:
@@ -67,7 +75,11 @@ class Fixture:
         if setup and _accepts(setup, args, kwargs) and not (self._stands_for and _accepts(setup, (), {})):
             setup = partial(setup, *args, **kwargs)  # as pytest-codspeed calls it
         prescribed = PrescribedRounds(warmup_rounds, max(1, rounds), iterations)
-        return self._time(TimedCall(target, args, kwargs, setup, teardown, prescribed))
+        return self._time(
+            TimedCall(
+                target, args, kwargs, setup, teardown, prescribed, prescribed == (0, 1, 1) and not setup
+            )
+        )
 
     def weave(self, target: Any, **options: Any) -> None:
         """Times the call that the test's code makes of `target`."""

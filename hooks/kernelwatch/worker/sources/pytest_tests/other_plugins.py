@@ -33,6 +33,8 @@ class OtherPlugins:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: Any, parser: Any, args: list[str]) -> Any:
         self._finder.come_first()  # pytest has just put its own finder there
+        if early_config.known_args_namespace.importmode == "importlib":  # it would load their sources by path
+            self._finder.import_packages_around_the_suite()
         if hasattr(early_config.known_args_namespace, "no_cov"):  # tracing would be timed
             early_config.known_args_namespace.no_cov = True
             args.append("--no-cov")

@@ -1,8 +1,11 @@
 """One pytest session, which collects first and runs a test later, perhaps in a fork."""
 
 import os
+import re
 import sys
 from contextlib import ExitStack
+from functools import partial
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,7 @@ from kernelwatch.model.existing_suites import SuiteEntry
 from kernelwatch.worker.sources.pytest_tests import other_plugins
 from kernelwatch.worker.sources.pytest_tests.fixture import Fixture
 from kernelwatch.worker.sources.pytest_tests.other_plugins import FIXTURES, OtherPlugins
-from kernelwatch.worker.sources.timed_calls.call import BenchmarkError, Stop, TimedCall
+from kernelwatch.worker.sources.timed_calls.call import BenchmarkError, PrescribedRounds, Stop, TimedCall
 from kernelwatch.worker.sources.timed_calls.source import OurTimer, TimedCallSource
 
 
@@ -53,13 +56,16 @@ class Session:
         except pytest.UsageError:  # a node id in a file that has an error
             if not self.errors and not self.skips:
                 raise
-        self.items: dict[str, Any] = {
-            self.name_of(item): item for item in session.items if is_a_benchmark(item)
-        }
+        self.items: dict[str, Any] = {}
+        for item in filter(is_a_benchmark, session.items):
+            names = chain([name := self._name_of(item)], (f"{name}#{number}" for number in count(2)))
+            self.items[next(each for each in names if each not in self.items)] = item
 
-    def name_of(self, item: Any) -> str:
-        """Its node id as pytest prints it in the repository's root."""
-        return f"{self.file_of(item)}::{item.nodeid.partition('::')[2]}"
+    def _name_of(self, item: Any) -> str:
+        """Its node id as pytest prints it in the root, without the addresses and folders of this process."""
+        name, build = item.nodeid.partition("::")[2], os.environ.get("ASV_ENV_DIR", os.devnull)
+        folders = "|".join(map(re.escape, [str(self._source.root), f"{build}/project", build]))
+        return f"{self.file_of(item)}::{re.sub(f'({folders})/?| at 0x[0-9a-f]+', '', name)}"
 
     def file_of(self, node: Any) -> str:
         return os.path.relpath(node.path, self._source.root)
@@ -70,8 +76,8 @@ class Session:
         self._item, self._timer = item, timer
         self._outcomes: list[tuple[Any, BaseException | None]] = []
         if not has_the_fixture(item):  # as under pytest-codspeed, the mark alone times the whole test
-            whole = item.runtest
-            item.runtest = lambda: timer(TimedCall(whole, nearby=list(item.funcargs.values())))
+            whole, once = partial(type(item).runtest, item), PrescribedRounds(0, 1, 1)
+            item.runtest = lambda: timer(TimedCall(whole, rounds=once, nearby=list(item.funcargs.values())))
         with ExitStack() as self._cleanups:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
         for report, error in self._outcomes:

@@ -42,6 +42,7 @@ class TimedCall:
     setup: Callable[[], CallArguments | None] | None = None
     teardown: Callable[..., object] | None = None
     rounds: PrescribedRounds | None = None
+    is_single: bool = False  # whether it prescribes one call, after which its input may be sorted or cached
     variables: Mapping[str, Any] = field(default_factory=dict)  # that a timed statement reads
     nearby: Sequence[Any] = ()  # the benchmark's other values, which show what devices it uses
     seconds: list[float] = field(default_factory=list)  # of each sample so far, for one call
@@ -67,12 +68,19 @@ class TimedCall:
         return [f"args[{position}]" for position in range(len(self.args))]
 
     def inputs(self) -> dict[str, Any]:
-        """The arguments, a method's object, and the arrays and lists that the function has without being given them."""
+        """The arguments, a method's object, and the arrays and lists that the function holds."""
         function = self.function
         held = {**self.variables, **variables_of(function)}
         if isinstance(function, partial):
             held |= {bound_name(at): each for at, each in enumerate(function.args)} | function.keywords
         data = {name: each for name, each in held.items() if isinstance(each, list) or _is_an_array(each)}
+        # A backward pass writes to tensors that it does not name.
+        leaves = (
+            each for each in self.nearby if _is_an_array(each) and getattr(each, "requires_grad", False)
+        )
+        data |= {
+            f"leaf {number}": each for number, each in enumerate((each for each in leaves if each.is_leaf), 1)
+        }
         receiver = {"self": function.__self__} if isinstance(function, MethodType) else {}
         return data | receiver | self.named_arguments()
 

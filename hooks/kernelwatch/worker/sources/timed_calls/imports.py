@@ -3,7 +3,9 @@
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
+from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -19,6 +21,15 @@ class BuildFinder:
 
     def come_first(self) -> None:
         sys.meta_path[:] = [self, *(each for each in sys.meta_path if each is not self)]
+
+    def import_packages_around_the_suite(self) -> None:
+        for place in self._places:
+            folders = (place[:end] for end in range(len(place) - 1, 0, -1))
+            packages = list(
+                takewhile(lambda each: self._root.joinpath(*each, "__init__.py").is_file(), folders)
+            )
+            if packages and PathFinder.find_spec(packages[-1][-1], self._installed):
+                import_module(".".join(place[len(packages[-1]) - 1 : -1]))
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         parts = tuple(name.split("."))

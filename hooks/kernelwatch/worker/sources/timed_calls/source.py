@@ -127,7 +127,7 @@ class TimedCallSource(CaseSource):
         single_calls: list[TimedCall] = []
 
         def take_samples(call: TimedCall) -> Any:
-            if call.rounds == (0, 1, 1) and not call.setup:  # a second call may find its input sorted
+            if call.is_single:
                 single_calls.append(call)
                 raise Stop
             opened.begin(call)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from enum import Enum
 from functools import cache, partial
-from types import FrameType, FunctionType, SimpleNamespace
+from types import FrameType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from kernelwatch.worker.sources.timed_calls.inline_code import definitions_of, tree_of
@@ -55,12 +55,12 @@ def _text_of(value: Any, depth: int) -> str | None:
             return None
         are_sizes = not isinstance(value, dict) and all(type(each) is int for each in value)
         return ("x" if are_sizes else "-").join(filter(None, items)) or None
-    name = getattr(value, "__name__", None) if isinstance(value, FunctionType | type) else None
+    name = getattr(value, "__name__", None) if callable(value) else None
     return None if name == "<lambda>" else name
 
 
 def describe_call(
-    frames: Sequence[FrameType], function: Any, title: str, details: Sequence[str], code: str
+    frames: Sequence[FrameType], function: Any, title: str, details: Sequence[str], code: str, env: str
 ) -> TimerCall:
     """`frames` are the suite's own, the outermost first. The other arguments are what the timer was given."""
     code = code or _code_of(function)
@@ -89,7 +89,9 @@ def describe_call(
     }
     if not (title or details):
         details, looped = [f"{name}={text}" for name, text in looped.items()], {}
-    return TimerCall("", " ".join(title.split()) or _callee_in(code), tuple(details), looped | further)
+    return TimerCall(
+        "", " ".join(title.split()) or _callee_in(code), tuple(details), {"env": env} | looped | further
+    )
 
 
 def distinct_names(calls: Sequence[TimerCall]) -> list[str]:

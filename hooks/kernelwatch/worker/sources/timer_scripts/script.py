@@ -10,9 +10,8 @@ from types import CodeType, ModuleType
 from kernelwatch.worker.sources.timed_calls.inline_code import tree_of
 
 # What may have to come between imports, and times nothing.
-_PREPARES_IMPORTS = re.compile(
-    r"\benviron\b|\bsys\.path\b|\b__file__\b|\bfilterwarnings\b|\bmatplotlib\.use\b"
-)
+_PREPARES_IMPORTS = re.compile(r"\b(environ|sys\.path|__file__|filterwarnings|matplotlib\.use)\b")
+_STANDARD_CALL = re.compile(r"(os|sys|warnings|matplotlib|pathlib|Path|str|dirname|abspath|join)\b")
 
 
 class Script:
@@ -50,9 +49,11 @@ def _is_about_imports(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Try):
         return all(map(_is_about_imports, statement.body))
     if isinstance(statement, ast.Assign | ast.Expr):
-        return isinstance(statement.value, ast.Constant) or bool(
-            _PREPARES_IMPORTS.search(ast.unparse(statement))
+        callees = (ast.unparse(each.func) for each in ast.walk(statement) if isinstance(each, ast.Call))
+        prepares = _PREPARES_IMPORTS.search(ast.unparse(statement)) and all(
+            map(_STANDARD_CALL.match, callees)
         )
+        return isinstance(statement.value, ast.Constant) or bool(prepares)
     return isinstance(statement, ast.Import | ast.ImportFrom)
 
 

@@ -63,6 +63,9 @@ class TimerScripts(TimedCallSource):
         self._wanted, self._timer = case.locator, timer
         self._run_script()
 
+    def needs_everything(self) -> bool:
+        return self._wanted.needs_earlier_calls
+
     def is_listening(self) -> bool:
         modules = (str(frame.f_globals.get("__name__")) for frame in _frames())
         return self._is_listening and not any(
@@ -73,9 +76,9 @@ class TimerScripts(TimedCallSource):
         if self._is_over and not self._point:
             raise Stop
         frames = [each for each in _frames() if self._is_the_suites(each)][::-1]
-        described = describe_call(frames, function, labels.title, labels.details, labels.code)._replace(
-            point=self._point
-        )
+        described = describe_call(
+            frames, function, labels.title, labels.details, labels.code, labels.env
+        )._replace(point=self._point)
         key = self._point, "" if self._point else described.name
         here = self._wanted._replace(point=key[0], title=key[1], occurrence=self._counts[key])
         self._counts[key] += 1
@@ -86,7 +89,7 @@ class TimerScripts(TimedCallSource):
         with self._not_listening():
             if self._timer and here == self._wanted:
                 self._is_over, call = True, make_call()
-                call.nearby = list(frames[-1].f_locals.values()) if frames else ()
+                call.nearby = [*call.nearby, *(frames[-1].f_locals.values() if frames else ())]
                 self._timer(call)
                 if not self._point:  # a point may go on to check its result
                     raise Stop

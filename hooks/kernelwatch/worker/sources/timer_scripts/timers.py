@@ -5,6 +5,8 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial, wraps
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from kernelwatch.model.errors import Skip
@@ -27,11 +29,15 @@ class Labels(NamedTuple):
     details: tuple[str, ...] = ()
     code: str = ""  # of a timed statement
     setup: str = ""
+    env: str = ""  # often a version, so it is in a name only where that needs it
 
 
 class Listener(Protocol):
     def is_listening(self) -> bool:
         """Whether the present call of a timer is the script's. An autotuner's needs real times."""
+
+    def needs_everything(self) -> bool:
+        """Whether the script has failed without the calls and the files that its timers leave behind."""
 
     def timer_called(self, labels: Labels, function: Any, make_call: Callable[[], TimedCall]) -> float:
         """Returns the seconds to tell the script."""
@@ -58,13 +64,18 @@ def _adapt_triton(listener: Listener, testing: Any) -> None:
             [mark.benchmarks] if isinstance(mark.benchmarks, testing.Benchmark) else list(mark.benchmarks)
         )
         passed = {name: each for name, each in further.items() if name not in ("diff_col", "save_precision")}
-        tables = []
+        tables, folder = [], given.get("save_path", "") if listener.needs_everything() else ""
+        if folder:
+            Path(folder).mkdir(parents=True, exist_ok=True)
         for bench in benches:
             at_point = partial(
                 _at_point, listener, mark.fn, bench, _telling_arguments(bench, benches), passed
             )
-            if given.get("return_df"):  # only this needs Matplotlib and pandas, which take seconds to import
-                tables.append(original(testing.Mark(at_point, bench), return_df=True, **further))
+            # Only these need Matplotlib and pandas, which take seconds to import.
+            if given.get("return_df") or (folder and find_spec("matplotlib") and find_spec("pandas")):
+                tables.append(
+                    original(testing.Mark(at_point, bench), save_path=folder, return_df=True, **further)
+                )
             else:
                 for arguments in _points_of(bench):
                     at_point(**arguments, **bench.args, **passed)
@@ -131,7 +142,9 @@ def _triton_call(function: Any, grad_to_none: Any, flushes: bool) -> TimedCall:
         if eviction is not None:
             eviction.zero_()
 
-    return TimedCall(function, setup=setup if len(grad_to_none) or is_on_a_gpu else None)
+    return TimedCall(
+        function, setup=setup if len(grad_to_none) or is_on_a_gpu else None, nearby=list(grad_to_none)
+    )
 
 
 def _adapt_torch(listener: Listener, module: Any) -> None:
@@ -155,11 +168,9 @@ def _torch_timer(listener: Listener, original: Any, common: Any) -> Any:
         task = timer._task_spec
         threads = f"threads={task.num_threads}" if task.num_threads != 1 else None
         details = tuple(
-            " ".join(str(each).split())
-            for each in (task.sub_label, task.description, task.env, threads)
-            if each
+            " ".join(str(each).split()) for each in (task.sub_label, task.description, threads) if each
         )
-        labels = Labels(str(task.label or ""), details, task.stmt, task.setup)
+        labels = Labels(str(task.label or ""), details, task.stmt, task.setup, str(task.env or ""))
         is_python = timer._language.name == "PYTHON"
         names = names_in(compile(f"{task.setup}\n{task.stmt}", "<timed>", "exec")) if is_python else ()
         variables = {name: timer._globals[name] for name in names if name in timer._globals}
