@@ -68,6 +68,9 @@ for threads in (1, 2):
 assert out[0] > 0
 Compare(results).print()
 items = iter(range(7))
+for n in (2,):
+    measure = lambda f: Timer("f(x)", globals={"f": f, "x": torch.ones(n)}).blocked_autorange()
+    measure(torch.relu), measure(torch.tanh)
 print(Timer("next(items)", globals={"items": items}).timeit(5).median)
 """
 
@@ -105,7 +108,7 @@ def test_each_call_of_a_torch_timer_is_a_case(tmp_path, environment):
         "--script", "benchmarks", *environment
     )
     assert {name: each["status"] for name, each in records.items()} == dict.fromkeys(
-        ["add[small,eager]", "add[small,eager,threads=2]", "next"], "ok"
+        ["add[small,eager]", "add[small,eager,threads=2]", "f[n=2,f=relu]", "f[n=2,f=tanh]", "next"], "ok"
     )
     assert records["add[small,eager]"]["fwd_ms"] >= 2
 
@@ -114,11 +117,13 @@ def test_the_gate_sees_an_edit_to_the_package_and_one_to_a_kernel_in_the_script(
     repo = Unconfigured(tmp_path, {"bench.py": TRITON, "ops.py": OPS})
     repo.replace("ops.py", "return n", "return -n")
     repo.replace("bench.py", "time.sleep(seconds)", "time.sleep(4 * seconds)")
+    repo.replace("bench.py", "kernel(", "renamed(")
     selected = "-b", "n=1", "-b", "0.002", "--threshold", "0.5"
     repo.kernelwatch("compare", "main", "--script", "bench.py", *selected, *environment, expect=1)
     assert {name: case["verdict"] for name, case in repo.cases().items()} == {
         "naps[n=1,provider=ours]": "wrong",
         "kernel[seconds=0.002]": "unchanged",
+        "renamed[seconds=0.002]": "unchanged",
         "kernel[seconds=0.002] (as edited)": "slower",
     }
 

@@ -1,6 +1,7 @@
 """Which suite's class runs a case. It is base's wherever that can run, or a change could weaken its check."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from kernelwatch.gate.acceptance import is_raised
@@ -10,6 +11,7 @@ from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.errors import BadInputError, NotComparableError
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.reasons import ReasonCode
+from kernelwatch.model.sources import TIMER_SCRIPTS
 
 UNGATED = "ungated"  # the tag of cases that are too long to be timed in alternating blocks
 _AS_EDITED = " (as edited)"
@@ -72,14 +74,13 @@ class Suites:
         """Base's suite would hide an edit to timed code that lies in it, so each side also runs its own."""
         if not self.edited:
             return list(cases)
-        own_suites, twins = (self.primary[0], self.edited[-1]), []
+        base, head, twins = self.primary[0], self.edited[-1], []
+        successors = _of(head).cases | _renamed(_of(base).cases, _of(head).cases)
         for case in cases:
-            before, after = (_of(side).cases.get(case.name) for side in own_suites)
-            if before and after and before.locator and after.locator:  # noqa: SIM102
-                if before.locator.inline_code != after.locator.inline_code:
-                    twins.append(twin := replace(case, label=case.name + _AS_EDITED))
-                    for side in own_suites:
-                        side.substitutes[twin] = case
+            before, after = _of(base).cases.get(case.name), successors.get(case.name)
+            if before and after and _inline_code_of(before) != _inline_code_of(after):
+                twins.append(twin := replace(case, label=case.name + _AS_EDITED))
+                base.substitutes[twin], head.substitutes[twin] = before, after
         return [*cases, *twins]
 
     def _is_ungated(self, case: Case) -> bool:
@@ -160,6 +161,25 @@ class SuiteResolution:
 
 def meets_another_interface(measurement: Measurement) -> bool:
     return measurement.status in ("failed", "skipped") and ReasonCode.OTHER_INTERFACE in measurement.codes
+
+
+def _renamed(before: Mapping[str, Case], after: Mapping[str, Case]) -> dict[str, Case]:
+    """By its old name, each renamed timer call: the only new one at a point that has lost one."""
+
+    def by_point(cases: Mapping[str, Case], others: Mapping[str, Case]) -> dict[object, list[Case]]:
+        points = defaultdict[object, list[Case]](list)
+        for name, case in cases.items():
+            if case.source == TIMER_SCRIPTS:
+                script, _, call = name.partition("::")
+                points[script, call.partition("[")[2]] += [] if name in others else [case]
+        return points
+
+    gone, new = by_point(before, after), by_point(after, before)
+    return {gone[point][0].name: new[point][0] for point in gone if len(gone[point]) == len(new[point]) == 1}
+
+
+def _inline_code_of(case: Case) -> str | None:
+    return case.locator.inline_code if case.locator else None
 
 
 def _of(side: Side) -> Catalogue:

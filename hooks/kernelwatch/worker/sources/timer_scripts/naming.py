@@ -10,6 +10,7 @@ from functools import cache, partial
 from types import FrameType, SimpleNamespace
 from typing import Any, NamedTuple
 
+from kernelwatch.worker.sources.timed_calls.call import variables_of
 from kernelwatch.worker.sources.timed_calls.inline_code import definitions_of, tree_of
 
 _LONGEST_VALUE, _MOST_ITEMS = 60, 12
@@ -80,6 +81,8 @@ def describe_call(
                 arguments[name] = text
             elif not isinstance(value, float | list | dict):  # those may be earlier times
                 others[name] = text
+    held = function if isinstance(function, dict) else variables_of(function)  # as where a helper calls `f`
+    arguments |= {name: text for name, each in held.items() if callable(each) and (text := text_of(each))}
     within = ".".join(each.f_code.co_name for each in frames if each.f_code.co_name != "<module>")
     further = {
         **arguments,
