@@ -91,7 +91,7 @@ def test_a_device_is_chosen_by_number_or_by_name():
 
 
 def test_opencl_calls_its_built_in_functions_on_the_widest_vectors():
-    """On AMD's Zen 4, PoCL's wheel would abort here."""
+    """On AMD's Zen 4, PoCL's wheel would abort here. On Zen 5, it would compile nothing."""
     device, values = open_device("opencl"), np.arange(16, dtype=np.float32)
     array = device.upload(values * values)
     program = device.build("__kernel void root(__global float16 *x) { x[0] = sqrt(x[0]); }")

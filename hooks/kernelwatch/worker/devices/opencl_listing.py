@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kernelwatch.model.devices import OpenClListing
-from kernelwatch.worker.devices.pocl_wheel import load_pocl_for_this_processor
+from kernelwatch.worker.devices.pocl_wheel import load_pocl_for_this_processor, name_unknown_processor
 
 
 def find_devices() -> list[tuple[OpenClListing, Any]]:
@@ -22,6 +22,8 @@ def find_devices() -> list[tuple[OpenClListing, Any]]:
         for platform in platforms
         for device in platform.get_devices()
     ]
+    for _, device in devices:
+        name_unknown_processor(device)
     return sorted(devices, key=lambda entry: not entry[0].is_gpu)
 
 
