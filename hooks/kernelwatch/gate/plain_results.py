@@ -81,7 +81,7 @@ class PlainResults:
         if not compared and not uncompared:
             return []
         cases = sum(bool(each.agreeing) for each in self._verdicts.values())
-        note = f"{_counted(compared, 'value')} of {_counted(cases, 'plain case')} compared with base's"
+        note = f"{_counted(compared, 'value')} of {_counted(cases, 'case')} compared with base's"
         if uncompared:
             names = [*uncompared][:_MOST_NAMED]
             others = f" and {len(uncompared) - len(names)} more" if len(uncompared) > len(names) else ""

@@ -1,17 +1,16 @@
 """Which suite's class runs a case. It is base's wherever that can run, or a change could weaken its check."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from kernelwatch.gate.acceptance import is_raised
+from kernelwatch.gate.renamed_calls import renamed_calls
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case, Catalogue
 from kernelwatch.model.errors import BadInputError, NotComparableError
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.reasons import ReasonCode
-from kernelwatch.model.sources import TIMER_SCRIPTS
 
 UNGATED = "ungated"  # the tag of cases that are too long to be timed in alternating blocks
 _AS_EDITED = " (as edited)"
@@ -75,7 +74,7 @@ class Suites:
         if not self.edited:
             return list(cases)
         base, head, twins = self.primary[0], self.edited[-1], []
-        successors = _of(head).cases | _renamed(_of(base).cases, _of(head).cases)
+        successors = _of(head).cases | renamed_calls(_of(base).cases, _of(head).cases)
         for case in cases:
             before, after = _of(base).cases.get(case.name), successors.get(case.name)
             if before and after and _inline_code_of(before) != _inline_code_of(after):
@@ -161,21 +160,6 @@ class SuiteResolution:
 
 def meets_another_interface(measurement: Measurement) -> bool:
     return measurement.status in ("failed", "skipped") and ReasonCode.OTHER_INTERFACE in measurement.codes
-
-
-def _renamed(before: Mapping[str, Case], after: Mapping[str, Case]) -> dict[str, Case]:
-    """By its old name, each renamed timer call: the only new one at a point that has lost one."""
-
-    def by_point(cases: Mapping[str, Case], others: Mapping[str, Case]) -> dict[object, list[Case]]:
-        points = defaultdict[object, list[Case]](list)
-        for name, case in cases.items():
-            if case.source == TIMER_SCRIPTS:
-                script, _, call = name.partition("::")
-                points[script, call.partition("[")[2]] += [] if name in others else [case]
-        return points
-
-    gone, new = by_point(before, after), by_point(after, before)
-    return {gone[point][0].name: new[point][0] for point in gone if len(gone[point]) == len(new[point]) == 1}
 
 
 def _inline_code_of(case: Case) -> str | None:
