@@ -165,11 +165,12 @@ def _sources_of(side: Side, build: CommitBuild, project: str) -> list[str]:
     tops, commit = {name.partition(".")[0] for name in modules}, build.commit[:10]
     if not modules and package.isidentifier():
         modules = [package]
-    places = side.ask(PLAIN_RUNTIME, "locate", modules)
+    # A stray `tests` or `examples` package in a wheel is not the code being measured.
+    measured = ({package} if package in tops or not tops else tops) - {side.project.suite_dir.name}
+    places = side.ask(
+        PLAIN_RUNTIME, "locate", [each for each in modules if each.partition(".")[0] in measured]
+    )
     for module, place in places.items():
-        # A stray `tests` or `benchmarks` package in a wheel is not the code being measured.
-        top = module.partition(".")[0]
-        is_measured = (top == package or package not in tops) and top != side.project.suite_dir.name
-        if is_measured and not Path(place).resolve().is_relative_to(build.folder.resolve()):
+        if not Path(place).resolve().is_relative_to(build.folder.resolve()):
             raise NotComparableError(f"{commit} would load {module} from {place}, not its own copy")
     return [f"{place} ({commit})" for place in places.values()]

@@ -31,7 +31,7 @@ def _only_in(cases: Mapping[str, Case], others: Mapping[str, Case]) -> defaultdi
 
 def _paired(gone: list[str], new: list[str]) -> dict[str, str]:
     """The most alike first. The rest pair off in the script's order, if there are as many on each side."""
-    likeness = {pair: SequenceMatcher(None, *map(_title, pair)).ratio() for pair in product(gone, new)}
+    likeness = {(a, b): SequenceMatcher(None, _title(a), _title(b)).ratio() for a, b in product(gone, new)}
     pairs: dict[str, str] = {}
     for old, name in sorted(likeness, key=lambda pair: -likeness[pair]):
         if likeness[old, name] >= _LEAST_LIKENESS and old not in pairs and name not in pairs.values():

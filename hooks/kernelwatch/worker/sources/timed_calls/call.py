@@ -44,6 +44,8 @@ class TimedCall:
     rounds: PrescribedRounds | None = None
     is_single: bool = False  # whether it prescribes one call, after which its input may be sorted or cached
     variables: Mapping[str, Any] = field(default_factory=dict)  # that a timed statement reads
+    # Runs a statement in place of its first call, and passes each line's value through the given function.
+    noting_values: Callable[[Callable[[Any], Any]], Any] | None = None
     nearby: Sequence[Any] = ()  # the benchmark's other values, which show what devices it uses
     seconds: list[float] = field(default_factory=list)  # of each sample so far, for one call
     _needs_teardown: bool = False

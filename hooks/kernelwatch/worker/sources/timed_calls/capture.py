@@ -1,12 +1,14 @@
 """Running a test or a script up to its timer, for the results of the timed call."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from kernelwatch.model.cases import Case
 from kernelwatch.model.results import Capture
 from kernelwatch.worker.results.capturer import Capturer, folder_texts
 from kernelwatch.worker.results.perturbation import Perturber
-from kernelwatch.worker.sources.plain.call_recorder import CallRecorder
+from kernelwatch.worker.sources.plain.call_recorder import CallRecorder, is_a_launch
 from kernelwatch.worker.sources.timed_calls.call import TimedCall
 
 if TYPE_CHECKING:
@@ -25,8 +27,23 @@ class CallCapturer(Capturer):
         def record(call: TimedCall) -> Capture:
             recorder = CallRecorder(source.suite_prefixes, source.seeder, perturber)
             call.prepare()
-            results = recorder.record_given(call.function, call.args, call.kwargs, call.inputs())
+            function, inputs = _with_its_last_value(call)
+            results = recorder.record_given(function, call.args, call.kwargs, inputs)
             call.finish()
             return Capture(results, (*folder_texts([source.root]), *recorder.project.side_texts()))
 
         return source.at_the_timer(case, record)
+
+
+def _with_its_last_value(call: TimedCall) -> tuple[Callable[..., Any], dict[str, Any]]:
+    """Its function and inputs. A statement such as `y = f(x); synchronize()` writes `y` to one more."""
+    if not call.noting_values:
+        return call.function, call.inputs()
+    last: list[Any] = []
+
+    def note(value: Any) -> Any:
+        if value is not None and not is_a_launch(value):
+            last[:] = [value]
+        return value
+
+    return partial(call.noting_values, note), call.inputs() | {"its last value": last}

@@ -1,6 +1,5 @@
 """Replacing the timers of Triton and PyTorch as they are imported, so that a script calls ours."""
 
-import ast
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -13,13 +12,13 @@ from kernelwatch.model.errors import Skip
 from kernelwatch.worker.import_hooks import AfterImport
 from kernelwatch.worker.sources.timed_calls.call import PrescribedRounds, TimedCall, names_in
 from kernelwatch.worker.sources.timer_scripts.naming import text_of
+from kernelwatch.worker.sources.timer_scripts.statement import statement_call
 
 USUAL_SECONDS = 1e-3  # what a script is told that a call takes
 _SAMPLES = 5
 _TRITON_TIMERS = ("do_bench", "do_bench_cudagraph", "do_bench_proton", "do_bench_cudagraph_proton")
 _TORCH_TIMERS = ("timeit", "blocked_autorange", "adaptive_autorange")
 _MOST_ROUNDS = 10**5
-_LOOP = "def timed():\n    while True:\n        pass"
 
 
 class Labels(NamedTuple):
@@ -190,21 +189,6 @@ def _torch_timer(listener: Listener, original: Any, common: Any) -> Any:
 def _statement_call(
     timer: Any, variables: dict[str, Any], is_python: bool, rounds: PrescribedRounds | None
 ) -> TimedCall:
-    """A generator runs the setup once, and then the statement at each step, with the same local variables."""
     if not is_python:
         raise Skip("a statement in C++ is not timed")
-    setup, statement = (ast.parse(each).body for each in (timer._task_spec.setup, timer._task_spec.stmt))
-    last, result = statement[-1] if statement else None, None
-    if isinstance(last, ast.Expr):
-        statement, result = statement[:-1], last.value
-    elif isinstance(last, ast.Assign | ast.AugAssign):
-        target = last.targets[0] if isinstance(last, ast.Assign) else last.target
-        result = ast.Name(target.id, ast.Load()) if isinstance(target, ast.Name) else None
-    tree: Any = ast.parse(_LOOP)
-    (loop,) = tree.body[0].body
-    loop.body = [*statement, ast.Expr(ast.Yield(result))]
-    tree.body[0].body = [*setup, ast.Expr(ast.Yield(None)), loop]
-    defined: dict[str, Any] = {}
-    exec(compile(ast.fix_missing_locations(tree), "<timed statement>", "exec"), timer._globals, defined)
-    next(steps := defined["timed"]())
-    return TimedCall(steps.__next__, rounds=rounds, variables={**variables, **steps.gi_frame.f_locals})
+    return statement_call(timer._task_spec.setup, timer._task_spec.stmt, timer._globals, variables, rounds)
