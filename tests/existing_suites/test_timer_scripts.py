@@ -164,21 +164,24 @@ def test_a_statement_that_ends_without_a_value_is_still_compared(tmp_path, envir
     script = """
         import torch, ops
         from torch.utils.benchmark import Timer
-        x = torch.randn(50, requires_grad=True)
+        x, tmp = torch.randn(50, requires_grad=True), torch.zeros(50)
         for label, statement in {
             "waits": "y = ops.scale(x); torch.cpu.synchronize()",
             "within": "with torch.no_grad(): ops.scale(x)",
             "gradient": "y = ops.shift(x); y.sum().backward()",
+            "in_place": "ops.fill(tmp)",
             "right": "global y; y, z = ops.shift(x), 1",
         }.items():
             Timer(statement, label=label, globals=globals()).blocked_autorange()
     """
     ops = "def scale(x):\n    return 2 * x\ndef shift(x):\n    return x + 1"
+    ops += "\ndef fill(x):\n    x.fill_(4)"
     repo = Unconfigured(tmp_path, {"bench.py": script, "ops.py": ops})
     repo.replace("ops.py", "2 * x", "3 * x")
+    repo.replace("ops.py", "fill_(4)", "fill_(5)")
     repo.replace("ops.py", "x + 1", "x.detach() + 1 + 0 * x")
     repo.kernelwatch("compare", "main", "--script", "bench.py", "--threshold", "0.9", *environment, expect=1)
     wrong = {name for name, case in repo.cases().items() if case["verdict"] in ("wrong", "failed")}
-    assert wrong == {"waits", "within", "gradient"}
+    assert wrong == {"waits", "within", "gradient", "in_place"}
     assert "`its last value` after the timed call" in repo.cases()["waits"]["reason"]
     assert not any("could not be compared" in note for note in repo.report()["notes"])

@@ -99,18 +99,28 @@ class CallRecorder:
         return {Origin(f"what the benchmark{place} returns", is_returned=True): returned, **self._results}
 
     def record_given(
-        self, callee: Any, arguments: Sequence[Any], named: Mapping[str, Any], inputs: Mapping[str, Any]
+        self,
+        callee: Any,
+        arguments: Sequence[Any],
+        named: Mapping[str, Any],
+        inputs: Mapping[str, Any],
+        unnamed: Mapping[str, Any],
     ) -> dict[Origin, ReducedResult]:
-        """Makes a call that a benchmark has handed to a timer. `inputs` are what it can reach, by name."""
+        """Makes a call that a benchmark has handed to a timer.
+
+        `inputs` are what it names. It may also write to `unnamed`, which make no input scratch space.
+        """
         site = CallSite("the timed call", "", 0, [], calls=1)
         holders = [callee, receiver_of(callee)]
-        floats = list(floating_inputs([*inputs.values(), *holders], _OBJECTS_SEARCHED))
+        floats = list(floating_inputs([*inputs.values(), *unnamed.values(), *holders], _OBJECTS_SEARCHED))
         self._operands = operands_in(floats)
         if self._perturber:
             self._perturber.move_in_place(floats)
             arguments = tuple(map(self._perturber.substitute, arguments))
             named = {name: self._perturber.substitute(each) for name, each in named.items()}
-        watched = [_Argument(name, each, _OF_AN_ARGUMENT) for name, each in _writable(inputs).items()]
+        watched = [
+            _Argument(name, each, _OF_AN_ARGUMENT) for name, each in {**_writable(inputs), **unnamed}.items()
+        ]
         function = getattr(callee, "__func__", callee)
         self._seeder.seeds_new_generators = is_the_suites = self.project.is_the_suites(function)
         given = ReducedResult(operands=self._operands, generators=(generators_digest(), 0))

@@ -76,15 +76,14 @@ class TimedCall:
         if isinstance(function, partial):
             held |= {bound_name(at): each for at, each in enumerate(function.args)} | function.keywords
         data = {name: each for name, each in held.items() if isinstance(each, list) or _is_an_array(each)}
-        # A backward pass writes to tensors that it does not name.
-        leaves = (
-            each for each in self.nearby if _is_an_array(each) and getattr(each, "requires_grad", False)
-        )
-        data |= {
-            f"leaf {number}": each for number, each in enumerate((each for each in leaves if each.is_leaf), 1)
-        }
         receiver = {"self": function.__self__} if isinstance(function, MethodType) else {}
         return data | receiver | self.named_arguments()
+
+    def leaves(self) -> dict[str, Any]:
+        """The tensors that a backward pass may write to, though it does not name them."""
+        tensors = (each for each in self.nearby if _is_an_array(each))
+        leaves = (each for each in tensors if getattr(each, "requires_grad", False) and each.is_leaf)
+        return {f"leaf {number}": each for number, each in enumerate(leaves, 1)}
 
 
 def bound_name(key: int | str) -> str:

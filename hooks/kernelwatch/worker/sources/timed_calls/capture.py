@@ -27,8 +27,10 @@ class CallCapturer(Capturer):
         def record(call: TimedCall) -> Capture:
             recorder = CallRecorder(source.suite_prefixes, source.seeder, perturber)
             call.prepare()
-            function, inputs = _with_its_last_value(call)
-            results = recorder.record_given(function, call.args, call.kwargs, inputs)
+            function, last = _with_its_last_value(call)
+            results = recorder.record_given(
+                function, call.args, call.kwargs, call.inputs(), call.leaves() | last
+            )
             call.finish()
             return Capture(results, (*folder_texts([source.root]), *recorder.project.side_texts()))
 
@@ -36,9 +38,9 @@ class CallCapturer(Capturer):
 
 
 def _with_its_last_value(call: TimedCall) -> tuple[Callable[..., Any], dict[str, Any]]:
-    """Its function and inputs. A statement such as `y = f(x); synchronize()` writes `y` to one more."""
+    """Its function, and for a statement such as `y = f(x); synchronize()` a list that will hold `y`."""
     if not call.noting_values:
-        return call.function, call.inputs()
+        return call.function, {}
     last: list[Any] = []
 
     def note(value: Any) -> Any:
@@ -46,4 +48,4 @@ def _with_its_last_value(call: TimedCall) -> tuple[Callable[..., Any], dict[str,
             last[:] = [value]
         return value
 
-    return partial(call.noting_values, note), call.inputs() | {"its last value": last}
+    return partial(call.noting_values, note), {"its last value": last}
