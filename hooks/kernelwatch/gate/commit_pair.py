@@ -162,11 +162,11 @@ def _files_of(config: Configuration, build: CommitBuild, side: Side, placed: Pla
 def _sources_of(side: Side, build: CommitBuild, project: str) -> list[str]:
     """Where the side loads its commit's modules from. Raises NotComparableError if outside its build."""
     modules, package = project_modules(build.packages, project), project.replace("-", "_")
-    tops, commit = {name.partition(".")[0] for name in modules}, build.commit[:10]
     if not modules and package.isidentifier():
         modules = [package]
+    tops, commit = {name.partition(".")[0] for name in modules}, build.commit[:10]
     # A stray `tests` or `examples` package in a wheel is not the code being measured.
-    measured = ({package} if package in tops or not tops else tops) - {side.project.suite_dir.name}
+    measured = ({package} if package in tops else tops) - {side.project.suite_dir.name}
     places = side.ask(
         PLAIN_RUNTIME, "locate", [each for each in modules if each.partition(".")[0] in measured]
     )

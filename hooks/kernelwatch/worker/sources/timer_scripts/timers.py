@@ -177,18 +177,14 @@ def _torch_timer(listener: Listener, original: Any, common: Any) -> Any:
         rounds = (
             PrescribedRounds(max(number // 100, 2), number, 1) if number and number <= _MOST_ROUNDS else None
         )
+
+        def make_call() -> TimedCall:
+            if not is_python:
+                raise Skip("a statement in C++ is not timed")
+            return statement_call(task.setup, task.stmt, timer._globals, variables, rounds)
+
         with common.set_torch_threads(task.num_threads):
-            seconds = listener.timer_called(
-                labels, variables, partial(_statement_call, timer, variables, is_python, rounds)
-            )
+            seconds = listener.timer_called(labels, variables, make_call)
         return common.Measurement(number_per_run=1, raw_times=[seconds] * _SAMPLES, task_spec=task)
 
     return measure
-
-
-def _statement_call(
-    timer: Any, variables: dict[str, Any], is_python: bool, rounds: PrescribedRounds | None
-) -> TimedCall:
-    if not is_python:
-        raise Skip("a statement in C++ is not timed")
-    return statement_call(timer._task_spec.setup, timer._task_spec.stmt, timer._globals, variables, rounds)
