@@ -6,6 +6,7 @@ import shutil
 import sys
 import time
 from functools import partial
+from typing import Any
 
 from scripts.gpu_check.commands import KERNELWATCH, ROOT, commit, saved_by
 from scripts.gpu_check.jobs import GRACE_SECONDS, Job, Result, Shell
@@ -71,14 +72,20 @@ def _compare(kind: str, head_launches: str, verdict: str, code: int, shell: Shel
     )
     if ended.code is None or not report:
         return ended.unexplained()._replace(data=report)
+    return judged(report, ended.code == code, verdict)
+
+
+def judged(report: dict[str, Any], has_right_code: bool, verdict: str) -> Result:
     cases = report["cases"]
-    is_right = ended.code == code and {(case["verdict"], bool(case["ratio"])) for case in cases} == {
+    is_right = has_right_code and {(case["verdict"], bool(case["ratio"])) for case in cases} == {
         (verdict, True)
     }
     detail = "; ".join(
         f"{case['name']} is {case['verdict']}" + (f" at {case['ratio']:.3f}" if case["ratio"] else "")
         for case in cases
     )
+    if (problem := report["problem"] or "").startswith("the budget of"):  # it ended before any case
+        return Result("not reached", problem, report)
     if {case["verdict"] for case in cases} - {verdict} == {"inconclusive"}:
         return Result("not reached", detail, report)
     return Result("passed" if is_right else "failed", detail or report["headline"], report)
