@@ -86,8 +86,12 @@ class Files:
     def text_of(self, name: str) -> bytes:
         """The file's content. Empty if it is missing, unreadable or large."""
         path = self.path_of(name)
-        is_small = os.access(path, os.R_OK) and path.is_file() and path.stat().st_size < _LARGEST_TEXT
+        is_small = os.access(path, os.R_OK) and path.is_file() and not self.is_large(name)
         return path.read_bytes() if is_small else b""
+
+    def is_large(self, name: str) -> bool:
+        path = self.path_of(name)
+        return path.is_file() and path.stat().st_size >= _LARGEST_TEXT
 
     @property
     def folders(self) -> list[Path]:

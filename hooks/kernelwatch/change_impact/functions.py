@@ -29,7 +29,7 @@ class PythonSource:
         self.bindings: dict[str, set[str]] = defaultdict(set)  # the names that each global is defined from
         self.compiler_hooks: set[str] = set()
         self._spans: list[tuple[int, int, str]] = []
-        tree.body = [each for each in tree.body if not _states_a_version(each, file)]
+        tree.body = [each for each in tree.body if not states_a_version(each, file)]
         self._extract_functions(tree, "")
         self.parts[MODULE_LEVEL] = ast.dump(tree)
         for name, parts in _bindings_in(tree):
@@ -57,7 +57,7 @@ class PythonSource:
         first = min(each.lineno for each in (function, *function.decorator_list))
         self._spans.append((first, function.end_lineno or first, name))
         self.parts[name] += ast.dump(function)
-        self.mentions[name] |= _names_in(function)
+        self.mentions[name] |= names_in(function)
         self.bindings[function.name] |= self.mentions[name]
         if any(_COMPILER_HOOK.search(ast.unparse(each)) for each in function.decorator_list):
             self.compiler_hooks.add(name)
@@ -75,7 +75,7 @@ def _is_literal(node: ast.expr) -> bool:
     return all(isinstance(each, literal) for each in ast.walk(node))
 
 
-def _states_a_version(statement: ast.stmt, file: str) -> bool:
+def states_a_version(statement: ast.stmt, file: str) -> bool:
     if not isinstance(statement, ast.Assign) or not _is_literal(statement.value):
         return False
     is_a_number = isinstance(statement.value, ast.Constant) and isinstance(statement.value.value, int | float)
@@ -89,12 +89,12 @@ def _bindings_in(tree: ast.Module) -> Iterator[tuple[str, set[str]]]:
         if isinstance(node, ast.alias) and node.asname:
             yield node.asname, set(node.name.split("."))
         elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.For):
-            names = _names_in(node)
+            names = names_in(node)
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                yield from ((name, names) for name in _names_in(target))
+                yield from ((name, names) for name in names_in(target))
 
 
-def _names_in(node: ast.AST) -> set[str]:
+def names_in(node: ast.AST) -> set[str]:
     names = set[str]()
     for each in ast.walk(node):
         if isinstance(each, ast.Name):

@@ -50,11 +50,10 @@ def project_source(args: argparse.Namespace, commits: tuple[str, ...] = ()) -> P
     file = file if file and (not top or file.is_relative_to(top)) else None
     root = repository_of(file).resolve() if file else Path(top or here)
     pytest, scripts = (
-        tuple(_from_root(each, root, commits) for each in typed) for typed in (args.pytest, args.script)
+        tuple(_from_root(each, root, commits) for each in paths) for paths in (args.pytest, args.script)
     )
-    flags = [
-        word for flag in ("pytest", "script") for each in vars(args)[flag] for word in (f"--{flag}", each)
-    ]
+    typed = ((flag, each) for flag in ("pytest", "script") for each in vars(args)[flag])
+    flags = [word for flag, each in typed for word in (f"--{flag}", _from_here(each, here))]
     suites = ExistingSuites(pytest, scripts)
     defaults = None if file else _default_config(root, [here, *(root / each.path for each in suites.entries)])
     return ProjectSource(file or root / CONFIG_NAMES[0], defaults, suites, tuple(flags))
@@ -72,6 +71,13 @@ def lay_out_in(side: Side) -> None:
         side.project = replace(
             project, existing=lay_out_existing(existing, root, None, side.scratch / "tree", *ours)
         )
+
+
+def _from_here(text: str, here: Path) -> str:
+    """The entry with a relative path, which also holds in another clone."""
+    entry = SuiteEntry.parse(text)
+    path = Path(entry.path).expanduser()
+    return str(entry._replace(path=os.path.relpath(path.resolve(), here))) if path.is_absolute() else text
 
 
 def _from_root(text: str, root: Path, commits: tuple[str, ...]) -> str:

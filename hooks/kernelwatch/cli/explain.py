@@ -9,11 +9,21 @@ from kernelwatch.formatting.terminal import show
 from kernelwatch.gate.gate import Rules
 from kernelwatch.gate.report.summary import Report
 from kernelwatch.gate.report.text import explanations_as_text
-from kernelwatch.model.errors import ExitCode
+from kernelwatch.model.errors import BadInputError, ExitCode
 from kernelwatch.system.files import write_json
 
 _FORMAT = 1
-_KEYS = ("name", "verdict", "ratio", "reason", "identical", "compiled", "explained", "explanation")
+_KEYS: tuple[str, ...] = (
+    "name",
+    "verdict",
+    "ratio",
+    "reason",
+    "identical",
+    "compiled",
+    "explained",
+    "explanation",
+)
+_KEYS += ("cause", "profiled", "unexamined", "to_bisect")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,13 +33,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_side_environments(group)
     existing_suites.add_arguments(parser)
     group.add_argument("--measure-all", action="store_true", help=text)
+    text = "find which of the commits between BASE and HEAD did it"
+    group.add_argument("--bisect", action="store_true", help=text)
     group = parser.add_argument_group("output")
     group.add_argument("--save-json", type=arguments.output_file, metavar="PATH")
 
 
 def execute(args: argparse.Namespace) -> ExitCode:
+    if args.bisect and (args.base_env or args.head_env):
+        raise BadInputError(
+            "--bisect compares commits in one environment; leave out --base-env and --head-env"
+        )
     report = Report(args.base, args.head or "", head_is_working_tree=args.head is None)
-    rules = Rules(args.threshold, measures_all=args.measure_all, explains_all=True)
+    rules = Rules(args.threshold, measures_all=args.measure_all, explains_all=True, bisects=args.bisect)
     run_gate(args, source_of_the_gate(args), report, rules)
     if args.save_json:
         cases = [{key: each[key] for key in _KEYS} for each in map(asdict, report.worst_first())]

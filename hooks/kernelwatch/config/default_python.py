@@ -14,9 +14,13 @@ def with_default_python(specs: Sequence[str], settings: Settings, config_folder:
     """The values of `-E`. A chosen toolchain is an environment of its own, so it wins over the setting."""
     if specs or not settings.python or settings.toolchain:
         return list(specs)
-    source = _VARIABLE if os.environ.get(_VARIABLE) else "kernelwatch.python in asv.conf.json"
+    source = _VARIABLE if is_python_from_a_variable() else "kernelwatch.python in asv.conf.json"
     python = _from_folder(settings.python, config_folder)
     return [f"existing:{existing_python(f'existing:{python}', f'{source}: {python}')}"]
+
+
+def is_python_from_a_variable() -> bool:
+    return bool(os.environ.get(_VARIABLE))
 
 
 def make_python_variable_absolute() -> None:

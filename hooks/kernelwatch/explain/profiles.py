@@ -4,11 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from kernelwatch.formatting.numbers import quantity
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.profiles import ProfilerFailure
+from kernelwatch.model.profiles import STACKS, ProfilerFailure, Stacks
 from kernelwatch.verdicts.comparison import Comparison
 
 NEARLY_ALL = 0.7  # a function with this share of a call on both sides is too obvious to report
@@ -32,7 +33,6 @@ class Shift(NamedTuple):
 class ProfiledCase:
     verdict: Comparison
     measurements: Sequence[Measurement]  # base's, then head's
-    deciding_metric: str | None = None  # the gated metric that failed it, if any did
 
     @property
     def is_worse(self) -> bool | None:
@@ -58,6 +58,16 @@ class ProfiledCase:
         if not (device and host and device.verdict == self.verdict.verdict != host.verdict):
             return False
         return self.is_worse is not None and max(device.base, device.head) < min(host.base, host.head)
+
+    @cached_property
+    def stacks(self) -> list[Stacks]:
+        """Base's and head's samples, if both have some."""
+        sides = [dict(tally(each for run in runs for each in run.items())) for runs in self.all_of(STACKS)]
+        return sides if len(sides) == 2 and all(sides) else []
+
+    @property
+    def has_telling_stacks(self) -> bool:
+        return bool(self.stacks) and self.is_worse is not None and not self.is_hidden_by_the_host
 
     def all_of(self, profiler: str) -> list[list[Any]]:
         profiles = (each.profiles.get(profiler, ()) for each in self.measurements)

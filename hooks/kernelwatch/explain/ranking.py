@@ -11,44 +11,78 @@ _ORDER = (
     *("mistakes", "gpu_code", "loop_order", "cores", "threads", "precision", "transfers", "waits", "vectors"),
     *("copy", "flags", "launches", "subnormals", "profile", "other_precision", "divisions", "calls"),
     *("stack", "operators"),
-    *("other_vectors", "line", "native_profile", "dependencies", "allocations", "page_faults", "metric"),
-    *("files", "clocks"),
+    *("other_vectors", "line", "call_counts", "callee", "native_profile", "dependencies", "allocations"),
+    *("page_faults", "metric", "files", "build", "commits", "other_files", "clocks", "unseen_files"),
 )
-# Where none of the project's loaded code was edited, these are all that the commits differ in.
-_SURROUNDINGS = ("dependencies", "threads", "flags")
+# Where no edit ran, or none has a share of the change, these are all that the commits differ in.
+SURROUNDINGS = ("dependencies", "threads", "flags")
 # A changed compiler flag is joined to a finding of these kinds: it is the cause, and they are the effect.
 _EFFECTS_OF_FLAGS = ("cores", "vectors")
-# These kinds miss inlined functions, so if one ranks first it also names the edited functions.
-_VAGUE = ("other_precision", "divisions", "calls", "stack", "line", "native_profile", "allocations")
+_EDITS = ("files", "build", "commits", "other_files", "unseen_files")
+_SPEAK_FOR_THEMSELVES = ("mistakes", "gpu_code", *SURROUNDINGS, *_EDITS)
 _KINDS = {
     "other_precision": "precision",
     "other_vectors": "vectors",
     "line": "profile",
+    "callee": "profile",
     "native_profile": "profile",
+    "build": "files",
+    "other_files": "files",
+    "unseen_files": "files",
 }
-_MOST = 6
+_MOST_SYMPTOMS = 5
+_LEAST_SHARE = 0.3
 
 
-def ranked(findings: Sequence[Finding], is_worse: bool | None, has_changed: bool) -> list[ReportedFinding]:
-    """The findings to report, likeliest cause first. An unchanged case with only edited files gets none."""
+def ranked(
+    findings: Sequence[Finding], is_worse: bool | None, has_changed: bool, has_shares: bool = False
+) -> list[ReportedFinding]:
+    """The findings to report, likeliest cause first. An unchanged case with only edits gets none.
+
+    `has_shares` says whether the edits' shares of the change were measured.
+    """
     kept = [each for each in findings if is_worse is None or each.is_worse in (None, is_worse)]
     copies = [each for each in kept if each.kind == "copy"]  # two profilers may see the same one
     kept = [each for each in kept if each not in copies[1:]]
     kinds = {each.kind for each in kept}
-    if kinds <= {"files"} and not has_changed:
+    if kinds.issubset(_EDITS) and not has_changed:
         return []
-    leading = ("mistakes", *(_SURROUNDINGS if "files" not in kinds else ()))
+    edits = [each for each in kept if each.kind == "files"]
+    is_an_edit_to_blame = any(not has_shares or (each.share or 0) >= _LEAST_SHARE for each in edits)
+    leading = ("mistakes", *(() if is_an_edit_to_blame else SURROUNDINGS))
     kept.sort(key=lambda each: (*leading, *_ORDER).index(each.kind))
-    flags = next((each for each in kept if each.kind == "flags"), None)
-    effect = next((each for each in kept if each.kind != "flags"), None)
-    if flags and effect and effect.kind in _EFFECTS_OF_FLAGS:
-        joined = effect._replace(text=f"{effect.text[:-1]}; {flags.text[0].lower()}{flags.text[1:]}")
-        kept = [joined, *(each for each in kept if each not in (flags, effect))]
-    edited = [name for each in kept for name in each.functions]
-    if edited and kept[0].kind in _VAGUE and not all(name in kept[0].text for name in edited):
-        kept[0] = kept[0]._replace(text=f"{kept[0].text[:-1]}; the change edits {listed(edited)}.")
-    changes = [each for each in kept[_MOST:] if each.kind == "dependencies"]
-    changes += [each for each in kept[_MOST:] if each.kind == "files"][:1]
-    return [
-        ReportedFinding(_KINDS.get(each.kind, each.kind), each.text) for each in [*kept[:_MOST], *changes]
-    ]
+    if kinds.intersection(SURROUNDINGS):
+        kept = [each for each in kept if each.kind != "unseen_files"]
+    if not kept:
+        return []
+    first, *others = _with_flags_joined(kept)
+    if first.kind not in _SPEAK_FOR_THEMSELVES and edits:
+        first = _naming_the_edit(first, edits)
+    # The edit and its commit follow at once, since a short comment shows no more.
+    close = [each for each in others if each in edits[:1] or each.kind == "commits"]
+    symptoms = [each for each in others if each.kind not in (*_EDITS, "dependencies")][_MOST_SYMPTOMS - 1 :]
+    others = [each for each in others if each not in (*close, *symptoms)]
+    return [ReportedFinding(_KINDS.get(each.kind, each.kind), each.text) for each in [first, *close, *others]]
+
+
+def _with_flags_joined(findings: list[Finding]) -> list[Finding]:
+    flags = next((each for each in findings if each.kind == "flags"), None)
+    effect = next((each for each in findings if each.kind != "flags"), None)
+    if not (flags and effect and effect.kind in _EFFECTS_OF_FLAGS):
+        return findings
+    joined = _joined(effect, f"{flags.text[0].lower()}{flags.text[1:-1]}")
+    return [joined, *(each for each in findings if each not in (flags, effect))]
+
+
+def _naming_the_edit(finding: Finding, edits: Sequence[Finding]) -> Finding:
+    """A symptom may lie far from its edit: in a library, or wherever the edit's result is used."""
+    lead = edits[0]
+    if lead.name in finding.text:
+        return finding
+    if lead.share:
+        return _joined(finding, f"{lead.share:.0%} of the change is under the edit to {lead.name}")
+    return _joined(finding, f"the change edits {listed(list(dict.fromkeys(each.name for each in edits)))}")
+
+
+def _joined(finding: Finding, clause: str) -> Finding:
+    return finding._replace(text=f"{finding.text[:-1]}; {clause}.")

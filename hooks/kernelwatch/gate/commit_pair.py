@@ -122,6 +122,10 @@ def open_pair(
             each.name for build in builds for each in project_distributions(build.packages, config.project)
         }
         change = Change(root or Path(config.repo), commits, files, names, tree.untracked if tree else ())
+        own = {name for build in builds for name in project_modules(build.packages, config.project)}
+        change.dependencies = {name.partition(".")[0] for name in modules} - {
+            name.partition(".")[0] for name in own
+        }
         change.packages = differing_packages(environments, builds) if base_environment else None
         yield CommitPair(Suites(primary, edited, later), sources, notes, change)
 

@@ -13,11 +13,14 @@ from kernelwatch.builds.environment import BuildEnvironment
 from kernelwatch.builds.pair import environments_for
 from kernelwatch.builds.two_environments import environment_for_a_side
 from kernelwatch.builds.workspace import Workspace
+from kernelwatch.config.default_python import is_python_from_a_variable
 from kernelwatch.explain.explainer import Explainer, Explanations
+from kernelwatch.explain.explanation import Explanation
 from kernelwatch.explain.flame_graph import flame_graphs_as_html
 from kernelwatch.gate import acceptance
 from kernelwatch.gate.commit_pair import CommitPair, open_pair
 from kernelwatch.gate.compiled_figures import CudaWatch
+from kernelwatch.gate.culprit import culprit_of
 from kernelwatch.gate.edit_notes import notes_on_edits
 from kernelwatch.gate.gate import Gate, Rules
 from kernelwatch.gate.report.markdown import FLAME_GRAPH, save_latest
@@ -32,7 +35,7 @@ from kernelwatch.model.shards import Shard
 from kernelwatch.suites.existing import places_of
 from kernelwatch.system.files import write_atomically
 from kernelwatch.system.time_budget import BudgetSpent, time_budget
-from kernelwatch.verdicts.comparison import Comparison
+from kernelwatch.verdicts.comparison import FAILING, Comparison
 
 
 @dataclass
@@ -76,14 +79,12 @@ def compare_commits(
                 with open_pair(
                     each.environment, report.base, report.head, None, each.base_environment
                 ) as pair:
-                    gate = each.gate = _select_cases(pair, report, selection, rules)
-                    gate.run(announce_failure)
-                    report.notes += gate.notes()
-                    watch = CudaWatch(gate, pair.suites, pair.change, rules, is_first=shard.number == 1)
-                    _add_notes(report, watch.compare(each.compiled))
-                    each.is_decided = True
-                    if each is progress[-1] or budget is None:  # a later environment's verdict needs the time
-                        _explain(each, Explainer(gate, pair.change, each.compiled), rules)
+                    each.gate = _select_cases(pair, report, selection, rules)
+                    # A later environment's verdict needs the time.
+                    may_profile = each is progress[-1] or budget is None
+                    _decide_and_explain(each, each.gate, pair, report, rules, may_profile)
+                if rules.bisects:
+                    _bisect(each, report, rules)
     except BudgetSpent:
         why_stopped = f"the budget of {budget:g} s ran out"
         if not progress or not progress[-1].gate:
@@ -141,8 +142,10 @@ def _choose_environments(
 ) -> tuple[list[_Progress], list[str]]:
     """One entry for each comparison to make, and the values of `-E` that select them again."""
     if not any(side_specs):
-        specs = workspace.environment_specs(specs)
-        return [_Progress(each) for each in environments_for(workspace, specs)], specs
+        resolved = workspace.environment_specs(specs)
+        # An interpreter that the project's settings name needs no flag, and another clone has its own.
+        again = resolved if specs or is_python_from_a_variable() else []
+        return [_Progress(each) for each in environments_for(workspace, resolved)], again
     base, base_spec = environment_for_a_side(workspace, "--base-env", side_specs[0], specs)
     head, head_spec = environment_for_a_side(workspace, "--head-env", side_specs[1], specs)
     if base.spec == head.spec:
@@ -194,12 +197,49 @@ def _select_cases(pair: CommitPair, report: Report, selection: Selection, rules:
     return Gate(pair.suites, selection.share(cases), rules, pair.change)
 
 
-def _explain(progress: _Progress, explainer: Explainer, rules: Rules) -> None:
+def _decide_and_explain(
+    progress: _Progress, gate: Gate, pair: CommitPair, report: Report, rules: Rules, may_profile: bool
+) -> None:
+    explainer, why_unprofiled = Explainer(gate, pair.change, progress.compiled), None
     progress.explanations = explainer.explanations
-    if rules.explains_all:
-        explainer.explain_all()
-    elif progress.environment.workspace.settings.explain:
-        explainer.explain_failures()
+    try:
+        gate.run(announce_failure)
+        report.notes += gate.notes()
+        is_first = Shard.parse(report.shard).number == 1
+        watch = CudaWatch(gate, pair.suites, pair.change, rules, is_first)
+        _add_notes(report, watch.compare(progress.compiled))
+        progress.is_decided = True
+        if not may_profile:
+            why_unprofiled = "the budget was kept for the other environments"
+        elif rules.explains_all:
+            explainer.profile_all()
+        elif progress.environment.workspace.settings.explain:
+            explainer.profile_failures()
+        else:
+            why_unprofiled = "the setting `explain` is off"
+        explainer.add_unprofiled(rules.explains_all, why_unprofiled)
+    except (BudgetSpent, KeyboardInterrupt) as stop:  # the commits' files are still there to be read
+        why = "the budget ran out" if isinstance(stop, BudgetSpent) else "the command was interrupted"
+        explainer.add_unprofiled(rules.explains_all, why, is_hurried=True)
+        raise
+
+
+def _bisect(progress: _Progress, report: Report, rules: Rules) -> None:
+    """Searches once for each cause, with the worst case that has it."""
+    repository, explanations = progress.environment.workspace.repository.git_folder, progress.explanations
+    searched = set()
+    for case in Report("", "", cases=progress.gate.comparisons() if progress.gate else []).worst_first():
+        explanation = explanations.by_case.get(case.name)
+        is_changed = case.verdict in (*FAILING, "faster", "fixed") and not case.base_fails_too
+        if repository and explanation and is_changed and (case.verdict, explanation.cause) not in searched:
+            searched.add((case.verdict, explanation.cause))
+            culprit = culprit_of(progress.environment, repository, report.base, report.head, case, rules)
+            explanation.findings = [
+                culprit,
+                *(each for each in explanation.findings if each.kind != "commits"),
+            ]
+        if explanation:
+            explanation.needs_bisection = False
 
 
 def _report_cases(
@@ -212,22 +252,39 @@ def _report_cases(
 ) -> None:
     has_several = len(progress) > 1
     for each in progress:
-        environment, causes = each.environment, each.explanations.causes
+        environment = each.environment
         for case in [*each.gate.comparisons(why_stopped), *each.compiled] if each.gate else ():
-            if case.name in causes:
-                case.explained, case.explanation = True, causes[case.name]
             case.environment = environment.name
-            command = _command_for(
+            words = _arguments_for(
                 case, report, selection, rules, [environment.spec] if has_several else specs
             )
-            case.reproduce = " ".join([command, *map(shlex.quote, environment.workspace.config.flags)])
+            words += environment.workspace.config.flags
+            strict = ["--strict"] if case.verdict == "inconclusive" else []
+            case.reproduce = shlex.join(["kernelwatch", "compare", *words, *strict])
+            if explanation := each.explanations.by_case.get(case.name):
+                _add_explanation(case, explanation, shlex.join(["kernelwatch", "explain", *words]))
+                case.to_bisect = None if report.environments else case.to_bisect
             if has_several:
                 case.name += f" [{environment.name}]"
             report.cases.append(case)
 
 
+def _add_explanation(case: Comparison, explanation: Explanation, command: str) -> None:
+    case.explained, case.explanation, case.profiled = True, explanation.findings, explanation.was_profiled
+    case.cause, case.unexamined = (
+        explanation.cause.label if explanation.cause else None,
+        explanation.unexamined,
+    )
+    case.to_explain = command if explanation.has_more_to_show else None
+    case.to_bisect = (
+        f"{command} --bisect" if explanation.needs_bisection and not case.base_fails_too else None
+    )
+
+
 def _report_explanations(report: Report, explanations: Sequence[Explanations]) -> None:
-    report.notes += dict.fromkeys(note for each in explanations for note in each.notes)
+    report.notes += dict.fromkeys(
+        note for each in explanations for case in each.by_case.values() for note in case.notes
+    )
     if profiles := [profile for each in explanations for profile in each.profiles]:
         write_atomically(FLAME_GRAPH, flame_graphs_as_html(profiles).encode())
         report.flame_graph = str(FLAME_GRAPH)
@@ -238,11 +295,11 @@ def _add_notes(report: Report, notes: Sequence[str]) -> None:
     report.notes += [note for note in notes if note not in report.notes]
 
 
-def _command_for(
+def _arguments_for(
     case: Comparison, report: Report, selection: Selection, rules: Rules, specs: Sequence[str]
-) -> str:
-    """The command that compares this case alone."""
-    words = ["kernelwatch", "compare", report.base[:10]]
+) -> list[str]:
+    """The arguments that select this case alone, for `compare` or `explain`."""
+    words = [report.base[:10]]
     if not report.head_is_working_tree:
         words.append(report.head[:10])
     if not case.compiled or case.benchmark:  # a .cu file is compiled whatever is selected
@@ -257,6 +314,4 @@ def _command_for(
         words += ["--environment", spec]
     if report.environments:
         words += report.environments.flags()
-    if case.verdict == "inconclusive":
-        words.append("--strict")
-    return shlex.join(words)
+    return words

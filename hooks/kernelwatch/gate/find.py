@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from kernelwatch.builds.asv_services import CommandError, Repository
 from kernelwatch.builds.commits import resolve_commit
@@ -38,25 +39,9 @@ def find_commit(environment: BuildEnvironment, commits: Sequence[str], bench: st
     """Prints the search and its outcome. Returns whether the two ends of the range could be compared."""
     workspace, log = environment.workspace, environment.workspace.log
 
-    def compare(base: str, head: str, pattern: str, preset: str | None) -> list[Comparison]:
-        log.info(f"Comparing {base[:8]} with {head[:8]}")
-        selection = Selection(patterns=[pattern], preset=preset)
-        with open_pair(environment, base, head) as pair:
-            return Gate(pair.suites, pair.suites.cases(selection), Rules()).run()
-
-    def step(base: str, head: str) -> Comparison | None:
-        try:
-            cases = compare(base, head, f"^{re.escape(worst.name)}$", EVERYTHING)
-        except NotComparableError as error:
-            log.warning(f"Passed over: {error}")
-            return None
-        traced = next((case for case in cases if case.name == worst.name), None)
-        if traced:
-            show([f"  {_summary(traced)}"])
-        return traced
-
     try:
-        cases = compare(commits[0], commits[-1], bench, workspace.settings.preset)
+        selection = Selection(patterns=[bench], preset=workspace.settings.preset)
+        cases = _compare(environment, commits[0], commits[-1], selection, Rules())
     except NotComparableError as error:
         show([*(error.log or "").splitlines(), f"{error}; choose a range whose ends can be measured."])
         return False
@@ -79,8 +64,33 @@ def find_commit(environment: BuildEnvironment, commits: Sequence[str], bench: st
 
     worst = changed[0]
     show([f"Tracing {worst.name}: {_summary(worst)}"])
+    step = partial(compare_one_case, environment, worst.name, Rules())
     show(_conclusion(workspace.repository, worst, bisect(commits, worst, step)))
     return True
+
+
+def compare_one_case(
+    environment: BuildEnvironment, name: str, rules: Rules, base: str, head: str
+) -> Comparison | None:
+    """One step of a bisection. None means that a commit does not build, or lacks the case."""
+    selection = Selection(patterns=[f"^{re.escape(name)}$"], preset=EVERYTHING)
+    try:
+        cases = _compare(environment, base, head, selection, rules)
+    except NotComparableError as error:
+        environment.workspace.log.warning(f"Passed over: {error}")
+        return None
+    traced = next((case for case in cases if case.name == name), None)
+    if traced:
+        show([f"  {_summary(traced)}"])
+    return traced
+
+
+def _compare(
+    environment: BuildEnvironment, base: str, head: str, selection: Selection, rules: Rules
+) -> list[Comparison]:
+    environment.workspace.log.info(f"Comparing {base[:8]} with {head[:8]}")
+    with open_pair(environment, base, head) as pair:
+        return Gate(pair.suites, pair.suites.cases(selection), rules).run()
 
 
 def _summary(case: Comparison) -> str:

@@ -19,6 +19,7 @@ from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.reasons import ReasonCode
+from kernelwatch.model.traces import Reach
 from kernelwatch.verdicts.comparison import FAILING, Comparison
 from kernelwatch.verdicts.evidence import Evidence
 from kernelwatch.verdicts.stopping_rule import Rounds
@@ -38,6 +39,7 @@ class Rules:
     stores_plain: bool = False  # whether the plain benchmarks' samples are wanted, whatever changed
     compares_results: bool = True  # whether head's results are held to base's, and probed
     explains_all: bool = False  # whether to explain every case, not just the worst failures in a few seconds
+    bisects: bool = False  # whether to search the change's commits for each cause
 
 
 class Gate:
@@ -47,9 +49,9 @@ class Gate:
         """Without `change` there is no change impact analysis, so every case gets the full test."""
         self._untracked = sorted(name for name in (change.untracked if change else ()) if name[-3:] != ".py")
         # Traces cover only the commits' files, and two environments may differ in more than their versions.
-        change = None if rules.measures_all or (change and change.packages is not None) else change
-        self.needs_no_run = bool(change and not suites.edited and change.edits_only_prose())
-        self._impact = change and ChangeImpact(suites.primary, change.files)
+        may_skip = bool(change and change.packages is None and not rules.measures_all)
+        self.needs_no_run = bool(change and may_skip and not suites.edited and change.edits_only_prose())
+        self._impact = change and ChangeImpact(suites.primary, change.files, may_skip)
         self._all_sides, self._primary, self._rules = suites.sides, suites.primary, rules
         self._settings = settings = suites.primary[-1].project.settings
         self._resolutions = {case: SuiteResolution(suites, case) for case in cases}
@@ -109,14 +111,17 @@ class Gate:
     def sides_of(self, case: Case) -> Sides:
         return self._resolutions[case].sides
 
+    def reach_of(self, case: Case) -> Reach:
+        return self._impact.reaches.get(case, Reach()) if self._impact else Reach()
+
     def profile(
-        self, case: Case, roles: Sequence[int], profilers: tuple[str, ...], deadline: float
+        self, case: Case, roles: Sequence[int], profilers: tuple[str, ...], seconds: float
     ) -> list[Measurement]:
         """Profiles the case in one more trial, in fresh processes. It adds nothing to the evidence."""
         sides = [self.sides_of(case)[role] for role in roles]
-        plan = self._for_case(case, pair_plans.plan_for_profiles(self.evidence[case], profilers))
+        plan = self._for_case(case, pair_plans.plan_for_profiles(self.evidence[case], profilers, seconds))
         try:
-            return next(measure_cases(sides, [case], (), replace(plan, deadline=deadline)))
+            return next(measure_cases(sides, [case], (), plan))
         finally:
             self._close_pools()
 

@@ -19,6 +19,7 @@ _USUAL_START_SECONDS = 0.4
 _PRECISION = 0.25  # of the threshold: five such pairs put a 99% interval well inside it
 _SHARE_OF_SCATTER = 0.5  # a pair need not be much more precise than the scatter between pairs
 _PROFILED_BLOCKS = 4
+_LONGEST_SAMPLED_CALL_SECONDS = 0.2
 
 
 def plan_for_pair(pair: int, evidence: Evidence, settings: Settings) -> Plan:
@@ -50,13 +51,13 @@ def without_samples(plan: Plan) -> Plan:
     return plan.with_schedule(blocks=0, precision=None).with_observing(imports=False)
 
 
-def plan_for_profiles(evidence: Evidence, profilers: tuple[str, ...]) -> Plan:
-    """The plan of a profiled trial. It warms up first, unless a lone profiler only lists what is loaded."""
+def plan_for_profiles(evidence: Evidence, profilers: tuple[str, ...], seconds: float) -> Plan:
+    """The plan of a profiled trial. It warms up and takes samples first, unless that would take long."""
     plan = (
         PAIRED_PLAN.with_checking(uses_reference=False, calls=0, seconds=0)
         .with_sampling(number=evidence.number)
-        .with_observing(profilers=profilers)
+        .with_observing(profilers=profilers, profile_seconds=seconds)
     )
-    if len(profilers) == 1 or evidence.case.style != "timed":
+    if evidence.case.style != "timed" or not 0 < evidence.call_seconds < _LONGEST_SAMPLED_CALL_SECONDS:
         return plan.with_schedule(blocks=0)
     return plan.with_schedule(blocks=_PROFILED_BLOCKS, precision=math.inf)

@@ -1,6 +1,5 @@
 """Telling a case's own failure from a collision with another worker over a device, a lock or a port."""
 
-import time
 from collections.abc import Sequence
 from functools import partial
 
@@ -20,7 +19,7 @@ def run_trial(sides: Sequence[Side], case: Case, observers: Sequence[str], plan:
     together, suspects = trial.run(), _possible_collisions(case, trial)
     if trial.takes_the_gpu and len(sides) > 1:
         isolations.setdefault(case, Isolation.FORKS)
-    if not suspects or trial.isolation is Isolation.WORKERS or time.monotonic() >= plan.deadline:
+    if not suspects or trial.isolation is Isolation.WORKERS:
         return together
 
     def is_flaky() -> bool:

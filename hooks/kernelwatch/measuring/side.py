@@ -1,8 +1,6 @@
 """A side runs cases. It is an interpreter with its workers, and perhaps one axis held at a value."""
 
-import math
 import sys
-import time
 from collections.abc import Hashable, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -196,18 +194,16 @@ class Side:
             codes |= ReasonCode.PREVENTED
         return Measurement(case, "skipped", str(absence), codes)
 
-    def finish(self, case: Case, timeout: float | None, deadline: float = math.inf) -> Any:
+    def finish(self, case: Case, timeout: float | None) -> Any:
         """The answer to the task last started. A measurement means that the case is over on this side."""
         worker = self.pool.wake(case.runtime)
         limit = limit_for(worker.task, case, timeout, self.project.timeout)
         try:
-            answer = worker.finish(
-                max(0, min(limit.seconds, deadline - time.monotonic())), limit.idle_seconds
-            )
+            answer = worker.finish(limit.seconds, limit.idle_seconds)
         except TaskError as error:
             reason, status, codes, check = error.failure
             answer = Measurement(case, status, reason, codes, check=check or CheckResult())
-            if isinstance(error, TaskTimeoutError) and time.monotonic() < deadline:
+            if isinstance(error, TaskTimeoutError):
                 answer.reason = limit.complaint(error.seconds, error.was_idle)
                 if error.was_idle:
                     answer.codes |= ReasonCode.BLOCKED

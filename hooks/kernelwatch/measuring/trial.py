@@ -37,6 +37,7 @@ class Trial:
         self._timings: dict[Side, Timing] = {}
         self._ceilings: dict[Side, Ceilings | None] = {}
         self._profiles: dict[Side, dict[str, list[Any]]] = {side: {} for side in sides}
+        self._profile_seconds = 0.0
         self._ended: dict[Side, Measurement] = {}
         for side in sides:
             self._admit(side)
@@ -72,6 +73,7 @@ class Trial:
                     measurement.timing = timing
         for side, measurement in self._ended.items():
             measurement.profiles, conditions = self._profiles[side], measurement.conditions
+            measurement.profile_seconds = self._profile_seconds
             conditions.cache = "cold" if self._plan.sampling.cold_cache else "warm"
             if isinstance(device := side.devices.get(measurement.case.place), DeviceDescription):
                 conditions.device, conditions.ceilings = device, self._ceilings.get(side)
@@ -237,10 +239,16 @@ class Trial:
         return block
 
     def _profile(self, sides: Sequence[Side]) -> None:
-        for profiler in self._plan.observing.profilers:
+        observing, started = self._plan.observing, time.monotonic()
+        end = started + observing.profile_seconds * len(sides) / len(self._cases)
+        for profiler in observing.profilers:
             for side in sides:
-                if (profile := self._ask(side, "profile", profiler)) is not None:
-                    self._profiles[side].setdefault(profiler, []).append(profile)
+                profile = self._ask(side, "profile", profiler)
+                if side not in self._ended:
+                    self._profiles[side].setdefault(profiler, []).extend([] if profile is None else [profile])
+            if time.monotonic() > end:
+                break
+        self._profile_seconds += time.monotonic() - started
 
     def _live(self) -> list[Side]:
         """The sides still in the case, in a random order, so that the order favours none."""
@@ -266,7 +274,7 @@ class Trial:
             self._finish(side)
 
     def _finish(self, side: Side) -> Any:
-        answer = side.finish(self._cases[side], self._plan.timeout, self._plan.deadline)
+        answer = side.finish(self._cases[side], self._plan.timeout)
         if len(self._sides) > 1:
             side.pool.suspend()
         if isinstance(answer, Measurement):

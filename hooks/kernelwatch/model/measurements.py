@@ -91,7 +91,8 @@ class Measurement:
     cost: Cost | None = None
     transfer_seconds: float | None = None
     metrics: dict[str, Metric] = field(default_factory=dict)  # by the observers
-    profiles: dict[str, list[Any]] = field(default_factory=dict)  # by profiler, one for each of its runs
+    profiles: dict[str, list[Any]] = field(default_factory=dict)  # by each profiler that ran, one a run
+    profile_seconds: float = 0.0  # what taking them took, on all sides
     trace: Trace | None = None
     run_notes: list[str] = field(default_factory=list)  # on how the case had to be run
     output: str = ""  # the end of what the case printed, a traceback included

@@ -54,6 +54,7 @@ class Observing:
     compilation: bool = True  # whether the first call must compile what it could load from our caches
     traced_folders: tuple[str, ...] = ()  # the functions that run in these are recorded
     profilers: tuple[str, ...] = ()  # these run after the samples, on one side after the other
+    profile_seconds: float = math.inf  # no profiler starts after this long; the setup does not count
     roofline: bool = False  # whether to add the device's ceilings, which take seconds to measure
 
 
@@ -66,7 +67,6 @@ class Plan:
     fallbacks: frozenset[str] = frozenset()  # those the case must use; see `RunConditions.fallbacks`
     planted: float | None = None  # an artificial slowdown of the last side; the others get only its overhead
     timeout: float | None = None  # of each step, in place of the case's own
-    deadline: float = math.inf  # by the runner's monotonic clock
 
     @property
     def is_paired(self) -> bool:

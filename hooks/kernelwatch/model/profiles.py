@@ -6,6 +6,7 @@ from typing import NamedTuple
 # Each is a module of kernelwatch.worker.profilers.
 LOADED, RESOURCES, DEVICE_ACTIVITY, OPERATORS = "loaded", "resources", "device_activity", "operators"
 MACHINE_CODE, STACKS, ALLOCATIONS, CALL_PROFILE = "machine_code", "stacks", "allocations", "call_profile"
+CALL_COUNTS = "call_counts"
 
 
 class ProfilerFailure(NamedTuple):
@@ -16,7 +17,7 @@ class ProfilerFailure(NamedTuple):
 
 @dataclass
 class Loaded:
-    files: set[str]
+    files: set[str]  # of machine code
     versions: dict[str, str]  # of the distributions that it imported
     flags: dict[str, list[str]]  # the compiler flags of each thing compiled at run time
     threads: dict[str, int]  # the size of each thread pool
@@ -31,6 +32,19 @@ class Resources(NamedTuple):
     page_faults: float
     meets_subnormals: bool  # in the calling thread's arithmetic
     subnormal_outputs: float  # their share of the outputs
+
+
+class Calls(NamedTuple):
+    """How often one Python function ran, and how long that took under cProfile."""
+
+    count: int  # type: ignore[assignment]
+    own_seconds: float
+    seconds: float
+
+    @property
+    def weight(self) -> float:
+        """Its own time counts twice, so that a function outweighs those that merely call it."""
+        return self.own_seconds + self.seconds
 
 
 class Operator(NamedTuple):

@@ -98,6 +98,11 @@ class Comparison:
     base_fails_too: bool = False  # it is wrong or failed on head, and on base as well
     probe: FailedProbe | None = None  # the one that made it wrong
     probes_passed: int = 0
+    cause: str | None = None  # the edit that its explanation puts first
+    profiled: bool = False
+    unexamined: str | None = None  # a sentence on what its explanation did not look at
+    to_explain: str | None = None  # the command that would look at that
+    to_bisect: str | None = None  # the command that finds the commit, where several may have done it
 
     @property
     def is_only_compiled(self) -> bool:

@@ -81,6 +81,12 @@ class Evidence:
         return self._sides[-1].check.mistakes if self._sides else None
 
     @property
+    def call_seconds(self) -> float:
+        """One call on each side, together. Zero unless both were timed."""
+        timings = [side.timing for side in self._sides]
+        return sum(each.host_seconds for each in timings if each) if all(timings) else 0.0
+
+    @property
     def deciding_metric(self) -> str | None:
         """The gated metric that made the verdict `slower`. None if it was the time."""
         name = self._basis[1] if self._basis else None

@@ -17,6 +17,7 @@ from types import CodeType
 from typing import Any
 
 from kernelwatch.model.traces import Code, Trace
+from kernelwatch.worker.profilers.call_counts import calls_in
 from kernelwatch.worker.profilers.live_code import mappings
 
 # The classes that wrap a JIT-compiled function. For each: the attribute that holds the function, and the one
@@ -76,10 +77,10 @@ def tracing(trace: Trace, folders: Sequence[str]) -> Iterator[None]:
         had_children = _faults_of_children() != faults or _has_children()
         may_run_python = not all(map(_PLAIN_PROGRAM.fullmatch, programs)) if programs else had_children
         trace.is_partial |= was_displaced or may_run_python
-        _collect(trace, folders, (entry.code for entry in profile.getstats()))
+        _collect(trace, folders, profile)
 
 
-def _collect(trace: Trace, folders: Sequence[str], ran: Iterable[object]) -> None:
+def _collect(trace: Trace, folders: Sequence[str], profile: cProfile.Profile) -> None:
     prefixes = tuple(f"{each}/" for each in folders)
 
     def traced_files(paths: Iterable[object]) -> set[str]:
@@ -95,7 +96,10 @@ def _collect(trace: Trace, folders: Sequence[str], ran: Iterable[object]) -> Non
             if (file := _real_path(each.co_filename)) in files
         }
 
-    trace.ran |= traced_code(ran)
+    for code, calls in calls_in(profile).items():
+        if traced_files([code.file]):
+            trace.ran.add(real := code._replace(file=_real_path(code.file)))
+            trace.weights[real] = trace.weights.get(real, 0.0) + calls.weight
     trace.compiled |= traced_code(getattr(each, "__code__", None) for each in _compiled_functions())
     trace.loaded |= traced_files(_file_of(module) for module in list(sys.modules.values()))
     trace.loaded |= traced_files(each.file for each in mappings())

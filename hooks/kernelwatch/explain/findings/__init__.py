@@ -1,14 +1,13 @@
 """A finding is one sentence on how a case's two sides differ. Each module here reads some from profiles.
 
-To add one, yield it from the module that reads its profile, or from a new module that `Explainer._findings`
+To add one, yield it from the module that reads its profile, or from a new one that `explain/explanation.py`
 calls. A new kind must have a place in `_ORDER` of `explain/ranking.py`, and a row in docs/failed-gate.md.
 A new kind of profile needs a module in `worker/profilers`.
 
 A module may assume that the verdict is final. It must not assume that both sides have a profile, and must
-yield nothing where the sides differ only by noise. An error that it raises ends the explanation with a note.
+yield nothing where the sides differ only by noise. An error that it raises ends the explanation early.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -16,4 +15,5 @@ class Finding(NamedTuple):
     kind: str
     text: str  # one sentence with a full stop; users' names go through `quoted`
     is_worse: bool | None = None  # whether head is the worse side; None where the finding does not say
-    functions: Sequence[str] = ()  # the quoted names of edited functions
+    name: str = ""  # of an edit: what was edited, quoted
+    share: float | None = None  # of an edit: its share of the change

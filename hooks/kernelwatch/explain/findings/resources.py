@@ -8,6 +8,7 @@ from kernelwatch.explain.profiles import ProfiledCase, duration
 from kernelwatch.formatting.numbers import quantity
 from kernelwatch.formatting.sentences import moved, quoted, shares_moved
 from kernelwatch.model.profiles import ALLOCATIONS, RESOURCES, Resources
+from kernelwatch.verdicts.comparison import Comparison
 
 _FEWER_CORES = 0.75
 _LEAST_HELP = 0.15  # of the processors' time, in other threads than the caller's
@@ -31,7 +32,11 @@ def resource_findings(case: ProfiledCase) -> Iterator[Finding]:
         amounts = " to ".join(quantity(each, "bytes") for each in sizes)
         text = f"The new memory that a call allocates and fills {moved(*sizes)} from {amounts}."
         yield Finding("allocations", text, sizes[1] > sizes[0])
-    if (name := case.deciding_metric) and (metric := case.verdict.metrics.get(name)):
+
+
+def metric_findings(verdict: Comparison, name: str | None) -> Iterator[Finding]:
+    """`name` is the gated metric that failed the case, if any did."""
+    if name and (metric := verdict.metrics.get(name)):
         amounts = " to ".join(quantity(value, metric.unit) for value in (metric.base, metric.head))
         yield Finding("metric", f"{quoted(name)} {moved(metric.base, metric.head)} from {amounts}.")
 

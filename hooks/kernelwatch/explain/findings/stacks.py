@@ -1,44 +1,92 @@
 """Findings in the sampled stacks: which of the project's functions changed in time, and on which line."""
 
 import linecache
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
+from kernelwatch.explain.attribution import Owner, Stack
 from kernelwatch.explain.findings import Finding
-from kernelwatch.explain.profiles import NEARLY_ALL, ProfiledCase, shifts, tally
+from kernelwatch.explain.profiles import NEARLY_ALL, ProfiledCase, Shift, shifts, tally
+from kernelwatch.explain.suspects import Suspect
 from kernelwatch.formatting.sentences import quoted
-from kernelwatch.model.profiles import STACKS, Frame, Stacks
+from kernelwatch.model.profiles import Frame, Stacks
 
 _LEAST_SHARE = 0.3  # of the change
 _MOST_FUNCTIONS = 2
 
 
-def stack_findings(case: ProfiledCase, is_own: Callable[[str], bool]) -> Iterator[Finding]:
-    if case.is_worse is None or case.is_hidden_by_the_host or not (sides := case.pair_of(STACKS)):
+def stack_findings(
+    case: ProfiledCase,
+    is_own: Callable[[str], bool],
+    suspects: Sequence[Suspect] = (),
+    by_edit: Sequence[Mapping[Stack, Owner]] = (),
+) -> Iterator[Finding]:
+    """The edited functions come first, with all that they call; then where the time is in the end."""
+    if not case.has_telling_stacks:
         return
-    owners = [tally((_owner_of(stack, is_own), count) for stack, count in each.items()) for each in sides]
-    functions = [tally((frame.function, count) for frame, count in side.items()) for side in owners]
-    lines = [
-        tally(((frame.function, _text_of(frame)), count) for frame, count in side.items()) for side in owners
+    named: list[str] = []
+    for suspect in suspects:
+        if (shift := suspect.shift) and shift.share >= _LEAST_SHARE:
+            frames = [
+                {stack: frame for stack, (owner, frame) in side.items() if owner is suspect}
+                for side in by_edit
+            ]
+            counted = tally(
+                (frame.function, case.stacks[side][stack])
+                for side in (0, 1)
+                for stack, frame in frames[side].items()
+            )
+            name, part = counted.most_common(1)[0][0], suspect.edit.part
+            named += counted
+            subject = quoted(name)
+            if name in part.nested:
+                subject += f", within the edited {quoted(part.name)},"
+            elif part.is_function and not set(counted).isdisjoint([part.name.rpartition(".")[2], part.name]):
+                subject = f"{quoted(part.name)}, which the change edits,"
+            yield from _finding(case, frames, subject, shift)
+    is_own = cache(is_own)
+    owners = [{stack: _owner_of(stack, is_own) for stack in side} for side in case.stacks]
+    functions = [
+        tally((owners[side][stack].function, count) for stack, count in case.stacks[side].items())
+        for side in (0, 1)
     ]
-    moved_lines = shifts(lines, case.seconds)
-    for name, shift in list(shifts(functions, case.seconds).items())[:_MOST_FUNCTIONS]:
-        line = next((text for function, text in moved_lines if function == name), "")
-        is_all_there_is = all(side[name] > NEARLY_ALL * side.total() for side in functions)
-        if not name or shift.share < _LEAST_SHARE or (is_all_there_is and not line):
-            continue
-        text = f"The time in {quoted(name)} went {shift}, {shift.share:.0%} of the change"
-        if line:
-            slower = owners[case.is_worse]
-            frame = next(each for each in slower if (each.function, _text_of(each)) == (name, line))
-            text += f", most of all at {quoted(f'{Path(frame.file).name}:{frame.line}')}, {quoted(line)}"
-        yield Finding("line" if is_all_there_is else "profile", f"{text}.", case.is_worse)
+    for name, shift in list(shifts(functions, case.seconds).items())[: _MOST_FUNCTIONS - bool(named)]:
+        if name and name not in named and shift.share >= _LEAST_SHARE:
+            frames = [
+                {stack: each for stack, each in side.items() if each.function == name} for side in owners
+            ]
+            for finding in _finding(case, frames, quoted(name), shift):
+                yield finding._replace(kind="callee") if named else finding
 
 
-def _owner_of(stack: tuple[Frame, ...], is_own: Callable[[str], bool]) -> Frame:
+def _finding(
+    case: ProfiledCase, frames: Sequence[Mapping[Stack, Frame]], subject: str, shift: Shift
+) -> Iterator[Finding]:
+    """`frames` has, for each side, the function's frame in each stack that counts for it."""
+    lines = [
+        tally((_text_of(owned[stack]) if stack in owned else "", count) for stack, count in stacks.items())
+        for owned, stacks in zip(frames, case.stacks, strict=True)
+    ]
+    line = next(filter(None, shifts(lines, case.seconds)), "")
+    is_all_there_is = all(
+        part > NEARLY_ALL * whole for part, whole in zip(shift[:2], case.seconds, strict=True)
+    )
+    if is_all_there_is and not line:
+        return
+    text = f"The time in {subject} went {shift}, {shift.share:.0%} of the change"
+    if line:
+        frame = next(each for each in frames[bool(case.is_worse)].values() if _text_of(each) == line)
+        text += f", most of all at {quoted(f'{Path(frame.file).name}:{frame.line}')}, {quoted(line)}"
+    yield Finding("line" if is_all_there_is else "profile", f"{text}.", case.is_worse)
+
+
+def _owner_of(stack: Stack, is_own: Callable[[str], bool]) -> Frame:
     """The innermost frame in the project's own code, so that a library's time counts for its caller."""
     named = (
-        each for each in reversed(stack) if each.function != Path(each.file).name and each.function[0] != "("
+        each
+        for each in reversed(stack)
+        if each.function != Path(each.file).name and each.function[0] not in "(<"
     )
     return next((each for each in named if not each.file or is_own(each.file)), Frame("", ""))
 

@@ -7,7 +7,6 @@ from kernelwatch.model.measurements import AT_IMPORT, PEAK_DEVICE_MEMORY, PEAK_M
 from kernelwatch.verdicts.comparison import Clock, Comparison
 
 TITLES = ("base", "head", "ratio", "99% interval", "pairs")
-NO_CAUSE = "No finding: no observer saw the two sides differ."
 _MEMORY = {
     PEAK_MEMORY: "its peak memory",
     PEAK_DEVICE_MEMORY: "its peak memory on the device",
@@ -17,6 +16,12 @@ _MEMORY = {
 
 def verdict_of(case: Comparison) -> str:
     return case.verdict + (" (accepted)" if case.accepted else " (not cleared)" if case.blocks_pass else "")
+
+
+def without_findings(case: Comparison) -> str | None:
+    """What to say of a search that looked everywhere and found nothing."""
+    is_empty = case.explained and not (case.explanation or case.unexamined or case.compiled)
+    return "No finding: the profiles of the two sides show no difference." if is_empty else None
 
 
 def memory_changes(case: Comparison) -> list[str]:

@@ -21,7 +21,7 @@ _LARGEST_BYTES = 50_000_000
 # So that the first columns of the CSV keep their places.
 _LAST: tuple[str, ...] = ("accepted", "accepted_by", "to_accept", "departure", "looks_slower", "identical")
 _LAST += ("compiled", "explained", "explanation", "blocks_pass", "changed_memory", "base_fails_too")
-_LAST += ("probe", "probes_passed")
+_LAST += ("probe", "probes_passed", "cause", "profiled", "unexamined", "to_explain", "to_bisect")
 _NESTED = ("axes", "metrics", "clocks")
 _DECIDED = ("unchanged", "faster", "fixed", *FAILING)
 _REPORT = TypeAdapter(Report)

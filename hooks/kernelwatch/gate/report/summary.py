@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from kernelwatch.formatting.sentences import listed
 from kernelwatch.gate.acceptance import lines_for
+from kernelwatch.gate.report.causes import CauseGroup, grouped_by_cause
 from kernelwatch.model.environments import TwoEnvironments
 from kernelwatch.model.errors import ExitCode
 from kernelwatch.verdicts.comparison import FAILING, NOT_COMPARED, WORST_FIRST, Comparison
@@ -145,6 +146,9 @@ class Report:
         return [
             case for case in self.worst_first() if case.explanation or (case.explained and not case.compiled)
         ]
+
+    def causes(self) -> list[CauseGroup]:
+        return grouped_by_cause(self.with_explanations())
 
     def no_common_case(self) -> str | None:
         """Why two environments have no verdict, as when base's lacks a package that every case imports."""

@@ -2,11 +2,19 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from kernelwatch.formatting.terminal import aligned, printable
-from kernelwatch.gate.report.cells import NO_CAUSE, TITLES, clock_changes, figures, memory_changes, verdict_of
+from kernelwatch.gate.report.causes import CauseGroup
+from kernelwatch.gate.report.cells import (
+    TITLES,
+    clock_changes,
+    figures,
+    memory_changes,
+    verdict_of,
+    without_findings,
+)
 from kernelwatch.gate.report.summary import Report
 from kernelwatch.verdicts.comparison import NOT_COMPARED, Comparison
 
@@ -17,11 +25,12 @@ def report_as_text(
     """`split` gives a table for each verdict."""
     yield from (report.log or "").splitlines()
     yield from _tables(report, split, only_changed, by_name)
-    for case in filter(report.fails, report.worst_first()):
-        yield from _failure(case)
-    for case in report.with_explanations():
-        if not report.fails(case):
-            yield from [f"{case.name}: {verdict_of(case)}", *_why(case)]
+    groups = report.causes()
+    grouped = {id(case) for group in groups for case in (group.lead, *group.others)}
+    alone = [CauseGroup(case) for case in report.cases if report.fails(case) and id(case) not in grouped]
+    places = {id(case): at for at, case in enumerate(report.worst_first())}
+    for group in sorted([*groups, *alone], key=lambda each: places[id(each.lead)]):
+        yield from _failure(group) if report.fails(group.lead) else [_title(group.lead), *_why(group)]
     yield from _flame_graph(report)
     for case in report.worst_first():
         yield from (f"{case.name}: {change}" for change in [*clock_changes(case), *memory_changes(case)])
@@ -53,10 +62,8 @@ def report_as_text(
 def explanations_as_text(report: Report) -> Iterator[str]:
     """What `kernelwatch explain` prints."""
     yield from (report.log or "").splitlines()
-    for case in report.with_explanations():
-        base, head, ratio, *_ = figures(case)
-        details = [f"{ratio} ({base} to {head})" if ratio else None, case.reason]
-        yield from ["", ": ".join([case.name, verdict_of(case), *filter(None, details)]), *_why(case)]
+    for group in report.causes():
+        yield from ["", _with_figures(group.lead), *_why(group, _with_figures)]
     yield ""
     others = [case for case in report.cases if not case.identical and not case.explained]
     for verdict, count in Counter(case.verdict for case in others).items():
@@ -90,19 +97,41 @@ def _tables(report: Report, split: bool, only_changed: bool, by_name: bool) -> I
         yield from aligned(rows, text_columns=2)
 
 
-def _why(case: Comparison) -> Iterator[str]:
+def _title(case: Comparison) -> str:
+    return f"{case.name}: {verdict_of(case)}"
+
+
+def _with_figures(case: Comparison) -> str:
+    base, head, ratio, *_ = figures(case)
+    return ": ".join(
+        filter(None, [_title(case), f"{ratio} ({base} to {head})" if ratio else None, case.reason])
+    )
+
+
+def _why(group: CauseGroup, line_of: Callable[[Comparison], str | None] = lambda _: None) -> Iterator[str]:
+    """`line_of` gives what must be said of each of the group's other cases, if anything."""
+    case = group.lead
     yield from (f"  - {each.text}" for each in case.explanation)
-    if case.explained and not case.explanation and not case.compiled:
-        yield f"  {NO_CAUSE}"
+    yield from (f"  {each}" for each in (without_findings(case), case.unexamined, group.remark()) if each)
+    additions = {id(other): findings for other, findings in group.additions()}
+    for other in group.others:
+        if line := line_of(other) or (id(other) in additions and _title(other)):
+            yield f"    {line}"
+        yield from (f"      - {each.text}" for each in additions.get(id(other), ()))
+    if case.to_explain:
+        yield f"  look further: {case.to_explain}"
+    if case.to_bisect:
+        yield f"  find the commit: {case.to_bisect}"
 
 
 def _flame_graph(report: Report) -> list[str]:
     return [f"Flame graphs: {report.flame_graph}"] if report.flame_graph else []
 
 
-def _failure(case: Comparison) -> Iterator[str]:
+def _failure(group: CauseGroup) -> Iterator[str]:
+    case = group.lead
     yield f"{case.name}: {case.verdict}" + (f": {case.reason}" if case.reason else "")
     yield from (f"  | {line}" for line in (case.output or "").splitlines())
-    yield from _why(case)
+    yield from _why(group, lambda other: other.reason and f"{other.name}: {other.verdict}: {other.reason}")
     if case.reproduce:
         yield f"  reproduce: {case.reproduce}"

@@ -1,38 +1,19 @@
-"""What a case has loaded: files, distributions, what it compiled as it ran, and pools of threads."""
+"""What a case has loaded: libraries, distributions, what it compiled as it ran, and pools of threads."""
 
-import os
 import sys
 from collections import Counter
 from contextlib import suppress
 from importlib.metadata import distributions
-from pathlib import Path
 from typing import Any
 
 from kernelwatch.model.profiles import Loaded
 from kernelwatch.worker.profilers import ProfiledCall, Profiler
 from kernelwatch.worker.profilers.live_code import mappings, numba_functions
 
-_opened: set[Any] = set()
-
-
-def _note_opened_file(event: str, details: tuple[Any, ...]) -> None:
-    if event == "open" and isinstance(details[0], str | bytes | Path):
-        _opened.add(os.path.abspath(details[0]))  # noqa: PTH100
-
-
-# A hook cannot be removed, but no process that is profiled is timed for a verdict.
-sys.addaudithook(_note_opened_file)
-
 
 class LoadedCode(Profiler):
     def profile(self, target: ProfiledCall) -> Loaded:
-        modules = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
-        files = {
-            *filter(None, modules),
-            *(each.file for each in mappings()),
-            *map(os.fsdecode, list(_opened)),
-        }
-        files = {each for each in files if each and not each.endswith(".pyc")}
+        files = {each.file for each in mappings() if each.file}
         return Loaded(files, _imported_distributions(), self._flags(), _threads())
 
     def _flags(self) -> dict[str, list[str]]:

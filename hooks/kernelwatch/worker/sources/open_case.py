@@ -46,6 +46,7 @@ class OpenCase(ABC):
         return sampler.take_block(self.timer, self.plan, number, host_seconds)
 
     def profile(self, profiler: str) -> object:
+        self.get_ready()
         return self._profilers[profiler].profile(self._profiled_call())
 
     @abstractmethod

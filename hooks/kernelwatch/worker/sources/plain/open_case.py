@@ -12,6 +12,7 @@ from numbers import Real
 from pathlib import Path
 from statistics import median
 from tempfile import mkdtemp
+from textwrap import dedent
 from typing import Any
 
 from asv_runner.discovery import get_benchmark_from_name
@@ -21,9 +22,11 @@ from kernelwatch.model.checks import CheckResult
 from kernelwatch.model.errors import Skip
 from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.plan import Plan
+from kernelwatch.model.profiles import CALL_COUNTS
 from kernelwatch.model.timing import Timing
 from kernelwatch.worker.observers import Overhead, metrics_of, watched
 from kernelwatch.worker.profilers import ProfiledCall
+from kernelwatch.worker.profilers.call_counts import calls_in_a_new_process
 from kernelwatch.worker.sources.open_case import OpenCase, slowed
 from kernelwatch.worker.sources.plain.asv_runner_patches import run_setup, select_case
 from kernelwatch.worker.sources.plain.lazy_results import (
@@ -34,6 +37,7 @@ from kernelwatch.worker.sources.plain.lazy_results import (
 from kernelwatch.worker.timers.timer import CallTimer
 
 _CACHE_FILE = "cache.pickle"
+_STEADY_SECONDS = 0.1  # a call this long need not be timed twice
 _ALIKE = 0.6  # calls with and without a setup are alike within this ratio, since caches get warmer
 
 
@@ -69,6 +73,15 @@ class OpenPlainCase(OpenCase):
         metrics = metrics_of(self._observers, Overhead())
         return Measurement(self.case, "ok", check=CheckResult(unused_iterators=self._unused), metrics=metrics)
 
+    def profile(self, profiler: str) -> object:
+        benchmark = self._benchmark
+        if profiler != CALL_COUNTS or type(benchmark).__name__ != "TimerawBenchmark":
+            return super().profile(profiler)
+        code = benchmark.func(*benchmark._build_params())
+        statement, setup = map(dedent, code if isinstance(code, tuple) else (code, ""))
+        variables = os.environ | (getattr(benchmark, "_timeraw_env", None) or {})
+        return calls_in_a_new_process(statement, setup, variables)
+
     def _profiled_call(self) -> ProfiledCall:
         """The call to profile. Its setup would dominate the profile, so it is left out if not needed."""
         benchmark = self._benchmark
@@ -77,9 +90,11 @@ class OpenPlainCase(OpenCase):
         if self._profiled is None:
             call = partial(benchmark.func, *benchmark._build_params())
             self._profiled = ProfiledCall(call, preparations=[benchmark.redo_setup])
-            fresh = min(self._profiled.run(0)[1] for _ in range(2))
+            fresh = self._profiled.run(0)[1]
+            tries = 2 if fresh < _STEADY_SECONDS else 1
+            fresh = min(fresh, self._profiled.run(0)[1]) if tries > 1 else fresh
             with suppress(Exception):
-                again = min(ProfiledCall(call).run(0)[1] for _ in range(2))
+                again = min(ProfiledCall(call).run(0)[1] for _ in range(tries))
                 if not benchmark.number and _ALIKE * fresh < again < fresh / _ALIKE:
                     self._profiled = ProfiledCall(call)
         return self._profiled
