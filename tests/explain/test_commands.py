@@ -3,12 +3,15 @@
 import json
 import pstats
 import re
+import shlex
+import signal
+import time
 
 import pytest
 
 from scripts.planted_causes.__main__ import PLANTED
 from scripts.planted_causes.projects import make
-from support.projects import kernelwatch
+from support.projects import finish, kernelwatch, start, write
 
 pytestmark = pytest.mark.slow
 
@@ -58,3 +61,70 @@ def test_explain_places_a_wrong_tail_finds_nothing_in_a_comment_and_profiles(rep
         "import sys\ndef double(x, y):\n    assert not sys.getprofile(), 'watched'\n    y[:] = 2 * x\n"
     )
     assert "AssertionError: watched" in repo.asv("profile", "toy.Double.time_forward", "main", expect=2)
+
+
+PLAIN = """
+    from pathlib import Path
+    import toy
+
+    def time_short(): toy.wait(1)
+    def time_long(): toy.wait(2)
+    def timeraw_import(): return "import toy.late"
+    def track_size(): return len((Path(toy.__file__).parent / "table.txt").read_text())
+"""
+WAIT = "import time\ndef unused(): return 1\ndef wait(n):\n    check(n)\n    time.sleep(n * 0.001)\n"
+WAIT += "def check(n): assert n\n"
+
+
+def test_each_kind_of_plain_benchmark_is_explained_by_what_it_ran(repo):
+    repo.configure("", compare_results=False)
+    write(repo.folder / "benchmarks/toy.py", PLAIN)
+    write(repo.folder / "toy/table.txt", "a")
+    write(repo.folder / "toy/late.py", "import time\ndef idle(): return 1\n")
+    base = repo.commit(WAIT)
+    write(repo.folder / "toy/table.txt", "abc")
+    write(repo.folder / "toy/late.py", "import time\ndef idle(): return 2\ntime.sleep(0.2)\n")
+    repo.commit(
+        WAIT.replace("0.001", "0.004").replace("return 1", "return 2").replace("assert n", "assert +n")
+    )
+    output = repo.kernelwatch("compare", base, "HEAD", expect=1, KERNELWATCH_EXPLAIN=1)
+    cases = {case["name"].removeprefix("toy."): case for case in repo.report()["cases"]}
+    assert {name: case["cause"] for name, case in cases.items()} == {
+        "time_short": "toy/__init__.py::wait",
+        "time_long": "toy/__init__.py::wait",
+        "timeraw_import": "toy/late.py",
+        "track_size": "toy/table.txt",
+    }
+    assert output.count("It runs `wait` in") == 1 and "`time.sleep(0.2)` was added" in output
+    assert "`unused`" not in output and "`idle`" not in output and "No finding" not in output
+
+
+def test_the_command_in_the_report_finds_the_commit_within_a_merged_branch(repo):
+    repo.configure("")
+    write(repo.folder / "benchmarks/toy.py", "import toy\ndef track_cost(): return toy.cost()\n")
+    base = repo.commit("def cost(): return 1\n")
+    repo.git("switch", "--create", "topic")
+    guilty = repo.commit("def cost(): return 2\n")
+    repo.commit("def cost(): return 1 + 1\n")
+    repo.git("switch", "main")
+    repo.git("merge", "--no-ff", "--no-edit", "topic")
+    repo.kernelwatch("compare", base, "HEAD", expect=1)
+    (case,) = repo.report()["cases"]
+    assert case["to_bisect"] in (repo.folder / ".asv/reports/latest.md").read_text()
+    assert f"Bisection names {guilty[:10]} " in repo.kernelwatch(*shlex.split(case["to_bisect"])[1:])
+
+
+def test_a_spent_budget_leaves_the_edit_named_with_the_command_for_the_rest(repo, tmp_path):
+    repo.configure("", compare_results=False)
+    write(repo.folder / "benchmarks/toy.py", "import toy\ndef time_a(): toy.a()\ndef time_b(): toy.b()\n")
+    base = repo.commit("def a(): pass\ndef b(): pass\n")
+    reached = tmp_path / "reached"
+    repo.commit(f"import time\ndef a(): 1 / 0\ndef b(): open({str(reached)!r}, 'w'); time.sleep(50)\n")
+    gate = start(repo.folder, "kernelwatch", "compare", base, "HEAD", "--budget", "999", HOME=repo.home)
+    while not reached.exists() and gate.poll() is None:
+        time.sleep(0.1)
+    gate.send_signal(signal.SIGALRM)  # as the budget's timer does
+    output = finish(gate).stdout
+    assert "`def a(): pass` became `def a(): 1 / 0`" in output
+    assert "It was not profiled, since the budget ran out." in output
+    assert "look further: kernelwatch explain " in output

@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
-from kernelwatch.change_impact.change import Edit
 from kernelwatch.explain.disassembly import kinds_of
+from kernelwatch.explain.edits import Edit
 from kernelwatch.explain.findings import Finding
 from kernelwatch.explain.findings.activity import activity_findings
 from kernelwatch.explain.findings.edits import summary_of, swapped_loops
 from kernelwatch.explain.findings.resources import resource_findings
 from kernelwatch.explain.findings.stacks import stack_findings
+from kernelwatch.explain.parts import parts_of
 from kernelwatch.explain.profiles import shifts
 from kernelwatch.explain.ranking import ranked
 from kernelwatch.model.profiles import (
@@ -29,6 +30,10 @@ LOOPS = "for i in range(n):\n    for j in range(m):\n        y[i, j] = x[i, j]\n
 
 def used(seconds, helpers=0.0, faults=0.0):
     return Resources(seconds, seconds + helpers, helpers, faults, False, 0.0)
+
+
+def edit_of(path, *texts):
+    return Edit((path, path), [next(iter(parts_of(path, each).values())) for each in texts])
 
 
 def kinds(findings):
@@ -91,17 +96,17 @@ def test_no_python_is_blamed_for_a_device_time_that_the_host_hides():
 
 def test_loops_are_swapped_only_if_their_subscripts_stay():
     swapped = "for j in range(m):\n    for i in range(n):\n        y[i, j] = x[i, j]\n"
-    assert kinds(swapped_loops(Edit("k.py", LOOPS, swapped))) == ["loop_order"]
-    assert not kinds(swapped_loops(Edit("k.py", LOOPS, swapped.replace("[i, j]", "[j, i]"))))
+    assert kinds(swapped_loops(edit_of("k.py", LOOPS, swapped))) == ["loop_order"]
+    assert not kinds(swapped_loops(edit_of("k.py", LOOPS, swapped.replace("[i, j]", "[j, i]"))))
 
 
 def test_an_edit_of_one_line_is_quoted_with_its_function():
-    edit = Edit("k.c", "void run(int n) {\n  a = 1;\n}\n", "void run(int n) {\n  a = `2`;\n}\n")
-    assert summary_of(edit) == (": in `run`, `a = 1;` became `a = '2';`", ["`run`"])
+    edit = edit_of("k.c", "void run(int n) {\n  a = 1;\n}\n", "void run(int n) {\n  a = `2`;\n}\n")
+    assert summary_of(edit) == ": `a = 1;` became `a = '2';`" and edit.label == "k.c::run"
 
 
 def test_an_inlined_helper_is_named_by_its_edit():
-    findings = [Finding("files", "F.", None, ["`helper`"]), Finding("calls", "In `run`, calls rose.", True)]
+    findings = [Finding("files", "F.", None, "`helper`"), Finding("calls", "In `run`, calls rose.", True)]
     assert ranked(findings, True, True)[0].text == "In `run`, calls rose; the change edits `helper`."
 
 
@@ -122,6 +127,6 @@ def test_instructions_are_classed(instruction, expected):
 def test_causes_precede_symptoms_and_nothing_points_against_the_verdict():
     findings = [Finding("files", "F."), Finding("allocations", "A.", True), Finding("precision", "P.", True)]
     findings += [Finding("dependencies", "D."), Finding("vectors", "V.", False)]
-    assert kinds(ranked(findings, True, True)) == ["precision", "dependencies", "allocations", "files"]
+    assert kinds(ranked(findings, True, True)) == ["precision", "files", "dependencies", "allocations"]
     assert kinds(ranked(findings[1:], True, True))[0] == "dependencies"
     assert ranked(findings[:1], None, False) == []

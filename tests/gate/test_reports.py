@@ -116,7 +116,9 @@ def test_five_thousand_cases_fit_in_a_comment_with_the_worst_kept():
     ]
     page = report_as_markdown(report(*cases, notes=["界" * 900] * 50, log="界\n" * 9000))
     assert len(page.encode()) < 65_536
-    assert f"{5000 - page.count('| wrong |')} more cases" in page
+    shown = {verdict: page.count(f"| {verdict} |") for verdict in WORST_FIRST}
+    assert f"{5000 - sum(shown.values())} more cases" in page
+    assert shown.pop("wrong") > 5 and max(shown.values()) == 1
 
 
 @given(st.lists(st.sampled_from(MARKUP), min_size=1).map("".join))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from kernelwatch.explain.edits import Edit
 from kernelwatch.explain.execution import Execution, Function
+from kernelwatch.explain.parts import UNNAMED
 from kernelwatch.explain.profiles import ProfiledCase, shifts, tally
 from kernelwatch.explain.suspects import SEEN, Suspect, Use
 from kernelwatch.model.profiles import Frame
@@ -69,6 +70,8 @@ class Attribution:
             return self._by_word.get(re.split(r"[:. ]", name)[-1]) if is_own else None
         name_of_file = self._places.name_of(side, frame.file)
         if name_of_file and self._places.file_of(name_of_file) in self._files:
+            if frame.function == "<module>":
+                return self._places.file_of(name_of_file), UNNAMED
             return self._places.function_at(side, name_of_file, frame.line)
         return None
 

@@ -53,6 +53,7 @@ class Edits:
         self.to_file, self.commits_of = cache(self._to_file), cache(self._commits_of)
         self._to_parts, self._parts_of_blob = cache(self._compared), cache(self._parsed_blob)
         self.words_in = cache(self._words_in)
+        self.to_statements = cache(self._to_statements)
         self._log_of, self._moves = cache(self._log), dict[tuple[Edit, Edit], Edit]()
 
     def to_parts_of(self, paths: Sequence[str]) -> list[Edit]:
@@ -89,12 +90,21 @@ class Edits:
             (path, path), [each if self.exists(side, path) else None for side, each in enumerate(parts)], True
         )
 
+    def _to_statements(self, path: str) -> Edit:
+        """All the edits outside the file's functions, as one."""
+        statements = [each for each in self._to_parts(path) if not each.part.is_function]
+        parts = [Part("", False), Part("", False)]
+        for edit in statements:
+            for merged, part in zip(parts, edit.parts, strict=True):
+                merged.lines |= part.lines if part else {}
+        return Edit((path, path), parts, True)
+
     def _compared(self, path: str) -> list[Edit]:
         base, head = (self.parts_in(side, f"{CHECKOUT}/{path}") for side in (0, 1))
         is_too_large = any(files.is_large(f"{CHECKOUT}/{path}") for files in self.change.files)
         if base is None or head is None or is_too_large:
             return [self.to_file(path)] if any(self.to_file(path).parts) else []
-        pairs = ((base.get(name), head.get(name)) for name in head | base)
+        pairs = (_without_a_reimport(base.get(name), head.get(name)) for name in head | base)
         return [Edit((path, path), pair) for pair in pairs if _code_of(pair[0]) != _code_of(pair[1])]
 
     def _commits_of(self, edit: Edit) -> list[Commit]:
@@ -129,6 +139,15 @@ class Edits:
     def _parsed_blob(self, path: str, blob: str) -> dict[str, Part] | None:
         text = git(self.change.repository, "cat-file", "blob", blob, check=False)
         return parts_of(path, text.removeprefix("\ufeff"))
+
+
+def _without_a_reimport(*parts: Part | None) -> list[Part | None]:
+    """A function that is now imported from elsewhere has left its file."""
+    has_a_function = any(each and each.is_function for each in parts)
+    return [
+        None if has_a_function and each and each.is_import and not each.is_function else each
+        for each in parts
+    ]
 
 
 def _code_of(part: Part | None) -> str | None:

@@ -59,12 +59,23 @@ def suspects_in(execution: Execution) -> list[Suspect]:
     loaded = {path for _, name in execution.loaded for path in edits.sources_of(name)}
     opened = {path for name in reach.opened for path in edits.sources_of(name)} - loaded
     paths = sorted(loaded | opened)
-    suspects = [_suspect(execution, each, each.path in opened) for each in edits.to_parts_of(paths)]
-    for file in map(edits.to_file, paths):
-        if file.path.endswith(".py") and not all(file.parts):  # all its statements came or went with it
-            suspects = [each for each in suspects if each.edit.path != file.path or each.use in SEEN]
-            suspects.append(Suspect(file, Use.LOADED if execution.lacks_a_side else Use.UNSEEN))
-    return suspects
+    suspects: dict[Edit, Suspect] = {}
+    for edit in edits.to_parts_of(paths):
+        module = execution.of(code := (edit.path, UNNAMED))
+        if module.is_timed and not edit.part.is_function:  # the import itself is what is timed
+            file = edits.to_file(edit.path)
+            whole = edits.to_statements(edit.path) if all(file.parts) else file
+            suspects[whole] = Suspect(whole, Use.RAN, [code], module.added_weight)
+        else:
+            suspects[edit] = _suspect(execution, edit, edit.path in opened)
+    # The statements of a module that one side lacks all came or went with it.
+    lone = [
+        edits.to_file(path) for path in paths if path.endswith(".py") and not all(edits.to_file(path).parts)
+    ]
+    lone_paths = {each.path for each in lone}
+    lone = [each for each in lone if each not in suspects]
+    kept = [each for each in suspects.values() if each.edit.path not in lone_paths or each.use in SEEN]
+    return kept + [Suspect(each, Use.LOADED if execution.lacks_a_side else Use.UNSEEN) for each in lone]
 
 
 def rebuilt_libraries(execution: Execution) -> list[str]:
@@ -83,8 +94,6 @@ def _suspect(execution: Execution, edit: Edit, is_only_opened: bool) -> Suspect:
         suspect.use = min(uses)
     elif part.is_function:
         suspect.use, suspect.users = _use_by_name(execution, edit)
-    elif execution.of((edit.path, UNNAMED)).is_timed:  # the import itself is what is timed
-        suspect.use, suspect.users = Use.RAN, [(edit.path, UNNAMED)]
     elif not part.name or is_only_opened or (execution.lacks_a_side and part.is_import):
         suspect.use = Use.LOADED
     elif all(edit.parts) or not part.is_import:  # an import that comes or goes serves another edit

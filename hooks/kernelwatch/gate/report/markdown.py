@@ -68,7 +68,7 @@ def report_as_markdown(report: Report) -> str:
     blocks += [folds.pop(title) for title in list(folds) if title not in _FOLDED]
     blocks += [*findings, *commands, *how_to_accept, *folds.values()]
     if left_out:
-        blocks.append(f"{left_out} more cases, none worse than those above, are in `latest.json`.")
+        blocks.append(f"{left_out} more cases are in `latest.json`.")
     return "\n\n".join(blocks) + "\n"
 
 
