@@ -61,6 +61,7 @@ def test_neither_an_edit_that_did_not_run_nor_its_commit_is_named(change):
         ('"unused"', '"idle"'),
         ("import functools", "import functools, os"),
     )
+    edited(change, ("check(n):", "check(n: int) -> bool:"))
     guilty = change.commit("Guilty", {"lib/code.py": ("range(1)", "range(3)")})
     assert change.build().explain("lib.outer(); lib.rarely(0)") == [
         f"It runs `outer` in `lib/code.py`, which changed in {guilty} (`Guilty`): "

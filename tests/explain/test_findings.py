@@ -21,6 +21,7 @@ from kernelwatch.model.profiles import (
     Frame,
     ProfilerFailure,
     Resources,
+    Samples,
 )
 from kernelwatch.verdicts.comparison import Clock
 from tests.support.profiles import profiled
@@ -34,6 +35,12 @@ def used(seconds, helpers=0.0, faults=0.0):
 
 def edit_of(path, *texts):
     return Edit((path, path), [next(iter(parts_of(path, each).values())) for each in texts])
+
+
+def sampled(base, head, calls=1000):
+    case = profiled(STACKS, [Samples(base, calls, 250)], [Samples(head, calls, 250)])
+    case.is_own = lambda path: path.startswith("/own")
+    return case
 
 
 def kinds(findings):
@@ -52,9 +59,13 @@ def test_a_librarys_time_counts_for_the_function_that_called_it():
         Frame("helper", "/own/k.py"),
         Frame("sort", "/numpy/core.so"),
     )
-    seen = profiled(STACKS, [{(run,): 200}], [{(run,): 100, (run, helper, sort): 100}])
-    (finding,) = stack_findings(seen, lambda path: path.startswith("/own"))
+    (finding,) = stack_findings(sampled({(run,): 200}, {(run,): 100, (run, helper, sort): 100}))
     assert finding.text == "The time in `helper` went from 0 to 1.00 ms a call, 100% of the change."
+
+
+def test_samples_of_a_process_that_was_held_up_give_no_figure():
+    run, helper = Frame("run", "/own/k.py"), Frame("helper", "/own/k.py")
+    assert not list(stack_findings(sampled({(run,): 200}, {(run,): 100, (run, helper): 100}, calls=10)))
 
 
 def test_lost_threads_are_told_from_an_added_serial_step():
@@ -84,10 +95,10 @@ def test_a_devices_counts_are_compared():
 
 def test_no_python_is_blamed_for_a_device_time_that_the_host_hides():
     run, helper = Frame("run", "/own/k.py"), Frame("helper", "/own/k.py")
-    seen = profiled(STACKS, [{(run,): 100, (run, helper): 100}], [{(run,): 100, (run, helper): 100}])
-    assert list(stack_findings(seen, lambda path: True))
+    seen = sampled(*[{(run,): 100, (run, helper): 100}] * 2)
+    assert list(stack_findings(seen))
     seen.verdict.clocks = {"device": Clock(1e-3, 2e-3, verdict="slower"), "host": Clock(9e-3, 9e-3)}
-    assert not list(stack_findings(seen, lambda path: True))
+    assert not list(stack_findings(seen))
     (finding,) = activity_findings(seen)
     assert finding.text.startswith(
         "The time moved on the device: its own went from 1.00 ms to 2.00 ms, while"

@@ -14,7 +14,7 @@ from kernelwatch.explain.explanation import explanation_of
 from kernelwatch.explain.profiles import ProfiledCase
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.profiles import CALL_COUNTS, STACKS, Frame
+from kernelwatch.model.profiles import CALL_COUNTS, STACKS, Frame, Samples
 from kernelwatch.model.traces import Reach, Trace
 from kernelwatch.verdicts.comparison import Comparison
 from kernelwatch.worker.profilers.call_counts import calls_in
@@ -92,13 +92,15 @@ class PullRequest:
         for side, trace in enumerate(traces if adjust else ()):
             adjust(side, trace)
         figures = {"ratio": ratio, "base_value": 1e-3, "unit": "seconds", "threshold": 0.05}
-        case = ProfiledCase(Comparison(name="a", **{"verdict": "slower"} | figures | verdict), [])
+        case = ProfiledCase(
+            Comparison(name="a", **{"verdict": "slower"} | figures | verdict), [], self.change.is_own
+        )
         for side, stacks in enumerate(samples or ()):
             counted = {
                 tuple(self.frame(side, each) for each in stack.split(" > ")): count
                 for stack, count in stacks.items()
             }
-            profiles = {CALL_COUNTS: [calls[side]], STACKS: [counted]}
+            profiles = {CALL_COUNTS: [calls[side]], STACKS: [Samples(counted, 1000, 1000)]}
             case.measurements = [*case.measurements, Measurement(Case("a", 0), "ok", profiles=profiles)]
         self.explanation = explanation_of(case, Places(Edits(self.change)), Reach(traces, opened), [])
         assert not self.explanation.unexamined

@@ -7,14 +7,13 @@ from collections.abc import Collection, Sequence
 from kernelwatch.explain.edits import Edit
 from kernelwatch.explain.execution import Execution, Function
 from kernelwatch.explain.parts import UNNAMED
-from kernelwatch.explain.profiles import ProfiledCase, shifts, tally
+from kernelwatch.explain.profiles import ProfiledCase, Stack, shifts, tally
 from kernelwatch.explain.suspects import SEEN, Suspect, Use
 from kernelwatch.model.profiles import Frame
 
 MOST_OF_THE_CHANGE = 0.6
 _MORE_CALLS = 1.2
 
-Stack = tuple[Frame, ...]
 _EditedFrame = tuple[Function, Frame]
 Owner = tuple[Suspect, Frame]  # an edit, and the frame in which a sample passed through it
 
@@ -65,9 +64,8 @@ class Attribution:
 
     def _function_of(self, side: int, frame: Frame) -> Function | None:
         if not frame.file.endswith(".py"):  # compiled code, which has only a name to go by
-            is_own = not frame.file or self._places.edits.change.is_own(frame.file)
             name = re.split(r"[(<]|\._omp|\.(?:part|isra|constprop|cold)", frame.function)[0]
-            return self._by_word.get(re.split(r"[:. ]", name)[-1]) if is_own else None
+            return self._by_word.get(re.split(r"[:. ]", name)[-1]) if self._case.owns(frame) else None
         name_of_file = self._places.name_of(side, frame.file)
         if name_of_file and self._places.file_of(name_of_file) in self._files:
             if frame.function == "<module>":

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Protocol
 
 from kernelwatch.change_impact.change import Change
@@ -36,6 +37,7 @@ _PROFILERS = (
     (profiles.STACKS, "time by function"),
     (profiles.DEVICE_ACTIVITY, "launches"),
     (profiles.MACHINE_CODE, "machine code"),
+    (profiles.NATIVE_STACKS, "native functions"),
     (profiles.OPERATORS, "operators"),
     (profiles.ALLOCATIONS, "allocations"),
 )
@@ -79,6 +81,7 @@ class Explainer:
 
     def __init__(self, gate: DecidedCases, change: Change, compiled: Sequence[Comparison]) -> None:
         self._gate, self._compiled, self._places = gate, compiled, Places(Edits(change))
+        self._is_own = cache(change.is_own)
         self._cleared: set[Edit] = set()
         self._from_traces: dict[Case, Explanation] = {}
         self.explanations = Explanations()
@@ -174,7 +177,7 @@ class Explainer:
     def _profile(self, case: Case, verdict: Comparison, seconds: float) -> float:
         """Explains the case from its profiles, and returns the seconds that taking them took."""
         profilers = _profilers_for(verdict)
-        profiled = ProfiledCase(verdict, [])
+        profiled = ProfiledCase(verdict, [], self._is_own)
         # A side that crashed or hung is not run again.
         roles = {"failed": [0], "missing": [0], "fixed": [1]}.get(verdict.verdict, [0, 1])
         try:
@@ -192,8 +195,8 @@ class Explainer:
         if set(explanation.cleared) - self._cleared:
             self._cleared.update(explanation.cleared)
             self._from_traces.clear()
-        if profiled.stacks:
-            base, head = map(for_flame_graph, profiled.stacks)
+        if stacks := profiled.samples_of(profiles.NATIVE_STACKS) or profiled.stacks:
+            base, head = map(for_flame_graph, stacks)
             self.explanations.profiles.append(FlameGraph(case.name, base, head, *profiled.seconds))
         return max((each.profile_seconds for each in profiled.measurements), default=0.0)
 

@@ -94,8 +94,8 @@ def _findings(
         yield from environment_findings(change, *loaded)
     yield from resource_findings(case)
     yield from activity_findings(case)
-    yield from stack_findings(case, change.is_own, suspects, attribution.owners if attribution else ())
-    yield from call_count_findings(case, change.is_own)
+    yield from stack_findings(case, suspects, attribution.owners if attribution else ())
+    yield from call_count_findings(case)
     if case.pair_of(profiles.MACHINE_CODE):
         explanation.notes += filter(None, [missing_tool()])
-        yield from hot_code_findings(case, change.is_own)
+        yield from hot_code_findings(case, case.is_own)

@@ -33,8 +33,8 @@ times.</p>
 
 class FlameGraph(NamedTuple):
     name: str
-    base: dict[Path, int]  # samples
-    head: dict[Path, int]
+    base: dict[Path, float]  # samples
+    head: dict[Path, float]
     base_seconds: float
     head_seconds: float
 
@@ -63,7 +63,7 @@ def _bar(
     return f'<div style="width:{percent:.2f}%">{label}<div class="row">{below}</div></div>'
 
 
-def _inclusive(samples: dict[Path, int], seconds: float) -> dict[Path, float]:
+def _inclusive(samples: dict[Path, float], seconds: float) -> dict[Path, float]:
     totals = Counter[Path]()
     for path, count in samples.items():
         for depth in range(min(len(path), _DEEPEST) + 1):

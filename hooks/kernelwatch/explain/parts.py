@@ -81,6 +81,8 @@ def _python_parts(statements: Sequence[ast.AST], prefix: str, lines: Sequence[st
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 docstring = _take_docstring(node)
+                if not node.decorator_list:  # a decorator may read them, as Triton's does
+                    _WithoutAnnotations().visit(node)
                 first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
                 function = part(node.name, first, node.end_lineno, node)
                 function.is_function, function.header = True, "".join(map(ast.dump, node.decorator_list))
@@ -108,6 +110,17 @@ def _python_parts(statements: Sequence[ast.AST], prefix: str, lines: Sequence[st
                 pass
             case ast.stmt():
                 yield from (part(name, node.lineno, node.end_lineno, node) for name in _assigned_by(node))
+
+
+class _WithoutAnnotations(ast.NodeTransformer):
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, ast.AnnAssign) and node.value:
+            node = ast.Assign([node.target], node.value, type_comment=None)
+        elif isinstance(node, ast.arg):
+            node.annotation = None
+        elif isinstance(node, _Function):
+            node.returns = None
+        return super().generic_visit(node)
 
 
 def _assigned_by(statement: ast.stmt) -> list[str]:

@@ -1,21 +1,24 @@
 """The profiles of one case on both sides, and how a part's time shifted between them."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from kernelwatch.formatting.numbers import quantity
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.profiles import STACKS, ProfilerFailure, Stacks
+from kernelwatch.model.profiles import NATIVE_STACKS, STACKS, Frame, ProfilerFailure, Samples
 from kernelwatch.verdicts.comparison import Comparison
 
 NEARLY_ALL = 0.7  # a function with this share of a call on both sides is too obvious to report
 _SIGMAS = 4.0  # a profile has dozens of functions, any of which might stand out by chance
 
 _Key = TypeVar("_Key")
+Stack = tuple[Frame, ...]
+SampledStacks = dict[Stack, float]
 
 
 class Shift(NamedTuple):
@@ -33,6 +36,7 @@ class Shift(NamedTuple):
 class ProfiledCase:
     verdict: Comparison
     measurements: Sequence[Measurement]  # base's, then head's
+    is_own: Callable[[str], bool] = lambda _: False  # whether a file is the project's
 
     @property
     def is_worse(self) -> bool | None:
@@ -60,10 +64,23 @@ class ProfiledCase:
         return self.is_worse is not None and max(device.base, device.head) < min(host.base, host.head)
 
     @cached_property
-    def stacks(self) -> list[Stacks]:
-        """Base's and head's samples, if both have some."""
-        sides = [dict(tally(each for run in runs for each in run.items())) for runs in self.all_of(STACKS)]
+    def stacks(self) -> list[SampledStacks]:
+        """The samples to judge by. Native ones are fewer, so they serve only for compiled code."""
+        native, python = self.samples_of(NATIVE_STACKS), self.samples_of(STACKS)
+        frames = {frame for side in native for stack in side for frame in stack}
+        is_compiled = any(
+            is_named(each) and not each.file.endswith(".py") and self.owns(each) for each in frames
+        )
+        return native if is_compiled or not python else python
+
+    def samples_of(self, profiler: str) -> list[SampledStacks]:
+        """Base's and head's, if both have some."""
+        runs = zip(self.all_of(profiler), self.seconds, strict=False)
+        sides = [dict(tally(pair for run in side for pair in _independent(run, each))) for side, each in runs]
         return sides if len(sides) == 2 and all(sides) else []
+
+    def owns(self, frame: Frame) -> bool:
+        return not frame.file or self.is_own(frame.file)
 
     @property
     def has_telling_stacks(self) -> bool:
@@ -83,7 +100,19 @@ class ProfiledCase:
         return [each.reason for each in profiles if isinstance(each, ProfilerFailure)]
 
 
-def shifts(samples: Sequence[Mapping[_Key, int]], totals: Sequence[float]) -> dict[_Key, Shift]:
+def is_named(frame: Frame) -> bool:
+    """Whether it has a name that a reader could look for, unlike a library without symbols or a lambda."""
+    return frame.function != Path(frame.file).name and frame.function[0] not in "(<"
+
+
+def _independent(samples: Samples, call_seconds: float) -> Iterator[tuple[Stack, float]]:
+    """Discounts the samples for the time that the process was held up, in which they repeat each other."""
+    count = sum(samples.stacks.values())
+    weight = min(1.0, samples.calls * call_seconds * samples.rate / count) if count and call_seconds else 1.0
+    return ((stack, weight * each) for stack, each in samples.stacks.items())
+
+
+def shifts(samples: Sequence[Mapping[_Key, float]], totals: Sequence[float]) -> dict[_Key, Shift]:
     """The parts whose time moved in the whole call's direction, beyond sampling noise, the largest first."""
     counts, change, moved = [sum(each.values()) for each in samples], totals[1] - totals[0], {}
     for key in {**samples[0], **samples[1]} if all(counts) and change else ():
@@ -98,11 +127,15 @@ def shifts(samples: Sequence[Mapping[_Key, int]], totals: Sequence[float]) -> di
     return dict(sorted(moved.items(), key=lambda each: -each[1].share))
 
 
-def tally(pairs: Iterable[tuple[_Key, int]]) -> Counter[_Key]:
-    totals = Counter[_Key]()
+def tally(pairs: Iterable[tuple[_Key, float]]) -> dict[_Key, float]:
+    totals = defaultdict[_Key, float](float)
     for key, count in pairs:
         totals[key] += count
     return totals
+
+
+def most_of(totals: Mapping[_Key, float]) -> _Key:
+    return max(totals, key=totals.__getitem__)
 
 
 def duration(value: float) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from kernelwatch.explain.findings import Finding
-from kernelwatch.formatting.sentences import listed
 from kernelwatch.verdicts.comparison import ReportedFinding
 
 # A cause comes before its symptoms: float64 by accident also narrows the vectors and allocates more.
@@ -81,7 +80,9 @@ def _naming_the_edit(finding: Finding, edits: Sequence[Finding]) -> Finding:
         return finding
     if lead.share:
         return _joined(finding, f"{lead.share:.0%} of the change is under the edit to {lead.name}")
-    return _joined(finding, f"the change edits {listed(list(dict.fromkeys(each.name for each in edits)))}")
+    if len(edits) > 1:
+        return _joined(finding, f"the likeliest of its edits is that to {lead.name}")
+    return _joined(finding, f"the change edits {lead.name}")
 
 
 def _joined(finding: Finding, clause: str) -> Finding:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 # Each is a module of kernelwatch.worker.profilers.
 LOADED, RESOURCES, DEVICE_ACTIVITY, OPERATORS = "loaded", "resources", "device_activity", "operators"
 MACHINE_CODE, STACKS, ALLOCATIONS, CALL_PROFILE = "machine_code", "stacks", "allocations", "call_profile"
-CALL_COUNTS = "call_counts"
+CALL_COUNTS, NATIVE_STACKS = "call_counts", "native_stacks"
 
 
 class ProfilerFailure(NamedTuple):
@@ -74,3 +74,9 @@ class Frame(NamedTuple):
 
 
 Stacks = dict[tuple[Frame, ...], int]  # samples, by their frames from the timed call inwards
+
+
+class Samples(NamedTuple):
+    stacks: Stacks
+    calls: int  # that were made meanwhile
+    rate: int  # samples a second

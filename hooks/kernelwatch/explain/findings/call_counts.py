@@ -1,8 +1,7 @@
 """The finding that one of the project's functions is called much more often."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 from pathlib import Path
 
 from kernelwatch.explain.findings import Finding
@@ -14,17 +13,17 @@ _LEAST_SHARE = 0.5  # of the change under cProfile
 _LEAST_FACTOR = 1.5
 
 
-def call_count_findings(case: ProfiledCase, is_own: Callable[[str], bool]) -> Iterator[Finding]:
+def call_count_findings(case: ProfiledCase) -> Iterator[Finding]:
     if case.is_worse is None or not (sides := case.pair_of(CALL_COUNTS)) or not all(sides):
         return
-    is_own, sign = cache(is_own), 1 if case.is_worse else -1
+    sign = 1 if case.is_worse else -1
     counts, added = (
         defaultdict[tuple[str, str], list[int]](lambda: [0, 0]),
         defaultdict[tuple[str, str], float](float),
     )
     for side, calls in enumerate(sides):
         for code, each in calls.items():
-            if code.name[0] != "<" and is_own(code.file):
+            if code.name[0] != "<" and case.is_own(code.file):
                 key = Path(code.file).name, code.name
                 counts[key][side] += each.count
                 added[key] += sign * (2 * side - 1) * each.seconds

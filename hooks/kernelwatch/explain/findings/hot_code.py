@@ -9,7 +9,7 @@ from pathlib import Path
 from kernelwatch.explain.disassembly import Spot, spots_of
 from kernelwatch.explain.findings import Finding
 from kernelwatch.explain.findings.resources import processor_seconds
-from kernelwatch.explain.profiles import NEARLY_ALL, ProfiledCase, shifts, tally
+from kernelwatch.explain.profiles import NEARLY_ALL, ProfiledCase, most_of, shifts, tally
 from kernelwatch.formatting.sentences import quoted, shares_moved
 from kernelwatch.model.profiles import MACHINE_CODE
 
@@ -52,7 +52,7 @@ class _Code:
 
     @property
     def hottest(self) -> str:
-        return tally((each.function, each.samples) for each in self.spots).most_common(1)[0][0]
+        return most_of(tally((each.function, each.samples) for each in self.spots))
 
     def share_of(self, *kinds: str) -> float:
         """The share of these kinds among its loops' instructions, each loop weighed by its time."""
@@ -186,7 +186,7 @@ def _functions(sides: Sequence[_Code], is_worse: bool, change: float) -> Iterato
         return
     samples = [tally((spot.function, spot.samples) for spot in each.spots) for each in sides]
     for name, shift in list(shifts(samples, totals).items())[:1]:
-        is_all_there_is = all(side[name] > NEARLY_ALL * side.total() for side in samples)
+        is_all_there_is = all(side[name] > NEARLY_ALL * sum(side.values()) for side in samples)
         if shift.share > _HOT and not is_all_there_is and not _INTERPRETER.fullmatch(name):
             text = f"Of the machine code, {quoted(name)} moved most: its time on all cores went {shift}"
             yield Finding("native_profile", f"{text}, {shift.share:.0%} of the change.", is_worse)

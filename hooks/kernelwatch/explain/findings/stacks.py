@@ -1,16 +1,25 @@
 """Findings in the sampled stacks: which of the project's functions changed in time, and on which line."""
 
 import linecache
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from kernelwatch.explain.attribution import Owner, Stack
+from kernelwatch.explain.attribution import Owner
 from kernelwatch.explain.findings import Finding
-from kernelwatch.explain.profiles import NEARLY_ALL, ProfiledCase, Shift, shifts, tally
+from kernelwatch.explain.profiles import (
+    NEARLY_ALL,
+    ProfiledCase,
+    SampledStacks,
+    Shift,
+    Stack,
+    is_named,
+    most_of,
+    shifts,
+    tally,
+)
 from kernelwatch.explain.suspects import Suspect
 from kernelwatch.formatting.sentences import quoted
-from kernelwatch.model.profiles import Frame, Stacks
+from kernelwatch.model.profiles import Frame
 
 _LEAST_SHARE = 0.3  # of the change
 _MOST_FUNCTIONS = 2
@@ -18,7 +27,6 @@ _MOST_FUNCTIONS = 2
 
 def stack_findings(
     case: ProfiledCase,
-    is_own: Callable[[str], bool],
     suspects: Sequence[Suspect] = (),
     by_edit: Sequence[Mapping[Stack, Owner]] = (),
 ) -> Iterator[Finding]:
@@ -37,7 +45,7 @@ def stack_findings(
                 for side in (0, 1)
                 for stack, frame in frames[side].items()
             )
-            name, part = counted.most_common(1)[0][0], suspect.edit.part
+            name, part = most_of(counted), suspect.edit.part
             named += counted
             subject = quoted(name)
             if name in part.nested:
@@ -45,8 +53,7 @@ def stack_findings(
             elif part.is_function and not set(counted).isdisjoint([part.name.rpartition(".")[2], part.name]):
                 subject = f"{quoted(part.name)}, which the change edits,"
             yield from _finding(case, frames, subject, shift)
-    is_own = cache(is_own)
-    owners = [{stack: _owner_of(stack, is_own) for stack in side} for side in case.stacks]
+    owners = [{stack: _owner_of(case, stack) for stack in side} for side in case.stacks]
     functions = [
         tally((owners[side][stack].function, count) for stack, count in case.stacks[side].items())
         for side in (0, 1)
@@ -81,14 +88,9 @@ def _finding(
     yield Finding("line" if is_all_there_is else "profile", f"{text}.", case.is_worse)
 
 
-def _owner_of(stack: Stack, is_own: Callable[[str], bool]) -> Frame:
+def _owner_of(case: ProfiledCase, stack: Stack) -> Frame:
     """The innermost frame in the project's own code, so that a library's time counts for its caller."""
-    named = (
-        each
-        for each in reversed(stack)
-        if each.function != Path(each.file).name and each.function[0] not in "(<"
-    )
-    return next((each for each in named if not each.file or is_own(each.file)), Frame("", ""))
+    return next((each for each in reversed(stack) if is_named(each) and case.owns(each)), Frame("", ""))
 
 
 def _text_of(frame: Frame) -> str:
@@ -96,6 +98,6 @@ def _text_of(frame: Frame) -> str:
     return linecache.getline(frame.file, frame.line).strip() if frame.line else ""
 
 
-def for_flame_graph(stacks: Stacks) -> dict[tuple[str, ...], int]:
+def for_flame_graph(stacks: SampledStacks) -> dict[tuple[str, ...], float]:
     names = ([frame.function for frame in stack] for stack in stacks)
     return dict(tally(zip(map(tuple, names), stacks.values(), strict=True)))

@@ -48,6 +48,15 @@ class ProfiledCall:
             calls += number
         return calls, spent
 
+    def run_for_samples(self, seconds: float) -> int:
+        """Returns the number of calls. It goes on for longer if a sampler or other work holds it up."""
+        calls, started, used = 0, time.perf_counter(), time.process_time()
+        while not calls or (
+            time.process_time() - used < seconds / 2 and time.perf_counter() - started < _LONGEST * seconds
+        ):
+            calls += self.run(seconds / 2 if calls else seconds)[0]
+        return calls
+
     def prepare(self) -> None:
         for prepare in self.preparations:
             prepare()
@@ -67,7 +76,7 @@ class ProfiledCall:
 class Profiler(ABC):
     """An implementer may assume that it is made before the setup, and that its process gives no verdict.
 
-    It must reach the kernel only through the `ProfiledCall`, and end within about a second. Its profile must
+    It must reach the kernel only through the `ProfiledCall`, and end within a few seconds. Its profile must
     consist of types from `model` or the standard library, since it goes to the runner.
     """
 

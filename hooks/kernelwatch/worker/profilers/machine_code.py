@@ -24,7 +24,7 @@ class HotInstructions(Profiler):
         command += [str(os.getpid()), str(ctypes.addressof(target.is_running))]
         with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as sampler:
             if sampler.stdout and sampler.stdout.readline():
-                target.run(_SECONDS)
+                target.run_for_samples(_SECONDS)
             addresses, _ = sampler.communicate()
         if sampler.returncode:
             return ProfilerFailure(_NOT_ALLOWED)

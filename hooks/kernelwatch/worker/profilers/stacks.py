@@ -1,4 +1,4 @@
-"""A sampled profile of a call, with native frames, by py-spy."""
+"""A sampled profile of a call's Python frames, by py-spy."""
 
 import os
 import re
@@ -8,39 +8,42 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from kernelwatch.model.profiles import Frame, ProfilerFailure, Stacks
+from kernelwatch.model.profiles import Frame, ProfilerFailure, Samples, Stacks
 from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.profilers import ProfiledCall, Profiler
 from kernelwatch.worker.profilers.live_code import FunctionNames, allow_ptrace_by_children
 
-_SECONDS = 0.9
-_RATE = 250  # samples a second; py-spy stops the process for each, and falls behind at higher rates
+_SECONDS = 0.6
 _FRAME = re.compile(r"(.*?) \(([^(].*?)(?::(\d+))?\)")
 _OURS = str(Path(__file__).parents[2])
 _NO_PY_SPY = "No profile was taken: `pip install py-spy` beside kernelwatch."
 
 
 class SampledStacks(Profiler):
-    def profile(self, target: ProfiledCall) -> Stacks | ProfilerFailure:
+    rate = 800  # samples a second; py-spy stops the process for each, and falls behind at higher rates
+    options: tuple[str, ...] = ()
+
+    def profile(self, target: ProfiledCall) -> Samples | ProfilerFailure:
         if not (py_spy := Options.from_environment().py_spy):
             return ProfilerFailure(_NO_PY_SPY)
         allow_ptrace_by_children()
         with TemporaryDirectory() as folder:
             file = Path(folder, "stacks")
-            command = [py_spy, "record", "--native", "--idle", "--full-filenames", "--format=raw"]
-            command += [f"--rate={_RATE}", f"--pid={os.getpid()}", f"--output={file}"]
+            command = [py_spy, "record", *self.options, "--idle", "--full-filenames", "--format=raw"]
+            command += [f"--rate={self.rate}", f"--pid={os.getpid()}", f"--output={file}"]
+            calls = 0
             with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as sampler:
                 assert sampler.stdout
                 if b"Sampling" in (log := sampler.stdout.readline()):
                     try:
-                        target.run(_SECONDS)
+                        calls = target.run_for_samples(_SECONDS)
                     finally:
                         sampler.send_signal(signal.SIGINT)
                 log += sampler.communicate()[0]
             if sampler.returncode or not file.exists():
                 first = log.decode(errors="replace").strip().partition("\n")[0]
                 return ProfilerFailure(f"No profile was taken, since py-spy says: {first}")
-            return stacks_in(file.read_text(errors="replace"), FunctionNames())
+            return Samples(stacks_in(file.read_text(errors="replace"), FunctionNames()), calls, self.rate)
 
 
 def stacks_in(text: str, names: FunctionNames) -> Stacks:
