@@ -3,6 +3,7 @@
 import pytest
 
 from kernelwatch.explain.parts import parts_of
+from kernelwatch.model.profiles import CompiledOperation, CompiledPrograms
 from kernelwatch.model.traces import Code
 from support.pull_requests import PullRequest
 
@@ -129,6 +130,20 @@ def test_a_function_that_a_compiler_read_counts_as_having_run(change):
 
     (finding,) = change.build().explain("lib.rarely(0)", adjust=compile_it)
     assert finding.startswith("It runs `absent` in")
+
+
+def test_the_function_that_a_compiled_program_names_outranks_the_one_that_waits_for_it(change):
+    edited(change, ('"table"', '"other"'), ("n != 0", "1 * n != 0"))
+    change.build()
+    frames = [change.frame(side, "build: def build():") for side in (0, 1)]
+    programs = [
+        CompiledPrograms(operations=[CompiledOperation(name, "f32[9]", 1, work, (frame,))], sources={frame})
+        for name, work, frame in zip(("gather", "dot"), (1e3, 1e6), frames, strict=True)
+    ]
+    first, edit, *_ = change.explain(
+        "lib.outer()", "import lib; lib.build()", [{IN_CHECK: 200}] * 2, programs=programs
+    )
+    assert "`dot` of `f32[9]` appeared in `build`" in first and edit.startswith("It runs `build`")
 
 
 def test_where_no_edit_ran_none_is_blamed(change):

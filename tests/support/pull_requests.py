@@ -9,12 +9,12 @@ from pathlib import Path
 from kernelwatch.change_impact.change import Change
 from kernelwatch.change_impact.files import Files
 from kernelwatch.explain.edits import Edits
-from kernelwatch.explain.execution import Places
+from kernelwatch.explain.execution import SourceMap
 from kernelwatch.explain.explanation import explanation_of
 from kernelwatch.explain.profiles import ProfiledCase
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.profiles import CALL_COUNTS, STACKS, Frame, Samples
+from kernelwatch.model.profiles import CALL_COUNTS, COMPILED_PROGRAMS, STACKS, Frame, Samples
 from kernelwatch.model.traces import Reach, Trace
 from kernelwatch.verdicts.comparison import Comparison
 from kernelwatch.worker.profilers.call_counts import calls_in
@@ -86,7 +86,17 @@ class PullRequest:
         assert not ending
         return Frame(function, "")
 
-    def explain(self, call, setup="import lib", samples=None, ratio=3.0, opened=(), adjust=None, **verdict):
+    def explain(
+        self,
+        call,
+        setup="import lib",
+        samples=None,
+        ratio=3.0,
+        opened=(),
+        adjust=None,
+        programs=(),
+        **verdict,
+    ):
         """`samples` holds, for each side, a count for each stack, whose frames are joined by ` > `."""
         traces, calls = zip(*(self.run(side, setup, call) for side in (0, 1)), strict=True)
         for side, trace in enumerate(traces if adjust else ()):
@@ -101,8 +111,9 @@ class PullRequest:
                 for stack, count in stacks.items()
             }
             profiles = {CALL_COUNTS: [calls[side]], STACKS: [Samples(counted, 1000, 1000)]}
+            profiles[COMPILED_PROGRAMS] = programs[side : side + 1]
             case.measurements = [*case.measurements, Measurement(Case("a", 0), "ok", profiles=profiles)]
-        self.explanation = explanation_of(case, Places(Edits(self.change)), Reach(traces, opened), [])
+        self.explanation = explanation_of(case, SourceMap(Edits(self.change)), Reach(traces, opened), [])
         assert not self.explanation.unexamined
         return [each.text for each in self.explanation.findings]
 

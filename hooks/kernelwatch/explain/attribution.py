@@ -22,7 +22,7 @@ class Attribution:
     """A sample counts for the innermost edit on its stack, unless that one is merely called more often."""
 
     def __init__(self, case: ProfiledCase, suspects: Sequence[Suspect], execution: Execution) -> None:
-        self._case, self._execution, self._places = case, execution, execution.places
+        self._case, self._execution, self._source_map = case, execution, execution.source_map
         self._suspects: dict[Function, Suspect] = {}
         for suspect in sorted(suspects, key=lambda each: each.use):
             if suspect.use < Use.UNSEEN:
@@ -66,11 +66,11 @@ class Attribution:
         if not frame.file.endswith(".py"):  # compiled code, which has only a name to go by
             name = re.split(r"[(<]|\._omp|\.(?:part|isra|constprop|cold)", frame.function)[0]
             return self._by_word.get(re.split(r"[:. ]", name)[-1]) if self._case.owns(frame) else None
-        name_of_file = self._places.name_of(side, frame.file)
-        if name_of_file and self._places.file_of(name_of_file) in self._files:
+        name_of_file = self._source_map.name_of(side, frame.file)
+        if name_of_file and self._source_map.file_of(name_of_file) in self._files:
             if frame.function == "<module>":
-                return self._places.file_of(name_of_file), UNNAMED
-            return self._places.function_at(side, name_of_file, frame.line)
+                return self._source_map.file_of(name_of_file), UNNAMED
+            return self._source_map.function_at(side, name_of_file, frame.line)
         return None
 
     def _merely_called_more(self, edited: Sequence[dict[Stack, list[_EditedFrame]]]) -> set[Function]:
@@ -99,10 +99,10 @@ class Attribution:
 
 
 def in_order(
-    suspects: Sequence[Suspect], is_worse: bool | None, error: str, cleared: Collection[Edit]
+    suspects: Sequence[Suspect], is_worse: bool | None, clue: str, cleared: Collection[Edit]
 ) -> list[Suspect]:
-    """The edits to report, the likeliest cause first. `error` is what a crashing case said."""
-    words = set(re.findall(r"[\w.]+", error))
+    """The edits to report, the likeliest cause first. Those that `clue` names lead."""
+    words = set(re.findall(r"[\w.]+", clue))
     words |= {each for word in words for each in word.split(".")}
 
     def rank(suspect: Suspect) -> tuple[float, ...]:

@@ -14,7 +14,7 @@ from kernelwatch.model.traces import Code, Reach
 Function = tuple[str, str]  # its file, and its name there; a module's own code is `UNNAMED`
 
 
-class Places:
+class SourceMap:
     """Says which function of a commit a line is in. An edited file goes by its path in the repository."""
 
     def __init__(self, edits: Edits) -> None:
@@ -56,13 +56,13 @@ class Execution:
 
     def __init__(
         self,
-        places: Places,
+        source_map: SourceMap,
         reach: Reach,
         calls: Sequence[dict[Code, Calls]] = (),
         sources: Sequence[Iterable[Code]] = (),
     ) -> None:
         """`sources` holds, for each side, the code from which the timed call's programs were compiled."""
-        self.places, self.reach, self.has_calls = places, reach, bool(calls)
+        self.source_map, self.reach, self.has_calls = source_map, reach, bool(calls)
         traces = list(filter(None, reach.traces))
         self.lacks_a_side = len(traces) < 2
         self.is_partial = self.lacks_a_side or reach.is_borrowed or any(each.is_partial for each in traces)
@@ -77,7 +77,9 @@ class Execution:
                     self._add(side, code, Sighting(is_traced=True, added_weight=weights.get(code, 0.0)))
                 for code in trace.compiled:
                     self._add(side, code, Sighting(is_compiled=True))
-                self.loaded |= {(side, name) for each in trace.loaded if (name := places.name_of(side, each))}
+                self.loaded |= {
+                    (side, name) for each in trace.loaded if (name := source_map.name_of(side, each))
+                }
         for side, counted in enumerate(calls):
             for code, each in counted.items():
                 self._add(side, code, Sighting(False, True, False, [each.count] * 2, each.weight))
@@ -89,9 +91,9 @@ class Execution:
         return self._sightings_in(function[0]).get(function[1]) or Sighting()
 
     def _add(self, side: int, code: Code, sighting: Sighting) -> None:
-        if name := self.places.name_of(side, code.file):
+        if name := self.source_map.name_of(side, code.file):
             self.loaded.add((side, name))
-            self._seen[self.places.file_of(name)].append((side, name, code, sighting))
+            self._seen[self.source_map.file_of(name)].append((side, name, code, sighting))
 
     def _sightings(self, file: str) -> dict[str, Sighting]:
         totals = defaultdict[str, Sighting](Sighting)
@@ -100,7 +102,7 @@ class Execution:
             if (
                 function := (file, UNNAMED)
                 if is_the_module
-                else self.places.function_at(side, name, code.line)
+                else self.source_map.function_at(side, name, code.line)
             ):
                 total = totals[function[1]]
                 total.is_traced |= seen.is_traced
@@ -115,10 +117,10 @@ class Execution:
         return dict(self._parts_with(word))
 
     def _parts_with(self, word: str) -> Iterator[tuple[Function, Part]]:
-        edits = self.places.edits
+        edits = self.source_map.edits
         for side, name in sorted(self.loaded):
             if name.endswith(".py") and word in edits.words_in(side, name):
                 for part in (edits.parts_in(side, name) or {}).values():
                     # A class's bases and special attributes act on its methods, which need not name them.
                     if word in part.mentions or (part.is_function and word in part.name.split(".")[:-1]):
-                        yield (self.places.file_of(name), part.name), part
+                        yield (self.source_map.file_of(name), part.name), part

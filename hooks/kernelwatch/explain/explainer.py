@@ -9,7 +9,7 @@ from typing import Protocol
 
 from kernelwatch.change_impact.change import Change
 from kernelwatch.explain.edits import Edit, Edits
-from kernelwatch.explain.execution import Places
+from kernelwatch.explain.execution import SourceMap
 from kernelwatch.explain.explanation import Explanation, explanation_of
 from kernelwatch.explain.findings import Finding
 from kernelwatch.explain.findings.resources import metric_findings
@@ -32,6 +32,7 @@ from kernelwatch.verdicts.evidence import Evidence
 _PROFILERS = (
     (profiles.LOADED, "libraries"),
     (profiles.CALL_COUNTS, "calls"),
+    (profiles.COMPILED_PROGRAMS, "compiled programs"),
     (profiles.RESOURCES, "use of cores"),
     (profiles.RESOURCES, "use of cores"),  # twice, which shows their noise
     (profiles.STACKS, "time by function"),
@@ -41,7 +42,7 @@ _PROFILERS = (
     (profiles.OPERATORS, "operators"),
     (profiles.ALLOCATIONS, "allocations"),
 )
-_WITHOUT_TIMES = 2  # the first of them are all that a case needs whose times do not matter
+_WITHOUT_TIMES = 3  # the first of them are all that a case needs whose times do not matter
 _SMALL_CHANGE = 1.6  # below this ratio, the stacks are sampled twice as long
 _GATE_SECONDS = 17.0  # of profiling, without the setups and what they compile
 _GATE_SECONDS_WITH_SETUPS = 60.0  # no further case is set up after this long
@@ -80,7 +81,7 @@ class Explainer:
     """It may be made before the verdicts are, so that it can tell what is known after an interrupt."""
 
     def __init__(self, gate: DecidedCases, change: Change, compiled: Sequence[Comparison]) -> None:
-        self._gate, self._compiled, self._places = gate, compiled, Places(Edits(change))
+        self._gate, self._compiled, self._source_map = gate, compiled, SourceMap(Edits(change))
         self._is_own = cache(change.is_own)
         self._cleared: set[Edit] = set()
         self._from_traces: dict[Case, Explanation] = {}
@@ -170,7 +171,7 @@ class Explainer:
         if case not in self._from_traces:
             reach = self._gate.reach_of(case)
             self._from_traces[case] = explanation_of(
-                ProfiledCase(verdict, []), self._places, reach, known, self._cleared
+                ProfiledCase(verdict, []), self._source_map, reach, known, self._cleared
             )
         return self._from_traces[case]
 
@@ -187,7 +188,7 @@ class Explainer:
         except Exception as error:  # the verdict stands without its explanation
             unexamined = f"Profiling it failed with {one_line(error)}."
         known = list(self._known_findings(case, verdict))
-        explanation = explanation_of(profiled, self._places, self._gate.reach_of(case), known)
+        explanation = explanation_of(profiled, self._source_map, self._gate.reach_of(case), known)
         explanation.unexamined = explanation.unexamined or unexamined
         explanation.has_more_to_show = _OUT_OF_TIME in (unexamined or "")
         explanation.was_profiled = True

@@ -7,7 +7,8 @@ from kernelwatch.verdicts.comparison import ReportedFinding
 
 # A cause comes before its symptoms: float64 by accident also narrows the vectors and allocates more.
 _ORDER = (
-    *("mistakes", "gpu_code", "loop_order", "cores", "threads", "precision", "transfers", "waits", "vectors"),
+    *("mistakes", "gpu_code", "recompilations", "graph_breaks", "operations", "fusions"),
+    *("loop_order", "cores", "threads", "precision", "transfers", "waits", "vectors"),
     *("copy", "flags", "launches", "subnormals", "profile", "other_precision", "divisions", "calls"),
     *("stack", "operators"),
     *("other_vectors", "line", "call_counts", "callee", "native_profile", "dependencies", "allocations"),

@@ -53,7 +53,7 @@ class _Step(NamedTuple):
 
 
 def suspects_in(execution: Execution) -> list[Suspect]:
-    edits, reach = execution.places.edits, execution.reach
+    edits, reach = execution.source_map.edits, execution.reach
     if not execution.loaded or UNKNOWN in reach.opened:
         return [Suspect(edits.to_file(path), Use.UNSEEN) for path in edits.change.paths]
     loaded = {path for _, name in execution.loaded for path in edits.sources_of(name)}
@@ -80,7 +80,7 @@ def suspects_in(execution: Execution) -> list[Suspect]:
 
 def rebuilt_libraries(execution: Execution) -> list[str]:
     """Those that differ, though no compiled source was edited."""
-    edits, change = execution.places.edits, execution.places.edits.change
+    edits, change = execution.source_map.edits, execution.source_map.edits.change
     names = sorted({name for _, name in execution.loaded if LIBRARY.fullmatch(name)})
     differing = (each for each in names if differ(change.files, each))
     return [each.rpartition("/")[2] for each in differing if not edits.sources_of(each)]
@@ -117,7 +117,10 @@ def _use_by_name(execution: Execution, edit: Edit) -> tuple[Use, list[Function]]
     A value is used wherever it is named. A function need not have been called, unless a compiler has read
     it, which leaves no trace.
     """
-    start, text = (edit.path, edit.part.name), execution.places.edits.text_of(1, f"{CHECKOUT}/{edit.path}")
+    start, text = (
+        (edit.path, edit.part.name),
+        execution.source_map.edits.text_of(1, f"{CHECKOUT}/{edit.path}"),
+    )
     # Numba keeps no record of some functions that it compiles, such as overloads.
     may_be_untraced = execution.is_partial or bool(edit.part.header and _COMPILERS.search(text))
     steps = [_Step(edit.part, edit.part.is_function, execution.of(start).is_compiled)]
@@ -148,7 +151,7 @@ def _compiled_callers(execution: Execution, edit: Edit) -> list[Function]:
     """The functions of its file into which a compiler may have inlined it."""
     if not edit.part.name:
         return []
-    parts = (execution.places.edits.parts_in(1, f"{CHECKOUT}/{edit.path}") or {}).values()
+    parts = (execution.source_map.edits.parts_in(1, f"{CHECKOUT}/{edit.path}") or {}).values()
     names = [edit.part.name]
     for name in names:
         names += [each.name for each in parts if each.name not in ("", *names) and name in each.mentions]

@@ -1,5 +1,6 @@
 """A profile is what a profiler recorded in extra, untimed calls, to explain a verdict."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from typing import NamedTuple
 LOADED, RESOURCES, DEVICE_ACTIVITY, OPERATORS = "loaded", "resources", "device_activity", "operators"
 MACHINE_CODE, STACKS, ALLOCATIONS, CALL_PROFILE = "machine_code", "stacks", "allocations", "call_profile"
 CALL_COUNTS, NATIVE_STACKS = "call_counts", "native_stacks"
+COMPILED_PROGRAMS = "compiled_programs"
 
 
 class ProfilerFailure(NamedTuple):
@@ -80,3 +82,40 @@ class Samples(NamedTuple):
     stacks: Stacks
     calls: int  # that were made meanwhile
     rate: int  # samples a second
+
+
+class CompiledOperation(NamedTuple):
+    """An instruction of XLA's optimised HLO, or an ATen operation of a graph that Inductor compiled."""
+
+    name: str
+    arrays: str  # the dtypes and shapes that decide its cost
+    runs: int  # in one call
+    work: float  # an estimate for one run, in additions of float32 elements
+    stack: tuple[Frame, ...] = ()  # what it was compiled from, outermost first; a line is 0 if unknown
+    is_counted: bool = True  # otherwise it is in a branch or an open-ended loop, which counts as run once
+
+
+class CompilerEvent(NamedTuple):
+    """A graph break, a compilation or a fallback to eager code."""
+
+    stack: tuple[Frame, ...]  # outermost first
+    reason: str = ""
+    subject: str = ""  # the name of what is compiled
+    is_at_the_limit: bool = False  # of recompilations; the reason is then the guard that failed last
+
+
+@dataclass
+class CompiledPrograms:
+    """What one call runs of JAX's programs and of torch.compile's graphs. Each number is that of one call."""
+
+    launches: Counter[tuple[Frame, ...]] = field(default_factory=Counter)  # by the stack that launches
+    is_complete: bool = True  # otherwise the call launches more programs than were recorded
+    operations: list[CompiledOperation] = field(default_factory=list)
+    fusions: int = 0
+    library_calls: int = 0
+    graph_breaks: Counter[CompilerEvent] = field(default_factory=Counter)
+    compilations: Counter[CompilerEvent] = field(default_factory=Counter)
+    traces: Counter[CompilerEvent] = field(default_factory=Counter)  # JAX's, which need not compile
+    # The Python functions that run uncompiled beside PyTorch, each with the reason if Dynamo gave up on it.
+    eager: dict[Frame, CompilerEvent | None] = field(default_factory=dict)
+    sources: set[Frame] = field(default_factory=set)  # the Python code that the programs were compiled from

@@ -26,7 +26,8 @@ def edit_findings(edits: Edits, suspects: Sequence[Suspect]) -> Iterator[Finding
     timed = [each for each in suspects if each.shift]
     for suspect in timed or suspects:
         yield from swapped_loops(suspect.edit)
-    shown = suspects[: min(_MOST_EDITS, len(timed) if explains_most(timed) else _MOST_EDITS)]
+    last = max(at for at, each in enumerate(suspects) if each.shift) if explains_most(timed) else _MOST_EDITS
+    shown = suspects[: min(_MOST_EDITS, last + 1)]
     for suspect in shown:
         text = f"{_subject(suspect)} {_history(edits, suspect.edit)}{summary_of(suspect.edit)}."
         yield Finding("files", text, name=name_of(suspect.edit), share=suspect.shift and suspect.shift.share)

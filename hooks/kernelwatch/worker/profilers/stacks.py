@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from kernelwatch.model.profiles import Frame, ProfilerFailure, Samples, Stacks
 from kernelwatch.model.worker_options import Options
 from kernelwatch.worker.profilers import ProfiledCall, Profiler
+from kernelwatch.worker.profilers.compiled_programs.dynamo import function_named
 from kernelwatch.worker.profilers.live_code import FunctionNames, allow_ptrace_by_children
 
 _SECONDS = 0.6
@@ -64,7 +65,7 @@ def _frame_of(text: str, names: FunctionNames) -> Frame:
     file = "" if file == "?" else file
     if re.fullmatch("0x[0-9a-f]+", function):  # an address differs from one process to the next
         function = names.at(int(function, 16), bool(file)) or Path(file).name or "(compiled in memory)"
-    return Frame(function, file, int(line or 0))
+    return Frame(function_named(function), file, int(line or 0))
 
 
 PROFILER = SampledStacks
