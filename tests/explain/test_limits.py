@@ -59,7 +59,7 @@ def test_each_cause_is_profiled_before_any_is_profiled_twice(change):
 
 
 def test_when_the_time_is_spent_the_edits_are_still_named_and_so_is_what_was_left_out(change):
-    explained = MadeUpGate(change, ["f1", "g1"], seconds=30, profilers=5).explained()
+    explained = MadeUpGate(change, ["f1", "g1"], seconds=30, profilers=6).explained()
     assert explained["f1"].unexamined.startswith("Nothing looked at its launches, machine code, ")
     assert explained["g1"].unexamined.startswith("It was not profiled")
     assert all(each.has_more_to_show and each.findings for each in explained.values())

@@ -1,6 +1,6 @@
 """Differential flame graphs, as one page that needs neither a network nor a script."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from html import escape
 from typing import NamedTuple
@@ -64,7 +64,7 @@ def _bar(
 
 
 def _inclusive(samples: dict[Path, float], seconds: float) -> dict[Path, float]:
-    totals = Counter[Path]()
+    totals = defaultdict[Path, float](float)
     for path, count in samples.items():
         for depth in range(min(len(path), _DEEPEST) + 1):
             totals[path[:depth]] += count

@@ -7,7 +7,7 @@ from functools import cache
 from kernelwatch.explain.findings import Finding
 from kernelwatch.explain.findings.compiled_operations import operation_findings, work_of
 from kernelwatch.explain.places import Places
-from kernelwatch.explain.profiles import ProfiledCase, tally
+from kernelwatch.explain.profiles import ProfiledCase, most_of, tally
 from kernelwatch.formatting.sentences import listed, moved, quoted
 from kernelwatch.model.profiles import COMPILED_PROGRAMS, CompiledPrograms, CompilerEvent, Frame
 
@@ -134,7 +134,7 @@ def _launches(base: CompiledPrograms, head: CompiledPrograms, places: Places) ->
         tally((places.key(stack)[0], count) for stack, count in side.launches.items())
         for side in ((base, head) if after > before else (head, base))
     )
-    function = (more - fewer).most_common(1)[0][0]
+    function = most_of({name: count - fewer.get(name, 0) for name, count in more.items()})
     if function and after > before:
         share = "all" if more[function] == after else f"{more[function]} of them"
         text += (

@@ -50,7 +50,10 @@ def stack_findings(
             subject = quoted(name)
             if name in part.nested:
                 subject += f", within the edited {quoted(part.name)},"
-            elif part.is_function and not set(counted).isdisjoint([part.name.rpartition(".")[2], part.name]):
+            elif part.is_function and name.partition(".<locals>")[0] in (
+                part.name,
+                part.name.rpartition(".")[2],
+            ):
                 subject = f"{quoted(part.name)}, which the change edits,"
             yield from _finding(case, frames, subject, shift)
     owners = [{stack: _owner_of(case, stack) for stack in side} for side in case.stacks]
