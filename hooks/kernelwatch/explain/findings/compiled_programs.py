@@ -136,7 +136,7 @@ def _launches(base: CompiledPrograms, head: CompiledPrograms, places: Places) ->
     )
     function = most_of({name: count - fewer.get(name, 0) for name, count in more.items()})
     if function and after > before:
-        share = "all" if more[function] == after else f"{more[function]} of them"
+        share = "all" if more[function] == after else f"{more[function]:.0f} of them"
         text += (
             f", {share} launched by {quoted(function)}" if head.is_complete else f", in {quoted(function)}"
         )
