@@ -12,6 +12,7 @@ from kernelwatch.records.csv_reader import read_rows
 from kernelwatch.records.files import save_records_csv
 from kernelwatch.records.record import Record
 from kernelwatch.records.reference_rows import Reference, Speedups
+from kernelwatch.records.table import records_as_table
 from support.projects import ROOT
 
 PUBLISHED = ROOT.parent / "shared/data/torch-harmonics/reference_results.csv"
@@ -105,6 +106,16 @@ def test_a_disturbed_time_replaces_no_calm_one(tmp_path):
     (said,) = save_records_csv(path, [record(name, fwd_ms=2.0, notes=busy) for name in "abc"], False)
     assert said.startswith("a was disturbed")
     assert [row["fwd_ms"] for row in read_rows(path)] == [1, 2, 2]
+
+
+def test_a_time_that_stays_in_its_row_keeps_its_doubt_and_a_comparison_names_it(tmp_path):
+    path, busy = tmp_path / "out.csv", "other processes kept the machine busy"
+    save_records_csv(path, [record(name, fwd_ms=1.0, bwd_ms=9.0, notes=busy) for name in "ab"], False)
+    calm = [record("a", fwd_ms=1.0), record("b", fwd_ms=1.0, bwd_ms=2.0)]
+    save_records_csv(path, calm, False)
+    assert [(row["bwd_ms"], row["notes"]) for row in read_rows(path)] == [(9, busy), (2, None)]
+    *_, remark = records_as_table(calm, Reference(path, None, 0.05), show_error=False)
+    assert remark == "a: its time in the reference was disturbed"
 
 
 def test_an_ordinary_file_shows_the_latest_status(tmp_path):

@@ -171,3 +171,12 @@ def test_a_disturbed_time_names_no_winner_and_replaces_no_calm_one(report):
     assert rows["knn", "cpu/numba"]["disturbed"] == "True"
     text, _ = report([record("cpu/numpy", 1.0), record("cpu/numba", 0.5)], [busy])
     assert "knn 8 float32 cpu/numba 1.00 (1.00x) 0.500" in " ".join(text.split())
+
+
+def test_a_speed_up_over_a_disturbed_baseline_is_in_doubt_too(report):
+    busy = record("cpu/numpy", 8.0, notes="other processes kept the machine busy")
+    text, rows = report([busy, record("cpu/numba", 1.0, notes="unchecked")])
+    row = rows["knn", "cpu/numba"]
+    assert (row["disturbed"], row["baseline_disturbed"], row["notes"]) == ("False", "True", "unchecked")
+    assert "8.00 (disturbed) 1.00 (8.00x?)" in " ".join(text.split())
+    assert "cpu/numpy ok cpu/numpy 8.00? 1.00x?" in " ".join(text.split())

@@ -30,8 +30,9 @@ from kernelwatch.model.errors import BadInputError, plainly
 from kernelwatch.model.measurements import OBSERVERS, Measurement
 from kernelwatch.model.plan import Plan
 from kernelwatch.model.shards import Shard
+from kernelwatch.records.overview import overview_of_records
 from kernelwatch.records.record import make_records
-from kernelwatch.records.table import outputs_of_failures, overview_of_records, records_as_table
+from kernelwatch.records.table import outputs_of_failures
 from kernelwatch.system.cache_folders import last_compilation, remove
 from kernelwatch.system.interrupts import uninterrupted
 
@@ -146,10 +147,8 @@ class HistoryRun:
                     self._log.flush()
                     if flags.shows_stderr:
                         show(outputs_of_failures(measurements))
-                    if described:
-                        show(overview_of_records(make_records(described)))
                     others = make_records(each for each in measurements if each.case.locator)
-                    show(records_as_table(others, None, show_error=False))
+                    show(overview_of_records(make_records(described), others))
 
     def measure_plain_case(self, attempt: Callable[[], Cell], is_time: bool) -> bool:
         """Repeats a case that asv's runner measures, if need be. Returns whether the machine stayed busy."""

@@ -68,7 +68,11 @@ def _after_rerun(stored: CsvRow, fresh: CsvRow) -> CsvRow:
     was_wrong = str(stored.get("status")).casefold() == "wrong"
     if fresh["status"] == "ok":  # perhaps only the forward or the backward case ran
         not_rerun = (column for times in _TIMES_OF_A_PASS if not fresh[times[0]] for column in times)
-        return further_columns | fresh | {column: stored.get(column) for column in not_rerun}
+        kept = {column: stored.get(column) for column in not_rerun}
+        if has_time(kept):  # a time that stays keeps its doubts
+            notes = (note for row in (fresh, stored) for note in str(row.get("notes") or "").split("; "))
+            kept["notes"] = "; ".join(dict.fromkeys(filter(None, notes))) or None
+        return further_columns | fresh | kept
     if fresh["status"] == "wrong" or not (has_time(stored) or was_wrong):
         return further_columns | fresh
     if fresh["status"] in ("failed", "timeout") and not was_wrong:

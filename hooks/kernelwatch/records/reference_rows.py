@@ -9,7 +9,7 @@ from kernelwatch.config.default_suite import CaseShape, default_suite
 from kernelwatch.model.errors import BadInputError
 from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.records.csv_reader import CsvRow, read_rows
-from kernelwatch.records.record import Record
+from kernelwatch.records.record import Record, has_disturbed_time
 
 
 def short_architecture(architecture: str | None) -> str:
@@ -51,10 +51,16 @@ class Reference:
             choices = ", ".join(self.architectures)
             raise BadInputError(f"{path} has no {architecture!r}; choose from: {choices}")
 
-    def speedups(self, record: Record) -> Speedups:
+    def _row_for(self, record: Record) -> CsvRow:
         name, target = row_key(record.name, self._architecture or record.architecture)
         alike = self._rows.get(name, []) + self._rows.get((record.workload, record.size, record.dtype), [])
-        row = next((row for measured_on, row in alike if measured_on in ("", target)), {})
+        return next((row for measured_on, row in alike if measured_on in ("", target)), {})
+
+    def was_disturbed(self, record: Record) -> bool:
+        return record.status == "ok" and has_disturbed_time(self._row_for(record))
+
+    def speedups(self, record: Record) -> Speedups:
+        row = self._row_for(record)
         return Speedups(_ratio(row.get("fwd_ms"), record.fwd_ms), _ratio(row.get("bwd_ms"), record.bwd_ms))
 
     def missing(self, records: Sequence[Record]) -> list[Record]:

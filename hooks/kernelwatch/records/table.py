@@ -10,8 +10,6 @@ from kernelwatch.model.measurements import Measurement
 from kernelwatch.model.reasons import ReasonCode
 from kernelwatch.records.record import Record
 from kernelwatch.records.reference_rows import Reference, short_architecture
-from kernelwatch.records.variant_tables import overview_as_text
-from kernelwatch.records.variants import compare_variants
 
 _ABSENT = "n/a"
 _Column = tuple[str, Callable[[Record], str]]
@@ -28,15 +26,7 @@ def records_as_table(
         for _, workload in groupby(ran, key=lambda record: record.workload):
             rows += [*([cell(record) for _, cell in columns] for record in workload), []]
         yield from aligned(rows, text_columns=2)
-    yield from _remarks(records)
-
-
-def overview_of_records(records: Sequence[Record]) -> Iterator[str]:
-    """For a whole suite: a row for each workload and a column for each variant."""
-    yield ""
-    yield from overview_as_text(compare_variants((record.as_row() for record in records), None))
-    yield from _remarks(records)
-    yield f"{summary_of_records(records)}."
+    yield from _remarks(records, reference)
 
 
 def summary_of_records(records: Sequence[Record]) -> str:
@@ -50,17 +40,27 @@ def outputs_of_failures(measurements: Iterable[Measurement]) -> Iterator[str]:
             yield from (f"--- output of {each.case.name}", *each.output.splitlines())
 
 
-def _remarks(records: Sequence[Record]) -> Iterator[str]:
-    """A line for each reason to skip and for each note, however many cases have it, and for each failure."""
+def skips_in(records: Sequence[Record]) -> Iterator[str]:
     for reason, count in Counter(record.reason for record in records if record.status == "skipped").items():
         yield f"{count} skipped: {reason}"
+
+
+def failures_in(records: Sequence[Record]) -> Iterator[str]:
+    return (f"{each.name}: {each.status}: {each.reason}" for each in records if each.is_failure)
+
+
+def _remarks(records: Sequence[Record], reference: Reference | None) -> Iterator[str]:
+    """A line for each reason to skip and for each note, however many cases have it, and for each failure."""
+    yield from skips_in(records)
     noted = defaultdict(list)
     for record in records:
         noted[record.notes].append(record.name)
+        if reference and reference.was_disturbed(record):
+            noted["its time in the reference was disturbed"].append(record.name)
     for notes, (first, *more) in noted.items():
         if notes:
             yield f"{first} and {len(more)} more: {notes}" if more else f"{first}: {notes}"
-    yield from (f"{each.name}: {each.status}: {each.reason}" for each in records if each.is_failure)
+    yield from failures_in(records)
 
 
 def _columns(records: Sequence[Record], reference: Reference | None, show_error: bool) -> list[_Column]:

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 
 from kernelwatch.formatting.markdown import code
 from kernelwatch.formatting.numbers import significant
@@ -25,11 +24,6 @@ def variants_as_text(entries: Sequence[VariantRow], baseline: str | None) -> Ite
     for caption, table, text_columns in _tables(entries, baseline, str):
         yield from (caption, "", *aligned(table, text_columns), "")
     yield from _remarks(entries, str)
-
-
-def overview_as_text(entries: Sequence[VariantRow]) -> Iterator[str]:
-    for caption, table, text_columns in islice(_tables(entries, None, str), 1):
-        yield from (caption, "", *aligned(table, text_columns), "")
 
 
 def variants_as_markdown(entries: Sequence[VariantRow], baseline: str | None) -> str:
@@ -74,18 +68,22 @@ def _summary(entry: VariantRow | None, quote: Quote) -> str:
         return quote(entry.status)
     if entry.disturbed:
         return f"{_figure(entry.median_ms)} (disturbed)"
-    return _figure(entry.median_ms) + (f" ({_figure(entry.speedup, 'x')})" if entry.speedup else "")
+    return _figure(entry.median_ms) + (f" ({_speedup(entry, entry.speedup)})" if entry.speedup else "")
+
+
+def _speedup(entry: VariantRow, ratio: float | None) -> str:
+    return _figure(ratio, "x?" if entry.disturbed or entry.baseline_disturbed else "x")
 
 
 def _details(entry: VariantRow, quote: Quote) -> list[str]:
     never = entry.speedup is not None and entry.speedup < 1
     return [
         *(quote(text) if text else "-" for text in (entry.variant, entry.status, entry.baseline)),
-        _figure(entry.median_ms),
-        _figure(entry.speedup, "x"),
+        _figure(entry.median_ms, "?" * entry.disturbed),
+        _speedup(entry, entry.speedup),
         _figure(entry.first_call_ms),
         _figure(entry.transfer_ms),
-        _figure(entry.speedup_with_transfer, "x"),
+        _speedup(entry, entry.speedup_with_transfer),
         "never" if never else str(entry.break_even_calls or "-"),
     ]
 
@@ -96,7 +94,7 @@ def _remarks(entries: Sequence[VariantRow], quote: Quote) -> Iterator[str]:
         variants = dict.fromkeys(each.variant for each in timed if each.architecture == architecture)
         yield f"On {quote(architecture or 'an unnamed processor')}: {', '.join(map(quote, variants))}"
     if disturbed := sum(entry.disturbed for entry in entries):
-        yield f"{disturbed} disturbed by other work or throttling, which leaves the fastest variant open"
+        yield f"{disturbed} disturbed by other work or throttling, which leaves each figure with ? open"
     for reason, count in Counter(entry.reason for entry in entries if entry.status == "skipped").items():
         yield f"{count} skipped: {quote(reason or 'no reason given')}"
     for entry in entries:

@@ -40,6 +40,8 @@ class VariantRow:
     reason: str | None = None
     format: int = 1
     disturbed: bool = False
+    baseline_disturbed: bool = False
+    notes: str | None = None
     axes: dict[str, str] = field(default_factory=dict)  # each further axis is a column of its own
 
     @property
@@ -92,6 +94,7 @@ def _entries_of(row: CsvRow) -> Iterable[VariantRow]:
         entry = VariantRow(workload=name, size=size, dtype=dtype, variant=f"{kind}/{variant}", status=status)
         entry.axes = _axes_in(rest.removeprefix(variant), row) if has_usual_name else {}
         entry.architecture, entry.reason = text("architecture") or None, text("reason") or None
+        entry.notes = text("notes") or None
         if status == "ok" and median:
             entry.median_ms, entry.disturbed = median, has_disturbed_time(row)
             if name == workload:
@@ -129,6 +132,7 @@ def _relate(entry: VariantRow, wanted: Iterable[str], variants: Mapping[str, Var
     if not (base and base.median_ms and entry.median_ms):
         return
     entry.baseline, entry.speedup = base.variant, base.median_ms / entry.median_ms
+    entry.baseline_disturbed = base.disturbed
     if entry.transfer_ms is None or base.transfer_ms is None:
         return
     entry.speedup_with_transfer = (base.median_ms + base.transfer_ms) / (entry.median_ms + entry.transfer_ms)
