@@ -58,7 +58,7 @@ def main() -> None:
                 (publish_seconds(generated, []), publish_seconds(generated, PLUGINS))
                 for _ in range(args.repeats)
             ]
-            size = Path(folder, ".asv/html/dashboard/data/overview.js").stat().st_size
+            size = next(Path(folder).glob(".asv/html/dashboard/data/*/overview.js")).stat().st_size
         stock, ours = map(median, zip(*pairs, strict=True))
         print(
             f"| {commits} | {stock:.1f} s | {ours:.1f} s | {ours / stock:.2f} | {size / 1e3:.0f} kB |",

@@ -1,6 +1,11 @@
 """Publishing a generated history, and reading the dashboard's data back."""
 
 import json
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from xml.etree import ElementTree
 
 from scripts.site_figures.generated import Generated, Reading
 from support.projects import finish, start
@@ -28,9 +33,24 @@ def publish(folder, *arguments, expect=0, **variables):
     return " ".join((result.stdout + result.stderr).split())
 
 
+@contextmanager
+def serving(folder):
+    """The folder's address on a loopback server."""
+    quiet = type("Quiet", (SimpleHTTPRequestHandler,), {"log_message": lambda *_: None})
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(quiet, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
 def data_of(site, name="overview"):
-    text = (site / "dashboard/data" / f"{name}.js").read_text()
-    return json.loads(text.partition(",")[2].removesuffix(");\n"))
+    (path,) = site.glob(f"dashboard/data/*/{name}.js")
+    return json.loads(path.read_text().partition(",")[2].removesuffix(");\n"))
+
+
+def feed_of(site):
+    entries = ElementTree.parse(site / "regressions.xml").iterfind("{*}entry")
+    return [{part.tag.partition("}")[2]: part.text or part.get("href") for part in each} for each in entries]
 
 
 def regressions_of(site):

@@ -2,11 +2,13 @@
 
 import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from asv import feed
 from asv.console import log
 
 from kernelwatch.asv_plugin.patches import Patch, patched
@@ -16,6 +18,7 @@ from kernelwatch.github.context import commit_url
 from kernelwatch.history.branches import branches_of, read_results
 from kernelwatch.history.site.asv_copy import save_for_asv
 from kernelwatch.history.site.data import SiteData
+from kernelwatch.history.site.feed import FeedEntry, feed_entries
 from kernelwatch.history.site.writing import add_dashboard
 from kernelwatch.model.cases import MARK
 from kernelwatch.model.errors import BadInputError
@@ -54,7 +57,19 @@ def publish(
         log.info("Writing the dashboard")
         data = SiteData(inputs.history, branches)
         add_dashboard(draft, data, {"project": str(conf.project), "commit_url": str(staged.show_commit_url)})
+        _replace_feed(draft / "regressions.xml", str(conf.project), feed_entries(branches))
     log.info(f"The site is at {site / 'index.html'}")
+
+
+def _replace_feed(path: Path, project: str, entries: Iterable[FeedEntry]) -> None:
+    """asv's own feed knows only of rises in plain values. The new one keeps its title, and so its id."""
+    items = [
+        feed.FeedEntry(title, datetime.fromtimestamp(date, UTC), link, html, identity)
+        for title, date, link, html, identity in entries
+    ]
+    feed.write_atom(
+        str(path), items, "Airspeed Velocity", f"{project} performance regressions", f"{project}.asv"
+    )
 
 
 def _configured(conf: Any, suite: Mapping[str, Any]) -> Any:

@@ -1,16 +1,13 @@
 """A published site, in real Chromium, with the network blocked."""
 
 import shutil
-import threading
 from dataclasses import replace
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
 
 from scripts.site_figures.generated import Generated, Reading
-from support.sites import jitter, publish
+from support.sites import jitter, publish, serving
 
 HOSTILE = "<img src=x onerror=alert(1)><b>&amp;\"'"
 SPEED_UPS = {"cpu/numpy": 1, "cpu/numba": 8, "cuda/kernel": 100}
@@ -71,11 +68,8 @@ def published(tmp_path_factory):
 @pytest.fixture(scope="session")
 def served(published):
     """The site's address under a sub-path, on a loopback server."""
-    quiet = type("Quiet", (SimpleHTTPRequestHandler,), {"log_message": lambda *_: None})
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(quiet, directory=published.site.parents[1])) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/.asv/html/"
-        server.shutdown()
+    with serving(published.site.parents[1]) as root:
+        yield f"{root}.asv/html/"
 
 
 @pytest.fixture(scope="module")

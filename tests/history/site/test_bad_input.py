@@ -6,7 +6,8 @@ import pytest
 
 from kernelwatch.history.storage.result_file import ResultFile
 from kernelwatch.system.git import git
-from support.sites import data_of, history_of, publish, regressions_of, small_history
+from scripts.site_figures.generated import Generated, Reading
+from support.sites import ONE_CASE, data_of, feed_of, history_of, publish, regressions_of, small_history
 
 pytestmark = pytest.mark.slow
 
@@ -137,3 +138,16 @@ def test_a_failed_publish_leaves_the_previous_site_whole(tmp_path):
     shutil.rmtree(generated.results)
     assert "there are no results" in publish(tmp_path, expect=1)
     assert (tmp_path / ".asv/html/index.html").exists()
+
+
+def test_users_text_stays_text_in_the_feed_and_an_entry_keeps_its_id(tmp_path):
+    def reading(position, machine, case):
+        return Reading(status="wrong", reason=f"<b>{position}\x1b") if position else Reading()
+
+    Generated(tmp_path, ["kernel"], ONE_CASE, {"box": "none"}).make(["a", "<b>\x01&", "c"], reading)
+    publish(tmp_path, "main~1", "--html-dir", "earlier")
+    publish(tmp_path)
+    (earlier,), (entry,) = feed_of(tmp_path / "earlier"), feed_of(tmp_path / ".asv/html")
+    assert entry["title"].endswith("<b>\\x01&")
+    assert "&lt;b&gt;" in entry["content"] and "<b>" not in entry["content"]
+    assert entry["id"] == earlier["id"]

@@ -1,13 +1,10 @@
-import csv
-import html
 import json
 import re
-from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from scripts.site_figures.generated import Generated, Reading
+from support.pages import cells_of, downloaded, lines_of, query_of
 from support.repositories import RIGHT
 from support.sites import ONE_CASE, data_of, publish, small_history
 
@@ -18,26 +15,6 @@ HISTORY = f"?view=history&case={CASE}&machine=hopper"
 VIEWS = ["", "?view=history", "?view=variants", "?view=roofline", "?view=machines"]
 
 
-def query_of(page):
-    return {name: values[0] for name, values in parse_qs(urlsplit(page.url).query).items()}
-
-
-def cells_of(page, heading):
-    row = page.get_by_role("row").filter(has=page.get_by_role("rowheader", name=heading, exact=True))
-    return [" ".join(text.split()) for text in row.get_by_role("cell").all_inner_texts()]
-
-
-def lines_of(page):
-    return [" ".join(text.split()) for text in page.locator(".cause > summary").all_inner_texts()]
-
-
-def downloaded(page, caption):
-    with page.expect_download() as download:
-        page.get_by_role("button", name=f"Download CSV: {caption}").click()
-    with Path(download.value.path()).open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 @pytest.mark.parametrize("screen", [(1200, 700), (375, 667)], ids=["desktop", "phone"])
 def test_the_first_screen_names_each_cause_in_one_line(visitor, published, screen):
     visitor.page.set_viewport_size(dict(zip(("width", "height"), screen, strict=True)))
@@ -45,10 +22,11 @@ def test_the_first_screen_names_each_cause_in_one_line(visitor, published, scree
     assert page.locator("h1").inner_text() == "4 open regressions"
     assert [line.replace(published.hostile, "") for line in lines_of(page)] == [
         f"✕ wrong answer sum, cuda/kernel 2 cases on ampere at {short[27]} Change 27",
-        f"≠ less accurate sum, cpu/numba 2 cases on ampere and 2 more at {short[22]} Change 22",
+        f"≠ less accurate sum, cpu/numba 2 cases on 3 machines at {short[22]} Change 22",
         f"↗ 13% slower sum, cpu/numpy 4 cases on hopper over 10 commits, {short[10]} to {short[19]}, "
         "none of them over the threshold",
-        f"▲ 25% slower stencil, cpu/numba 4 cases on ampere and 2 more at {short[15]} Unroll </script>",
+        f"▲ 25% slower stencil, cpu/numba 4 cases on 3 machines (25% to 27% slower) "
+        f"at {short[15]} Unroll </script>",
     ]
     third = page.locator(".cause").nth(2).bounding_box()
     assert third["y"] + third["height"] <= screen[1]
@@ -218,19 +196,28 @@ def test_a_table_sorts_by_value_copies_in_columns_and_downloads(visitor):
 
     select = "node => (getSelection().selectAllChildren(node), getSelection().toString())"
     copied = visitor.open("?view=variants").locator("table").evaluate(select)
-    assert [line.count("\t") for line in copied.strip().splitlines()] == [3] * 9
+    assert [line.count("\t") for line in copied.strip().splitlines()] == [4] * 9
 
 
 def test_variants_are_shown_as_speed_ups_and_against_size(visitor):
     page = visitor.open("?view=variants&machine=hopper&workload=stencil&dtype=float32")
-    assert page.get_by_role("columnheader").all_inner_texts() == [
-        "Workload",
-        "cpu/numpy",
-        "cpu/numba",
-        "cuda/kernel",
+    assert cells_of(page, "stencil 1000000 float32") == [
+        "cuda/kernel ★",
+        "450 µs",
+        "15.6x",
+        "cpu/numba 15.6x slower · cpu/numpy 100x slower",
     ]
-    cells = [cell.replace("\u00d7", "x") for cell in cells_of(page, "stencil 1000000 float32")]
-    assert [re.sub(" ±[34]%", "", cell) for cell in cells] == ["45 ms 1x", "7.03 ms 6.4x", "450 µs 100x ★"]
+    page.get_by_text("A column for each variant").click()
+    table = page.get_by_role("region", name="Times by variant")
+
+    def speed_ups():
+        table.wait_for()
+        return [re.sub(" ±[34]%", "", cell) for cell in cells_of(table, "stencil 1000000 float32")]
+
+    assert speed_ups() == ["45 ms 1x", "7.03 ms 6.4x", "450 µs 100x ★"]
+    page.get_by_label("Speed-up over").select_option("cpu/numba")
+    visitor.settled()
+    assert speed_ups() == ["45 ms 0.156x", "7.03 ms 1x", "450 µs 15.6x ★"]
     assert page.locator(".chart .xtick").all_text_contents() == ["10000", "1000000"]
     page.get_by_label("Size", exact=True).select_option("10000")
     assert visitor.settled().locator(".chart").count() == 0  # one point is no chart
@@ -252,7 +239,8 @@ def test_a_star_is_only_for_a_clear_win(visitor, tmp_path):
     visitor.root = f"{tmp_path.as_uri()}/.asv/html/"
     rows = visitor.open("?view=variants").locator("tbody tr").all_inner_texts()
     assert [row.split()[0] for row in rows if "★" in row] == ["clear"]
-    assert rows[2].endswith("disturbed") and rows[3].endswith("12 commits old")
+    assert "disturbed" in rows[2] and "12 commits old" in rows[3]
+    assert [row.split()[0] for row in rows if "no clear win" in row] == ["disturbed", "old", "tie"]
 
 
 def test_the_roofline_puts_the_worst_first_with_its_bound_and_each_dtype_under_its_own_roof(visitor):
@@ -272,7 +260,7 @@ def test_the_roofline_puts_the_worst_first_with_its_bound_and_each_dtype_under_i
 def test_machines_are_chosen_and_compared_by_variant_with_their_failures(visitor, published):
     def speeds():
         rows = downloaded(visitor.settled(), "Speed by variant")
-        cuda = (row for row in rows if row["Variant"] == "cuda/kernel")
+        cuda = (row for row in rows if row["Variant"] == "cuda/kernel" and row["Speed"])
         return {row["Machine"]: (round(float(row["Speed"]), 2), row["Over"], row["Failed"]) for row in cuda}
 
     page = visitor.open("?view=machines")
@@ -332,7 +320,7 @@ def test_a_view_fits_a_phone_and_users_text_stays_text(visitor, published, view)
     assert published.hostile in page.inner_text("main")
     if view in ("?view=variants", "?view=machines"):
         assert published.hostile in "".join(
-            page.locator(".chart text").all_text_contents() + page.locator("h3").all_inner_texts()
+            page.locator(".chart text, .speeds dt").all_text_contents() + page.locator("h3").all_inner_texts()
         )
 
 
@@ -353,9 +341,8 @@ def test_asvs_own_pages_get_no_markup_from_a_name(published):
     assert "<" not in names
 
 
-def test_the_feeds_links_lead_to_asvs_own_page(visitor, published):
-    feed = (published.site / "regressions.xml").read_text()
-    link = html.unescape(re.search(r'href="(index.html#suite.Stencil[^"]+)"', feed)[1])
+def test_a_link_in_asvs_form_leads_to_asvs_own_page(visitor):
+    link = "index.html#suite.Stencil.time_forward?machine=ampere"
     visitor.page.route(
         "**/asv.html", lambda route: route.fulfill(content_type="text/html", body="asv's page")
     )

@@ -1,11 +1,13 @@
 """One generated history, with a workload for each thing that can happen to a kernel."""
 
+import hashlib
 import json
+import re
 from dataclasses import replace
 
 import pytest
 
-from support.sites import data_of, history_of, publish, regressions_of, small_history, steady
+from support.sites import data_of, feed_of, history_of, publish, regressions_of, small_history, steady
 
 COMMITS = 24
 ALL = range(COMMITS)
@@ -40,6 +42,8 @@ STORIES = {
     "mended": [(ALL[5:7], {"status": "failed", "reason": "ValueError"})],
     "unselected": [(ALL[20:], {"status": "absent"})],
     "elsewhere": [(ALL, {"status": "skipped", "reason": "no driver"})],
+    "busy": [([3], {"notes": ("other processes kept the machine busy",)})],
+    "threaded": [(ALL, {"version": "7+cold+4threads"})],
     "inputs": [(ALL[12:], {"by": 2, "version": "2", "error": 1e-5})],
     "cold": [(ALL[12:], {"by": 2, "version": "1+cold"})],
     "timer": [(ALL[:12], {"timer": "events"}), (ALL[12:], {"by": 2})],
@@ -111,7 +115,7 @@ def test_another_way_of_measuring_starts_a_marked_segment_and_the_old_one_stays(
     assert [12, "version", text] in series["marks"]
     assert series["x"] == list(ALL)
     assert [round(1000 * value) for value in series["value"]] == [1] * 12 + [2] * 12
-    assert story.title() not in (site / "regressions.xml").read_text()
+    assert f"suite.{story.title()}." not in (site / "regressions.json").read_text()
 
 
 def test_failures_and_drivers_are_marked_and_split_nothing(site):
@@ -131,3 +135,38 @@ def test_asvs_own_site_is_whole_and_takes_the_same_view_of_errors(site):
     assert "suite.Slower.time_forward('cpu/numpy', 'float32', '100')" in names
     assert "suite.Sloppy.track_forward_error('cpu/numpy', 'float32', '100')" in names
     assert len(list(site.glob("graphs/**/machine-box/**/suite.Slower.time_forward.json"))) == 1
+
+
+def test_a_skip_and_a_disturbed_time_are_marked_as_what_they_are(site):
+    assert [mark[:2] for mark in history_of(site, "gone")["marks"][1:]] == [[22, "skipped"], [23, "skipped"]]
+    assert history_of(site, "busy")["marks"][0][:2] == [3, "disturbed"]
+
+
+def test_a_latest_result_has_its_mode_apart_from_its_version(site):
+    overview = data_of(site)
+    number = [case["workload"] for case in overview["cases"]].index("threaded")
+    latest = overview["lines"][0]["latest"][str(number)]
+    assert (latest["version"], latest["is_cold"], latest["threads"]) == ("7", True, 4)
+
+
+def test_the_feed_has_what_the_first_view_has_in_the_same_words(site):
+    overview, entries = data_of(site), feed_of(site)
+    open_causes = [cause for cause in overview["causes"] if cause["state"] == "open"]
+    assert len({entry["id"] for entry in entries}) == len(open_causes) + len(overview["doubts"])
+    titles = [re.sub(r"\b[0-9a-f]{8}\b", "HASH", entry["title"]) for entry in entries]
+    assert "broken, cpu/numpy: wrong answer at HASH Change 20" in titles
+    assert "sparse, cpu/numpy: 20% slower at one of these 5 commits: HASH to HASH" in titles
+    assert "worsening, cpu/numpy: less accurate at HASH Change 21" in titles
+    assert titles[0] == "Undecided at HASH Change 23"
+    (wrong,) = (entry for entry in entries if "wrong answer" in entry["title"])
+    assert "y is off" in wrong["content"]
+    assert wrong["link"] == "index.html?view=history&case=broken_100_float32_cpu_numpy&branch=main"
+
+
+def test_each_page_names_the_data_of_its_own_publish(site):
+    (folder,) = (site / "dashboard/data").iterdir()
+    page = (site / "index.html").read_text()
+    assert f'data-publish="{folder.name}"' in page
+    assert set(re.findall(r'"dashboard/[^"?]+\??([^"]*)"', page)) == {folder.name}
+    listed = re.search(r'data-checksums="([^"]+)"', (site / "asv.html").read_text())[1].split()
+    assert set(listed) == {hashlib.md5(path.read_bytes()).hexdigest()[:12] for path in site.rglob("*.json")}

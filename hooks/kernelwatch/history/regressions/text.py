@@ -136,26 +136,34 @@ def open_causes(branches: Iterable[BranchHistory]) -> list[DescribedCause]:
     return list(causes.values())
 
 
+def cause_as_text(cause: DescribedCause, names_branch: bool) -> Iterator[str]:
+    lone = f" {_named(cause.commits[0])}" if len(cause.commits) == 1 else ":"
+    yield f"{cause.kernels}: {cause.change} {cause.when}{lone}"
+    yield from (f"    {line}" for line in _suspects(cause) if len(cause.commits) > 1)
+    yield f"  cases:    {_some(cause.cases)}"
+    yield f"  machines: {_some(cause.machines)}"
+    if names_branch:
+        yield f"  branch:   {cause.branch.name}"
+    if reason := cause.cause.harms[0].regression.reason:
+        yield f"  reason:   {reason}"
+    yield f"  next:     {cause.command}"
+
+
+def doubt_as_text(doubt: Doubt) -> Iterator[str]:
+    yield f"Undecided at {_named(doubt.commit)}"
+    yield f"  cases:    {_some(doubt.cases, _MOST_UNDECIDED_NAMED)}"
+    yield f"  machines: {_some(doubt.machines)}"
+    yield f"  reason:   {doubt.reason}"
+    yield f"  next:     {doubt.command}"
+
+
 def regressions_as_text(
     causes: Sequence[DescribedCause], doubts: Sequence[Doubt], branches: Sequence[BranchHistory]
 ) -> Iterator[str]:
     for each in causes:
-        lone = f" {_named(each.commits[0])}" if len(each.commits) == 1 else ":"
-        yield f"{each.kernels}: {each.change} {each.when}{lone}"
-        yield from (f"    {line}" for line in _suspects(each) if len(each.commits) > 1)
-        yield f"  cases:    {_some(each.cases)}"
-        yield f"  machines: {_some(each.machines)}"
-        if len(branches) > 1:
-            yield f"  branch:   {each.branch.name}"
-        if reason := each.cause.harms[0].regression.reason:
-            yield f"  reason:   {reason}"
-        yield from (f"  next:     {each.command}", "")
+        yield from (*cause_as_text(each, len(branches) > 1), "")
     for doubt in doubts:
-        yield f"Undecided at {_named(doubt.commit)}"
-        yield f"  cases:    {_some(doubt.cases, _MOST_UNDECIDED_NAMED)}"
-        yield f"  machines: {_some(doubt.machines)}"
-        yield f"  reason:   {doubt.reason}"
-        yield from (f"  next:     {doubt.command}", "")
+        yield from (*doubt_as_text(doubt), "")
     yield from (f"Damaged: {each}" for each in branches[0].history.damaged)
     yield _headline(causes, doubts, branches)
 

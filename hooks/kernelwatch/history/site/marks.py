@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from kernelwatch.history.points import Conditions, Point
+from kernelwatch.history.points import Conditions, Point, State
+
+MarkKind = Literal["failure", "wrong", "skipped", "disturbed", "version", "driver", "software", "anchor"]
+_KIND_OF_STATE: dict[State, MarkKind] = {"wrong": "wrong", "skipped": "skipped"}
 
 
 class Mark(NamedTuple):
     position: int  # among the points
-    kind: Literal["failure", "wrong", "version", "driver", "software", "anchor"]
+    kind: MarkKind
     text: str
 
 
@@ -18,8 +21,10 @@ def marks_of(points: Sequence[Point]) -> Iterator[Mark]:
         now = point.conditions
         if now.state != "ok":
             reason = now.reason or ("skipped" if now.state == "skipped" else "failed")
-            yield Mark(position, "wrong" if now.state == "wrong" else "failure", reason)
+            yield Mark(position, _KIND_OF_STATE.get(now.state, "failure"), reason)
             continue
+        if now.is_disturbed:
+            yield Mark(position, "disturbed", "other work or throttling disturbed the plain time")
         if point.pairing and point.pairing.moved:
             yield Mark(position, "anchor", point.pairing.moved)
         if previous is not None and previous is not now:

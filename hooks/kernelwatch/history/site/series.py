@@ -9,6 +9,7 @@ from kernelwatch.history.regressions.branch import BranchHistory
 from kernelwatch.history.series import KernelFigures, Testbed
 from kernelwatch.history.site.marks import marks_of
 from kernelwatch.history.site.shortening import cut, rounded
+from kernelwatch.history.storage.modes import settings_in, without_mode
 from kernelwatch.model.ceilings import BEATEN_FROM
 
 # By machine and commit: the number of the stretch, the value, and the two ends of its interval.
@@ -68,10 +69,13 @@ def latest_of(branch: BranchHistory, testbed: Testbed, points: Sequence[Point]) 
     )
     conditions = point.conditions
     share = point.roof.seconds / point.value if point.roof and point.value else None
+    is_cold, threads = settings_in(conditions.version)
     described = {
         "state": "failed" if conditions.state == "unexplained" else conditions.state,
         "reason": cut(conditions.reason),
-        "version": conditions.version and conditions.version[-24:],
+        "version": conditions.version and without_mode(conditions.version)[-24:],
+        "is_cold": is_cold or None,
+        "threads": threads,
         "x": branch.position_of(point),
         "run": point.source[:8],
         "value": rounded(point.value),

@@ -24,6 +24,12 @@ def mode_of(version: str | None) -> str:
     return (version or "").removeprefix(without_mode(version or "")) or _DEFAULT
 
 
+def settings_in(version: str | None) -> tuple[bool, int | None]:
+    """Whether the cache was cold, and the number of threads unless it was that of the cores."""
+    threads = re.search(r"\d+", mode := mode_of(version))
+    return "+cold" in mode, int(threads[0]) if threads else None
+
+
 def first_file(path: Path) -> Path:
     """The result file of the same commit and environment that has asv's own name."""
     return path.with_stem(without_mode(path.stem))

@@ -3,7 +3,7 @@
 
 const CASE_FILTERS = { workload: "Workload", device: "Variant", dtype: "Precision", size: "Size" };
 const AXIS = "where."; // before a further axis's name in the address, so that it cannot clash with the page's parameters
-const FRESH_COMMITS = 10; // an older result may say nothing of today's code
+const TYPING_PAUSE = 1000; // milliseconds, after which a browser starts a new word
 
 const furtherAxes = (cases) => distinct(cases.flatMap((kernel) => Object.keys(kernel.axes))).map((name) => AXIS + name);
 const askedAxes = () => [...new URLSearchParams(location.search).keys()].filter((name) => name.startsWith(AXIS));
@@ -41,19 +41,39 @@ function chosenCases(names = caseFilters()) {
   return site.cases.filter((kernel) => wanted.every(([name, value]) => valueOn(kernel, name) === value));
 }
 
-// The latest result of each timing class's case on one machine.
-function latestResults(line, cases) {
-  const current = cases.filter((kernel) => kernel.device && !kernel.is_retired && line.latest[kernel.number]);
-  return current.map((kernel) => ({ kernel, ...line.latest[kernel.number] }));
-}
-
 // `options` are [value, text] pairs. A value that they lack stays visible, to explain an empty page.
 function choice(name, title, options, value, changesFor = (picked) => ({ [name]: picked })) {
   const all = options.some(([each]) => each === value) ? options : [...options, [value, `${value} (none)`]];
   const items = all.map(([each, text]) => element("option", { value: each, selected: each === value }, text));
-  const onchange = ({ target }) => navigate(address(changesFor(target.value)));
-  const select = element("select", { id: `filter-${name}`, onchange }, items);
+  const select = element("select", { id: `filter-${name}` }, items);
+  onPick(select, () => navigate(address(changesFor(select.value))));
   return element("div", {}, element("label", { for: select.id }, title), select);
+}
+
+// A closed drop-down changes at each typed letter. Acting on that would replace it before the word is whole.
+function onPick(select, act) {
+  let [typedAt, pending] = [-Infinity, null];
+  const actAfter = (delay) => {
+    clearTimeout(pending);
+    pending = setTimeout(() => {
+      pending = null;
+      if (select.isConnected) act();
+    }, delay);
+  };
+  select.addEventListener("keydown", (event) => {
+    const isTyped = event.key.length === 1;
+    typedAt = isTyped ? event.timeStamp : -Infinity;
+    if (!pending) return;
+    if (event.key === "Enter") event.preventDefault(); // which would open the list
+    if (isTyped || event.key === "Enter") actAfter(isTyped ? TYPING_PAUSE : 0);
+  });
+  select.addEventListener("blur", () => pending && actAfter(0));
+  select.addEventListener("change", (event) => {
+    if (event.timeStamp - typedAt < TYPING_PAUSE) return actAfter(TYPING_PAUSE);
+    clearTimeout(pending);
+    pending = null;
+    act();
+  });
 }
 
 // A choice that also offers "All". `known` holds every value of the site, where `offered` has only some.

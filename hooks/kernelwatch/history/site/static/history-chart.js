@@ -4,6 +4,8 @@
 const MARKS = {
   failure: { name: "Failure", symbol: "x", size: 12, colour: "--alarm" },
   wrong: { name: "Wrong answer", symbol: "cross", size: 12, colour: "--alarm" },
+  skipped: { name: "Skipped", symbol: "x-open", size: 12 },
+  disturbed: { name: "Disturbed", symbol: "circle-open", size: 18, colour: "--alarm" },
   version: { name: "New version", symbol: "diamond-open", size: 18 },
   anchor: { name: "New anchor", symbol: "square-open", size: 15 },
   driver: { name: "Driver update", symbol: "triangle-up-open", size: 20 },
@@ -22,8 +24,8 @@ function historyChart(description, curves, unit, commits, causes) {
   const breaks = points.filter((point) => point.marks.some(({ kind }) => kind === "version")).map((point) => point.x - 0.5);
   const tall = (x0, x1, more) => ({ x0, x1, yref: "paper", y0: 0, y1: 1, layer: "below", ...more });
   const layout = {
-    height: errors.length ? 520 : 400,
-    xaxis: axis("", { ...commitTicks(positions, commits), anchor: errors.length ? "y2" : "y" }),
+    height: errors.length ? 500 : 380,
+    xaxis: axis("", { ...commitTicks(positions, commits, positions[0], positions.at(-1)), anchor: errors.length ? "y2" : "y" }),
     yaxis: axis(symbol, { domain: [errors.length ? 0.3 : 0, 1], range: valueRange(points, scale) }),
     shapes: [
       ...[...new Set(breaks)].map((x) => tall(x, x, { type: "line", line: { dash: "dot", width: 1, color: themed("--muted") } })),
@@ -42,18 +44,25 @@ function historyChart(description, curves, unit, commits, causes) {
     const values = curves.flatMap(({ label, points: ofCurve }) => ofCurve.filter((point) => point.x === x).map((point) => pointText(point, label, unit)));
     return [commitLink(commits[x][0]), " ", commits[x][2], " ", dated(commits[x][1]), values.map((text) => note(text))];
   };
-  return chart(description, [...traces, ...markTraces(curves, scale, about)], layout, describe);
+  return chart(description, [...traces, ...markTraces(curves, scale, about)], layout, describe, (from, to) => commitTicks(positions, commits, from, to));
 }
 
 function pointText(point, label, unit) {
-  const facts = [quantity(point.values[0], unit), ...point.marks.map(({ kind, text }) => `${MARKS[kind].name}, ${text}`)];
+  const [value, ...ends] = point.values;
+  const band = ends.filter((end) => end != null).sort((a, b) => a - b).map((end) => quantity(end, unit));
+  const facts = [
+    quantity(value, unit),
+    band.length === 2 && ends[0] !== ends[1] && `${point.usesPair ? "99% interval" : "quartiles"} ${band.join(" to ")}`,
+    point.error != null && `error ${quantity(point.error, "")}`,
+    ...point.marks.map(({ kind, text }) => `${MARKS[kind].name}, ${text}`),
+  ];
   return `${point.line?.label ?? label}: ${facts.filter(Boolean).join(" · ")}`;
 }
 
 // Labels keep their distance, however unevenly the commits were measured.
-function commitTicks(positions, commits) {
-  const gap = (positions.at(-1) - positions[0]) / Math.max(1.5, Math.min(innerWidth, 1100) / 140);
-  const tickvals = positions.reduce((kept, x) => (kept.length && x - kept.at(-1) < gap ? kept : [...kept, x]), []);
+function commitTicks(positions, commits, from, to) {
+  const gap = (Math.min(to, positions.at(-1)) - Math.max(from, positions[0])) / Math.max(1.5, Math.min(innerWidth, 1100) / 140);
+  const tickvals = positions.filter((x) => from <= x && x <= to).reduce((ticks, x) => (ticks.length && x - ticks.at(-1) < gap ? ticks : [...ticks, x]), []);
   return { tickvals, ticktext: tickvals.map((x) => `${commits[x][0].slice(0, 8)}<br>${day(commits[x][1])}`), tickangle: 0 };
 }
 

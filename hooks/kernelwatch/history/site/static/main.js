@@ -32,16 +32,22 @@ async function render() {
     document.title = [subject, title, site.project].filter(Boolean).join(" · ");
     document.querySelector("nav").replaceChildren(...[...VIEWS].map(([name, [text]]) => tab(name, text, current)));
     removeCharts();
-    main.replaceChildren(...[...unknowns].map((text) => element("p", { role: "status", class: "unknown" }, text)), content);
+    main.replaceChildren(...[...newsOfPublish(), ...unknowns].map((text) => element("p", { role: "status", class: "unknown" }, text)), content);
     if (!focused.isConnected) restoreFocus(focused.id);
     restoreScrolling();
     await drawCharts();
   } catch (error) {
-    main.replaceChildren(element("p", { role: "alert" }, error.message));
+    if (rendering === renderings) main.replaceChildren(element("p", { role: "alert" }, error.message));
     throw error;
   } finally {
     if (rendering === renderings) main.ariaBusy = "false";
   }
+}
+
+function newsOfPublish() {
+  if ([undefined, PUBLISH].includes(recalled("reloaded from"))) return [];
+  remember("reloaded from", undefined);
+  return ["The site has been published again, and this page now shows the new results."];
 }
 
 function tab(name, text, current) {
@@ -64,11 +70,11 @@ function takeOverview(overview) {
     const isAlone = site.lines.every((other) => other.machine !== line.machine || other.environment === line.environment);
     Object.assign(line, { number, label: isAlone ? line.machine : `${line.machine} (${line.environment})` });
   });
-  site.causes.forEach((cause, number) => Object.assign(cause, { number }));
+  site.variants = distinct(site.cases.map((kernel) => kernel.device));
   document.querySelector("#project").textContent = site.project;
 }
 
-// asv's own links, such as those of its feed, are index.html#...
+// Links to asv's own pages are index.html#...
 function forwardToAsv() {
   if (location.hash) location.replace(`asv.html${location.hash}`);
   return Boolean(location.hash);
@@ -77,7 +83,7 @@ function forwardToAsv() {
 document.addEventListener("click", (event) => {
   const target = event.target.closest("a");
   if (!target || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
-  remember("scroll", scrollY);
+  place.scroll = scrollY;
   if (!target.hasAttribute("data-view")) return savePlace();
   event.preventDefault();
   navigate(target.getAttribute("href"));

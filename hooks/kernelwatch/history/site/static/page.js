@@ -1,6 +1,7 @@
 // The data, and the pieces that every view is made of.
 "use strict";
 
+const PUBLISH = document.documentElement.dataset.publish;
 const site = {}; // the overview, once it has arrived
 
 const scripts = new Map();
@@ -14,7 +15,7 @@ function loadScript(path) {
   const start = (resolve, reject) => {
     const fail = () => {
       scripts.delete(path);
-      reject(new Error(`${path} did not load. If the site has been published again, reload the page.`));
+      reject(new Error(`${path} did not load. Reload the page, in a few minutes if the site is being published.`));
     };
     document.head.append(element("script", { src: `dashboard/${path}`, onload: resolve, onerror: fail }));
   };
@@ -22,9 +23,17 @@ function loadScript(path) {
   return scripts.get(path);
 }
 
+// Each publish has its data in a folder of its own, which the next one removes. The page then starts again.
 async function loadData(name) {
-  await loadScript(`data/${name}.js`);
-  return parts.get(name);
+  const path = `data/${PUBLISH}/${name}.js`;
+  // Some servers answer for a missing file with their front page, which does load.
+  const failure = await loadScript(path).then(() => new Error(`${path} is not this site's data. Reload the page.`), (error) => error);
+  if (parts.has(name)) return parts.get(name);
+  if (recalled("reloaded from") === PUBLISH) throw failure; // a cache may go on serving this page
+  remember("reloaded from", PUBLISH);
+  savePlace();
+  location.reload();
+  return new Promise(() => {});
 }
 
 // Children that are strings become text nodes. Nothing on these pages is ever parsed as HTML.
@@ -41,6 +50,7 @@ function element(tag, attributes = {}, ...children) {
 
 const note = (...children) => element("p", { class: "note" }, children);
 const small = (...children) => element("small", {}, children);
+const warning = (text) => text.length > 0 && element("small", { class: "alarm" }, " ", element("span", {}, text));
 const dated = (seconds) => element("small", { class: "number" }, day(seconds));
 
 // A long name breaks between its parts, and not within a size.
@@ -73,7 +83,7 @@ function folded(key, summary, build, attributes = {}) {
   return node;
 }
 
-function firstOf(key, items, most, what, build) {
+function firstOf(key, items, most, noun, build) {
   const rest = () => items.slice(most).map(build);
-  return [items.slice(0, most).map(build), items.length > most && folded(key, `${items.length - most} more ${what}`, rest)];
+  return [items.slice(0, most).map(build), items.length > most && folded(key, counted(items.length - most, `more ${noun}`), rest)];
 }

@@ -28,21 +28,27 @@ function chosen(name, title, values) {
   return match ?? values[0];
 }
 
-let place = history.state ?? {};
+// Folds and sorting last for the whole visit. Scrolling belongs to one entry of the browser's history.
+const kept = history.state?.kept ?? {};
+let place = history.state?.place ?? {};
 let pendingSave;
 
-const recalled = (key) => place[`kept ${key}`];
+const recalled = (key) => kept[key];
+
+function remember(key, value) {
+  kept[key] = value;
+  saveSoon();
+}
 
 // Browsers limit how often a page may write its history.
-function remember(key, value) {
-  place[`kept ${key}`] = value;
+function saveSoon() {
   clearTimeout(pendingSave);
   pendingSave = setTimeout(savePlace, 400);
 }
 
 function savePlace() {
   clearTimeout(pendingSave);
-  history.replaceState(place, "");
+  history.replaceState({ kept, place }, "");
   places.set(place.id, place);
 }
 
@@ -51,18 +57,18 @@ const places = new Map(); // they are newer than the history's copies when Back 
 function movePlace(target, isNewView) {
   savePlace();
   place = { ...(isNewView ? {} : place), id: Math.random() };
-  history.pushState(place, "", target);
+  history.pushState({ kept, place }, "", target);
   places.set(place.id, place);
 }
 
 function returnToPlace() {
-  clearTimeout(pendingSave);
-  place = places.get(history.state?.id) ?? history.state ?? {};
+  place = places.get(history.state?.place?.id) ?? history.state?.place ?? {};
+  savePlace();
 }
 
 function restoreScrolling() {
-  for (const node of document.querySelectorAll(".scroll")) node.scrollTo(...(recalled(`scroll ${node.id}`) ?? [0, 0]));
-  scrollTo(0, recalled("scroll") ?? 0);
+  for (const node of document.querySelectorAll(".scroll")) node.scrollTo(...(place[node.id] ?? [0, 0]));
+  scrollTo(0, place.scroll ?? 0);
 }
 
 history.scrollRestoration = "manual";
@@ -70,8 +76,9 @@ addEventListener(
   "scroll",
   ({ target }) => {
     if (document.querySelector("main").ariaBusy === "true") return;
-    if (target === document) remember("scroll", scrollY);
-    else if (target.matches(".scroll")) remember(`scroll ${target.id}`, [target.scrollLeft, target.scrollTop]);
+    if (target === document) place.scroll = scrollY;
+    else if (target.matches(".scroll")) place[target.id] = [target.scrollLeft, target.scrollTop];
+    saveSoon();
   },
   true,
 );

@@ -1,15 +1,17 @@
 // Tables that can be sorted, copied and downloaded.
 "use strict";
 
-// A cell is a text, or { show, value }: what the page shows, and what is sorted and downloaded.
+// A cell is a text, or { show, value, doubts }: what the page shows, what is sorted and downloaded, and what qualifies both.
 const cellValue = (cell) => (typeof cell === "string" ? cell : cell?.value) ?? "";
+const doubtsIn = (cell) => cell?.doubts?.join(", ") ?? "";
 const caseCell = (kernel) => ({ show: historyLink(kernel), value: kernel.label });
 const commitCell = (hash) => ({ show: commitLink(hash), value: hash });
 const numberCell = (value, show = value == null ? "" : digits(value)) => ({ show, value, isNumber: true });
 const quantityCell = (value, unit) => numberCell(value, quantity(value, unit));
 const ratioCell = (ratio) => numberCell(ratio, ratio == null ? "" : times(ratio));
 
-// A heading is a text, or { title, unit }. The page's cells carry their units; a file's headings do.
+// A heading is a text, or { title, unit, hasDoubts }. The page's cells carry their units and doubts.
+// A file has the units in its headings, and the doubts in further columns.
 const titleOf = (heading) => heading.title ?? heading;
 
 // The first cell of each row is its heading. Cells hold no blocks, which would break a copied row apart.
@@ -47,7 +49,7 @@ function tableRow(cells) {
   const cell = (each, column) => {
     const classes = [each?.isNumber && "number", each?.share != null && "bar", each?.class].filter(Boolean).join(" ");
     const style = each?.share != null && `--share: ${Math.max(1, Math.min(100, 100 * each.share))}%`;
-    return element(column ? "td" : "th", { scope: !column && "row", class: classes || null, style }, each?.show ?? cellValue(each));
+    return element(column ? "td" : "th", { scope: !column && "row", class: classes || null, style, title: each?.title }, each?.show ?? cellValue(each), warning(doubtsIn(each)));
   };
   return element("tr", {}, cells.map(cell));
 }
@@ -63,7 +65,10 @@ function asCsv(headings, rows) {
   const inert = (text) => text.replace(/^(?=\s*[=+\-@]|[\t\r])/, "'");
   const field = (value) => (typeof value === "number" ? String(Number(value.toPrecision(6))) : `"${inert(value).replaceAll('"', '""')}"`);
   const titles = headings.map((heading) => titleOf(heading) + (heading.unit ? ` (${heading.unit})` : ""));
-  return [titles, ...rows].map((row) => `${row.map(cellValue).map(field).join(",")}\r\n`).join("");
+  const doubted = [...headings.keys()].filter((column) => headings[column].hasDoubts);
+  const header = [...titles, ...doubted.map((column) => `${titleOf(headings[column])}: doubts`)];
+  const lines = rows.map((row) => [...row.map(cellValue), ...doubted.map((column) => doubtsIn(row[column]))]);
+  return [header, ...lines].map((line) => `${line.map(field).join(",")}\r\n`).join("");
 }
 
 function download(name, text) {

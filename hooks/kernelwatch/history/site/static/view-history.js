@@ -2,7 +2,7 @@
 "use strict";
 
 const EXPLANATIONS = {
-  paired: "Each commit was timed in alternating blocks with an anchor commit, so the machine's drift cancels. The band is the 99% interval.",
+  paired: "Commits were timed in alternating blocks with an anchor commit, so the machine's drift cancels. The band is the 99% interval.",
   plain: "The median of each run, with a band between the quartiles. The line breaks where the way of measuring changed.",
   observed: "As observed in each run.",
   compiled: "As the compiler reports them, for each kernel and GPU architecture.",
@@ -10,7 +10,7 @@ const EXPLANATIONS = {
 
 async function historyView() {
   const asked = parameter("case");
-  const kernel = asked ? site.cases.find((each) => each.label === asked) : firstCase();
+  const kernel = asked ? (site.cases.find((each) => each.label === asked) ?? site.cases.find((each) => each.name === asked)) : firstCase();
   if (!kernel) {
     if (asked) nameUnknown("Case", asked);
     const picker = choice("case", "Case", pairs(site.cases.map((each) => each.label)), asked, goingTo);
@@ -20,19 +20,20 @@ async function historyView() {
   const [branch, lines] = [chosenBranch(), chosenLines()];
   const series = stored.series.filter((each) => lines.includes(site.lines[each.line]));
   const compiled = Object.hasOwn(stored.compiled, branch) && stored.compiled[branch];
-  const ways = series.some((each) => each.paired.some(Boolean)) ? ["paired", "plain"] : ["plain", "paired"];
+  // An anchor by itself has no interval, and was paired with nothing.
+  const ways = series.some((each) => each.paired.some((point) => point && point[2] !== point[3])) ? ["paired", "plain"] : ["plain", "paired"];
   const way = chosen("times", "Kind of times", ways) === "paired" ? ways[0] : "plain";
   const points = series.flatMap((each) => pointsOf(each, way === "paired"));
   const offered = metricsOf(points, compiled);
   const metric = chosen("metric", "Metric", offered);
   const heading = element("h1", { "data-title": kernel.label }, breakable(kernel.label));
   const controls = [
-    folded("filters", "Another case", () => filterBar(casePickers(kernel)), { open: innerWidth > 640, class: "fold-filters" }),
+    folded("cases", "Another case", () => filterBar(casePickers(kernel)), { open: innerWidth > 640, class: "fold-filters" }),
     element(
       "div",
       { class: "filters" },
       machineFilter(),
-      offered.length > 1 && choice("metric", "Show", offered.map((name) => [name, METRICS[name][0]]), metric),
+      offered.length > 1 && choice("metric", "Show", offered.map((name) => [name, name === "time" && kernel.unit !== "seconds" ? "Value" : METRICS[name][0]]), metric),
       ways[0] === "paired" && metric in TIMED && choice("times", "Times", [["paired", "Paired"], ["plain", "Plain"]], way),
     ),
   ];
@@ -87,8 +88,7 @@ function casePickers(kernel) {
 
 function caption(cause) {
   const state = { open: "", accepted: " (accepted)", passed: " (a similar machine has since passed)" }[cause.state];
-  const machines = someOf(cause.harms.map((harm) => site.lines[harm.line].label));
-  return element("li", {}, changeOf(cause.harms[0]), " ", suspectsOf(cause), state, " ", small(`on ${machines}`));
+  return element("li", {}, changeOf(cause.harms[0]), " ", suspectsOf(cause), state, " ", small(extentOf(cause.harms)));
 }
 
 const newestFirst = (points) => points.toSorted((a, b) => b.x - a.x);

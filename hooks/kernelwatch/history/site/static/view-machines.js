@@ -2,29 +2,28 @@
 "use strict";
 
 const architectureOf = (line) => (line.gpu_arch === "none" ? "no GPU" : line.gpu_arch);
-const hasFailed = (result) => ["failed", "wrong"].includes(result?.state);
 
 function machinesView() {
   const all = branchLines();
   for (const label of parameters("without")) if (!all.some((line) => line.label === label)) nameUnknown("Machine", label);
-  // The one that has run the most gives the most cases a ratio.
-  const timed = (line) => Object.values(line.latest).filter((each) => each.value > 0).length;
+  // The one with the most undisturbed times gives the most cases a ratio.
+  const timed = (line) => Object.values(line.latest).filter((each) => isTimed(each) && !each.is_disturbed).length;
   const ranked = all.filter((line) => !parameters("without").includes(line.label)).sort((a, b) => timed(b) - timed(a));
   const baseline = chosen("baseline", "Baseline", ranked.map((line) => line.label));
   const lines = ranked.toSorted((a, b) => (b.label === baseline) - (a.label === baseline));
   const rows = chosenCases()
     .filter((kernel) => !kernel.is_retired && kernel.unit === "seconds")
-    .map((kernel) => machineRow(kernel, lines))
-    .filter((row) => row.base >= 0 || row.results.some(hasFailed));
+    .map((kernel) => ({ kernel, results: lines.map((line) => line.latest[kernel.number]) }))
+    .filter(({ results }) => results.some(isTimed) || results.some(hasFailed));
   const picker = lines.length > 1 && choice("baseline", "Baseline", pairs(ranked.map((line) => line.label)), baseline);
   const top = [element("h1", {}, "How do machines compare?"), machineBoxes(all, baseline), foldedFilters(caseFilters(), [picker, caseControls()])];
-  if (!rows.length) return [top, note("No timing matches.")];
-  const headings = lines.flatMap((line, index) => [{ title: line.label, unit: "seconds" }, ...(index ? [`${line.label}: speed`] : [])]);
+  if (!rows.length) return [top, note(lines.length ? "No matching case has a time on these machines." : "No machine is chosen.")];
+  const headings = lines.flatMap((line, index) => [{ title: line.label, unit: "seconds" }, ...(index ? [{ title: `${line.label}: speed` }] : [])]);
   return [
     top,
     lines.length > 1 ? summaryOf(rows, lines) : note("With only one machine there is nothing to compare."),
     element("h2", {}, "The latest time of each case"),
-    table("Times by machine", ["Case", ...headings, "Speed over"], rows.map((row) => machineCells(row, lines))),
+    table("Times by machine", ["Case", ...headings.map((heading) => ({ ...heading, hasDoubts: true })), "Speed over"], rows.map((row) => machineCells(row, lines))),
   ];
 }
 
@@ -40,63 +39,78 @@ function machineBoxes(all, baseline) {
   return element("div", { class: "boxes", role: "group", "aria-label": "Machines to compare" }, all.map(box));
 }
 
-// Where the baseline has no time, as for a CUDA case without a GPU, the next machine is the baseline.
-function machineRow(kernel, lines) {
-  const results = lines.map((line) => line.latest[kernel.number]);
-  const alike = comparable(results);
-  const seconds = results.map((each) => (alike.includes(each) ? each.value : null));
-  return { kernel, results, seconds, base: seconds.findIndex(Boolean) };
+// Machines differ in their cores anyway, so another thread count is a doubt, and no reason to leave a time out.
+function doubtsOfSpeed(result, base, baseName) {
+  const threads = result.threads !== base.threads && `${threadsOf(result)} against ${threadsOf(base)}`;
+  return [...doubtsOfRatio(result, base, baseName), threads].filter(Boolean);
 }
 
-function machineCells({ kernel, results, seconds, base }, lines) {
-  const time = (result, index) => {
-    if (!seconds[index]) return result ? stateCell(kernel, result) : "";
-    const doubts = doubtsOf(result).join(", ");
-    return numberCell(seconds[index], [quantity(seconds[index], "seconds"), doubts && [" ", element("small", { class: "alarm" }, doubts)]]);
+// Where the baseline has no time, as for a CUDA case without a GPU, the next machine is the baseline.
+function machineCells({ kernel, results }, lines) {
+  const at = results.findIndex(isTimed);
+  const time = (result) => {
+    if (!isTimed(result)) return result ? stateCell(kernel, result) : "";
+    return { ...quantityCell(result.value, "seconds"), doubts: [...doubtsOf(result), result.threads && threadsOf(result), result.is_cold && "cold cache"].filter(Boolean) };
   };
-  const speed = (index) => ratioCell(seconds[index] && seconds.filter(Boolean).length > 1 ? seconds[base] / seconds[index] : null);
-  return [caseCell(kernel), ...results.flatMap((result, index) => [time(result, index), ...(index ? [speed(index)] : [])]), lines[base]?.label];
+  const speed = (result) => {
+    if (!isTimed(result) || results.filter(isTimed).length < 2) return "";
+    const difference = differenceFrom(results[at], result);
+    if (difference) return { doubts: [`${difference}, not compared`] };
+    return { ...ratioCell(results[at].value / result.value), doubts: result === results[at] ? [] : doubtsOfSpeed(result, results[at], "baseline") };
+  };
+  return [caseCell(kernel), ...results.flatMap((result, index) => [time(result), ...(index ? [speed(result)] : [])]), results.filter(isTimed).length > 1 ? lines[at].label : ""];
+}
+
+// Why a case has no part in a machine's speed, if it has none. A disturbed time can be off by any factor.
+function whyLeftOut(result, base) {
+  if (!isTimed(result)) return result ? stateOf(result) : "not run";
+  if (!isTimed(base)) return "no time on the baseline";
+  return differenceFrom(base, result) || (result.is_disturbed && "disturbed") || (base.is_disturbed && "baseline disturbed");
 }
 
 // Each variant by itself, so that a GPU's failure cannot hide behind the CPU's time.
-function summaryOf(rows, lines) {
-  const entries = groupBy(rows, ({ kernel }) => kernel.device ?? "plain benchmarks").flatMap(([variant, members]) => {
-    const base = lines.findIndex((_, index) => members.some((row) => row.seconds[index]));
-    const entry = (line, index) => {
-      const logs = members.filter((row) => row.seconds[base] && row.seconds[index]).map((row) => Math.log(row.seconds[base] / row.seconds[index]));
-      const speed = logs.length ? Math.exp(logs.reduce((sum, each) => sum + each) / logs.length) : null;
-      return { variant, line, speed, base: lines[base], count: logs.length, failed: members.filter((row) => hasFailed(row.results[index])).length };
-    };
-    return lines.map(entry).filter((each) => each.count || each.failed);
+function speedsByVariant(rows, lines) {
+  return groupBy(rows, ({ kernel }) => kernel.device ?? "plain benchmarks").flatMap(([variant, members]) => {
+    const at = lines.findIndex((_, index) => members.some(({ results }) => isTimed(results[index])));
+    return lines.map((line, index) => {
+      const couples = members.map(({ results }) => [results[index], results[at]]);
+      const used = couples.filter((couple) => !whyLeftOut(...couple));
+      const logs = used.map(([result, base]) => Math.log(base.value / result.value));
+      return {
+        ...{ variant, line, base: lines[at], count: used.length, failed: couples.filter(([result]) => hasFailed(result)).length },
+        speed: logs.length ? Math.exp(logs.reduce((sum, each) => sum + each) / logs.length) : null,
+        doubts: tally(used.flatMap(([result, base]) => doubtsOfSpeed(result, base, "baseline")).map((doubt) => doubt.replace(/\d+ commits old$/, "old")), used.length),
+        leftOut: couples.length - used.length,
+        reasons: tally(couples.map((couple) => whyLeftOut(...couple)), couples.length - used.length),
+      };
+    });
   });
-  const row = ({ variant, line, speed, base, count, failed }) => [
-    ...[variant, line.label, ratioCell(speed), base?.label],
-    ...[numberCell(count, String(count)), { ...numberCell(failed, String(failed)), class: failed > 0 && "alarm" }],
+}
+
+function summaryOf(rows, lines) {
+  const entries = speedsByVariant(rows, lines);
+  const countCell = (count) => numberCell(count, String(count));
+  const row = ({ variant, line, speed, base, count, failed, doubts, leftOut, reasons }) => [
+    ...[variant, line.label, { ...ratioCell(speed), doubts: [doubts] }, base?.label, countCell(count)],
+    ...[{ ...countCell(failed), class: failed > 0 && "alarm" }, countCell(leftOut), reasons],
   ];
+  const headings = ["Variant", "Machine", { title: "Speed", hasDoubts: true }, "Over", "Cases", "Failed", "Left out", "Why left out"];
   return [
-    note("A speed is the geometric mean over the cases of one variant that both machines ran. Where the baseline ran none, the next machine stands in."),
-    speedChart(entries, lines),
-    table("Speed by variant", ["Variant", "Machine", "Speed", "Over", "Cases", "Failed"], entries.map(row)),
+    note("A speed is the geometric mean over the cases of one variant that both machines timed undisturbed. Where the baseline timed none, the next machine stands in."),
+    speedChart(entries),
+    table("Speed by variant", headings, entries.map(row)),
   ];
 }
 
-function speedChart(entries, lines) {
-  const variants = distinct(entries.map((each) => each.variant));
-  const trace = (line, index) => {
-    const ofLine = entries.filter((each) => each.line === line);
-    return {
-      ...{ type: "bar", orientation: "h", textposition: "outside", cliponaxis: false, constraintext: "none", hoverinfo: "skip" },
-      name: legendName(line.label),
-      marker: { color: COLOURS[index % COLOURS.length], pattern: { shape: ["", "/", ".", "x", "-"][index % 5] } },
-      y: ofLine.map((each) => variants.indexOf(each.variant)),
-      x: ofLine.map((each) => each.speed ?? 0),
-      text: ofLine.map((each) => [each.speed && times(each.speed), each.failed && `${each.failed} failed`].filter(Boolean).join(", ")),
-    };
+// Made of text and boxes, since Plotly would cut off or overprint the doubts beside a bar.
+function speedChart(entries) {
+  const most = Math.max(1, ...entries.map((each) => each.speed ?? 0));
+  const bar = ({ line, speed, count, failed, doubts, leftOut, reasons }) => {
+    const style = `width: ${(100 * speed) / most}%; background: ${styleOf(branchLines().indexOf(line)).line.color}`;
+    const figure = speed ? [element("strong", {}, times(speed)), " ", small(`in ${counted(count, "case")}`), warning(doubts && `(${doubts})`)] : small("no speed");
+    const missing = leftOut > 0 && [" · ", element("small", { class: failed > 0 && "alarm" }, `${leftOut} left out (${reasons})`)];
+    return [element("dt", {}, line.label), element("dd", {}, speed && element("div", { class: doubts && "doubtful", style }), figure, missing)];
   };
-  const layout = {
-    height: 130 + variants.length * (14 + 20 * lines.length),
-    xaxis: axis("speed", { range: [0, 1.5 * Math.max(1, ...entries.map((each) => each.speed ?? 0))] }),
-    yaxis: axis("", { tickvals: [...variants.keys()], ticktext: variants.map(plain), autorange: "reversed", showgrid: false, fixedrange: true }),
-  };
-  return chart("The speed of each machine in each variant. The table below has the same data.", lines.map(trace), layout);
+  const group = ([variant, members]) => [element("h3", {}, variant, " ", members[0].base && small(`over ${members[0].base.label}`)), element("dl", {}, members.map(bar))];
+  return element("figure", { class: "card speeds", "aria-label": "The speed of each machine in each variant" }, groupBy(entries, (each) => each.variant).map(group));
 }

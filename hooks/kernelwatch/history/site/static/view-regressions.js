@@ -9,7 +9,7 @@ const KINDS = {
   creep: { sign: "↗", title: "Creep" },
   environment: { sign: "▲", title: "Environment" },
 };
-const HARMS_SHOWN = 8; // of one cause
+const CASES_SHOWN = 8; // of one cause
 const CAUSES_SHOWN = 25;
 
 // The causes of this branch, each with only those of its harms that `isWanted`.
@@ -32,14 +32,23 @@ function regressionsView() {
   const harmed = new Set(open.flatMap((cause) => cause.harms.map((harm) => harm.case)));
   const names = ["kind", "machine", ...caseFilters()];
   const kinds = choice("kind", "Kind", [["", "All"], ...Object.entries(KINDS).map(([name, { title }]) => [name, title])], kind);
-  const scope = `${counted(watched.size, "case")} on ${counted(chosenLines().length, "machine")}`;
+  const lines = chosenLines().filter((line) => Object.keys(line.latest).some((each) => cases.has(+each)));
+  const scope = `${counted(watched.size, "case")} on ${counted(distinct(lines.map((line) => line.machine)).length, "machine")}`;
   const doubts = site.doubts.filter((doubt) => doubt.branch === chosenBranch());
-  const allClear = doubts.length || site.damaged ? "No verdict" : "No open regressions";
+  const openOn = (branch) => site.causes.filter((cause) => cause.branch === branch && cause.state === "open").length;
+  const hidden = openOn(chosenBranch()) - open.length;
+  const age = ageOf(Math.max(...lines.map((line) => line.newest)));
+  const elsewhere = [...site.branches.keys()].filter((branch) => branch !== chosenBranch() && openOn(branch));
   return [
-    element("h1", {}, open.length ? counted(open.length, "open regression") : watched.size ? allClear : "No results"),
-    note(open.length ? `In ${harmed.size} of ${scope}.` : `Watching ${scope}.`),
+    element("h1", {}, headline(open.length, hidden, watched.size, doubts.length || site.damaged)),
+    note(
+      open.length ? `In ${harmed.size} of ${scope}.` : names.some(parameter) ? `The filters leave ${scope}.` : `Watching ${scope}.`,
+      watched.size > 0 && age > 0 && ` The newest result is ${counted(age, "commit")} old.`,
+      hidden > 0 && [" ", link(cleared(names), `Show the ${hidden} that the filters hide`), "."],
+      elsewhere.map((branch) => [" ", link({ ...cleared(names), branch }, `${branch} has ${counted(openOn(branch), "open regression")}`), "."]),
+    ),
     foldedFilters(names, [kinds, machineFilter(), caseControls()]),
-    firstOf("more causes", open, CAUSES_SHOWN, "regressions", causeCard),
+    firstOf("more causes", open, CAUSES_SHOWN, "regression", causeCard),
     doubts.map(doubtCard),
     site.damaged > 0 && note(`${counted(site.damaged, "stored file")} could not be read. The command kernelwatch regressions names each one.`),
     accepted.length > 0 && folded("accepted", counted(accepted.length, "accepted change"), () => accepted.map(causeCard)),
@@ -48,7 +57,14 @@ function regressionsView() {
   ];
 }
 
-function doubtCard(doubt, number) {
+function headline(shown, hidden, cases, isInDoubt) {
+  if (hidden) return `${shown} of ${counted(shown + hidden, "open regression")}`;
+  if (shown) return counted(shown, "open regression");
+  if (isInDoubt) return "No verdict";
+  return cases ? "No open regressions" : "No results";
+}
+
+function doubtCard(doubt) {
   const [hash, , subject] = doubt.commit;
   const summary = [element("strong", { class: "change" }, "Undecided"), " ", element("span", { class: "what" }, someOf(doubt.cases)), " ", element("span", { class: "when" }, "at ", commitLink(hash), " ", subject)];
   const details = () => [
@@ -56,7 +72,7 @@ function doubtCard(doubt, number) {
     element("ul", {}, doubt.cases.map((name) => element("li", {}, name))),
     element("p", {}, "Next: ", element("code", { class: "command" }, doubt.command)),
   ];
-  return folded(`doubt ${number}`, summary, details, { class: "card doubt" });
+  return folded(`doubt ${hash} ${doubt.reason}`, summary, details, { class: "card doubt" });
 }
 
 function someOf(names) {
@@ -78,18 +94,35 @@ function suspectsOf(cause) {
   return [`at one of ${cause.count} commits, `, range];
 }
 
+// One harm heads the line, so this says where the others differ from it.
+function extentOf(harms) {
+  const machines = distinct(harms.map((harm) => site.lines[harm.line].label));
+  const where = `on ${machines.length > 2 ? `${machines.length} machines` : machines.join(" and ")}`;
+  const figures = (members) => {
+    const changes = members.toSorted((a, b) => a.new / a.old - b.new / b.old).map((harm) => harm.change);
+    return changes[0] === changes.at(-1) ? changes[0] : `${changes[0].split(" ")[0]} to ${changes.at(-1)}`;
+  };
+  const kinds = groupBy(harms, (harm) => harm.change.split(" ").at(-1));
+  const parts = kinds.map(([, members]) => figures(members) + (kinds.length > 1 ? `: ${casesIn(members).length}` : ""));
+  return harms.every((harm) => harm.change === harms[0].change) ? where : `${where} (${parts.join(", ")})`;
+}
+
+const casesIn = (harms) => [...new Set(harms.map((harm) => harm.case))];
+
+// It names the same cause in the next publish.
+const keyOf = (cause) => [cause.branch, cause.kind, cause.commits[0][0], cause.newest, cause.state].join(" ");
+
 function causeCard(cause) {
   const [worst, kernel] = [cause.harms[0], site.cases[cause.harms[0].case]];
-  const machines = someOf(cause.harms.map((harm) => site.lines[harm.line].label));
-  const cases = counted(new Set(cause.harms.map((harm) => harm.case)).size, "case");
+  const cases = counted(casesIn(cause.harms).length, "case");
   const summary = [
     changeOf(worst),
     " ",
-    element("span", { class: "what" }, historyLink(kernel, someOf(cause.harms.map((harm) => site.cases[harm.case].kernel))), " ", small(`${cases} on ${machines}`)),
+    element("span", { class: "what" }, historyLink(kernel, someOf(cause.harms.map((harm) => site.cases[harm.case].kernel))), " ", small(`${cases} ${extentOf(cause.harms)}`)),
     " ",
     element("span", { class: "when" }, suspectsOf(cause)),
   ];
-  return folded(`cause ${cause.number}`, summary, () => causeDetails(cause), { class: "card cause" });
+  return folded(`cause ${keyOf(cause)}`, summary, () => causeDetails(cause), { class: "card cause" });
 }
 
 function causeDetails(cause) {
@@ -99,21 +132,27 @@ function causeDetails(cause) {
     element("ul", {}, cause.commits.map(item), unlisted > 0 && element("li", {}, `and ${unlisted} more, up to `, commitLink(cause.newest))),
     cause.state === "accepted" && note(`Accepted by ${cause.closed_by}`),
     element("p", {}, "Next: ", element("code", { class: "command" }, cause.command)),
-    firstOf(`more harms ${cause.number}`, cause.harms, HARMS_SHOWN, "cases", harmRow),
+    firstOf(`more cases ${keyOf(cause)}`, casesIn(cause.harms), CASES_SHOWN, "case", (number) => caseRow(cause.harms.filter((harm) => harm.case === number))),
   ];
 }
 
-function harmRow(harm) {
-  const [kernel, isError, age] = [site.cases[harm.case], harm.kind === "less accurate", ageOf(harm.last)];
-  const values = [harm.old, harm.new].map((value) => quantity(value, isError ? "" : kernel.unit));
-  const facts = [
-    harm.new != null && `${isError ? "error " : ""}${values.join("\u00a0→\u00a0")}`,
-    harm.reason,
-    site.lines[harm.line].label,
-    age > 0 && `last measured ${counted(age, "commit")} ago`,
-  ];
-  const about = element("div", {}, historyLink(kernel), note(facts.filter(Boolean).join(" · ")));
-  return element("div", { class: "harm" }, changeOf(harm), about, sparkline(harm.spark, isError));
+// One case, with a line for each machine. The figure and the sparkline are those of the first.
+function caseRow(harms) {
+  const [first, kernel] = [harms[0], site.cases[harms[0].case]];
+  const line = (harm) => {
+    const [isError, age] = [harm.kind === "less accurate", ageOf(harm.last)];
+    const values = [harm.old, harm.new].map((value) => quantity(value, isError ? "" : kernel.unit));
+    const facts = [
+      harm.change !== first.change && harm.change,
+      harm.new != null && `${isError ? "error " : ""}${values.join("\u00a0→\u00a0")}`,
+      harm.reason,
+      site.lines[harm.line].label,
+      age > 0 && `last measured ${counted(age, "commit")} ago`,
+    ];
+    return note(facts.filter(Boolean).join(" · "));
+  };
+  const about = element("div", {}, historyLink(kernel), harms.map(line));
+  return element("div", { class: "harm" }, changeOf(first), about, sparkline(first.spark, first.kind === "less accurate"));
 }
 
 function sparkline([before, since], isLogarithmic) {
