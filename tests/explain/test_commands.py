@@ -102,10 +102,18 @@ def test_each_kind_of_plain_benchmark_is_explained_by_what_it_ran(repo):
 def test_the_command_in_the_report_finds_the_commit_within_a_merged_branch(repo):
     repo.configure("")
     write(repo.folder / "benchmarks/toy.py", "import toy\ndef track_cost(): return toy.cost()\n")
-    base = repo.commit("def cost(): return 1\n")
+    repo.commit("def cost(): return 1\n")
     repo.git("switch", "--create", "topic")
-    guilty = repo.commit("def cost(): return 2\n")
-    repo.commit("def cost(): return 1 + 1\n")
+    repo.commit("def cost(): return 1\n# early\n")
+    repo.git("switch", "main")
+    write(repo.folder / "toy/other.py", "")
+    base = repo.commit(
+        "def cost(): return 3\n"
+    )  # the branch gets this by a merge, but is not to blame for it
+    repo.git("switch", "topic")
+    repo.git("merge", "--no-edit", "--strategy-option=theirs", "main")
+    guilty = repo.commit("def cost(): return 4\n")
+    repo.commit("def cost(): return 2 + 2\n")
     repo.git("switch", "main")
     repo.git("merge", "--no-ff", "--no-edit", "topic")
     repo.kernelwatch("compare", base, "HEAD", expect=1)

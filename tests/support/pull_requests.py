@@ -1,6 +1,7 @@
 """Commits to a package `lib`, explained in this process: with real traces, and with made-up samples."""
 
 import cProfile
+import math
 import shutil
 import subprocess
 import sys
@@ -8,9 +9,7 @@ from pathlib import Path
 
 from kernelwatch.change_impact.change import Change
 from kernelwatch.change_impact.files import Files
-from kernelwatch.explain.edits import Edits
-from kernelwatch.explain.execution import SourceMap
-from kernelwatch.explain.explanation import explanation_of
+from kernelwatch.explain.explanation import ChangeReader
 from kernelwatch.explain.profiles import ProfiledCase
 from kernelwatch.model.cases import Case
 from kernelwatch.model.measurements import Measurement
@@ -95,6 +94,7 @@ class PullRequest:
         opened=(),
         adjust=None,
         programs=(),
+        deadline=math.inf,
         **verdict,
     ):
         """`samples` holds, for each side, a count for each stack, whose frames are joined by ` > `."""
@@ -113,8 +113,8 @@ class PullRequest:
             profiles = {CALL_COUNTS: [calls[side]], STACKS: [Samples(counted, 1000, 1000)]}
             profiles[COMPILED_PROGRAMS] = programs[side : side + 1]
             case.measurements = [*case.measurements, Measurement(Case("a", 0), "ok", profiles=profiles)]
-        self.explanation = explanation_of(case, SourceMap(Edits(self.change)), Reach(traces, opened), [])
-        assert not self.explanation.unexamined
+        self.explanation = ChangeReader(self.change).explain(case, Reach(traces, opened), [], deadline)
+        assert deadline < math.inf or not self.explanation.unexamined
         return [each.text for each in self.explanation.findings]
 
     def add_file(self, side, name, text=""):

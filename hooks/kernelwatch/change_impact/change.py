@@ -40,7 +40,7 @@ class Change:
 
     def sources_of(self, name: str) -> list[str]:
         """The edited paths behind a named file. For a library, that is every edited compiled source."""
-        if self.is_a_dependency(name) or not differ(self.files, name):
+        if "/" not in name or self.is_a_dependency(name) or not differ(self.files, name):
             return []
         if LIBRARY.fullmatch(name):
             return list(filter(COMPILED_SOURCE.fullmatch, self.paths))

@@ -13,17 +13,10 @@ from kernelwatch.model.errors import BadInputError, ExitCode
 from kernelwatch.system.files import write_json
 
 _FORMAT = 1
-_KEYS: tuple[str, ...] = (
-    "name",
-    "verdict",
-    "ratio",
-    "reason",
-    "identical",
-    "compiled",
-    "explained",
-    "explanation",
+_KEYS = (
+    *("name", "verdict", "ratio", "reason", "identical", "compiled", "explained", "explanation"),
+    *("cause", "profiled", "unexamined", "to_bisect"),
 )
-_KEYS += ("cause", "profiled", "unexamined", "to_bisect")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,91 +2,143 @@
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
 
-from kernelwatch.explain.edits import Edit
 from kernelwatch.explain.execution import Execution, Function
-from kernelwatch.explain.parts import UNNAMED
-from kernelwatch.explain.profiles import ProfiledCase, Stack, shifts, tally
-from kernelwatch.explain.suspects import SEEN, Suspect, Use
+from kernelwatch.explain.parts import UNNAMED, bare_name
+from kernelwatch.explain.profiles import ProfiledCase, Stack, line_of, shifts, tally
+from kernelwatch.explain.suspects import Suspect, Use
 from kernelwatch.model.profiles import Frame
 
-MOST_OF_THE_CHANGE = 0.6
 _MORE_CALLS = 1.2
+_RIVALRY = 0.25  # of an edit's samples; another edit that these pass through may be the cause as well
 
-_EditedFrame = tuple[Function, Frame]
-Owner = tuple[Suspect, Frame]  # an edit, and the frame in which a sample passed through it
+
+class Passage(NamedTuple):
+    """A frame in which a sample passes through an edit."""
+
+    suspect: Suspect
+    frame: Frame
+    function: Function
+    is_direct: bool  # the frame's line is new, or it is another's edit that the line uses
 
 
 class Attribution:
     """A sample counts for the innermost edit on its stack, unless that one is merely called more often."""
 
     def __init__(self, case: ProfiledCase, suspects: Sequence[Suspect], execution: Execution) -> None:
-        self._case, self._execution, self._source_map = case, execution, execution.source_map
-        self._suspects: dict[Function, Suspect] = {}
+        self._case, self._execution = case, execution
+        self._edited = {function: each for each in suspects for function in each.functions}
+        self._used = defaultdict[Function, list[Suspect]](list)
         for suspect in sorted(suspects, key=lambda each: each.use):
-            if suspect.use < Use.UNSEEN:
-                self._suspects = dict.fromkeys(suspect.users, suspect) | self._suspects
-        # A function's own edit comes before any that it only uses.
-        self._suspects |= {function: each for each in suspects for function in each.functions}
-        self._files = {file for file, _ in self._suspects}
-        used = sorted(suspects, key=lambda each: -each.use)  # of two with one name, the later is kept
-        self._by_word = {name.rpartition(".")[2]: (file, name) for file, name in self._suspects}
-        for suspect in (each for each in used if each.functions):
-            names = {suspect.edit.part.name.rpartition(".")[2], *suspect.edit.part.nested}
+            for function in suspect.users:
+                self._used[function].append(suspect)
+        self._files = {file for file, _ in (*self._edited, *self._used)}
+        self._by_word = {bare_name(function[1]): function for function in self._used}
+        for suspect in sorted(self._edited.values(), key=lambda each: -each.use):  # the later is kept
+            names = {bare_name(suspect.edit.part.name), *suspect.edit.part.nested}
             self._by_word |= dict.fromkeys(names, suspect.functions[-1])
-        edited = [
-            {stack: self._edited_frames(side, stack) for stack in stacks}
+        passage = cache(self._passage)
+        self._passages = [
+            {stack: [each for frame in stack if (each := passage(side, frame))] for stack in stacks}
             for side, stacks in enumerate(case.stacks)
         ]
-        passing = self._merely_called_more(edited)
-        self.owners: list[dict[Stack, Owner]] = [{} for _ in edited]
-        for owners, stacks in zip(self.owners, edited, strict=True):
-            for stack, frames in stacks.items():
-                if frames:
-                    function, frame = ([each for each in frames if each[0] not in passing] or frames[:1])[-1]
-                    owners[stack] = self._suspects[function], frame
+        self._called_more = self._merely_called_more()
+        self.owners = [
+            {stack: self._owner_among(passages) for stack, passages in side.items() if passages}
+            for side in self._passages
+        ]
 
     def add_shifts(self) -> None:
-        """Gives each edit the shift of its time, where that stands out from the noise."""
-        suspects = {id(each): each for each in self._suspects.values()}
+        """Gives each edit the shift of its time, where that stands out from the noise, and its rivals."""
         samples = [
-            tally((id(owners[stack][0]) if stack in owners else 0, count) for stack, count in stacks.items())
+            tally(
+                (owners[stack].suspect if stack in owners else None, count) for stack, count in stacks.items()
+            )
             for owners, stacks in zip(self.owners, self._case.stacks, strict=True)
         ]
-        for key, shift in shifts(samples, self._case.seconds).items() if samples else ():
-            if key:
-                suspects[key].shift = shift
+        slower = int(bool(self._case.is_worse))
+        counts, owners = self._case.stacks[slower], self.owners[slower]
+        for suspect, shift in shifts(samples, self._case.seconds).items():
+            if suspect:
+                owned, total = (
+                    [each for each in owners if owners[each].suspect is suspect],
+                    samples[slower][suspect],
+                )
+                met = tally((rival, counts[each]) for each in owned for rival in self._met_in(slower, each))
+                suspect.shift = shift
+                suspect.is_direct = sum(counts[each] for each in owned if owners[each].is_direct) > total / 2
+                suspect.rivals = [
+                    each for each in met if each is not suspect and met[each] > _RIVALRY * total
+                ]
 
-    def _edited_frames(self, side: int, stack: Stack) -> list[_EditedFrame]:
-        functions = ((self._function_of(side, frame), frame) for frame in stack)
-        return [(function, frame) for function, frame in functions if function and function in self._suspects]
+    def _met_in(self, side: int, stack: Stack) -> list[Suspect]:
+        """The edits that may have a part in the sample's time, from the frame of its owner inwards."""
+        passages = self._passages[side][stack]
+        inner = passages[passages.index(self.owners[side][stack]) :]
+        met = [self._edited[each.function] for each in inner if each.function in self._edited]
+        met += [suspect for each in inner for suspect in self._used[each.function] if _is_hidden(suspect)]
+        return list(dict.fromkeys([*met, *(each.suspect for each in inner)]))
+
+    def _owner_among(self, passages: Sequence[Passage]) -> Passage:
+        owner = passages[-1]
+        for outer in reversed(passages[:-1]):
+            edit = owner.suspect.edit
+            # A helper that one side lacks belongs to the edit that calls it. An override has no such caller.
+            is_a_helper = edit.part.is_function and not all(edit.parts)
+            if not (outer.is_direct if is_a_helper else owner.function in self._called_more):
+                break
+            owner = outer
+        return owner
+
+    def _passage(self, side: int, frame: Frame) -> Passage | None:
+        if not (function := self._function_of(side, frame)):
+            return None
+        edited, line = self._edited.get(function), line_of(frame)
+        if edited and not (line and edited.edit.keeps(line)):
+            return Passage(edited, frame, function, True)
+        words = set(re.findall(r"\w+", line))
+        if named := next((each for each in self._used[function] if each.edit.part.word in words), None):
+            return Passage(named, frame, function, True)
+        if edited:
+            return Passage(edited, frame, function, False)
+        # A name that comes or goes serves another edit, and what only may have run needs a line to show it.
+        certain = (each for each in self._used[function] if all(each.edit.parts) or not function[1])
+        is_compiled = self._execution.of(function).is_compiled
+        used = next((each for each in certain if each.use is not Use.POSSIBLE or is_compiled), None)
+        return Passage(used, frame, function, not line) if used else None
 
     def _function_of(self, side: int, frame: Frame) -> Function | None:
         if not frame.file.endswith(".py"):  # compiled code, which has only a name to go by
             name = re.split(r"[(<]|\._omp|\.(?:part|isra|constprop|cold)", frame.function)[0]
             return self._by_word.get(re.split(r"[:. ]", name)[-1]) if self._case.owns(frame) else None
-        name_of_file = self._source_map.name_of(side, frame.file)
-        if name_of_file and self._source_map.file_of(name_of_file) in self._files:
-            if frame.function == "<module>":
-                return self._source_map.file_of(name_of_file), UNNAMED
-            return self._source_map.function_at(side, name_of_file, frame.line)
-        return None
+        source_map = self._execution.source_map
+        name_of_file = source_map.name_of(side, frame.file)
+        if not name_of_file or source_map.file_of(name_of_file) not in self._files:
+            return None
+        if frame.function == "<module>":
+            return source_map.file_of(name_of_file), UNNAMED
+        return source_map.function_at(side, name_of_file, frame.line)
 
-    def _merely_called_more(self, edited: Sequence[dict[Stack, list[_EditedFrame]]]) -> set[Function]:
+    def _merely_called_more(self) -> set[Function]:
         """The functions whose time follows the number of their calls, which is their caller's doing."""
         samples = [
-            tally((function, counts[stack]) for stack, frames in side.items() for function in dict(frames))
-            for side, counts in zip(edited, self._case.stacks, strict=True)
+            tally(
+                (function, counts[stack])
+                for stack, passages in side.items()
+                for function in {each.function for each in passages}
+            )
+            for side, counts in zip(self._passages, self._case.stacks, strict=True)
         ]
         sides = zip(self._case.seconds, self._case.stacks, strict=True)
         seconds_a_sample = [seconds / sum(counts.values()) for seconds, counts in sides]
 
         def follows_its_calls(function: Function) -> bool:
-            base, head = self._suspects[function].edit.parts
-            if not (base and head):
-                return self._suspects[function].edit.part.is_function
-            if base.header != head.header:  # it may have lost a cache
+            parts = self._edited[function].edit.parts if function in self._edited else ()
+            if len({each.header for each in parts if each}) > 1:  # it may have lost a cache
                 return False
             counts = self._execution.of(function).counts
             fewer, more = counts if self._case.is_worse else counts[::-1]
@@ -98,22 +150,6 @@ class Attribution:
         return set(filter(follows_its_calls, samples[0] | samples[1]))
 
 
-def in_order(
-    suspects: Sequence[Suspect], is_worse: bool | None, clue: str, cleared: Collection[Edit]
-) -> list[Suspect]:
-    """The edits to report, the likeliest cause first. Those that `clue` names lead."""
-    words = set(re.findall(r"[\w.]+", clue))
-    words |= {each for word in words for each in word.split(".")}
-
-    def rank(suspect: Suspect) -> tuple[float, ...]:
-        edit, is_named = suspect.edit, suspect.edit.part.word in words
-        is_named |= not edit.part.name and edit.path.rpartition("/")[2].partition(".")[0] in words
-        weight = -suspect.weight if is_worse is False else suspect.weight
-        share = suspect.shift.share if suspect.shift else 0.0
-        # A function that one side lacks is mostly a part of its caller's edit.
-        return not is_named, -share, suspect.use, edit in cleared, not all(edit.parts), -weight
-
-    ordered = sorted(suspects, key=rank)
-    if sum(each.shift.share for each in ordered if each.shift) > MOST_OF_THE_CHANGE:
-        return [each for each in ordered if each.shift or each.use in SEEN]
-    return [each for each in ordered if each.use < Use.UNSEEN] or ordered
+def _is_hidden(suspect: Suspect) -> bool:
+    """Whether no stack shows it, since it is a value, is inlined or runs elsewhere."""
+    return all(suspect.edit.parts) or suspect.edit.part.is_function

@@ -1,22 +1,20 @@
 """A change as edits, each to one function, to one global name, or to one file that is not code."""
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from functools import cache, cached_property
+from pathlib import PurePath
 
 from kernelwatch.change_impact.change import Change
-from kernelwatch.change_impact.files import CHECKOUT, differ
+from kernelwatch.change_impact.files import CHECKOUT
 from kernelwatch.explain.parts import Part, is_compiled, parts_of
-from kernelwatch.system.git import git
-
-_MOST_COMMITS_READ = 12  # of one file; with more, all count for each of its edits
 
 
-class Commit(NamedTuple):
-    hash: str
-    subject: str
+class OutOfTimeError(Exception):
+    """Reading the change takes longer than the gate may."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +38,27 @@ class Edit:
         return is_compiled(self.path)
 
     @property
+    def name(self) -> str:
+        """What was edited: the part, the one function within it that differs, or else the file."""
+        base, head = self.parts
+        if base and head:
+            for name, code in reversed(head.nested.items()):
+                if name in base.nested and base.code.replace(base.nested[name], code) == head.code:
+                    return f"{head.name}.{name}"
+        return self.part.name or self.path
+
+    def keeps(self, line: str) -> bool:
+        """Whether both sides have this line, without its indentation."""
+        return line in self._kept_lines
+
+    @cached_property
+    def _kept_lines(self) -> set[str]:
+        base, head = (
+            {line.strip() for line in each.lines.values()} if each else set() for each in self.parts
+        )
+        return base & head
+
+    @property
     def label(self) -> str:
         return f"{self.path}::{self.part.name}" if self.part.name else self.path
 
@@ -48,26 +67,34 @@ class Edits:
     """Reads a file only once a case has used it, since a change may edit thousands."""
 
     def __init__(self, change: Change) -> None:
-        self.change = change
-        self.parts_in, self.sources_of = cache(self._parts_in), cache(change.sources_of)
-        self.to_file, self.commits_of = cache(self._to_file), cache(self._commits_of)
-        self._to_parts, self._parts_of_blob = cache(self._compared), cache(self._parsed_blob)
-        self.words_in = cache(self._words_in)
-        self.to_statements = cache(self._to_statements)
-        self._log_of, self._moves = cache(self._log), dict[tuple[Edit, Edit], Edit]()
+        self.change, self.deadline = change, math.inf
+        self.parts_in, self.words_in, self.parse = (
+            cache(self._parts_in),
+            cache(self._words_in),
+            cache(parts_of),
+        )
+        self.to_file, self.to_statements = cache(self._to_file), cache(self._to_statements)
+        self.sources_of, self._to_parts = cache(change.sources_of), cache(self._compared)
+        self._moves: dict[tuple[Edit, Edit], Edit] = {}
+
+    def check_the_time(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise OutOfTimeError
 
     def to_parts_of(self, paths: Sequence[str]) -> list[Edit]:
         """What only moved from one of these files to another is no edit."""
-        edits = [each for path in paths for each in self._to_parts(path)]
-        one_sided = [each for each in edits if each.part.is_function and not all(each.parts)]
-        removed = {each.part.name: each for each in one_sided if each.parts[0]}
-        for new in (each for each in one_sided if each.parts[1] and each.part.name in removed):
+        edits = dict.fromkeys(each for path in paths for each in self._to_parts(path))
+        movable = [
+            each for each in edits if each.part.name and not each.part.is_import and not all(each.parts)
+        ]
+        removed = {each.part.name: each for each in movable if each.parts[0]}
+        for new in (each for each in movable if each.parts[1] and each.part.name in removed):
             old = removed.pop(new.part.name)
-            edits = [each for each in edits if each not in (old, new)]
+            del edits[old], edits[new]
             if old.part.code != new.part.code:
                 moved = Edit((old.path, new.path), (old.part, new.part))
-                edits.append(self._moves.setdefault((old, new), moved))
-        return edits
+                edits[self._moves.setdefault((old, new), moved)] = None
+        return list(edits)
 
     def exists(self, side: int, path: str) -> bool:
         return self.change.files[side].path_of(f"{CHECKOUT}/{path}").exists()
@@ -76,11 +103,11 @@ class Edits:
         return self.change.files[side].text_of(name).decode("utf-8-sig", "replace")
 
     def _parts_in(self, side: int, name: str) -> dict[str, Part] | None:
-        if side and not differ(self.change.files, name):
-            return self.parts_in(0, name)
-        return parts_of(name, self.text_of(side, name))
+        self.check_the_time()
+        return self.parse(PurePath(name).name, self.text_of(side, name))
 
     def _words_in(self, side: int, name: str) -> set[str]:
+        self.check_the_time()
         return set(re.findall(r"\w+", self.text_of(side, name)))
 
     def _to_file(self, path: str) -> Edit:
@@ -105,40 +132,7 @@ class Edits:
         if base is None or head is None or is_too_large:
             return [self.to_file(path)] if any(self.to_file(path).parts) else []
         pairs = (_without_a_reimport(base.get(name), head.get(name)) for name in head | base)
-        return [Edit((path, path), pair) for pair in pairs if _code_of(pair[0]) != _code_of(pair[1])]
-
-    def _commits_of(self, edit: Edit) -> list[Commit]:
-        """The commits that make this edit, and not just any to its file. The newest comes first."""
-        return list(dict.fromkeys(each for path in set(edit.paths) for each in self._making(edit, path)))
-
-    def _making(self, edit: Edit, path: str) -> Iterator[Commit]:
-        log = self._log_of(path)
-        for commit, *blobs in log:
-            if edit.is_whole_file or not 1 < len(log) <= _MOST_COMMITS_READ:
-                yield commit
-                continue
-            before, after = (self._parts_of_blob(path, each) for each in blobs)
-            name = edit.part.name
-            if before is None or after is None or _code_of(before.get(name)) != _code_of(after.get(name)):
-                yield commit
-
-    def _log(self, path: str) -> list[tuple[Commit, str, str]]:
-        """Each commit of the change that edits the file, with the file's blob before and after."""
-        options = "--no-merges", "--no-renames", "--no-show-signature", "--raw", "--no-abbrev", "--root"
-        span, literally = "..".join(self.change.commits), f":(top,literal){path}"
-        log = git(
-            self.change.repository, "log", *options, "--format=%x00%H %s", span, "--", literally, check=False
-        )
-        entries = (each.strip().split("\n") for each in log.split("\0")[1:])
-        return [
-            (Commit(lines[0][:10], lines[0].partition(" ")[2]), *lines[-1].split()[2:4])  # type: ignore[misc]
-            for lines in entries
-            if len(lines) > 1
-        ]
-
-    def _parsed_blob(self, path: str, blob: str) -> dict[str, Part] | None:
-        text = git(self.change.repository, "cat-file", "blob", blob, check=False)
-        return parts_of(path, text.removeprefix("\ufeff"))
+        return [Edit((path, path), pair) for pair in pairs if code_of(pair[0]) != code_of(pair[1])]
 
 
 def _without_a_reimport(*parts: Part | None) -> list[Part | None]:
@@ -150,5 +144,5 @@ def _without_a_reimport(*parts: Part | None) -> list[Part | None]:
     ]
 
 
-def _code_of(part: Part | None) -> str | None:
+def code_of(part: Part | None) -> str | None:
     return part.code if part else None

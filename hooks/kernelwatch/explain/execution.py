@@ -2,12 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import PurePath
 
 from kernelwatch.explain.edits import Edits
-from kernelwatch.explain.parts import UNNAMED, Part
+from kernelwatch.explain.parts import UNNAMED, Part, bare_name
 from kernelwatch.model.profiles import Calls
 from kernelwatch.model.traces import Code, Reach
 
@@ -69,7 +70,7 @@ class Execution:
         self.has_compiled = any(each.compiled for each in traces)
         self.loaded: set[tuple[int, str]] = set()  # each side's files, by their names
         self._seen = defaultdict[str, list[tuple[int, str, Code, Sighting]]](list)
-        self._sightings_in, self.parts_that_name = cache(self._sightings), cache(self._mentions_of)
+        self._sightings_in, self._parts_that_name = cache(self._sightings), cache(self._mentions_of)
         for side, trace in enumerate(reach.traces):
             if trace:
                 weights = {} if calls or self.lacks_a_side else trace.weights
@@ -109,18 +110,48 @@ class Execution:
                 total.is_timed |= seen.is_timed
                 total.is_compiled |= seen.is_compiled
                 total.added_weight += seen.added_weight if side else -seen.added_weight
-                if code.name == function[1].rpartition(".")[2]:  # and not one nested in it
+                if code.name == bare_name(function[1]):  # and not one nested in it
                     total.counts[side] += seen.counts[side]
         return totals
 
-    def _mentions_of(self, word: str) -> dict[Function, Part]:
-        return dict(self._parts_with(word))
+    def users_of(self, function: Function, part: Part) -> dict[Function, Part]:
+        """The parts that name this one, and not another of the same name."""
+        candidates = self._parts_that_name(part.word).items()
+        return {
+            key: user
+            for key, (user, module) in candidates
+            if self._may_mean(function[0], part, key[0], user, module)
+        }
 
-    def _parts_with(self, word: str) -> Iterator[tuple[Function, Part]]:
-        edits = self.source_map.edits
+    def _may_mean(
+        self, file: str, part: Part, users_file: str, user: Part, module: Mapping[str, Part]
+    ) -> bool:
+        if (
+            part.owner and part.word != part.owner
+        ):  # any object may have the attribute, so its class must be in use
+            methods = (name for name in self._sightings_in(file) if part.owner in name.split(".")[:-1])
+            subclass = module.get(user.owner)
+            return (
+                part.owner in user.mentions
+                or any(methods)
+                or bool(subclass and part.owner in subclass.mentions)
+            )
+        if users_file == file:
+            return True
+        packages = set(PurePath(file).with_suffix("").parts)
+        binding = user if user.is_import else module.get(part.word)
+        if binding and binding.is_import and (binding.mentions & packages or not binding.is_from_a_module):
+            return True
+        imports = (each for each in module.values() if each.is_import and each.mentions & packages)
+        return any(each.name in user.mentions or (each.name == "*" and not binding) for each in imports)
+
+    def _mentions_of(self, word: str) -> dict[Function, tuple[Part, dict[str, Part]]]:
+        """Each with all the parts of its module."""
+        edits, users = self.source_map.edits, {}
         for side, name in sorted(self.loaded):
             if name.endswith(".py") and word in edits.words_in(side, name):
-                for part in (edits.parts_in(side, name) or {}).values():
+                for part in (module := edits.parts_in(side, name) or {}).values():
                     # A class's bases and special attributes act on its methods, which need not name them.
-                    if word in part.mentions or (part.is_function and word in part.name.split(".")[:-1]):
-                        yield (self.source_map.file_of(name), part.name), part
+                    if word in part.mentions or (part.is_function and word == part.owner):
+                        users[self.source_map.file_of(name), part.name] = part, module
+        return users

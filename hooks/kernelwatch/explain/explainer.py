@@ -8,9 +8,8 @@ from functools import cache
 from typing import Protocol
 
 from kernelwatch.change_impact.change import Change
-from kernelwatch.explain.edits import Edit, Edits
-from kernelwatch.explain.execution import SourceMap
-from kernelwatch.explain.explanation import Explanation, explanation_of
+from kernelwatch.explain.edits import Edit
+from kernelwatch.explain.explanation import ChangeReader, Explanation
 from kernelwatch.explain.findings import Finding
 from kernelwatch.explain.findings.resources import metric_findings
 from kernelwatch.explain.findings.stacks import for_flame_graph
@@ -43,6 +42,7 @@ _PROFILERS = (
     (profiles.ALLOCATIONS, "allocations"),
 )
 _WITHOUT_TIMES = 3  # the first of them are all that a case needs whose times do not matter
+_SIDES_THAT_RUN: dict[str, tuple[int, ...]] = {"failed": (0,), "missing": (0,), "fixed": (1,)}
 _SMALL_CHANGE = 1.6  # below this ratio, the stacks are sampled twice as long
 _GATE_SECONDS = 17.0  # of profiling, without the setups and what they compile
 _GATE_SECONDS_WITH_SETUPS = 60.0  # no further case is set up after this long
@@ -50,7 +50,7 @@ _GATE_KERNELS, _GATE_CAUSES = 3, 5
 _LONGEST_CALL_SECONDS = 5.0  # of base and head together, in the gate
 _SECONDS_A_CASE = 120.0  # when an explanation is what was asked for
 _UNCHANGED_CASES = 5
-_READING_SECONDS, _HURRIED_READING_SECONDS = 10.0, 0.7  # for the traces of all unprofiled cases
+_READING_SECONDS, _HURRIED_READING_SECONDS = 10.0, 0.5  # for the edits of all unprofiled cases
 _OUT_OF_TIME = "the time for profiles ran out"
 
 
@@ -81,16 +81,23 @@ class Explainer:
     """It may be made before the verdicts are, so that it can tell what is known after an interrupt."""
 
     def __init__(self, gate: DecidedCases, change: Change, compiled: Sequence[Comparison]) -> None:
-        self._gate, self._compiled, self._source_map = gate, compiled, SourceMap(Edits(change))
+        self._gate, self._compiled, self._reader = gate, compiled, ChangeReader(change)
         self._is_own = cache(change.is_own)
-        self._cleared: set[Edit] = set()
-        self._from_traces: dict[Case, Explanation] = {}
+        self._from_traces: dict[tuple[Case, str], Explanation] = {}  # by the verdict too
+        self._reading_seconds = _READING_SECONDS  # that are left
         self.explanations = Explanations()
+
+    def read_ahead(self, verdict: Comparison) -> None:
+        """Explains a failure as soon as it is known, since a spent budget would leave no time to."""
+        for case in (each for each in self._gate.evidence if each.name == verdict.name):
+            self._unprofiled(case, verdict)
 
     def profile_failures(self) -> None:
         """Profiles a case for each cause, and then others of the worst from different kernels."""
         verdicts, started, seconds_left = self._verdicts(), time.monotonic(), _GATE_SECONDS
-        waiting = [case for case, each in verdicts.items() if each.to_accept and case.style == "timed"]
+        waiting = [
+            case for case, each in verdicts.items() if each.to_accept and self._can_profile(case, each)
+        ]
         waiting = [case for case in waiting if self._gate.evidence[case].call_seconds < _LONGEST_CALL_SECONDS]
         causes, kernels = set[tuple[str, Edit | None]](), list[object]()
 
@@ -98,55 +105,61 @@ class Explainer:
             return verdicts[case].verdict, self._unprofiled(case, verdicts[case]).cause
 
         for _ in range(_GATE_CAUSES):
-            end = time.monotonic() + _READING_SECONDS
-            case = next(
-                (each for each in waiting if time.monotonic() > end or cause_of(each) not in causes), None
-            )
+            case = next((each for each in waiting if cause_of(each) not in causes), None)
             if not case and len(kernels) < _GATE_KERNELS:
                 case = next((each for each in waiting if (each.benchmark, each.device) not in kernels), None)
             if not case or seconds_left <= 0 or time.monotonic() - started > _GATE_SECONDS_WITH_SETUPS:
                 break
             causes.add(cause_of(case))
             for each in progress([case], "Explaining"):
-                seconds_left -= self._profile(each, verdicts[each], seconds_left)
+                seconds_left -= self._profile(each, verdicts[each], seconds_left, _READING_SECONDS)
             causes.add((verdicts[case].verdict, self.explanations.by_case[case.name].cause))
             kernels.append((case.benchmark, case.device))
             waiting.remove(case)
 
     def profile_all(self) -> None:
-        verdicts = {case: each for case, each in self._verdicts().items() if case.style == "timed"}
-        verdicts = {case: each for case, each in verdicts.items() if not each.identical}
-        unchanged = [case for case in verdicts if verdicts[case].verdict == "unchanged"][:_UNCHANGED_CASES]
-        for case in progress(
-            [each for each in verdicts if _has_changed(verdicts[each])] + unchanged, "Explaining"
-        ):
-            self._profile(case, verdicts[case], _SECONDS_A_CASE)
+        self._reading_seconds = _SECONDS_A_CASE
+        verdicts = {case: each for case, each in self._verdicts().items() if not each.identical}
+        cases = [case for case, each in verdicts.items() if self._can_profile(case, each)]
+        changed = [case for case in cases if _has_changed(verdicts[case])]
+        unchanged = [case for case in cases if verdicts[case].verdict == "unchanged"][:_UNCHANGED_CASES]
+        for case in progress(changed + unchanged, "Explaining"):
+            self._profile(case, verdicts[case], _SECONDS_A_CASE, _SECONDS_A_CASE)
             self.explanations.by_case[case.name].has_more_to_show = False
 
     def add_unprofiled(self, explains_all: bool, why: str | None = None, is_hurried: bool = False) -> None:
         """Explains the other cases by what the gate has seen of them anyway."""
-        end = time.monotonic() + (_HURRIED_READING_SECONDS if is_hurried else _READING_SECONDS)
+        if is_hurried:
+            self._reading_seconds = _HURRIED_READING_SECONDS
         done = self.explanations.by_case
-        profiled = {each.cause: name for name, each in reversed(done.items()) if each.cause}
+        profiled = {
+            each.cause: name for name, each in reversed(done.items()) if each.cause and each.was_profiled
+        }
         for case, verdict in self._verdicts().items():
             is_wanted = _has_changed(verdict) if explains_all else verdict.to_accept or verdict.looks_slower
             if case.name in done or not is_wanted:
                 continue
-            has_time = time.monotonic() < end or case in self._from_traces
-            explanation = self._unprofiled(case, verdict, has_time)
-            if case.style != "timed":
-                explanation.unexamined = explanation.unexamined or "Only a timed call can be profiled."
-            elif not explanation.unexamined:
-                explanation.unexamined = (
-                    f"It was not profiled, since {why or self._why_not(case, verdict, profiled)}."
+            done[case.name] = explanation = self._unprofiled(case, verdict)
+            if self._can_profile(case, verdict):
+                explanation.has_more_to_show = True
+                since = why or self._why_not(
+                    case, verdict, profiled.get(explanation.cause) if explanation.cause else None
                 )
-            explanation.has_more_to_show = case.style == "timed" or not has_time
-            done[case.name] = explanation
+                said = f"It was not profiled, since {since}."
+            else:
+                said = (
+                    "" if explanation.findings else "Only a timed call that both sides can make is profiled."
+                )
+            explanation.unexamined = " ".join(filter(None, [explanation.unexamined, said])) or None
 
-    def _why_not(self, case: Case, verdict: Comparison, profiled: Mapping[Edit, str]) -> str:
-        cause = self._from_traces[case].cause if case in self._from_traces else None
-        if cause and cause in profiled:
-            return f"it runs the same edit as {quoted(profiled[cause])}"
+    def _can_profile(self, case: Case, verdict: Comparison) -> bool:
+        """Between two environments, even one side alone shows which packages the case imports."""
+        has_both_sides = verdict.verdict not in _SIDES_THAT_RUN
+        return case.style == "timed" and (has_both_sides or bool(self._reader.change.packages))
+
+    def _why_not(self, case: Case, verdict: Comparison, alike: str | None) -> str:
+        if alike:
+            return f"it runs the same edit as {quoted(alike)}"
         if not verdict.to_accept:
             return "it has no verdict"
         if self._gate.evidence[case].call_seconds >= _LONGEST_CALL_SECONDS:
@@ -161,41 +174,42 @@ class Explainer:
 
         return dict(sorted(zip(self._gate.evidence, self._gate.comparisons(), strict=True), key=rank))
 
-    def _unprofiled(self, case: Case, verdict: Comparison, reads_traces: bool = True) -> Explanation:
-        known = list(self._known_findings(case, verdict))
-        if not reads_traces:
-            findings = ranked(known, None, True)
-            return Explanation(
-                findings, unexamined="Neither its edits nor its profile were looked at, for lack of time."
+    def _unprofiled(self, case: Case, verdict: Comparison) -> Explanation:
+        if (key := (case, verdict.verdict)) not in self._from_traces:
+            known, started = list(self._known_findings(case, verdict)), time.monotonic()
+            if self._reading_seconds <= 0:
+                said = "Its edits were not read, for lack of time."
+                return Explanation(
+                    ranked(known, None, True), unexamined=said, has_more_to_show=True, needs_bisection=False
+                )
+            profiled, reach = ProfiledCase(verdict, []), self._gate.reach_of(case)
+            self._from_traces[key] = self._reader.explain(
+                profiled, reach, known, started + self._reading_seconds
             )
-        if case not in self._from_traces:
-            reach = self._gate.reach_of(case)
-            self._from_traces[case] = explanation_of(
-                ProfiledCase(verdict, []), self._source_map, reach, known, self._cleared
-            )
-        return self._from_traces[case]
+            self._reading_seconds -= time.monotonic() - started
+        return self._from_traces[key]
 
-    def _profile(self, case: Case, verdict: Comparison, seconds: float) -> float:
+    def _profile(self, case: Case, verdict: Comparison, seconds: float, reading_seconds: float) -> float:
         """Explains the case from its profiles, and returns the seconds that taking them took."""
-        profilers = _profilers_for(verdict)
-        profiled = ProfiledCase(verdict, [], self._is_own)
-        # A side that crashed or hung is not run again.
-        roles = {"failed": [0], "missing": [0], "fixed": [1]}.get(verdict.verdict, [0, 1])
+        profilers, roles = _profilers_for(verdict), _SIDES_THAT_RUN.get(verdict.verdict, (0, 1))
+        profiled, is_out_of_time = ProfiledCase(verdict, [], self._is_own), False
         try:
             taken = self._gate.profile(case, roles, tuple(name for name, _ in profilers), seconds)
-            unexamined = _left_out(taken, dict(profilers))
+            unexamined, is_out_of_time = _left_out(taken, dict(profilers))
             profiled.measurements = [taken[0], taken[1] if taken[1:] else replace(taken[0], profiles={})]
         except Exception as error:  # the verdict stands without its explanation
             unexamined = f"Profiling it failed with {one_line(error)}."
-        known = list(self._known_findings(case, verdict))
-        explanation = explanation_of(profiled, self._source_map, self._gate.reach_of(case), known)
-        explanation.unexamined = explanation.unexamined or unexamined
-        explanation.has_more_to_show = _OUT_OF_TIME in (unexamined or "")
+        known, deadline = list(self._known_findings(case, verdict)), time.monotonic() + reading_seconds
+        explanation = self._reader.explain(profiled, self._gate.reach_of(case), known, deadline)
+        explanation.unexamined = " ".join(filter(None, [explanation.unexamined, unexamined])) or None
+        explanation.has_more_to_show |= is_out_of_time
         explanation.was_profiled = True
         self.explanations.by_case[case.name] = explanation
-        if set(explanation.cleared) - self._cleared:
-            self._cleared.update(explanation.cleared)
-            self._from_traces.clear()
+        if newly_cleared := set(explanation.cleared) - self._reader.cleared:
+            self._reader.cleared |= newly_cleared
+            self._from_traces = {
+                key: each for key, each in self._from_traces.items() if each.cause not in newly_cleared
+            }
         if stacks := profiled.samples_of(profiles.NATIVE_STACKS) or profiled.stacks:
             base, head = map(for_flame_graph, stacks)
             self.explanations.profiles.append(FlameGraph(case.name, base, head, *profiled.seconds))
@@ -225,8 +239,8 @@ def _profilers_for(verdict: Comparison) -> list[tuple[str, str]]:
     return [each for each in _PROFILERS for _ in range(2 if is_small and each[0] == profiles.STACKS else 1)]
 
 
-def _left_out(measurements: Sequence[Measurement], subjects: Mapping[str, str]) -> str | None:
-    """A sentence on the profilers that gave nothing, for lack of time or through a failure."""
+def _left_out(measurements: Sequence[Measurement], subjects: Mapping[str, str]) -> tuple[str | None, bool]:
+    """A sentence on the profilers that gave nothing, and whether that was for lack of time."""
     ran = [name for name in subjects if all(name in each.profiles for each in measurements)]
     failed = [
         name
@@ -241,4 +255,6 @@ def _left_out(measurements: Sequence[Measurement], subjects: Mapping[str, str]) 
     elif not missed:
         missed, why = failed, "a profiler failed, as the notes say"
     names = listed([subjects[name] for name in missed], len(subjects))
-    return f"Nothing looked at its {names}, since {why}." if missed else None
+    return f"Nothing looked at its {names}, since {why}." if missed else None, bool(
+        missed
+    ) and why is _OUT_OF_TIME

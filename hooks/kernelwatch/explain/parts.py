@@ -29,14 +29,25 @@ class Part:
     code: str = ""  # the same for two versions that differ only in comments and layout
     header: str = ""  # that of what decides how often a call reaches its body, such as a cache's decorator
     mentions: set[str] = field(default_factory=set)
-    nested: set[str] = field(default_factory=set)  # the names of the functions defined in it
+    nested: dict[str, str] = field(default_factory=dict)  # the code of the functions defined in it
     is_import: bool = False
+    is_from_a_module: bool = True  # unlike `from . import x`
 
     @property
     def word(self) -> str:
         """The name by which other code refers to it."""
-        owner, _, name = self.name.rpartition(".")
-        return owner.rpartition(".")[2] if owner and name.startswith("__") and name.endswith("__") else name
+        name = bare_name(self.name)
+        return self.owner if self.owner and name.startswith("__") and name.endswith("__") else name
+
+    @property
+    def owner(self) -> str:
+        """The name of its class, if it is in one."""
+        return bare_name(self.name.partition(" ")[0].rpartition(".")[0])
+
+
+def bare_name(name: str) -> str:
+    """A part's name as it stands after `def`."""
+    return name.partition(" ")[0].rpartition(".")[2]
 
 
 def is_compiled(path: str) -> bool:
@@ -84,11 +95,11 @@ def _python_parts(statements: Sequence[ast.AST], prefix: str, lines: Sequence[st
                 if not node.decorator_list:  # a decorator may read them, as Triton's does
                     _WithoutAnnotations().visit(node)
                 first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
-                function = part(node.name, first, node.end_lineno, node)
+                function = part(node.name + _variant_of(node), first, node.end_lineno, node)
                 function.is_function, function.header = True, "".join(map(ast.dump, node.decorator_list))
                 function.lines |= dict.fromkeys(docstring, "")
                 inner = (each for statement in node.body for each in ast.walk(statement))
-                function.nested = {each.name for each in inner if isinstance(each, _Function)}
+                function.nested = {each.name: ast.dump(each) for each in inner if isinstance(each, _Function)}
                 yield function
             case ast.ClassDef():
                 first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
@@ -100,6 +111,9 @@ def _python_parts(statements: Sequence[ast.AST], prefix: str, lines: Sequence[st
                     imported = part(name, alias.lineno, alias.end_lineno, alias)
                     imported.code += f"{getattr(node, 'level', '')} {getattr(node, 'module', '')}"
                     imported.is_import = True
+                    if isinstance(node, ast.ImportFrom):
+                        imported.mentions.update((node.module or "").split("."))
+                        imported.is_from_a_module = bool(node.module)
                     yield imported
             case ast.If() | ast.Try() | ast.ExceptHandler():
                 if isinstance(node, ast.If):
@@ -126,9 +140,19 @@ class _WithoutAnnotations(ast.NodeTransformer):
 def _assigned_by(statement: ast.stmt) -> list[str]:
     targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
     elements = [each for target in targets for each in getattr(target, "elts", [target])]
+    elements = [each.value if isinstance(each, ast.Subscript) else each for each in elements]
     if isinstance(statement, ast.For) or not all(isinstance(each, ast.Name) for each in elements):
         return [UNNAMED]
     return [each.id for each in elements if each]
+
+
+def _variant_of(function: _Function) -> str:
+    """What tells a property's setter, or one overload of `singledispatch`, from others of its name."""
+    for text in map(ast.unparse, function.decorator_list):
+        if variant := re.fullmatch(r"[\w.]+\.(setter|deleter|register)(?:\((.*)\))?", text):
+            annotations = [ast.unparse(each.annotation) for each in function.args.args[:2] if each.annotation]
+            return f" ({variant[2] or ', '.join(annotations) if variant[1] == 'register' else variant[1]})"
+    return ""
 
 
 def _take_docstring(function: _Function) -> range:

@@ -1,5 +1,6 @@
 """The profiles of one case on both sides, and how a part's time shifted between them."""
 
+import linecache
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -98,6 +99,11 @@ class ProfiledCase:
     def profiler_failures(self) -> list[str]:
         profiles = (each for side in self.measurements for runs in side.profiles.values() for each in runs)
         return [each.reason for each in profiles if isinstance(each, ProfilerFailure)]
+
+
+def line_of(frame: Frame) -> str:
+    """The frame's source line. Lines are matched by their text, since edits shift line numbers."""
+    return linecache.getline(frame.file, frame.line).strip() if frame.line else ""
 
 
 def is_named(frame: Frame) -> bool:

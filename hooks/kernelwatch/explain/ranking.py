@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from kernelwatch.explain.findings import Finding
 from kernelwatch.verdicts.comparison import ReportedFinding
 
+OF_PROGRAMS = ("recompilations", "graph_breaks", "operations", "fusions")
 # A cause comes before its symptoms: float64 by accident also narrows the vectors and allocates more.
 _ORDER = (
-    *("mistakes", "gpu_code", "recompilations", "graph_breaks", "operations", "fusions"),
+    *("mistakes", "gpu_code", *OF_PROGRAMS),
     *("loop_order", "cores", "threads", "precision", "transfers", "waits", "vectors"),
     *("copy", "flags", "launches", "subnormals", "profile", "other_precision", "divisions", "calls"),
     *("stack", "operators"),
     *("other_vectors", "line", "call_counts", "callee", "native_profile", "dependencies", "allocations"),
     *("page_faults", "metric", "files", "build", "commits", "other_files", "clocks", "unseen_files"),
 )
-# Where no edit ran, or none has a share of the change, these are all that the commits differ in.
+# Where no edit ran, or no edited line has a share of the change, these are all that the commits differ in.
 SURROUNDINGS = ("dependencies", "threads", "flags")
 # A changed compiler flag is joined to a finding of these kinds: it is the cause, and they are the effect.
 _EFFECTS_OF_FLAGS = ("cores", "vectors")
@@ -31,7 +32,6 @@ _KINDS = {
     "unseen_files": "files",
 }
 _MOST_SYMPTOMS = 5
-_LEAST_SHARE = 0.3
 
 
 def ranked(
@@ -48,7 +48,7 @@ def ranked(
     if kinds.issubset(_EDITS) and not has_changed:
         return []
     edits = [each for each in kept if each.kind == "files"]
-    is_an_edit_to_blame = any(not has_shares or (each.share or 0) >= _LEAST_SHARE for each in edits)
+    is_an_edit_to_blame = any(not has_shares or each.is_direct for each in edits)
     leading = ("mistakes", *(() if is_an_edit_to_blame else SURROUNDINGS))
     kept.sort(key=lambda each: (*leading, *_ORDER).index(each.kind))
     if kinds.intersection(SURROUNDINGS):
@@ -59,7 +59,8 @@ def ranked(
     if first.kind not in _SPEAK_FOR_THEMSELVES and edits:
         first = _naming_the_edit(first, edits)
     # The edit and its commit follow at once, since a short comment shows no more.
-    close = [each for each in others if each in edits[:1] or each.kind == "commits"]
+    close = [each for each in others if each in edits[:1]]
+    close += [each for each in others if each.kind in ("dependencies", "commits")]
     symptoms = [each for each in others if each.kind not in (*_EDITS, "dependencies")][_MOST_SYMPTOMS - 1 :]
     others = [each for each in others if each not in (*close, *symptoms)]
     return [ReportedFinding(_KINDS.get(each.kind, each.kind), each.text) for each in [first, *close, *others]]

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from kernelwatch.change_impact.change import LIBRARY
 from kernelwatch.change_impact.files import CHECKOUT, differ
-from kernelwatch.change_impact.opened_files import UNKNOWN
 from kernelwatch.explain.edits import Edit
 from kernelwatch.explain.execution import Execution, Function
 from kernelwatch.explain.parts import UNNAMED, Part
@@ -30,13 +29,15 @@ class Use(IntEnum):
 SEEN = (Use.RAN, Use.PREPARED)
 
 
-@dataclass
+@dataclass(eq=False)
 class Suspect:
     edit: Edit
     use: Use
     users: list[Function] = field(default_factory=list)  # whose time includes the edit's, besides its own
     weight: float = 0.0  # how much more these cost on head, roughly
     shift: Shift | None = None  # by the sampled stacks
+    is_direct: bool = False  # whether most of its samples are on lines that it edits, or that use it
+    rivals: list["Suspect"] = field(default_factory=list)  # other edits that lie under its samples
 
     @property
     def functions(self) -> list[Function]:
@@ -47,6 +48,7 @@ class Suspect:
 class _Step(NamedTuple):
     """A part that refers to an edit, perhaps through others."""
 
+    function: Function
     part: Part
     needs_a_call: bool  # whether the edit, or a part on the way to it, is a function
     is_compiled: bool  # whether any of those was compiled
@@ -54,8 +56,6 @@ class _Step(NamedTuple):
 
 def suspects_in(execution: Execution) -> list[Suspect]:
     edits, reach = execution.source_map.edits, execution.reach
-    if not execution.loaded or UNKNOWN in reach.opened:
-        return [Suspect(edits.to_file(path), Use.UNSEEN) for path in edits.change.paths]
     loaded = {path for _, name in execution.loaded for path in edits.sources_of(name)}
     opened = {path for name in reach.opened for path in edits.sources_of(name)} - loaded
     paths = sorted(loaded | opened)
@@ -117,19 +117,17 @@ def _use_by_name(execution: Execution, edit: Edit) -> tuple[Use, list[Function]]
     A value is used wherever it is named. A function need not have been called, unless a compiler has read
     it, which leaves no trace.
     """
-    start, text = (
-        (edit.path, edit.part.name),
-        execution.source_map.edits.text_of(1, f"{CHECKOUT}/{edit.path}"),
-    )
+    text = execution.source_map.edits.text_of(1, f"{CHECKOUT}/{edit.path}")
     # Numba keeps no record of some functions that it compiles, such as overloads.
     may_be_untraced = execution.is_partial or bool(edit.part.header and _COMPILERS.search(text))
-    steps = [_Step(edit.part, edit.part.is_function, execution.of(start).is_compiled)]
-    uses = {start: Use.POSSIBLE} if steps[0].is_compiled else {}  # a kernel may be chosen by `getattr`
-    visited = {start}
+    starts = [(path, edit.part.name) for path in dict.fromkeys(edit.paths)]
+    steps = [_Step(each, edit.part, edit.part.is_function, execution.of(each).is_compiled) for each in starts]
+    uses = {each.function: Use.POSSIBLE for each in steps if each.is_compiled}  # perhaps chosen by `getattr`
+    visited = set(starts)
     for _ in range(_FARTHEST):
         reached, steps = steps, []
         for step in reached:
-            for function, user in execution.parts_that_name(step.part.word).items():
+            for function, user in execution.users_of(step.function, step.part).items():
                 is_compiled = step.is_compiled or execution.of(function).is_compiled
                 if function in visited or not user.name:
                     continue
@@ -140,11 +138,11 @@ def _use_by_name(execution: Execution, edit: Edit) -> tuple[Use, list[Function]]
                         uses.setdefault(function, Use.POSSIBLE)
                 elif not user.is_function or may_be_untraced or (user.header and execution.has_compiled):
                     visited.add(function)
-                    steps.append(_Step(user, step.needs_a_call or user.is_function, is_compiled))
+                    steps.append(_Step(function, user, step.needs_a_call or user.is_function, is_compiled))
                     if execution.of(function).is_compiled:
                         uses[function] = Use.POSSIBLE
     use = min(uses.values(), default=Use.UNSEEN)
-    return use, sorted(each for each in uses if uses[each] == use or execution.of(each).is_compiled)
+    return use, sorted(uses)
 
 
 def _compiled_callers(execution: Execution, edit: Edit) -> list[Function]:

@@ -13,6 +13,11 @@ def quoted(name: str) -> str:
     return f"`{name[:_LONGEST_NAME]}...`" if len(name) > _LONGEST_NAME else f"`{name}`"
 
 
+def names_quoted_in(sentence: str) -> list[str]:
+    """The names of Python's that `quoted` has put into it."""
+    return [each for each in sentence.split("`")[1::2] if re.fullmatch(r"[\w.]+", each)]
+
+
 def listed(texts: Sequence[str], most: int = _MOST_LISTED) -> str:
     if len(texts) > most + 1:
         texts = [*texts[:most], f"{len(texts) - most} more"]

@@ -30,7 +30,7 @@ from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import EVERYTHING
 from kernelwatch.model.compiled import COMPILED_SUFFIX
 from kernelwatch.model.environments import TwoEnvironments
-from kernelwatch.model.errors import ExitCode, NotComparableError
+from kernelwatch.model.errors import ExitCode, NotComparableError, one_line
 from kernelwatch.model.shards import Shard
 from kernelwatch.suites.existing import places_of
 from kernelwatch.system.files import write_atomically
@@ -80,9 +80,9 @@ def compare_commits(
                     each.environment, report.base, report.head, None, each.base_environment
                 ) as pair:
                     each.gate = _select_cases(pair, report, selection, rules)
-                    # A later environment's verdict needs the time.
-                    may_profile = each is progress[-1] or budget is None
-                    _decide_and_explain(each, each.gate, pair, report, rules, may_profile)
+                    _decide_and_explain(
+                        each, each.gate, pair, report, rules, budget is not None, each is progress[-1]
+                    )
                 if rules.bisects:
                     _bisect(each, report, rules)
     except BudgetSpent:
@@ -198,18 +198,30 @@ def _select_cases(pair: CommitPair, report: Report, selection: Selection, rules:
 
 
 def _decide_and_explain(
-    progress: _Progress, gate: Gate, pair: CommitPair, report: Report, rules: Rules, may_profile: bool
+    progress: _Progress,
+    gate: Gate,
+    pair: CommitPair,
+    report: Report,
+    rules: Rules,
+    has_a_budget: bool,
+    is_last: bool,
 ) -> None:
     explainer, why_unprofiled = Explainer(gate, pair.change, progress.compiled), None
     progress.explanations = explainer.explanations
+
+    def on_failure(case: Comparison) -> None:
+        announce_failure(case)
+        if has_a_budget:
+            explainer.read_ahead(case)
+
     try:
-        gate.run(announce_failure)
+        gate.run(on_failure)
         report.notes += gate.notes()
         is_first = Shard.parse(report.shard).number == 1
         watch = CudaWatch(gate, pair.suites, pair.change, rules, is_first)
         _add_notes(report, watch.compare(progress.compiled))
         progress.is_decided = True
-        if not may_profile:
+        if has_a_budget and not is_last:  # a later environment's verdict needs the time
             why_unprofiled = "the budget was kept for the other environments"
         elif rules.explains_all:
             explainer.profile_all()
@@ -222,24 +234,32 @@ def _decide_and_explain(
         why = "the budget ran out" if isinstance(stop, BudgetSpent) else "the command was interrupted"
         explainer.add_unprofiled(rules.explains_all, why, is_hurried=True)
         raise
+    except Exception as error:
+        if not progress.is_decided:
+            raise
+        report.notes.append(f"The explanations broke off with {one_line(error)}.")  # the verdicts stand
 
 
 def _bisect(progress: _Progress, report: Report, rules: Rules) -> None:
-    """Searches once for each cause, with the worst case that has it."""
+    """Searches once for each cause, with the worst case that has it. Without one, each kernel is searched."""
     repository, explanations = progress.environment.workspace.repository.git_folder, progress.explanations
     searched = set()
     for case in Report("", "", cases=progress.gate.comparisons() if progress.gate else []).worst_first():
-        explanation = explanations.by_case.get(case.name)
-        is_changed = case.verdict in (*FAILING, "faster", "fixed") and not case.base_fails_too
-        if repository and explanation and is_changed and (case.verdict, explanation.cause) not in searched:
-            searched.add((case.verdict, explanation.cause))
+        if not (repository and (explanation := explanations.by_case.get(case.name))):
+            continue
+        cause = case.verdict, explanation.cause or (case.benchmark or case.name).partition("(")[0]
+        if (
+            case.verdict in (*FAILING, "faster", "fixed")
+            and not case.base_fails_too
+            and cause not in searched
+        ):
+            searched.add(cause)
             culprit = culprit_of(progress.environment, repository, report.base, report.head, case, rules)
             explanation.findings = [
                 culprit,
                 *(each for each in explanation.findings if each.kind != "commits"),
             ]
-        if explanation:
-            explanation.needs_bisection = False
+        explanation.needs_bisection = False
 
 
 def _report_cases(

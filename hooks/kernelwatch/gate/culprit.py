@@ -48,17 +48,26 @@ def culprit_of(
 def _through_merges(
     repository: Path, base: str, head: str, search: Callable[[list[str]], Bisection]
 ) -> Bisection:
-    """Searches along the first parents, and then within the branch that a guilty merge brought in."""
-    found = Bisection(base, [head], None)
-    while commits := git(
-        repository, "rev-list", "--first-parent", "--reverse", f"{base}..{head}", "--"
-    ).split():
-        found = search([*(_parents(repository, commits[0])[:1] or [base]), *commits])
-        merged = _parents(repository, found.suspects[-1])[1:]
-        if not merged:
-            break
-        head = merged[0]
-    return found
+    """Searches a line of commits, and then within the branch that a guilty merge brought in."""
+    base = git(repository, "merge-base", base, head, check=False).strip() or base
+    span = f"{base}..{head}"
+    # A commit that lacks some of base would differ from base by that too.
+    descendants = set(git(repository, "rev-list", "--ancestry-path", span, "--").split())
+    if not descendants:
+        return Bisection(base, [head], None)
+    line = [head]
+    while line[-1] != base:
+        line.append(
+            next(each for each in _parents(repository, line[-1]) if each in descendants or each == base)
+        )
+    found = search(line[::-1])
+    merged = [each for each in _parents(repository, found.suspects[-1]) if each not in line]
+    within = _through_merges(repository, found.good, merged[0], search) if merged else None
+    return (
+        within
+        if within and found.step and within.step and within.step.verdict == found.step.verdict
+        else found
+    )
 
 
 def _parents(repository: Path, commit: str) -> list[str]:

@@ -19,7 +19,7 @@ _USUAL_START_SECONDS = 0.4
 _PRECISION = 0.25  # of the threshold: five such pairs put a 99% interval well inside it
 _SHARE_OF_SCATTER = 0.5  # a pair need not be much more precise than the scatter between pairs
 _PROFILED_BLOCKS = 4
-_LONGEST_SAMPLED_CALL_SECONDS = 0.2
+_LONGEST_SAMPLED_CALL_SECONDS, _LONG_TRIAL_SECONDS = 0.2, 5.0
 
 
 def plan_for_pair(pair: int, evidence: Evidence, settings: Settings) -> Plan:
@@ -58,6 +58,10 @@ def plan_for_profiles(evidence: Evidence, profilers: tuple[str, ...], seconds: f
         .with_sampling(number=evidence.number)
         .with_observing(profilers=profilers, profile_seconds=seconds)
     )
-    if evidence.case.style != "timed" or not 0 < evidence.call_seconds < _LONGEST_SAMPLED_CALL_SECONDS:
+    # A plain benchmark's setup runs again for each sample.
+    repeats_a_long_setup = (
+        not evidence.case.source.describes_cases and evidence.trial_seconds > _LONG_TRIAL_SECONDS
+    )
+    if repeats_a_long_setup or not 0 < evidence.call_seconds < _LONGEST_SAMPLED_CALL_SECONDS:
         return plan.with_schedule(blocks=0)
     return plan.with_schedule(blocks=_PROFILED_BLOCKS, precision=math.inf)

@@ -82,9 +82,13 @@ class Evidence:
 
     @property
     def call_seconds(self) -> float:
-        """One call on each side, together. Zero unless both were timed."""
-        timings = [side.timing for side in self._sides]
-        return sum(each.host_seconds for each in timings if each) if all(timings) else 0.0
+        """One call on each side, together. A side without a time counts as the other."""
+        return 2 * fmean([side.timing.host_seconds for side in self._sides if side.timing] or [0.0])
+
+    @property
+    def trial_seconds(self) -> float:
+        """What its first pair took, with the setups."""
+        return self._sides[0].wall_seconds if self._sides else 0.0
 
     @property
     def deciding_metric(self) -> str | None:

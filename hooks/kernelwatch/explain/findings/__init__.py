@@ -17,3 +17,4 @@ class Finding(NamedTuple):
     is_worse: bool | None = None  # whether head is the worse side; None where the finding does not say
     name: str = ""  # of an edit: what was edited, quoted
     share: float | None = None  # of an edit: its share of the change
+    is_direct: bool = False  # of an edit: whether that share lies on its own lines

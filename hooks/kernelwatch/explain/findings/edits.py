@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from kernelwatch.explain.attribution import MOST_OF_THE_CHANGE
-from kernelwatch.explain.edits import Commit, Edit, Edits
+from kernelwatch.explain.commits import Commit, Commits
+from kernelwatch.explain.edits import Edit, Edits
 from kernelwatch.explain.findings import Finding
+from kernelwatch.explain.ordering import explains_most
 from kernelwatch.explain.parts import Part
-from kernelwatch.explain.suspects import Suspect, Use
+from kernelwatch.explain.suspects import SEEN, Suspect, Use
 from kernelwatch.formatting.sentences import listed, quoted
 
 _LOOP = re.compile(r"^([ \t]*)for\b *(?:\( *(?:[\w:]+ +)*(\w+) *=|(\w+) +in\b)", re.MULTILINE)
@@ -18,66 +19,65 @@ _MOST_EDITS = 3
 _LONGEST_PART = 5_000  # lines; the diff takes quadratic time
 
 
-def edit_findings(edits: Edits, suspects: Sequence[Suspect]) -> Iterator[Finding]:
+def edit_findings(commits: Commits, suspects: Sequence[Suspect]) -> Iterator[Finding]:
     """`suspects` are in the order to report."""
-    if suspects and suspects[0].use is Use.UNSEEN:
-        yield from _unseen(edits, suspects)
-        return
     timed = [each for each in suspects if each.shift]
     for suspect in timed or suspects:
         yield from swapped_loops(suspect.edit)
-    last = max(at for at, each in enumerate(suspects) if each.shift) if explains_most(timed) else _MOST_EDITS
-    shown = suspects[: min(_MOST_EDITS, last + 1)]
-    for suspect in shown:
-        text = f"{_subject(suspect)} {_history(edits, suspect.edit)}{summary_of(suspect.edit)}."
-        yield Finding("files", text, name=name_of(suspect.edit), share=suspect.shift and suspect.shift.share)
-    if others := [name_of(each.edit) for each in suspects[len(shown) :]]:
-        opening = "The other edits that it may use" if suspects[-1].use is Use.POSSIBLE else "Its other edits"
-        yield Finding("other_files", f"{opening} are to {listed(list(dict.fromkeys(others)))}.")
+    shown = list(dict.fromkeys([*suspects[:1], *(rival for each in suspects[:1] for rival in each.rivals)]))
+    shown += [each for each in (timed if explains_most(timed) else suspects) if each not in shown]
+    for suspect in (shown := shown[:_MOST_EDITS]):
+        text = f"{_subject(suspect)} {_history(commits, suspect.edit)}{summary_of(suspect.edit)}."
+        share = suspect.shift.share if suspect.shift else None
+        yield Finding("files", text, None, quoted(suspect.edit.name), share, suspect.is_direct)
+    if others := [each for each in suspects if each not in shown]:
+        names = Counter(each.edit.name for each in suspects)
+        labels = [each.edit.label if names[each.edit.name] > 1 else each.edit.name for each in others]
+        verb = "also uses" if all(each.use in SEEN for each in others) else "may also use"
+        yield Finding(
+            "other_files", f"It {verb} the edit{'s' * (len(others) > 1)} to {listed([*map(quoted, labels)])}."
+        )
 
 
-def commit_findings(edits: Edits, suspects: Sequence[Suspect]) -> Iterator[Finding]:
-    """Says nothing where one commit made all the edits, since their own findings name it."""
-    if len(commits := commits_behind(edits, suspects)) < 2:
+def unseen_findings(edits: Edits, commits: Commits, suspects: Sequence[Suspect]) -> Iterator[Finding]:
+    """For a case that only loaded edited files."""
+    files = list(dict.fromkeys(edits.to_file(each.edit.path) for each in suspects))
+    for file in [each for each in files if not all(each.parts)][:_MOST_EDITS]:
+        yield Finding("unseen_files", f"{_subject(Suspect(file, Use.LOADED))} {_history(commits, file)}.")
+    if names := listed([quoted(each.path) for each in files if all(each.parts)]):
+        yield Finding("unseen_files", f"It was not seen to run any of the edits, which are in {names}.")
+
+
+def commit_findings(
+    commits: Commits, suspects: Sequence[Suspect], behind: Sequence[Commit], is_all_that_differs: bool
+) -> Iterator[Finding]:
+    """`behind` holds the commits of all the suspects. One alone is named by their own findings."""
+    if len(behind) < 2:
         return
     lead = suspects[0]
-    if lead.shift and explains_most([lead]) and len(only := edits.commits_of(lead.edit)) == 1:
+    # An edit that no sample can show may be the cause wherever the time lies.
+    unsampled = [each for each in suspects if each.use is Use.LOADED and not each.edit.is_compiled]
+    possible = {commit for each in (lead, *lead.rivals, *unsampled) for commit in commits.making(each.edit)}
+    if (
+        lead.shift
+        and explains_most([lead])
+        and is_all_that_differs
+        and len(possible) == 1
+        and commits.making(lead.edit)
+    ):
         text = (
-            f"Of the {len(commits)} commits that edit what it runs, only {_described(only[0])} edits "
-            f"{name_of(lead.edit)}, where {lead.shift.share:.0%} of the change lies."
+            f"Of the {len(behind)} commits that edit what it runs, only {_described(*possible)} edits "
+            f"{quoted(lead.edit.name)}, where {lead.shift.share:.0%} of the change lies."
         )
     else:
-        text = f"In all, {len(commits)} commits edit what it runs: {listed(list(map(_described, commits)))}."
+        text = f"In all, {len(behind)} commits edit what it runs: {listed(list(map(_described, behind)))}."
     yield Finding("commits", text)
-
-
-def commits_behind(edits: Edits, suspects: Sequence[Suspect]) -> list[Commit]:
-    used = (each.edit for each in suspects if each.use < Use.UNSEEN)
-    return list(dict.fromkeys(commit for edit in used for commit in edits.commits_of(edit)))
 
 
 def library_findings(libraries: Sequence[str]) -> Iterator[Finding]:
     if libraries:
         names = listed(list(map(quoted, libraries)))
         yield Finding("build", f"The two builds of {names} differ, though no compiled source was edited.")
-
-
-def explains_most(suspects: Sequence[Suspect]) -> bool:
-    return sum(each.shift.share for each in suspects if each.shift) > MOST_OF_THE_CHANGE
-
-
-def name_of(edit: Edit) -> str:
-    return quoted(edit.part.name or edit.path)
-
-
-def _unseen(edits: Edits, suspects: Sequence[Suspect]) -> Iterator[Finding]:
-    files = list(dict.fromkeys(edits.to_file(each.edit.path) for each in suspects))
-    for file in [each for each in files if not all(each.parts)][:_MOST_EDITS]:
-        yield Finding("unseen_files", f"{_subject(Suspect(file, Use.LOADED))} {_history(edits, file)}.")
-    if names := [quoted(each.path) for each in files if all(each.parts)]:
-        yield Finding(
-            "unseen_files", f"It was not seen to run any of the edits, which are in {listed(names)}."
-        )
 
 
 def _subject(suspect: Suspect) -> str:
@@ -89,21 +89,24 @@ def _subject(suspect: Suspect) -> str:
     if not edit.part.name:
         return f"It loads {path}, whose code outside any function"
     if suspect.use is Use.LOADED:
-        return f"It loads {path}, in which {name_of(edit)}"
+        return f"It loads {path}, in which {quoted(edit.name)}"
     verb = "run" if edit.part.is_function else "use"
     if suspect.use is Use.POSSIBLE:
-        return f"{it} may {verb} {name_of(edit)} in {path}, which"
+        return f"{it} may {verb} {quoted(edit.name)} in {path}, which"
     if suspect.use is Use.PREPARED:
         it = f"Outside the timed call, {it.lower()}"
-    return f"{it} {verb}s {name_of(edit)} in {path}, which"
+    return f"{it} {verb}s {quoted(edit.name)} in {path}, which"
 
 
-def _history(edits: Edits, edit: Edit) -> str:
+def _history(commits: Commits, edit: Edit) -> str:
     what = "changed" if all(edit.parts) else "was added" if edit.parts[1] else "was deleted"
     if not (edit.part.name or edit.is_whole_file):
         what = "changed"
-    commits = list(map(_described, edits.commits_of(edit)))
-    return f"{what} in {listed(commits)}" if commits else what
+    if made := commits.making(edit):
+        return f"{what} in {listed(list(map(_described, made)))}"
+    if lacking := commits.missing_from_head(edit):
+        return f"differs because head lacks {listed(list(map(_described, lacking)))}"
+    return what
 
 
 def _described(commit: Commit) -> str:
@@ -124,7 +127,7 @@ def summary_of(edit: Edit) -> str:
     added = [line for *_, first, end in steps for line in after[first:end]]
     match removed, added:
         case [], []:
-            return ""
+            return ": its indentation differs" if edit.path.endswith(".py") else ""
         case [old], [new]:
             return f": {quoted(old)} became {quoted(new)}"
         case ([], [line]) | ([line], []):
@@ -155,7 +158,7 @@ def swapped_loops(edit: Edit) -> Iterator[Finding]:
     walked = [each for each in subscripts if {new[outer], new[inner]} <= set(re.findall(r"\w+", each))]
     if walked and walked[0] in kept:
         line = list(edit.part.lines)[new_text.count("\n", 0, after[outer].start())]
-        function = f", in {name_of(edit)}," if edit.part.is_function else ""
+        function = f", in {quoted(edit.name)}," if edit.part.is_function else ""
         text = (
             f"The loop order at {quoted(f'{edit.path}:{line}')}{function} was swapped: "
             f"{quoted(new[inner])} now runs inside {quoted(new[outer])}, "

@@ -187,6 +187,8 @@ def _functions(sides: Sequence[_Code], is_worse: bool, change: float) -> Iterato
     samples = [tally((spot.function, spot.samples) for spot in each.spots) for each in sides]
     for name, shift in list(shifts(samples, totals).items())[:1]:
         is_all_there_is = all(side[name] > NEARLY_ALL * sum(side.values()) for side in samples)
-        if shift.share > _HOT and not is_all_there_is and not _INTERPRETER.fullmatch(name):
+        files = (Path(spot.file).name for spot in sides[is_worse].spots if spot.function == name)
+        is_the_interpreters = any(map(_INTERPRETER.fullmatch, [name, *files]))
+        if shift.share > _HOT and not is_all_there_is and not is_the_interpreters:
             text = f"Of the machine code, {quoted(name)} moved most: its time on all cores went {shift}"
             yield Finding("native_profile", f"{text}, {shift.share:.0%} of the change.", is_worse)

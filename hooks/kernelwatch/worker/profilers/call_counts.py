@@ -1,6 +1,7 @@
 """The Python functions that one call runs, and how often it runs each."""
 
 import cProfile
+import inspect
 import pstats
 import subprocess
 import sys
@@ -29,13 +30,14 @@ class CallCounts(Profiler):
 
 
 def calls_in(profile: cProfile.Profile) -> dict[Code, Calls]:
-    """A recursive call is not counted: the function itself made it, and not its caller."""
+    """Counts only what a caller decides: no recursive call, and a generator once, whatever it yields."""
     calls: dict[Code, Calls] = {}
     for each in profile.getstats():
         if isinstance(each.code, CodeType):
             code = Code(each.code.co_filename, each.code.co_firstlineno, each.code.co_name)
             count, own_seconds, seconds = calls.get(code, (0, 0.0, 0.0))  # Numba makes a code object a call
-            count += each.callcount - each.reccallcount
+            is_resumed = each.code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE)
+            count += 1 if is_resumed else each.callcount - each.reccallcount
             calls[code] = Calls(count, own_seconds + each.inlinetime, seconds + each.totaltime)
     return calls
 

@@ -63,6 +63,9 @@ class OpenPlainCase(OpenCase):
                 if type(benchmark).__name__ == "TimerawBenchmark":
                     raise Skip("no slowdown can be planted in a timeraw benchmark")
                 benchmark.func = slowed(benchmark.func, lambda: None, plan.planted)
+            if plan.observing.profilers:  # now, since it runs the setup again, which is no time for profiles
+                with suppress(Skip):
+                    self._profiled_call()
         except BaseException:
             benchmark.do_teardown()
             raise
