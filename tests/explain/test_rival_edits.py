@@ -44,8 +44,8 @@ def test_a_helper_that_was_extracted_and_then_slowed_has_both_commits_named(tmp_
     change.commit("Extract", {INIT: "def total():\n    return sum(range(9))\n" + KERNEL.format("total()")})
     change.commit("Guilty", {INIT: ("9", "99")})
     samples = [{"kernel: (9))": 500}, {"kernel: = total() > total: (99))": 500}]
-    first, _, commits, *_ = change.build().explain("lib.kernel()", samples=samples)
-    assert "from 1.00 ms to 3.00 ms" in first and first.endswith("that includes the edit to `total`.")
+    first, _, _, commits, *_ = change.build().explain("lib.kernel()", samples=samples)
+    assert "from 1.00 ms to 3.00 ms" in first and first.endswith("the edit to `kernel` or `total`.")
     assert commits.startswith("In all, 2 commits") and "`Guilty`" in commits
 
 
@@ -66,7 +66,8 @@ def test_work_in_a_thread_is_blamed_where_its_caller_waits_for_it(tmp_path):
     [
         ("N = 10\n", "lib.N"),
         ("class Plot:\n    real = 10\n", "lib.N.real"),
-        ("class A:\n    @property\n    def v(self): return 1\n    @v.setter\n    def v(self, x): x + 10\n", "b.A().v"),
+        ("class A:\n    @property\n    def v(self): return 1\n    @v.setter\n    def v(self, x): x + 10\n",
+         "b.A().v"),
         ("import functools\n@functools.singledispatch\ndef f(x): pass\n@f.register(int)\ndef _(x): 1\n"
          "@f.register(str)\ndef _(x): x * 10\n", "b.f(1)"),
     ],
@@ -81,7 +82,8 @@ def test_an_edit_is_not_blamed_for_sharing_a_name(tmp_path, unused, call):
 
 @pytest.mark.parametrize(
     ("importing", "value"),
-    [("from .b import N", "N"), ("from .b import *", "N"), ("from . import b as c", "c.N"), ("import lib.b", "lib.b.N")],
+    [("from .b import N", "N"), ("from .b import *", "N"), ("from . import b as c", "c.N"),
+     ("import lib.b", "lib.b.N")],
 )  # fmt: skip
 def test_a_value_is_followed_through_its_import(tmp_path, importing, value):
     change = PullRequest(tmp_path, {INIT: f"{importing}\n{KERNEL.format(value)}", "lib/b.py": "N = 10\n"})

@@ -13,13 +13,23 @@ _ORDER = (
     *("copy", "flags", "launches", "subnormals", "profile", "other_precision", "divisions", "calls"),
     *("stack", "operators"),
     *("other_vectors", "line", "call_counts", "callee", "native_profile", "dependencies", "allocations"),
-    *("page_faults", "metric", "files", "build", "commits", "other_files", "clocks", "unseen_files"),
+    *(
+        "page_faults",
+        "metric",
+        "files",
+        "rival_files",
+        "build",
+        "commits",
+        "other_files",
+        "clocks",
+        "unseen_files",
+    ),
 )
 # Where no edit ran, or no edited line has a share of the change, these are all that the commits differ in.
 SURROUNDINGS = ("dependencies", "threads", "flags")
 # A changed compiler flag is joined to a finding of these kinds: it is the cause, and they are the effect.
 _EFFECTS_OF_FLAGS = ("cores", "vectors")
-_EDITS = ("files", "build", "commits", "other_files", "unseen_files")
+_EDITS = ("files", "rival_files", "build", "commits", "other_files", "unseen_files")
 _SPEAK_FOR_THEMSELVES = ("mistakes", "gpu_code", *SURROUNDINGS, *_EDITS)
 _KINDS = {
     "other_precision": "precision",
@@ -28,6 +38,7 @@ _KINDS = {
     "callee": "profile",
     "native_profile": "profile",
     "build": "files",
+    "rival_files": "files",
     "other_files": "files",
     "unseen_files": "files",
 }
@@ -59,7 +70,7 @@ def ranked(
     if first.kind not in _SPEAK_FOR_THEMSELVES and edits:
         first = _naming_the_edit(first, edits)
     # The edit and its commit follow at once, since a short comment shows no more.
-    close = [each for each in others if each in edits[:1]]
+    close = [each for each in others if each in edits[:1] or each.kind == "rival_files"]
     close += [each for each in others if each.kind in ("dependencies", "commits")]
     symptoms = [each for each in others if each.kind not in (*_EDITS, "dependencies")][_MOST_SYMPTOMS - 1 :]
     others = [each for each in others if each not in (*close, *symptoms)]

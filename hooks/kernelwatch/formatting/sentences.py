@@ -18,10 +18,10 @@ def names_quoted_in(sentence: str) -> list[str]:
     return [each for each in sentence.split("`")[1::2] if re.fullmatch(r"[\w.]+", each)]
 
 
-def listed(texts: Sequence[str], most: int = _MOST_LISTED) -> str:
+def listed(texts: Sequence[str], most: int = _MOST_LISTED, conjunction: str = "and") -> str:
     if len(texts) > most + 1:
         texts = [*texts[:most], f"{len(texts) - most} more"]
-    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+    return f" {conjunction} ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
 def moved(base: float, head: float) -> str:

@@ -15,6 +15,6 @@ class Finding(NamedTuple):
     kind: str
     text: str  # one sentence with a full stop; users' names go through `quoted`
     is_worse: bool | None = None  # whether head is the worse side; None where the finding does not say
-    name: str = ""  # of an edit: what was edited, quoted
+    name: str = ""  # of an edit: what was edited, quoted, with any that the samples cannot tell from it
     share: float | None = None  # of an edit: its share of the change
     is_direct: bool = False  # of an edit: whether that share lies on its own lines

@@ -29,10 +29,12 @@ def edit_findings(commits: Commits, suspects: Sequence[Suspect]) -> Iterator[Fin
     for suspect in (shown := shown[:_MOST_EDITS]):
         text = f"{_subject(suspect)} {_history(commits, suspect.edit)}{summary_of(suspect.edit)}."
         share = suspect.shift.share if suspect.shift else None
-        yield Finding("files", text, None, quoted(suspect.edit.name), share, suspect.is_direct)
+        names = listed([quoted(each.edit.name) for each in (suspect, *suspect.rivals)], conjunction="or")
+        kind = "rival_files" if suspect in suspects[0].rivals else "files"
+        yield Finding(kind, text, None, names, share, suspect.is_direct)
     if others := [each for each in suspects if each not in shown]:
-        names = Counter(each.edit.name for each in suspects)
-        labels = [each.edit.label if names[each.edit.name] > 1 else each.edit.name for each in others]
+        namesakes = Counter(each.edit.name for each in suspects)
+        labels = [each.edit.label if namesakes[each.edit.name] > 1 else each.edit.name for each in others]
         verb = "also uses" if all(each.use in SEEN for each in others) else "may also use"
         yield Finding(
             "other_files", f"It {verb} the edit{'s' * (len(others) > 1)} to {listed([*map(quoted, labels)])}."

@@ -19,7 +19,7 @@ from kernelwatch.explain.profiles import (
     tally,
 )
 from kernelwatch.explain.suspects import Suspect
-from kernelwatch.formatting.sentences import listed, quoted
+from kernelwatch.formatting.sentences import quoted
 from kernelwatch.model.profiles import Frame
 
 _LEAST_SHARE = 0.3  # of the change
@@ -47,10 +47,7 @@ def stack_findings(
                 for stack, frame in frames[side].items()
             )
             named += counted
-            for finding in _finding(case, frames, _subject(suspect, counted), shift):
-                others = listed([quoted(each.edit.name) for each in suspect.rivals])
-                included = f"; that includes the edit{'s' * (len(suspect.rivals) > 1)} to {others}"
-                yield finding._replace(text=f"{finding.text[:-1]}{included}.") if others else finding
+            yield from _finding(case, frames, _subject(suspect, counted), shift)
     owners = [{stack: _owner_of(case, stack) for stack in side} for side in case.stacks]
     functions = [
         tally((owners[side][stack].function, count) for stack, count in case.stacks[side].items())
