@@ -70,3 +70,23 @@ def test_it_fits_the_terminal_and_loses_no_variant_and_no_letter_of_a_name(monke
     text = re.sub(r"\s", "", "".join(lines))
     assert text.count(LONG_SIZE * 3) == text.count("_cpu_test?1.502.0%") == 2
     assert len(re.findall(r"\b\d+\.\d+x\b", "\n".join(lines))) == 3 * 11
+
+
+@pytest.mark.parametrize(
+    ("dtype", "first", "second"),
+    [
+        ("float32", {"layout": "x_major", "m": 4}, {"layout": "x_minor", "m": 4}),
+        ("float32", {"k": 16, "k1": 2}, {"k": 17, "k1": 2}),
+        ("TF32", {"block": 1}, {"block": 2}),
+    ],
+)
+def test_cases_that_differ_on_an_axis_have_a_row_each(dtype, first, second):
+    records = [record("cpu/numpy", 1.0), record("cpu/numpy", 9.0)]
+    for each, axes in zip(records, (first, second), strict=True):
+        each.dtype, each.axes = dtype, axes
+        each.name = each.name.replace("float32", dtype) + "".join(f"_{name}{axes[name]}" for name in axes)
+    rows = [line.split()[3:] for line in overview_of_records(records, []) if line.startswith("gemm")]
+    assert rows == [
+        [*(f"{name}={value}" for name, value in axes.items()), "cpu/numpy", time]
+        for axes, time in ((first, "1.00"), (second, "9.00"))
+    ]

@@ -85,14 +85,15 @@ def _entries_of(row: CsvRow) -> Iterable[VariantRow]:
     kind, dtype, status = (text(column).casefold() for column in ("device", "dtype", "status"))
     size, variant = text("size"), text("variant")
     # The name also tells a class's timing methods apart.
-    title, has_usual_name, rest = text("name").rpartition(f"_{size}_{dtype}_{kind}_")
-    workload = title if has_usual_name else text("workload")
+    middle = re.escape(f"_{size}_{dtype}_{kind}_")
+    usual_name = re.fullmatch(f"(.*){middle}(.*)", text("name"), flags=re.IGNORECASE | re.DOTALL)
+    workload = usual_name[1] if usual_name else text("workload")
     passes = {workload: number("fwd_ms")}
     if number("bwd_ms"):
         passes[f"{workload} (backward)"] = number("bwd_ms")
     for name, median in passes.items():
         entry = VariantRow(workload=name, size=size, dtype=dtype, variant=f"{kind}/{variant}", status=status)
-        entry.axes = _axes_in(rest.removeprefix(variant), row) if has_usual_name else {}
+        entry.axes = _axes_in(usual_name[2].removeprefix(variant), row) if usual_name else {}
         entry.architecture, entry.reason = text("architecture") or None, text("reason") or None
         entry.notes = text("notes") or None
         if status == "ok" and median:
@@ -108,10 +109,17 @@ def _entries_of(row: CsvRow) -> Iterable[VariantRow]:
 def _axes_in(ending: str, row: CsvRow) -> dict[str, str]:
     """The further axes, from a name's ending such as `_block128`, since a spreadsheet may reformat cells."""
     further = (column for column, cell in row.items() if cell is not None and column not in RECORD_COLUMNS)
-    names = (column.removeprefix("axis_") for column in further)
-    words = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    cells = {column.removeprefix("axis_"): str(row[column]) for column in further}
+    # A value may hold another axis's name, as `x_major` holds `m`. Cells that spell the ending settle that.
+    in_order = sorted(cells.items(), key=lambda item: ending.find("_{}{}".format(*item)))
+    if "".join(f"_{name}{cell}" for name, cell in in_order) == ending:
+        return dict(in_order)
+    words = "|".join(map(re.escape, sorted(cells, key=len, reverse=True)))
     first, *parts = re.split(f"_({words})", ending, flags=re.IGNORECASE) if words else [ending]
-    return ({"other": first[1:]} if first else {}) | dict(zip(parts[::2], parts[1::2], strict=True))
+    axes = dict(zip(parts[::2], parts[1::2], strict=True))
+    if 2 * len(axes) < len(parts):  # a part would be lost, and two cases taken for one
+        return {"other": ending[1:]}
+    return ({"other": first[1:]} if first else {}) | axes
 
 
 def _row_to_keep(earlier: VariantRow | None, later: VariantRow) -> VariantRow:
