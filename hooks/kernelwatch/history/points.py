@@ -1,7 +1,7 @@
 """What the history knows of one case at one commit, and what it means for that to have got worse."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
 
 from kernelwatch.history.paired_ratios import Pairing
@@ -87,7 +87,12 @@ class Regression:
     reason: str | None = None
     cleared: frozenset[str] = frozenset()  # commits in between that are known to have had no part in it
     is_paired: bool = False  # whether it was found in the ratios to an anchor
+    is_disturbed: bool = False  # whether its new level rests on disturbed times
 
     @property
     def ratio(self) -> float | None:
         return self.new / self.old if self.old and self.new and self.old > 0 else None
+
+    def disturbed_in(self, count: int, total: int) -> "Regression":
+        doubt = f"other work or throttling disturbed {count} of the {total} times since"
+        return replace(self, reason="; ".join(filter(None, [self.reason, doubt])), is_disturbed=True)

@@ -85,8 +85,9 @@ def test_a_file_has_the_doubts_of_each_time_and_ratio_after_its_other_columns(vi
     assert (row["Fastest"], row["Time: doubts"], row["Lead: doubts"]) == (
         "cpu/numpy",
         "disturbed",
-        "no clear win",
+        "no clear win, disturbed",
     )
+    assert row["The others"].endswith("slower (cpu/numpy disturbed)")
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,8 @@ def _rise(
     new = min(each.seconds for each in (*since[:_WINDOW], *since[-_WINDOW:]))
     if new > old * (1 + max(threshold, _DRIFT / min(len(before), len(since)))):
         first, reason = since[0], f"the same code takes longer since an update of {updates}"
-        yield Regression(
+        rise = Regression(
             "environment", before[-1].point, first.point, old * first.ratio, new * first.ratio, reason
         )
+        is_disturbed = all(each.point.conditions.is_disturbed for each in since)
+        yield rise.disturbed_in(len(since), len(since)) if is_disturbed else rise

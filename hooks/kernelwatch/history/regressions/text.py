@@ -16,6 +16,7 @@ from kernelwatch.history.regressions.undecided import undecided_in
 REGRESSIONS_FORMAT = 1
 _MOST_NAMED, _MOST_UNDECIDED_NAMED = 3, 20
 _MOST_SUSPECTS_LISTED = 12
+_MOST_CHANGES_NAMED = 8
 _MOST_CAUSES_IN_MARKDOWN = 50  # a job's summary holds 1 MiB
 
 
@@ -38,7 +39,12 @@ class DescribedCause:
 
     @property
     def kernels(self) -> str:
-        return _some(dict.fromkeys(harm.kernel for harm in self.cause.harms))
+        """Those of which `change` is true."""
+        return _some(kernel for kernel, change in self._changes() if change == self.change)
+
+    @property
+    def other_changes(self) -> list[str]:
+        return [f"{kernel}: {change}" for kernel, change in self._changes() if change != self.change]
 
     @property
     def change(self) -> str:
@@ -76,6 +82,14 @@ class DescribedCause:
         if not (ratio := regression.ratio):
             return word
         return f"{ratio:.1f}x {word}" if ratio >= 2 else f"{ratio - 1:.{int(ratio < 1.03)}%} {word}"
+
+    def _changes(self) -> list[tuple[str, str]]:
+        """Each kernel, with the change that describes it best, for each way in which it got worse."""
+        best: dict[tuple[str, str], str] = {}
+        for harm in self.cause.harms:
+            kind = "slower" if harm.regression.kind == "creep" else harm.regression.kind
+            best.setdefault((harm.kernel, kind), self.change_of(harm))
+        return [(kernel, change) for (kernel, _), change in best.items()]
 
     def as_entry(self) -> dict[str, Any]:
         worst = self.cause.harms[0].regression
@@ -140,6 +154,8 @@ def cause_as_text(cause: DescribedCause, names_branch: bool) -> Iterator[str]:
     lone = f" {_named(cause.commits[0])}" if len(cause.commits) == 1 else ":"
     yield f"{cause.kernels}: {cause.change} {cause.when}{lone}"
     yield from (f"    {line}" for line in _suspects(cause) if len(cause.commits) > 1)
+    if others := cause.other_changes:
+        yield f"  also:     {_some(others, _MOST_CHANGES_NAMED)}"
     yield f"  cases:    {_some(cause.cases)}"
     yield f"  machines: {_some(cause.machines)}"
     if names_branch:
@@ -176,6 +192,8 @@ def regressions_as_markdown(
         lone = f" {code(_named(each.commits[0]))}" if len(each.commits) == 1 else ":"
         lines += ["", f"{code(each.kernels)}: **{each.change}** {each.when}{lone}", ""]
         lines += [f"- {code(line)}" for line in _suspects(each) if len(each.commits) > 1]
+        if others := each.other_changes:
+            lines.append(f"- Also: {_some(map(code, others), _MOST_CHANGES_NAMED)}")
         lines.append(f"- Cases: {_some(map(code, each.cases))}, on {_some(map(code, each.machines))}")
         if reason := each.cause.harms[0].regression.reason:
             lines.append(f"- Reason: {code(reason)}")

@@ -133,5 +133,5 @@ def _doubt(
                 if change.high > 1 + 2 * threshold
                 else None
             )
-    ratio = unconfirmed_rise(unpaired_points, threshold)
-    return (f"it rose by over twice the threshold, {_UNCONFIRMED}", f"{ratio:.2f}x") if ratio else None
+    rise = unconfirmed_rise(unpaired_points, threshold)
+    return (f"it rose by over twice the threshold, {_UNCONFIRMED}", rise) if rise else None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from statistics import median
 from typing import NamedTuple, Protocol
 
@@ -52,18 +52,20 @@ def open_regressions(
         timed = [each for each in comparable if each.source == each.commit] or comparable
         steps: dict[str, Regression] = {}
         for step in (*_slower(timed, threshold, detector), *_slower_by_a_clock(current, threshold, detector)):
-            steps.setdefault(step.after.commit, step)
+            steps.setdefault(step.after.commit, _with_doubt(step, current))
         yield from steps.values()
 
 
-def unconfirmed_rise(points: Sequence[Point], threshold: float) -> float | None:
-    """The last value over the recent median, if it rose by over twice the threshold. All points are ok."""
+def unconfirmed_rise(points: Sequence[Point], threshold: float) -> str | None:
+    """The last value's rise over the recent median, if it is over twice the threshold. All points are ok."""
     earlier = [
         each.value or 0.0 for each in points[:-1] if each.conditions.method == points[-1].conditions.method
     ]
-    usual = median(earlier[-_RECENT:] or [0.0])
-    ratio = (points[-1].value or 0.0) / usual if usual > 0 else 1.0
-    return ratio if ratio > 1 + 2 * threshold else None
+    latest = points[-1].value or 0.0
+    usual = median(earlier[-_RECENT:] or [latest])
+    if latest <= usual + 2 * threshold * abs(usual):
+        return None
+    return f"{latest / usual:.2f}x" if usual > 0 else f"{usual:g} to {latest:g}"
 
 
 def looks_less_accurate(points: Sequence[Point]) -> bool:
@@ -110,7 +112,12 @@ def _less_accurate(points: Sequence[Point], detector: Detector) -> Iterator[Regr
 
 def _slower(points: Sequence[Point], threshold: float, detector: Detector) -> Iterator[Regression]:
     levels = detector.levels([each.value or 0.0 for each in points], lambda: [*map(_weight, points)])
-    for before, after, old, new in detector.rises(_confirmed(levels), threshold):
+    # asv's threshold is a share of the signed value, so it lets every rise of a negative one through.
+    levels = [
+        level._replace(deviation=max(level.deviation, -threshold * level.value))
+        for level in _confirmed(levels)
+    ]
+    for before, after, old, new in detector.rises(levels, threshold):
         updates = points[after].updates_since(points[before])
         reason = f"the environment changed here too: {updates}" if updates else None
         yield Regression("slower", points[before], points[after], old, new, reason)
@@ -128,6 +135,13 @@ def _slower_by_a_clock(points: Sequence[Point], threshold: float, detector: Dete
         levels = detector.levels(times, lambda: [None] * len(points))
         for before, after, old, new in detector.rises(_confirmed(levels), threshold):
             yield Regression("slower", points[before], points[after], old, new, reason)
+
+
+def _with_doubt(step: Regression, points: Sequence[Point]) -> Regression:
+    """Says so if at least half of the times since the step are disturbed, since a level is their median."""
+    since = [*dropwhile(lambda each: each is not step.after, points)]
+    disturbed = sum(each.conditions.is_disturbed for each in since)
+    return step.disturbed_in(disturbed, len(since)) if 2 * disturbed >= len(since) else step
 
 
 def _confirmed(levels: Sequence[Level]) -> list[Level]:

@@ -26,7 +26,8 @@ def cause_entry(
         harms.append(
             dict(zip(("case", "line"), numbers_of(key, testbed), strict=True))
             | {"kind": regression.kind, "change": described.change_of(harm), "reason": cut(regression.reason)}
-            | {"old": rounded(regression.old), "new": rounded(regression.new), "last": harm.last}
+            | {"old": regression.old, "new": regression.new, "last": harm.last}
+            | {"is_disturbed": regression.is_disturbed}
             | {"is_paired": regression.is_paired, "spark": _spark(branch, key, testbed, harm)}
         )
     return {

@@ -53,7 +53,7 @@ class SiteData:
             paired, number = paired_values(stretches), self._numbers[key]
             for testbed in peers:
                 if points := branch.series[testbed].get(key):
-                    columns = columns_of(branch, points, paired)
+                    columns = columns_of(branch, points, paired, self._cases[key].unit)
                     self.histories[number]["series"].append({"line": testbed_numbers[testbed]} | columns)
                     latest[testbed][number] = latest_of(branch, testbed, points)
                     shown.update(columns["x"])

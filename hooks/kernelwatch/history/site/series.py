@@ -28,7 +28,9 @@ def paired_values(stretches: Sequence[Stretch]) -> PairedValues:
     return values
 
 
-def columns_of(branch: BranchHistory, points: Sequence[Point], paired: PairedValues) -> dict[str, Any]:
+def columns_of(
+    branch: BranchHistory, points: Sequence[Point], paired: PairedValues, unit: str
+) -> dict[str, Any]:
     work: list[tuple[int, float | None, float | None]] = []  # (first position, flops, bytes)
     for position, point in enumerate(points):
         amounts = point.conditions.flops, point.conditions.bytes
@@ -37,7 +39,8 @@ def columns_of(branch: BranchHistory, points: Sequence[Point], paired: PairedVal
     observed = sorted({name for point in points for name in point.metrics})
     return {
         "x": [*map(branch.position_of, points)],
-        "value": [rounded(each.value) for each in points],
+        # A time's further digits are noise. Those of a count are not.
+        "value": [rounded(each.value) if unit == "seconds" else each.value for each in points],
         "low": [rounded(each.statistic("q_25")) for each in points],
         "high": [rounded(each.statistic("q_75")) for each in points],
         "error": [rounded(each.error) for each in points],

@@ -7,8 +7,9 @@ const SCALES = {
 };
 
 function digits(value) {
+  if (Number.isSafeInteger(value)) return String(value);
   const size = Math.abs(value);
-  return size && (size < 1e-3 || size >= 1e6) ? value.toExponential(1) : String(Number(value.toPrecision(3)));
+  return size < 1e-3 || size >= 1e6 ? value.toExponential(size < 1 ? 1 : 2) : String(Number(value.toPrecision(3)));
 }
 
 function scaleFor(value, unit) {
@@ -21,6 +22,9 @@ function quantity(value, unit) {
   const [scale, symbol] = scaleFor(value, unit);
   return `${digits(value / scale)}\u00a0${symbol}`.trim();
 }
+
+// A quotient of rounded times has no more true digits than they have.
+const shortened = (value) => (value == null || Number.isInteger(value) ? value : Number(value.toPrecision(6)));
 
 const times = (ratio) => `${digits(ratio)}×`;
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;

@@ -12,7 +12,7 @@ function latestResults(line, cases) {
 
 const isTimed = (result) => result?.value > 0;
 const hasFailed = (result) => ["failed", "wrong"].includes(result?.state);
-const stateOf = (result) => STATES[result.state] ?? result.state;
+const stateOf = (result) => (result.value <= 0 ? "zero or negative" : (STATES[result.state] ?? result.state));
 const stateCell = (kernel, result) => ({ show: historyLink(kernel, stateOf(result)), value: stateOf(result), class: hasFailed(result) && "alarm" });
 
 // Why a time should not be taken at its face value.

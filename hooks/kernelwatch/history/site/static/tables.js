@@ -6,8 +6,8 @@ const cellValue = (cell) => (typeof cell === "string" ? cell : cell?.value) ?? "
 const doubtsIn = (cell) => cell?.doubts?.join(", ") ?? "";
 const caseCell = (kernel) => ({ show: historyLink(kernel), value: kernel.label });
 const commitCell = (hash) => ({ show: commitLink(hash), value: hash });
-const numberCell = (value, show = value == null ? "" : digits(value)) => ({ show, value, isNumber: true });
-const quantityCell = (value, unit) => numberCell(value, quantity(value, unit));
+const numberCell = (value, show = value == null ? "" : digits(value)) => ({ show, value: shortened(value), isNumber: true });
+const quantityCell = (value, unit) => ({ show: quantity(value, unit), value, isNumber: true });
 const ratioCell = (ratio) => numberCell(ratio, ratio == null ? "" : times(ratio));
 
 // A heading is a text, or { title, unit, hasDoubts }. The page's cells carry their units and doubts.
@@ -63,7 +63,7 @@ function inOrder(a, b, direction) {
 function asCsv(headings, rows) {
   // A spreadsheet would run a text that starts like a formula.
   const inert = (text) => text.replace(/^(?=\s*[=+\-@]|[\t\r])/, "'");
-  const field = (value) => (typeof value === "number" ? String(Number(value.toPrecision(6))) : `"${inert(value).replaceAll('"', '""')}"`);
+  const field = (value) => (typeof value === "number" ? String(value) : `"${inert(value).replaceAll('"', '""')}"`);
   const titles = headings.map((heading) => titleOf(heading) + (heading.unit ? ` (${heading.unit})` : ""));
   const doubted = [...headings.keys()].filter((column) => headings[column].hasDoubts);
   const header = [...titles, ...doubted.map((column) => `${titleOf(headings[column])}: doubts`)];

@@ -107,7 +107,7 @@ function valuesTable(kernel, points, commits) {
   const columns = [
     ...["Paired", "Paired, low", "Paired, high"].map((title, index) => measured(title, (point) => point.paired[index])),
     ...["Plain", "Lower quartile", "Upper quartile"].map((title, index) => measured(title, (point) => point.plain[index])),
-    ...["gflops", "gbps"].map((name) => measured(TIMED[name][0], (point) => TIMED[name][2](point, point.times[0]), "")),
+    ...["gflops", "gbps"].map((name) => measured(TIMED[name][0], (point) => shortened(TIMED[name][2](point, point.times[0])), "")),
     measured("Error", (point) => point.error, ""),
     ...Object.entries(OBSERVED).map(([name, [title, unit]]) => measured(title, (point) => point.metrics[name], unit)),
   ].filter(({ valueOf }) => points.some((point) => valueOf(point) != null));

@@ -11,17 +11,19 @@ function machinesView() {
   const ranked = all.filter((line) => !parameters("without").includes(line.label)).sort((a, b) => timed(b) - timed(a));
   const baseline = chosen("baseline", "Baseline", ranked.map((line) => line.label));
   const lines = ranked.toSorted((a, b) => (b.label === baseline) - (a.label === baseline));
-  const rows = chosenCases()
-    .filter((kernel) => !kernel.is_retired && kernel.unit === "seconds")
+  const stored = chosenCases()
     .map((kernel) => ({ kernel, results: lines.map((line) => line.latest[kernel.number]) }))
-    .filter(({ results }) => results.some(isTimed) || results.some(hasFailed));
+    .filter(({ kernel, results }) => !kernel.is_retired && results.some(Boolean));
+  const rows = stored.filter(({ kernel }) => kernel.unit === "seconds");
+  const leftOut = rows.length < stored.length && note(`Left out: ${counted(stored.length - rows.length, "case")} whose value is not a time.`);
   const picker = lines.length > 1 && choice("baseline", "Baseline", pairs(ranked.map((line) => line.label)), baseline);
   const top = [element("h1", {}, "How do machines compare?"), machineBoxes(all, baseline), foldedFilters(caseFilters(), [picker, caseControls()])];
-  if (!rows.length) return [top, note(lines.length ? "No matching case has a time on these machines." : "No machine is chosen.")];
+  if (!rows.length) return [top, note(lines.length ? "No matching case has a time on these machines." : "No machine is chosen."), leftOut];
   const headings = lines.flatMap((line, index) => [{ title: line.label, unit: "seconds" }, ...(index ? [{ title: `${line.label}: speed` }] : [])]);
   return [
     top,
     lines.length > 1 ? summaryOf(rows, lines) : note("With only one machine there is nothing to compare."),
+    leftOut,
     element("h2", {}, "The latest time of each case"),
     table("Times by machine", ["Case", ...headings.map((heading) => ({ ...heading, hasDoubts: true })), "Speed over"], rows.map((row) => machineCells(row, lines))),
   ];
@@ -49,7 +51,7 @@ function doubtsOfSpeed(result, base, baseName) {
 function machineCells({ kernel, results }, lines) {
   const at = results.findIndex(isTimed);
   const time = (result) => {
-    if (!isTimed(result)) return result ? stateCell(kernel, result) : "";
+    if (result?.value == null) return result ? stateCell(kernel, result) : "";
     return { ...quantityCell(result.value, "seconds"), doubts: [...doubtsOf(result), result.threads && threadsOf(result), result.is_cold && "cold cache"].filter(Boolean) };
   };
   const speed = (result) => {

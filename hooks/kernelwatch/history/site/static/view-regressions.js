@@ -82,7 +82,7 @@ function someOf(names) {
 
 function changeOf(harm) {
   const sign = element("span", { "aria-hidden": "true" }, `${KINDS[harm.kind].sign}\u00a0`);
-  return element("strong", { class: ["slower", "creep", "environment"].includes(harm.kind) ? "change" : "change alarm" }, sign, harm.change);
+  return element("strong", { class: ["slower", "creep", "environment"].includes(harm.kind) ? "change" : "change alarm" }, sign, harm.change, harm.is_disturbed && warning("disturbed"));
 }
 
 function suspectsOf(cause) {
@@ -102,7 +102,8 @@ function extentOf(harms) {
     const changes = members.toSorted((a, b) => a.new / a.old - b.new / b.old).map((harm) => harm.change);
     return changes[0] === changes.at(-1) ? changes[0] : `${changes[0].split(" ")[0]} to ${changes.at(-1)}`;
   };
-  const kinds = groupBy(harms, (harm) => harm.change.split(" ").at(-1));
+  // A rise from zero or below has no figure, and so no place in a range.
+  const kinds = groupBy(harms, (harm) => `${harm.change.split(" ").at(-1)} ${/^\d/.test(harm.change)}`);
   const parts = kinds.map(([, members]) => figures(members) + (kinds.length > 1 ? `: ${casesIn(members).length}` : ""));
   return harms.every((harm) => harm.change === harms[0].change) ? where : `${where} (${parts.join(", ")})`;
 }

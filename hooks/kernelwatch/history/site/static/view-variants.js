@@ -44,11 +44,14 @@ function ranked(row) {
 
 const remarksOn = (result) => [...doubtsOf(result), result.apart, result.notes && !result.is_disturbed && "has a note"].filter(Boolean);
 
+// With the doubts of the time that it is compared with, if there is one.
+const remarksOver = (result, other) => [...new Set([...remarksOn(result), ...(other ? doubtsOfRatio(result, other, other.kernel.device) : [])])];
+
 function rankingTable(problems) {
   const row = ([title, results]) => {
     const [best, next] = results.filter((each) => each.behind);
     const others = results.filter((each) => each !== best);
-    return [{ show: breakable(title), value: title }, ...(best ? winnerCells(best, next) : ["none", "", ""]), othersCell(others)];
+    return [{ show: breakable(title), value: title }, ...(best ? winnerCells(best, next) : ["none", "", ""]), othersCell(others, best)];
   };
   const headings = ["Workload", "Fastest", { title: "Time", unit: "seconds", hasDoubts: true }, { title: "Lead", hasDoubts: true }, "The others"];
   return table("Fastest variants", headings, problems.map(row));
@@ -56,7 +59,7 @@ function rankingTable(problems) {
 
 function winnerCells(best, next) {
   const { device } = best.kernel;
-  const lead = next && { ...ratioCell(next.behind), doubts: best.hasWon ? [] : ["no clear win"] };
+  const lead = next && { ...ratioCell(next.behind), doubts: [...(best.hasWon ? [] : ["no clear win"]), ...doubtsOfRatio(best, next, next.kernel.device)] };
   return [
     { show: [historyLink(best.kernel, device), best.hasWon && "\u00a0★"], value: device, class: best.hasWon && "best" },
     { ...quantityCell(best.value, "seconds"), doubts: remarksOn(best), title: best.notes },
@@ -64,10 +67,10 @@ function winnerCells(best, next) {
   ];
 }
 
-function othersCell(others) {
+function othersCell(others, best) {
   const margin = (ratio) => (digits(ratio) === "1" ? "as fast" : `${times(ratio)} slower`);
   const figureOf = (each) => (each.behind ? margin(each.behind) : isTimed(each) ? quantity(each.value, "seconds") : stateOf(each));
-  const remarks = (each) => remarksOn(each).join(", ");
+  const remarks = (each) => remarksOver(each, each.behind && best).join(", ");
   const item = (each) => element("span", { class: hasFailed(each) && "alarm", title: each.notes ?? each.reason }, historyLink(each.kernel, each.kernel.device), `\u00a0${figureOf(each)}`, warning(remarks(each)));
   const text = (each) => `${each.kernel.device} ${figureOf(each)}${remarks(each) && ` (${remarks(each)})`}`;
   return { show: others.map((each, index) => [index > 0 && " · ", item(each)]), value: others.map(text).join("; "), class: "others" };
@@ -96,7 +99,7 @@ function speedCell(result, baseline) {
     hasRatio ? ` ${times(baseline.value / result.value)}` : "",
     result.hasWon && " ★",
   ];
-  const doubts = [...new Set([...remarksOn(result), ...(hasRatio ? doubtsOfRatio(result, baseline, baseline.kernel.device) : [])])];
+  const doubts = remarksOver(result, hasRatio && baseline);
   return { ...numberCell(result.value, show), doubts, title: result.notes, share: result.behind && 1 / result.behind, class: result.hasWon && "best" };
 }
 
