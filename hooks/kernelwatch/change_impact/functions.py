@@ -57,7 +57,7 @@ class PythonSource:
         first = min(each.lineno for each in (function, *function.decorator_list))
         self._spans.append((first, function.end_lineno or first, name))
         self.parts[name] += ast.dump(function)
-        self.mentions[name] |= names_in(function)
+        self.mentions[name] |= words_of(function)
         self.bindings[function.name] |= self.mentions[name]
         if any(_COMPILER_HOOK.search(ast.unparse(each)) for each in function.decorator_list):
             self.compiler_hooks.add(name)
@@ -89,12 +89,12 @@ def _bindings_in(tree: ast.Module) -> Iterator[tuple[str, set[str]]]:
         if isinstance(node, ast.alias) and node.asname:
             yield node.asname, set(node.name.split("."))
         elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.For):
-            names = names_in(node)
+            names = words_of(node)
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                yield from ((name, names) for name in names_in(target))
+                yield from ((name, names) for name in words_of(target))
 
 
-def names_in(node: ast.AST) -> set[str]:
+def words_of(node: ast.AST) -> set[str]:
     names = set[str]()
     for each in ast.walk(node):
         if isinstance(each, ast.Name):

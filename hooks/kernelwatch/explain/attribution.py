@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from kernelwatch.explain.execution import Execution, Function
+from kernelwatch.explain.execution import Execution, FunctionKey
 from kernelwatch.explain.parts import UNNAMED, bare_name
-from kernelwatch.explain.profiles import ProfiledCase, Stack, line_of, shifts, tally
+from kernelwatch.explain.profiles import ProfiledCase, line_of, shifts, tally
 from kernelwatch.explain.suspects import Suspect, Use
-from kernelwatch.model.profiles import Frame
+from kernelwatch.model.profiles import Frame, Stack
 
 _MORE_CALLS = 1.2
 _RIVALRY = 0.25  # of an edit's samples; another edit that these pass through may be the cause as well
@@ -22,7 +22,7 @@ class Passage(NamedTuple):
 
     suspect: Suspect
     frame: Frame
-    function: Function
+    function: FunctionKey
     is_direct: bool  # the frame's line is new, or it is another's edit that the line uses
 
 
@@ -32,7 +32,7 @@ class Attribution:
     def __init__(self, case: ProfiledCase, suspects: Sequence[Suspect], execution: Execution) -> None:
         self._case, self._execution = case, execution
         self._edited = {function: each for each in suspects for function in each.functions}
-        self._used = defaultdict[Function, list[Suspect]](list)
+        self._used = defaultdict[FunctionKey, list[Suspect]](list)
         for suspect in sorted(suspects, key=lambda each: each.use):
             for function in suspect.users:
                 self._used[function].append(suspect)
@@ -111,7 +111,7 @@ class Attribution:
         used = next((each for each in certain if each.use is not Use.POSSIBLE or is_compiled), None)
         return Passage(used, frame, function, not line) if used else None
 
-    def _function_of(self, side: int, frame: Frame) -> Function | None:
+    def _function_of(self, side: int, frame: Frame) -> FunctionKey | None:
         if not frame.file.endswith(".py"):  # compiled code, which has only a name to go by
             name = re.split(r"[(<]|\._omp|\.(?:part|isra|constprop|cold)", frame.function)[0]
             return self._by_word.get(re.split(r"[:. ]", name)[-1]) if self._case.owns(frame) else None
@@ -123,7 +123,7 @@ class Attribution:
             return source_map.file_of(name_of_file), UNNAMED
         return source_map.function_at(side, name_of_file, frame.line)
 
-    def _merely_called_more(self) -> set[Function]:
+    def _merely_called_more(self) -> set[FunctionKey]:
         """The functions whose time follows the number of their calls, which is their caller's doing."""
         samples = [
             tally(
@@ -136,7 +136,7 @@ class Attribution:
         sides = zip(self._case.seconds, self._case.stacks, strict=True)
         seconds_a_sample = [seconds / sum(counts.values()) for seconds, counts in sides]
 
-        def follows_its_calls(function: Function) -> bool:
+        def follows_its_calls(function: FunctionKey) -> bool:
             parts = self._edited[function].edit.parts if function in self._edited else ()
             if len({each.header for each in parts if each}) > 1:  # it may have lost a cache
                 return False

@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 from kernelwatch.change_impact.change import Change
 from kernelwatch.change_impact.files import CHECKOUT
-from kernelwatch.explain.parts import Part, is_compiled, parts_of
+from kernelwatch.explain.parts import SourcePart, is_compiled, parts_of
 
 
 class OutOfTimeError(Exception):
@@ -20,11 +20,11 @@ class OutOfTimeError(Exception):
 @dataclass(frozen=True, eq=False)
 class Edit:
     paths: Sequence[str]  # in the repository, on base and on head; they differ if a function moved
-    parts: Sequence[Part | None]  # None on the side that lacks it
+    parts: Sequence[SourcePart | None]  # None on the side that lacks it
     is_whole_file: bool = False
 
     @property
-    def part(self) -> Part:
+    def part(self) -> SourcePart:
         part = self.parts[1] or self.parts[0]
         assert part
         return part
@@ -102,7 +102,7 @@ class Edits:
     def text_of(self, side: int, name: str) -> str:
         return self.change.files[side].text_of(name).decode("utf-8-sig", "replace")
 
-    def _parts_in(self, side: int, name: str) -> dict[str, Part] | None:
+    def _parts_in(self, side: int, name: str) -> dict[str, SourcePart] | None:
         self.check_the_time()
         return self.parse(PurePath(name).name, self.text_of(side, name))
 
@@ -112,7 +112,7 @@ class Edits:
 
     def _to_file(self, path: str) -> Edit:
         texts = (self.text_of(side, f"{CHECKOUT}/{path}") for side in (0, 1))
-        parts = (Part("", False, dict(enumerate(text.splitlines(), 1)), text) for text in texts)
+        parts = (SourcePart("", False, dict(enumerate(text.splitlines(), 1)), text) for text in texts)
         return Edit(
             (path, path), [each if self.exists(side, path) else None for side, each in enumerate(parts)], True
         )
@@ -120,7 +120,7 @@ class Edits:
     def _to_statements(self, path: str) -> Edit:
         """All the edits outside the file's functions, as one."""
         statements = [each for each in self._to_parts(path) if not each.part.is_function]
-        parts = [Part("", False), Part("", False)]
+        parts = [SourcePart("", False), SourcePart("", False)]
         for edit in statements:
             for merged, part in zip(parts, edit.parts, strict=True):
                 merged.lines |= part.lines if part else {}
@@ -132,10 +132,10 @@ class Edits:
         if base is None or head is None or is_too_large:
             return [self.to_file(path)] if any(self.to_file(path).parts) else []
         pairs = (_without_a_reimport(base.get(name), head.get(name)) for name in head | base)
-        return [Edit((path, path), pair) for pair in pairs if code_of(pair[0]) != code_of(pair[1])]
+        return [Edit((path, path), pair) for pair in pairs if code_in(pair[0]) != code_in(pair[1])]
 
 
-def _without_a_reimport(*parts: Part | None) -> list[Part | None]:
+def _without_a_reimport(*parts: SourcePart | None) -> list[SourcePart | None]:
     """A function that is now imported from elsewhere has left its file."""
     has_a_function = any(each and each.is_function for each in parts)
     return [
@@ -144,5 +144,5 @@ def _without_a_reimport(*parts: Part | None) -> list[Part | None]:
     ]
 
 
-def code_of(part: Part | None) -> str | None:
+def code_in(part: SourcePart | None) -> str | None:
     return part.code if part else None

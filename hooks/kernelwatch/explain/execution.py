@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import PurePath
 
 from kernelwatch.explain.edits import Edits
-from kernelwatch.explain.parts import UNNAMED, Part, bare_name
+from kernelwatch.explain.parts import UNNAMED, SourcePart, bare_name
 from kernelwatch.model.profiles import Calls
 from kernelwatch.model.traces import Code, Reach
 
-Function = tuple[str, str]  # its file, and its name there; a module's own code is `UNNAMED`
+FunctionKey = tuple[str, str]  # its file, and its name there; a module's own code is `UNNAMED`
 
 
 class SourceMap:
@@ -26,7 +26,7 @@ class SourceMap:
         sources = self.edits.sources_of(name) if name.endswith(".py") else []
         return sources[0] if sources else name
 
-    def function_at(self, side: int, name: str, line: int) -> Function | None:
+    def function_at(self, side: int, name: str, line: int) -> FunctionKey | None:
         """A nested function counts as the one around it."""
         function = self._by_line(side, name).get(line)
         return (self.file_of(name), function) if function else None
@@ -88,7 +88,7 @@ class Execution:
             for code in codes:
                 self._add(side, code, Sighting(is_timed=True))
 
-    def of(self, function: Function) -> Sighting:
+    def of(self, function: FunctionKey) -> Sighting:
         return self._sightings_in(function[0]).get(function[1]) or Sighting()
 
     def _add(self, side: int, code: Code, sighting: Sighting) -> None:
@@ -114,7 +114,7 @@ class Execution:
                     total.counts[side] += seen.counts[side]
         return totals
 
-    def users_of(self, function: Function, part: Part) -> dict[Function, Part]:
+    def users_of(self, function: FunctionKey, part: SourcePart) -> dict[FunctionKey, SourcePart]:
         """The parts that name this one, and not another of the same name."""
         candidates = self._parts_that_name(part.word).items()
         return {
@@ -124,7 +124,7 @@ class Execution:
         }
 
     def _may_mean(
-        self, file: str, part: Part, users_file: str, user: Part, module: Mapping[str, Part]
+        self, file: str, part: SourcePart, users_file: str, user: SourcePart, module: Mapping[str, SourcePart]
     ) -> bool:
         if (
             part.owner and part.word != part.owner
@@ -145,7 +145,7 @@ class Execution:
         imports = (each for each in module.values() if each.is_import and each.mentions & packages)
         return any(each.name in user.mentions or (each.name == "*" and not binding) for each in imports)
 
-    def _mentions_of(self, word: str) -> dict[Function, tuple[Part, dict[str, Part]]]:
+    def _mentions_of(self, word: str) -> dict[FunctionKey, tuple[SourcePart, dict[str, SourcePart]]]:
         """Each with all the parts of its module."""
         edits, users = self.source_map.edits, {}
         for side, name in sorted(self.loaded):

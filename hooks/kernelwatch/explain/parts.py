@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from kernelwatch.change_impact.change import COMPILED_SOURCE
-from kernelwatch.change_impact.functions import names_in, states_a_version
+from kernelwatch.change_impact.functions import states_a_version, words_of
 
 UNNAMED = ""  # the part that holds the statements which define no name
 
@@ -22,7 +22,7 @@ _COMMENT = re.compile(r"//.*|/\*[\s\S]*?\*/")
 
 
 @dataclass
-class Part:
+class SourcePart:
     name: str  # a method's, and a class attribute's, has its class before a dot
     is_function: bool
     lines: dict[int, str] = field(default_factory=dict)  # by their numbers
@@ -54,7 +54,7 @@ def is_compiled(path: str) -> bool:
     return bool(COMPILED_SOURCE.fullmatch(path)) or path.endswith(".cl")
 
 
-def parts_of(path: str, text: str) -> dict[str, Part] | None:
+def parts_of(path: str, text: str) -> dict[str, SourcePart] | None:
     """None if the file is not source code, or not valid."""
     lines = re.split(r"\r\n?|\n", text)
     if is_compiled(path):
@@ -69,8 +69,8 @@ def parts_of(path: str, text: str) -> dict[str, Part] | None:
         return None
 
 
-def _merged(parts: Iterator[Part]) -> dict[str, Part]:
-    merged: dict[str, Part] = {}
+def _merged(parts: Iterator[SourcePart]) -> dict[str, SourcePart]:
+    merged: dict[str, SourcePart] = {}
     for part in parts:
         if (first := merged.setdefault(part.name, part)) is not part:
             first.lines |= part.lines
@@ -82,11 +82,13 @@ def _merged(parts: Iterator[Part]) -> dict[str, Part]:
     return merged
 
 
-def _python_parts(statements: Sequence[ast.AST], prefix: str, lines: Sequence[str]) -> Iterator[Part]:
-    def part(name: str, first: int, last: int | None, *nodes: ast.AST) -> Part:
+def _python_parts(statements: Sequence[ast.AST], prefix: str, lines: Sequence[str]) -> Iterator[SourcePart]:
+    def part(name: str, first: int, last: int | None, *nodes: ast.AST) -> SourcePart:
         numbered = {at: lines[at - 1] for at in range(first, (last or first) + 1)}
-        mentions = {word for each in nodes for word in names_in(each)}
-        return Part(name and prefix + name, False, numbered, "".join(map(ast.dump, nodes)), "", mentions)
+        mentions = {word for each in nodes for word in words_of(each)}
+        return SourcePart(
+            name and prefix + name, False, numbered, "".join(map(ast.dump, nodes)), "", mentions
+        )
 
     for node in statements:
         match node:
@@ -163,7 +165,7 @@ def _take_docstring(function: _Function) -> range:
     return range(max(docstring.lineno, function.lineno + 1), (docstring.end_lineno or 0) + 1)
 
 
-def _compiled_parts(lines: Sequence[str], is_cython: bool) -> Iterator[Part]:
+def _compiled_parts(lines: Sequence[str], is_cython: bool) -> Iterator[SourcePart]:
     """Splits by layout alone: a definition starts in the first column, and so does whatever ends it."""
     comment = re.compile("#.*") if is_cython else _COMMENT
     bare = comment.sub(lambda each: "\n" * each[0].count("\n"), "\n".join(lines)).split("\n")
@@ -181,7 +183,7 @@ def _compiled_parts(lines: Sequence[str], is_cython: bool) -> Iterator[Part]:
         for each in [*decorators, at] if line.strip() else ():
             words = re.findall(r"\w+|\S", bare[each])
             indent = re.sub(r"\S.*", "", bare[each]) if is_cython else ""
-            yield Part(
+            yield SourcePart(
                 name, is_function, {each + 1: lines[each]}, indent + " ".join([*words, ""]), "", set(words)
             )
         decorators = []

@@ -11,15 +11,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from kernelwatch.formatting.numbers import quantity
 from kernelwatch.model.measurements import Measurement
-from kernelwatch.model.profiles import NATIVE_STACKS, STACKS, Frame, ProfilerFailure, Samples
+from kernelwatch.model.profiles import NATIVE_STACKS, STACKS, Frame, ProfilerFailure, Samples, Stack
 from kernelwatch.verdicts.comparison import Comparison
 
 NEARLY_ALL = 0.7  # a function with this share of a call on both sides is too obvious to report
 _SIGMAS = 4.0  # a profile has dozens of functions, any of which might stand out by chance
 
 _Key = TypeVar("_Key")
-Stack = tuple[Frame, ...]
-SampledStacks = dict[Stack, float]
+WeightedStacks = dict[Stack, float]
 
 
 class Shift(NamedTuple):
@@ -65,7 +64,7 @@ class ProfiledCase:
         return self.is_worse is not None and max(device.base, device.head) < min(host.base, host.head)
 
     @cached_property
-    def stacks(self) -> list[SampledStacks]:
+    def stacks(self) -> list[WeightedStacks]:
         """The samples to judge by. Native ones are fewer, so they serve only for compiled code."""
         native, python = self.samples_of(NATIVE_STACKS), self.samples_of(STACKS)
         frames = {frame for side in native for stack in side for frame in stack}
@@ -74,7 +73,7 @@ class ProfiledCase:
         )
         return native if is_compiled or not python else python
 
-    def samples_of(self, profiler: str) -> list[SampledStacks]:
+    def samples_of(self, profiler: str) -> list[WeightedStacks]:
         """Base's and head's, if both have some."""
         runs = zip(self.all_of(profiler), self.seconds, strict=False)
         sides = [dict(tally(pair for run in side for pair in _independent(run, each))) for side, each in runs]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from kernelwatch.change_impact.change import LIBRARY
 from kernelwatch.change_impact.files import CHECKOUT, differ
 from kernelwatch.explain.edits import Edit
-from kernelwatch.explain.execution import Execution, Function
-from kernelwatch.explain.parts import UNNAMED, Part
+from kernelwatch.explain.execution import Execution, FunctionKey
+from kernelwatch.explain.parts import UNNAMED, SourcePart
 from kernelwatch.explain.profiles import Shift
 
 _FARTHEST = 6  # steps from an edit, through the names that refer to it, to a function that ran
@@ -33,14 +33,14 @@ SEEN = (Use.RAN, Use.PREPARED)
 class Suspect:
     edit: Edit
     use: Use
-    users: list[Function] = field(default_factory=list)  # whose time includes the edit's, besides its own
+    users: list[FunctionKey] = field(default_factory=list)  # whose time includes the edit's, besides its own
     weight: float = 0.0  # how much more these cost on head, roughly
     shift: Shift | None = None  # by the sampled stacks
     is_direct: bool = False  # whether most of its samples are on lines that it edits, or that use it
     rivals: list["Suspect"] = field(default_factory=list)  # other edits that lie under its samples
 
     @property
-    def functions(self) -> list[Function]:
+    def functions(self) -> list[FunctionKey]:
         sides = zip(self.edit.paths, self.edit.parts, strict=True)
         return [(path, part.name) for path, part in sides if part and part.is_function]
 
@@ -48,8 +48,8 @@ class Suspect:
 class _Step(NamedTuple):
     """A part that refers to an edit, perhaps through others."""
 
-    function: Function
-    part: Part
+    function: FunctionKey
+    part: SourcePart
     needs_a_call: bool  # whether the edit, or a part on the way to it, is a function
     is_compiled: bool  # whether any of those was compiled
 
@@ -104,14 +104,14 @@ def _suspect(execution: Execution, edit: Edit, is_only_opened: bool) -> Suspect:
     return suspect
 
 
-def _use_of(execution: Execution, function: Function) -> Use | None:
+def _use_of(execution: Execution, function: FunctionKey) -> Use | None:
     seen = execution.of(function)
     if seen.is_timed or not seen.is_traced:
         return Use.RAN if seen.is_timed else None
     return Use.POSSIBLE if execution.reach.is_borrowed else Use.PREPARED if execution.has_calls else Use.RAN
 
 
-def _use_by_name(execution: Execution, edit: Edit) -> tuple[Use, list[Function]]:
+def _use_by_name(execution: Execution, edit: Edit) -> tuple[Use, list[FunctionKey]]:
     """Follows the names that refer to an edit, until they lead to functions that ran.
 
     A value is used wherever it is named. A function need not have been called, unless a compiler has read
@@ -145,7 +145,7 @@ def _use_by_name(execution: Execution, edit: Edit) -> tuple[Use, list[Function]]
     return use, sorted(uses)
 
 
-def _compiled_callers(execution: Execution, edit: Edit) -> list[Function]:
+def _compiled_callers(execution: Execution, edit: Edit) -> list[FunctionKey]:
     """The functions of its file into which a compiler may have inlined it."""
     if not edit.part.name:
         return []

@@ -75,7 +75,8 @@ class Frame(NamedTuple):
     line: int = 0
 
 
-Stacks = dict[tuple[Frame, ...], int]  # samples, by their frames from the timed call inwards
+Stack = tuple[Frame, ...]  # from the timed call inwards
+Stacks = dict[Stack, int]  # the samples of each
 
 
 class Samples(NamedTuple):

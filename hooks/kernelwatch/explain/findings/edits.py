@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from kernelwatch.explain.commits import Commit, Commits
+from kernelwatch.explain.commits import Commits, EditingCommit
 from kernelwatch.explain.edits import Edit, Edits
 from kernelwatch.explain.findings import Finding
 from kernelwatch.explain.ordering import explains_most
-from kernelwatch.explain.parts import Part
+from kernelwatch.explain.parts import SourcePart
 from kernelwatch.explain.suspects import SEEN, Suspect, Use
 from kernelwatch.formatting.sentences import listed, quoted
 
@@ -51,7 +51,7 @@ def unseen_findings(edits: Edits, commits: Commits, suspects: Sequence[Suspect])
 
 
 def commit_findings(
-    commits: Commits, suspects: Sequence[Suspect], behind: Sequence[Commit], is_all_that_differs: bool
+    commits: Commits, suspects: Sequence[Suspect], behind: Sequence[EditingCommit], is_all_that_differs: bool
 ) -> Iterator[Finding]:
     """`behind` holds the commits of all the suspects. One alone is named by their own findings."""
     if len(behind) < 2:
@@ -111,7 +111,7 @@ def _history(commits: Commits, edit: Edit) -> str:
     return what
 
 
-def _described(commit: Commit) -> str:
+def _described(commit: EditingCommit) -> str:
     return f"{commit.hash} ({quoted(commit.subject)})"
 
 
@@ -137,7 +137,7 @@ def summary_of(edit: Edit) -> str:
     return f": {len(added)} line{'s' * (len(added) != 1)} added and {len(removed)} removed"
 
 
-def _code_lines(part: Part | None, edit: Edit) -> list[str]:
+def _code_lines(part: SourcePart | None, edit: Edit) -> list[str]:
     """Without their indentation, so that a new loop around old lines is one added line."""
     lines = (each.strip() for each in (part.lines.values() if part else ()))
     return [each for each in lines if each and not (edit.path.endswith(".py") and each.startswith("#"))]

@@ -9,9 +9,8 @@ from kernelwatch.explain.parts import bare_name
 from kernelwatch.explain.profiles import (
     NEARLY_ALL,
     ProfiledCase,
-    SampledStacks,
     Shift,
-    Stack,
+    WeightedStacks,
     is_named,
     line_of,
     most_of,
@@ -20,7 +19,7 @@ from kernelwatch.explain.profiles import (
 )
 from kernelwatch.explain.suspects import Suspect
 from kernelwatch.formatting.sentences import quoted
-from kernelwatch.model.profiles import Frame
+from kernelwatch.model.profiles import Frame, Stack
 
 _LEAST_SHARE = 0.3  # of the change
 _MOST_FUNCTIONS = 2
@@ -103,6 +102,6 @@ def _owner_of(case: ProfiledCase, stack: Stack) -> Frame:
     return next((each for each in reversed(stack) if is_named(each) and case.owns(each)), Frame("", ""))
 
 
-def for_flame_graph(stacks: SampledStacks) -> dict[tuple[str, ...], float]:
+def for_flame_graph(stacks: WeightedStacks) -> dict[tuple[str, ...], float]:
     names = ([frame.function for frame in stack] for stack in stacks)
     return dict(tally(zip(map(tuple, names), stacks.values(), strict=True)))

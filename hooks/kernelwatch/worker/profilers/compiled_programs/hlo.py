@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kernelwatch.model.profiles import CompiledOperation, Frame
 from kernelwatch.worker.profilers.compiled_programs import work
-from kernelwatch.worker.profilers.compiled_programs.work import Array, Cost
+from kernelwatch.worker.profilers.compiled_programs.work import ArrayType, OperationCost
 
 _COMPUTATION = re.compile(r"^(ENTRY )?%(\S+) \(.*\{\n((?: .*\n)*)\}", re.MULTILINE)
 _INSTRUCTION = re.compile(r"^ +(?:ROOT )?%(\S+) = (.*?) ([a-z][\w-]*)\((.*?)\)(,.*)?$", re.MULTILINE)
@@ -40,8 +40,8 @@ class Metadata(NamedTuple):
 
 class _Instruction(NamedTuple):
     opcode: str
-    results: list[Array]
-    operands: list[Array]
+    results: list[ArrayType]
+    operands: list[ArrayType]
     attributes: str
 
     def attribute(self, pattern: str) -> str:
@@ -86,9 +86,9 @@ def read_hlo(text: str) -> HloProgram:
 
 
 def _instructions_in(body: str) -> Iterator[_Instruction]:
-    results: dict[str, list[Array]] = {}
+    results: dict[str, list[ArrayType]] = {}
     for name, result, opcode, operands, attributes in _INSTRUCTION.findall(body):
-        results[name] = [Array(dtype, _numbers_in(shape)) for dtype, shape in _ARRAY.findall(result)]
+        results[name] = [ArrayType(dtype, _numbers_in(shape)) for dtype, shape in _ARRAY.findall(result)]
         arrays = [array for operand in _NAME.findall(operands) for array in results.get(operand, ())]
         yield _Instruction(opcode, results[name], arrays, attributes)
 
@@ -97,10 +97,10 @@ def _numbers_in(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", text)))
 
 
-def _cost_of(instruction: _Instruction, name: str, steps: str) -> Cost:
+def _cost_of(instruction: _Instruction, name: str, steps: str) -> OperationCost:
     opcode, results, operands, _ = instruction
     if opcode == "while":
-        return Cost(f"{steps} steps" if steps else "", _STEP * int(steps or 1))
+        return OperationCost(f"{steps} steps" if steps else "", _STEP * int(steps or 1))
     if opcode == "dot":
         contracted = _numbers_in(instruction.attribute(r"lhs_contracting_dims=\{(.*?)\}"))
         return work.of_a_product(results[0], operands, math.prod(operands[0].shape[at] for at in contracted))
@@ -109,7 +109,7 @@ def _cost_of(instruction: _Instruction, name: str, steps: str) -> Cost:
         return work.of_a_product(results[0], operands, operands[1].elements / max(1, features))
     if opcode == "reduce-window":
         window = math.prod(_numbers_in(instruction.attribute(r"window=\{size=([\dx]+)")))
-        return Cost(str(operands[0]), results[0].words * window)
+        return OperationCost(str(operands[0]), results[0].words * window)
     if opcode in _LIBRARY_CALLS:
         return work.of_a_library_call(name, [*operands, *results])
     if opcode == "dynamic-update-slice":  # XLA updates in place

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from kernelwatch.model.profiles import CompiledOperation, Frame
 from kernelwatch.worker.profilers.compiled_programs import work
 from kernelwatch.worker.profilers.compiled_programs.dynamo import function_named
-from kernelwatch.worker.profilers.compiled_programs.work import Array, Cost
+from kernelwatch.worker.profilers.compiled_programs.work import ArrayType, OperationCost
 
 _VALUE = re.compile(r'(\w+): "(\w+)\[(.*?)\]')
 _INPUT = re.compile(r'\w+(?:: "(.*?)")?(?:, |$)')
@@ -33,7 +33,7 @@ def operations_in(graph: str, inputs: Sequence[int | None]) -> Iterator[Compiled
     kinds = zip(_INPUT.findall(signature), inputs, strict=False)
     sizes = {kind[4:-1]: value for kind, value in kinds if kind.startswith("Sym(") and value is not None}
     arrays = {
-        name: Array(dtype, tuple(_extent(each, sizes) for each in shape.split(", ") if each))
+        name: ArrayType(dtype, tuple(_extent(each, sizes) for each in shape.split(", ") if each))
         for name, dtype, shape in _VALUE.findall(graph)
     }
     for item, whole in re.findall(r'(\w+): "[^"]*" = (\w+)\[0\]', body):  # a tuple has no type of its own
@@ -59,7 +59,7 @@ def _extent(expression: str, sizes: dict[str, int]) -> int:
     return math.prod(map(int, factors)) if all(map(str.isdecimal, factors)) else -1
 
 
-def _cost_of(library: str, name: str, results: list[Array], operands: list[Array]) -> Cost:
+def _cost_of(library: str, name: str, results: list[ArrayType], operands: list[ArrayType]) -> OperationCost:
     if name in _MATRIX_PRODUCTS:
         return work.of_a_product(results[0], operands[-2:], abs(operands[-2].shape[-1]))
     if name == "convolution":

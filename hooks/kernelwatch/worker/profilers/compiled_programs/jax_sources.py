@@ -14,13 +14,11 @@ from typing import Any, NamedTuple
 
 from jax._src import core, source_info_util
 
-from kernelwatch.model.profiles import Frame
+from kernelwatch.model.profiles import Frame, Stack
 from kernelwatch.worker.profilers import ProfiledCall
 from kernelwatch.worker.profilers.compiled_programs.hlo import Metadata
 
 _HARNESS = f"{Path(__file__).parents[3]}/"
-
-Stack = tuple[Frame, ...]
 
 
 class _Equation(NamedTuple):

@@ -21,7 +21,7 @@ _REDUCTIONS = re.compile(
 )
 
 
-class Array(NamedTuple):
+class ArrayType(NamedTuple):
     dtype: str  # as both compilers abbreviate it, such as f32
     shape: tuple[int, ...]  # -1 for a size that is not known
 
@@ -38,25 +38,25 @@ class Array(NamedTuple):
         return self.elements * {"f64": 2, "s64": 2, "i64": 2, "c64": 2, "c128": 4}.get(self.dtype, 1)
 
 
-class Cost(NamedTuple):
+class OperationCost(NamedTuple):
     arrays: str
     work: float
 
 
-def of_a_product(result: Array, factors: Sequence[Array], terms: float) -> Cost:
+def of_a_product(result: ArrayType, factors: Sequence[ArrayType], terms: float) -> OperationCost:
     """The cost of a matrix product or a convolution, in which each result is a sum of `terms`."""
     reading = sum(each.words for each in factors)
-    return Cost(", ".join(map(str, factors)), reading + result.words * terms / _PRODUCTS_AN_ADDITION)
+    return OperationCost(", ".join(map(str, factors)), reading + result.words * terms / _PRODUCTS_AN_ADDITION)
 
 
-def of_a_library_call(name: str, arrays: Sequence[Array]) -> Cost:
+def of_a_library_call(name: str, arrays: Sequence[ArrayType]) -> OperationCost:
     largest = _largest(arrays)
     side = min(largest.shape[-2:], default=0) if _LINEAR_ALGEBRA.search(name) else 0
     work = max(_LIBRARY_CALL, side / _SLOW_FACTOR) * largest.words + _CALLBACK * ("callback" in name)
-    return Cost(str(largest) if arrays else "", work)
+    return OperationCost(str(largest) if arrays else "", work)
 
 
-def of_another(name: str, results: Sequence[Array], operands: Sequence[Array]) -> Cost:
+def of_another(name: str, results: Sequence[ArrayType], operands: Sequence[ArrayType]) -> OperationCost:
     if _SORTS.fullmatch(name):
         array = _largest(operands)
         factor = _SLOW_FACTOR * math.log2(max((2, *array.shape[-1:])))
@@ -66,8 +66,8 @@ def of_another(name: str, results: Sequence[Array], operands: Sequence[Array]) -
         array, factor = _largest(operands), 1
     else:
         array, factor = _largest(results), _SLOW_FACTOR if _SLOW.fullmatch(name) else 1
-    return Cost(str(array), factor * array.words)
+    return OperationCost(str(array), factor * array.words)
 
 
-def _largest(arrays: Sequence[Array]) -> Array:
-    return max(arrays, key=lambda each: each.elements, default=Array("", ()))
+def _largest(arrays: Sequence[ArrayType]) -> ArrayType:
+    return max(arrays, key=lambda each: each.elements, default=ArrayType("", ()))
