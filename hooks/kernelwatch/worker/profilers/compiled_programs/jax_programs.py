@@ -15,10 +15,10 @@ from jax._src import dispatch, monitoring, pjit
 from jax._src.interpreters import partial_eval, pxla
 from jax._src.lib import xla_client
 
-from kernelwatch.model.profiles import CompiledPrograms, CompilerEvent
+from kernelwatch.model.profiles import CompiledPrograms, CompilerEvent, Stack
 from kernelwatch.worker.profilers import ProfiledCall
 from kernelwatch.worker.profilers.compiled_programs.hlo import read_hlo
-from kernelwatch.worker.profilers.compiled_programs.jax_sources import ProgramSources, Stack, calling_stack
+from kernelwatch.worker.profilers.compiled_programs.jax_sources import ProgramSources, calling_stack
 
 _MOST_LAUNCHES = 2000  # a launch through Python takes some hundred microseconds
 
