@@ -68,6 +68,11 @@ def test_samples_of_a_process_that_was_held_up_give_no_figure():
     assert not list(stack_findings(sampled({(run,): 200}, {(run,): 100, (run, helper): 100}, calls=10)))
 
 
+def test_a_compiled_function_that_gained_more_than_the_whole_call_gives_no_figure():
+    run, unnamed = Frame("run", ""), Frame("(compiled in memory)", "")
+    assert not list(stack_findings(sampled({(run,): 20, (unnamed,): 180}, {(run,): 200})))
+
+
 def test_lost_threads_are_told_from_an_added_serial_step():
     parallel = [used(1e-3, 1e-3)] * 2
     (finding,) = resource_findings(profiled(RESOURCES, parallel, [used(2e-3)] * 2))

@@ -47,6 +47,13 @@ class Edit:
                     return f"{head.name}.{name}"
         return self.part.name or self.path
 
+    @property
+    def size(self) -> int:
+        """About how many lines it adds or removes."""
+        return sum(
+            not self.keeps(line.strip()) for each in self.parts if each for line in each.lines.values()
+        )
+
     def keeps(self, line: str) -> bool:
         """Whether both sides have this line, without its indentation."""
         return line in self._kept_lines

@@ -46,7 +46,7 @@ def in_order(
             -is_a_namesake,
         )
 
-    ordered = sorted(suspects, key=rank)
+    ordered = sorted(suspects, key=lambda each: (rank(each), -each.edit.size))
     used = [each for each in ordered if each.use < Use.UNSEEN]
     if explains_most(used):  # all of a library is loaded, but the samples have shown what of it runs
         rivals = {rival for each in used for rival in each.rivals}

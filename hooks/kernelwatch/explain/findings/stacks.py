@@ -22,6 +22,7 @@ from kernelwatch.formatting.sentences import quoted
 from kernelwatch.model.profiles import Frame, Stack
 
 _LEAST_SHARE = 0.3  # of the change
+_MORE_THAN_ALL = 1.25
 _MOST_FUNCTIONS = 2
 
 
@@ -88,7 +89,9 @@ def _finding(
     is_all_there_is = all(
         part > NEARLY_ALL * whole for part, whole in zip(shift[:2], case.seconds, strict=True)
     )
-    if is_all_there_is and not line:
+    # Compiled code may lose its frame in one side's stacks, as when it runs in parallel there.
+    is_too_much = abs(shift.head - shift.base) > _MORE_THAN_ALL * abs(case.seconds[1] - case.seconds[0])
+    if (is_all_there_is or is_too_much) and not line:
         return
     text = f"The time in {subject} went {shift}, {shift.share:.0%} of the change"
     if line:
