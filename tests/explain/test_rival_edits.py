@@ -91,6 +91,18 @@ def test_a_value_is_followed_through_its_import(tmp_path, importing, value):
     assert change.build().explain("lib.kernel()")[0].startswith("It uses `N` in `lib/b.py`")
 
 
+@pytest.mark.parametrize(
+    ("init", "value", "is_used"),
+    [("", "lib.a.N", False), ("", "lib.b.N", True), ("from .b import N", "lib.N", True),
+     ("from .b import *", "lib.N", True)],
+)  # fmt: skip
+def test_a_value_is_followed_through_its_package(tmp_path, init, value, is_used):
+    files = {"lib/a.py": "N = 1\n", "lib/b.py": "N = 10\n", "lib/c.py": f"import lib\n{KERNEL.format(value)}"}
+    change = PullRequest(tmp_path, files | {INIT: f"from . import a, b, c\n{init}"})
+    change.commit("Grow", {"lib/b.py": ("10", "20")})
+    assert change.build().explain("lib.c.kernel()")[0].startswith("It uses `N` in `lib/b.py`") == is_used
+
+
 def test_a_renamed_file_keeps_its_constants_and_its_times(tmp_path):
     code = "N = 10\nM = 1\n" + KERNEL.format("N * M")
     change = PullRequest(tmp_path, {INIT: "from .old import kernel\n", "lib/old.py": code})

@@ -138,12 +138,18 @@ class Execution:
             )
         if users_file == file:
             return True
-        packages = set(PurePath(file).with_suffix("").parts)
+        path = PurePath(file)
+        names = {path.parent.name if path.stem == "__init__" else path.stem}
+        if any(each.name == "*" for each, _ in self._parts_that_name(*names).values()):
+            names.update(path.parts[:-1])  # its packages may offer all that it defines
         binding = user if user.is_import else module.get(part.word)
-        if binding and binding.is_import and (binding.mentions & packages or not binding.is_from_a_module):
+        if binding and binding.is_import and (binding.mentions & names or not binding.is_from_a_module):
             return True
-        imports = (each for each in module.values() if each.is_import and each.mentions & packages)
-        return any(each.name in user.mentions or (each.name == "*" and not binding) for each in imports)
+        imports = (each for each in module.values() if each.is_import and each.mentions & names)
+        through_an_import = any(
+            each.name in user.mentions or (each.name == "*" and not binding) for each in imports
+        )
+        return through_an_import or not names.isdisjoint(user.mentions)
 
     def _mentions_of(self, word: str) -> dict[FunctionKey, tuple[SourcePart, dict[str, SourcePart]]]:
         """Each with all the parts of its module."""
