@@ -123,16 +123,23 @@ def test_the_command_in_the_report_finds_the_commit_within_a_merged_branch(repo)
 
 
 def test_a_spent_budget_leaves_the_edit_named_with_the_command_for_the_rest(repo, tmp_path):
-    repo.configure("", compare_results=False)
-    write(repo.folder / "benchmarks/toy.py", "import toy\ndef time_a(): toy.a()\ndef time_b(): toy.b()\n")
-    base = repo.commit("def a(): pass\ndef b(): pass\n")
-    reached = tmp_path / "reached"
-    repo.commit(f"import time\ndef a(): 1 / 0\ndef b(): open({str(reached)!r}, 'w'); time.sleep(50)\n")
+    repo.configure(
+        """
+        import toy
+        class Double(_Toy):
+            def kernel(self, x, y): toy.double(x, y)
+        class Late(_Toy):
+            def kernel(self, x, y): toy.wait(); super().kernel(x, y)
+        """
+    )
+    base, reached = repo.commit("def double(x, y): y[:] = 2 * x\ndef wait(): pass\n"), tmp_path / "reached"
+    waiting = f"import time\ndef wait(): open({str(reached)!r}, 'w'); time.sleep(50)\n"
+    repo.commit(f"def double(x, y): y[:] = 3 * x\n{waiting}")
     gate = start(repo.folder, "kernelwatch", "compare", base, "HEAD", "--budget", "999", HOME=repo.home)
     while not reached.exists() and gate.poll() is None:
         time.sleep(0.1)
     gate.send_signal(signal.SIGALRM)  # as the budget's timer does
     output = finish(gate).stdout
-    assert "`def a(): pass` became `def a(): 1 / 0`" in output
+    assert "y[:] = 2 * x` became `def double(x, y): y[:] = 3 * x`" in output
     assert "It was not profiled, since the budget ran out." in output
     assert "look further: kernelwatch explain " in output
