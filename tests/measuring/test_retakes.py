@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import sys
 from types import SimpleNamespace
 
@@ -120,7 +121,8 @@ def test_both_commands_take_it_again_and_a_calm_time_in_the_history_stays(repo, 
     assert repo.stored("*/*.kernelwatch")["plain"] == {"toy.track_some(2)": "skipped"}
     output = repo.asv(*run, RUN="second", **variables | {"KERNELWATCH_CALM_WAIT": 0})
     assert times() == calm
-    assert output.count("was disturbed this time") == 2 and "(disturbed)" in output
+    assert output.count("was disturbed this time") == 2
+    assert "cpu/numpy?" in output and "\n? 1 case: other processes kept" in re.sub(" +", " ", output)
     assert repo.stored("*/*.kernelwatch")["plain"] == {}
 
     repo.kernelwatch("run", "--name", "ours", "--save-json", "out.json", RUN="third", **variables)
