@@ -7,12 +7,16 @@ from typing import NamedTuple
 
 from kernelwatch.explain.edits import Edit, Edits, code_in
 from kernelwatch.explain.parts import SourcePart
+from kernelwatch.formatting.sentences import quoted
 from kernelwatch.system.git import git
 
 
 class EditingCommit(NamedTuple):
     hash: str
     subject: str
+
+    def __str__(self) -> str:
+        return f"{self.hash[:10]} ({quoted(self.subject)})"
 
 
 class Commits:

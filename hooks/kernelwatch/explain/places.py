@@ -1,11 +1,11 @@
 """Where in the project's own code a stack leads."""
 
-import linecache
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelwatch.explain.profiles import line_of
 from kernelwatch.formatting.sentences import quoted
 from kernelwatch.model.profiles import Frame
 
@@ -19,7 +19,7 @@ class Places:
     def key(self, stack: tuple[Frame, ...]) -> tuple[str, str]:
         """The function and the line's text, which match between the sides although edits shift lines."""
         frame = self._innermost(stack)
-        return (frame.function, linecache.getline(frame.file, frame.line).strip()) if frame else ("", "")
+        return (frame.function, line_of(frame)) if frame else ("", "")
 
     def phrase(self, stack: tuple[Frame, ...]) -> str:
         """The function and line as words to append, or nothing if the stack has none of the project's."""

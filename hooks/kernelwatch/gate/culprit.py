@@ -5,8 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from kernelwatch.builds.environment import BuildEnvironment
+from kernelwatch.explain.commits import EditingCommit
 from kernelwatch.formatting.numbers import times
-from kernelwatch.formatting.sentences import listed, quoted
+from kernelwatch.formatting.sentences import listed
 from kernelwatch.gate.bisection import Bisection, bisect
 from kernelwatch.gate.find import compare_one_case
 from kernelwatch.gate.gate import Rules
@@ -28,9 +29,7 @@ def culprit_of(
     labels = [
         git(repository, "log", "-1", "--no-show-signature", "--format=%s", each) for each in found.suspects
     ]
-    names = listed(
-        [f"{each[:10]} ({quoted(label)})" for each, label in zip(found.suspects, labels, strict=True)]
-    )
+    names = listed([str(EditingCommit(*each)) for each in zip(found.suspects, labels, strict=True)])
     if not found.step or found.step.verdict != case.verdict:
         text = f"Bisection found no single commit that does it. The search ended at {names}."
     elif len(found.suspects) > 1:

@@ -68,11 +68,11 @@ def commit_findings(
         and commits.making(lead.edit)
     ):
         text = (
-            f"Of the {len(behind)} commits that edit what it runs, only {_described(*possible)} edits "
+            f"Of the {len(behind)} commits that edit what it runs, only {possible.pop()} edits "
             f"{quoted(lead.edit.name)}, where {lead.shift.share:.0%} of the change lies."
         )
     else:
-        text = f"In all, {len(behind)} commits edit what it runs: {listed(list(map(_described, behind)))}."
+        text = f"In all, {len(behind)} commits edit what it runs: {listed(list(map(str, behind)))}."
     yield Finding("commits", text)
 
 
@@ -105,14 +105,10 @@ def _history(commits: Commits, edit: Edit) -> str:
     if not (edit.part.name or edit.is_whole_file):
         what = "changed"
     if made := commits.making(edit):
-        return f"{what} in {listed(list(map(_described, made)))}"
+        return f"{what} in {listed(list(map(str, made)))}"
     if lacking := commits.missing_from_head(edit):
-        return f"differs because head lacks {listed(list(map(_described, lacking)))}"
+        return f"differs because head lacks {listed(list(map(str, lacking)))}"
     return what
-
-
-def _described(commit: EditingCommit) -> str:
-    return f"{commit.hash} ({quoted(commit.subject)})"
 
 
 def summary_of(edit: Edit) -> str:

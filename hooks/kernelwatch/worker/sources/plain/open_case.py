@@ -48,6 +48,7 @@ class OpenPlainCase(OpenCase):
         self, suite_dir: Path, case: Case, plan: Plan, observers: Sequence[str], cache_dir: str | None
     ) -> None:
         self._benchmark = benchmark = load_benchmark(suite_dir, case, cache_dir)
+        self._is_raw = type(benchmark).__name__ == "TimerawBenchmark"
         super().__init__(case, plan, observers, None)
         with watched(self._observers, "setup"):
             set_up_benchmark(benchmark)
@@ -60,7 +61,7 @@ class OpenPlainCase(OpenCase):
             ):
                 self.timer.by_host(1)
             if plan.planted is not None:
-                if type(benchmark).__name__ == "TimerawBenchmark":
+                if self._is_raw:
                     raise Skip("no slowdown can be planted in a timeraw benchmark")
                 benchmark.func = slowed(benchmark.func, lambda: None, plan.planted)
             if plan.observing.profilers:  # now, since it runs the setup again, which is no time for profiles
@@ -78,7 +79,7 @@ class OpenPlainCase(OpenCase):
 
     def profile(self, profiler: str) -> object:
         benchmark = self._benchmark
-        if profiler != CALL_COUNTS or type(benchmark).__name__ != "TimerawBenchmark":
+        if profiler != CALL_COUNTS or not self._is_raw:
             return super().profile(profiler)
         code = benchmark.func(*benchmark._build_params())
         statement, setup = map(dedent, code if isinstance(code, tuple) else (code, ""))
@@ -88,7 +89,7 @@ class OpenPlainCase(OpenCase):
     def _profiled_call(self) -> ProfiledCall:
         """The call to profile. Its setup would dominate the profile, so it is left out if not needed."""
         benchmark = self._benchmark
-        if type(benchmark).__name__ == "TimerawBenchmark":
+        if self._is_raw:
             raise Skip("a timeraw benchmark runs in a process of its own")
         if self._profiled is None:
             call = partial(benchmark.func, *benchmark._build_params())
