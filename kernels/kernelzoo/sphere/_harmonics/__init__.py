@@ -22,17 +22,21 @@ def prepare_layer(variant: str, device: Device, x: Array, y: Array, inverse: boo
     _arguments.check_variant("isht" if inverse else "sht", variant, device, VARIANTS)
     table = _check(x, y, inverse, **settings)
     if variant == "numba":
-        from kernelzoo.sphere._harmonics.numba import bind_analysis, bind_synthesis
+        from kernelzoo.sphere._harmonics.numba import Transforms
     else:
-        from kernelzoo.sphere._harmonics.array import bind_analysis, bind_synthesis
+        from kernelzoo.sphere._harmonics.array import Transforms  # type: ignore[assignment]
+    transforms = Transforms(device, table, (y if inverse else x).dtype)
+    forward, backward = transforms.bind_analysis, transforms.bind_synthesis
+    if inverse:
+        forward, backward = transforms.bind_synthesis, transforms.bind_analysis
 
     def prepare_backward(grad_y: Array, grad_x: Array) -> Launch:
         _arguments.check_matching(y.shape, y.dtype, grad_y=grad_y)
         _arguments.check_matching(x.shape, x.dtype, grad_x=grad_x)
         _arguments.check_outputs({"grad_x": grad_x}, {"grad_y": grad_y})
-        return (bind_analysis if inverse else bind_synthesis)(device, table.adjoint(), grad_y, grad_x)
+        return backward(table.adjoint(), grad_y, grad_x)
 
-    return Layer((bind_synthesis if inverse else bind_analysis)(device, table, x, y), prepare_backward)
+    return Layer(forward(table, x, y), prepare_backward)
 
 
 def _check(

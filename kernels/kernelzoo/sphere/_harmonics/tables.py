@@ -1,16 +1,15 @@
-"""Truncation, and the Legendre functions with the factors of each pass."""
+"""Truncation, and the factors of the Legendre functions in each pass."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kernelzoo.sphere import _checks
 from kernelzoo.sphere._grids import Grid, Values
 
 NORMS = ("ortho", "four-pi", "unnorm", "schmidt")
-MOST_ENTRIES = 2**30
+# Past this, a power of a sine that underflows can start a Legendre function that is not negligible.
+_MOST_DEGREES_ON_FEW_ROWS = 1600
 
 
 def resolve_degrees(name: str, shape: tuple[int, ...], grid: str, lmax: int | None, mmax: int | None) -> int:
@@ -25,10 +24,10 @@ def resolve_degrees(name: str, shape: tuple[int, ...], grid: str, lmax: int | No
     degrees = int(min(lmax, mmax))
     if degrees > orders:
         raise ValueError(f"mmax is {mmax}, but the {columns} columns of {name} hold only {orders} orders")
-    if degrees**2 * rows > MOST_ENTRIES:
+    if degrees > max(rows, _MOST_DEGREES_ON_FEW_ROWS):
         raise ValueError(
-            f"lmax is {lmax}, which with the {rows} rows of {name} makes a table of more than the limit of "
-            f"{MOST_ENTRIES} entries; pass a smaller one"
+            f"lmax is {lmax}, which is more than the {rows} rows of {name} and than the limit of "
+            f"{_MOST_DEGREES_ON_FEW_ROWS}; pass a smaller one"
         )
     return degrees
 
@@ -47,28 +46,8 @@ class Table:
     def adjoint(self) -> "Table":
         return replace(self, backward=True)
 
-    def values(self, rows: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-        """(degrees, orders, rows), for so many rows from the north. It is zero where order > degree."""
-        by_degree, by_order, by_row = self._factors()
-        colatitudes = self.grid.colatitudes[:rows]
-        cosines, sines = np.cos(colatitudes), np.sin(colatitudes)
-        table = np.zeros((self.degrees, self.degrees, rows), dtype)
-        older, old = np.zeros((2, self.degrees, rows))
-        old[0] = (4 * np.pi) ** -0.5
-        for degree in range(self.degrees):
-            if degree:
-                squares = np.arange(degree)[:, None] ** 2
-                rise = np.sqrt((4 * degree**2 - 1) / (degree**2 - squares))
-                fall = np.sqrt(((degree - 1) ** 2 - squares) / (4 * (degree - 1) ** 2 - 1))
-                older[:degree] = rise * (cosines * old[:degree] - fall * older[:degree])
-                older[degree] = np.sqrt(1 + 0.5 / degree) * sines * old[degree - 1]
-                older, old = old, older
-            entries = by_degree[degree] * by_order[: degree + 1, None] * by_row[:rows] * old[: degree + 1]
-            # Near a pole these fall far below rounding, and their subnormal products would be slow.
-            table[degree, : degree + 1] = np.where(np.abs(entries) < np.finfo(dtype).eps ** 2, 0, entries)
-        return table
-
-    def _factors(self) -> tuple[Values, Values, Values]:
+    def factors(self) -> tuple[Values, Values, Values]:
+        """By degree, by order and by row."""
         counting = np.arange(self.degrees)
         by_degree = np.full(self.degrees, 1.0 if self.norm == "ortho" else np.sqrt(4 * np.pi))
         if self.norm == "schmidt":
