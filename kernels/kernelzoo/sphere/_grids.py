@@ -32,7 +32,8 @@ def make_grid(argument: str, kind: str, shape: tuple[int, ...]) -> Grid:
 
 def _clenshaw_curtis(rows: int) -> tuple[Values, Values]:
     gaps = rows - 1
-    colatitudes = np.linspace(0, np.pi, rows)
+    # Rounded once, since a function of degree l multiplies an angle's error by l.
+    colatitudes = np.linspace(0, np.arccos(np.longdouble(-1)), rows).astype(float)
     waves = np.arange(1, gaps // 2 + 1)
     amplitudes = np.where(2 * waves == gaps, 1, 2) / (4 * waves**2 - 1)
     # 1 - sum(amplitude * cos(2 * wave * colatitude)) would cancel at the poles. These terms are all positive.

@@ -8,21 +8,14 @@ from typing import Any, NamedTuple
 
 from numba.extending import intrinsic
 
-from kernelzoo._simd import helper
-from kernelzoo.device import Array
 from kernelzoo.sphere._harmonics.numba.emitting import Memory, Value, Variable, cases, loop, procedure
 from kernelzoo.sphere._harmonics.numba.fourier_plan import GATHER, LARGEST_RADIX, POINT, Pass
 
 _KINDS = [GATHER, 2, 3, 4, *LARGEST_RADIX.values(), *(-radix for radix in LARGEST_RADIX.values())]
 
 
-@helper
-def transform(work: Array, passes: Array, factors: Array, sources: Array) -> None:
-    _run(work, passes, len(passes), factors, sources)
-
-
 @intrinsic
-def _run(typing: Any, work: Any, passes: Any, count: Any, factors: Any, sources: Any) -> Any:
+def transform(typing: Any, work: Any, passes: Any, count: Any, factors: Any, sources: Any) -> Any:
     return procedure(_emit_passes, work, passes, count, factors, sources)
 
 

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from kernelzoo._simd import element, helper, inlined, load, store, sum_lanes, zeros
 from kernelzoo.device import Array
@@ -23,6 +25,14 @@ from kernelzoo.sphere._harmonics.numba.recurrence import BAND, BAND_BLOCKS, EVEN
 from kernelzoo.sphere._harmonics.numba.sums import analyse_band, synthesise_band
 
 _ORDERS_AHEAD = 8
+_COST_OF_A_BAND, _COST_OF_A_TERM = 4, 1  # in steps of one band
+
+
+def order_costs(recurrence: Recurrence) -> NDArray[Any]:
+    steps = np.diff(recurrence.offsets)
+    is_needed = np.arange(len(steps))[:, None] < recurrence.reach
+    bands = (steps[:, None] - recurrence.first_steps + _COST_OF_A_BAND) * is_needed
+    return np.asarray(bands.sum(1) + _COST_OF_A_TERM * steps)
 
 
 @helper
@@ -42,8 +52,7 @@ def analyse_order(
 @helper
 def synthesise_order(
     job: Job, recurrence: Recurrence, terms: Array, source: int, spectrum: Array, order: int
-) -> float:
-    """Returns NaN if a coefficient is not finite, and otherwise zero."""
+) -> None:
     steps = tail(recurrence.steps, element(recurrence.offsets, order) * STEP)
     factors = (element(job.by_order, order),)
     _read_order((terms, steps, job.by_degree), (source, job.itemsize, job.degrees, order), factors)
@@ -55,11 +64,11 @@ def synthesise_order(
     store(terms, end, nan)
     for at in range(0, end, 2 * LANES):
         nan += load(terms, at, 2) * 0
+    spectrum[job.nans + order] = sum_lanes(nan)
     for band in range(len(recurrence.reach)):
         if order < element(recurrence.reach, band):
             arrays, integers = _band(job, recurrence, terms, spectrum, order, band)
             synthesise_band(arrays, integers)
-    return sum_lanes(nan)  # type: ignore[no-any-return]
 
 
 @inlined
@@ -72,7 +81,7 @@ def _band(job: Job, recurrence: Recurrence, terms: Array, spectrum: Array, order
         tail(spectrum, band * BAND_BLOCKS * job.pitch + order * ENTRY),
     )
     first = element(recurrence.first_steps, order * len(recurrence.reach) + band)
-    return arrays, (first, (job.degrees - order + 1) // 2, job.pitch)
+    return arrays, (first, (job.degrees - order + 1) // 2, element(recurrence.intercepts, band), job.pitch)
 
 
 @intrinsic

@@ -26,7 +26,7 @@ from kernelzoo.sphere._harmonics.numba.emitting import LANES
 # A block is a vector of northern rings, and a band the blocks that go through the recurrence together.
 BAND_BLOCKS = 3 if REGISTER_COUNT >= 32 else 2  # each takes seven registers
 BAND = BAND_BLOCKS * LANES
-SLOPE, INTERCEPT, EVEN, ODD, UPPER = range(STEP := 5)
+SLOPE, INTERCEPT, POLAR_INTERCEPT, EVEN, ODD, UPPER = range(STEP := 6)
 
 _RESCALING = 200  # bits
 
@@ -34,7 +34,9 @@ _RESCALING = 200  # bits
 class Recurrence(NamedTuple):
     steps: Array  # STEP reals each, one order after another
     offsets: Array  # of each order's steps
-    squares: Array  # of the cosines
+    # Near a pole, x² - 1 stands for x², in which the angle would be lost to rounding.
+    squares: Array
+    intercepts: Array  # which of the two each band takes
     reach: Array  # the number of orders that each band needs
     first_steps: Array  # (orders, bands)
     seeds: Array  # (bands, orders, 2, BAND): q before the first step, and at it
@@ -47,8 +49,9 @@ def northern_rings(rows: int) -> NDArray[np.int64]:
 
 
 def plan_recurrence(device: Device, colatitudes: Values, degrees: int, negligible: float) -> Recurrence:
-    angles = colatitudes[northern_rings(len(colatitudes))]
-    bands, orders = len(angles) // BAND, np.arange(degrees)
+    angles = colatitudes[northern_rings(len(colatitudes))].reshape(-1, BAND).astype(np.longdouble)
+    bands, orders, is_polar = len(angles), np.arange(degrees), angles[:, 0] < np.pi / 4
+    squares = np.where(is_polar[:, None], -(np.sin(angles) ** 2), np.cos(angles) ** 2)
     offsets = np.append(0, np.cumsum((degrees - orders + 1) // 2))
     steps = np.empty((offsets[-1], STEP))
     for order in range(degrees):
@@ -56,12 +59,13 @@ def plan_recurrence(device: Device, colatitudes: Values, degrees: int, negligibl
     recurrence = Recurrence(
         steps,
         offsets,
-        device.upload(np.cos(angles) ** 2),
+        device.upload(squares.astype(float).ravel()),
+        np.where(is_polar, POLAR_INTERCEPT, INTERCEPT),
         np.zeros(bands, np.int64),
         np.zeros((degrees, bands), np.int64),
         device.empty((bands, degrees, 2, BAND), float),
     )
-    _seed(recurrence, np.sin(angles), np.empty((3, BAND)), negligible)
+    _seed(recurrence, np.sin(angles).astype(float).ravel(), np.empty((3, BAND)), negligible)
     return recurrence
 
 
@@ -76,7 +80,8 @@ def _steps_of(order: int, count: int) -> NDArray[Any]:
     for parity in (0, 1):
         scales[parity::2] = np.cumprod(scales[parity::2])
     scales, slopes = scales[:-1], scales[:-1] / (scales[1:] * jumps)
-    return np.stack([slopes, -slopes * (below**2 + above**2), scales * below, scales, scales * above], 1)
+    intercepts = -slopes * (below**2 + above**2)
+    return np.stack([slopes, intercepts, slopes + intercepts, scales * below, scales, scales * above], 1)
 
 
 @njit(cache=True, error_model="numpy", _nrt=False)
@@ -85,7 +90,7 @@ def _seed(recurrence: Recurrence, sines: Array, values: Array, negligible: float
 
     Until then the values share an exponent of their own, since a power of a sine can underflow.
     """
-    steps, offsets, squares, reach, first_steps, seeds = recurrence
+    steps, offsets, squares, intercepts, reach, first_steps, seeds = recurrence
     for band in range(len(reach)):
         first, sectoral_exponent = band * BAND, 0
         for order in range(len(first_steps)):
@@ -103,7 +108,7 @@ def _seed(recurrence: Recurrence, sines: Array, values: Array, negligible: float
                 if abs(values[1, 0]) > 1:
                     scale, exponent = 2.0**-_RESCALING, exponent + _RESCALING
                 for ring in range(BAND):
-                    factor = steps[step, SLOPE] * squares[first + ring] + steps[step, INTERCEPT]
+                    factor = steps[step, SLOPE] * squares[first + ring] + steps[step, intercepts[band]]
                     following = factor * values[1, ring] - values[0, ring]
                     values[0, ring], values[1, ring] = values[1, ring] * scale, following * scale
                 step += 1

@@ -20,25 +20,18 @@ from kernelzoo.sphere._harmonics.numba.emitting import (
     loop,
     procedure,
 )
-from kernelzoo.sphere._harmonics.numba.fourier import transform
-from kernelzoo.sphere._harmonics.numba.fourier_plan import Fourier
 from kernelzoo.sphere._harmonics.numba.job import ENTRY, Job
 
 _COLUMNS_AHEAD = 64
 
 
 @helper
-def analyse_block(
-    job: Job, fourier: Fourier, work: Array, field: int, spectrum: Array, block: int, orders: int
-) -> None:
-    _read_rings((work, fourier.inputs, job.rows), (field, job.itemsize, block, job.columns))
-    transform(work, fourier.passes, fourier.factors, fourier.sources)
+def split_spectra(job: Job, work: Array, points: Array, spectrum: Array, block: int, orders: int) -> None:
     even, odd = load(job.by_ring, 2 * block * LANES, 1), load(job.by_ring, (2 * block + 1) * LANES, 1)
     for order in range(orders):
-        here, opposite = element(fourier.outputs, order), element(fourier.outputs, job.columns - order)
+        here, opposite = element(points, order), element(points, job.columns - order)
         real, imag = load(work, here, 1), load(work, here + LANES, 1)
         other_real, other_imag = load(work, opposite, 1), load(work, opposite + LANES, 1)
-        # Twice the spectra of the two rings.
         north_real, north_imag = real + other_real, imag - other_imag
         south_real, south_imag = imag + other_imag, other_real - real
         at = block * job.pitch + order * ENTRY
@@ -49,8 +42,8 @@ def analyse_block(
 
 
 @helper
-def synthesise_block(
-    job: Job, fourier: Fourier, work: Array, field: int, spectrum: Array, block: int, orders: int, nan: float
+def merge_spectra(
+    job: Job, work: Array, points: Array, spectrum: Array, block: int, orders: int, nan: float
 ) -> None:
     even, odd = load(job.by_ring, 2 * block * LANES, 1), load(job.by_ring, (2 * block + 1) * LANES, 1)
     for order in range(orders):
@@ -60,25 +53,23 @@ def synthesise_block(
         north_real, north_imag = even_real + odd_real, even_imag + odd_imag
         south_real, south_imag = even_real - odd_real, even_imag - odd_imag
         # An inverse FFT is a forward one of the frequencies in reverse.
-        here, opposite = element(fourier.inputs, job.columns - order), element(fourier.inputs, order)
+        here, opposite = element(points, job.columns - order), element(points, order)
         store(work, here, north_real - south_imag)
         store(work, here + LANES, south_real + north_imag)
         store(work, opposite, north_real + south_imag)
         store(work, opposite + LANES, south_real - north_imag)
     for order in range(orders, job.columns - orders + 1):
-        store(work, element(fourier.inputs, order), zeros(work, 2))
-    store(work, fourier.inputs[0], load(work, fourier.inputs[0], 2) + nan)
-    transform(work, fourier.passes, fourier.factors, fourier.sources)
-    _write_rings((work, fourier.outputs, job.rows), (field, job.itemsize, block, job.columns))
+        store(work, element(points, order), zeros(work, 2))
+    store(work, element(points, 0), load(work, element(points, 0), 2) + nan)
 
 
 @intrinsic
-def _read_rings(typing: Any, arrays: Any, integers: Any) -> Any:
+def read_rings(typing: Any, arrays: Any, integers: Any) -> Any:
     return procedure(partial(_emit_copy, reads=True), arrays, integers)
 
 
 @intrinsic
-def _write_rings(typing: Any, arrays: Any, integers: Any) -> Any:
+def write_rings(typing: Any, arrays: Any, integers: Any) -> Any:
     return procedure(partial(_emit_copy, reads=False), arrays, integers)
 
 

@@ -20,7 +20,7 @@ from kernelzoo.sphere._harmonics.numba.emitting import (
     procedure,
 )
 from kernelzoo.sphere._harmonics.numba.job import ENTRY, PARTS
-from kernelzoo.sphere._harmonics.numba.recurrence import BAND, BAND_BLOCKS, INTERCEPT, SLOPE, STEP
+from kernelzoo.sphere._harmonics.numba.recurrence import BAND, BAND_BLOCKS, SLOPE, STEP
 
 
 @intrinsic
@@ -37,7 +37,7 @@ def synthesise_band(typing: Any, arrays: Any, integers: Any) -> Any:
 class _Band:
     def __init__(self, arrays: list[Memory], integers: list[Value]) -> None:
         self.terms, self.steps, squares, seeds, spectrum = arrays
-        self.first, self.end, pitch = integers
+        self.first, self.end, self.intercept, pitch = integers
         self.entries = [spectrum + pitch * block for block in range(BAND_BLOCKS)]
         self.squares = squares.vectors(BAND_BLOCKS)
         self.earlier, self.current = (Variable((seeds + at).vectors(BAND_BLOCKS)) for at in (0, BAND))
@@ -74,6 +74,8 @@ class _Band:
                 self._advance(step + 1, self.earlier, self.current)
 
     def _advance(self, step: Value, current: Variable, earlier: Variable) -> None:
-        slope, intercept = ((self.steps + step * STEP + field).repeated() for field in (SLOPE, INTERCEPT))
+        slope, intercept = (
+            (self.steps + step * STEP + field).repeated() for field in (SLOPE, self.intercept)
+        )
         blocks = zip(self.squares, current.get(), earlier.get(), strict=True)
         earlier.set((slope * square + intercept) * now - before for square, now, before in blocks)
