@@ -2,6 +2,8 @@
 
 import os
 import pickle
+import shutil
+from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -47,6 +49,13 @@ class Ratio(NamedTuple):
 @cache
 def _options() -> Options:
     return measuring_options(survey(_PROJECT.settings), _PROJECT.settings)
+
+
+def peer_python(name: str) -> str:
+    """The type of an argument."""
+    if not (found := shutil.which(name)):
+        raise ArgumentTypeError(f"{name} is not a program; pass the peer environment's bin/python")
+    return str(Path(found).absolute())  # workers start in another folder
 
 
 def side_on(suite: str = "benchmarks", python: str | None = None, **held: str) -> Side:

@@ -1,12 +1,10 @@
-"""Time the spherical operators beside torch-harmonics and ducc0, in float32.
+"""Time the spherical operators beside torch-harmonics, in float32.
 
-Each contender is a side, and their blocks alternate. Our results are checked first, but not the peers'.
+Each contender is a side, and their blocks alternate. Every result is checked first.
 """
 
 import argparse
-import shutil
 from collections.abc import Iterator
-from pathlib import Path
 
 from benchmarks.common import DEVICES
 from kernelwatch.formatting.terminal import aligned, show
@@ -14,7 +12,7 @@ from kernelwatch.measuring.side import Side
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Checking, Plan, Sampling, Schedule
 from kernelwatch.model.sources import TIMING_CLASSES
-from scripts.common import Ratio, by_block, opened, side_on, timings
+from scripts.common import Ratio, by_block, opened, peer_python, side_on, timings
 
 CASES = [
     ("sht", "180x360_b8"),
@@ -25,7 +23,7 @@ CASES = [
     ("neighborhood_attention", "180x360_c64_tc0.017"),
     ("attention", "45x90_c64"),
 ]
-PEERS = ["torch-harmonics", "ducc0"]
+PEER = "torch-harmonics"
 PLAN = Plan(
     checking=Checking(uses_reference=False), sampling=Sampling(warmup=1, iters=None, block_seconds=0.25)
 )
@@ -33,16 +31,13 @@ PLAN = Plan(
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m scripts.sphere_speed", description=__doc__)
-    parser.add_argument("python", help="a Python that has torch-harmonics and ducc0")
+    parser.add_argument("python", type=peer_python, help=f"a Python that has {PEER}")
     parser.add_argument(
         "--device", nargs="+", choices=DEVICES, default=["cpu/numba"], help="our variants (%(default)s)"
     )
     parser.add_argument("--name", default="", help="only the cases whose workload_size contains this")
     parser.add_argument("--rounds", type=int, default=7, help="blocks of each contender (%(default)s)")
     args = parser.parse_args()
-    if not (python := shutil.which(args.python)):
-        parser.error(f"{args.python} is not a program; pass the peer environment's bin/python")
-    args.python = str(Path(python).absolute())  # workers start in another folder
     args.cases = [case for case in CASES if args.name in "_".join(case)]
     if not args.cases:
         parser.error(f"--name {args.name} is in none of: {', '.join(map('_'.join, CASES))}")
@@ -53,13 +48,13 @@ def _parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     args = _parse_arguments()
-    rows = [["workload", "size", "pass", "contender", "ms", f"{PEERS[0]} ms", "speed-up", "range"]]
+    rows = [["workload", "size", "pass", "contender", "ms", f"{PEER} ms", "speed-up", "range"]]
     with opened(
-        *(side_on("scripts/peers", args.python, device=f"cpu/{name}") for name in PEERS),
+        side_on("scripts/peers", args.python, device=f"cpu/{PEER}"),
         *(side_on("scripts/peers", device=device) for device in args.device),
     ) as sides:
         for workload, size in args.cases:
-            rows += _compare(sides, [*PEERS, *args.device], workload, size, args.rounds)
+            rows += _compare(sides, args.device, workload, size, args.rounds)
     show(aligned(rows, text_columns=4))
 
 
@@ -69,9 +64,9 @@ def _compare(
     for direction in ("forward", "backward"):
         method = f"sphere.{workload.title().replace('_', '')}.time_{direction}"
         case = Case(method, None, workload, "cpu/numba", "float32", size, source=TIMING_CLASSES)
-        timings(sides[len(PEERS) :], case, Plan(schedule=Schedule(blocks=0)))  # checks ours
+        timings(sides[1:], case, Plan(schedule=Schedule(blocks=0)))  # checks ours
         peer, *others = timings(sides, case, PLAN.with_schedule(blocks=rounds))
-        for name, timing in zip(names[1:], others, strict=True):
+        for name, timing in zip(names, others, strict=True):
             if timing:
                 yield [workload, size, direction, name, *Ratio(by_block(timing), by_block(peer)).cells()]
 

@@ -1,6 +1,6 @@
-"""The spherical operators, with torch-harmonics and ducc0 as variants.
+"""The spherical operators, with torch-harmonics as a variant.
 
-The peers draw their own inputs and weights, and allocate their results, so nothing checks them.
+It draws its own inputs and weights, and allocates its results, so its setup compares them with the reference.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,8 @@ import numpy as np
 
 from benchmarks.sphere import attention, convolution, transforms
 from benchmarks.sphere.base import Layer
-from kernelwatch.model.errors import Skip
+
+_MOST_ERROR = 1e-3  # of the largest element
 
 
 class _WithPeers(Layer):
@@ -23,10 +24,6 @@ class _WithPeers(Layer):
     def prepare(self) -> tuple[Any, Any]:
         if self.variant == "torch-harmonics":
             return self._torch_harmonics()
-        if self.variant == "ducc0" and isinstance(self, Sht) and self.size.batch == 1:
-            return self._ducc0(), None
-        if f"{self.device.kind}/{self.variant}" not in self.params[0]:
-            raise Skip("no such variant")
         return super().prepare()  # type: ignore[safe-super]
 
     def time_forward(self, device: str, dtype: str, size: str) -> None:
@@ -34,8 +31,6 @@ class _WithPeers(Layer):
         super().time_forward(device, dtype, size)
 
     def time_backward(self, device: str, dtype: str, size: str) -> None:
-        if not self.backward:
-            raise Skip("no backward pass")
         self._last_pass = "backward"
         super().time_backward(device, dtype, size)
 
@@ -67,19 +62,36 @@ class _WithPeers(Layer):
             x, layer = x[:, 0], library.RealSHT(*grid).float()
             if isinstance(self, Isht):
                 x, layer = layer(x).contiguous(), library.InverseRealSHT(*grid).float()
-        inputs = [x.requires_grad_(), *layer.parameters()]
+        inputs = {"query" if isinstance(self, Attention | NeighborhoodAttention) else "x": x.requires_grad_()}
+        inputs |= layer.named_parameters()
         grad_y = torch.randn_like(layer(x)).contiguous()
 
         def forward() -> None:
             self._y = layer(x)
 
-        return forward, lambda: torch.autograd.grad(self._y, inputs, grad_y, retain_graph=True)
+        def backward() -> Any:
+            return torch.autograd.grad(self._y, [*inputs.values()], grad_y, retain_graph=True)
 
-    def _ducc0(self) -> Callable[[], object]:
-        sht, grid, threads = import_module("ducc0").sht, self.size.source, self.device.compute_units
-        field = np.random.default_rng(0).normal(size=(1, *grid)).astype(self.dtype)
-        settings = {"spin": 0, "lmax": (grid[0] + 1) // 2 - 1, "geometry": "CC", "nthreads": threads}
-        return lambda: sht.analysis_2d(map=field, **settings)
+        forward()
+        gradients = {f"grad_{name}": each for name, each in zip(inputs, backward(), strict=True)}
+        self._check_peer(inputs, grad_y, {"y": self._y} | gradients)
+        return forward, backward
+
+    def _check_peer(self, tensors: dict[str, Any], grad_y: Any, results: dict[str, Any]) -> None:
+        inputs = {name: _widened(name, tensor) for name, tensor in tensors.items()}
+        expected = self.reference_backward(**inputs)
+        expected |= self.reference_backward(**inputs, grad_y=_widened("grad_y", grad_y))
+        expected.pop("grad_k_bias", None)  # exactly zero, so all of the peer's is rounding
+        for name, values in expected.items():
+            error = np.abs(_widened(name, results[name]) - values).max()
+            if not error <= _MOST_ERROR * np.abs(values).max():
+                raise RuntimeError(f"torch-harmonics gives another {name}")
+
+
+def _widened(name: str, tensor: Any) -> Any:
+    values = tensor.detach().numpy()
+    values = values.astype(np.result_type(values.dtype, float))
+    return values[..., 0, 0] if name.endswith("_weights") else values  # they are 1x1 convolutions
 
 
 class Sht(_WithPeers, transforms.Sht): ...

@@ -87,6 +87,14 @@ def test_too_large_a_table_is_refused():
         sht.prepare(*open_or_skip("cpu/numpy"), zeros(2048, 4096), np.zeros((1024, 1024), np.complex64))
 
 
+@pytest.mark.parametrize("name", ["cpu/numpy", "cpu/numba"])
+def test_degrees_that_would_underflow_are_refused(name):
+    with pytest.raises(
+        ValueError, match=r"^lmax is 1601, which is more than the 4 rows of x and than the limit"
+    ):
+        sht.prepare(*open_or_skip(name), zeros(4, 4096), np.zeros((1601, 1601), np.complex64), lmax=1601)
+
+
 def test_missing_parameters_are_listed():
     x = zeros(1, 2, 3, 4)
     with pytest.raises(ValueError, match=r"^parameters must map exactly these names to arrays: q_weights, "):

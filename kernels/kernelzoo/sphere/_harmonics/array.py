@@ -15,8 +15,8 @@ class Transforms:
     def __init__(self, device: Device, table: Table, dtype: np.dtype[Any]) -> None:
         if table.degrees**2 * table.grid.rows > MOST_ENTRIES:
             raise ValueError(
-                f"lmax is {table.degrees}, which with {table.grid.rows} rows makes a table of more than the limit "
-                f"of {MOST_ENTRIES} entries; pass a smaller one, or use cpu/numba, which keeps no table"
+                f"lmax is {table.degrees}, which with {table.grid.rows} rows makes a table of more than the "
+                f"limit of {MOST_ENTRIES} entries; pass a smaller one, or use cpu/numba, which keeps no table"
             )
         self._device, self._dtype = device, dtype
 

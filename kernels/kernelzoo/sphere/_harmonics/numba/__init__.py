@@ -1,8 +1,8 @@
 """The transforms for Numba. They keep no table of Legendre functions, and work in float64 throughout.
 
-The lanes of a vector are neighbouring rings, both in the FFT and in the Legendre sums, so the spectrum between
-them is never transposed. A function is even or odd about the equator as degree + order is, so the sums run
-over the northern rings alone. They skip what is negligible, so a NaN is passed to every result separately.
+The lanes of a vector are neighbouring rings, both in the FFT and in the Legendre sums, so the spectrum
+between them is never transposed. A function is even or odd about the equator as degree + order is, so the
+sums run over the northern rings alone. They skip what is negligible, so a NaN is passed on separately.
 """
 
 from typing import Any

@@ -130,7 +130,7 @@ class Memory:
 
 
 def procedure(emit: Callable[..., None], *parameters: Any) -> tuple[Any, Any]:
-    """What an intrinsic returns. `emit` gets a `Memory`, a `Value` or a list for each array, number or tuple."""
+    """What an intrinsic returns. `emit` gets arrays as `Memory`, numbers as `Value`, tuples as lists."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         def wrap(kind: Any, argument: Any) -> Any:

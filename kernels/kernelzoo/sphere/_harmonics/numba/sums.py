@@ -1,7 +1,7 @@
 """The Legendre sums of one band and order, with the recurrence in registers.
 
-An order's *terms* are what each step's q multiplies, or adds up to. They are PARTS reals a step in a synthesis,
-and PARTS vectors in an analysis.
+An order's *terms* are what each step's q multiplies, or adds up to. They are PARTS reals a step in a
+synthesis, and PARTS vectors in an analysis.
 """
 
 from collections.abc import Iterator
