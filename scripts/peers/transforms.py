@@ -1,5 +1,7 @@
 """The spherical transforms, with each library as a variant. `scripts.transform_speed` checks the results."""
 
+from typing import Any
+
 from benchmarks.sphere.sizes import Size
 from kernelwatch import Benchmark
 from scripts.peers import transform_libraries
@@ -13,10 +15,11 @@ class Sht(Benchmark):
         super().setup(device, dtype, size)
         parsed, threads = Size.parse(size), self.device.compute_units
         shape = (parsed.batch, *parsed.source)
-        self.launch = transform_libraries.prepare(self.variant, shape, self.inverse, threads).launch
+        self.contender = transform_libraries.prepare(self.variant, shape, self.inverse, threads)
 
-    def time_forward(self, device: str, dtype: str, size: str) -> None:
-        self.launch()
+    def time_forward(self, device: str, dtype: str, size: str) -> Any:
+        self.contender.launch()
+        return self.contender.fields if self.inverse else self.contender.coefficients
 
 
 class Isht(Sht):
