@@ -21,12 +21,13 @@ PLAN = Plan(
 CUBE, ROW, ROWS = "1024x1024x1024", "1x4096x4096", "32x4096x4096"
 _FLOATS = ["cpu/openblas", "cpu/torch-mm", "cpu/aocl"]
 _CHECK_THEMSELVES = ("cpu/torch", "cpu/aocl")
+_BYTES = ["cpu/torch-onednn", "cpu/torch-int_mm", "cpu/aocl"]
 _HALVES = ["cpu/torch-onednn", "cpu/torch-linear", "cpu/torch-mm", "cpu/aocl"]
 # The shape, the kernel's device and product, and the peers. Some of those have a product of their own.
 COMPARISONS = [
-    (CUBE, "cpu/numba u8s8", ["cpu/torch-onednn", "cpu/torch-int_mm", "cpu/aocl", "cpu/numpy"]),
     *((shape, "cpu/numba f32", _FLOATS) for shape in (CUBE, "128x128x128", "4096x64x4096")),
-    *((shape, "cpu/numba bf16_half", _HALVES) for shape in (ROW, ROWS)),
+    *((shape, "cpu/numba u8s8", _BYTES) for shape in (CUBE, ROW, ROWS)),
+    *((shape, "cpu/numba bf16_half", _HALVES) for shape in (CUBE, ROW, ROWS)),
     *((shape, "cpu/numba s4_half", ["cpu/torch-int4", "cpu/aocl"]) for shape in (ROW, ROWS)),
     (CUBE, "cpu/numba u8s8_tanh", ["cpu/numba u8s8_f32"]),
     (CUBE, "cpu/numba f32_tanh", ["cpu/numba f32_reordered"]),

@@ -10,7 +10,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
@@ -166,9 +165,13 @@ def element(typing: Any, array: Any, position: Any) -> Any:
     return array.dtype(array, types.intp), emit
 
 
-@inlined
-def address_of(array: Any, position: int) -> Any:
-    return np.int64(array.ctypes.data) + position * array.itemsize
+@intrinsic
+def address_of(typing: Any, array: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        return builder.ptrtoint(builder.gep(data, [args[1]]), args[1].type)
+
+    return types.int64(array, types.int64), emit
 
 
 @intrinsic
@@ -241,6 +244,41 @@ def store_part(typing: Any, array: Any, start: Any, count: Any, vector: Any) -> 
                 _call_llvm(builder, name, ir.VoidType(), args[3], address, _INT32(1), mask)
 
     return types.none(array, types.intp, types.intp, vector), emit
+
+
+@intrinsic
+def transpose(typing: Any, source: Any, rows: Any, count: Any, target: Any, columns: Any) -> Any:
+    """Copy a square, as wide as a register, to its transpose. `rows` and `columns` are a start and a stride.
+
+    At most `count` rows are read, and the last of them stands in for the rest.
+    """
+    vector = Vector(source.dtype, REGISTER_BYTES * 8 // source.dtype.bitwidth)
+    order, half, lines = vector.lanes, vector.lanes // 2, types.UniTuple(types.intp, 2)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def line(array_type: Any, array: Any, place: Any, index: Any) -> Any:
+            start, stride = cgutils.unpack_tuple(builder, place)
+            position = builder.add(start, builder.mul(stride, index))
+            return _address(context, builder, array_type, (array, position), vector)
+
+        indices = [args[2].type(index) for index in range(order)]
+        last = builder.sub(args[2], indices[1])
+        present = (builder.select(builder.icmp_signed("<", each, last), each, last) for each in indices)
+        values = [builder.load(line(source, *args[:2], each), align=1) for each in present]
+        zips = [
+            ir.VectorType(_INT32, order)([first + lane // 2 + lane % 2 * order for lane in range(order)])
+            for first in (0, half)
+        ]
+        for _ in range(order.bit_length() - 1):  # so many perfect shuffles are a transposition
+            values = [
+                builder.shuffle_vector(values[i], values[i + half], each)
+                for i in range(half)
+                for each in zips
+            ]
+        for index, each in zip(indices, values, strict=True):
+            builder.store(each, line(target, *args[3:], index), align=1)
+
+    return types.none(source, lines, types.intp, target, lines), emit
 
 
 @intrinsic

@@ -17,6 +17,7 @@ from scripts import (
     gemm_speed,
     kernel_speed,
     memory_use,
+    product_share,
     run_overhead,
     timer_accuracy,
 )
@@ -54,6 +55,16 @@ def test_gemm_speed_checks_the_peer_too(printed):
     rows = [("8x6x4", "cpu/openblas f32", ["cpu/openblas"])]
     with mock.patch.object(np, "matmul"), pytest.raises(SystemExit, match="c is wrong"):
         printed(gemm_speed, [], COMPARISONS=rows, PLAN=BRIEF)
+
+
+def test_product_share_scales_the_square_product_to_the_work_of_the_pass(printed):
+    def seconds(side, case):
+        return 1 if case.workload == "gemm" else 100
+
+    cases = [("disco", "4x8_c2_tc1.1"), ("attention", "4x8_c2")]
+    _, *rows = printed(product_share, CASES=cases, ORDER=4, OURS="cpu/numpy", _seconds=seconds)
+    # 2 products of 2 x 18 x 32; and 5 of 32 x 32 x 2 with 8 of 2 x 2 x 32. The square has 64 multiply-adds.
+    assert [row[4] for row in rows] == ["0.36x", "1.76x"]
 
 
 @pytest.mark.slow

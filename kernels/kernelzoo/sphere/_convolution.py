@@ -1,10 +1,9 @@
 """The passes of a DISCO convolution, as steps.
 
-Filtering turns each channel into K, one for each basis function. That intermediate is made a chunk of rings
-at a time and mixed into the output at once, while it is still in the cache.
+Filtering turns each channel into K, one for each basis function. That intermediate is made a piece at a
+time and mixed into the output at once, while it is still in the cache.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from kernelzoo import _arguments
@@ -12,7 +11,8 @@ from kernelzoo.device import Array, Launch
 from kernelzoo.sphere._grids import Values
 from kernelzoo.sphere._neighbourhoods import Pattern
 from kernelzoo.sphere._sequence import Sequence
-from kernelzoo.sphere._steps import Cut, Matrices, Span, Steps
+from kernelzoo.sphere._steps import Chunk, Cut, Matrices, Mixing, Outer, Span, Steps, Uses
+from kernelzoo.sphere._steps.chunks import chunks
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Convolution:
     y: Array
     groups: int
     fused: bool
-    _kept: list[tuple[range, Span]] = field(default_factory=list)
+    _kept: list[Chunk] = field(default_factory=list)
 
     def prepare_forward(self) -> Launch:
         sequence = Sequence(self.steps)
@@ -34,10 +34,9 @@ class Convolution:
         self._weight = self._by_output(sequence.read_parameter(self.weight))
         bias = sequence.read_parameter(self.bias)
         y = sequence.write(self.y, self._cut(self.y), self._pitch)
-        for rings, filtered in self._filter(sequence, self.pattern, self.table, self._x, not self.fused):
-            sequence.then(self.steps.multiply(self._weight, filtered, Span(y, rings), bias))
-            if not self.fused:
-                self._kept.append((rings, filtered))
+        uses = Uses(Mixing(self._weight, y, bias), keeps=not (self.fused or self._filters_once))
+        launch, self._kept = self.steps.filter(self.pattern, self.table, self._x, uses)
+        sequence.then(launch)
         return sequence.finish()
 
     def prepare_backward(self, grad_y: Array, grad_x: Array, grad_weight: Array, grad_bias: Array) -> Launch:
@@ -52,20 +51,39 @@ class Convolution:
         upstream = sequence.read(grad_y, self._cut(self.y), self._pitch)
         downstream = sequence.write(grad_x, self._cut(self.x), self._pitch)
         sequence.sum_planes(upstream, self.pattern.length, grad_bias)
-        # Filtering and mixing commute. The K-fold intermediate is the output's planes on the input's rings
-        # if filtering goes first, and otherwise the reverse.
-        filters_first = upstream.shape[1] * downstream.shape[0] <= downstream.shape[1] * upstream.shape[0]
-        if filters_first:
-            self._filter_then_mix(sequence, upstream, downstream, grad_weight if self.fused else None)
+        if self._filters_first:
+            self._filter_then_mix(sequence, upstream, downstream, grad_weight if self._filters_once else None)
         else:
             self._mix_then_filter(sequence, upstream, downstream)
-        if not (self.fused and filters_first):
-            total = self._by_output(sequence.start_total(grad_weight))
-            for rings, filtered in self._kept or self._filter(sequence, self.pattern, self.table, self._x):
-                sequence.then(
-                    self.steps.add_outer(Span(upstream, rings), filtered, self.pattern.length, total)
-                )
+        if not self._filters_once:
+            self._find_grad_weight(sequence, upstream, grad_weight)
         return sequence.finish()
+
+    @property
+    def _filters_first(self) -> bool:
+        """Filtering and mixing commute, and the backward pass takes the order with the smaller intermediate.
+
+        That is the output's planes on the input's rings if filtering goes first, and otherwise the reverse.
+        """
+        return bool(self.y.shape[1] * self._cut(self.x).rings <= self.x.shape[1] * self._cut(self.y).rings)
+
+    @property
+    def _filters_once(self) -> bool:
+        """Whether the weight's gradient comes from the filtered gradient, which is in the cache anyway.
+
+        It is then a sum over the input's rings. If the output has fewer, a kept intermediate takes less work.
+        """
+        return self._filters_first and (self.fused or self._cut(self.x).rings <= self._cut(self.y).rings)
+
+    def _find_grad_weight(self, sequence: Sequence, upstream: Array, grad_weight: Array) -> None:
+        total = self._by_output(sequence.start_total(grad_weight))
+        for rings, filtered in self._kept:
+            sequence.then(self.steps.add_outer(Span(upstream, rings), filtered, self.pattern.length, total))
+        if self.fused:
+            launch, _ = self.steps.filter(
+                self.pattern, self.table, self._x, Uses(outer=Outer(upstream, total))
+            )
+            sequence.then(launch)
 
     def _filter_then_mix(
         self, sequence: Sequence, upstream: Array, downstream: Array, grad_weight: Array | None
@@ -74,45 +92,26 @@ class Convolution:
         _, inputs, functions = self.weight.shape
         by_input = Cut(inputs * functions, functions)  # in ring form, a weight's first two axes change places
         weight = self._by_input(sequence.read(self.weight, by_input, functions))
+        outer = None
         if grad_weight is not None:
-            total = self._by_input(sequence.write(grad_weight, by_input, functions))
-            sequence.then(self.steps.clear(total.array))
+            outer = Outer(self._x, self._by_input(sequence.write(grad_weight, by_input, functions)))
+            sequence.then(self.steps.clear(outer.total.array))
         readers, order = self.pattern.transposed(range(downstream.shape[0]))
-        for rings, filtered in self._filter(sequence, readers, self.table[order], upstream):
-            sequence.then(self.steps.multiply(weight, filtered, Span(downstream, rings)))
-            if grad_weight is not None:
-                sequence.then(self.steps.add_outer(Span(self._x, rings), filtered, readers.length, total))
+        launch, _ = self.steps.filter(
+            readers, self.table[order], upstream, Uses(Mixing(weight, downstream), outer)
+        )
+        sequence.then(launch)
 
     def _mix_then_filter(self, sequence: Sequence, upstream: Array, downstream: Array) -> None:
         sequence.then(self.steps.clear(downstream))
-        for rings, mixed in self._chunks(upstream.shape[0], downstream.shape[1], keeps=False):
+        planes = downstream.shape[1] * self.table.shape[1]
+        for rings, mixed in chunks(self.steps, upstream.shape[0], planes, self._pitch):
             part = self.pattern.part(rings)
             reached = range(part.rings.min(), part.rings.max() + 1)
             readers, order = part.transposed(reached)
             table = self.table[self.pattern.entries(rings)][order]
             sequence.then(self.steps.multiply(self._weight.transposed, Span(upstream, rings), mixed))
             sequence.then(self.steps.collect(readers, table, mixed.array, Span(downstream, reached)))
-
-    def _filter(
-        self, sequence: Sequence, pattern: Pattern, table: Values, source: Array, keeps: bool = False
-    ) -> Iterator[tuple[range, Span]]:
-        """Add the filtering of each chunk to the sequence, and yield it for the caller to add its use."""
-        for rings, chunk in self._chunks(len(pattern.counts), source.shape[1], keeps):
-            sequence.then(
-                self.steps.expand(pattern.part(rings), table[pattern.entries(rings)], source, chunk)
-            )
-            yield rings, chunk
-
-    def _chunks(self, rings: int, planes: int, keeps: bool) -> Iterator[tuple[range, Span]]:
-        """Runs of rings, each with room for K times the planes. Unless they are kept, they share it."""
-        shape = (planes * self.table.shape[1], self._pitch)
-        most = max(1, self.steps.chunk_bytes // (shape[0] * shape[1] * self.steps.dtype.itemsize))
-        buffer = None
-        for first in range(0, rings, most):
-            count = min(most, rings - first)
-            if keeps or buffer is None:
-                buffer = self.steps.device.empty((count, *shape), self.steps.dtype)
-            yield range(first, first + count), Span(buffer, range(count))
 
     def _by_output(self, weight: Array) -> Matrices:
         return Matrices.dense(weight, self.groups, self.y.shape[1] // self.groups)

@@ -114,6 +114,7 @@ WORKLOADS = {
             "6x10_b2_c6_o4_g2_tc0.9",
             "9x34_to8x17_c2_o14_g2_tc0.6_fused",
             "13x70_c21_tc0.4_fused",  # several chunks
+            "5x150_c3_o70_tc0.8",  # several parts of a ring, and several panels of outputs
             "13x50_c21_o23_tc0.4",
         ),
         one_build("4x6_to4x3_o3_tc1.5"),

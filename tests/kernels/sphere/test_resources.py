@@ -48,17 +48,17 @@ def test_global_attention_needs_no_memory_for_all_its_scores(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_fused_convolution_does_not_keep_its_intermediate(name):
+@pytest.mark.parametrize(("outputs", "keeps"), [(32, True), (16, False)])
+def test_a_convolution_keeps_its_intermediate_only_if_it_is_not_fused_and_needs_it(name, outputs, keeps):
     field = (1, 16, 180, 360)
-    shapes, intermediate = (
-        {"x": field, "y": field, "weight": (16, 1, 9), "bias": (16,)},
-        9 * 4 * np.prod(field),
-    )
-    kept, fused = (
+    shapes = {"x": field, "y": (1, outputs, 180, 360), "weight": (outputs, 1, 9), "bias": (outputs,)}
+    plain, fused = (
         peak_bytes("disco", name, dict(shapes), theta_cutoff=0.01, groups=16, fused=fused)
         for fused in (False, True)
     )
-    assert kept - fused > 0.7 * intermediate
+    # In place of the intermediate, a fused layer has room for a chunk of at most 8 MiB in each pass.
+    saved, intermediate = plain - fused, 9 * 4 * np.prod(field)
+    assert saved > intermediate - 2 * 2**23 if keeps else abs(saved) < intermediate / 100
 
 
 @pytest.mark.parametrize("name", NAMES)

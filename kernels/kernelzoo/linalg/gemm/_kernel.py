@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelzoo import _program
-from kernelzoo._geometry import ceil_div
+from kernelzoo._geometry import TILE_ROWS, ceil_div
 from kernelzoo._memory import region_of
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.linalg.gemm import _blocking
@@ -77,7 +77,7 @@ def _bind_packed(device: Device, a: Array, b: Array, c: Array) -> Launch:
         device,
         a.dtype,
         _program.read(__package__, "packed.cl"),
-        TILE_ROWS=_blocking.TILE_ROWS,
+        TILE_ROWS=TILE_ROWS,
         DEPTH=_blocking.DEPTH,
         BLOCK_ROWS=_blocking.BLOCK_ROWS,
         BLOCK_COLUMNS=_blocking.BLOCK_ROW_BYTES // itemsize,

@@ -84,6 +84,32 @@ class Matrices(NamedTuple):
         return Matrices(self.array, (groups, columns, rows), (across, along, down))
 
 
+class Mixing(NamedTuple):
+    """The arguments of `multiply`, whose source is the filtered planes."""
+
+    matrices: Matrices
+    target: Array
+    bias: Array | None = None
+
+
+class Outer(NamedTuple):
+    """The arguments of `add_outer`, whose right factor is the filtered planes."""
+
+    left: Array
+    total: Matrices
+
+
+class Uses(NamedTuple):
+    """What becomes of the filtered planes while they are in the cache."""
+
+    mixing: Mixing | None = None
+    outer: Outer | None = None
+    keeps: bool = False
+
+
+Chunk = tuple[range, Span]  # some rings, and where they are
+
+
 class Side(NamedTuple):
     """The queries or the keys of attention. A pair's weight is exp(scale * q.k + both their exponents).
 
@@ -140,8 +166,13 @@ class Steps(Protocol):
     def add_outer(self, left: Span, right: Span, length: int, total: Matrices) -> Launch:
         """Add the outer products of each group's planes, at every point, to `total`."""
 
-    def expand(self, pattern: Pattern, table: Values, source: Array, target: Span) -> Launch:
-        """Plane `c * K + k` becomes the sum of plane c's neighbours, times column k of the table's K."""
+    def filter(
+        self, pattern: Pattern, table: Values, source: Array, uses: Uses
+    ) -> tuple[Launch, list[Chunk]]:
+        """Filtered plane `c * K + k` is the sum of plane c's neighbours, times column k of the table's K.
+
+        Beside the launch, it returns the chunks that are kept.
+        """
 
     def collect(self, pattern: Pattern, table: Values, source: Array, target: Span) -> Launch:
         """Add to plane c the sum, over k too, of the neighbours in plane `c * K + k` times column k."""

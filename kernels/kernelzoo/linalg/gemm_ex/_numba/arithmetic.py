@@ -1,12 +1,10 @@
-"""Vector intrinsics that `_simd` lacks: rounding, 32-bit integer sums, and transposing."""
+"""Vector intrinsics that `_simd` lacks: rounding, and 32-bit integer sums."""
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from kernelzoo._simd import REGISTER_BYTES
 from kernelzoo.linalg.gemm_ex._numba.conversions import Lanes
 
 
@@ -76,34 +74,3 @@ def combine_whole(typing: Any, x: Any, alpha: Any, y: Any, beta: Any) -> Any:
         return builder.bitcast(builder.add(times(x, alpha), times(y, beta)), lanes.floats)
 
     return x(x, types.int32, y, types.int32), _for_float32(emit, x)
-
-
-@intrinsic
-def transpose(
-    typing: Any, array: Any, source: Any, source_stride: Any, target: Any, target_stride: Any
-) -> Any:
-    """Copy a square, as wide as a register, to its transpose elsewhere in the array."""
-    order = REGISTER_BYTES * 8 // array.dtype.bitwidth
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(array)(context, builder, args[0]).data
-        register = ir.VectorType(data.type.pointee, order)
-
-        def row(start: Any, stride: Any, index: int) -> Any:
-            position = builder.add(start, builder.mul(stride, stride.type(index)))
-            return builder.bitcast(builder.gep(data, [position]), register.as_pointer())
-
-        rows = [builder.load(row(args[1], args[2], index), align=1) for index in range(order)]
-        half = order // 2
-        zips = [
-            Lanes(builder, order).integers([first + lane // 2 + lane % 2 * order for lane in range(order)])
-            for first in (0, half)
-        ]
-        for _ in range(order.bit_length() - 1):  # so many perfect shuffles are a transposition
-            rows = [
-                builder.shuffle_vector(rows[i], rows[i + half], lanes) for i in range(half) for lanes in zips
-            ]
-        for index, values in enumerate(rows):
-            builder.store(values, row(args[3], args[4], index), align=1)
-
-    return types.none(array, *[types.int64] * 4), emit

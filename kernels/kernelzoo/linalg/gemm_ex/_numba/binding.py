@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from kernelzoo._geometry import ceil_div, round_up
+from kernelzoo._block_product import block_product, strip_bytes
+from kernelzoo._callbacks import in_parallel
+from kernelzoo._geometry import TILE_ROWS, ceil_div, round_up
+from kernelzoo._tile import HAS_BFLOAT_DOTS, HAS_BYTE_DOTS, ROW_BYTES, Kind
 from kernelzoo.device import Array, Device
-from kernelzoo.linalg._tile import HAS_BFLOAT_DOTS, HAS_BYTE_DOTS, Kind, gathered_size
-from kernelzoo.linalg.gemm._blocking import BLOCK_ROW_BYTES, DEPTH, GAP_BYTES, TILE_ROWS, depth_for, share_out
+from kernelzoo.linalg.gemm._blocking import BLOCK_ROW_BYTES, DEPTH, GAP_BYTES, block_for, share_out
 from kernelzoo.linalg.gemm_ex._formats import Format
 from kernelzoo.linalg.gemm_ex._interface import Prepared
 from kernelzoo.linalg.gemm_ex._numba import layout, tables, words
 from kernelzoo.linalg.gemm_ex._numba.factors import Factors, Fields, stored
-from kernelzoo.linalg.gemm_ex._numba.threads import compiled, run
+from kernelzoo.linalg.gemm_ex._numba.threads import compiled, work
 from kernelzoo.linalg.gemm_ex._plan import Action, Operand, Plan, Step
 
 _LEAST_FOR_THREADS = 2**18  # multiply-adds: fewer take less time than waking a thread
@@ -39,16 +41,18 @@ def bind(device: Device, plan: Plan) -> Prepared:
     for step in (left.step, Step(Action.expand, (0.0, 1.0, 0.0)) if is_bare else right.step, *plan.steps):
         views += _step(step)
 
-    job, scratch = _divide(device, plan, factors, streams, bool(views[layout.LEFT].get("is_packed")), kind)
+    job, scratch = _divide(device, plan, factors, streams, views, kind)
     offsets = np.full(job["depth"], words.SIGN_BITS, np.uint32)
     job.update(kind=kind, offsets=offsets.ctypes.data)
     if looks_up:
         job.update(looks_up=True, stream_depth=k)
     job.update(function=compiled(streams, plan.real).address, views=len(views))
-    records = _records([job], layout.JOB), _records(views, layout.VIEW)
+    if not streams:
+        job.update(product=block_product(plan.real, kind))
+    run = in_parallel(work, len(scratch), _records([job], layout.JOB), _records(views, layout.VIEW), scratch)
 
     def launch(_memory: object = (views, offsets)) -> None:  # the records hold only addresses
-        run(*records, scratch)
+        run()
 
     return Prepared([launch], factors.beforehand)
 
@@ -64,32 +68,32 @@ def _kind_for(plan: Plan) -> Kind:
 
 
 def _divide(
-    device: Device, plan: Plan, factors: Factors, streams: bool, has_left: bool, kind: Kind
+    device: Device, plan: Plan, factors: Factors, streams: bool, views: list[Fields], kind: Kind
 ) -> tuple[Fields, Array]:
-    """The job's record, and scratch for the threads among which it is shared. `has_left` needs no packing."""
+    """The job's record, and scratch for the threads among which it is shared."""
+    has_left, has_right = (bool(views[at].get("is_packed")) for at in (layout.LEFT, layout.RIGHT))
     m, n, k = plan.shape
     k, width = ceil_div(k, factors.in_a_lane), factors.width
     is_large = plan.batch * round_up(m, TILE_ROWS) * round_up(n, width) * k >= _LEAST_FOR_THREADS
     threads = device.compute_units if is_large else 1
     an_item = 1 if plan.batch >= 4 * threads else threads // math.gcd(plan.batch, threads)
-    shares = share_out(m, n, k, plan.real.itemsize, width, an_item)
+    shares = share_out(m, n, k, plan.real.itemsize, width, an_item, packs_a=not has_left)
     job: Fields = {name: getattr(plan, name) for name in ("alpha", "beta", "group_size", "is_whole", "wraps")}
     job.update(m=m, n=n, k=k, share_rows=shares.rows, share_columns=shares.columns)
     job["tasks"] = plan.batch * shares.threads
 
-    block_columns = BLOCK_ROW_BYTES // plan.real.itemsize
     rows, columns = min(shares.rows, layout.SUM_ROWS), min(shares.columns, layout.SUM_COLUMNS)
     is_exact, splits = plan.left.format.is_integer and kind == Kind.reals, kind == Kind.short_pairs
-    depth = (
-        depth_for(min(columns, block_columns) * plan.real.itemsize) if has_left and not is_exact else DEPTH
-    )
-    if splits:
-        depth = DEPTH // 2  # each word becomes two
+    if has_left and not (is_exact or splits):
+        depth, row_bytes = block_for(k, columns * plan.real.itemsize, ROW_BYTES, packs=not has_right)
+    else:
+        depth, row_bytes = DEPTH // (1 + splits), BLOCK_ROW_BYTES  # a word that is split becomes two
+    block_columns = min(columns, row_bytes // plan.real.itemsize)
     is_bare = (plan.alpha, plan.beta, plan.steps, plan.group_size) == (1, 0, (), 0)
     is_direct = is_bare and (plan.wraps if plan.is_whole else plan.c.format.name == plan.real.name)
-    job.update(depth=depth, is_direct=is_direct)
+    job.update(depth=depth, block_columns=block_columns, is_direct=is_direct)
     if not streams:
-        sizes = [0 if has_left else round_up(rows, _SQUARE) * depth, depth * min(columns, block_columns)]
+        sizes = [0 if has_left else round_up(rows, _SQUARE) * depth, depth * block_columns]
         strips = 1 if k <= depth or is_direct else rows // TILE_ROWS * ceil_div(columns, block_columns)
     else:
         sizes = [(_SQUARE if plan.left.by_columns else m) * round_up(k, layout.WIDEST), 0]
@@ -100,8 +104,8 @@ def _divide(
             )
         else:  # a few rows side by side, each for a page or so
             job.update(stream_columns=layout.SUM_COLUMNS, stream_depth=8, stream_ahead=2 * width)
-    sizes += [splits * 2 * depth * lines for lines in (rows, min(columns, block_columns))]
-    sizes.append(gathered_size(depth * (1 + splits), plan.real.itemsize))
+    sizes += [splits * 2 * depth * lines for lines in (rows, block_columns)]
+    sizes.append(strip_bytes(depth * (1 + splits), plan.real.itemsize) // plan.real.itemsize)
     starts = np.cumsum([layout.FIXED_SCRATCH, *sizes, strips * TILE_ROWS * layout.STRIP]).tolist()
     job.update(zip((*layout.BLOCKS, "sums", "scratch"), starts, strict=True))
     gap = GAP_BYTES // plan.real.itemsize if threads > 1 else 0

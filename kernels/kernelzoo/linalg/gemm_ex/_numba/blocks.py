@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from kernelzoo._simd import helper, inlined, lanes, load, store, zeros
+from kernelzoo._geometry import TILE_ROWS
+from kernelzoo._simd import helper, inlined, lanes, load, store, transpose, zeros
+from kernelzoo._tile import ROW
 from kernelzoo.device import Array
-from kernelzoo.linalg._tile import ROW
-from kernelzoo.linalg.gemm._blocking import TILE_ROWS
 from kernelzoo.linalg.gemm_ex._formats import Format
-from kernelzoo.linalg.gemm_ex._numba.arithmetic import combine_whole, transpose, whole_to_float
+from kernelzoo.linalg.gemm_ex._numba.arithmetic import combine_whole, whole_to_float
 from kernelzoo.linalg.gemm_ex._numba.conversions import fetch_ahead, read, write
 from kernelzoo.linalg.gemm_ex._numba.layout import (
     GROUP_STRIP,
@@ -34,7 +34,7 @@ from kernelzoo.linalg.gemm_ex._numba.steps import (
 )
 from kernelzoo.linalg.gemm_ex._numba.words import copy_words
 
-_ROWS_AHEAD = 4
+_ROWS_AHEAD = 8
 _WEIGHTS_AHEAD = 2048
 _INT4, _UINT4 = int(Format.int4), int(Format.uint4)
 
@@ -57,7 +57,7 @@ def pack(work: Array, view: Any, item: int, block: tuple[int, ...], area: tuple[
             )
             target = start + first * row_stride + column // width * panel_stride + column % width
             for row in range(0, length, order):
-                transpose(work, LINES + row, STRIP, target + row * row_stride, row_stride)
+                transpose(work, (LINES + row, STRIP), order, work, (target + row * row_stride, row_stride))
 
 
 @helper

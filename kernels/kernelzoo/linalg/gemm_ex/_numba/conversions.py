@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from kernelzoo._simd import REGISTER_BYTES, Vector
-from kernelzoo.linalg._tile import ROW
+from kernelzoo._tile import ROW
 from kernelzoo.linalg.gemm_ex._formats import Format
 
 _BYTE, _INT32, _INT64, _FLOAT = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatType()

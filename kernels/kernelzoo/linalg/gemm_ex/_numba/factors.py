@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from kernelzoo._geometry import ceil_div, round_up
+from kernelzoo._tile import ROW_BYTES, Kind
 from kernelzoo.device import Array, Device, Launch
-from kernelzoo.linalg._tile import ROW_BYTES, Kind
 from kernelzoo.linalg.gemm_ex import _array
 from kernelzoo.linalg.gemm_ex._formats import Format
 from kernelzoo.linalg.gemm_ex._numba import layout, tables, words

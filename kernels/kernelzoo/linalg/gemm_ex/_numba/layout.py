@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from kernelzoo.linalg.gemm._blocking import BLOCK_ROW_BYTES, TILE_ROWS
+from kernelzoo._geometry import TILE_ROWS
+from kernelzoo.linalg.gemm._blocking import BLOCK_ROW_BYTES
+
+Place = tuple[int, int]  # an address, and the bytes from one row or panel to the next
 
 # Every vector here is as wide as a tile's row, and so is a panel of the right factor.
 WIDEST = 64  # lanes of such a vector, on any processor
@@ -39,9 +42,10 @@ JOB = np.dtype(
     [
         *((name, np.int64) for name in ("m", "n", "k", "group_size", "is_whole", "wraps")),
         *((name, np.int64) for name in ("kind", "depth")),  # of the tiles, and of a slice; k counts lanes too
+        ("block_columns", np.int64),
         ("is_direct", np.int64),  # whether the sums are C as they are
         ("offsets", np.int64),  # the address of a row of bytes that are all 128
-        ("function", np.int64),  # the address of the code for an area
+        *((name, np.int64) for name in ("function", "product")),  # the code for an area, and for its blocks
         *((name, np.int64) for name in ("views", "scratch")),  # their lengths
         ("alpha", np.float64),
         ("beta", np.float64),

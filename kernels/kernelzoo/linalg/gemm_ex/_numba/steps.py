@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from kernelzoo._simd import helper, inlined, lanes, load, store, where, zeros
+from kernelzoo._tile import ROW
 from kernelzoo._vector_math import erf, exp
 from kernelzoo.device import Array
-from kernelzoo.linalg._tile import ROW
 from kernelzoo.linalg.gemm_ex._formats import Format
 from kernelzoo.linalg.gemm_ex._numba.arithmetic import rint, rounded_product, to_bfloat16
 from kernelzoo.linalg.gemm_ex._numba.conversions import read

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numba import carray
 
+from kernelzoo._geometry import TILE_ROWS
 from kernelzoo._simd import array_at, helper, inlined, lanes, load, store, zeros
+from kernelzoo._tile import ROW
 from kernelzoo.device import Array
-from kernelzoo.linalg._tile import ROW
-from kernelzoo.linalg.gemm._blocking import TILE_ROWS
 from kernelzoo.linalg.gemm_ex._formats import Format
 from kernelzoo.linalg.gemm_ex._numba.arithmetic import add_whole
 from kernelzoo.linalg.gemm_ex._numba.blocks import add_group, clear, end_of_run, finish, pack

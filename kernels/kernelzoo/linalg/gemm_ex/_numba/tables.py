@@ -14,8 +14,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from kernelzoo._simd import _FEATURES, helper, lanes, store, zeros
+from kernelzoo._tile import ROW
 from kernelzoo.device import Array
-from kernelzoo.linalg._tile import ROW
 from kernelzoo.linalg.gemm_ex import _array
 from kernelzoo.linalg.gemm_ex._formats import Format
 from kernelzoo.linalg.gemm_ex._numba.conversions import Lanes, prefetch_line

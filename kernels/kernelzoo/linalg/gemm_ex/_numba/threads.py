@@ -1,19 +1,13 @@
-"""Sharing the areas of a product among threads.
-
-The code for an area is called by its address. Called by name it would be linked in, and Numba would
-optimise all of it again for each layer of a parallel loop, which doubles the time to compile.
-"""
+"""Sharing the areas of a product among threads."""
 
 from functools import cache
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import cfunc, from_dtype, njit, prange, types
-from numba.extending import intrinsic
+from numba import cfunc, from_dtype, types
 
-from kernelzoo._simd import helper
-from kernelzoo.device import Array
+from kernelzoo._callbacks import Frame, arguments_of, call
+from kernelzoo._simd import address_of
 from kernelzoo.linalg.gemm_ex._numba.layout import JOB, SUM_COLUMNS, SUM_ROWS, VIEW
 from kernelzoo.linalg.gemm_ex._numba.streams import multiply_by_stream
 from kernelzoo.linalg.gemm_ex._numba.tiles import multiply_by_tiles
@@ -26,18 +20,10 @@ def compiled(streams: bool, real: np.dtype[Any]) -> Any:
     return compile_(multiply_by_stream if streams else multiply_by_tiles)
 
 
-@njit(parallel=True, cache=True)
-def run(jobs: Array, views: Array, scratch: Array) -> None:
+def work(thread: int, frame: Frame) -> None:
     """`jobs` holds one record, and `scratch` a row of bytes for each thread."""
-    if len(scratch) == 1:
-        _work(jobs, views, scratch, np.int64(0))
-    else:
-        for thread in prange(len(scratch)):
-            _work(jobs, views, scratch, np.int64(thread))
-
-
-@helper
-def _work(jobs: Array, views: Array, scratch: Array, thread: int) -> None:
+    jobs, views, scratch = arguments_of(frame)
+    memory = address_of(jobs, 0), address_of(views, 0), address_of(scratch, thread * scratch.shape[1])
     job = jobs[0]
     across = (job.n + job.share_columns - 1) // job.share_columns
     shares = (job.m + job.share_rows - 1) // job.share_rows * across
@@ -48,20 +34,4 @@ def _work(jobs: Array, views: Array, scratch: Array, thread: int) -> None:
         for row in range(top, bottom, SUM_ROWS):
             for column in range(left, right, SUM_COLUMNS):
                 area = (item, row, column, min(SUM_ROWS, bottom - row), min(SUM_COLUMNS, right - column))
-                _call(job.function, (jobs, views, scratch[thread]), area)
-
-
-@intrinsic
-def _call(typing: Any, address: Any, arrays: Any, integers: Any) -> Any:
-    """Call a C function with pointers to the arrays, and then the integers."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        values = [
-            context.make_array(array)(context, builder, builder.extract_value(args[1], index)).data
-            for index, array in enumerate(arrays)
-        ]
-        values += [builder.extract_value(args[2], index) for index in range(len(integers))]
-        function = ir.FunctionType(ir.VoidType(), [value.type for value in values])
-        builder.call(builder.inttoptr(args[0], function.as_pointer()), values)
-
-    return types.none(address, arrays, integers), emit
+                call(job.function, memory + area)

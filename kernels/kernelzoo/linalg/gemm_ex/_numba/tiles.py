@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numba import carray
 
-from kernelzoo._geometry import LINE_BYTES
+from kernelzoo._block_product import multiply_blocks
+from kernelzoo._geometry import LINE_BYTES, TILE_ROWS
 from kernelzoo._simd import address_of, helper, lanes, load, store
+from kernelzoo._tile import ROW, ROW_BYTES, Kind
 from kernelzoo.device import Array
-from kernelzoo.linalg._tile import CHUNK, ROW, ROW_BYTES, Kind, Place, gather_rows, multiply_tile, rows_for
-from kernelzoo.linalg.gemm._blocking import BLOCK_ROW_BYTES, TILE_ROWS
 from kernelzoo.linalg.gemm_ex._numba.arithmetic import combine_whole
 from kernelzoo.linalg.gemm_ex._numba.blocks import add_group, clear, end_of_run, finish, pack, pack_weights
 from kernelzoo.linalg.gemm_ex._numba.layout import (
@@ -24,12 +24,12 @@ from kernelzoo.linalg.gemm_ex._numba.layout import (
     RIGHT,
     RIGHT_STEP,
     STRIP,
+    Place,
 )
 from kernelzoo.linalg.gemm_ex._numba.steps import apply_step
 from kernelzoo.linalg.gemm_ex._numba.words import expand_weights, split_words
 from kernelzoo.linalg.gemm_ex._plan import Action
 
-_CHUNK_LINES = CHUNK * ROW_BYTES // LINE_BYTES
 _SHORT_PAIRS = int(Kind.short_pairs)
 
 
@@ -38,8 +38,7 @@ def multiply_by_tiles(
 ) -> None:
     job = carray(jobs, 1)[0]
     views, work = carray(records, job.views), carray(scratch, job.scratch)
-    block_columns, end_column = BLOCK_ROW_BYTES // work.itemsize, first_column + all_columns
-    steps_a_word = 2 if job.kind == _SHORT_PAIRS else 1
+    block_columns, end_column = job.block_columns, first_column + all_columns
     for front in range(0, job.k, job.depth):
         depth = min(job.depth, job.k - front)
         a = _left_block(work, job, views, item, (top, front, rows, depth))
@@ -52,9 +51,9 @@ def multiply_by_tiles(
             if views[LEFT].flipped:
                 _correct_for_signs(work, job, b, columns, depth)
             # A reordered factor comes from memory, so the rows share the fetching of its next block.
-            later, lines = b[0], 0
+            later, share = b[0], 0
             if views[RIGHT].is_packed and rows > 2:
-                lines = -(-_CHUNK_LINES // (steps_a_word * -(-rows // TILE_ROWS)))
+                share = -(-depth * ROW_BYTES // LINE_BYTES // -(-rows // TILE_ROWS)) * LINE_BYTES
                 onward = block_columns if left + columns < end_column else first_column - left
                 later += onward // lanes(work, ROW) * b[1] + (onward <= 0) * depth * ROW_BYTES
             stored_stride = b[1]
@@ -63,9 +62,9 @@ def multiply_by_tiles(
                 b = split_words(work, views[RIGHT], b, (panels, length), (job.split_right, 2 * length))
             for row in range(0, rows, TILE_ROWS):
                 area = (top + row, left, min(TILE_ROWS, rows - row), columns)
-                factors = (a[0] + row * a[1], a[1]), b, (later, lines, stored_stride)
+                factors = (a[0] + row * a[1], a[1]), b, (later, share, stored_stride)
                 _multiply_strip(work, job, views, (item, strip, front, depth), area, factors)
-                later += lines * LINE_BYTES * (steps_a_word * depth // CHUNK)
+                later += share
                 if job.k > job.depth and not job.is_direct:
                     strip += TILE_ROWS * STRIP
 
@@ -103,16 +102,9 @@ def _right_block(work: Array, job: Any, views: Array, item: int, area: tuple[int
 @helper
 def _correct_for_signs(work: Array, job: Any, b: Place, columns: int, depth: int) -> None:
     """One factor must be unsigned, so 128 was added to the left. The sums start by taking that off."""
-    for column in range(0, columns, lanes(work, ROW)):
-        panel, at = b[0] + column // lanes(work, ROW) * b[1], FIRST_SUMS + column
-        shape, result = (
-            (np.int64(1), lanes(work, ROW), depth),
-            (address_of(work, at), np.int64(0), np.int64(0)),
-        )
-        zero = np.int64(0)
-        _tile(
-            work, job.kind, shape, (job.offsets, zero, zero, zero, zero), (panel, zero), result, (panel, zero)
-        )
+    ones, sums = (job.offsets, 0, work.itemsize, 0), (address_of(work, FIRST_SUMS), 0, 0)
+    multiply_blocks(job.product, (1, columns, depth), ones, (b[0], ROW_BYTES, b[1], 0), sums, (0, 0, 0))
+    for at in range(FIRST_SUMS, FIRST_SUMS + columns, lanes(work, ROW)):
         added = load(work, at, ROW)
         store(work, at, combine_whole(added, np.int32(-1), added, np.int32(0)))
 
@@ -141,27 +133,21 @@ def _multiply_strip(
         )
     if job.group_size and front == 0:
         clear(work, strip, rows, columns)
-    step, panels = np.int64(0), -(-columns // width)
+    step, length = np.int64(0), columns if job.is_direct else -(-columns // width) * width
     steps_a_word = 2 if job.kind == _SHORT_PAIRS else 1
-    gathered = gather_rows(work, job.gathered, a, rows, depth * steps_a_word, panels)
+    first_sums = address_of(work, FIRST_SUMS) if views[LEFT].flipped else 0
     while step < depth:
         end = end_of_run(job, front + step, front + depth) - front
-        for index in range(panels):
-            column, skipped = index * width, step * size
-            shape = (rows, columns - column if job.is_direct else width, (end - step) * steps_a_word)
-            left_rows = rows_for((gathered[0] + skipped, gathered[1]), (a[0] + skipped, a[1]), index, panels)
-            first_sums = address_of(work, FIRST_SUMS + column) if views[LEFT].flipped else 0
-            panel = (b[0] + index * b[1] + step * ROW_BYTES, first_sums)
-            sums = (result[0] + column * size, result[1], result[2])
-            _tile(work, job.kind, shape, left_rows, panel, sums, (ahead[0] + index * ahead[2], ahead[1]))
+        multiply_blocks(
+            job.product,
+            (rows, length, (end - step) * steps_a_word),
+            (a[0] + step * size, a[1], size, address_of(work, job.gathered)),
+            (b[0] + step * ROW_BYTES, ROW_BYTES, b[1], first_sums),
+            result,
+            ahead,
+        )
         if job.group_size:
             add_group(work, views, (front + step) // job.group_size, strip, area)
         step = end
     if front + depth == job.k and not job.is_direct:
         finish(work, job, views, item, strip, area)
-
-
-@helper
-def _tile(work: Array, kind: int, shape: Any, a: Any, b: Place, c: Any, ahead: Place) -> None:
-    """One copy of the code serves both callers."""
-    multiply_tile(work, kind, shape, a, b, c, ahead)

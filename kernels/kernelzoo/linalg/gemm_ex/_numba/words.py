@@ -20,12 +20,12 @@ from kernelzoo._simd import (
     prefetch,
     store,
 )
+from kernelzoo._tile import HAS_BFLOAT_DOTS, ROW, ROW_BYTES
 from kernelzoo.device import Array
-from kernelzoo.linalg._tile import HAS_BFLOAT_DOTS, ROW, ROW_BYTES, Place
 from kernelzoo.linalg.gemm_ex import _array
 from kernelzoo.linalg.gemm_ex._formats import Format
 from kernelzoo.linalg.gemm_ex._numba.conversions import Lanes
-from kernelzoo.linalg.gemm_ex._numba.layout import OPERANDS, RIGHT, RIGHT_STEP, WIDEST
+from kernelzoo.linalg.gemm_ex._numba.layout import OPERANDS, RIGHT, RIGHT_STEP, WIDEST, Place
 from kernelzoo.linalg.gemm_ex._numba.steps import fetch_operands
 from kernelzoo.linalg.gemm_ex._plan import Matrix
 

@@ -5,8 +5,9 @@ from functools import partial
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.sphere._grids import Values
 from kernelzoo.sphere._neighbourhoods import Pattern
-from kernelzoo.sphere._steps import Cut, DType, Gradients, Matrices, Side, Span
+from kernelzoo.sphere._steps import Chunk, Cut, DType, Gradients, Matrices, Side, Span, Uses
 from kernelzoo.sphere._steps.array import dense, filtering, global_attention, local_attention
+from kernelzoo.sphere._steps.chunks import filter_in_chunks
 
 
 class ArraySteps:
@@ -37,6 +38,11 @@ class ArraySteps:
 
     def add_outer(self, left: Span, right: Span, length: int, total: Matrices) -> Launch:
         return dense.add_outer(self.device.xp, left, right, length, total)
+
+    def filter(
+        self, pattern: Pattern, table: Values, source: Array, uses: Uses
+    ) -> tuple[Launch, list[Chunk]]:
+        return filter_in_chunks(self, pattern, table, source, uses)
 
     def expand(self, pattern: Pattern, table: Values, source: Array, target: Span) -> Launch:
         return filtering.expand(self.device, pattern, table, source, target.view, self.chunk_bytes)

@@ -10,8 +10,9 @@ from kernelzoo._geometry import ceil_div
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.sphere._grids import Values
 from kernelzoo.sphere._neighbourhoods import Pattern
-from kernelzoo.sphere._steps import Cut, DType, Gradients, Matrices, Side, Span, in_turn
+from kernelzoo.sphere._steps import Chunk, Cut, DType, Gradients, Matrices, Side, Span, Uses, in_turn
 from kernelzoo.sphere._steps.array import dense
+from kernelzoo.sphere._steps.chunks import filter_in_chunks
 from kernelzoo.sphere._steps.kernel.programs import CLEARED, FUNCTIONS, ROWS, SQUARE, Program, upload_all
 
 _FORMATS = {"float16": 1, "bfloat16": 2}
@@ -73,6 +74,11 @@ class KernelSteps:
         summing = program.in_groups("outer", shares * pieces, left.array, right.array, sums, *sizes)
         adding = (sums, total.array, *total.shape, *total.strides, shares)
         return in_turn([summing, program.over_rows("add_shares", groups * rows, columns, *adding)])
+
+    def filter(
+        self, pattern: Pattern, table: Values, source: Array, uses: Uses
+    ) -> tuple[Launch, list[Chunk]]:
+        return filter_in_chunks(self, pattern, table, source, uses)
 
     def expand(self, pattern: Pattern, table: Values, source: Array, target: Span) -> Launch:
         functions, planes = table.shape[1], source.shape[1]

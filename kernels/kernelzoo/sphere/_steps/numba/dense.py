@@ -1,155 +1,122 @@
-"""Products over the planes of rings. A slab is one group's planes in one ring."""
-
-from typing import Any
+"""Products over the planes of rings, as stages. A slab is one group's planes in one ring."""
 
 import numpy as np
 
-from kernelzoo._geometry import ceil_div
-from kernelzoo._simd import (
-    REGISTER_COUNT,
-    element,
-    inlined,
-    lanes,
-    load,
-    load_part,
-    prefetch,
-    store,
-    sum_lanes,
-    zeros,
-)
+from kernelzoo._block_product import block_product, multiply_blocks
+from kernelzoo._callbacks import Bound, Frame, arguments_of, bind
+from kernelzoo._geometry import ceil_div, round_up
+from kernelzoo._simd import REGISTER_BYTES, address_of, element, lanes, load, store, transpose
+from kernelzoo._tile import ROW, ROW_BYTES, tile_width
 from kernelzoo.device import Array, Device, Launch
-from kernelzoo.sphere._shares import share_out
-from kernelzoo.sphere._steps import Matrices, in_turn
-from kernelzoo.sphere._steps.numba.threads import Frame, arguments_of, in_parallel
-from kernelzoo.sphere._steps.numba.tiles import TILE, multiply_tile, tile_width
+from kernelzoo.sphere._steps import Mixing, Outer
+from kernelzoo.sphere._steps.numba.stages import Planes, corner, in_rings, in_scratch
 
-Four = tuple[Any, Any, Any, Any]
-
-_DEPTH = 72  # planes of a tile that stay in the first-level cache
-_HEIGHT = 4 if REGISTER_COUNT > 16 else 3  # rows of four sums that fit in registers beside their factors
-_SLABS_PER_THREAD = 4  # from here on, adding up a copy of the total for each thread costs little
+# The longest sums that a tile makes in registers: over planes when it mixes, and over points otherwise.
+_MOST_PLANES, _MOST_POINTS = 288, 384
 
 
-def multiply(
-    device: Device, matrices: Matrices, source: Array, target: Array, bias: Array | None, adds: bool
-) -> Launch:
-    pitch = source.shape[2]
-    tiles = source.size // (matrices.shape[2] * pitch) * (pitch // tile_width(source.dtype))
-    shares = share_out(np.ones(tiles), device.compute_units)
-    arrays = map(
-        np.ravel, (matrices.array, np.empty(0, source.dtype) if bias is None else bias, source, target)
+def mixing_stage(
+    mixing: Mixing, source: Planes, ahead: Array, planes_ahead: int, adds: bool = False
+) -> Bound:
+    """Tiles run down the planes, which a processor does not foresee, so they fetch what is read next.
+
+    `ahead` has an address for each ring. So many planes from there on are fetched for each slab.
+    """
+    matrices, target, bias = mixing
+    _, rows, columns = matrices.shape
+    depth = ceil_div(columns, ceil_div(columns, _MOST_PLANES))
+    return bind(
+        _mix,
+        block_product(target.dtype),
+        (matrices.array.ravel(), matrices.shape, matrices.strides),
+        np.empty(0, target.dtype) if bias is None else bias.ravel(),
+        (source, in_rings(target), target.shape[1] // rows, depth, adds),
+        (ahead, planes_ahead),
     )
-    return in_parallel(
-        _multiply, len(shares) - 1, shares, *arrays, matrices.shape, matrices.strides, pitch, adds
-    )
 
 
-def _multiply(thread: int, frame: Frame) -> None:
-    shares, matrices, bias, source, target, shape, strides, pitch, adds = arguments_of(frame)
-    (groups, rows, columns), (across, down, along), width = shape, strides, lanes(source, TILE)
-    tiles = pitch // width
-    for task in range(shares[thread], shares[thread + 1]):
-        slab, tile = task // tiles, task % tiles
-        group, corner = slab % groups, slab * rows * pitch + tile * width
-        for front in range(0, columns, _DEPTH):
-            a = (matrices, group * across + front * along, down, along)
-            b = (source, (slab * columns + front) * pitch + tile * width, pitch)
-            # Tiles run down the planes, which a processor does not foresee, so each fetches a part of the
-            # next slab. A deep slab is a convolution's, and is in the cache already.
-            ahead = (
-                source,
-                ((slab + 1) * tiles + tile) * columns * pitch // tiles if columns <= _DEPTH else 0,
-            )
-            multiply_tile(
-                a, b, (target, corner, pitch), rows, min(_DEPTH, columns - front), adds or front > 0, ahead
-            )
-        for row in range(rows if len(bias) else 0):
-            at = corner + row * pitch
-            store(target, at, load(target, at, TILE) + element(bias, group * rows + row))
-
-
-def add_outer(device: Device, left: Array, right: Array, length: int, total: Matrices) -> Launch:
-    """A task is four columns of a matrix. Threads share out the slabs if there are many, else the tasks."""
-    (groups, rows, columns), threads, pitch = total.shape, device.compute_units, left.shape[2]
-    members, tasks = left.size // (groups * rows * pitch), groups * ceil_div(columns, 4)
-    fixed = (left.ravel(), right.ravel(), total.shape, total.strides, pitch, length)
-    if members < _SLABS_PER_THREAD * threads:
-        shares = share_out(np.ones(tasks), threads)
-        ranges = np.array(
-            [(0, members, *shares[thread : thread + 2], 0) for thread in range(len(shares) - 1)]
-        )
-        return in_parallel(_add_outer, len(ranges), ranges, total.array.ravel(), *fixed)
-    shares, flat = share_out(np.ones(members), threads), total.array.reshape(-1)
-    ranges = np.array(
-        [(*shares[thread : thread + 2], 0, tasks, thread * flat.size) for thread in range(threads)]
-    )
-    copies = device.empty((threads, flat.size), flat.dtype)
-    summing = in_parallel(_add_outer, threads, ranges, copies.ravel(), *fixed)
-    return in_turn([lambda: copies.fill(0), summing, lambda: np.add(flat, copies.sum(axis=0), out=flat)])
-
-
-def _add_outer(thread: int, frame: Frame) -> None:
-    ranges, total, left, right, (groups, rows, columns), strides, pitch, length = arguments_of(frame)
-    first_member, end_member, first_task, end_task, offset = ranges[thread]
-    (across, down, along), fours, width = strides, (columns + 3) // 4, lanes(left, 1)
-    whole = length - length % width
-    for member in range(first_member, end_member):
-        for task in range(first_task, end_task):
-            group, column = task // fours, task % fours * 4
-            slab, count = member * groups + group, min(4, columns - column)
-            b = _four_rows((slab * columns + column) * pitch, count, pitch)
-            ahead = b[3]
-            for row in range(0, rows, _HEIGHT):
-                height = min(_HEIGHT, rows - row)
-                a = _four_rows((slab * rows + row) * pitch, height, pitch)
-                zero = zeros(left, 1)
-                line = (zero, zero, zero, zero)
-                square = (line, line, line, line)
-                for at in range(0, whole, width):
-                    prefetch(right, ahead)  # the next task's rows
-                    ahead += width // 2
-                    square = _add_products(
-                        square, _load_four(right, b, at, width), _load_four(left, a, at, width)
+def _mix(thread: int, ring: int, left: int, right: int, frame: Frame) -> None:
+    product, matrices, bias, (source, target, slabs, most, adds), (ahead, planes_ahead) = arguments_of(frame)
+    weights, (groups, rows, columns), (across, down, along) = matrices
+    size, width = weights.itemsize, lanes(weights, ROW)
+    for slab in range(slabs):
+        group = slab % groups
+        for column in range(left, right, width):
+            count = min(width, right - column)
+            in_source = corner(source, thread, ring, left) + slab * columns * source.pitch + column - left
+            in_target = corner(target, thread, ring, column) + slab * rows * target.pitch
+            later = ahead[ring] + (slab * target.pitch + column) * planes_ahead * size
+            for front in range(0, columns, most):
+                depth = min(most, columns - front)
+                fetched = planes_ahead * ROW_BYTES * depth // columns
+                multiply_blocks(
+                    product,
+                    (rows, count, depth),
+                    (address_of(weights, group * across + front * along), down * size, along * size, 0),
+                    (address_of(source.array, in_source + front * source.pitch), source.pitch * size, 0, 0),
+                    (address_of(target.array, in_target), target.pitch * size, front + adds),
+                    (later, fetched, 0),
+                )
+                later += fetched
+            for row in range(rows if len(bias) else 0):
+                for at in range(0, count, lanes(weights, 1)):
+                    place = in_target + row * target.pitch + at
+                    store(
+                        target.array, place, load(target.array, place, 1) + element(bias, group * rows + row)
                     )
-                rest = length - whole
-                if rest:
-                    square = _add_products(
-                        square, _load_four(right, b, whole, rest), _load_four(left, a, whole, rest)
-                    )
-                corner = offset + group * across + row * down + column * along
-                _add_sums(total, corner, down, square[0], height)
-                _add_sums(total, corner + along, down, square[1], height if count > 1 else 0)
-                _add_sums(total, corner + 2 * along, down, square[2], height if count > 2 else 0)
-                _add_sums(total, corner + 3 * along, down, square[3], height if count > 3 else 0)
 
 
-@inlined
-def _four_rows(first: int, count: int, pitch: int) -> Four:
-    """Those past `count` repeat the last, and their sums are dropped."""
-    last = first + (count - 1) * pitch
-    return first, min(first + pitch, last), min(first + 2 * pitch, last), last
+def outer_stage(device: Device, outer: Outer, right: Planes, length: int) -> tuple[Bound, Launch, Launch]:
+    """The stage, and the launches that go before and after it.
+
+    Each thread sums a transposed copy of the total, so that only the left planes need transposing.
+    """
+    (left, total), size = outer, outer.left.itemsize
+    groups, rows, columns = total.shape
+    padded = round_up(rows, REGISTER_BYTES // size)
+    copies = in_scratch(device, left, groups * columns, padded)
+    panels = in_scratch(device, left, _MOST_POINTS, tile_width(left.dtype))
+    sizes = (total.shape, left.shape[1] // rows, length)
+    stage = bind(_add_outer, block_product(left.dtype), (in_rings(left), right, panels, copies), sizes)
+
+    sums = copies.array.reshape(-1, copies.by_thread)[:, : groups * columns * padded]
+    sums = sums.reshape(-1, groups, columns, padded)[..., :rows]
+    view = np.lib.stride_tricks.as_strided(total.array, total.shape, [size * each for each in total.strides])
+
+    def add_up() -> None:
+        np.add(view, sums.sum(axis=0).swapaxes(1, 2), out=view)
+
+    return stage, lambda: copies.array.fill(0), add_up
 
 
-@inlined
-def _load_four(array: Array, rows: Four, at: int, count: int) -> Four:
-    first, second = load_part(array, rows[0] + at, count, 1), load_part(array, rows[1] + at, count, 1)
-    return first, second, load_part(array, rows[2] + at, count, 1), load_part(array, rows[3] + at, count, 1)
-
-
-@inlined
-def _add_products(square: Four, left: Four, right: Four) -> Four:
-    first, second = _add_scaled(square[0], left[0], right), _add_scaled(square[1], left[1], right)
-    return first, second, _add_scaled(square[2], left[2], right), _add_scaled(square[3], left[3], right)
-
-
-@inlined
-def _add_scaled(sums: Four, factor: Any, values: Four) -> Four:
-    first, second = sums[0] + factor * values[0], sums[1] + factor * values[1]
-    return first, second, sums[2] + factor * values[2], sums[3] + factor * values[3]
-
-
-@inlined
-def _add_sums(total: Array, first: int, stride: int, sums: Four, count: int) -> None:
-    for index in range(_HEIGHT):  # the compiler drops the work for any further row
-        if index < count:
-            total[np.uint64(first + index * stride)] += sum_lanes(sums[index])
+def _add_outer(thread: int, ring: int, first: int, end: int, frame: Frame) -> None:
+    product, (left, right, panels, copies), ((groups, rows, columns), slabs, length) = arguments_of(frame)
+    size, width, order = left.array.itemsize, lanes(left.array, ROW), lanes(left.array, 1)
+    panel, end = thread * panels.by_thread, min(end, length)
+    for slab in range(slabs):
+        sums = thread * copies.by_thread + slab % groups * columns * copies.pitch
+        for front in range(first, end, _MOST_POINTS):
+            depth = min(_MOST_POINTS, end - front)
+            in_left = corner(left, thread, ring, front) + slab * rows * left.pitch
+            in_right = corner(right, thread, ring, first) + slab * columns * right.pitch + front - first
+            later = ring * left.by_ring + ((slab + 1) * left.pitch + front) * rows  # the next slab
+            for top in range(0, rows, width):
+                count = min(width, rows - top)
+                for row in range(0, count, order):
+                    for point in range(0, depth, order):
+                        square = (in_left + (top + row) * left.pitch + point, left.pitch)
+                        transpose(
+                            left.array,
+                            square,
+                            count - row,
+                            panels.array,
+                            (panel + point * width + row, width),
+                        )
+                multiply_blocks(
+                    product,
+                    (columns, min(width, copies.pitch - top), depth),
+                    (address_of(right.array, in_right), right.pitch * size, size, 0),
+                    (address_of(panels.array, panel), ROW_BYTES, 0, 0),
+                    (address_of(copies.array, sums + top), copies.pitch * size, 1),
+                    (address_of(left.array, later + top * depth), count * depth * size, 0),
+                )

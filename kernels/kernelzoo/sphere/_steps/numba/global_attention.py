@@ -6,16 +6,17 @@ owns tiles of keys, and adds to a copy of its own of the queries' gradient.
 
 import numpy as np
 
+from kernelzoo._block_product import block_product, multiply_blocks
+from kernelzoo._callbacks import Frame, arguments_of, in_parallel
 from kernelzoo._geometry import round_up
-from kernelzoo._simd import element, helper, lanes, load, store, sum_lanes, where, zeros
+from kernelzoo._simd import address_of, element, helper, lanes, load, store, sum_lanes, where, zeros
+from kernelzoo._tile import ROW, tile_width
 from kernelzoo._vector_math import exp, log
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.sphere._shares import share_out
 from kernelzoo.sphere._steps import NEVER, STEEP, Gradients, Side
-from kernelzoo.sphere._steps.numba.threads import Frame, arguments_of, in_parallel
-from kernelzoo.sphere._steps.numba.tiles import TILE, multiply_tile, tile_width
 
-# Typed as variables: Numba would compile `multiply_tile` again for each constant.
+# Typed as variables: Numba would compile `_multiply` again for each constant.
 _ONE, _REPLACES = np.int64(1), np.bool_(False)
 _POINTS = 96
 
@@ -39,15 +40,44 @@ def _describe(queries: Side, keys: Side) -> tuple[object, ...]:
         tuple(map(np.ravel, keys)),
         sizes,
         keys.vectors.dtype.type(keys.scale),
+        block_product(keys.vectors.dtype),
+    )
+
+
+@helper
+def _multiply(
+    product: int,
+    left: tuple[Array, int, int, int],
+    right: tuple[Array, int, int],
+    result: tuple[Array, int, int],
+    rows: int,
+    depth: int,
+    adds: bool,
+    ahead: tuple[Array, int, int],
+) -> None:
+    """`result = left @ right`, or `+=`, as wide as a tile. Meanwhile so many rows `ahead` are fetched.
+
+    Each is a flat array, a first position, and the stride of the rows; `left` has that of the columns too.
+    """
+    size, width = left[0].itemsize, lanes(left[0], ROW)
+    multiply_blocks(
+        product,
+        (rows, width, depth),
+        (address_of(left[0], left[1]), left[2] * size, left[3] * size, 0),
+        (address_of(right[0], right[1]), right[2] * size, 0, 0),
+        (address_of(result[0], result[1]), result[2] * size, np.int64(adds)),
+        (address_of(ahead[0], ahead[1]), ahead[2] * width * size, 0),
     )
 
 
 def _forward(thread: int, frame: Frame) -> None:
-    shares, workspaces, (q, result, exponents), (k, v, key_exponents), sizes, scale = arguments_of(frame)
+    shares, workspaces, (q, result, exponents), (k, v, key_exponents), sizes, scale, product = arguments_of(
+        frame
+    )
     (rings, key_rings, heads, depth, outputs, length), scores, width = (
         sizes,
         workspaces[thread],
-        lanes(q, TILE),
+        lanes(q, ROW),
     )
     tile, tiles = (scores, 0 * width, width), length // width
     for task in range(shares[thread], shares[thread + 1]):
@@ -57,26 +87,35 @@ def _forward(thread: int, frame: Frame) -> None:
             (q, slab * depth * length + left, length),
             (result, slab * outputs * length + left, length),
         )
-        largest, total = zeros(q, TILE) + NEVER, zeros(q, TILE)
+        largest, total = zeros(q, ROW) + NEVER, zeros(q, ROW)
         for other in range(head, key_rings * heads, heads):
             keys, values = other * depth * length, other * outputs * length
-            multiply_tile((k, keys, _ONE, length), query_tile, tile, length, depth, _REPLACES, (v, values))
+            _multiply(
+                product,
+                (k, keys, _ONE, length),
+                query_tile,
+                tile,
+                length,
+                depth,
+                _REPLACES,
+                (v, values, outputs),
+            )
             earlier = largest
             for key in range(length):
-                score = load(scores, key * width, TILE) * scale + element(key_exponents, other * length + key)
+                score = load(scores, key * width, ROW) * scale + element(key_exponents, other * length + key)
                 store(scores, key * width, score)
                 largest = where(score > largest, score, largest)
-            added = zeros(q, TILE)
+            added = zeros(q, ROW)
             for key in range(length):
-                weight = exp(load(scores, key * width, TILE) - largest)
+                weight = exp(load(scores, key * width, ROW) - largest)
                 store(scores, key * width, weight)
                 added += weight
             kept = exp(earlier - largest)
             total = total * kept + added
             if other != head:
                 _scale_rows(sums, outputs, kept)
-            ahead = (k, keys + heads * depth * length)
-            multiply_tile((v, values, length, _ONE), tile, sums, outputs, length, other != head, ahead)
+            ahead = (k, keys + heads * depth * length, depth)
+            _multiply(product, (v, values, length, _ONE), tile, sums, outputs, length, other != head, ahead)
         _scale_rows(sums, outputs, 1.0 / total)
         store(exponents, slab * length + left, 0.0 - largest - log(total))
 
@@ -85,7 +124,7 @@ def _forward(thread: int, frame: Frame) -> None:
 def _scale_rows(tile: tuple[Array, int, int], rows: int, factor: Array) -> None:
     array, first, stride = tile
     for at in range(first, first + rows * stride, stride):
-        store(array, at, load(array, at, TILE) * factor)
+        store(array, at, load(array, at, ROW) * factor)
 
 
 def backward(device: Device, queries: Side, keys: Side, result: Array, gradients: Gradients) -> Launch:
@@ -132,11 +171,11 @@ def backward(device: Device, queries: Side, keys: Side, result: Array, gradients
 
 
 def _backward(thread: int, frame: Frame) -> None:
-    shares, workspaces, copies, head, rest, queries, keys, sizes, scale = arguments_of(frame)
+    shares, workspaces, copies, head, rest, queries, keys, sizes, scale, product = arguments_of(frame)
     means, remainders, grad_k, grad_v, all_sums, only_sums = rest
     (q, upstream, exponents), (k, v, key_exponents) = queries, keys
     rings, _, heads, depth, outputs, length = sizes
-    workspace, grad_q, width = workspaces[thread], copies[thread], lanes(q, TILE)
+    workspace, grad_q, width = workspaces[thread], copies[thread], lanes(q, ROW)
     padded, first, end = len(grad_q) // (rings * length), shares[thread] * width, shares[thread + 1] * width
     # The workspace holds a pair of rings' slopes, one tile's weights, and the keys with their axes swapped.
     weights, turned_k = (workspace, length * length, width), (length + width) * length
@@ -163,21 +202,28 @@ def _backward(thread: int, frame: Frame) -> None:
                     slab * outputs * length + left,
                     (workspace, left, length),
                 )
-                ahead = (upstream, at_g + (heads * length + left) * outputs)
-                multiply_tile(
-                    (q, at_q, _ONE, length), (k, at_k, length), weights, length, depth, _REPLACES, ahead
+                ahead = (upstream, at_g + (heads * length + left) * outputs, outputs)
+                _multiply(
+                    product,
+                    (q, at_q, _ONE, length),
+                    (k, at_k, length),
+                    weights,
+                    length,
+                    depth,
+                    _REPLACES,
+                    ahead,
                 )
-                ahead, factor = (grad_q, at_sums + left * padded), (upstream, at_g, _ONE, length)
-                multiply_tile(factor, (v, at_v, length), slopes, length, outputs, _REPLACES, ahead)
-                exponent = load(key_exponents, slab * length + left, TILE)
+                ahead, factor = (grad_q, at_sums + left * padded, padded), (upstream, at_g, _ONE, length)
+                _multiply(product, factor, (v, at_v, length), slopes, length, outputs, _REPLACES, ahead)
+                exponent = load(key_exponents, slab * length + left, ROW)
                 for query in range(length):
                     at, place, point = (
                         weights[1] + query * width,
                         query * length + left,
                         other * length + query,
                     )
-                    weight = exp(load(workspace, at, TILE) * scale + exponent + element(exponents, point))
-                    excess = load(workspace, place, TILE) - element(means, point)
+                    weight = exp(load(workspace, at, ROW) * scale + exponent + element(exponents, point))
+                    excess = load(workspace, place, ROW) - element(means, point)
                     slope = weight * (excess - element(remainders, point))
                     store(workspace, at, weight)
                     store(workspace, place, slope * scale)
@@ -186,10 +232,20 @@ def _backward(thread: int, frame: Frame) -> None:
                         all_sums[thread, 1, other_ring, query] += sum_lanes(slope)
                 if only_sums:
                     continue
-                ahead, factor = (q, at_q + (heads * length + left) * depth), (upstream, at_g, length, _ONE)
-                multiply_tile(factor, weights, (grad_v, at_v, length), outputs, length, adds, ahead)
-                multiply_tile(
-                    (q, at_q, length, _ONE), slopes, (grad_k, at_k, length), depth, length, adds, ahead
+                ahead, factor = (
+                    (q, at_q + (heads * length + left) * depth, depth),
+                    (upstream, at_g, length, _ONE),
+                )
+                _multiply(product, factor, weights, (grad_v, at_v, length), outputs, length, adds, ahead)
+                _multiply(
+                    product,
+                    (q, at_q, length, _ONE),
+                    slopes,
+                    (grad_k, at_k, length),
+                    depth,
+                    length,
+                    adds,
+                    (q, at_q, 0 * depth),
                 )
             for left in range(0, 0 if only_sums else padded, width):
                 part, sums = (
@@ -197,4 +253,4 @@ def _backward(thread: int, frame: Frame) -> None:
                     (grad_q, at_sums + left, padded),
                 )
                 factor, adds = (workspace, begin, length, _ONE), ring > first // length
-                multiply_tile(factor, part, sums, length, stop - begin, adds, part[:2])
+                _multiply(product, factor, part, sums, length, stop - begin, adds, (q, at_q, 0 * depth))

@@ -6,6 +6,7 @@ their queries. Both work the weights out again from the exponents.
 
 import numpy as np
 
+from kernelzoo._callbacks import Frame, Work, arguments_of, in_parallel
 from kernelzoo._simd import (
     REGISTER_BYTES,
     any_lane,
@@ -18,13 +19,12 @@ from kernelzoo._simd import (
     where,
     zeros,
 )
+from kernelzoo._tile import tile_width
 from kernelzoo._vector_math import exp, log
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.sphere._neighbourhoods import Pattern
 from kernelzoo.sphere._shares import share_out
 from kernelzoo.sphere._steps import NEVER, STEEP, Gradients, Side, in_turn
-from kernelzoo.sphere._steps.numba.threads import Frame, Work, arguments_of, in_parallel
-from kernelzoo.sphere._steps.numba.tiles import tile_width
 
 Reach = tuple[Array, Array, Array, int, int]  # a pattern, and the vectors in a ring
 

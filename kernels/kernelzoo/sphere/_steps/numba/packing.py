@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from kernelzoo._callbacks import Frame, Work, arguments_of, in_parallel
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.sphere._shares import share_out
 from kernelzoo.sphere._steps import Cut
 from kernelzoo.sphere._steps.numba.formats import BITS, narrowed, widened
-from kernelzoo.sphere._steps.numba.threads import Frame, Work, arguments_of, in_parallel
 
 
 def bind(work: Work, device: Device, field: Array, rings: Array, cut: Cut) -> Launch:
