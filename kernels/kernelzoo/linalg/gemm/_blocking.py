@@ -33,7 +33,7 @@ def block_for(k: int, row_bytes: int, tile_bytes: int, packs: bool = True) -> tu
 
     Narrow tiles find their rows of a in the first-level cache, so a block is as wide as it can be. A wide
     tile's panel flushes that cache anyway. Its blocks are as deep as they can be, to pass over c less often.
-    Such processors have 1 MiB, of which a block takes half, or a quarter if the next one is fetched meanwhile.
+    Such processors have 1 MiB. A block takes half, or a quarter if the next one is fetched meanwhile.
     """
     row_bytes = min(row_bytes, BLOCK_ROW_BYTES)
     if tile_bytes < _WIDE_TILE_BYTES:

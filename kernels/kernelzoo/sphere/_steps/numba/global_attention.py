@@ -15,6 +15,7 @@ from kernelzoo._vector_math import exp, log
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.sphere._shares import share_out
 from kernelzoo.sphere._steps import NEVER, STEEP, Gradients, Side
+from kernelzoo.sphere._steps.numba.stages import scratch_for
 
 # Typed as variables: Numba would compile `_multiply` again for each constant.
 _ONE, _REPLACES = np.int64(1), np.bool_(False)
@@ -23,13 +24,13 @@ _POINTS = 96
 
 def ring_length(width: int) -> int:
     """Long enough that a product's loads and stores of its sums hardly count."""
-    return max(_POINTS // width, 1) * width
+    return round_up(_POINTS, width)
 
 
 def forward(device: Device, queries: Side, keys: Side) -> Launch:
     (rings, heads, length), width = queries.exponents.shape, tile_width(keys.vectors.dtype)
     shares = share_out(np.ones(heads * rings * length // width), device.compute_units)
-    scores = device.empty((len(shares) - 1, length * width), keys.vectors.dtype)
+    scores = scratch_for(device, len(shares) - 1, length * width, keys.vectors.dtype)
     return in_parallel(_forward, len(scores), shares, scores, *_describe(queries, keys))
 
 
@@ -132,7 +133,8 @@ def backward(device: Device, queries: Side, keys: Side, result: Array, gradients
     tiles = length // tile_width(dtype)
     shares = share_out(np.ones(len(keys.vectors) * tiles), device.compute_units)
     threads, padded = len(shares) - 1, round_up(depth, tile_width(dtype))
-    workspaces = device.upload(np.zeros((threads, (length + padded + tile_width(dtype)) * length), dtype))
+    workspaces = scratch_for(device, threads, (length + padded + tile_width(dtype)) * length, dtype)
+    workspaces.fill(0)
     # The queries' gradient sums over keys, so its vectors run along the channels instead.
     copies = device.empty((threads, rings * length * padded), dtype)
     means, remainders = (device.empty((rings, heads, length), dtype) for _ in range(2))

@@ -14,9 +14,10 @@ from kernelzoo._simd import inlined
 from kernelzoo._tile import tile_width
 from kernelzoo.device import Array, Device, Launch
 from kernelzoo.sphere._shares import share_out
+from kernelzoo.sphere._steps import DType
 
 _RINGS_PER_THREAD = 8  # from here on, whole rings are shared evenly enough
-_GAP_BYTES = 2**14  # after a thread's scratch, or its prefetches would take the next one's cache lines
+_GAP_BYTES = 2**16  # after a thread's scratch, or its prefetches would take the next one's cache lines
 
 
 class Planes(NamedTuple):
@@ -33,10 +34,16 @@ def in_rings(array: Array) -> Planes:
     return Planes(array.ravel(), 0, array[0].size, 1, array.shape[2])
 
 
+def scratch_for(device: Device, threads: int, size: int, dtype: DType) -> Array:
+    """A row of at least `size` elements for each thread."""
+    row_bytes = round_up(size * dtype.itemsize + _GAP_BYTES, LINE_BYTES)
+    return device.empty((threads, row_bytes // dtype.itemsize), dtype)
+
+
 def in_scratch(device: Device, like: Array, planes: int, pitch: int) -> Planes:
     """Room for each thread, which all its parts take in turn."""
-    size = round_up(planes * pitch * like.itemsize + _GAP_BYTES, LINE_BYTES) // like.itemsize
-    return Planes(device.empty((device.compute_units * size,), like.dtype), size, 0, 0, pitch)
+    scratch = scratch_for(device, device.compute_units, planes * pitch, like.dtype)
+    return Planes(scratch.ravel(), scratch.shape[1], 0, 0, pitch)
 
 
 @inlined
