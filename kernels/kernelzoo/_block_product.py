@@ -19,7 +19,7 @@ from kernelzoo._tile import CHUNK, ROW_BYTES, Kind, multiply_tile
 _CONFLICT_BYTES = 2048  # rows so far apart share sets of the first-level cache
 _LEAST_PANELS_TO_COPY = 4
 _MOST_PANEL_BYTES = 2**15  # a longer panel evicts the rows in any case
-_GROUPS = types.Tuple([types.UniTuple(types.int64, count) for count in (3, 4, 4, 3, 3)])
+_GROUPS = types.Tuple([types.UniTuple(types.int64, count) for count in (3, 4, 4, 3, 4)])
 
 
 @intrinsic
@@ -32,7 +32,8 @@ def multiply_blocks(typing: Any, function: Any, shape: Any, a: Any, b: Any, c: A
     - `b` is an address, the strides of k and of the panels, and the address of a row at which the sums of
       bytes start, or 0. It is read in whole registers, and words in whole panels.
     - `c` is an address, the stride of the rows, and whether to add to it.
-    - `ahead` is an address to prefetch from, the bytes of it for each panel, and their stride.
+    - `ahead` is an address to prefetch from, the bytes of it for each panel, and their stride; and then
+      how many more rows of a follow, which are prefetched too.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -66,12 +67,14 @@ def block_product(dtype: np.dtype[Any], kind: Kind = Kind.reals) -> int:
             height, strip = min(TILE_ROWS, rows - top), a + top * down
             for row in range(height if gathers else 0):
                 _copy(spare + row * stride, strip + row * down, depth * size)
+            # A prefetch past the end of a would cost a walk of the page tables, if nothing is mapped there.
+            next_height = min(TILE_ROWS, rows + ahead[3] - top - TILE_ROWS)
             left = (spare, stride, along) if gathers else (strip, down, along)
             for panel in range(panels):
                 shape, offset = (height, min(width, columns - panel * width), depth), panel * ROW_BYTES
                 right = (b[0] + panel * b[2], b[1], b[3] + offset if b[3] else 0)
                 result, first = (c[0] + top * c[1] + offset, c[1], c[2]), panel * each
-                next_rows = (strip + (TILE_ROWS + first) * down, down, min(each, TILE_ROWS - first))
+                next_rows = (strip + (TILE_ROWS + first) * down, down, min(each, next_height - first))
                 multiply_tile(
                     size, code, shape, left, right, result, (*next_rows, later + panel * ahead[2], lines)
                 )

@@ -264,7 +264,7 @@ def transpose(typing: Any, source: Any, rows: Any, count: Any, target: Any, colu
         indices = [args[2].type(index) for index in range(order)]
         last = builder.sub(args[2], indices[1])
         present = (builder.select(builder.icmp_signed("<", each, last), each, last) for each in indices)
-        values = [builder.load(line(source, *args[:2], each), align=1) for each in present]
+        values = [builder.load(line(source, args[0], args[1], each), align=1) for each in present]
         zips = [
             ir.VectorType(_INT32, order)([first + lane // 2 + lane % 2 * order for lane in range(order)])
             for first in (0, half)
@@ -276,7 +276,7 @@ def transpose(typing: Any, source: Any, rows: Any, count: Any, target: Any, colu
                 for each in zips
             ]
         for index, each in zip(indices, values, strict=True):
-            builder.store(each, line(target, *args[3:], index), align=1)
+            builder.store(each, line(target, args[3], args[4], index), align=1)
 
     return types.none(source, lines, types.intp, target, lines), emit
 

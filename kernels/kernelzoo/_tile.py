@@ -25,7 +25,7 @@ HAS_BYTE_DOTS = "+avx512vnni" in _FEATURES or ("+avxvnni" in _FEATURES and REGIS
 HAS_BFLOAT_DOTS = "+avx512bf16" in _FEATURES
 
 _HEIGHTS = (2, 4, TILE_ROWS)
-_BYTES_AHEAD = 2048  # of b, where the rows are so few that its traffic is the bound
+_BYTES_AHEAD = 4096  # of b, where the rows are so few that its traffic is the bound
 _INT32, _INT64, _POINTER = ir.IntType(32), ir.IntType(64), cgutils.voidptr_t
 
 

@@ -14,7 +14,7 @@ GUARD = -7
 
 @njit
 def multiply(function, shape, a, b, c):
-    multiply_blocks(function, shape, a, b, c, (0, 0, 0))
+    multiply_blocks(function, shape, a, b, c, (0, 0, 0, 0))
 
 
 def assert_right(a, columns, adds):

@@ -45,5 +45,5 @@ def _multiply_share(thread: int, frame: Frame) -> None:
                 (address_of(a, top * k + front), k * size, size, spare),
                 (address_of(scratch, packed), ROW_BYTES, depth * ROW_BYTES, 0),
                 (address_of(c, top * n + left), n * size, front),
-                (0, 0, 0),
+                (0, 0, 0, 0),
             )

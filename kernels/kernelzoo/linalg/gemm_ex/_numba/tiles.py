@@ -62,7 +62,7 @@ def multiply_by_tiles(
                 b = split_words(work, views[RIGHT], b, (panels, length), (job.split_right, 2 * length))
             for row in range(0, rows, TILE_ROWS):
                 area = (top + row, left, min(TILE_ROWS, rows - row), columns)
-                factors = (a[0] + row * a[1], a[1]), b, (later, share, stored_stride)
+                factors = (a[0] + row * a[1], a[1]), b, (later, share, stored_stride, rows - row - area[2])
                 _multiply_strip(work, job, views, (item, strip, front, depth), area, factors)
                 later += share
                 if job.k > job.depth and not job.is_direct:
@@ -103,7 +103,7 @@ def _right_block(work: Array, job: Any, views: Array, item: int, area: tuple[int
 def _correct_for_signs(work: Array, job: Any, b: Place, columns: int, depth: int) -> None:
     """One factor must be unsigned, so 128 was added to the left. The sums start by taking that off."""
     ones, sums = (job.offsets, 0, work.itemsize, 0), (address_of(work, FIRST_SUMS), 0, 0)
-    multiply_blocks(job.product, (1, columns, depth), ones, (b[0], ROW_BYTES, b[1], 0), sums, (0, 0, 0))
+    multiply_blocks(job.product, (1, columns, depth), ones, (b[0], ROW_BYTES, b[1], 0), sums, (0, 0, 0, 0))
     for at in range(FIRST_SUMS, FIRST_SUMS + columns, lanes(work, ROW)):
         added = load(work, at, ROW)
         store(work, at, combine_whole(added, np.int32(-1), added, np.int32(0)))
@@ -116,7 +116,7 @@ def _multiply_strip(
     views: Array,
     run: tuple[int, ...],
     area: tuple[int, ...],
-    factors: tuple[Place, Place, tuple[int, int, int]],
+    factors: tuple[Place, Place, tuple[int, int, int, int]],
 ) -> None:
     item, strip, front, depth = run
     top, left, rows, columns = area

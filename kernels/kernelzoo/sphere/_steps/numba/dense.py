@@ -12,7 +12,9 @@ from kernelzoo.sphere._steps import Mixing, Outer
 from kernelzoo.sphere._steps.numba.stages import Planes, corner, in_rings, in_scratch
 
 # The longest sums that a tile makes in registers: over planes when it mixes, and over points otherwise.
-_MOST_PLANES, _MOST_POINTS = 288, 384
+# A narrow tile's planes then stay in the first-level cache. A wide one's come from the second in any case.
+_MOST_PLANES = 576 if REGISTER_BYTES == 64 else 288
+_MOST_POINTS = 384
 
 
 def mixing_stage(
@@ -55,7 +57,7 @@ def _mix(thread: int, ring: int, left: int, right: int, frame: Frame) -> None:
                     (address_of(weights, group * across + front * along), down * size, along * size, 0),
                     (address_of(source.array, in_source + front * source.pitch), source.pitch * size, 0, 0),
                     (address_of(target.array, in_target), target.pitch * size, front + adds),
-                    (later, fetched, 0),
+                    (later, fetched, 0, 0),
                 )
                 later += fetched
             for row in range(rows if len(bias) else 0):
@@ -118,5 +120,5 @@ def _add_outer(thread: int, ring: int, first: int, end: int, frame: Frame) -> No
                     (address_of(right.array, in_right), right.pitch * size, size, 0),
                     (address_of(panels.array, panel), ROW_BYTES, 0, 0),
                     (address_of(copies.array, sums + top), copies.pitch * size, 1),
-                    (address_of(left.array, later + top * depth), count * depth * size, 0),
+                    (address_of(left.array, later + top * depth), count * depth * size, 0, 0),
                 )

@@ -67,7 +67,7 @@ def _multiply(
         (address_of(left[0], left[1]), left[2] * size, left[3] * size, 0),
         (address_of(right[0], right[1]), right[2] * size, 0, 0),
         (address_of(result[0], result[1]), result[2] * size, np.int64(adds)),
-        (address_of(ahead[0], ahead[1]), ahead[2] * width * size, 0),
+        (address_of(ahead[0], ahead[1]), ahead[2] * width * size, 0, 0),
     )
 
 
