@@ -5,13 +5,15 @@ A C callback is compiled once, since its callers know only its address. It takes
 *frame*, which holds its other arguments. `arguments_of(frame)` gives those back as a tuple.
 """
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import cfunc, njit, prange, typeof, types
+from numba import cfunc, njit, prange, threading_layer, typeof, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
@@ -39,7 +41,18 @@ def bind(work: Work, *arguments: Any) -> Bound:
 def in_parallel(work: Work, threads: int, *arguments: Any) -> Launch:
     """Launch `work(thread, frame)` in each thread."""
     bound = bind(work, *arguments)
-    return lambda: _spread(bound.function, threads, bound.frame)
+    return lambda: _spread(bound.function, threads, bound.frame, _has_threads)
+
+
+def _after_fork() -> None:
+    """GNU OpenMP ends a child whose parent has started it, so such a child takes the shares in turn."""
+    global _has_threads
+    with suppress(ValueError):  # no layer has started
+        _has_threads = threading_layer() != "omp"
+
+
+_has_threads = True
+os.register_at_fork(after_in_child=_after_fork)
 
 
 @cache
@@ -86,9 +99,10 @@ def _write(typing: Any, address: Any, value: Any) -> Any:
 
 
 @njit(parallel=True, cache=True)
-def _spread(function: int, threads: int, frame: int) -> None:
-    if threads == 1:
-        call(function, (0, frame))
+def _spread(function: int, threads: int, frame: int, has_threads: bool) -> None:
+    if threads == 1 or not has_threads:
+        for thread in range(threads):
+            call(function, (thread, frame))
     else:
         for thread in prange(threads):
             call(function, (np.int64(thread), frame))

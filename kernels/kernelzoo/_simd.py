@@ -141,20 +141,6 @@ def load_part(typing: Any, array: Any, start: Any, count: Any, registers: Any) -
 
 
 @intrinsic
-def load_doubled(typing: Any, array: Any, start: Any) -> Any:
-    """Half a register of elements, each in two neighbouring lanes: real factors for complex numbers."""
-    vector = Vector(array.dtype, REGISTER_BYTES * 8 // array.dtype.bitwidth)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, array, args, Vector(array.dtype, vector.lanes // 2))
-        half = builder.load(address, align=1)
-        order = ir.VectorType(_INT32, vector.lanes)([_INT32(lane // 2) for lane in range(vector.lanes)])
-        return builder.shuffle_vector(half, half, order)
-
-    return vector(array, types.intp), emit
-
-
-@intrinsic
 def element(typing: Any, array: Any, position: Any) -> Any:
     """`array[position]`, without the test for a negative index."""
 

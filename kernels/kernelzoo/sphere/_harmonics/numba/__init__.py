@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelzoo._callbacks import Frame, arguments_of, in_parallel
 from kernelzoo._geometry import LINE_BYTES, round_up
 from kernelzoo._simd import element, load, sum_lanes, zeros
 from kernelzoo.device import Array, Device, Launch
@@ -21,7 +22,6 @@ from kernelzoo.sphere._harmonics.numba.recurrence import BAND_BLOCKS, plan_recur
 from kernelzoo.sphere._harmonics.numba.rings import merge_spectra, read_rings, split_spectra, write_rings
 from kernelzoo.sphere._harmonics.numba.schedule import BLOCKS, ORDERS, schedule
 from kernelzoo.sphere._harmonics.tables import Table
-from kernelzoo.sphere._steps.numba.threads import Frame, arguments_of, in_parallel
 
 _GAP = 2**12  # reals after a thread's scratch, which its prefetcher may read
 
