@@ -90,7 +90,7 @@ def test_a_specialist_s_error_is_measured_and_a_large_one_refused(script, capsys
         monkeypatch.setattr(transform_speed, name, value)
     script("./python", module=transform_speed, factor=1 + 1000 * sys.float_info.epsilon)
     ours, theirs = [line.split() for line in capsys.readouterr().out.splitlines() if line.startswith("isht")]
-    assert float(theirs[4]) == 2000
+    assert float(theirs[4]) == 2 * 2000  # a call for each field
     assert [int(ours[-2]), int(theirs[-2])] == pytest.approx([0, 1000], abs=20)
     with pytest.raises(SystemExit, match="ducc0 gives another isht"):
         script("./python", module=transform_speed, factor=1 + 1e-9)
