@@ -39,6 +39,7 @@ class ArrayLibrary(ABC):
     keeps_strides = False  # whether an input keeps the strides it was drawn with, or is made contiguous
     serves_references = False  # whether a reference may be written in it
     has_outputs = True  # whether a kernel can write into an array
+    starts_its_allocation = False  # whether an array must, which leaves no room for a guard zone before it
     donates = False  # whether a call may delete its inputs
 
     def __init__(self, device: Any) -> None:

@@ -1,5 +1,3 @@
-import math
-
 import dpctl.memory
 import dpnp
 import numpy as np
@@ -11,14 +9,16 @@ from kernelwatch.worker.arrays import Array, ArrayLibrary, Host, Shape
 class Library(ArrayLibrary):
     kinds = ("sycl",)
     xp = dpnp
+    # A view's `usm_data`, which dpctl's kernels take, starts where its allocation does. `as_usm_memory` would
+    # mend that, but dpnp releases such memory in host tasks that need the GIL, and they deadlock with oneMKL.
+    starts_its_allocation = True
 
     def empty(self, shape: Shape, dtype: DTypeLike) -> Array:
         return dpnp.empty(shape, dtype=dtype, sycl_queue=self._device.queue)
 
     def part(self, whole: Array, start: int, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-        # Not a view: `usm_data`, and in some versions `data`, would be the whole allocation.
-        stretch = whole[start : start + math.prod(shape) * np.dtype(dtype).itemsize]
-        return dpnp.ndarray(shape, dtype, buffer=dpctl.memory.as_usm_memory(stretch))
+        assert start == 0
+        return dpnp.ndarray(shape, dtype, buffer=whole.get_array().usm_data)
 
     def write(self, array: Array, host: Host) -> None:
         self._device.sync()
@@ -35,4 +35,4 @@ class Library(ArrayLibrary):
 
     def fill_bytes(self, array: Array, byte: int) -> None:
         self._device.sync()
-        array.get_array().usm_data.memset(byte)
+        dpctl.memory.as_usm_memory(array).memset(byte)  # `usm_data` may include a guard zone

@@ -38,13 +38,18 @@ class Guards:
             return device.empty(shape, dtype)
         byte = _NUMBER_BYTES[self._writable % len(_NUMBER_BYTES)] if is_written else _NAN_BYTE
         self._writable += is_written
-        whole, pattern = device.empty(nbytes + 2 * _ZONE_BYTES, np.uint8), np.full(_ZONE_BYTES, byte, "u1")
-        for side, zone in (("before", whole[:_ZONE_BYTES]), ("after", whole[_ZONE_BYTES + nbytes :])):
-            device.write(zone, pattern)
-            self._zones.append((f"{side} {name}", zone, pattern.tobytes()))
+        start = 0 if device.arrays.starts_its_allocation else _ZONE_BYTES
+        whole, pattern = (
+            device.empty(start + nbytes + _ZONE_BYTES, np.uint8),
+            np.full(_ZONE_BYTES, byte, "u1"),
+        )
+        for side, zone in (("before", whole[:start]), ("after", whole[start + nbytes :])):
+            if zone.size:
+                device.write(zone, pattern)
+                self._zones.append((f"{side} {name}", zone, pattern.tobytes()))
         if device.kind == "cpu":
-            self.on_the_host.append((device.read(whole).ctypes.data + _ZONE_BYTES, nbytes))
-        return device.part(whole, _ZONE_BYTES, shape, dtype)
+            self.on_the_host.append((device.read(whole).ctypes.data + start, nbytes))
+        return device.part(whole, start, shape, dtype)
 
     def require_intact(self) -> None:
         for where, zone, pattern in self._zones:
