@@ -18,7 +18,8 @@ class Library(ArrayLibrary):
 
     def part(self, whole: Array, start: int, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         assert start == 0
-        return dpnp.ndarray(shape, dtype, buffer=whole.get_array().usm_data)
+        tensor = whole.get_array()  # its class is dpctl's or dpnp's, depending on the version
+        return dpnp.asarray(type(tensor)(shape, dtype, buffer=tensor.usm_data))
 
     def write(self, array: Array, host: Host) -> None:
         self._device.sync()
