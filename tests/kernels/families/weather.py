@@ -18,10 +18,12 @@ def gtbench_problem(random, size, dtype):
 
 
 def gtbench_builds(is_gpu, dtype):
-    # Past one group along x and y, and past one chunk of levels. The three cases reach all five kernels.
-    nx, ny = (33, 5) if is_gpu else (19, 3)
+    # Past one group along x and y, and past one chunk of levels. The three cases reach every kernel.
+    nx, ny = (33, 5) if is_gpu else (35, 3)
     for case in ("hadv", "vadv", "advdiff"):
         yield (nx, ny, 9, case, 1), {}
+    if not is_gpu:  # rows of whole vectors have a build of their own; these take several strips
+        yield (48, 3, 4, "advdiff", 1), {"kernelzoo.weather.gtbench._kernel._STRIP": 2}
 
 
 WORKLOADS = {

@@ -35,6 +35,13 @@ def test_every_case_over_odd_and_even_numbers_of_steps(name, dtype):
             Case("gtbench", size, dtype).check(variant, device)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_c_source_joins_its_vectors_and_strips_on_a_cpu(dtype):
+    variant, device = open_or_skip("opencl/kernel")
+    for nx in (*range(3, 52), 255, 256, 257, 272):
+        Case("gtbench", (nx, 3, 4, "advdiff", 1), dtype).check(variant, device, launches=1)
+
+
 @pytest.mark.parametrize("is_gpu", [False, True])
 def test_the_array_variant_joins_its_slabs(is_gpu):
     variant, device = open_or_skip("cpu/numpy")
@@ -103,17 +110,17 @@ def test_the_steps_can_be_taken_one_by_one():
 
 def test_a_device_solve_only_launches():
     variant, real = open_or_skip("opencl/kernel")
-    given, device = problem(steps=4), mock.Mock(wraps=real, kind="opencl", is_gpu=False)
+    given, device = problem(steps=4), mock.Mock(wraps=real, kind="opencl", is_gpu=False, compute_units=2)
     fields = arrays(real, given)
     with (
         mock.patch.object(real, "queue", wraps=real.queue) as queue,
         mock.patch("pyopencl.enqueue_nd_range_kernel") as enqueue,
     ):
-        device.empty = lambda shape, dtype: fields["out"]
+        device.empty = device.upload = lambda *_: fields["out"]
         solve = gtbench.prepare(variant, device, **fields, **given.scalars)
         device.reset_mock()
         solve()
-    assert (device.mock_calls, queue.mock_calls, enqueue.call_count) == ([], [], 4 * 5)
+    assert (device.mock_calls, queue.mock_calls, enqueue.call_count) == ([], [], 4 * 4)
 
 
 class Watched(np.ndarray):
@@ -164,14 +171,13 @@ def test_the_untuned_c_source_computes_in_float64_and_stores_float32(is_gpu):
 
 
 def test_the_untuned_c_source_compiles_for_cuda():
-    from tests.kernels.test_cuda_without_gpu import FLOAT64_INSTRUCTION, compile_to_ptx
+    from tests.kernels.test_cuda_without_gpu import ARCHITECTURES, check_compiled
 
     device, given = RecordingCuda(), problem()
     whole = Problem(**arrays(device, given), base=None, **given.scalars)
     assemble("kernel", device, whole, tuning=Tuning(computes_in_float64=True))
-    ptx, log = compile_to_ptx(device.kernels[0].source, tuple(device.kernels[0].options), "sm_90")
-    assert "warning" not in log
-    assert FLOAT64_INSTRUCTION.search(ptx)
+    for architecture in ARCHITECTURES:
+        check_compiled(device.kernels, architecture, "float64")
 
 
 def test_an_untuned_solve_validates_and_waits_at_every_kernel():

@@ -1,52 +1,33 @@
-// The vertical operators, and a Runge-Kutta stage. `_columns.py` describes the solver.
+// The vertical operators on a GPU, and a Runge-Kutta stage.
 //
 // A GPU has no room on the chip for the eliminated rows of all its columns, and storing them would add six
 // words of traffic a cell. So the upward sweep keeps only every CHUNK-th row, and the downward sweep
 // eliminates each chunk again, in registers.
 
-typedef struct {
-    realv constant_term, of_next, of_top;
-} row;
-
-typedef struct {
-    realv below, above, right;
-} equation;
-
 // The levels of p from one under a chunk to one over it, and the faces between them.
 typedef struct {
-    realv p[CHUNK + 2], face[CHUNK + 1];
+    real p[CHUNK + 2], face[CHUNK + 1];
 } chunk;
-
-FUNCTION realv flushed(realv weight, real tiny) { return fabs(weight) < tiny ? (realv)0 : weight; }
 
 // `top` is p's top level, and `over` the level over the chunk: in place, both may be overwritten by now.
 // Levels past the top repeat `over`, and what comes of them is not used.
-FUNCTION void load_chunk(chunk *levels, field p, realv top, realv over, field w, bool advects,
+FUNCTION void load_chunk(chunk *levels, field p, real top, real over, field w, bool advects,
                          real weight, place at, int first) {
-    const realv under = load_level(p, at, max(first - 1, 0));
+    const real under = load_level(p, at, max(first - 1, 0));
     levels->p[0] = first ? under : top;
-    UNROLL_ON_GPU for (int level = 0; level < CHUNK; level++) {
-        const realv value = load_level(p, at, min(first + level, at.nz - 1));
+    UNROLL for (int level = 0; level < CHUNK; level++) {
+        const real value = load_level(p, at, min(first + level, at.nz - 1));
         levels->p[level + 1] = first + level < at.nz ? value : over;
     }
     levels->p[CHUNK + 1] = over;
     at.start += (int64)at.j * at.nx;  // w has one level more
-    UNROLL_ON_GPU for (int level = 0; level <= CHUNK; level++)
-        levels->face[level] = advects ? weight * load_level(w, at, min(first + level, at.nz)) : (realv)weight;
+    UNROLL for (int level = 0; level <= CHUNK; level++)
+        levels->face[level] = advects ? weight * load_level(w, at, min(first + level, at.nz)) : weight;
 }
 
 FUNCTION equation equation_at(const chunk *levels, int level, bool advects) {
-    const realv *p = levels->p + level + 1;
-    equation result = {levels->face[level], advects ? -levels->face[level + 1] : levels->face[level + 1]};
-    result.right = result.below * (p[-1] - p[0]) + result.above * (p[1] - p[0]);
-    return result;
-}
-
-FUNCTION row eliminated(equation given, row under, real tiny) {
-    const realv inverse = 1 / (1 + given.above + given.below - given.below * under.of_next);
-    const row result = {(given.right + given.below * under.constant_term) * inverse, given.above * inverse,
-                        flushed(given.below * inverse * under.of_top, tiny)};
-    return result;
+    const real above = advects ? -levels->face[level + 1] : levels->face[level + 1];
+    return equation_of(levels->p + level + 1, levels->face[level], above);
 }
 
 FUNCTION GLOBAL real *checkpoint(GLOBAL real *checkpoints, place at, int first) {
@@ -55,33 +36,29 @@ FUNCTION GLOBAL real *checkpoint(GLOBAL real *checkpoints, place at, int first) 
 }
 
 // Returns x at the top level.
-FUNCTION realv sweep_up(field p, realv bottom_p, realv top_p, field w, bool advects, real weight,
+FUNCTION real sweep_up(field p, real bottom_p, real top_p, field w, bool advects, real weight,
                         GLOBAL real *checkpoints, real tiny, place at) {
-    row last = {(realv)0, (realv)0, (realv)1}, bottom = {(realv)0, (realv)1, (realv)0};
-    equation top = {(realv)0, (realv)0, (realv)0};
+    row last = {0, 0, 1}, bottom = {0, 1, 0};
+    equation top = {0, 0, 0};
     for (int first = 0; first < at.nz; first += CHUNK) {
-        const realv over = load_level(p, at, min(first + CHUNK, at.nz - 1));
+        const real over = load_level(p, at, min(first + CHUNK, at.nz - 1));
         chunk levels;
         load_chunk(&levels, p, top_p, first + CHUNK < at.nz ? over : bottom_p, w, advects, weight, at, first);
         GLOBAL real *saved = checkpoint(checkpoints, at, first);
-        store_part(saved, width(at), last.constant_term);
-        store_part(saved + at.nx, width(at), last.of_next);
-        store_part(saved + 2 * at.nx, width(at), last.of_top);
-        UNROLL_ON_GPU for (int level = 0; level < CHUNK; level++) {
+        saved[0] = last.constant_term;
+        saved[at.nx] = last.of_next;
+        saved[2 * at.nx] = last.of_top;
+        UNROLL for (int level = 0; level < CHUNK; level++) {
             const equation given = equation_at(&levels, level, advects);
             if (first + level < at.nz - 1) {
                 last = eliminated(given, last, tiny);
-                bottom.constant_term += bottom.of_next * last.constant_term;
-                bottom.of_top += bottom.of_next * last.of_top;
-                bottom.of_next = flushed(bottom.of_next * last.of_next, tiny);
+                substitute(&bottom, last, tiny);
             } else if (first + level == at.nz - 1) {
                 top = given;
             }
         }
     }
-    const realv pivot =
-        1 + top.below * (1 - last.of_next - last.of_top) + top.above * (1 - bottom.of_next - bottom.of_top);
-    return (top.right + top.below * last.constant_term + top.above * bottom.constant_term) / pivot;
+    return solved_at_top(top, last, bottom);
 }
 
 // `target` may be `base`, and without the horizontal part it may be `p` too.
@@ -90,31 +67,30 @@ FUNCTION void step_columns(field p, field base, GLOBAL stored *target, field u,
                            GLOBAL real *checkpoints, real tiny, int nx, int ny, int nz) {
     const place at = locate(nx, ny, nz, 1);
     if (at.count <= 0) return;
-    const realv top_p = load_level(p, at, nz - 1);
-    realv over = load_level(p, at, 0);
-    const realv top_x = sweep_up(p, over, top_p, w, advects, weight, checkpoints, tiny, at);
-    realv x = top_x;
+    const real top_p = load_level(p, at, nz - 1);
+    real over = load_level(p, at, 0);
+    const real top_x = sweep_up(p, over, top_p, w, advects, weight, checkpoints, tiny, at);
+    real x = top_x;
     for (int first = (nz - 1) / CHUNK * CHUNK; first >= 0; first -= CHUNK) {
         chunk levels;
         load_chunk(&levels, p, top_p, over, w, advects, weight, at, first);
         over = levels.p[1];
         const GLOBAL real *saved = checkpoint(checkpoints, at, first);
-        row rows[CHUNK], last = {load_part(saved, width(at)), load_part(saved + nx, width(at)),
-                                 load_part(saved + 2 * nx, width(at))};
-        UNROLL_ON_GPU for (int level = 0; level < CHUNK; level++)
+        row rows[CHUNK], last = {saved[0], saved[nx], saved[2 * nx]};
+        UNROLL for (int level = 0; level < CHUNK; level++)
             rows[level] = last = eliminated(equation_at(&levels, level, advects), last, tiny);
 
         // No store comes between the loads, which could not pass one to a field that may be the same.
-        realv results[CHUNK];
-        UNROLL_ON_GPU for (int level = CHUNK - 1; level >= 0; level--) {
+        real results[CHUNK];
+        UNROLL for (int level = CHUNK - 1; level >= 0; level--) {
             const int k = min(first + level, nz - 1);
             const row own = rows[level];
             x = k < nz - 1 ? own.constant_term + own.of_top * top_x + own.of_next * x : top_x;
-            realv change = 2 * x;
+            real change = 2 * x;
             if (horizontally) change -= horizontal_loss(p, u, v, wx, wy, at, k);
             results[level] = (advects ? load_level(base, at, k) : levels.p[level + 1]) + change;
         }
-        UNROLL_ON_GPU for (int level = 0; level < CHUNK; level++)
+        UNROLL for (int level = 0; level < CHUNK; level++)
             if (first + level < nz) store_level(target, at, first + level, results[level]);
     }
 }
