@@ -1,4 +1,4 @@
-"""Momenta in plain loops. Numba's compilers for devices take the same function."""
+"""Momenta in plain loops. numba-dpex compiles the same function."""
 
 import math
 
