@@ -1,9 +1,15 @@
-"""Each application in Numba beside NumPy, and beside scikit-learn or SciPy where they have it."""
+"""Time each application in Numba beside NumPy and the libraries that specialise in it.
+
+Each contender is a side, and their blocks alternate. Every result is checked first.
+"""
 
 import argparse
+import shutil
+from collections.abc import Iterator
 from dataclasses import replace
-from statistics import geometric_mean, median
+from pathlib import Path
 
+from benchmarks.common import DTYPES
 from kernelwatch.formatting.terminal import aligned, show
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import Case
@@ -11,56 +17,58 @@ from kernelwatch.model.plan import Plan, Sampling, Schedule
 from scripts.common import Ratio, by_block, opened, side_on, timings
 
 PLANS = {
-    "styles": Plan(schedule=Schedule(blocks=3), sampling=Sampling(warmup=1, block_seconds=1)),
-    "default": Plan(schedule=Schedule(blocks=9), sampling=Sampling(iters=None, block_seconds=0.1)),
+    "styles": Plan(schedule=Schedule(blocks=5), sampling=Sampling(warmup=1, iters=None, block_seconds=0.2)),
+    "default": Plan(schedule=Schedule(blocks=9), sampling=Sampling(iters=None, block_seconds=0.05)),
 }
 OURS = "numba"
-LIBRARIES = {
-    "pairwise_distance": ["cdist"],
-    "knn": ["brute"],
-    "kmeans": ["lloyd", "elkan"],
-    "dbscan": ["brute", "kd_tree"],
+# The variants of scripts/peers/applications.py.
+PEERS = {
+    "black_scholes": ["jax"],
+    "rambo": ["jax"],
+    "l2_norm": ["jax"],
+    "pairwise_distance": ["jax", "faiss-blas", "faiss-direct", "scipy"],
+    "gpairs": ["corrfunc"],
+    "knn": ["faiss-blas", "faiss-direct", "intel-brute", "sklearn-brute"],
+    "kmeans": ["faiss-direct", "intel", "sklearn"],
+    "dbscan": ["intel-brute", "sklearn-brute", "sklearn-kd_tree"],
+    "pca": ["intel", "sklearn"],
 }
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help="all nine by default")
+    parser = argparse.ArgumentParser(prog="python -m scripts.application_speed", description=__doc__)
+    libraries = "jax, faiss-cpu, Corrfunc and scikit-learn-intelex"
+    parser.add_argument("python", type=_program, help=f"a Python that has {libraries}")
+    parser.add_argument("--name", nargs="+", choices=PEERS, default=list(PEERS), help="all nine by default")
+    parser.add_argument("--dtype", nargs="+", choices=DTYPES, default=DTYPES)
     parser.add_argument("--preset", choices=PLANS, default="styles")
     args = parser.parse_args(arguments)
-    selection = Selection(
-        preset=args.preset, tags=args.workloads or ["applications"], devices=[f"cpu/{OURS}"]
-    )
     with side_on() as side:
-        cases = selection.apply(side.discover())
-    rows = [["workload", "dtype", "numba ms", "numpy ms", "over numpy", "range"]]
-    rows[0] += ["library ms", "over library", "range"]
-    speed_ups: dict[str, list[float]] = {}
+        cases = Selection(preset=args.preset, tags=args.name, devices=[f"cpu/{OURS}"]).apply(side.discover())
+    rows = [["workload", "dtype", "peer", f"{OURS} ms", "peer ms", "speed-up", "range"]]
     for case in cases:
-        numpy, library = _compare(case, PLANS[args.preset])
-        speed_ups.setdefault(case.dtype, []).append(median(numpy.speed_ups))
-        beside_library = library.cells()[1:] if library.peer_seconds else ["", "", ""]
-        rows.append([case.workload, case.dtype, *numpy.cells(), *beside_library])
-    for dtype, each in speed_ups.items():
-        rows.append(["geometric mean", dtype, "", "", f"{geometric_mean(each):.2f}x", "", "", "", ""])
-    show(aligned(rows, text_columns=2))
-    if any(case.workload == "kmeans" for case in cases):
-        print("The result of scikit-learn's kmeans is not checked.")
+        if case.dtype in args.dtype:
+            rows += _compare(case, args.python, PLANS[args.preset])
+    show(aligned(rows, text_columns=3))
 
 
-def _compare(case: Case, plan: Plan) -> tuple[Ratio, Ratio]:
-    """In each block a library counts with its best time, by its best algorithm."""
-    algorithms = LIBRARIES.get(case.workload, [])
-    suite = "scripts/peers" if algorithms else "benchmarks"
-    if algorithms:
-        case = replace(case, benchmark=".".join(["applications", *case.benchmark.split(".")[-2:]]))
-    with opened(*(side_on(suite, device=f"cpu/{each}") for each in (OURS, "numpy", *algorithms))) as sides:
-        if case.workload == "kmeans":
-            timings(sides[:2], case, Plan(schedule=Schedule(blocks=0)))  # checks ours
-            plan = plan.with_checking(uses_reference=False)
-        ours, numpy, *libraries = timings(sides, case, plan)
-    best = list(map(min, zip(*(by_block(each, min) for each in libraries), strict=True)))
-    return Ratio(by_block(ours), by_block(numpy)), Ratio(by_block(ours), best)
+def _program(name: str) -> str:
+    if not (found := shutil.which(name)):
+        raise argparse.ArgumentTypeError(f"{name} is not a program; pass the peer environment's bin/python")
+    return str(Path(found).absolute())  # workers start in another folder
+
+
+def _compare(case: Case, python: str, plan: Plan) -> Iterator[list[str]]:
+    case = replace(case, benchmark=".".join(["applications", *case.benchmark.split(".")[-2:]]))
+    peers = PEERS[case.workload]
+    with opened(
+        *(side_on("scripts/peers", device=f"cpu/{name}") for name in (OURS, "numpy")),
+        *(side_on("scripts/peers", python, device=f"cpu/{name}") for name in peers),
+    ) as sides:
+        ours, *others = timings(sides, case, plan)
+    for name, timing in zip(["numpy", *peers], others, strict=True):
+        if timing:
+            yield [case.workload, case.dtype, name, *Ratio(by_block(ours), by_block(timing)).cells()]
 
 
 if __name__ == "__main__":

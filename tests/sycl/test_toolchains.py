@@ -52,6 +52,7 @@ def test_the_kernels_own_tests_pass(toolchain):
     chosen = " or ".join(TOOLCHAINS[toolchain]["devices"])
     files = ["tests/kernels/applications", "tests/kernels/test_variants.py", "tests/sycl/test_device.py"]
     files.append("tests/kernels/test_overlap.py")
+    files.append("--ignore=tests/kernels/applications/test_spectrum.py")  # it imports Numba
     arguments = ["--noconftest", "-q", "-m", "", "-k", chosen, *files]
     summary = run(python, "-m", "pytest", *arguments, **variables, REQUIRED_KINDS="sycl").splitlines()[-1]
     assert "passed" in summary
