@@ -143,6 +143,12 @@ def test_variants_are_relative_to_the_cpp_program(study, tmp_path):
     assert float(ours[-1][:-1]) == pytest.approx(200 * float(ours[2]), rel=0.02)
 
 
+def test_the_cpp_program_runs_at_each_size(study, tmp_path):
+    script = program(tmp_path, 'echo "Median time: $2s"')
+    _, rows, _ = study("benchmark --device cpu/numpy --size 6x6x3 7x6x3 --runs 1 --cpp", script)
+    assert [float(row[2]) for row in rows if row[0] == "C++"] == [6, 7]
+
+
 @pytest.mark.parametrize(
     ("script", "code", "message"),
     [

@@ -29,7 +29,7 @@ def select_case(benchmark: Any, spelled: Sequence[str], index: int) -> None:
             benchmark.set_param_idx(index)
             return
         position = position * len(axis) + (axis.index(wanted) if wanted in axis else alike[0])
-    benchmark.set_param_idx(position)
+    benchmark.set_param_idx(position if spelled else index)  # an experiment's case has only its position
 
 
 def run_setup(do_setup: Callable[[], Any]) -> Any:
