@@ -59,7 +59,8 @@ def _program(name: str) -> str:
 
 
 def _compare(case: Case, python: str, plan: Plan) -> Iterator[list[str]]:
-    case = replace(case, benchmark=".".join(["applications", *case.benchmark.split(".")[-2:]]))
+    method = ".".join(["applications", *case.benchmark.split(".")[-2:]])
+    case = replace(case, benchmark=method, shares_process=False)  # so that the references take turns
     peers = PEERS[case.workload]
     with opened(
         *(side_on("scripts/peers", device=f"cpu/{name}") for name in (OURS, "numpy")),

@@ -4,7 +4,7 @@ Numbers of threads are given, since -1 would count only the core that the callin
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -23,7 +23,7 @@ _PACKAGES = {"sklearn": "sklearn", "intel": "sklearnex"}
 class _WithPeers(Benchmark):
     """A class that has a library defines `on_LIBRARY`, which takes the kernel's arguments."""
 
-    variants: Sequence[str]
+    variants: Any
     epsilon: float
     arrays = {"jax": "jax"}
     left_out: tuple[str, ...] = ()  # outputs that the libraries do not compute in the same way
@@ -190,7 +190,7 @@ class Knn(_WithPeers, neighbours.Knn):
 
         def launch() -> None:
             votes = (1 << 8 * labels)[search(queries, training, k)[1].T]  # a byte for each class
-            predictions[:] = sum(votes).view(np.uint8).reshape(len(queries), -1).argmax(axis=1)
+            predictions[:] = votes.sum(axis=0).view(np.uint8).reshape(len(queries), -1).argmax(axis=1)
 
         return launch
 

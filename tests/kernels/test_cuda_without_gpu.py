@@ -1,4 +1,4 @@
-"""CUDA C through NVRTC, and `@cuda.jit` kernels to PTX and through the simulator."""
+"""CUDA C through NVRTC, and `@cuda.jit` kernels to machine code and through the simulator."""
 
 import importlib
 import itertools

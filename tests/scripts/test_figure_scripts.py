@@ -1,10 +1,12 @@
 """The scripts behind the documented figures, at tiny sizes and on variants that compile nothing."""
 
 import re
+import sys
 from unittest import mock
 
 import numpy as np
 import pytest
+from sklearn.cluster import KMeans
 
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.measuring.side import Side
@@ -58,14 +60,24 @@ def test_gemm_speed_checks_the_peer_too(printed):
 
 @pytest.mark.slow
 @pytest.mark.long
-def test_application_speed_has_a_library_where_there_is_one(printed):
-    workloads = [*application_speed.LIBRARIES, "l2_norm"]
-    _, *rows, single, double, note = printed(
-        application_speed, [*workloads, "--preset", "tiny"], OURS="numpy", PLANS={"tiny": BRIEF}
-    )
-    assert {row[0]: len(row) for row in rows} == dict.fromkeys(workloads, 9) | {"l2_norm": 6}
-    assert [single[:2], double[:2]] == [["geometric mean", "float32"], ["geometric mean", "float64"]]
-    assert "kmeans is not checked" in note[0]
+def test_application_speed_checks_the_libraries_too(printed):
+    here = ("scipy", "sklearn")
+    peers = {
+        name: [each for each in all_ if each.startswith(here)]
+        for name, all_ in application_speed.PEERS.items()
+    }
+    constants = {"OURS": "numpy", "PEERS": peers, "PLANS": {"tiny": BRIEF}}
+    arguments = [sys.executable, "--preset", "tiny", "--dtype", "float32"]
+    _, *rows = printed(application_speed, arguments, **constants)
+    assert {(row[0], row[2]) for row in rows} == {
+        (name, each) for name in peers for each in ("numpy", *peers[name])
+    }
+    fit = KMeans.fit
+    with (
+        mock.patch.object(KMeans, "fit", lambda model, points: fit(model.set_params(max_iter=1), points)),
+        pytest.raises(SystemExit, match="centroids is wrong"),
+    ):
+        printed(application_speed, [*arguments, "--name", "kmeans"], **constants)
 
 
 def test_kernel_speed_holds_triad_against_the_bandwidth(printed):
