@@ -222,3 +222,8 @@ def test_a_file_saved_on_windows_has_the_same_edits(change):
 )
 def test_a_source_is_split_into_its_definitions(path, text, names):
     assert list(filter(None, parts_of(path, text))) == names
+
+
+def test_a_function_keeps_its_whole_name_after_a_macro_or_at_the_start_of_a_line():
+    text = "KERNEL(ACROSS * ROWS) advect(int n) {\n}\nstatic int\nhelper(int n)\n{\n}\n"
+    assert list(filter(None, parts_of("a.cl", text))) == ["advect", "helper"]

@@ -14,7 +14,8 @@ UNNAMED = ""  # the part that holds the statements which define no name
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _DEFINITION = re.compile(
     r"\s*(?:async )?c?p?def +(?:[\w\[\]:,*]+ +)*\*?(\w+) *\(|\s*(?:\w+ +)*(?:subroutine|fn) +(\w+)"
-    r"|(?!(?:if|for|while|switch)\b)\w[^(=;]*?(\w+) *\([^;{]*(?:$|\{)"
+    r"|[A-Z_]+\([^()]*\) +(\w+) *\("  # after a macro with arguments, which stands for its qualifiers
+    r"|(?!(?:if|for|while|switch)\b)(?=\w)[^(=;]*?\b(\w+) *\([^;{]*(?:$|\{)"
 )
 _MACRO = re.compile(r"# *define +(\w+)")
 _ATTRIBUTE = re.compile(r"__(attribute|launch_bounds)__ *\((\(.*?\))?.*?\)")
