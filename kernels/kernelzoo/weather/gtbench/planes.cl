@@ -104,8 +104,9 @@ FUNCTION realv load_level(field cells, strip at, int i, int k) {
 
 // The levels from one under k to one over it, across the periodic boundary.
 FUNCTION void load_along_z(realv *line, field cells, strip at, int i, int k) {
-    UNROLL for (int shift = -1; shift <= 1; shift++)
-        line[1 + shift] = load_level(cells, at, i, wrapped(k + shift, at.nz));
+    line[0] = load_level(cells, at, i, (k ? k : at.nz) - 1);
+    line[1] = load_level(cells, at, i, k);
+    line[2] = load_level(cells, at, i, k + 1 < at.nz ? k + 1 : 0);
 }
 
 FUNCTION void add_twice(field base, GLOBAL stored *target, strip at, int i, int k, realv x) {
