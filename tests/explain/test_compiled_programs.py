@@ -37,8 +37,8 @@ def program(*operations, **more):
 
 def found(base, head, ratio=2.0):
     case = profiled(COMPILED_PROGRAMS, [base], [head], ratio)
-    findings = compiled_program_findings(case, lambda path: path.startswith("/own"))
-    return [(each.kind, each.text, each.is_worse) for each in findings]
+    case.is_own = lambda path: path.startswith("/own")
+    return [(each.kind, each.text, each.is_worse) for each in compiled_program_findings(case)]
 
 
 def test_the_costliest_new_operation_is_named_first_with_the_projects_own_line():

@@ -23,7 +23,8 @@ def kinds_found(monkeypatch):
 
     def find(base, head):
         seen = profiled(MACHINE_CODE, [base], [head], ratio=3.0)
-        return [each.kind for each in hot_code_findings(seen, lambda path: True)]
+        seen.is_own = lambda path: True
+        return [each.kind for each in hot_code_findings(seen)]
 
     return find
 

@@ -141,16 +141,12 @@ class Explainer:
                 continue
             done[case.name] = explanation = self._unprofiled(case, verdict)
             if self._can_profile(case, verdict):
-                explanation.has_more_to_show = True
                 since = why or self._why_not(
                     case, verdict, profiled.get(explanation.cause) if explanation.cause else None
                 )
-                said = f"It was not profiled, since {since}."
-            else:
-                said = (
-                    "" if explanation.findings else "Only a timed call that both sides can make is profiled."
-                )
-            explanation.unexamined = " ".join(filter(None, [explanation.unexamined, said])) or None
+                explanation.leave_out(f"It was not profiled, since {since}.", could_be_shown=True)
+            elif not explanation.findings:
+                explanation.leave_out("Only a timed call that both sides can make is profiled.")
 
     def _can_profile(self, case: Case, verdict: Comparison) -> bool:
         """Between two environments, even one side alone shows which packages the case imports."""
@@ -178,10 +174,9 @@ class Explainer:
         if (key := (case, verdict.verdict)) not in self._from_traces:
             known, started = list(self._known_findings(case, verdict)), time.monotonic()
             if self._reading_seconds <= 0:
-                said = "Its edits were not read, for lack of time."
-                return Explanation(
-                    ranked(known, None, True), unexamined=said, has_more_to_show=True, needs_bisection=False
-                )
+                unread = Explanation(ranked(known, None, True), needs_bisection=False)
+                unread.leave_out("Its edits were not read, for lack of time.", could_be_shown=True)
+                return unread
             profiled, reach = ProfiledCase(verdict, []), self._gate.reach_of(case)
             self._from_traces[key] = self._reader.explain(
                 profiled, reach, known, started + self._reading_seconds
@@ -201,8 +196,8 @@ class Explainer:
             unexamined = f"Profiling it failed with {one_line(error)}."
         known, deadline = list(self._known_findings(case, verdict)), time.monotonic() + reading_seconds
         explanation = self._reader.explain(profiled, self._gate.reach_of(case), known, deadline)
-        explanation.unexamined = " ".join(filter(None, [explanation.unexamined, unexamined])) or None
-        explanation.has_more_to_show |= is_out_of_time
+        if unexamined:
+            explanation.leave_out(unexamined, could_be_shown=is_out_of_time)
         explanation.was_profiled = True
         self.explanations.by_case[case.name] = explanation
         if newly_cleared := set(explanation.cleared) - self._reader.cleared:

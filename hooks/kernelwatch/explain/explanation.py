@@ -48,6 +48,10 @@ class Explanation:
     needs_bisection: bool = True
     notes: list[str] = field(default_factory=list)
 
+    def leave_out(self, sentence: str, could_be_shown: bool = False) -> None:
+        self.unexamined = f"{self.unexamined} {sentence}" if self.unexamined else sentence
+        self.has_more_to_show |= could_be_shown
+
 
 class ChangeReader:
     """Explains the cases of one change, and keeps what it has read of that change."""
@@ -71,12 +75,11 @@ class ChangeReader:
             for finding in self._of_the_edits(case, reach, list(findings), explanation):
                 findings.append(finding)
         except OutOfTimeError:
-            explanation.unexamined = "Its edits were not all read, for lack of time."
-            explanation.has_more_to_show = True
+            explanation.leave_out("Its edits were not all read, for lack of time.", could_be_shown=True)
             if all(each.kind != "files" for each in findings):
                 findings += self._of_the_files(reach)
         except Exception as error:  # the verdict stands without its explanation
-            explanation.unexamined = f"Its explanation broke off with {one_line(error)}."
+            explanation.leave_out(f"Its explanation broke off with {one_line(error)}.")
         explanation.needs_bisection |= any(each.kind in (*SURROUNDINGS, "build") for each in findings)
         explanation.needs_bisection &= has_changed and self.change.commit_count > 1
         explanation.findings = ranked(findings, case.is_worse, has_changed, case.has_telling_stacks)
@@ -90,11 +93,11 @@ class ChangeReader:
             yield from environment_findings(self.change, *loaded)
         yield from resource_findings(case)
         yield from activity_findings(case)
-        yield from compiled_program_findings(case, case.is_own)
+        yield from compiled_program_findings(case)
         yield from call_count_findings(case)
         if case.pair_of(profiles.MACHINE_CODE):
             explanation.notes += filter(None, [missing_tool()])
-            yield from hot_code_findings(case, case.is_own)
+            yield from hot_code_findings(case)
 
     def _of_the_edits(
         self, case: ProfiledCase, reach: Reach, others: Sequence[Finding], explanation: Explanation

@@ -67,6 +67,7 @@ def open_pair(
 
         # Both commits' modules are hidden, or a side that lacks one would import the user's installed copy.
         modules = {name for build in builds for name in modules_in(build.packages)}
+        own = [project_modules(build.packages, config.project) for build in builds]
         interpreters = [build.interpreter(modules - {project.suite_dir.name}) for build in builds]
         tree = _working_tree(workspace, builds, [each.prefix for each in interpreters])
         scratch = [
@@ -101,10 +102,9 @@ def open_pair(
                 sides.append(stack.enter_context(side))
             for side in sides:
                 side.start_catalogue()
-            for name, side, build in zip(_ROLES, sides, builds, strict=False):
-                places = (
-                    [] if "" in side.await_catalogue().broken else _sources_of(side, build, config.project)
-                )
+            for name, side, build, its_own in zip(_ROLES, sides, builds, own, strict=False):
+                is_broken = "" in side.await_catalogue().broken
+                places = [] if is_broken else _sources_of(side, build, its_own, config.project)
                 sources[name] = sources.get(name) or places
                 side.pool.close()
             return sides
@@ -122,9 +122,8 @@ def open_pair(
             each.name for build in builds for each in project_distributions(build.packages, config.project)
         }
         change = Change(root or Path(config.repo), commits, files, names, tree.untracked if tree else ())
-        own = {name for build in builds for name in project_modules(build.packages, config.project)}
         change.dependencies = {name.partition(".")[0] for name in modules} - {
-            name.partition(".")[0] for name in own
+            name.partition(".")[0] for each in own for name in each
         }
         change.packages = differing_packages(environments, builds) if base_environment else None
         yield CommitPair(Suites(primary, edited, later), sources, notes, change)
@@ -163,9 +162,9 @@ def _files_of(config: Configuration, build: CommitBuild, side: Side, placed: Pla
     return files
 
 
-def _sources_of(side: Side, build: CommitBuild, project: str) -> list[str]:
+def _sources_of(side: Side, build: CommitBuild, modules: Sequence[str], project: str) -> list[str]:
     """Where the side loads its commit's modules from. Raises NotComparableError if outside its build."""
-    modules, package = project_modules(build.packages, project), project.replace("-", "_")
+    package = project.replace("-", "_")
     if not modules and package.isidentifier():
         modules = [package]
     tops, commit = {name.partition(".")[0] for name in modules}, build.commit[:10]

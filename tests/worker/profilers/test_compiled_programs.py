@@ -79,7 +79,8 @@ def profile(tmp_path):
 
 def texts(base, head):
     case = profiled(COMPILED_PROGRAMS, [base], [head])
-    return [each.text for each in compiled_program_findings(case, lambda path: path.endswith("/ops.py"))]
+    case.is_own = lambda path: path.endswith("/ops.py")
+    return [each.text for each in compiled_program_findings(case)]
 
 
 def test_without_either_library_nothing_is_called_or_imported(profile):

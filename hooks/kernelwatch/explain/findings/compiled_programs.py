@@ -1,8 +1,7 @@
 """Findings in the programs of JAX and torch.compile: how often they are compiled, broken up and launched."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 
 from kernelwatch.explain.findings import Finding
 from kernelwatch.explain.findings.compiled_operations import operation_findings, work_of
@@ -15,11 +14,11 @@ _LEAST_CHANGE = 0.2  # of a number of kernels; nearly any edit of a large progra
 _LEAST_IF_SPLIT = 1.5  # the factor of its work; a program's pieces are optimised in other ways than the whole
 
 
-def compiled_program_findings(case: ProfiledCase, is_own: Callable[[str], bool]) -> Iterator[Finding]:
+def compiled_program_findings(case: ProfiledCase) -> Iterator[Finding]:
     if not (sides := case.pair_of(COMPILED_PROGRAMS)):
         return
     base, head = sides
-    places = Places(cache(is_own))
+    places = Places(case.is_own)
     yield from _recompilations(base, head, places)
     fallen, recovered = (
         list(_fallbacks(base, head, places, True)),

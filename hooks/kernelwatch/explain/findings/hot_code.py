@@ -59,7 +59,7 @@ class _Code:
         return sum(each.samples * _share(each, kinds) for each in self.spots) / max(1, self.samples)
 
 
-def hot_code_findings(case: ProfiledCase, is_own: Callable[[str], bool]) -> Iterator[Finding]:
+def hot_code_findings(case: ProfiledCase) -> Iterator[Finding]:
     sides = []
     for seen, seconds in zip(case.pair_of(MACHINE_CODE), processor_seconds(case), strict=False):
         spots = spots_of(seen)
@@ -72,7 +72,7 @@ def hot_code_findings(case: ProfiledCase, is_own: Callable[[str], bool]) -> Iter
         yield from _precision(*kernels)
         yield from _vectors(*kernels)
         yield from _costly(
-            *(each.within(lambda spot: not spot.file or is_own(spot.file)) for each in kernels)
+            *(each.within(lambda spot: not spot.file or case.is_own(spot.file)) for each in kernels)
         )
     if case.is_worse is not None:
         yield from _functions(sides, case.is_worse, case.seconds[1] - case.seconds[0])

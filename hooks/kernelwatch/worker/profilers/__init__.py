@@ -11,11 +11,14 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kernelwatch.worker.devices.device import Device
 
+
+HARNESS_FOLDER = f"{Path(__file__).parents[2]}/"  # whose frames no profile shows
 
 _BATCH_SECONDS = 0.01
 _LARGEST_BATCH = 10_000

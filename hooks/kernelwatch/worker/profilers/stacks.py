@@ -10,13 +10,12 @@ from tempfile import TemporaryDirectory
 
 from kernelwatch.model.profiles import Frame, ProfilerFailure, Samples, Stacks
 from kernelwatch.model.worker_options import Options
-from kernelwatch.worker.profilers import ProfiledCall, Profiler
+from kernelwatch.worker.profilers import HARNESS_FOLDER, ProfiledCall, Profiler
 from kernelwatch.worker.profilers.compiled_programs.dynamo import function_named
 from kernelwatch.worker.profilers.live_code import FunctionNames, allow_ptrace_by_children
 
 _SECONDS = 0.6
 _FRAME = re.compile(r"(.*?) \(([^(].*?)(?::(\d+))?\)")
-_OURS = str(Path(__file__).parents[2])
 _NO_PY_SPY = "No profile was taken: `pip install py-spy` beside kernelwatch."
 
 
@@ -55,7 +54,11 @@ def stacks_in(text: str, names: FunctionNames) -> Stacks:
         frames = [_frame_of(each, names) for each in joined.split(";")]
         functions = [frame.function.rpartition(".")[2] for frame in frames]  # qualified from Python 3.11 on
         if (mark := ProfiledCall.profiled_calls.__name__) in functions:
-            below = [each for each in frames[functions.index(mark) + 1 :] if not each.file.startswith(_OURS)]
+            below = [
+                each
+                for each in frames[functions.index(mark) + 1 :]
+                if not each.file.startswith(HARNESS_FOLDER)
+            ]
             stacks[tuple(each for at, each in enumerate(below) if below[at - 1 : at] != [each])] += int(count)
     return dict(stacks)
 

@@ -8,17 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 from itertools import takewhile
-from pathlib import Path
 from types import CodeType
 from typing import Any, NamedTuple
 
 from jax._src import core, source_info_util
 
 from kernelwatch.model.profiles import Frame, Stack
-from kernelwatch.worker.profilers import ProfiledCall
+from kernelwatch.worker.profilers import HARNESS_FOLDER, ProfiledCall
 from kernelwatch.worker.profilers.compiled_programs.hlo import Metadata
-
-_HARNESS = f"{Path(__file__).parents[3]}/"
 
 
 class _Equation(NamedTuple):
@@ -42,7 +39,7 @@ def _places_of(traceback: Any) -> list[tuple[Frame, int]]:
 @cache
 def _place_of(code: CodeType, offset: int, file: str) -> tuple[Frame, int] | None:
     """`file` is part of the key, since code objects from two files can be equal."""
-    if file.startswith(_HARNESS) or not source_info_util.is_user_filename(file):
+    if file.startswith(HARNESS_FOLDER) or not source_info_util.is_user_filename(file):
         return None
     frame = source_info_util.raw_frame_to_frame(code, offset)
     return Frame(frame.function_name, file, frame.start_line), frame.start_column
