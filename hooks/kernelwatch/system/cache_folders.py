@@ -12,7 +12,9 @@ from pathlib import Path
 # Environment variables that name the caches: persistent, per commit, per process, and of PyTorch extensions.
 KEPT_FOLDER, COMMIT_FOLDER = "KERNELWATCH_CACHE_DIR", "KERNELWATCH_COMMIT_CACHE"
 PROCESS_PREFIX, EXTENSIONS_FOLDER = "KERNELWATCH_PROCESS_CACHE", "KERNELWATCH_TORCH_EXTENSIONS"
-MACHINE_CODE_FOLDER, POCL_FOLDER = "machine-code", "pocl"  # in the kept folder
+MACHINE_CODE_FOLDER, NUMBA_FOLDER, POCL_FOLDER = "machine-code", "numba", "pocl"  # in the kept folder
+# By runtime, the folders there that gain an entry when a kernel is compiled.
+KEPT_KERNELS = {"cpu/numba": f"{NUMBA_FOLDER}/*/*", "opencl": f"{POCL_FOLDER}/??"}
 
 # These compilers' cache keys leave out headers, functions in other files or constants. So one commit could
 # be served another's code, unless each has its own folder.
@@ -81,6 +83,13 @@ def last_compilation(cache_dir: Path, extensions: str | None = None) -> list[int
         built = Path(extensions).glob("*/*/*.so") if extensions else ()
         return sorted(each.stat().st_mtime_ns for each in (*cache_dir.glob(MACHINE_CODE_FOLDER), *built))
     return []
+
+
+def last_kept_kernel(cache_dir: Path, runtime: str) -> int:
+    """When a kernel was last added to the runtime's lasting cache."""
+    with suppress(OSError):  # another command may be removing some
+        return max((each.stat().st_mtime_ns for each in cache_dir.glob(KEPT_KERNELS[runtime])), default=0)
+    return 0
 
 
 def trim(folder: Path, largest_bytes: int) -> None:

@@ -4,8 +4,11 @@ Numba's own cache is invalidated only by the kernel's own file. Here kernels las
 command, unless their package declares what they depend on.
 """
 
+import fcntl
 import inspect
+import itertools
 import os
+import secrets
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,10 +17,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from numba.core.caching import _CacheLocator
+from numba.core.bytecode import FunctionIdentity
+from numba.core.caching import IndexDataCacheFile, _CacheLocator
 
 from kernelwatch.model.worker_options import Options
-from kernelwatch.system.cache_folders import COMMIT_FOLDER, trim
+from kernelwatch.system.cache_folders import COMMIT_FOLDER, NUMBA_FOLDER, trim
 from kernelwatch.worker.compile_caches.source_digest import digest_for
 
 _LARGEST_BYTES = 2**30
@@ -55,7 +59,7 @@ def _kept_folder(package: str, source: str) -> Path | None:
         return None
     if digest := digest_for(Path(names["__path__"][0]).resolve(), Path(source).resolve()):
         with suppress(OSError):
-            if not (folder := Path(cache_dir, "numba", digest)).exists():
+            if not (folder := Path(cache_dir, NUMBA_FOLDER, digest)).exists():
                 trim(folder.parent, _LARGEST_BYTES)
                 folder.mkdir(parents=True, exist_ok=True)
             os.utime(folder)
@@ -70,3 +74,21 @@ def _passing_folder() -> Path:
 @cache
 def _own_folder() -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="kernelwatch-")
+
+
+def _number_functions_apart() -> None:
+    """A symbol has its function's number. Two processes would give two closures one symbol, and one code."""
+    FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
+
+
+def _save_under_a_lock(file: Any, *entry: object, save: Any = IndexDataCacheFile.save) -> None:
+    """Two processes that each add a signature would both take the first free name for its code."""
+    with Path(file._cache_path, "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        save(file, *entry)
+
+
+# Several processes fill one cache, which Numba does not provide for.
+IndexDataCacheFile.save = _save_under_a_lock
+_number_functions_apart()
+os.register_at_fork(after_in_child=_number_functions_apart)
