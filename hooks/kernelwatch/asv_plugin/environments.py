@@ -11,6 +11,7 @@ from unittest.mock import patch
 from asv import util
 from asv.console import log
 
+from kernelwatch.asv_plugin.bytecode import PIP_VARIABLES, compile_packages
 from kernelwatch.asv_plugin.patches import Patch, Patches, patched
 from kernelwatch.asv_plugin.services import AsvEnvironment
 from kernelwatch.builds.environment import BuildEnvironment
@@ -87,6 +88,7 @@ def environment_patches(workspace: Workspace) -> Patches:
         Patch.RUN_IN_EXISTING: lambda _, existing, args, **kwargs: _run_in(
             interpreter_of(workspace, existing), args, **kwargs
         ),
+        Patch.FILL_VIRTUALENV: _fill_virtualenv,
         Patch.INSTALL_PROJECT: _install_within_pins,
         Patch.SET_UP: partial(_set_up, workspace),
     }
@@ -128,6 +130,12 @@ def _open(original: Any, *arguments: Any, **options: Any) -> None:
 def _open_existing(original: Any, *arguments: Any) -> None:
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # for every process that starts in it, asv's own too
     original(*arguments)
+
+
+def _fill_virtualenv(original: Any, env: Any) -> None:
+    with patch.dict(os.environ, PIP_VARIABLES):
+        original(env)
+    compile_packages(env)
 
 
 def _install_within_pins(original: Any, env: Any, *arguments: Any) -> None:

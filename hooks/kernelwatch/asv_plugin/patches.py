@@ -38,6 +38,8 @@ class Patch(Enum):
     LIST_ENVIRONMENTS_TO_PROFILE = "asv.commands.asv_profiling:get_environments"
     # A faulty pyproject.toml gets a message in place of a traceback.
     OPEN_ENVIRONMENT = "asv.environment:Environment.__init__"
+    # pip would compile a new environment's bytecode on one core.
+    FILL_VIRTUALENV = "asv.plugins.virtualenv:Virtualenv._install_requirements"
     # The default install_command would bring the newest of each dependency, whatever the matrix pins.
     INSTALL_PROJECT = "asv.environment:Environment._install_project"
     # No bytecode may be written to a user's own environment.

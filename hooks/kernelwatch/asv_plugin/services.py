@@ -14,6 +14,7 @@ from asv.environment import ExistingEnvironment, get_environments
 from asv.plugins.conda import _find_conda
 from asv.repo import NoSuchNameError, get_repo
 
+from kernelwatch.asv_plugin.bytecode import PIP_VARIABLES, compile_packages
 from kernelwatch.builds.asv_services import Command, CommandError, EnvironmentHandle, Matrix, MatrixKey
 from kernelwatch.config.project import existing_python
 from kernelwatch.measuring.interpreter import probe
@@ -102,7 +103,9 @@ class AsvEnvironment(EnvironmentHandle):
 
     def pip_install(self, arguments: Sequence[str], variables: Mapping[str, str]) -> None:
         with _as_command_error():
-            self.env.run(["-m", "pip", "install", *arguments], env=dict(variables), display_error=False)
+            words = ["-m", "pip", "install", *arguments]
+            self.env.run(words, env={**variables, **PIP_VARIABLES}, display_error=False)
+            compile_packages(self.env)
 
     def run(self, command: Command, search_path: Sequence[str]) -> str:
         program, *arguments = command.words

@@ -66,6 +66,14 @@ def progress(
             _redraw("")
 
 
+def announce(line: str) -> None:
+    """Says what is being done between two cases. On a terminal, `progress` then draws over it."""
+    if sys.stderr.isatty():
+        _redraw(line)
+    else:
+        print(line, file=sys.stderr)
+
+
 def _redraw(line: str) -> None:
     print(f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}", end="", file=sys.stderr, flush=True)
 

@@ -22,6 +22,7 @@ from kernelwatch.history.storage.writer import Cell, Description, ResultWriter, 
 from kernelwatch.measuring.core import measure_cases
 from kernelwatch.measuring.hardware.load import LoadWatch, descendants_seconds
 from kernelwatch.measuring.interpreter import Interpreter
+from kernelwatch.measuring.precompiling import Precompiler
 from kernelwatch.measuring.retakes import MOST_RETAKES, Patience, retake
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.measuring.side import Side
@@ -129,8 +130,10 @@ class HistoryRun:
             return replace(measurement, case=case)  # `case` has asv's index
 
         try:
+            precompiler = Precompiler(side, cases)
             for case in progress(cases, counts=side.has_device_for):
                 measurements.append(measure(case))
+                precompiler.after(case)
             if not flags.is_quick:
                 retake(measurements, measure, self._patience)
             side.settle_ceilings(measurements)

@@ -80,6 +80,26 @@ class Worker:
         """Waits for the answer, and leaves it for `finish`."""
         wait([self._connection], seconds)
 
+    def answers_within(self, seconds: float) -> bool:
+        """Like `wait_up_to`, but it reads what is printed, and may end the worker and raise TaskError."""
+        period = _MEMORY_CHECK_SECONDS if self._most_bytes else _CHECK_SECONDS
+        end, check = time.monotonic() + seconds, time.monotonic() + period
+        sources: list[Any] = [self._connection, self._printed]
+        while self._connection not in wait(sources, max(0, min(end, check) - time.monotonic())):
+            if not self._read_output():
+                sources = [self._connection]
+            if time.monotonic() >= end:
+                return False
+            if time.monotonic() >= check:
+                check = time.monotonic() + period
+                self._require_room()
+                if _waits_for_a_suspended_process(self._process.pid):
+                    self.kill()
+                    raise TaskError(
+                        TaskFailure("it waits for a lock that another worker holds"), is_fatal=True
+                    )
+        return True
+
     def finish(self, timeout: float, idle_timeout: float = math.inf, most_bytes: int | None = None) -> Any:
         """The task's answer. The worker is ended if it takes too long, or grows by more than `most_bytes`."""
         self._most_bytes, self._bytes_at_first = most_bytes, 0
@@ -137,37 +157,18 @@ class Worker:
 
     def _await_the_answer(self, timeout: float, idle_timeout: float) -> None:
         """Waits, or kills it on a timeout. Watching for idleness disturbs samples, so that starts halfway."""
-        if self._answers_within(half := idle_timeout / 2):
+        if self.answers_within(half := idle_timeout / 2):
             return
         before = self._busy_seconds()
-        if self._answers_within(half):
+        if self.answers_within(half):
             return
         worked = self._busy_seconds() - before
         if worked < _STUCK_SHARE * half:
             timeout = idle_timeout
-        elif self._answers_within(timeout - idle_timeout):
+        elif self.answers_within(timeout - idle_timeout):
             return
         self.kill()
         raise TaskTimeoutError(timeout, was_idle=worked < _IDLE_SHARE * half)
-
-    def _answers_within(self, seconds: float) -> bool:
-        period = _MEMORY_CHECK_SECONDS if self._most_bytes else _CHECK_SECONDS
-        end, check = time.monotonic() + seconds, time.monotonic() + period
-        sources: list[Any] = [self._connection, self._printed]
-        while self._connection not in wait(sources, max(0, min(end, check) - time.monotonic())):
-            if not self._read_output():
-                sources = [self._connection]
-            if time.monotonic() >= end:
-                return False
-            if time.monotonic() >= check:
-                check = time.monotonic() + period
-                self._require_room()
-                if _waits_for_a_suspended_process(self._process.pid):
-                    self.kill()
-                    raise TaskError(
-                        TaskFailure("it waits for a lock that another worker holds"), is_fatal=True
-                    )
-        return True
 
     def _require_room(self) -> None:
         if not self._most_bytes:

@@ -1,5 +1,6 @@
 """What a worker can be asked to do. Some imports are local: a plain suite's environment may lack NumPy."""
 
+import gc
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
 Request = tuple[str, tuple[object, ...]]  # a task, and its arguments
 
 _DEVICE_MODULES = {"cuda": "kernelwatch.worker.devices.cuda", "opencl": "kernelwatch.worker.devices.opencl"}
+_ALLOCATIONS_A_COLLECTION = 100_000  # at Python's usual 700, collecting garbage slows Numba's compiler
 
 
 class Tasks:
@@ -111,6 +113,14 @@ class Tasks:
 
     def record(self, case: Case) -> Recording:
         return self._source_in(case.source.folder).record_cuda(case)
+
+    def precompile(self, case: Case) -> None:
+        """Sets the case up and calls it once, unchecked, only for what that leaves in the compile caches."""
+        gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+        plan = Plan().with_checking(uses_reference=False)
+        opened = self._source_in(case.source.folder).open(case, plan, (), None)
+        if isinstance(opened, OpenCase):
+            opened.close()
 
     def prepare_capture(self, case: Case) -> bool:
         """Imports a case's module with seeded generators. Returns whether several cases can follow."""

@@ -40,6 +40,16 @@ def test_a_new_library_is_one_module(tmp_path, monkeypatch):
     assert device.read(device.upload(np.arange(3))).tolist() == [0, 1, 2]
 
 
+@pytest.mark.parametrize("changed", [None, 0, 2**20 - 1, 2**20, -1])
+def test_an_array_that_is_compared_in_parts_is_compared_whole(opencl, changed):
+    host = np.arange(3 * 700_001, dtype=np.float32).reshape(3, -1)
+    array = opencl.upload(host)
+    if changed is not None:
+        host.flat[changed] = -1
+    assert opencl.arrays.holds(array, host) == (changed is None)
+    assert not opencl.arrays.holds(array, host[:2])
+
+
 def test_the_hosts_arrays_are_not_device_memory():
     with open_device("cpu").counting_memory() as count:
         assert count is None

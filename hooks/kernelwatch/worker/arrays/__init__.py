@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from kernelwatch.worker.arrays.dtypes import same_bits
+
 Array = Any
 Host = NDArray[Any]
 Shape = int | Sequence[int]
@@ -57,6 +59,10 @@ class ArrayLibrary(ABC):
     def read(self, array: Array) -> Host:
         """The array's values on the host, which may be a view of the array itself."""
         return np.asarray(array.get())
+
+    def holds(self, array: Array, host: Host) -> bool:
+        """Whether the array has these values, bit for bit."""
+        return same_bits(self.read(array), host)
 
     @abstractmethod
     def fill_bytes(self, array: Array, byte: int) -> None: ...

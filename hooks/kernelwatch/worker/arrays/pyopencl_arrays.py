@@ -9,9 +9,10 @@ import pyopencl as cl
 import pyopencl.array
 from numpy.typing import DTypeLike
 
-from kernelwatch.worker.arrays import Array, ArrayLibrary, MemoryCount, Shape
+from kernelwatch.worker.arrays import Array, ArrayLibrary, Host, MemoryCount, Shape
 
 _LARGEST_FILL = 2**30  # NVIDIA's driver is reported to hang on a fill of 2**31 bytes or more
+_PART_BYTES = 2**22
 _Buffer: Any = cl.Buffer
 _counts: list[MemoryCount] = []
 
@@ -48,6 +49,15 @@ class Library(ArrayLibrary):
         # A kernel is handed a buffer and no offset, so the part is a sub-buffer.
         region = whole.data.get_sub_region(start, math.prod(shape) * np.dtype(dtype).itemsize)
         return pyopencl.array.Array(self._device.queue, shape, np.dtype(dtype), data=region)
+
+    def holds(self, array: Array, host: Host) -> bool:
+        """Reads a part at a time. The page faults of a whole copy take many times longer than comparing."""
+        if array.nbytes <= _PART_BYTES or array.size != host.size:
+            return super().holds(array, host)
+        flat, values, step = array.reshape(-1), host.reshape(-1), _PART_BYTES // array.dtype.itemsize
+        return all(
+            self.holds(flat[at : at + step], values[at : at + step]) for at in range(0, host.size, step)
+        )
 
     def copy(self, target: Array, source: Array) -> None:
         self._device.record(cl.enqueue_copy(self._device.queue, target.data, source.data))

@@ -172,6 +172,12 @@ class Operands:
             return np.atleast_1d(self.returned.read(name))
         return np.atleast_1d(self._device.read(self.results[name]))
 
+    def holds(self, name: str, values: NDArray[Any]) -> bool:
+        """Whether the output has these values, bit for bit."""
+        if name not in self.results:
+            return same_bits(self.read(name), values)
+        return self._device.arrays.holds(self.results[name], values)
+
     def read_result(self, name: str) -> NDArray[Any]:
         """Like `read`, but its time is added to the case's transfer time."""
         started = time.perf_counter()
@@ -276,7 +282,7 @@ class Operands:
         for name, entry in self._inputs.items():
             host = self.host_inputs[name]
             is_compared = entry.pristine is None and host.nbytes <= most_bytes
-            if is_compared and not same_bits(self._device.read(entry.array), host):
+            if is_compared and not self._device.arrays.holds(entry.array, host):
                 raise WrongResultError(f"the kernel changed its input {name}", WORST_ERROR)
 
     def _converted(self, name: str, values: NDArray[Any], dtype: np.dtype[Any] | None) -> NDArray[Any]:

@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from kernelwatch.worker.arrays.dtypes import same_bits
-
 if TYPE_CHECKING:
     from kernelwatch.worker.base_class.operands import Operands
 
@@ -133,7 +131,7 @@ class Repeats:
 
     def _is_as_accepted(self) -> bool:
         started, accepted = time.perf_counter(), self._accepted[self._operands.generation]
-        is_same = all(same_bits(self._operands.read(name), values) for name, values in accepted.items())
+        is_same = all(self._operands.holds(name, values) for name, values in accepted.items())
         self._validation_seconds = min(self._validation_seconds, time.perf_counter() - started)
         return is_same
 

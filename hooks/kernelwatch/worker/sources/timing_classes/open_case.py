@@ -215,6 +215,7 @@ class OpenClassCase(OpenCase):
         finally:
             vars(self).clear()
             if device.is_gpu:  # collecting is slow with Numba loaded, and a CPU worker that grows is replaced
+                gc.unfreeze()
                 gc.collect()
             device.release()
 
