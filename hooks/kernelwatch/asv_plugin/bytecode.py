@@ -7,7 +7,7 @@ from kernelwatch.measuring.interpreter import probe
 
 # virtualenv's pip comes without bytecode, and would compile itself at every call if it may not write any.
 PIP_VARIABLES = {"PIP_COMPILE": "false", "PYTHONDONTWRITEBYTECODE": ""}
-_NEVER_TIMED = "-packages/(pip|setuptools|.+/tests)/"
+_NEVER_TIMED = "site-packages/(pip|setuptools|.+/tests)/"
 
 
 def compile_packages(env: Any) -> None:
