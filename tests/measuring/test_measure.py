@@ -42,6 +42,13 @@ def sides_of(tmp_path):
         yield make
 
 
+def test_every_worker_describes_a_device_alike_so_its_ceilings_are_kept(sides_of, monkeypatch):
+    first, second, third = sides_of("", [{}, {}, {}])
+    assert first.device("cpu") == second.device("cpu")
+    monkeypatch.setenv("PYTORCH_TUNABLEOP_TUNING", "0")
+    assert third.device("cpu").conditions != first.device("cpu").conditions
+
+
 def test_sides_that_hold_an_axis_take_turns_and_a_wrong_one_has_no_time(sides_of, tmp_path):
     classes = f"""
         class Pause(_Toy):

@@ -7,6 +7,8 @@ import re
 from pathlib import Path
 from types import ModuleType
 
+from kernelwatch.system.cache_folders import PROCESS_PREFIX, of_a_process
+
 _READ_BY_LIBRARIES = re.compile(
     r"(OPENBLAS|GOTO|MKL|BLIS|VECLIB|FLEXIBLAS|NPY|G?OMP|KMP|POCL|DPCPP|NVIDIA|CUBLAS(LT)?|CUPY|TORCH)_\w+"
     r"|(ROCBLAS|HIPBLASLT|HSA|PYTORCH_TUNABLEOP)_\w+|LD_(PRELOAD|LIBRARY_PATH)|GLIBC_TUNABLES"
@@ -21,5 +23,7 @@ def ceiling_conditions(library: ModuleType | None) -> str:
     file = getattr(library, "__file__", None)
     installed = file and (file, Path(file).stat().st_mtime_ns)
     names = (name for name in os.environ if _READ_BY_LIBRARIES.fullmatch(name) and not name.endswith("_DIR"))
-    facts = platform.node(), installed, sorted((name, os.environ[name]) for name in names)
+    ours = of_a_process(os.environ.get(PROCESS_PREFIX, ""))  # these differ in every process
+    variables = {(name, os.environ[name]) for name in names}.difference(ours.items())
+    facts = platform.node(), installed, sorted(variables)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:12]
