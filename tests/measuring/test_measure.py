@@ -43,9 +43,10 @@ def sides_of(tmp_path):
 
 
 def test_every_worker_describes_a_device_alike_so_its_ceilings_are_kept(sides_of, monkeypatch):
-    first, second, third = sides_of("", [{}, {}, {}])
+    first, second = sides_of("", [{}, {}])
     assert first.device("cpu") == second.device("cpu")
     monkeypatch.setenv("PYTORCH_TUNABLEOP_TUNING", "0")
+    (third,) = sides_of("", [{}])
     assert third.device("cpu").conditions != first.device("cpu").conditions
 
 
