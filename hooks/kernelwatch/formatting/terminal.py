@@ -36,12 +36,16 @@ def aligned(rows: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
 
 
 def progress(
-    cases: Sequence[_Named], title: str | None = None, counts: Callable[[_Named], bool] = lambda _: True
+    cases: Sequence[_Named],
+    title: str | None = None,
+    counts: Callable[[_Named], bool] = lambda _: True,
+    paused_seconds: Callable[[], float] = lambda: 0.0,
 ) -> Iterator[_Named]:
     """Yields the cases, and prints the progress as each starts, so never while a kernel is timed.
 
     Only those for which `counts` is true are counted. A terminal gets one line that is redrawn. A log gets a
-    line for each case if there are few and there is no title, and otherwise one now and then.
+    line for each case if there are few and there is no title, and otherwise one now and then. The estimate of the
+    time left ignores `paused_seconds`, the running total of work that will not recur.
     """
     if title:
         print(title, file=sys.stderr)
@@ -52,7 +56,8 @@ def progress(
         for case in cases:
             if counts(case):
                 elapsed = time.monotonic() - started
-                left = f" (about {_duration(elapsed * (total - done) / done)} left)" if done else ""
+                worked = elapsed - paused_seconds()
+                left = f" (about {_duration(worked * (total - done) / done)} left)" if done else ""
                 done += 1
                 line = f"[{done}/{total}] {printable(case.name)}{left}"
                 if is_live:

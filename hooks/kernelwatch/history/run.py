@@ -131,7 +131,7 @@ class HistoryRun:
 
         try:
             precompiler = Precompiler(side, cases)
-            for case in progress(cases, counts=side.has_device_for):
+            for case in progress(cases, None, side.has_device_for, lambda: precompiler.seconds):
                 measurements.append(measure(case))
                 precompiler.after(case)
             if not flags.is_quick:

@@ -22,7 +22,7 @@ class Precompiler:
     """Compiles the remaining cases' kernels once a case has had to compile, so full caches cost nothing."""
 
     def __init__(self, side: Side, cases: Sequence[Case]) -> None:
-        self._side = side
+        self._side, self.seconds = side, 0.0
         self._waiting: dict[Hashable, Case] = {}
         for case in cases:
             self._waiting.setdefault(_kernels_of(case), case)
@@ -36,7 +36,9 @@ class Precompiler:
         if _last_kept(self._side, case.runtime) != self._last_kept[case.runtime]:
             batches = _batches(self._side, filter(self._is_kept, self._waiting.values()))
             self._waiting.clear()
+            started = time.monotonic()
             _compile_in_parallel(self._side, batches)
+            self.seconds = time.monotonic() - started
 
     def _is_kept(self, case: Case) -> bool:
         """Whether its kernels may be kept, and its setup may overlap another's, as they do in the gate."""
