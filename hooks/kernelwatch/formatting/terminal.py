@@ -44,8 +44,8 @@ def progress(
     """Yields the cases, and prints the progress as each starts, so never while a kernel is timed.
 
     Only those for which `counts` is true are counted. A terminal gets one line that is redrawn. A log gets a
-    line for each case if there are few and there is no title, and otherwise one now and then. The estimate of the
-    time left ignores `paused_seconds`, the running total of work that will not recur.
+    line for each case if there are few and there is no title, and otherwise one now and then. The estimate of
+    the time left ignores `paused_seconds`, the running total of work that will not recur.
     """
     if title:
         print(title, file=sys.stderr)
