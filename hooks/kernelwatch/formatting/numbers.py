@@ -31,4 +31,6 @@ def interval(low: float | None, high: float | None) -> str:
 
 
 def _ratio(ratio: float) -> str:
+    if 100 <= ratio < 1e6:
+        return f"{ratio:.0f}"
     return f"{ratio:.3f}" if 0.01 <= ratio < 10 else f"{ratio:.3g}"
