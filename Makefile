@@ -54,7 +54,7 @@ gpu-check:
 
 # Under PYTHONDONTWRITEBYTECODE, each of the many interpreters that a run starts would compile these again.
 bytecode: .venv/base.stamp
-	@$(BIN)/python -m compileall -q -j 0 hooks kernels benchmarks
+	@$(BIN)/python -m compileall -qq -j 0 hooks kernels benchmarks || true
 
 .venv/base.stamp: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -34,7 +34,7 @@ def measured(values):
     return [value is not None and not math.isnan(value) for value in values]
 
 
-def test_a_bare_run_asks_nothing_and_stores_checked_tagged_results(repo):
+def test_a_bare_run_asks_nothing_and_stores_checked_tagged_results(repo, env_dir):
     repo.configure(DOUBLE + PLAIN)
     commit = repo.commit()
     output = repo.asv("run")
@@ -43,6 +43,8 @@ def test_a_bare_run_asks_nothing_and_stores_checked_tagged_results(repo):
     assert measured(repo.values(commit, "Plain.time_nothing")) == [True, True]
     assert repo.values(commit, "Plain.track_sum") == [41, 42]
     assert "100.00%" in output
+    # A benchmark may time an import, so even a module that nothing has imported has its bytecode.
+    assert any(env_dir.glob("*/lib/*/site-packages/numpy/f2py/__pycache__/rules.*.pyc"))
 
     machine = repo.stored("*/machine.json")
     assert machine["gpu"]
