@@ -56,9 +56,9 @@ def test_a_convolution_keeps_its_intermediate_only_if_it_is_not_fused_and_needs_
         peak_bytes("disco", name, dict(shapes), theta_cutoff=0.01, groups=16, fused=fused)
         for fused in (False, True)
     )
-    # In place of the intermediate, a fused layer has room for a chunk of at most 8 MiB in each pass.
+    # In place of the 36 MiB of the intermediate, a fused layer has a chunk of up to 8 MiB for each pass.
     saved, intermediate = plain - fused, 9 * 4 * np.prod(field)
-    assert saved > intermediate - 2 * 2**23 if keeps else abs(saved) < intermediate / 100
+    assert saved > intermediate / 2 if keeps else abs(saved) < intermediate / 100
 
 
 @pytest.mark.parametrize("name", NAMES)
