@@ -53,7 +53,7 @@ def _case(method: str, workload: str, device: str, size: str) -> Case:
 
 
 def _seconds(side: Side, case: Case) -> float:
-    return by_block(*timings([side], case, PLAN))[0]
+    return by_block(timings([side], case, PLAN)[0])[0]
 
 
 if __name__ == "__main__":
