@@ -46,7 +46,7 @@ def _by_bisection(upper: Array, count: int) -> tuple[Array, Array] | None:
         return None
     scale = 2.0 ** -math.frexp(largest)[1]
     diagonal, beside, mirrors = _tridiagonal(np.multiply(upper, scale, dtype=np.float64))
-    values = _eigenvalues(diagonal, beside)
+    values = np.sort(_eigenvalues(diagonal, beside))  # Numba takes a second to compile a sort
     one_block = np.ones(size, np.int32), np.full(size, size, np.int32)
     vectors, failures = lapack.dstein(diagonal, beside[1:], values[-count:], *one_block)
     return None if failures else (values[::-1] / scale, _reflect_back(mirrors, vectors.T[::-1].copy()).T)
@@ -109,7 +109,6 @@ def _reflect_and_multiply(strips: Array, first: int, v: Array, w: Array, by: Arr
 
 @njit(parallel=True, cache=True)
 def _eigenvalues(diagonal: Array, beside: Array) -> Array:
-    """In rising order."""
     size, width, reach = len(diagonal), lanes(diagonal, _REGISTERS), 0.0
     squares, values = np.empty(size), np.empty(-(-size // width) * width)
     for row in range(size):
@@ -117,7 +116,7 @@ def _eigenvalues(diagonal: Array, beside: Array) -> Array:
         reach = max(reach, abs(diagonal[row]) + 2 * abs(beside[row]))
     for group in prange(len(values) // width):
         _bisect(diagonal, squares, 2 * reach, values, np.int64(group) * width)
-    return np.sort(values[:size])
+    return values[:size]
 
 
 @helper
