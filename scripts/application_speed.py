@@ -4,17 +4,15 @@ Each contender is a side, and their blocks alternate. Every result is checked fi
 """
 
 import argparse
-import shutil
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from benchmarks.common import DTYPES
 from kernelwatch.formatting.terminal import aligned, show
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import Case
 from kernelwatch.model.plan import Plan, Sampling, Schedule
-from scripts.common import Ratio, by_block, opened, side_on, timings
+from scripts.common import Ratio, by_block, opened, peer_python, side_on, timings
 
 PLANS = {
     "styles": Plan(schedule=Schedule(blocks=5), sampling=Sampling(warmup=1, iters=None, block_seconds=0.2)),
@@ -38,7 +36,7 @@ PEERS = {
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts.application_speed", description=__doc__)
     libraries = "jax, faiss-cpu, Corrfunc and scikit-learn-intelex"
-    parser.add_argument("python", type=_program, help=f"a Python that has {libraries}")
+    parser.add_argument("python", type=peer_python, help=f"a Python that has {libraries}")
     parser.add_argument("--name", nargs="+", choices=PEERS, default=list(PEERS), help="all nine by default")
     parser.add_argument("--dtype", nargs="+", choices=DTYPES, default=DTYPES)
     parser.add_argument("--preset", choices=PLANS, default="styles")
@@ -50,12 +48,6 @@ def main(arguments: list[str] | None = None) -> None:
         if case.dtype in args.dtype:
             rows += _compare(case, args.python, PLANS[args.preset])
     show(aligned(rows, text_columns=3))
-
-
-def _program(name: str) -> str:
-    if not (found := shutil.which(name)):
-        raise argparse.ArgumentTypeError(f"{name} is not a program; pass the peer environment's bin/python")
-    return str(Path(found).absolute())  # workers start in another folder
 
 
 def _compare(case: Case, python: str, plan: Plan) -> Iterator[list[str]]:

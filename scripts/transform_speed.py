@@ -7,7 +7,6 @@ import argparse
 import subprocess
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -70,7 +69,7 @@ def _compare(python: str, workload: str, size: str) -> Iterator[list[str]]:
 
 def _alone(python: str, name: str, workload: str, shape: Shape) -> tuple[Any, int]:
     with TemporaryDirectory() as folder:
-        file, numbers = Path(folder, "result.npy"), (len(psutil.Process().cpu_affinity()), *shape)
+        file, numbers = f"{folder}/result.npy", (len(psutil.Process().cpu_affinity()), *shape)
         command = [
             python,
             "-m",
@@ -91,7 +90,7 @@ def exact(shape: Shape, inverse: bool) -> Any:
     if inverse:
         for field, degree, values in input_rows(shape, inverse):
             square[field, degree, : degree + 1] = values
-        spectrum = np.zeros((batch, count, rows), np.clongdouble)
+        spectrum: Any = np.zeros((batch, count, rows), np.clongdouble)
         for degree, functions in enumerate(_legendre(rows, count)):
             spectrum[:, : degree + 1] += functions * square[:, degree, : degree + 1, None]
         return np.fft.irfft(spectrum.swapaxes(1, 2), columns, norm="forward").astype(float)

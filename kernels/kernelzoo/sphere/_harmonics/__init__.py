@@ -26,17 +26,15 @@ def prepare_layer(variant: str, device: Device, x: Array, y: Array, inverse: boo
     else:
         from kernelzoo.sphere._harmonics.array import Transforms  # type: ignore[assignment]
     transforms = Transforms(device, table, (y if inverse else x).dtype)
-    forward, backward = transforms.bind_analysis, transforms.bind_synthesis
-    if inverse:
-        forward, backward = transforms.bind_synthesis, transforms.bind_analysis
+    analysis, synthesis = transforms.bind_analysis, transforms.bind_synthesis
 
     def prepare_backward(grad_y: Array, grad_x: Array) -> Launch:
         _arguments.check_matching(y.shape, y.dtype, grad_y=grad_y)
         _arguments.check_matching(x.shape, x.dtype, grad_x=grad_x)
         _arguments.check_outputs({"grad_x": grad_x}, {"grad_y": grad_y})
-        return backward(table.adjoint(), grad_y, grad_x)
+        return (analysis if inverse else synthesis)(table.adjoint(), grad_y, grad_x)
 
-    return Layer(forward(table, x, y), prepare_backward)
+    return Layer((synthesis if inverse else analysis)(table, x, y), prepare_backward)
 
 
 def _check(
