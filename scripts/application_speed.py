@@ -27,7 +27,7 @@ PEERS = {
     "pairwise_distance": ["jax", "faiss-blas", "faiss-direct", "scipy"],
     "gpairs": ["corrfunc"],
     "knn": ["faiss-blas", "faiss-direct", "intel-brute", "sklearn-brute"],
-    "kmeans": ["faiss-direct", "intel", "sklearn"],
+    "kmeans": ["faiss-blas", "faiss-direct", "intel", "sklearn"],
     "dbscan": ["intel-brute", "sklearn-brute", "sklearn-kd_tree"],
     "pca": ["intel", "sklearn"],
 }

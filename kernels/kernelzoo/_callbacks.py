@@ -34,7 +34,7 @@ def bind(work: Work, *arguments: Any) -> Bound:
     """The arguments are arrays, numbers and tuples of them. `work` may not allocate."""
     layout, context = typeof(arguments), cpu_target.target_context
     frame = np.empty(context.get_abi_sizeof(context.get_data_type(layout)), np.uint8)
-    _fill(frame, arguments)
+    _fill(frame, _unnamed(arguments))
     return Bound(compiled(work, layout).address, frame.ctypes.data, (frame, arguments))
 
 
@@ -82,6 +82,11 @@ def call(typing: Any, function: Any, integers: Any) -> Any:
 def emit_call(builder: Any, function: Any, values: list[Any]) -> None:
     callback = ir.FunctionType(ir.VoidType(), [value.type for value in values])
     builder.call(builder.inttoptr(function, callback.as_pointer()), values)
+
+
+def _unnamed(value: Any) -> Any:
+    """All families share the cache of `_fill`, which would import each class that it has ever been given."""
+    return tuple(map(_unnamed, value)) if isinstance(value, tuple) else value
 
 
 @njit(cache=True)

@@ -48,8 +48,9 @@ def test_other_processes_compile_the_later_cases_first_and_only_while_the_cache_
         variables = {"LOG": log, "PYTHONPATH": path, "KERNELWATCH_CACHE_DIR": tmp_path / "cache"}
         assert "4 ok" in repo.asv("run", "--quick", f"-Eexisting:{sys.executable}", **variables)
         lines = [line.split() for line in log.read_text().splitlines()]
+        measuring = lines[0][0], lines[-1][0]
         return [
-            ("measured" if pid == lines[0][0] else "ahead", name, int(misses)) for pid, name, misses in lines
+            ("measured" if pid in measuring else "ahead", name, int(misses)) for pid, name, misses in lines
         ]
 
     first, *ahead, b, c, d = run()

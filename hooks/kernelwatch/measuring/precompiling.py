@@ -69,7 +69,7 @@ def _compile_in_parallel(side: Side, batches: deque[list[Case]]) -> None:
         return
     announce(f"Compiling the kernels of the other cases on {count} cores")
     options = replace(side.options, memory_bytes=memory and memory // count)
-    side.pool.suspend()
+    side.pool.close()  # a suspended worker would keep its locks
     with ExitStack() as stack:
         helpers = [stack.enter_context(Side(side.project, side.interpreter, options)) for _ in range(count)]
         running = [_compile_batches(helper, batches) for helper in helpers]

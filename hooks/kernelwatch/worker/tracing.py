@@ -125,7 +125,6 @@ def _compiled_functions() -> Iterator[object]:
             if isinstance(each, type):
                 attributes[each] = names
                 classes += type.__subclasses__(each)
-    gc.unfreeze()  # frozen objects are not searched
     for each in gc.get_referrers(*attributes) if attributes else ():
         if names_of := attributes.get(type(each)):
             function, result = names_of

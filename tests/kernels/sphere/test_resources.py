@@ -61,6 +61,13 @@ def test_a_convolution_keeps_its_intermediate_only_if_it_is_not_fused_and_needs_
     assert saved > intermediate / 2 if keeps else abs(saved) < intermediate / 100
 
 
+def test_a_thread_s_part_of_a_short_ring_is_no_longer_than_the_ring():
+    field = (8, 32, 16, 64)
+    shapes = {"x": field, "y": field, "weight": (32, 32, 9), "bias": (32,)}
+    intermediate = 9 * 4 * np.prod(field)
+    assert peak_bytes("disco", "cpu/numba", shapes, theta_cutoff=0.3, fused=True) < 2 * intermediate
+
+
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize(
     ("workload", "size"), [("attention", "13x21_c4"), ("neighborhood_attention", "9x20_c4_tc0.5")]

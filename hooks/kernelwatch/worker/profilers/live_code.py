@@ -46,7 +46,6 @@ def allow_ptrace_by_children() -> None:
 def numba_functions() -> list[Any]:
     """The Numba functions that have been compiled for the CPU, other than Numba's own."""
     kind = getattr(sys.modules.get("numba.core.registry"), "CPUDispatcher", None)
-    gc.unfreeze()  # frozen objects are not listed
     dispatchers = [each for each in gc.get_objects() if type(each) is kind] if kind else []
     return [
         each for each in dispatchers if each.overloads and not each.py_func.__module__.startswith("numba.")

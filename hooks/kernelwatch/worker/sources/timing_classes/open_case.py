@@ -215,7 +215,6 @@ class OpenClassCase(OpenCase):
         finally:
             vars(self).clear()
             if device.is_gpu:  # collecting is slow with Numba loaded, and a CPU worker that grows is replaced
-                gc.unfreeze()
                 gc.collect()
             device.release()
 

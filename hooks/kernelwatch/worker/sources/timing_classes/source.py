@@ -30,9 +30,9 @@ class TimingClasses(CaseSource):
     def open(self, case: Case, plan: Plan, observers: Sequence[str], cache_dir: str | None) -> OpenCase:
         from kernelwatch.worker.sources.timing_classes.open_case import OpenClassCase
 
-        if case.shares_process and not plan.is_paired:  # a paired trial's workers end soon
-            gc.collect()  # frees earlier cases' arrays
-            gc.freeze()  # or each collection would go through all of Numba's objects again
+        # Frees earlier cases' arrays. It is slow with Numba loaded, and a paired trial's workers end soon.
+        if case.shares_process and not plan.is_paired:
+            gc.collect()
         owner = self.suite.class_of(case.benchmark)
         with keeping_executables(not plan.observing.compilation):
             return OpenClassCase(owner, case, plan, observers, self.scratch / "references")

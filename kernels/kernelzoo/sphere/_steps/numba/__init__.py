@@ -85,6 +85,7 @@ class NumbaSteps:
     ) -> tuple[Launch, list[Chunk]]:
         rings, planes, size = len(pattern.counts), source.shape[1] * table.shape[1], self.dtype.itemsize
         part = (_PART_BYTES if planes * _PART_BYTES <= _CACHED_BYTES else _WIDE_PART_BYTES) // size
+        part = min(part, round_up(pattern.length, tile_width(self.dtype)))
         kept: list[Chunk] = []
         if uses.keeps:
             kept = [
