@@ -24,7 +24,7 @@ from scripts.peers.transform_libraries import Shape, input_rows
 
 WORKLOADS = ["sht", "isht"]
 SIZES = ["180x360_b8", "360x720", "1440x2880"]
-PEERS = ["shtns", "shtns-theta", "shtns-fields", "ducc0"]
+PEERS = ["shtns", "shtns-theta", "ducc0"]
 PLAN = Plan(
     checking=Checking(uses_reference=False), sampling=Sampling(warmup=1, iters=None, block_seconds=0.15)
 )
@@ -46,9 +46,7 @@ def main() -> None:
 def _compare(python: str, workload: str, size: str) -> Iterator[list[str]]:
     parsed = Size.parse(size)
     shape = (parsed.batch, *parsed.source)
-    pythons = {"numba": sys.executable} | {
-        name: python for name in PEERS if parsed.batch > 1 or name != "shtns-fields"
-    }
+    pythons = {"numba": sys.executable} | dict.fromkeys(PEERS, python)
     method = f"transforms.{workload.title()}.time_forward"
     case = Case(method, None, workload, "cpu/numba", "float64", size, source=TIMING_CLASSES)
     sides = [

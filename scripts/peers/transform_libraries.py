@@ -3,11 +3,9 @@
 As a program, this runs one transform, saves the result, and prints the peak of its resident memory in KiB.
 """
 
-import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -72,27 +70,18 @@ def _ours(variant: str, shape: Shape, inverse: bool, threads: int) -> Contender:
 
 
 def _shtns(name: str, shape: Shape, inverse: bool, threads: int) -> Contender:
-    """`shtns-theta` has contiguous meridians, and `shtns-fields` gives each thread whole fields."""
-    shtns, (batch, rows, columns) = import_module("shtns"), shape
-    groups, by_meridian = threads if name == "shtns-fields" else 1, name == "shtns-theta"
+    """`shtns-theta` has contiguous meridians, in place of rings."""
+    shtns, (batch, rows, columns), by_meridian = import_module("shtns"), shape, name == "shtns-theta"
     layout = shtns.SHT_THETA_CONTIGUOUS if by_meridian else shtns.SHT_PHI_CONTIGUOUS
-    plan = shtns.sht(rows // 2 - 1, nthreads=threads // groups)
+    plan = shtns.sht(rows // 2 - 1, nthreads=threads)
     plan.set_grid(rows, columns, shtns.sht_reg_poles | shtns.SHT_SCALAR_ONLY | layout, _POLAR_THRESHOLD)
     fields, (packed, places) = _zeros((batch, *plan.spat_array().shape), float), _packed(shape)
     call = plan.SH_to_spat if inverse else plan.spat_to_SH
     pairs = list(zip(*((packed, fields) if inverse else (fields, packed)), strict=True))
-    # A thread would otherwise inherit the one core that OpenMP binds this one to.
-    pool = ThreadPoolExecutor(threads, "", os.sched_setaffinity, (0, os.sched_getaffinity(os.getppid())))
-
-    def transform(group: int) -> None:
-        for pair in pairs[group::groups]:
-            call(*pair)
 
     def launch() -> None:
-        others = [pool.submit(transform, group) for group in range(1, groups)]
-        transform(0)
-        for other in others:
-            other.result()
+        for pair in pairs:
+            call(*pair)
 
     return Contender(launch, fields.swapaxes(1, 2) if by_meridian else fields, packed, places)
 
