@@ -102,6 +102,8 @@ def test_no_case_compiles_anything():
     _, opencl = open_or_skip("opencl/kernel")
     for device in ("cpu/numba", "opencl/kernel"):
         assert [outcome_of(case, device).status for case in cases_of(entry(m=[1, 9]))] == ["ok", "ok"]
+    for types in ("u8 s8 s32 s32", "bf16 bf16 f32 f32"):  # the tile loop is compiled for each instruction
+        assert [outcome_of(case, "cpu/numba").status for case in cases_of(entry(types, m=9))] == ["ok"]
     programs = len(opencl._programs)
     cases = cases_of(
         entry("u8 s8 s32 bf16", m=[2, 99], transA=True, beta=3, mtagB=["pack", "reorder"]),
