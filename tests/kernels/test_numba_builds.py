@@ -29,7 +29,8 @@ print(*_black_scholes.inspect_llvm().values(), *_pass.inspect_llvm().values())
 def test_a_second_process_loads_every_kernel_from_the_cache():
     variant, device = open_or_skip("cpu/numba")
     for name, workload in WORKLOADS.items():
-        Case(name, workload.sizes[0], "float32").check(variant, device)
+        for size in workload.sizes:
+            Case(name, size, "float32").check(variant, device, launches=1)
     log = run_python("-c", CHECK_ALL, NUMBA_DEBUG_CACHE="1")
     assert log.count("data loaded from") >= len(WORKLOADS)
     assert "data saved to" not in log
