@@ -288,15 +288,19 @@ def fence(typing: Any) -> Any:
     return types.none(), emit
 
 
+def emit_prefetch(builder: Any, pointer: Any, level: int = 1) -> None:
+    """`level` is the nearest cache that the line is brought into."""
+    address, for_reading, as_data = builder.bitcast(pointer, cgutils.voidptr_t), _INT32(0), _INT32(1)
+    _call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, _INT32(4 - level), as_data)
+
+
 @intrinsic
 def prefetch(typing: Any, array: Any, start: Any) -> Any:
     """Start fetching a cache line. A position outside the array does no harm."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        address = builder.bitcast(address, cgutils.voidptr_t)
-        for_reading, to_every_level, as_data = _INT32(0), _INT32(3), _INT32(1)
-        _call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, to_every_level, as_data)
+        emit_prefetch(builder, address)
 
     return types.none(array, types.intp), emit
 

@@ -15,7 +15,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from kernelzoo._geometry import LINE_BYTES, TILE_ROWS
-from kernelzoo._simd import _FEATURES, REGISTER_BYTES, REGISTER_COUNT, _call_llvm, _first_lanes, _repeat
+from kernelzoo._simd import (
+    _FEATURES,
+    REGISTER_BYTES,
+    REGISTER_COUNT,
+    _call_llvm,
+    _first_lanes,
+    _repeat,
+    emit_prefetch,
+)
 
 # A tile's row, in registers. Six rows take three quarters of them, and the operands the rest.
 ROW = REGISTER_COUNT // 8
@@ -114,10 +122,7 @@ class _Tile:
         return [self._row(matrix, self._smaller(_INT64(row), last)) for row in range(height)]
 
     def _prefetch(self, address: Any, offset: int = 0, level: int = 1) -> None:
-        pointer = self._at(address, offset, _POINTER.pointee)
-        _call_llvm(
-            self.b, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT32(0), _INT32(4 - level), _INT32(1)
-        )
+        emit_prefetch(self.b, self._at(address, offset, _POINTER.pointee), level)
 
     def _load_row(self, address: Any, registers: int) -> list[Any]:
         places = (self._at(address, index * REGISTER_BYTES, self.register) for index in range(registers))

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
+
+from kernelzoo._simd import emit_prefetch
 
 
 @intrinsic
@@ -14,9 +14,6 @@ def prefetch(typing: Any, array: Any, start: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        for_reading, to_second_level, as_data = map(ir.IntType(32), (0, 2, 1))
-        operands = [builder.bitcast(address, cgutils.voidptr_t), for_reading, to_second_level, as_data]
-        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), operands)
+        emit_prefetch(builder, address, level=2)
 
     return types.none(array, types.intp), emit

@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from kernelzoo._simd import REGISTER_BYTES, Vector
+from kernelzoo._simd import REGISTER_BYTES, Vector, emit_prefetch
 from kernelzoo._tile import ROW
 from kernelzoo.linalg.gemm_ex._formats import Format
 
@@ -200,12 +200,6 @@ def write(typing: Any, address: Any, position: Any, count: Any, code: Any, vecto
     return types.none(*[types.int64] * 4, vector), emit
 
 
-def prefetch_line(builder: Any, pointer: Any) -> None:
-    kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
-    prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(prefetch, [pointer, _INT32(0), _INT32(3), _INT32(1)])
-
-
 @intrinsic
 def fetch_ahead(typing: Any, like: Any, address: Any, position: Any, code: Any) -> Any:
     """Prefetch what `read` would read. A position outside the memory does no harm."""
@@ -216,6 +210,6 @@ def fetch_ahead(typing: Any, like: Any, address: Any, position: Any, code: Any) 
         length = _bytes_of(builder, _INT64(lanes), size, _INT64(0))
         for line in range(0, ROW * REGISTER_BYTES, 64):
             with builder.if_then(builder.icmp_signed("<", _INT64(line), length)):
-                prefetch_line(builder, builder.gep(pointer, [_INT64(line)]))
+                emit_prefetch(builder, builder.gep(pointer, [_INT64(line)]))
 
     return types.none(like, *[types.int64] * 3), emit

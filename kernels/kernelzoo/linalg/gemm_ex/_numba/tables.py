@@ -13,12 +13,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from kernelzoo._simd import _FEATURES, helper, lanes, store, zeros
+from kernelzoo._simd import _FEATURES, emit_prefetch, helper, lanes, store, zeros
 from kernelzoo._tile import ROW
 from kernelzoo.device import Array
 from kernelzoo.linalg.gemm_ex import _array
 from kernelzoo.linalg.gemm_ex._formats import Format
-from kernelzoo.linalg.gemm_ex._numba.conversions import Lanes, prefetch_line
+from kernelzoo.linalg.gemm_ex._numba.conversions import Lanes
 from kernelzoo.linalg.gemm_ex._numba.layout import LINES, RIGHT, RIGHT_STEP, STRIP
 from kernelzoo.linalg.gemm_ex._numba.steps import apply_step
 from kernelzoo.linalg.gemm_ex._plan import Matrix
@@ -78,7 +78,7 @@ def _dot(
         totals = [cgutils.alloca_once_value(b, eight.float(0)) for _ in range(BLOCK // 8)]
         with cgutils.for_range(b, blocks) as loop:
             codes = b.inttoptr(b.add(address, b.mul(loop.index, _INT64(BLOCK // 2))), _BYTE.as_pointer())
-            prefetch_line(b, b.gep(codes, [_INT64(_BYTES_AHEAD)]))
+            emit_prefetch(b, b.gep(codes, [_INT64(_BYTES_AHEAD)]))
             factors = b.gep(row, [b.add(in_a, b.mul(loop.index, _INT64(BLOCK)))])
             for index, (total, weights) in enumerate(zip(totals, _weights(b, tables, codes), strict=True)):
                 x = b.load(b.bitcast(b.gep(factors, [_INT64(8 * index)]), eight.floats.as_pointer()), align=1)

@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from kernelzoo._simd import REGISTER_BYTES, _call_llvm, _repeat
+from kernelzoo._simd import REGISTER_BYTES, _repeat, emit_prefetch
 
 LANES = REGISTER_BYTES // 8
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
@@ -119,11 +119,7 @@ class Memory:
         return Value(self.builder, ir.VectorType(ir.DoubleType(), lanes)(None))
 
     def prefetch(self) -> None:
-        address = self.builder.bitcast(self.pointer, cgutils.voidptr_t)
-        for_reading, to_second_level, as_data = _INT32(0), _INT32(2), _INT32(1)
-        _call_llvm(
-            self.builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, to_second_level, as_data
-        )
+        emit_prefetch(self.builder, self.pointer, level=2)
 
     def _as_vector(self, lanes: int) -> Any:
         return self.builder.bitcast(self.pointer, ir.VectorType(self.element, lanes).as_pointer())
