@@ -4,8 +4,10 @@ import math
 import os
 import select
 import signal
+import sys
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -13,6 +15,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Further signals are ignored for this long, so that they do not interrupt the cleaning up. `timeout` and
 # shells send two, and GitHub sends its second after 7.5 s.
 _CLEANUP_SECONDS = 10.0
+RETRY_SECONDS = 0.05  # by then, the code that dropped a signal's exception has usually returned
 
 
 @dataclass
@@ -23,6 +26,7 @@ class _State:
 
 
 _state = _State()
+_forking_thread = threading.local()
 
 
 @contextmanager
@@ -30,12 +34,29 @@ def interruptible() -> Iterator[None]:
     """Each signal raises KeyboardInterrupt, unless it is ignored, as under `nohup`."""
     handled = [number for number in _SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
     earlier = {number: signal.signal(number, _interrupt) for number in handled}
+
+    def signal_again() -> None:
+        _state.raised_at = -math.inf
+        threading.Timer(RETRY_SECONDS, signal.pthread_kill, (threading.get_ident(), handled[0])).start()
+
     try:
-        yield
+        with when_dropped(KeyboardInterrupt, signal_again):
+            yield
     finally:
         _state.raised_at = -math.inf
         for number, handler in earlier.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def when_dropped(kind: type[BaseException], retry: Callable[[], object]) -> Iterator[None]:
+    """Calls `retry` if Python drops such an exception, as it does in a finalizer or a fork's hook."""
+    earlier = sys.unraisablehook
+    sys.unraisablehook = lambda dropped: retry() if dropped.exc_type is kind else earlier(dropped)
+    try:
+        yield
+    finally:
+        sys.unraisablehook = earlier
 
 
 @contextmanager
@@ -65,11 +86,22 @@ def _interrupt(*_: object) -> None:
         raise KeyboardInterrupt
 
 
+def _block() -> None:
+    """A signal that reached a fork before its handlers are reset would be lost, so it is made to wait."""
+    _forking_thread.mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())  # the next call may raise instead
+    signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+
+
+def _unblock() -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, _forking_thread.mask)
+
+
 def _reset_in_child() -> None:
     """Restores the default handlers in a fork, since asv ends its process pools with SIGTERM."""
     for number in _SIGNALS:
         if signal.getsignal(number) is _interrupt:
             signal.signal(number, signal.SIG_DFL)
+    _unblock()
 
 
-os.register_at_fork(after_in_child=_reset_in_child)
+os.register_at_fork(before=_block, after_in_parent=_unblock, after_in_child=_reset_in_child)

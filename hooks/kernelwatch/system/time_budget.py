@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 import psutil
 
+from kernelwatch.system.interrupts import RETRY_SECONDS, when_dropped
+
 _RESERVE_SECONDS = 1.5  # for ending a build or the workers, and writing the report
 
 
@@ -30,7 +32,8 @@ def time_budget(seconds: float | None, afterwards: float = 0.0) -> Iterator[None
     earlier = signal.signal(signal.SIGALRM, stop)
     signal.setitimer(signal.ITIMER_REAL, remaining)
     try:
-        yield
+        with when_dropped(BudgetSpent, lambda: signal.setitimer(signal.ITIMER_REAL, RETRY_SECONDS)):
+            yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, earlier)
