@@ -62,7 +62,7 @@ def _computed_in_float32() -> list[str]:
 
 
 def _bandwidth(device: Device, host_bytes: int | None) -> float:
-    """Bytes read plus bytes written by a large copy; on a CPU, the better of that and a large read."""
+    """Bytes read plus bytes written by a large copy; on a CPU, the best of three such streams."""
     wanted = _GPU_ARRAY_BYTES if device.is_gpu else CACHES_TO_MISS * device.description.cache_bytes
     affordable = (device.free_bytes() or host_bytes or math.inf) / 4
     words = int(min(wanted, affordable, device.largest_array_bytes() or math.inf)) // 4
@@ -72,7 +72,9 @@ def _bandwidth(device: Device, host_bytes: int | None) -> float:
         return 8 * words / _best_seconds(device, partial(device.copy, target, source))
     copy = _best_seconds(device, partial(device.on_every_thread, np.copyto, target, source))
     read = _best_seconds(device, partial(device.on_every_thread, np.max, source))
-    return max(8 * words / copy, 4 * words / read)
+    # A copy also reads each line that it writes, uncounted. An update in place moves only what is counted.
+    update = _best_seconds(device, partial(device.on_every_thread, np.negative, source, source))
+    return max(8 * words / min(copy, update), 4 * words / read)
 
 
 def _matmul_rate(device: Device, dtype: str) -> float:
