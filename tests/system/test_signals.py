@@ -12,7 +12,7 @@ import os, signal, time
 def send(): os.kill(os.getpid(), {number})
 {hooks}
 from kernelwatch.system.interrupts import interruptible
-from kernelwatch.system.time_budget import BudgetSpent, time_budget
+from kernelwatch.system.time_budget import BudgetSpent, TimeBudget, time_budget
 """
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 
@@ -78,10 +78,24 @@ def test_a_budget_that_runs_out_in_a_finalizer_still_ends_the_work():
         class Finalized:
             def __del__(self): send()
         try:
-            with interruptible(), time_budget(600):
+            with interruptible(), time_budget(TimeBudget(600, time.monotonic())):
                 Finalized()
                 time.sleep(20)
         except BudgetSpent:
             print("spent")
     """
     assert printed_by(program, signal.SIGALRM) == "spent"
+
+
+def test_a_budget_counts_from_the_commands_start_however_old_its_process_is():
+    """A shell runs its last command in its own process."""
+    program = """
+        from kernelwatch.cli import arguments, calibrate, main
+        def execute(args):
+            with time_budget(arguments.budget_from(args)):
+                return 0
+        calibrate.execute = execute
+        time.sleep(3)
+        print(main(["calibrate", "--budget", "4.5"]))
+    """
+    assert printed_by(program) == "0"

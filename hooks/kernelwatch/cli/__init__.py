@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import time
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
@@ -42,6 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = _Parser(prog="kernelwatch", description="Time and check CPU and GPU kernels.")
+    parser.set_defaults(started=time.monotonic())
     commands = parser.add_subparsers(required=True)
     # Only the one that is named is imported.
     for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:

@@ -14,6 +14,7 @@ from kernelwatch.gate.report.summary import Report
 from kernelwatch.measuring.selection import Selection
 from kernelwatch.model.cases import DEFAULT_PRESET, EVERYTHING
 from kernelwatch.model.errors import BadInputError
+from kernelwatch.system.time_budget import TimeBudget
 
 _LONGEST = 10**7  # seconds
 _REPORT_FORMATS = {
@@ -83,6 +84,10 @@ def save_report_outputs(args: argparse.Namespace, report: Report) -> None:
     for kind, save in _REPORT_FORMATS.items():
         if path := getattr(args, f"save_{kind}"):
             save(path, report)
+
+
+def budget_from(args: argparse.Namespace) -> TimeBudget | None:
+    return None if args.budget is None else TimeBudget(args.budget, args.started)
 
 
 def selection_from(args: argparse.Namespace, project: Project, takes_unlisted: bool = False) -> Selection:

@@ -38,7 +38,7 @@ def execute(args: argparse.Namespace) -> ExitCode:
     calibration, stopped = Calibration(), None
     with asv_project(config) as workspace:
         try:
-            with time_budget(args.budget, calibration_summary.SECONDS_NEEDED):
+            with time_budget(arguments.budget_from(args), calibration_summary.SECONDS_NEEDED):
                 repository = workspace.repository
                 repository.pull()
                 commit = (

@@ -61,5 +61,5 @@ def run_gate(args: argparse.Namespace, source: ProjectSource, report: Report, ru
     with asv_project(source, (args.base, args.head)) as workspace:
         project = replace(workspace.project, results_dir=Path(workspace.config.results_dir).absolute())
         selection = arguments.selection_from(args, project)
-        side_specs = args.base_env, args.head_env
-        compare_commits(workspace, report, selection, rules, args.environment, args.budget, side_specs)
+        budget, side_specs = arguments.budget_from(args), (args.base_env, args.head_env)
+        compare_commits(workspace, report, selection, rules, args.environment, budget, side_specs)

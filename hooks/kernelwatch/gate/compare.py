@@ -34,7 +34,7 @@ from kernelwatch.model.errors import ExitCode, NotComparableError, one_line
 from kernelwatch.model.shards import Shard
 from kernelwatch.suites.existing import places_of
 from kernelwatch.system.files import write_atomically
-from kernelwatch.system.time_budget import BudgetSpent, time_budget
+from kernelwatch.system.time_budget import BudgetSpent, TimeBudget, time_budget
 from kernelwatch.verdicts.comparison import FAILING, Comparison
 
 
@@ -56,7 +56,7 @@ def compare_commits(
     selection: Selection,
     rules: Rules,
     specs: Sequence[str],
-    budget: float | None = None,
+    budget: TimeBudget | None = None,
     side_specs: tuple[str | None, str | None] = (None, None),
 ) -> dict[BuildEnvironment, Gate]:
     """Fills in the report, which arrives with the commits as the user named them.
@@ -86,7 +86,8 @@ def compare_commits(
                 if rules.bisects:
                     _bisect(each, report, rules)
     except BudgetSpent:
-        why_stopped = f"the budget of {budget:g} s ran out"
+        assert budget
+        why_stopped = f"the budget of {budget.seconds:g} s ran out"
         if not progress or not progress[-1].gate:
             report.problem = f"{why_stopped} while the commits were being installed or the suite imported"
         elif not progress[-1].is_decided and workspace.settings.cuda_architectures:

@@ -4,12 +4,16 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-import psutil
+from typing import NamedTuple
 
 from kernelwatch.system.interrupts import RETRY_SECONDS, when_dropped
 
 _RESERVE_SECONDS = 1.5  # for ending a build or the workers, and writing the report
+
+
+class TimeBudget(NamedTuple):
+    seconds: float
+    started: float  # when the command did, by the monotonic clock; a shell's process may be older
 
 
 class BudgetSpent(BaseException):
@@ -17,16 +21,16 @@ class BudgetSpent(BaseException):
 
 
 @contextmanager
-def time_budget(seconds: float | None, afterwards: float = 0.0) -> Iterator[None]:
-    """Raises BudgetSpent in time to end `seconds` after this process started, with `afterwards` to spare."""
-    if seconds is None:
+def time_budget(budget: TimeBudget | None, afterwards: float = 0.0) -> Iterator[None]:
+    """Raises BudgetSpent in time to end within the budget, with `afterwards` seconds to spare."""
+    if budget is None:
         yield
         return
 
     def stop(*_: object) -> None:
         raise BudgetSpent
 
-    remaining = seconds - _RESERVE_SECONDS - afterwards - (time.time() - psutil.Process().create_time())
+    remaining = budget.seconds - _RESERVE_SECONDS - afterwards - (time.monotonic() - budget.started)
     if remaining <= 0:
         raise BudgetSpent
     earlier = signal.signal(signal.SIGALRM, stop)
