@@ -227,3 +227,16 @@ def test_a_source_is_split_into_its_definitions(path, text, names):
 def test_a_function_keeps_its_whole_name_after_a_macro_or_at_the_start_of_a_line():
     text = "KERNEL(ACROSS * ROWS) advect(int n) {\n}\nstatic int\nhelper(int n)\n{\n}\n"
     assert list(filter(None, parts_of("a.cl", text))) == ["advect", "helper"]
+
+
+def test_a_function_that_head_no_longer_calls_is_run_by_base(change):
+    edited(change, ("    check(n)\n", ""), ("n != 0", "n > 0"))
+    first, _, second = change.build().explain("lib.outer()")
+    assert first.startswith("It runs `outer`") and second.startswith("Base runs `check`")
+
+
+def test_a_file_that_head_no_longer_imports_is_loaded_by_base(tmp_path):
+    change = PullRequest(tmp_path, {"lib/__init__.py": "import lib.old\n", "lib/old.py": "abs(1)\n"})
+    change.commit("Drop", {"lib/__init__.py": "", "lib/old.py": "abs(2)\n"})
+    (finding,) = (each for each in change.build().explain("0") if "`lib/old.py`" in each)
+    assert finding.startswith("Base loads `lib/old.py`, whose code outside any function changed")

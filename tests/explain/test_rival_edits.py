@@ -151,3 +151,32 @@ def test_the_traces_serve_when_too_many_files_were_opened_to_follow(tmp_path):
     change.commit("Both", HARMLESS | {"README.txt": "new"})
     (finding,) = change.build().explain("lib.kernel()", opened=["?"])
     assert finding.startswith("It runs `kernel`")
+
+
+STAGES = """
+def first():
+    return sum(range(50))
+def second():
+    return max(0, 0)
+def third():
+    return min(range(10))
+def kernel():
+    first()
+    second()
+    third()
+"""
+
+
+def test_work_that_only_moved_between_functions_is_not_blamed(tmp_path):
+    change = PullRequest(tmp_path, {INIT: STAGES})
+    moved = STAGES.replace("sum(range(50))", "abs(0)").replace("max(0, 0)", "sum(range(50))")
+    change.commit("Move", {INIT: moved})
+    change.commit("Guilty", {INIT: ("range(10)", "range(20)")})
+    base = {"kernel:  first() > first: (50))": 5000, "kernel:  third() > third: (10))": 1000}
+    head = {"kernel:  second() > second: (50))": 5000, "kernel:  third() > third: (20))": 1900}
+    head["kernel:  first() > first: abs(0)"] = 100
+    findings = change.build().explain("lib.kernel()", samples=[base, head], ratio=7 / 6)
+    assert change.explanation.cause.name == "third"
+    assert findings[0].startswith("The time in `third`") and "90% of the change" in findings[0]
+    (of_second,) = (each for each in findings if each.startswith("The time in `second`"))
+    assert "more than the whole change" in of_second and "%" not in of_second

@@ -50,6 +50,7 @@ class Sighting:
     is_compiled: bool = False  # by Numba or Triton
     counts: list[int] = field(default_factory=lambda: [0, 0])  # its calls in the timed one, on each side
     added_weight: float = 0.0  # how much more it costs on head, roughly
+    sides: set[int] = field(default_factory=set)  # on which it was seen
 
 
 class Execution:
@@ -71,6 +72,7 @@ class Execution:
         self.loaded: set[tuple[int, str]] = set()  # each side's files, by their names
         self._seen = defaultdict[str, list[tuple[int, str, Code, Sighting]]](list)
         self._sightings_in, self._parts_that_name = cache(self._sightings), cache(self._mentions_of)
+        self.sides_loading = cache(self._sides_loading)
         for side, trace in enumerate(reach.traces):
             if trace:
                 weights = {} if calls or self.lacks_a_side else trace.weights
@@ -91,6 +93,9 @@ class Execution:
     def of(self, function: FunctionKey) -> Sighting:
         return self._sightings_in(function[0]).get(function[1]) or Sighting()
 
+    def _sides_loading(self, path: str) -> set[int]:
+        return {side for side, name in self.loaded if path in self.source_map.edits.sources_of(name)}
+
     def _add(self, side: int, code: Code, sighting: Sighting) -> None:
         if name := self.source_map.name_of(side, code.file):
             self.loaded.add((side, name))
@@ -106,6 +111,7 @@ class Execution:
                 else self.source_map.function_at(side, name, code.line)
             ):
                 total = totals[function[1]]
+                total.sides.add(side)
                 total.is_traced |= seen.is_traced
                 total.is_timed |= seen.is_timed
                 total.is_compiled |= seen.is_compiled

@@ -15,6 +15,7 @@ from kernelwatch.model.profiles import NATIVE_STACKS, STACKS, Frame, ProfilerFai
 from kernelwatch.verdicts.comparison import Comparison
 
 NEARLY_ALL = 0.7  # a function with this share of a call on both sides is too obvious to report
+_MORE_THAN_ALL = 1.25
 _SIGMAS = 4.0  # a profile has dozens of functions, any of which might stand out by chance
 
 _Key = TypeVar("_Key")
@@ -26,7 +27,21 @@ class Shift(NamedTuple):
 
     base: float
     head: float
-    share: float  # of the whole change
+    share: float  # of the whole change; over 1 if other parts moved the other way
+
+    @property
+    def exceeds_the_change(self) -> bool:
+        return self.share > _MORE_THAN_ALL
+
+    @property
+    def explained(self) -> float:
+        """How well it accounts for the change. Far more than all of it is mostly work that only moved."""
+        return 1 / self.share if self.exceeds_the_change else min(1.0, self.share)
+
+    def with_its_share(self) -> str:
+        if self.exceeds_the_change:
+            return f"{self}, more than the whole change, so work may only have moved"
+        return f"{self}, {self.explained:.0%} of the change"
 
     def __str__(self) -> str:
         return f"from {duration(self.base)} to {duration(self.head)} a call"
@@ -128,7 +143,7 @@ def shifts(samples: Sequence[Mapping[_Key, float]], totals: Sequence[float]) -> 
         )
         base, head = shares[0] * totals[0], shares[1] * totals[1]
         if (head - base) * math.copysign(1, change) > _SIGMAS * math.sqrt(variance):
-            moved[key] = Shift(base, head, min(1.0, (head - base) / change))
+            moved[key] = Shift(base, head, (head - base) / change)
     return dict(sorted(moved.items(), key=lambda each: -each[1].share))
 
 

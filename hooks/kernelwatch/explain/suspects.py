@@ -36,6 +36,7 @@ class Suspect:
     users: list[FunctionKey] = field(default_factory=list)  # whose time includes the edit's, besides its own
     weight: float = 0.0  # how much more these cost on head, roughly
     shift: Shift | None = None  # by the sampled stacks
+    is_only_on_base: bool = False  # whether base was seen to use it, and head was not
     is_direct: bool = False  # whether most of its samples are on lines that it edits, or that use it
     rivals: list["Suspect"] = field(default_factory=list)  # other edits that lie under its samples
 
@@ -100,6 +101,10 @@ def _suspect(execution: Execution, edit: Edit, is_only_opened: bool) -> Suspect:
         suspect.use, suspect.users = _use_by_name(execution, edit)
     if is_only_opened and not execution.has_calls:  # by another process, which may have run any of it
         suspect.use = min(suspect.use, Use.POSSIBLE)
+    seen_on = {side for each in suspect.functions for side in execution.of(each).sides}
+    suspect.is_only_on_base = not execution.lacks_a_side and (
+        seen_on or execution.sides_loading(edit.path)
+    ) == {0}
     suspect.weight = sum(execution.of(each).added_weight for each in {*suspect.functions, *suspect.users})
     return suspect
 

@@ -28,7 +28,7 @@ def edit_findings(commits: Commits, suspects: Sequence[Suspect]) -> Iterator[Fin
     shown += [each for each in (timed if explains_most(timed) else suspects) if each not in shown]
     for suspect in (shown := shown[:_MOST_EDITS]):
         text = f"{_subject(suspect)} {_history(commits, suspect.edit)}{summary_of(suspect.edit)}."
-        share = suspect.shift.share if suspect.shift else None
+        share = suspect.shift.explained if suspect.shift and not suspect.shift.exceeds_the_change else None
         names = listed([quoted(each.edit.name) for each in (suspect, *suspect.rivals)], conjunction="or")
         kind = "rival_files" if suspect in suspects[0].rivals else "files"
         yield Finding(kind, text, None, names, share, suspect.is_direct)
@@ -63,13 +63,14 @@ def commit_findings(
     if (
         lead.shift
         and explains_most([lead])
+        and not lead.shift.exceeds_the_change
         and is_all_that_differs
         and len(possible) == 1
         and commits.making(lead.edit)
     ):
         text = (
             f"Of the {len(behind)} commits that edit what it runs, only {possible.pop()} edits "
-            f"{quoted(lead.edit.name)}, where {lead.shift.share:.0%} of the change lies."
+            f"{quoted(lead.edit.name)}, where {lead.shift.explained:.0%} of the change lies."
         )
     else:
         text = f"In all, {len(behind)} commits edit what it runs: {listed(list(map(str, behind)))}."
@@ -85,13 +86,13 @@ def library_findings(libraries: Sequence[str]) -> Iterator[Finding]:
 def _subject(suspect: Suspect) -> str:
     """The start of the sentence, up to its last verb."""
     edit, path = suspect.edit, quoted(suspect.edit.path)
-    it = "It" if edit.parts[1] else "Base"
+    it = "Base" if suspect.is_only_on_base or not edit.parts[1] else "It"
     if edit.is_whole_file:
         return f"{it} {'loads' if edit.is_compiled or edit.path.endswith('.py') else 'reads'} {path}, which"
     if not edit.part.name:
-        return f"It loads {path}, whose code outside any function"
+        return f"{it} loads {path}, whose code outside any function"
     if suspect.use is Use.LOADED:
-        return f"It loads {path}, in which {quoted(edit.name)}"
+        return f"{it} loads {path}, in which {quoted(edit.name)}"
     verb = "run" if edit.part.is_function else "use"
     if suspect.use is Use.POSSIBLE:
         return f"{it} may {verb} {quoted(edit.name)} in {path}, which"

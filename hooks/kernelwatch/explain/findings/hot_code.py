@@ -181,8 +181,8 @@ def _functions(sides: Sequence[_Code], is_worse: bool, change: float) -> Iterato
     ]
     if (shift := shifts(copying, totals).get(True)) and shift.share > _MOST_OF_THE_CHANGE:
         name = sides[is_worse].within(lambda spot: _COPYING.search(spot.function)).hottest
-        text = f"It copies {'more' if is_worse else 'less'}: the time in {quoted(name)} went {shift}"
-        yield Finding("copy", f"{text}, {shift.share:.0%} of the change.", is_worse)
+        text = f"It copies {'more' if is_worse else 'less'}: the time in {quoted(name)} went"
+        yield Finding("copy", f"{text} {shift.with_its_share()}.", is_worse)
         return
     samples = [tally((spot.function, spot.samples) for spot in each.spots) for each in sides]
     for name, shift in list(shifts(samples, totals).items())[:1]:
@@ -190,5 +190,5 @@ def _functions(sides: Sequence[_Code], is_worse: bool, change: float) -> Iterato
         files = (Path(spot.file).name for spot in sides[is_worse].spots if spot.function == name)
         is_the_interpreters = any(map(_INTERPRETER.fullmatch, [name, *files]))
         if shift.share > _HOT and not is_all_there_is and not is_the_interpreters:
-            text = f"Of the machine code, {quoted(name)} moved most: its time on all cores went {shift}"
-            yield Finding("native_profile", f"{text}, {shift.share:.0%} of the change.", is_worse)
+            text = f"Of the machine code, {quoted(name)} moved most: its time on all cores went"
+            yield Finding("native_profile", f"{text} {shift.with_its_share()}.", is_worse)

@@ -22,7 +22,6 @@ from kernelwatch.formatting.sentences import quoted
 from kernelwatch.model.profiles import Frame, Stack
 
 _LEAST_SHARE = 0.3  # of the change
-_MORE_THAN_ALL = 1.25
 _MOST_FUNCTIONS = 2
 
 
@@ -53,7 +52,8 @@ def stack_findings(
         tally((owners[side][stack].function, count) for stack, count in case.stacks[side].items())
         for side in (0, 1)
     ]
-    for name, shift in list(shifts(functions, case.seconds).items())[: _MOST_FUNCTIONS - bool(named)]:
+    moved = sorted(shifts(functions, case.seconds).items(), key=lambda each: -each[1].explained)
+    for name, shift in moved[: _MOST_FUNCTIONS - bool(named)]:
         # Work that an edit only moved into a helper would count as that helper's growth.
         was_moved = named and not (shift.base and shift.head)
         if name and name not in named and shift.share >= _LEAST_SHARE and not was_moved:
@@ -90,10 +90,9 @@ def _finding(
         part > NEARLY_ALL * whole for part, whole in zip(shift[:2], case.seconds, strict=True)
     )
     # Compiled code may lose its frame in one side's stacks, as when it runs in parallel there.
-    is_too_much = abs(shift.head - shift.base) > _MORE_THAN_ALL * abs(case.seconds[1] - case.seconds[0])
-    if (is_all_there_is or is_too_much) and not line:
+    if (is_all_there_is or shift.exceeds_the_change) and not line:
         return
-    text = f"The time in {subject} went {shift}, {shift.share:.0%} of the change"
+    text = f"The time in {subject} went {shift.with_its_share()}"
     if line:
         frame = next(each for each in frames[bool(case.is_worse)].values() if line_of(each) == line)
         text += f", most of all at {quoted(f'{Path(frame.file).name}:{frame.line}')}, {quoted(line)}"
