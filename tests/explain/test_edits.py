@@ -240,3 +240,10 @@ def test_a_file_that_head_no_longer_imports_is_loaded_by_base(tmp_path):
     change.commit("Drop", {"lib/__init__.py": "", "lib/old.py": "abs(2)\n"})
     (finding,) = (each for each in change.build().explain("0") if "`lib/old.py`" in each)
     assert finding.startswith("Base loads `lib/old.py`, whose code outside any function changed")
+
+
+def test_a_line_that_only_changed_its_place_was_moved(change):
+    loop = "    for _ in range(1):\n        inner()\n"
+    edited(change, (f"    check(n)\n{loop}", f"{loop}    check(n)\n"))
+    (finding,) = change.build().explain("lib.outer()")
+    assert finding.endswith(": `check(n)` was moved.")

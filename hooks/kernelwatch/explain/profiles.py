@@ -40,7 +40,7 @@ class Shift(NamedTuple):
 
     def with_its_share(self) -> str:
         if self.exceeds_the_change:
-            return f"{self}, more than the whole change, so work may only have moved"
+            return f"{self}, more than the whole change"
         return f"{self}, {self.explained:.0%} of the change"
 
     def __str__(self) -> str:

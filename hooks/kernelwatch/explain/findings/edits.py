@@ -127,6 +127,8 @@ def summary_of(edit: Edit) -> str:
     match removed, added:
         case [], []:
             return ": its indentation differs" if edit.path.endswith(".py") else ""
+        case [old], [new] if old == new:
+            return f": {quoted(old)} was moved"
         case [old], [new]:
             return f": {quoted(old)} became {quoted(new)}"
         case ([], [line]) | ([line], []):
