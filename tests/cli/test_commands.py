@@ -2,6 +2,7 @@
 
 import csv
 import json
+from importlib import metadata
 
 import pytest
 
@@ -185,3 +186,8 @@ def test_a_toolchain_selects_its_own_variants():
     listed = kernelwatch(ROOT, "list", "--name", "rambo", KERNELWATCH_TOOLCHAIN="sycl").stdout
     assert {line.split()[1] for line in listed.splitlines()[1:]} == {"sycl/dpnp", "sycl/native"}
     assert "choose from: sycl, dpex" in kernelwatch(ROOT, "list", KERNELWATCH_TOOLCHAIN="mlir").stderr
+
+
+def test_the_version_is_the_installed_one(tmp_path):
+    result = kernelwatch(tmp_path, "--version")
+    assert (result.returncode, result.stdout) == (0, f"kernelwatch {metadata.version('kernelwatch')}\n")

@@ -39,11 +39,20 @@ class _Parser(argparse.ArgumentParser):
         raise BadInputError(message)
 
 
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # it would slow every command's start
+
+        show([f"kernelwatch {version('kernelwatch')}"])
+        parser.exit()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = _Parser(prog="kernelwatch", description="Time and check CPU and GPU kernels.")
     parser.set_defaults(started=time.monotonic())
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True)
     # Only the one that is named is imported.
     for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
