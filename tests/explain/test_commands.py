@@ -11,7 +11,7 @@ import pytest
 
 from scripts.planted_causes.__main__ import PLANTED
 from scripts.planted_causes.projects import make
-from support.projects import finish, kernelwatch, start, write
+from support.projects import finish, kernelwatch, start, wait_until, write
 
 pytestmark = pytest.mark.slow
 
@@ -143,3 +143,15 @@ def test_a_spent_budget_leaves_the_edit_named_with_the_command_for_the_rest(repo
     assert "y[:] = 2 * x` became `def double(x, y): y[:] = 3 * x`" in output
     assert "It was not profiled, since the budget ran out." in output
     assert "look further: kernelwatch explain " in output
+
+
+def test_a_search_that_the_budget_cuts_short_says_so(repo, tmp_path):
+    repo.configure("class Double(_Toy):\n    def kernel(self, x, y): import toy; toy.double(x, y)\n")
+    base, reached = repo.commit(), tmp_path / "reached"
+    repo.commit(f"import time\ndef double(x, y): open({str(reached)!r}, 'w'); time.sleep(50)\n")
+    search = start(repo.folder, "kernelwatch", "explain", base, "HEAD", "--budget", "999", HOME=repo.home)
+    wait_until(reached.exists)
+    search.send_signal(signal.SIGALRM)  # as the budget's timer does
+    result = finish(search)
+    assert result.returncode == 3
+    assert "the budget of 999 s ran out" in result.stdout and "Nothing was found" not in result.stdout

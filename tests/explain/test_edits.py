@@ -235,6 +235,14 @@ def test_a_function_that_head_no_longer_calls_is_run_by_base(change):
     assert first.startswith("It runs `outer`") and second.startswith("Base runs `check`")
 
 
+def test_a_function_that_head_may_run_untraced_is_not_said_to_be_bases(change):
+    edited(change, ("    check(n)\n", "    id(check)\n"), ("n != 0", "n > 0"))
+    findings = change.build().explain(
+        "lib.outer()", adjust=lambda side, trace: setattr(trace, "is_partial", bool(side))
+    )
+    assert any(each.startswith("It runs `check`") for each in findings)
+
+
 def test_a_file_that_head_no_longer_imports_is_loaded_by_base(tmp_path):
     change = PullRequest(tmp_path, {"lib/__init__.py": "import lib.old\n", "lib/old.py": "abs(1)\n"})
     change.commit("Drop", {"lib/__init__.py": "", "lib/old.py": "abs(2)\n"})
@@ -242,8 +250,8 @@ def test_a_file_that_head_no_longer_imports_is_loaded_by_base(tmp_path):
     assert finding.startswith("Base loads `lib/old.py`, whose code outside any function changed")
 
 
-def test_a_line_that_only_changed_its_place_was_moved(change):
+def test_a_line_that_only_changed_its_place_is_not_said_to_become_itself(change):
     loop = "    for _ in range(1):\n        inner()\n"
     edited(change, (f"    check(n)\n{loop}", f"{loop}    check(n)\n"))
     (finding,) = change.build().explain("lib.outer()")
-    assert finding.endswith(": `check(n)` was moved.")
+    assert finding.endswith(": the order of its lines differs.")

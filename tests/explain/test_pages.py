@@ -64,12 +64,3 @@ def test_a_functions_name_stays_text_in_the_flame_graph():
     Reader().feed(flame_graph.flame_graphs_as_html([profiles]))
     assert "script" not in dict(seen)
     assert f"{name}: from 0 to 1.00 s" in [attributes.get("title") for _, attributes in seen]
-
-
-def test_a_search_that_was_cut_short_does_not_say_that_nothing_was_found():
-    unrun = Comparison(name="k", verdict="inconclusive", reason="the budget of 5 s ran out")
-    *_, why, answer = explanations_as_text(Report("a", "b", cases=[unrun]))
-    assert why == "1 never run: the budget of 5 s ran out"
-    assert answer.startswith("The search did not finish.")
-    *_, answer = explanations_as_text(Report("a", "b", problem="base does not build"))
-    assert answer.startswith("The search did not finish.")

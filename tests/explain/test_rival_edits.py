@@ -178,5 +178,18 @@ def test_work_that_only_moved_between_functions_is_not_blamed(tmp_path):
     findings = change.build().explain("lib.kernel()", samples=[base, head], ratio=7 / 6)
     assert change.explanation.cause.name == "third"
     assert findings[0].startswith("The time in `third`") and "90% of the change" in findings[0]
-    (of_second,) = (each for each in findings if each.startswith("The time in `second`"))
-    assert "more than the whole change" in of_second and "%" not in of_second
+    assert not any(each.startswith("The time in `second`") for each in findings)
+
+
+def test_a_speed_up_elsewhere_does_not_clear_the_largest_slowdown(tmp_path):
+    change = PullRequest(tmp_path, {INIT: STAGES})
+    change.commit("Quicker", {INIT: ("range(50)", "range(5)")})
+    change.commit("Guilty", {INIT: ("max(0, 0)", "max(range(60))")})
+    change.commit("Slight", {INIT: ("range(10)", "range(20)")})
+    base = {"kernel:  first() > first: (50))": 5000, "kernel:  third() > third: (10))": 1000}
+    head = {"kernel:  second() > second: (60))": 5500, "kernel:  third() > third: (20))": 2000}
+    head["kernel:  first() > first: (5))"] = 500
+    findings = change.build().explain("lib.kernel()", samples=[base, head], ratio=8 / 6)
+    assert change.explanation.cause.name == "second"
+    assert findings[0].startswith("The time in `second`") and "more than the whole change" in findings[0]
+    assert not any("only" in each for each in findings)

@@ -32,7 +32,7 @@ def printed_by(program, number=0, hooks=""):
 
 @pytest.mark.parametrize("number", SIGNALS)
 def test_a_fork_that_has_only_just_started_is_ended_by_a_signal(number):
-    """asv ends its pool with SIGTERM and waits, even for a process that has had no turn yet."""
+    """A pool ends its processes with SIGTERM and waits, even for one that has had no turn yet."""
     program = """
         with interruptible():
             if not (child := os.fork()):
@@ -71,6 +71,37 @@ def test_a_signal_ends_the_command_even_where_python_drops_exceptions(hooks, ste
             print("interrupted")
     """
     assert printed_by(program, signal.SIGTERM, hooks) == "interrupted"
+
+
+def test_a_signal_that_is_dropped_as_the_command_ends_still_counts():
+    program = """
+        class Finalized:
+            def __del__(self): send()
+        try:
+            with interruptible():
+                Finalized()
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert printed_by(program, signal.SIGTERM) == "interrupted"
+
+
+def test_a_budget_that_runs_out_as_a_fork_returns_leaves_no_signal_blocked():
+    """The hook is a C function, so the signal's handler first runs within kernelwatch's own hook."""
+    hooks = (
+        "import ctypes, functools\n"
+        "alarm = functools.partial(ctypes.CDLL(None)['raise'], signal.SIGALRM.value)\n"
+        "os.register_at_fork(after_in_parent=alarm)"
+    )
+    program = """
+        try:
+            with interruptible(), time_budget(TimeBudget(600, time.monotonic())):
+                os.fork() or os._exit(0)
+                time.sleep(20)
+        except BudgetSpent:
+            print(signal.pthread_sigmask(signal.SIG_BLOCK, ()))
+    """
+    assert printed_by(program, hooks=hooks) == "set()"
 
 
 def test_a_budget_that_runs_out_in_a_finalizer_still_ends_the_work():

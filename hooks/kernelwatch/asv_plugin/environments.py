@@ -11,6 +11,7 @@ from unittest.mock import patch
 from asv import util
 from asv.console import log
 
+from kernelwatch.asv_plugin.build_pool import build_pool
 from kernelwatch.asv_plugin.bytecode import PIP_VARIABLES, compile_packages
 from kernelwatch.asv_plugin.patches import Patch, Patches, patched
 from kernelwatch.asv_plugin.services import AsvEnvironment
@@ -91,6 +92,7 @@ def environment_patches(workspace: Workspace) -> Patches:
         Patch.FILL_VIRTUALENV: _fill_virtualenv,
         Patch.INSTALL_PROJECT: _install_within_pins,
         Patch.SET_UP: partial(_set_up, workspace),
+        Patch.POOL: build_pool,
     }
 
 

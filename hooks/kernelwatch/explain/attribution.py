@@ -62,18 +62,34 @@ class Attribution:
         ]
         slower = int(bool(self._case.is_worse))
         counts, owners = self._case.stacks[slower], self.owners[slower]
-        for suspect, shift in shifts(samples, self._case.seconds).items():
-            if suspect:
+        gross = shifts(samples, self._case.seconds)
+        for suspect, net in shifts([self._base_by_heads_edits(), samples[1]], self._case.seconds).items():
+            if suspect and suspect in gross:
                 owned, total = (
                     [each for each in owners if owners[each].suspect is suspect],
                     samples[slower][suspect],
                 )
                 met = tally((rival, counts[each]) for each in owned for rival in self._met_in(slower, each))
-                suspect.shift = shift
+                suspect.shift = gross[suspect]._replace(share=min(net.share, gross[suspect].share))
                 suspect.is_direct = sum(counts[each] for each in owned if owners[each].is_direct) > total / 2
                 suspect.rivals = [
                     each for each in met if each is not suspect and met[each] > _RIVALRY * total
                 ]
+
+    def _base_by_heads_edits(self) -> dict[Suspect | None, float]:
+        """Base's samples. Those of a line that only moved count for the edit that has it on head."""
+        gained = defaultdict[str, set[Suspect]](set)
+        for owner in self.owners[1].values():
+            gained[_line_of_one_side(owner)].add(owner.suspect)
+
+        def heir_of(owner: Passage | None) -> Suspect | None:
+            if owner and (line := _line_of_one_side(owner)) and len(gained[line]) == 1:
+                return next(iter(gained[line]))
+            return owner.suspect if owner else None
+
+        return tally(
+            (heir_of(self.owners[0].get(stack)), count) for stack, count in self._case.stacks[0].items()
+        )
 
     def _met_in(self, side: int, stack: Stack) -> list[Suspect]:
         """The edits that may have a part in the sample's time, from the frame of its owner inwards."""
@@ -148,6 +164,12 @@ class Attribution:
             return more > _MORE_CALLS * fewer and 2 * math.log(more / fewer) > abs(math.log(after / before))
 
         return set(filter(follows_its_calls, samples[0] | samples[1]))
+
+
+def _line_of_one_side(owner: Passage) -> str:
+    """The text of its line, if its own edit adds or removes that."""
+    line, suspect = line_of(owner.frame), owner.suspect
+    return line if owner.function in suspect.functions and not suspect.edit.keeps(line) else ""
 
 
 def _is_hidden(suspect: Suspect) -> bool:

@@ -34,7 +34,7 @@ def in_order(
         word = edit.part.word or edit.path.rpartition("/")[2].partition(".")[0]
         place = places.get(word, 0) if suspect.use < Use.UNSEEN or not edit.part.name else 0
         is_a_namesake = bool(re.search(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", verdict.name))
-        share = suspect.shift.explained if suspect.shift else 0.0
+        share = suspect.shift.share if suspect.shift else 0.0
         is_a_helper = not all(edit.parts) or suspect.is_only_on_base  # mostly a part of its caller's edit
         return (
             -place,
@@ -56,4 +56,4 @@ def in_order(
 
 
 def explains_most(suspects: Sequence[Suspect]) -> bool:
-    return sum(each.shift.explained for each in suspects if each.shift) > _MOST_OF_THE_CHANGE
+    return sum(each.shift.share for each in suspects if each.shift) > _MOST_OF_THE_CHANGE

@@ -33,15 +33,10 @@ class Shift(NamedTuple):
     def exceeds_the_change(self) -> bool:
         return self.share > _MORE_THAN_ALL
 
-    @property
-    def explained(self) -> float:
-        """How well it accounts for the change. Far more than all of it is mostly work that only moved."""
-        return 1 / self.share if self.exceeds_the_change else min(1.0, self.share)
-
     def with_its_share(self) -> str:
         if self.exceeds_the_change:
             return f"{self}, more than the whole change"
-        return f"{self}, {self.explained:.0%} of the change"
+        return f"{self}, {min(1.0, self.share):.0%} of the change"
 
     def __str__(self) -> str:
         return f"from {duration(self.base)} to {duration(self.head)} a call"

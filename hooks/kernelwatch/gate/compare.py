@@ -92,6 +92,8 @@ def compare_commits(
             report.problem = f"{why_stopped} while the commits were being installed or the suite imported"
         elif not progress[-1].is_decided and workspace.settings.cuda_architectures:
             report.problem = f"{why_stopped} before the CUDA kernels were compiled"
+        elif rules.explains_all:
+            report.problem = why_stopped
     except KeyboardInterrupt:
         # An interrupted explanation cannot change the verdict.
         if rules.explains_all or not (progress and progress[-1].is_decided):

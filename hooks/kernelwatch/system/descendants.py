@@ -70,6 +70,13 @@ def end_marked(marks: Container[int], spared: Iterable[int] = ()) -> set[int]:
     return killed
 
 
+def spare_marked(marks: Container[int]) -> None:
+    """Lets the processes that have one of the marks outlive a command that ends in order."""
+    for process in marked(marks) if marks else ():
+        with suppress(OSError):
+            resource.prlimit(process, _RLIMIT_LOCKS, (watch_over_descendants()[0], resource.RLIM_INFINITY))
+
+
 def _mark_self(mark: int) -> None:
     resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
 

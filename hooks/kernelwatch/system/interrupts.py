@@ -34,15 +34,23 @@ def interruptible() -> Iterator[None]:
     """Each signal raises KeyboardInterrupt, unless it is ignored, as under `nohup`."""
     handled = [number for number in _SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
     earlier = {number: signal.signal(number, _interrupt) for number in handled}
+    retries: list[threading.Timer] = []
 
     def signal_again() -> None:
         _state.raised_at = -math.inf
-        threading.Timer(RETRY_SECONDS, signal.pthread_kill, (threading.get_ident(), handled[0])).start()
+        retries.append(
+            threading.Timer(RETRY_SECONDS, signal.pthread_kill, (threading.get_ident(), handled[0]))
+        )
+        retries[-1].start()
 
     try:
         with when_dropped(KeyboardInterrupt, signal_again):
             yield
+            for retry in retries:  # its signal must still find these handlers
+                retry.join()
     finally:
+        for retry in retries:
+            retry.cancel()
         _state.raised_at = -math.inf
         for number, handler in earlier.items():
             signal.signal(number, handler)
@@ -52,7 +60,15 @@ def interruptible() -> Iterator[None]:
 def when_dropped(kind: type[BaseException], retry: Callable[[], object]) -> Iterator[None]:
     """Calls `retry` if Python drops such an exception, as it does in a finalizer or a fork's hook."""
     earlier = sys.unraisablehook
-    sys.unraisablehook = lambda dropped: retry() if dropped.exc_type is kind else earlier(dropped)
+
+    def on_dropped(dropped: "sys.UnraisableHookArgs") -> None:
+        if dropped.exc_type is kind:
+            _unblock()  # it may be the hook that was cut short
+            retry()
+        else:
+            earlier(dropped)
+
+    sys.unraisablehook = on_dropped
     try:
         yield
     finally:
@@ -93,11 +109,13 @@ def _block() -> None:
 
 
 def _unblock() -> None:
-    signal.pthread_sigmask(signal.SIG_SETMASK, _forking_thread.mask)
+    if hasattr(_forking_thread, "mask"):
+        signal.pthread_sigmask(signal.SIG_SETMASK, _forking_thread.mask)
+        del _forking_thread.mask
 
 
 def _reset_in_child() -> None:
-    """Restores the default handlers in a fork, since asv ends its process pools with SIGTERM."""
+    """Restores the default handlers in a fork, since a process pool ends its processes with SIGTERM."""
     for number in _SIGNALS:
         if signal.getsignal(number) is _interrupt:
             signal.signal(number, signal.SIG_DFL)

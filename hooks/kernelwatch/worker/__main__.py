@@ -14,8 +14,9 @@ from kernelwatch.model.checks import CheckResult
 from kernelwatch.model.errors import BadInputError, Skip, WrongResultError, one_line
 from kernelwatch.model.measurements import Measurement, Status, TaskFailure
 from kernelwatch.model.reasons import ReasonCode, codes_of_foreign_error
+from kernelwatch.system.parent_death import die_with_parent
 from kernelwatch.worker.compile_caches import compile_into
-from kernelwatch.worker.forking import die_with_parent, in_a_fork
+from kernelwatch.worker.forking import in_a_fork
 from kernelwatch.worker.tasks import Request, Tasks
 
 _Answer = tuple[bool, object]  # whether it succeeded, and its value or its TaskFailure

@@ -1,6 +1,5 @@
 """Giving a case a process of its own without importing its module again."""
 
-import ctypes
 import os
 import pickle
 import signal
@@ -9,15 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from kernelwatch.system.parent_death import die_with_parent
 from kernelwatch.worker.gpu_use import has_opened_a_gpu
-
-_PR_SET_PDEATHSIG = 1
-
-
-def die_with_parent() -> None:
-    """Has Linux kill this process when its parent dies, which a suspended or hung one could not notice."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
 
 
 def open_descriptors() -> set[str]:

@@ -52,8 +52,7 @@ def stack_findings(
         tally((owners[side][stack].function, count) for stack, count in case.stacks[side].items())
         for side in (0, 1)
     ]
-    moved = sorted(shifts(functions, case.seconds).items(), key=lambda each: -each[1].explained)
-    for name, shift in moved[: _MOST_FUNCTIONS - bool(named)]:
+    for name, shift in list(shifts(functions, case.seconds).items())[: _MOST_FUNCTIONS - bool(named)]:
         # Work that an edit only moved into a helper would count as that helper's growth.
         was_moved = named and not (shift.base and shift.head)
         if name and name not in named and shift.share >= _LEAST_SHARE and not was_moved:

@@ -66,17 +66,13 @@ def explanations_as_text(report: Report) -> Iterator[str]:
         yield from ["", _with_figures(group.lead), *_why(group, _with_figures)]
     yield ""
     others = [case for case in report.cases if not case.identical and not case.explained]
-    unrun = [case for case in others if case.verdict == "inconclusive" and not case.pairs]
-    for verdict, count in Counter(case.verdict for case in others if case not in unrun).items():
+    for verdict, count in Counter(case.verdict for case in others).items():
         yield f"{count} {verdict}: not profiled"
-    yield from (
-        f"{count} never run: {reason}" for reason, count in Counter(each.reason for each in unrun).items()
-    )
     yield from filter(None, [report.identical_cases(), *_flame_graph(report), report.differing_packages()])
     yield from (f"Note: {note}" for note in report.notes)
     yield from filter(None, [report.problem, report.no_common_case()])
     count = sum(bool(case.explanation) for case in report.cases)
-    nothing = "The search did not finish." if report.problem or report.never_run else "Nothing was found."
+    nothing = "The search did not finish." if report.problem else "Nothing was found."
     answer = f"Findings in {count} of {len(report.cases)} cases." if count else nothing
     yield f"{answer} ({report.commits()}, {report.seconds:.0f} s)"
 
