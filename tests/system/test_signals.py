@@ -32,7 +32,6 @@ def printed_by(program, number=0, hooks=""):
 
 @pytest.mark.parametrize("number", SIGNALS)
 def test_a_fork_that_has_only_just_started_is_ended_by_a_signal(number):
-    """A pool ends its processes with SIGTERM and waits, even for one that has had no turn yet."""
     program = """
         with interruptible():
             if not (child := os.fork()):

@@ -11,9 +11,9 @@ from unittest.mock import patch
 from asv import util
 from asv.console import log
 
-from kernelwatch.asv_plugin.build_pool import build_pool
 from kernelwatch.asv_plugin.bytecode import PIP_VARIABLES, compile_packages
 from kernelwatch.asv_plugin.patches import Patch, Patches, patched
+from kernelwatch.asv_plugin.process_pool import ProcessPool
 from kernelwatch.asv_plugin.services import AsvEnvironment
 from kernelwatch.builds.environment import BuildEnvironment
 from kernelwatch.builds.pair import environment_of
@@ -92,7 +92,7 @@ def environment_patches(workspace: Workspace) -> Patches:
         Patch.FILL_VIRTUALENV: _fill_virtualenv,
         Patch.INSTALL_PROJECT: _install_within_pins,
         Patch.SET_UP: partial(_set_up, workspace),
-        Patch.POOL: build_pool,
+        Patch.POOL: lambda _, processes=None: ProcessPool(processes),
     }
 
 

@@ -48,7 +48,7 @@ class Patch(Enum):
     RUN_IN_EXISTING = "asv.environment:ExistingEnvironment.run"
     # A new environment gets the harness and the settings' requirements.
     SET_UP = "asv.commands.setup:Setup.perform_setup"
-    # `--parallel` would hang if a signal ended one of its processes.
+    # `--parallel` and `asv publish` would hang if a signal ended one of their processes.
     POOL = "asv.util:get_multiprocessing_pool"
     # Presets, shards and the names of cases select from what asv discovers.
     DISCOVER = "asv.benchmarks:Benchmarks.discover"

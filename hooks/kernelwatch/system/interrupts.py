@@ -115,7 +115,7 @@ def _unblock() -> None:
 
 
 def _reset_in_child() -> None:
-    """Restores the default handlers in a fork, since a process pool ends its processes with SIGTERM."""
+    """Restores the default handlers in a fork, which would otherwise go on after a signal."""
     for number in _SIGNALS:
         if signal.getsignal(number) is _interrupt:
             signal.signal(number, signal.SIG_DFL)

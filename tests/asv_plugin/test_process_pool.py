@@ -8,19 +8,20 @@ import sys
 import psutil
 import pytest
 
+from kernelwatch.asv_plugin.process_pool import ProcessPool
 from support.projects import all_gone, wait_until
 
 PROGRAM = """
 import subprocess, sys
 from asv import util
-from kernelwatch.asv_plugin.build_pool import build_pool
+from kernelwatch.asv_plugin.process_pool import ProcessPool
 from kernelwatch.system.interrupts import interruptible
 
 def build(command):
     return subprocess.run(command, shell=True, start_new_session=True, check=True).returncode
 
 try:
-    with interruptible(), build_pool(None, 2) as pool:
+    with interruptible(), ProcessPool(2) as pool:
         print(pool.map(build, sys.argv[1:]))
 except (KeyboardInterrupt, util.UserError, subprocess.CalledProcessError) as error:
     print(type(error).__name__)
@@ -36,6 +37,13 @@ def start(folder, *commands):
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
+
+
+def test_each_task_gets_its_own_result_as_publish_asks_for_them():
+    pool = ProcessPool(3)
+    tasks = [pool.apply_async(pow, (each, 2)) for each in range(10)]
+    assert [each.get() for each in tasks] == [each**2 for each in range(10)]
+    assert pool.apply_async(os.getpid, ()).get() != os.getpid()
 
 
 def test_a_build_that_fails_lets_the_others_finish(tmp_path):
@@ -59,8 +67,8 @@ def test_a_builds_daemon_outlives_the_command(tmp_path):
         ("builder", signal.SIGKILL, "UserError"),
     ],
 )
-def test_a_signal_ends_everything_while_one_process_builds_and_one_is_idle(tmp_path, target, number, printed):
-    process = start(tmp_path, "echo $PPID > pid; touch started; exec sleep 300")
+def test_a_signal_ends_everything_while_one_process_builds_and_one_is_done(tmp_path, target, number, printed):
+    process = start(tmp_path, "echo $PPID > pid; touch started; exec sleep 300", "true")
     wait_until((tmp_path / "started").exists)
     descendants = psutil.Process(process.pid).children(recursive=True)
     os.kill(
