@@ -33,10 +33,14 @@ class Shift(NamedTuple):
     def exceeds_the_change(self) -> bool:
         return self.share > _MORE_THAN_ALL
 
+    @property
+    def reported_share(self) -> float:
+        return min(1.0, self.share)
+
     def with_its_share(self) -> str:
         if self.exceeds_the_change:
             return f"{self}, more than the whole change"
-        return f"{self}, {min(1.0, self.share):.0%} of the change"
+        return f"{self}, {self.reported_share:.0%} of the change"
 
     def __str__(self) -> str:
         return f"from {duration(self.base)} to {duration(self.head)} a call"

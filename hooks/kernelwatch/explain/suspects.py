@@ -102,9 +102,8 @@ def _suspect(execution: Execution, edit: Edit, is_only_opened: bool) -> Suspect:
     if is_only_opened and not execution.has_calls:  # by another process, which may have run any of it
         suspect.use = min(suspect.use, Use.POSSIBLE)
     seen_on = {side for each in suspect.functions for side in execution.of(each).sides}
-    suspect.is_only_on_base = not execution.is_partial and (
-        seen_on or execution.sides_loading(edit.path)
-    ) == {0}
+    used_on = seen_on or execution.sides_loading(edit.path)
+    suspect.is_only_on_base = used_on == {0} and not execution.is_partial
     suspect.weight = sum(execution.of(each).added_weight for each in {*suspect.functions, *suspect.users})
     return suspect
 

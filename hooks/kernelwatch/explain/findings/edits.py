@@ -28,7 +28,7 @@ def edit_findings(commits: Commits, suspects: Sequence[Suspect]) -> Iterator[Fin
     shown += [each for each in (timed if explains_most(timed) else suspects) if each not in shown]
     for suspect in (shown := shown[:_MOST_EDITS]):
         text = f"{_subject(suspect)} {_history(commits, suspect.edit)}{summary_of(suspect.edit)}."
-        share = min(1.0, suspect.shift.share) if suspect.shift else None
+        share = suspect.shift.reported_share if suspect.shift else None
         names = listed([quoted(each.edit.name) for each in (suspect, *suspect.rivals)], conjunction="or")
         kind = "rival_files" if suspect in suspects[0].rivals else "files"
         yield Finding(kind, text, None, names, share, suspect.is_direct)
@@ -70,7 +70,7 @@ def commit_findings(
     ):
         text = (
             f"Of the {len(behind)} commits that edit what it runs, only {possible.pop()} edits "
-            f"{quoted(lead.edit.name)}, where {min(1.0, lead.shift.share):.0%} of the change lies."
+            f"{quoted(lead.edit.name)}, where {lead.shift.reported_share:.0%} of the change lies."
         )
     else:
         text = f"In all, {len(behind)} commits edit what it runs: {listed(list(map(str, behind)))}."
